@@ -1,0 +1,24 @@
+"""Tracked hyperparameter studies of classifiers on drifting data streams."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that the command line starts quickly.
+_EXPORTS = {
+    "BRClassifier": "brstudy.adapters.sklearn",
+    "ABRClassifier": "brstudy.adapters.sklearn",
+    "RiverBRClassifier": "brstudy.adapters.river",
+    "RiverABRClassifier": "brstudy.adapters.river",
+    "load_model": "brstudy.models.deployed",
+    "run_study": "brstudy.api",
+    "load_results": "brstudy.api",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'brstudy' has no attribute {name!r}")
+    return getattr(import_module(_EXPORTS[name]), name)

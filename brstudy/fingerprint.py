@@ -1,0 +1,63 @@
+"""Hashes of settings and of source code, for run identities and the compilation cache."""
+
+import ast
+import hashlib
+import json
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from brstudy.paths import PACKAGE
+
+# These check and explain; no number depends on them.
+_NOT_NUMERICAL = {PACKAGE / f"{name}.py" for name in ("errors", "paths", "settings", "fingerprint")}
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def source_files(module: str, root: Path = PACKAGE.parent) -> list[Path]:
+    """The file of `module` and of everything under `root` that it imports, however indirectly."""
+    found: set[Path] = set()
+    pending = [module]
+    while pending:
+        base = root.joinpath(*pending.pop().split("."))
+        for path in (base.with_suffix(".py"), base / "__init__.py"):
+            if path not in found and path not in _NOT_NUMERICAL and path.is_file():
+                found.add(path)
+                pending.extend(_imports(path, root))
+    return sorted(found)
+
+
+def code_digest(module: str, root: Path = PACKAGE.parent) -> str:
+    """Changes with the code that `module` can reach, but not with comments or docstrings."""
+    return digest([_parse(path.read_bytes())[0] for path in source_files(module, root)])
+
+
+def _imports(path: Path, root: Path) -> Iterator[str]:
+    folders = path.relative_to(root).parts[:-1]
+    for level, name in _parse(path.read_bytes())[1]:
+        package = folders[: len(folders) - level + 1] if level else ()
+        if module := ".".join(part for part in (*package, *name.split(".")) if part):
+            yield module
+
+
+@cache
+def _parse(source: bytes) -> tuple[str, list[tuple[int, str]]]:
+    """A file's digest, and its imports as (relative level, name)."""
+    tree = ast.parse(source)
+    imports: list[tuple[int, str]] = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imports += [(0, alias.name) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            module = node.module or ""
+            imports.append((node.level, module))
+            imports += [(node.level, f"{module}.{alias.name}") for alias in node.names]
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and (
+            ast.get_docstring(node, clean=False) is not None
+        ):
+            node.body = node.body[1:] or [ast.Pass()]
+    return digest(ast.unparse(tree)), imports

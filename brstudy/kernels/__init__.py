@@ -1,0 +1,1 @@
+"""Compiled numerical steps that the learners share."""

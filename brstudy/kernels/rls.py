@@ -1,0 +1,107 @@
+"""Recursive least squares on one-hot targets, in an exact block form.
+
+From P = I/ridge and W = 0, the weights equal the ridge fit to all rows seen. Per row z:
+
+    g = Pz / sqrt(1 + zPz);  W += (y - Wz) g / sqrt(1 + zPz);  P -= g gᵀ
+
+P is the costly part, so it is touched once per block: `stage` multiplies the coming rows by the
+stored P, each step corrects its product for the gains g since then, and the gains are subtracted
+from P together. Blocks are counted from the last reset, not from the caller's cuts.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from brstudy.errors import UserError
+from brstudy.kernels.jit import compiled
+from brstudy.kernels.linalg import add_product, add_rows, add_scaled, dot, fill
+from brstudy.kernels.simd import padded_zeros
+from brstudy.schema import Array
+
+BLOCK = 32
+MAX_INPUTS = 10_000  # P takes 800 MB
+
+
+@compiled
+class RLS(NamedTuple):
+    ridge: float
+    inverse: Array  # P, before this block's gains
+    weights: Array  # (classes, inputs)
+    rows: Array  # this block's z
+    gains: Array  # g for the rows learnt, zP for those only staged
+    negated_gains: Array
+    n_learnt: Array  # of this block
+    n_staged: Array  # rows waiting after those
+    slots: Array  # 0, 1, 2, ...
+    overlaps: Array
+    query: Array  # room for a row that is scored but not learnt
+    scores: Array  # the outputs for the latest row scored
+
+    def reset(self) -> None:
+        for i in range(len(self.inverse)):
+            fill(self.inverse[i], 0.0)
+            self.inverse[i, i] = 1 / self.ridge
+        for c in range(len(self.weights)):
+            fill(self.weights[c], 0.0)
+        self.n_learnt[0] = self.n_staged[0] = 0
+
+    def room(self) -> int:
+        """How many rows may be staged now."""
+        return BLOCK - self.n_learnt[0]
+
+    def stage(self, n: int) -> None:
+        """Prepare the `n` rows that the caller has written to `rows[n_learnt:]`."""
+        first = self.n_learnt[0]
+        for slot in range(first, first + n):
+            fill(self.gains[slot], 0.0)
+        products, rows = self.gains[first : first + n], self.rows[first : first + n]
+        add_product(products, len(self.inverse), rows, self.inverse)
+        self.n_staged[0] = n
+
+    def score(self, row: Array) -> None:
+        for c in range(len(self.weights)):
+            self.scores[c] = dot(self.weights[c], row)
+
+    def learn_staged(self, label: int) -> None:
+        """Score the next staged row, then learn it."""
+        slot, width = self.n_learnt[0], len(self.inverse)
+        row, gain, negated = self.rows[slot], self.gains[slot], self.negated_gains[slot]
+        self.score(row)
+        for earlier in range(slot):
+            self.overlaps[earlier] = dot(self.gains[earlier], row)
+        add_rows(gain, width, self.negated_gains, self.slots, self.overlaps, slot)
+        scale = 1 / math.sqrt(1 + dot(gain, row))
+        for j in range(width):
+            gain[j] *= scale
+            negated[j] = -gain[j]
+        for c in range(len(self.weights)):
+            add_scaled(self.weights[c], ((c == label) - self.scores[c]) * scale, gain)
+
+        self.n_staged[0] -= 1
+        self.n_learnt[0] = (slot + 1) % BLOCK
+        if slot + 1 == BLOCK:
+            add_product(self.inverse, width, self.gains.T, self.negated_gains)
+
+
+def new_rls(n_inputs: int, n_classes: int, ridge: float) -> RLS:
+    if n_inputs > MAX_INPUTS:
+        raise UserError(f"A least-squares head takes at most {MAX_INPUTS:,} inputs.")
+    inverse = padded_zeros(n_inputs, n_inputs)
+    np.fill_diagonal(inverse, 1 / ridge)
+    rows, gains, negated_gains = padded_zeros(3, BLOCK, n_inputs)
+    return RLS(
+        ridge=float(ridge),
+        inverse=inverse,
+        weights=padded_zeros(n_classes, n_inputs),
+        rows=rows,
+        gains=gains,
+        negated_gains=negated_gains,
+        n_learnt=np.zeros(1, np.int64),
+        n_staged=np.zeros(1, np.int64),
+        slots=np.arange(BLOCK, dtype=np.uint32),
+        overlaps=np.zeros(BLOCK),
+        query=padded_zeros(n_inputs),
+        scores=np.zeros(n_classes),
+    )

@@ -1,0 +1,1 @@
+"""Online classifiers: a plain library that knows nothing of studies or tracking."""

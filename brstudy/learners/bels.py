@@ -1,0 +1,157 @@
+"""BELS (Bakhshi et al. 2023): a changing ensemble of ridge heads on broad, sparse features."""
+
+from typing import Annotated
+
+import numpy as np
+from annotated_types import Ge, Le
+from numpy.random import Generator
+
+from brstudy.learners.chunked import ChunkedLearner
+from brstudy.schema import Array, Schema
+from brstudy.settings import Size
+
+MAX_ACTIVE, MAX_POOL = 75, 300
+RIDGE = 2.0**-30
+Nodes = Annotated[int, Ge(1), Le(25)]
+
+
+class BroadFeatures:
+    """Sparse linear groups Z, and an enhancement layer E on top of them."""
+
+    def __init__(self, n_inputs: int, shape: tuple[int, int], n_enhancements: int, rng: Generator):
+        n_groups, group_size = shape
+        n_mapped = n_groups * group_size
+        self.projections = rng.normal(-1, 2, (n_groups, n_inputs + 1, group_size))
+        random = rng.normal(-1, 2, (n_mapped + 1, n_enhancements))
+        left, _, right = np.linalg.svd(random, full_matrices=False)
+        self.enhancement = left @ right
+        self.projected_range = np.array([[np.inf], [-np.inf]]).repeat(group_size, axis=1)
+        self.gram = np.tile(np.eye(group_size), (n_groups, 1, 1))  # S + I
+        self.moments = np.zeros((n_groups, group_size, n_inputs + 1))
+        self.mapping = np.zeros((n_inputs + 1, n_mapped))
+        self.mapped_range = np.zeros((2, n_mapped))
+        self.shrinkage = 0.0
+
+    def transform(self, X: Array) -> Array:
+        Z = _unit_range(_with_bias(X) @ self.mapping, self.mapped_range)
+        return np.hstack([Z, np.tanh(self.shrinkage * _with_bias(Z) @ self.enhancement)])
+
+    def update(self, X: Array) -> None:
+        U = _with_bias(X)
+        A = U @ self.projections
+        _widen(self.projected_range, A.reshape(-1, A.shape[-1]))
+        A = 2 * _unit_range(A, self.projected_range) - 1
+        self.gram += A.mT @ A
+        self.moments += A.mT @ U
+        inverse = np.linalg.inv(self.gram)
+        sparse = dual = np.zeros_like(self.moments)
+        for _ in range(2):  # steps of ADMM on the lasso
+            dense = inverse @ (self.moments + sparse - dual)
+            sparse = dense + dual - np.clip(dense + dual, -1e-5, 1e-5)
+            dual = dual + dense - sparse
+        self.mapping = np.ascontiguousarray(sparse.reshape(-1, U.shape[1]).T)
+        mapped = U @ self.mapping
+        _widen(self.mapped_range, mapped)
+        self.shrinkage = 0.8 / max(float(_unit_range(mapped, self.mapped_range).max()), 0.1)
+
+
+class BELS(ChunkedLearner):
+    """Heads live in numbered slots; `active` (oldest first) and `pool` list the slots in use."""
+
+    standardise = False
+
+    def __init__(
+        self,
+        schema: Schema,
+        seed: int = 0,
+        chunk_size: Size = 20,
+        group_size: Nodes = 5,
+        n_groups: Nodes = 5,
+        n_enhancements: Annotated[int, Ge(1), Le(500)] = 1,
+        scale_rows: bool = False,
+    ) -> None:
+        super().__init__(schema, seed, chunk_size)
+        self.scale_rows, rng = scale_rows, np.random.default_rng(seed)
+        self.broad = BroadFeatures(schema.n_features, (n_groups, group_size), n_enhancements, rng)
+        n_inputs, n_slots = n_groups * group_size + n_enhancements, MAX_ACTIVE + MAX_POOL + 1
+        self.grams = np.zeros((n_slots, n_inputs, n_inputs))
+        self.moments = np.zeros((n_slots, n_inputs, schema.n_classes))
+        self.weights = np.zeros((n_slots, n_inputs, schema.n_classes))
+        self.active: list[int] = []
+        self.pool: list[int] = []
+        self.voters: list[int] = []  # the active heads that have been trained
+        self.n_correct = self.n_scored = 0
+        self._add_head()
+
+    def features(self, X: Array) -> Array:
+        return self.broad.transform(self._rows(X))
+
+    def scores(self, X: Array) -> Array:
+        return self._vote(self.features(X) @ self.weights[self.voters])
+
+    def _train(self, X: Array, y: Array, last_sample: int) -> None:
+        failed: list[int] = []
+        promising: list[int] = []
+        if self.voters:
+            outputs = self.features(X) @ self.weights[self.voters + self.pool]
+            n_voters, accuracies = len(self.voters), (outputs.argmax(axis=2) == y).mean(axis=1)
+            self.n_correct += int((self._vote(outputs[:n_voters]).argmax(axis=1) == y).sum())
+            self.n_scored += len(y)
+            required = 0.5 if len(y) == 2 else self.n_correct / self.n_scored
+            failed = np.compress(accuracies[:n_voters] < required, self.voters).tolist()
+            promising = np.compress(accuracies[n_voters:] > 0.5, self.pool).tolist()
+
+        self.broad.update(self._rows(X))
+        G = self.features(X)
+        grams = self.grams[self.active] + G.T @ G
+        moments = self.moments[self.active] + G.T @ np.eye(self.schema.n_classes)[y]
+        self.grams[self.active], self.moments[self.active] = grams, moments
+        self.weights[self.active] = np.linalg.solve(grams, moments)
+        self._renew(failed, promising)
+
+    def _renew(self, failed: list[int], promising: list[int]) -> None:
+        """Choose the heads for the next chunk."""
+        untrained = self._add_head() if len(self.active) < MAX_ACTIVE else None
+        most_failed = len(failed) > len(self.active) / 2
+        if most_failed or len(self.active) == MAX_ACTIVE:
+            removed = [head for head in failed[:-1] if head != self.active[0]]
+            self.active = [head for head in self.active if head not in removed]
+            returning = promising[: MAX_ACTIVE - len(self.active)]
+            self.active += returning
+            self.pool = [head for head in self.pool if head not in returning]
+            if most_failed:
+                self.pool = (self.pool + removed)[-MAX_POOL:]
+        self.voters = [head for head in self.active if head != untrained]
+
+    def _add_head(self) -> int:
+        slot = min(set(range(len(self.grams))).difference(self.active, self.pool))
+        self.grams[slot], self.moments[slot] = RIDGE * np.eye(self.grams.shape[1]), 0
+        self.active.append(slot)
+        return slot
+
+    def _vote(self, outputs: Array) -> Array:
+        """Shares of the vote, with less than one vote from the summed outputs to break ties."""
+        classes, sums = np.arange(self.schema.n_classes), outputs.sum(axis=0)
+        votes = (outputs.argmax(axis=2)[..., None] == classes).sum(axis=0)
+        leaning = sums / (1 + np.abs(sums).max(axis=1, keepdims=True)) / 2
+        return (votes + leaning) / (len(outputs) + 1)
+
+    def _rows(self, X: Array) -> Array:
+        if not self.scale_rows:
+            return X
+        spread = X.std(axis=1, keepdims=True)
+        return (X - X.mean(axis=1, keepdims=True)) / np.where(spread > 0, spread, 1)
+
+
+def _with_bias(X: Array) -> Array:
+    return np.hstack([X, np.full((len(X), 1), 0.1)])
+
+
+def _widen(extremes: Array, rows: Array) -> None:
+    np.minimum(extremes[0], rows.min(axis=0), out=extremes[0])
+    np.maximum(extremes[1], rows.max(axis=0), out=extremes[1])
+
+
+def _unit_range(values: Array, extremes: Array) -> Array:
+    span = extremes[1] - extremes[0]
+    return (values - extremes[0]) / np.where(span > 0, span, 1)

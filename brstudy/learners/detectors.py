@@ -1,0 +1,143 @@
+"""Drift detectors over a learner's error bits.
+
+HDDM follows Frías-Blanco et al. 2015 in its one-sided form, with River's conventions.
+"""
+
+import math
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from brstudy.errors import UserError, unknown
+from brstudy.kernels.jit import compiled, helper
+from brstudy.kernels.linalg import fill
+from brstudy.schema import Array
+from brstudy.settings import Count, Fraction
+
+STABLE, WARNING, DRIFT = 0, 1, 2
+_NEVER, _AVERAGES, _WEIGHTED, _PERIODIC = range(4)
+
+
+@compiled
+class Detector(NamedTuple):
+    """The bundled detectors are one type, so that a learner is compiled once for all of them."""
+
+    kind: int
+    state: Array  # all zero at the start and after a drift
+    drift_confidence: float = 0.0
+    warning_confidence: float = 0.0
+    smoothing: float = 0.0
+    period: int = 0
+
+    def update(self, error: bool) -> int:
+        signal = STABLE
+        if self.kind == _AVERAGES:
+            signal = _hddm_a(self, error)
+        elif self.kind == _WEIGHTED:
+            signal = _hddm_w(self, error)
+        elif self.kind == _PERIODIC:
+            self.state[0] += 1
+            signal = DRIFT if self.state[0] == self.period else STABLE
+        if signal == DRIFT:
+            fill(self.state, 0.0)
+        return signal
+
+
+def hddm_a(drift_confidence: Fraction = 0.001, warning_confidence: Fraction = 0.005) -> Detector:
+    return Detector(_AVERAGES, np.zeros(4), drift_confidence, warning_confidence)
+
+
+def hddm_w(
+    drift_confidence: Fraction = 0.001,
+    warning_confidence: Fraction = 0.005,
+    smoothing: Fraction = 0.05,
+) -> Detector:
+    return Detector(_WEIGHTED, np.zeros(7), drift_confidence, warning_confidence, smoothing)
+
+
+def periodic(period: Count = 3000) -> Detector:
+    """A blind alarm: the control that shows whether detecting anything matters."""
+    return Detector(_PERIODIC, np.zeros(1), period=period)
+
+
+def never() -> Detector:
+    return Detector(_NEVER, np.zeros(1))
+
+
+class RiverDetector:
+    def __init__(self, detector: Any) -> None:
+        self.detector = detector.clone()
+
+    def update(self, error: bool) -> int:
+        self.detector.update(bool(error))
+        if self.detector.drift_detected:
+            return DRIFT
+        return WARNING if getattr(self.detector, "warning_detected", False) else STABLE
+
+
+_NAMED: dict[str, Any] = {"hddm_a": hddm_a, "hddm_w": hddm_w, "periodic": periodic, "none": never}
+
+
+def new_detector(choice: Any) -> Detector | RiverDetector:
+    """A fresh detector from a name, a River class's path, or a detector to copy."""
+    if choice is None or isinstance(choice, str):
+        name = choice or "none"
+        try:
+            choice = _NAMED[name]() if not name.startswith("river.") else resolve_name(name)()
+        except (KeyError, ImportError, AttributeError, ValueError):
+            raise unknown("detector", name, [*_NAMED, "river.drift.ADWIN"]) from None
+    if isinstance(choice, Detector):
+        return choice._replace(state=np.zeros_like(choice.state))
+    if not hasattr(choice, "drift_detected"):
+        raise UserError(f"model.detector={choice!r} is not a drift detector.")
+    return RiverDetector(choice)
+
+
+@helper
+def _hddm_a(detector: Detector, error: bool) -> int:
+    state = detector.state
+    state[0] += 1
+    state[1] += error
+    n, mean = state[0], state[1] / state[0]
+    bound = mean + math.sqrt(math.log(1 / detector.drift_confidence) / (2 * n))
+    n_cut, mean_cut = state[2], state[3]
+    if n_cut == 0 or bound <= mean_cut + math.sqrt(
+        math.log(1 / detector.drift_confidence) / (2 * n_cut)
+    ):
+        state[2], state[3] = n, mean
+        return STABLE
+    spread = (n - n_cut) / (2 * n * n_cut)
+    if mean - mean_cut >= math.sqrt(spread * math.log(2 / detector.drift_confidence)):
+        return DRIFT
+    if mean - mean_cut >= math.sqrt(spread * math.log(2 / detector.warning_confidence)):
+        return WARNING
+    return STABLE
+
+
+@helper
+def _hddm_w(detector: Detector, error: bool) -> int:
+    state = detector.state
+    overall, before, after = state[0:2], state[2:4], state[4:6]
+    _smooth(overall, error, detector.smoothing)
+    bound = overall[0] + math.sqrt(overall[1] * math.log(1 / detector.drift_confidence) / 2)
+    if before[1] == 0 or bound < state[6]:
+        state[6], before[0], before[1] = bound, overall[0], overall[1]
+        fill(after, 0.0)
+        return STABLE
+    _smooth(after, error, detector.smoothing)
+    rise, spread = after[0] - before[0], (before[1] + after[1]) / 2
+    if rise > math.sqrt(spread * math.log(1 / detector.drift_confidence)):
+        return DRIFT
+    if rise > math.sqrt(spread * math.log(1 / detector.warning_confidence)):
+        return WARNING
+    return STABLE
+
+
+@helper
+def _smooth(summary: Array, error: bool, rate: float) -> None:
+    """A summary is a moving average and its sum of squared weights, which is 0 while empty."""
+    if summary[1] == 0:
+        summary[0], summary[1] = error, 1.0
+    summary[0] = rate * error + (1 - rate) * summary[0]
+    summary[1] = rate**2 + (1 - rate) ** 2 * summary[1]

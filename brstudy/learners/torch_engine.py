@@ -1,0 +1,99 @@
+"""BR's numerical steps in torch, for any backbone on any device."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from brstudy.errors import UserError
+from brstudy.kernels.layers import Layers
+from brstudy.schema import Array
+
+
+class TorchEngine:
+    """The backbone maps (rows, features) to (rows, units). It stays in evaluation mode."""
+
+    def __init__(self, backbone: nn.Module, head: Array, ridge: float, rate: float, device: str):
+        try:
+            self.device = torch.device(device)
+            self.head = torch.tensor(head, device=self.device, requires_grad=True)
+        except (RuntimeError, AssertionError) as error:
+            reason = str(error).splitlines()[0]
+            raise UserError(f"model.device={device} cannot be used: {reason}") from None
+        self.backbone = backbone.to(self.device).eval()
+        self.ridge, self.rate = ridge, rate
+        self.inverse = self._identity() / ridge
+        self.scores = np.zeros(len(head))
+
+    @torch.no_grad()
+    def classify(self, x: Array) -> int:
+        return self._publish(self.head @ self._features(x[None])[0])
+
+    @torch.no_grad()
+    def rls_step(self, rows: Array, label: int) -> int:
+        z = self._features(rows[:1])[0]
+        scores = self.head @ z
+        product = self.inverse @ z
+        scale = (1 + z @ product).rsqrt()
+        gain, residual = product * scale, -scores
+        residual[label] += 1
+        self.head.addr_(residual * scale, gain)
+        self.inverse.addr_(gain, gain, alpha=-1)
+        return self._publish(scores)
+
+    def ogd_step(self, x: Array, label: int) -> int:
+        scores = self.head @ self._features(x[None])[0]
+        (-scores.log_softmax(0)[label]).backward()
+        with torch.no_grad():
+            for parameter in (self.head, *self.backbone.parameters()):
+                if parameter.grad is not None:
+                    parameter.sub_(parameter.grad, alpha=self.rate)
+                    parameter.grad = None
+        return self._publish(scores)
+
+    @torch.no_grad()
+    def refit(self, X: Array, y: Array) -> None:
+        Z = self._features(X)
+        targets = nn.functional.one_hot(torch.tensor(y, device=self.device), len(self.head))
+        gram = Z.T @ Z + self.ridge * self._identity()
+        self.inverse = torch.cholesky_inverse(torch.linalg.cholesky_ex(gram).L)
+        self.head.copy_(targets.double().T @ Z @ self.inverse)
+
+    @torch.no_grad()
+    def scale_head(self, factor: float) -> None:
+        self.head *= factor
+
+    def _features(self, X: Array) -> Tensor:
+        hidden = self.backbone(torch.tensor(X, device=self.device)).flatten(1).double()
+        return nn.functional.pad(hidden, (0, 1), value=1.0)
+
+    def _identity(self) -> Tensor:
+        return torch.eye(self.head.shape[1], dtype=torch.float64, device=self.device)
+
+    def _publish(self, scores: Tensor) -> int:
+        self.scores = scores.detach().cpu().numpy()
+        return int(self.scores.argmax()) if np.isfinite(self.scores).all() else -1
+
+
+def as_module(layers: Layers) -> nn.Module:
+    """The same network, so that both engines start from the same weights."""
+    modules: list[nn.Module] = []
+    for layer, (fan_in, width) in enumerate(zip(layers.sizes, layers.sizes[1:], strict=False)):
+        linear = nn.utils.skip_init(nn.Linear, int(fan_in), int(width))
+        weights = layers.weights[layers.first_row[layer] :][:fan_in, :width]
+        linear.load_state_dict(
+            {"weight": torch.tensor(weights.T), "bias": torch.tensor(layers.biases[layer, :width])}
+        )
+        modules += [linear, nn.ReLU()]
+    return nn.Sequential(*modules)
+
+
+def seeded_backbone(
+    build: Callable[..., nn.Module], n_features: int, seed: int
+) -> tuple[nn.Module, int]:
+    """A user's backbone and the number of its outputs."""
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        torch.manual_seed(seed)
+        backbone = build(n_features=n_features).eval()
+        return backbone, backbone(torch.zeros(1, n_features)).numel()

@@ -1,0 +1,1 @@
+"""Labelled streams: generators, public datasets and users' files."""

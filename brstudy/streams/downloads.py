@@ -1,0 +1,78 @@
+"""Finds a public data file on disk, or downloads it once into the user's cache."""
+
+import gzip
+import hashlib
+import os
+import zlib
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from brstudy.errors import DataUnavailable, UserError
+from brstudy.paths import cache_dir
+
+CONNECT_SECONDS, READ_SECONDS = 3, 10
+MAX_BYTES = 100 * 2**20
+
+
+@dataclass(frozen=True)
+class PublicFile:
+    name: str
+    site: str
+    sha256: str  # of the unpacked content, since archives of the same data differ
+
+    def read(self) -> bytes:
+        """The verified, unpacked content."""
+        if (folder := os.environ.get("BRSTUDY_DATA_DIR")) and Path(folder, self.name).is_file():
+            content = self._verified(Path(folder, self.name).read_bytes())
+            if content is None:
+                raise UserError(
+                    f"{Path(folder, self.name)} is not the published file: its SHA-256 differs. "
+                    f"Replace it with {self.site}/{self.name}, or read it with dataset=file."
+                )
+            return content
+        cached = cache_dir() / "data" / self.name
+        if cached.is_file() and (content := self._verified(cached.read_bytes())):
+            return content
+        return self._download(cached)
+
+    def _download(self, destination: Path) -> bytes:
+        import requests
+
+        url = f"{os.environ.get('BRSTUDY_DATA_URL') or self.site}/{self.name}"
+        packed = bytearray()
+        try:
+            with requests.get(url, timeout=(CONNECT_SECONDS, READ_SECONDS), stream=True) as reply:
+                reply.raise_for_status()
+                for chunk in reply.iter_content(2**20):
+                    packed += chunk
+                    if len(packed) > MAX_BYTES:
+                        break
+        except requests.RequestException as error:
+            raise self._unavailable(f"the download failed ({type(error).__name__})") from None
+        content = self._verified(bytes(packed))
+        if content is None:
+            raise self._unavailable("the download has the wrong checksum")
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = destination.with_suffix(f".{os.getpid()}.part")
+        unfinished.write_bytes(packed)
+        unfinished.replace(destination)
+        return content
+
+    def _verified(self, packed: bytes) -> bytes | None:
+        try:
+            content = gzip.decompress(packed) if self.name.endswith(".gz") else packed
+        except (OSError, EOFError, zlib.error):
+            return None
+        return content if hashlib.sha256(content).hexdigest() == self.sha256 else None
+
+    def _unavailable(self, reason: str) -> DataUnavailable:
+        return DataUnavailable(f"{self.name} is not on disk and {reason}.")
+
+
+multiflow_file = partial(
+    PublicFile,
+    site="https://raw.githubusercontent.com/scikit-multiflow/streaming-datasets/"
+    "f1eb9f068c3450233721c3beac6fb0e880e9e7d7",
+)
+mnist_file = partial(PublicFile, site="https://ossci-datasets.s3.amazonaws.com/mnist")

@@ -1,0 +1,124 @@
+"""Composes a generator's concepts into a stream with known drifts."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from annotated_types import Ge, Le
+from numpy.random import Generator, default_rng
+
+from brstudy.errors import UserError
+from brstudy.schema import Array
+from brstudy.settings import Count, Offset, Probability, Size
+from brstudy.streams.base import BLOCK, Stream
+
+STAGES = 100  # an incremental drift passes through this many intermediate concepts
+_CONCEPTS, _SAMPLES = 1, 2  # keeps both sources of randomness apart from a learner's
+
+
+@dataclass
+class GeneratedStream(Stream):
+    """A new concept starts every `concept_length` samples.
+
+    `abrupt`: it replaces the old one at once. `gradual`: over `drift_width` samples, each one
+    comes from it with rising probability. `incremental`: over `drift_width` samples, the old
+    concept turns into it. `recurring`: abrupt, cycling through `n_concepts` concepts.
+    """
+
+    n_samples: Count = 20_000
+    concept_length: Annotated[int, Ge(10), Le(10**9)] = 5_000
+    drift: Literal["abrupt", "gradual", "incremental", "recurring"] = "abrupt"
+    drift_width: Offset = 2_000
+    n_concepts: Size = 2
+    label_noise: Probability = 0.0
+    imbalance: Annotated[float, Ge(1), Le(1000)] = 1.0  # the last class is thinned by this factor
+    run_length: Annotated[float, Ge(1), Le(1000)] = 1.0  # mean length of runs of one class
+
+    def __post_init__(self) -> None:
+        if self._width > self.concept_length:
+            raise UserError(
+                f"dataset.drift_width={self.drift_width} is longer than "
+                f"dataset.concept_length={self.concept_length}."
+            )
+
+    @abstractmethod
+    def concept(self, number: int, rng: Generator) -> Any:
+        """The parameters of one concept."""
+
+    @abstractmethod
+    def sample(self, concept: Any, n: int, rng: Generator) -> tuple[Array, Array]: ...
+
+    def between(self, old: Any, new: Any, progress: float) -> Any:
+        """The concept part of the way through an incremental drift."""
+        return old + progress * (new - old)
+
+    @property
+    def drift_points(self) -> Sequence[int]:
+        return range(self.concept_length, self.n_samples, self.concept_length)
+
+    @property
+    def drift_kind(self) -> str:
+        return self.drift
+
+    def blocks(self, seed: int) -> Iterator[tuple[Array, Array]]:
+        # Whole blocks are drawn, so that a shorter stream is the start of a longer one.
+        for start in range(0, self.n_samples, BLOCK):
+            X, y = self._block(start, seed)
+            yield X[: self.n_samples - start], y[: self.n_samples - start]
+
+    @property
+    def _width(self) -> int:
+        return self.drift_width if self.drift in ("gradual", "incremental") else 0
+
+    def _block(self, start: int, seed: int) -> tuple[Array, Array]:
+        rng = default_rng([_SAMPLES, seed, start])
+        number, age = np.divmod(np.arange(start, start + BLOCK), self.concept_length)
+        progress = np.where(number > 0, np.minimum((age + 1) / max(self._width, 1), 1), 1)
+        if self.drift == "gradual":
+            progress = rng.random(BLOCK) < progress
+        stages = (number - 1) * STAGES + np.ceil(progress * STAGES).astype(np.int64)
+
+        X, y = np.empty((BLOCK, self.schema.n_features)), np.empty(BLOCK, np.int64)
+        for stage in np.unique(stages):
+            rows = np.flatnonzero(stages == stage)
+            X[rows], y[rows] = self._draw(self._concept_at(int(stage), seed), len(rows), rng)
+
+        n_classes = self.schema.n_classes
+        wrong = (y + rng.integers(1, n_classes, BLOCK)) % n_classes
+        return X, np.where(rng.random(BLOCK) < self.label_noise, wrong, y)
+
+    def _concept_at(self, stage: int, seed: int) -> Any:
+        def whole(number: int) -> Any:
+            if self.drift == "recurring":
+                number %= self.n_concepts
+            return self.concept(number, default_rng([_CONCEPTS, seed, number]))
+
+        number, step = divmod(stage, STAGES)
+        if step == 0:
+            return whole(number)
+        return self.between(whole(number), whole(number + 1), step / STAGES)
+
+    def _draw(self, concept: Any, n: int, rng: Generator) -> tuple[Array, Array]:
+        keep = self.imbalance ** -np.linspace(0, 1, self.schema.n_classes)
+        features, labels, missing = [], [], n
+        while missing > 0:
+            X, y = self.sample(concept, n, rng)
+            kept = rng.random(n) < keep[y]
+            features.append(X[kept])
+            labels.append(y[kept])
+            missing -= int(kept.sum())
+        X, y = np.concatenate(features)[:n], np.concatenate(labels)[:n]
+        if self.run_length == 1:
+            return X, y
+        order = _order_in_runs(y, self.run_length, rng)
+        return X[order], y[order]
+
+
+def _order_in_runs(y: Array, mean_length: float, rng: Generator) -> Array:
+    """Cut each class's samples into runs of geometric length, and shuffle the runs."""
+    by_class = np.argsort(y, kind="stable")
+    starts = (rng.random(len(y)) < 1 / mean_length) | (np.diff(y[by_class], prepend=-1) != 0)
+    run = np.cumsum(starts) - 1
+    return by_class[np.argsort(rng.permutation(run[-1] + 1)[run], kind="stable")]

@@ -1,0 +1,2 @@
+# New South Wales electricity prices (Harries 1999).
+_target_: brstudy.streams.public.Electricity
