@@ -28,6 +28,9 @@ class Logistic(NamedTuple):
 
     def learn(self, rows: Array, label: int) -> None:
         self.evaluate(rows[0])
+        self.correct(label)
+
+    def correct(self, label: int) -> None:
         for c in range(len(self.scores)):
             step = self.rate * ((c == label) - self.scores[c])
             linalg.add_scaled(self.weights[c], step, self.inputs)

@@ -1,0 +1,150 @@
+"""ABR's least-squares and nearest-neighbour experts."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from brstudy.kernels.jit import compiled, helper
+from brstudy.kernels.linalg import add_rows, argmax, copy, fill
+from brstudy.kernels.rls import RLS, new_rls
+from brstudy.kernels.simd import padded_zeros
+from brstudy.learners.detectors import DRIFT, STABLE, Detector
+from brstudy.schema import Array
+
+REPLAY = 256  # most rows carried over a restart
+SPANS = (512, 4096)  # how far back the short and the long memory reach
+NEIGHBOURS = 5
+
+
+@compiled
+class RestartedRLS(NamedTuple):
+    """A ridge fit to the rows since its own detector's last alarm. Its input is `rls.query`."""
+
+    rls: RLS
+    detector: Detector
+    warned_rows: Array
+    warned_labels: Array
+    n_warned: Array
+
+    def vote(self, out: Array) -> None:
+        self.rls.score(self.rls.query)
+        _nearest_distribution(self.rls.scores, out)
+
+    def absorb(self, label: int) -> int:
+        """Learn the query. Returns the number of rows it restarted from, or 0."""
+        _learn_row(self.rls, self.rls.query, label)
+        signal = self.detector.update(argmax(self.rls.scores) != label)
+        if signal == STABLE:
+            self.n_warned[0] = 0
+            return 0
+        slot = self.n_warned[0] % REPLAY
+        copy(self.warned_rows[slot], self.rls.query, len(self.rls.query))
+        self.warned_labels[slot] = label
+        self.n_warned[0] += 1
+        if signal != DRIFT:
+            return 0
+        n, self.n_warned[0] = min(self.n_warned[0], REPLAY), 0
+        self.rls.reset()
+        for i in range(n):
+            _learn_row(self.rls, self.warned_rows[i], self.warned_labels[i])
+        return n
+
+
+def restarted_rls(n_inputs: int, n_classes: int, ridge: float, detector: Detector) -> RestartedRLS:
+    rows, labels = padded_zeros(REPLAY, n_inputs), np.zeros(REPLAY, np.int64)
+    rls = new_rls(n_inputs, n_classes, ridge)
+    return RestartedRLS(rls, detector, rows, labels, np.zeros(1, np.int64))
+
+
+@helper
+def _learn_row(rls: RLS, row: Array, label: int) -> None:
+    copy(rls.rows[rls.n_learnt[0]], row, len(row))
+    rls.stage(1)
+    rls.learn_staged(label)
+
+
+@helper
+def _nearest_distribution(scores: Array, out: Array) -> None:
+    """Michelot's projection on the probability simplex."""
+    shift, n_before = -math.inf, len(scores) + 1
+    while True:
+        total, n = 0.0, 0
+        for score in scores:
+            if score > shift:
+                total, n = total + score, n + 1
+        if n >= n_before or n == 0:
+            break
+        shift, n_before = (total - 1) / n, n
+    for c in range(len(scores)):
+        out[c] = max(scores[c] - shift, 0)
+
+
+@compiled
+class Neighbours(NamedTuple):
+    """Distance-weighted votes over a short and a long window, from one pass of distances."""
+
+    points: Array  # a ring, one column per sample
+    norms: Array
+    labels: Array
+    n_stored: Array
+    axes: Array  # 0, 1, 2, ...
+    factors: Array  # scratch from here on
+    distances: Array
+    best_distances: Array
+    best_labels: Array
+
+    def vote_by_span(self, x: Array, out: Array) -> None:
+        size, n = len(self.labels), min(self.n_stored[0], len(self.labels))
+        norm = 0.0
+        for j in range(len(x)):
+            self.factors[j], norm = -2 * x[j], norm + x[j] ** 2
+        copy(self.distances, self.norms, n)
+        add_rows(self.distances, n, self.points, self.axes, self.factors, len(x))
+
+        best, age, newest = self.best_distances, 0, self.n_stored[0] - 1
+        fill(best, math.inf)
+        for span in range(len(SPANS)):
+            worst = best[-1]
+            while age < min(SPANS[span], n):  # newest first, so that it wins ties
+                slot = np.uint64((newest - age) & (size - 1))
+                if self.distances[slot] < worst:
+                    place = NEIGHBOURS - 1
+                    while place > 0 and best[place - 1] > self.distances[slot]:
+                        best[place] = best[place - 1]
+                        self.best_labels[place] = self.best_labels[place - 1]
+                        place -= 1
+                    best[place], self.best_labels[place] = self.distances[slot], self.labels[slot]
+                    worst = best[-1]
+                age += 1
+            votes, total = out[span], 1e-30
+            fill(votes, 0.0)
+            for k in range(NEIGHBOURS):
+                weight = 1 / math.sqrt(max(best[k] + norm, 0) + 1e-5)
+                votes[self.best_labels[k]] += weight
+                total += weight
+            for c in range(len(votes)):
+                votes[c] /= total
+
+    def remember(self, x: Array, label: int) -> None:
+        slot, norm = self.n_stored[0] % len(self.labels), 0.0
+        for j in range(len(x)):
+            self.points[j, slot], norm = x[j], norm + x[j] ** 2
+        self.norms[slot], self.labels[slot] = norm, label
+        self.n_stored[0] += 1
+
+
+def empty_neighbours(n_inputs: int) -> Neighbours:
+    size = SPANS[-1]  # a power of two
+    norms, distances = padded_zeros(2, size, dtype=np.float32)
+    return Neighbours(
+        points=padded_zeros(n_inputs, size, dtype=np.float32),
+        norms=norms,
+        labels=np.zeros(size, np.int64),
+        n_stored=np.zeros(1, np.int64),
+        axes=np.arange(n_inputs, dtype=np.uint32),
+        factors=np.zeros(n_inputs, np.float32),
+        distances=distances,
+        best_distances=np.zeros(NEIGHBOURS, np.float32),
+        best_labels=np.zeros(NEIGHBOURS, np.int64),
+    )

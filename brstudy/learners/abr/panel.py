@@ -1,0 +1,130 @@
+"""All of ABR's experts, and what each of them reads."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from brstudy.kernels.heads import Heads, random_heads
+from brstudy.kernels.jit import compiled
+from brstudy.kernels.layers import Layers, random_layers
+from brstudy.kernels.linalg import add_rows, copy, dot, fill, softmax
+from brstudy.kernels.simd import padded_zeros
+from brstudy.learners.abr.experts import Neighbours, RestartedRLS, empty_neighbours, restarted_rls
+from brstudy.learners.abr.scaler import RobustScaler, robust_scaler
+from brstudy.learners.detectors import hddm_a
+from brstudy.learners.linear import Logistic, new_logistic
+from brstudy.schema import Array, Schema
+
+EXPERTS = (
+    *("sharp_rls", "smooth_rls", "linear_rls", "network", "logistic", "last_label"),
+    *("short_memory", "long_memory"),
+)
+SHARP, SMOOTH, LINEAR, NETWORK, LOGISTIC, LAST_LABEL, MEMORIES = range(7)
+MAX_DIRECT = 128  # wider inputs are projected down to this for the experts of quadratic cost
+
+
+@compiled
+class Panel(NamedTuple):
+    rate: float
+    scaler: RobustScaler
+    projection: Array  # empty for narrow inputs
+    axes: Array  # 0, 1, 2, ...
+    random_units: Layers  # frozen; the first half feeds the sharp fit, the second the smooth one
+    fits: tuple[RestartedRLS, RestartedRLS, RestartedRLS]
+    network: Layers
+    head: Heads
+    logistic: Logistic
+    neighbours: Neighbours
+    inputs: Array  # the scaled features, then the last known label, one-hot
+    compact: Array
+    error: Array
+    votes: Array  # (experts, classes)
+
+    def consult(self, x: Array, last_label: int) -> None:
+        """Fill `votes`."""
+        votes, n_classes, n_compact = self.votes, self.votes.shape[1], len(self.neighbours.axes)
+        scaled = self.inputs[: len(x)]
+        self.scaler.scale_row(x, scaled)
+        for c in range(n_classes):
+            votes[LAST_LABEL, c] = self.inputs[len(x) + c] = c == last_label
+        if len(self.projection):
+            fill(self.compact, 0.0)
+            add_rows(self.compact, n_compact, self.projection, self.axes, scaled, len(x))
+        else:
+            copy(self.compact, scaled, len(x))
+
+        self.random_units.forward(scaled)
+        units, width = self.random_units.values[1], self.random_units.sizes[1] // 2
+        for expert in range(len(self.fits)):
+            fit = self.fits[expert]
+            row = fit.rls.query
+            row[0] = 1
+            copy(row[1:], self.compact, n_compact)
+            if expert != LINEAR:
+                copy(row[1 + n_compact :], units[expert * width :], width)
+            if expert != SHARP:
+                copy(row[len(fit.rls.inverse) - n_classes :], votes[LAST_LABEL], n_classes)
+            fit.vote(votes[expert])
+
+        self.network.forward(self.inputs)
+        self.head.project(0, self.network.values[-1], votes[NETWORK])
+        softmax(votes[NETWORK])
+        self.logistic.evaluate(scaled)
+        copy(votes[LOGISTIC], self.logistic.scores, n_classes)
+        self.neighbours.vote_by_span(self.compact[:n_compact], votes[MEMORIES:])
+
+    def teach(self, x: Array, label: int) -> int:
+        """Learn the sample last consulted on. Returns the size of the sharp fit's restart, or 0."""
+        restart = self.fits[SHARP].absorb(label)
+        self.fits[SMOOTH].absorb(label)
+        self.fits[LINEAR].absorb(label)
+
+        values = self.network.values
+        for c in range(len(self.error)):
+            self.error[c] = self.votes[NETWORK, c] - (c == label)
+        # Large activations shorten the step, which keeps the network finite on any input.
+        energy = dot(values[0], values[0]) + dot(values[-1], values[-1])
+        rate = self.rate / max(1, energy / self.network.sizes[-1])
+        self.head.descend(0, values[-1], self.error, rate, self.network.gradients[-1])
+        self.network.backward(rate)
+
+        self.logistic.correct(label)
+        self.neighbours.remember(self.compact[: len(self.neighbours.axes)], label)
+        self.scaler.observe(x)
+        return restart
+
+
+def new_panel(schema: Schema, lr: float, depth: int, width: int, rng: Generator) -> Panel:
+    n_features, n_classes = schema.n_features, schema.n_classes
+    n_compact = min(n_features, MAX_DIRECT)
+    projection = padded_zeros(n_features * (n_features > n_compact), n_compact, dtype=np.float32)
+    projection[:, :n_compact] = rng.normal(0, n_features**-0.5, (len(projection), n_compact))
+
+    # The smooth fit's units mostly read one to three features, which suits tabular rules.
+    random_units = random_layers(n_features, [2 * width], rng)
+    ranks = rng.random((n_features, width)).argsort(axis=0)
+    read = ranks < rng.choice([1, 2, 3, n_features], width)
+    random_units.weights[:, width : 2 * width] *= read * np.sqrt(n_features / read.sum(axis=0))
+
+    eager = {"drift_confidence": 0.02, "warning_confidence": 0.1}
+    return Panel(
+        rate=float(lr),
+        scaler=robust_scaler(n_features),
+        projection=projection,
+        axes=np.arange(n_features, dtype=np.uint32),
+        random_units=random_units,
+        fits=(
+            restarted_rls(1 + n_compact + width, n_classes, 1.0, hddm_a()),
+            restarted_rls(1 + n_compact + width + n_classes, n_classes, 10.0, hddm_a(**eager)),
+            restarted_rls(1 + n_compact + n_classes, n_classes, 1.0, hddm_a(**eager)),
+        ),
+        network=random_layers(n_features + n_classes, [width] * depth, rng),
+        head=random_heads([width], n_classes, rng),
+        logistic=new_logistic(n_features, n_classes, 0.2),
+        neighbours=empty_neighbours(n_compact),
+        inputs=np.zeros(n_features + n_classes, np.float32),
+        compact=padded_zeros(n_compact, dtype=np.float32),
+        error=np.zeros(n_classes),
+        votes=np.zeros((len(EXPERTS), n_classes)),
+    )
