@@ -11,7 +11,9 @@ from typing import Any
 from brstudy.paths import PACKAGE
 
 # These check and explain; no number depends on them.
-_NOT_NUMERICAL = {PACKAGE / f"{name}.py" for name in ("errors", "paths", "settings", "fingerprint")}
+_NOT_NUMERICAL = {
+    PACKAGE / f"{name}.py" for name in ("__init__", "errors", "paths", "settings", "fingerprint")
+}
 
 
 def digest(*parts: Any) -> str:
@@ -21,11 +23,17 @@ def digest(*parts: Any) -> str:
 def source_files(module: str, root: Path = PACKAGE.parent) -> list[Path]:
     """The file of `module` and of everything under `root` that it imports, however indirectly."""
     found: set[Path] = set()
-    pending = [module]
+    pending, seen = [module], set()
     while pending:
-        base = root.joinpath(*pending.pop().split("."))
+        if (name := pending.pop()) in seen:
+            continue
+        seen.add(name)
+        parts = name.split(".")
+        base = root.joinpath(*parts)
+        if len(parts) > 1:
+            pending.append(".".join(parts[:-1]))  # importing a module runs its package too
         for path in (base.with_suffix(".py"), base / "__init__.py"):
-            if path not in found and path not in _NOT_NUMERICAL and path.is_file():
+            if path not in _NOT_NUMERICAL and path.is_file():
                 found.add(path)
                 pending.extend(_imports(path, root))
     return sorted(found)

@@ -60,7 +60,8 @@ def checked_value(target: Callable[..., Any], name: str, value: Any, prefix: str
 def checked(
     target: Callable[..., Any], settings: Mapping[str, Any], prefix: str = ""
 ) -> dict[str, Any]:
-    known = [name for name in parameters(target) if name not in SUPPLIED]
+    built_by_study = "schema" in parameters(target)
+    known = [name for name in parameters(target) if not (built_by_study and name in SUPPLIED)]
     for name in settings:
         if name not in known:
             raise unknown("key", prefix + name, (prefix + key for key in known))

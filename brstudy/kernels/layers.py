@@ -85,7 +85,9 @@ def random_layers(n_features: int, widths: Sequence[int], rng: Generator) -> Lay
     weights = padded_zeros(first_row[-1], max(widths), dtype=np.float32)
     biases = padded_zeros(len(widths), max(widths), dtype=np.float32)
     for start, fan_in, width in zip(first_row, sizes[:-1], widths, strict=False):
-        weights[start : start + fan_in, :width] = rng.normal(0, (2 / fan_in) ** 0.5, (fan_in, width))
+        weights[start : start + fan_in, :width] = rng.normal(
+            0, (2 / fan_in) ** 0.5, (fan_in, width)
+        )
     biases[0, : widths[0]] = rng.standard_normal(widths[0])
     values, active_values, gradients = padded_zeros(3, len(sizes), max(sizes), dtype=np.float32)
     return Layers(

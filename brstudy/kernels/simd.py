@@ -115,7 +115,9 @@ def total(_: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         sums, n = arguments[0], vector.lanes
         while n := n // 2:
-            sums = builder.fadd(_pick(builder, sums, range(n)), _pick(builder, sums, range(n, 2 * n)))
+            sums = builder.fadd(
+                _pick(builder, sums, range(n)), _pick(builder, sums, range(n, 2 * n))
+            )
         return builder.extract_element(sums, _I32(0))
 
     return vector.dtype(vector), build

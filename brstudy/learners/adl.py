@@ -22,6 +22,8 @@ MAX_LAYERS = 64
 class ADL(ChunkedLearner):
     """`alarm_on_falling_error` restores the authors' code, whose test fires on improvement."""
 
+    changes_shape = True
+
     def __init__(
         self,
         schema: Schema,

@@ -4,11 +4,11 @@ HDDM follows Frías-Blanco et al. 2015 in its one-sided form, with River's conve
 """
 
 import math
-from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from brstudy.building import resolve
 from brstudy.errors import UserError, unknown
 from brstudy.kernels.jit import compiled, helper
 from brstudy.kernels.linalg import fill
@@ -83,10 +83,9 @@ def new_detector(choice: Any) -> Detector | RiverDetector:
     """A fresh detector from a name, a River class's path, or a detector to copy."""
     if choice is None or isinstance(choice, str):
         name = choice or "none"
-        try:
-            choice = _NAMED[name]() if not name.startswith("river.") else resolve_name(name)()
-        except (KeyError, ImportError, AttributeError, ValueError):
-            raise unknown("detector", name, [*_NAMED, "river.drift.ADWIN"]) from None
+        if name not in _NAMED and not name.startswith("river.drift."):
+            raise unknown("detector", name, [*_NAMED, "river.drift.ADWIN"])
+        choice = (_NAMED.get(name) or resolve(name))()
     if isinstance(choice, Detector):
         return choice._replace(state=np.zeros_like(choice.state))
     if not hasattr(choice, "drift_detected"):

@@ -76,7 +76,9 @@ class Network(NamedTuple):
                 layers.gradients[layer, j] = _descend(
                     layers.weights[at, :width], self.weight_memory, at, value, delta, step
                 )
-            _descend(layers.biases[layer, :width], self.bias_memory, layer, np.float32(1), delta, step)
+            _descend(
+                layers.biases[layer, :width], self.bias_memory, layer, np.float32(1), delta, step
+            )
         fill(layers.gradients[-1], 0.0)
 
 

@@ -35,6 +35,11 @@ class Stream(ABC):
         return "unknown"
 
     @property
+    def drift_span(self) -> int:
+        """How many samples a drift takes."""
+        return 0
+
+    @property
     def content(self) -> str | None:
         """A hash of the data, for a stream that its settings and code do not determine."""
         return None

@@ -37,7 +37,7 @@ class GeneratedStream(Stream):
     run_length: Annotated[float, Ge(1), Le(1000)] = 1.0  # mean length of runs of one class
 
     def __post_init__(self) -> None:
-        if self._width > self.concept_length:
+        if self.drift_span > self.concept_length:
             raise UserError(
                 f"dataset.drift_width={self.drift_width} is longer than "
                 f"dataset.concept_length={self.concept_length}."
@@ -69,13 +69,13 @@ class GeneratedStream(Stream):
             yield X[: self.n_samples - start], y[: self.n_samples - start]
 
     @property
-    def _width(self) -> int:
+    def drift_span(self) -> int:
         return self.drift_width if self.drift in ("gradual", "incremental") else 0
 
     def _block(self, start: int, seed: int) -> tuple[Array, Array]:
         rng = default_rng([_SAMPLES, seed, start])
         number, age = np.divmod(np.arange(start, start + BLOCK), self.concept_length)
-        progress = np.where(number > 0, np.minimum((age + 1) / max(self._width, 1), 1), 1)
+        progress = np.where(number > 0, np.minimum((age + 1) / max(self.drift_span, 1), 1), 1)
         if self.drift == "gradual":
             progress = rng.random(BLOCK) < progress
         stages = (number - 1) * STAGES + np.ceil(progress * STAGES).astype(np.int64)

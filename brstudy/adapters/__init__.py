@@ -1,0 +1,1 @@
+"""BR and ABR in the interfaces of other libraries."""

@@ -1,0 +1,139 @@
+"""River classifiers that take features and classes as they appear.
+
+A network has a fixed size, so slots are reserved. When they run out, a larger learner is built
+and taught the latest samples again.
+"""
+
+from collections import deque
+from collections.abc import Hashable, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from river import base
+
+from brstudy.learners.abr import ABR
+from brstudy.learners.br import BR
+from brstudy.learners.scaling import Scaled
+from brstudy.schema import Array, Schema
+from brstudy.settings import checked
+
+Features = Mapping[Any, Any]
+
+
+class _GrowingClassifier(base.Classifier):
+    _learner_class: ClassVar[Any]
+
+    def __init__(self, seed: int | None, replay: int) -> None:
+        self.seed, self.replay = seed, replay
+        self._features: dict[Hashable, int] = {}
+        self._classes: dict[Any, int] = {}
+        self._recent: deque[tuple[Array, int]] = deque(maxlen=replay)
+        self._learner: Scaled | None = None
+        self._settings()
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    @classmethod
+    def _unit_test_params(cls) -> Any:
+        yield {"depth": 2, "width": 32, "replay": 100}
+
+    def learn_one(self, x: Features, y: Any) -> None:
+        new = sorted(x.keys() - self._features.keys(), key=repr)
+        features = self._features | {name: i for i, name in enumerate(new, len(self._features))}
+        row = _row(x, features, len(features))
+        self._features, label = features, self._classes.setdefault(y, len(self._classes))
+        schema = self._learner.schema if self._learner else Schema(0, 0)
+        if self._learner is None or len(features) > schema.n_features or label >= schema.n_classes:
+            self._learner = self._regrown(schema)
+        self._recent.append((row, label))
+        self._teach(self._learner, [(row, label)])
+
+    def predict_proba_one(self, x: Features, **_: Any) -> dict[Any, float]:
+        if self._learner is None:
+            return {}
+        row = _row(x, self._features, self._learner.schema.n_features)
+        shares = self._learner.predict_proba(row[None])[0, : len(self._classes)] + 1e-12
+        return dict(zip(self._classes, (shares / shares.sum()).tolist(), strict=True))
+
+    def _settings(self) -> dict[str, Any]:
+        own = {
+            key: getattr(self, key) for key in self._get_params() if key not in ("seed", "replay")
+        }
+        return checked(self._learner_class, own)
+
+    def _regrown(self, old: Schema) -> Scaled:
+        def room(needed: int, had: int) -> int:  # doubling keeps the rebuilds few
+            return had if needed <= had else max(needed, 2 * had)
+
+        schema = Schema(
+            room(max(len(self._features), 1), old.n_features),
+            room(max(len(self._classes), 2), old.n_classes),
+        )
+        learner = Scaled(self._learner_class(schema, self.seed, **self._settings()))
+        self._teach(learner, list(self._recent))
+        return learner
+
+    @staticmethod
+    def _teach(learner: Scaled, samples: list[tuple[Array, int]]) -> None:
+        X = np.full((len(samples), learner.schema.n_features), np.nan)
+        for padded, (row, _) in zip(X, samples, strict=True):
+            padded[: len(row)] = row
+        learner.test_then_train(X, np.array([label for _, label in samples], np.int64))
+        learner.events.clear()  # nobody reads them here, and the stream may never end
+
+
+def _row(x: Features, features: Mapping[Hashable, int], size: int) -> Array:
+    """An absent feature is a gap."""
+    row = np.full(size, np.nan)
+    for name, value in x.items():
+        if name in features and value is not None:
+            if isinstance(value, str):
+                raise ValueError(f"The feature {name!r} is text. Put a OneHotEncoder before it.")
+            row[features[name]] = value
+    return row
+
+
+class RiverBRClassifier(_GrowingClassifier):
+    """BR, with the settings of `model=br`. `replay` samples are kept for growing."""
+
+    _learner_class = BR
+
+    def __init__(
+        self,
+        delta: float = 4.0,
+        lr: float = 0.001,
+        block_size: int = 100,
+        n_blocks: int = 5,
+        depth: int = 5,
+        width: int = 256,
+        ridge: float = 10.0,
+        detector: Any = "hddm_a",
+        stability: str = "std",
+        calibrate: bool = False,
+        replay: int = 5000,
+        seed: int | None = 0,
+    ) -> None:
+        self.delta, self.lr, self.block_size, self.n_blocks = delta, lr, block_size, n_blocks
+        self.depth, self.width, self.ridge, self.detector = depth, width, ridge, detector
+        self.stability, self.calibrate = stability, calibrate
+        super().__init__(seed, replay)
+
+
+class RiverABRClassifier(_GrowingClassifier):
+    """Adaptive BR, with the settings of `model=abr`. `replay` samples are kept for growing."""
+
+    _learner_class = ABR
+
+    def __init__(
+        self,
+        lr: float = 0.01,
+        stack_lr: float = 0.1,
+        depth: int = 2,
+        width: int = 192,
+        replay: int = 5000,
+        seed: int | None = 0,
+    ) -> None:
+        self.lr, self.stack_lr, self.depth, self.width = lr, stack_lr, depth, width
+        super().__init__(seed, replay)

@@ -1,0 +1,115 @@
+"""scikit-learn classifiers. Features are scaled inside, and NaN marks a gap."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from brstudy.learners.abr import ABR
+from brstudy.learners.br import BR
+from brstudy.learners.scaling import Scaled
+from brstudy.schema import Array, Schema
+from brstudy.settings import checked
+
+
+class _OnlineClassifier(ClassifierMixin, BaseEstimator):
+    _learner: ClassVar[Any]
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Start afresh and pass once over the rows, in order."""
+        X, y = self._validated(X, y=y, reset=True)
+        check_classification_targets(y)
+        self._start(unique_labels(y))
+        return self._learn(X, y)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Learn more rows. The first call must list all `classes`."""
+        first = not hasattr(self, "learner_")
+        X, y = self._validated(X, y=y, reset=first)
+        check_classification_targets(y)
+        if first and classes is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        if first:
+            self._start(unique_labels(classes))
+        elif classes is not None and not np.array_equal(unique_labels(classes), self.classes_):
+            raise ValueError(f"classes={classes} differs from the first call's {self.classes_}.")
+        return self._learn(X, y)
+
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self.classes_[self.learner_.predict(self._validated(X, reset=False))]
+
+    def predict_proba(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self.learner_.predict_proba(self._validated(X, reset=False))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _validated(self, X: Any, **options: Any) -> Any:
+        return validate_data(self, X, ensure_all_finite="allow-nan", dtype=np.float64, **options)
+
+    def _start(self, classes: Array) -> None:
+        settings = self.get_params(deep=False)
+        seed = settings.pop("random_state")
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        plain = {key: v.item() if isinstance(v, np.generic) else v for key, v in settings.items()}
+        schema = Schema(self.n_features_in_, len(classes))
+        self.learner_ = Scaled(self._learner(schema, seed, **checked(self._learner, plain)))
+        self.classes_ = classes
+
+    def _learn(self, X: Array, y: Array) -> Self:
+        if len(strangers := np.setdiff1d(y, self.classes_)):
+            raise ValueError(f"The labels {strangers} are not among the classes {self.classes_}.")
+        self.learner_.test_then_train(X, np.searchsorted(self.classes_, y))
+        return self
+
+
+class BRClassifier(_OnlineClassifier):
+    """BR. The settings are those of `model=br`."""
+
+    _learner = BR
+
+    def __init__(
+        self,
+        delta: float = 4.0,
+        lr: float = 0.001,
+        block_size: int = 100,
+        n_blocks: int = 5,
+        depth: int = 5,
+        width: int = 256,
+        ridge: float = 10.0,
+        detector: Any = "hddm_a",
+        stability: str = "std",
+        calibrate: bool = False,
+        engine: str = "numba",
+        device: str = "cpu",
+        random_state: Any = 0,
+    ) -> None:
+        self.delta, self.lr, self.block_size, self.n_blocks = delta, lr, block_size, n_blocks
+        self.depth, self.width, self.ridge, self.detector = depth, width, ridge, detector
+        self.stability, self.calibrate = stability, calibrate
+        self.engine, self.device, self.random_state = engine, device, random_state
+
+
+class ABRClassifier(_OnlineClassifier):
+    """Adaptive BR. The settings are those of `model=abr`."""
+
+    _learner = ABR
+
+    def __init__(
+        self,
+        lr: float = 0.01,
+        stack_lr: float = 0.1,
+        depth: int = 2,
+        width: int = 192,
+        random_state: Any = 0,
+    ) -> None:
+        self.lr, self.stack_lr, self.depth, self.width = lr, stack_lr, depth, width
+        self.random_state = random_state

@@ -1,0 +1,75 @@
+"""Runs studies and loads their results, from the command line or from Python."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from brstudy.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def run_study(*overrides: str) -> "pd.DataFrame":
+    """Do what `python -m brstudy OVERRIDES` does, and return the runs."""
+    return load_results(execute_study(overrides, Path.cwd()))
+
+
+def load_results(name: str, directory: str | os.PathLike[str] | None = None) -> "pd.DataFrame":
+    """A stored study's runs, as in `runs.csv`. `mlruns/` is sought from `directory` upwards."""
+    from brstudy.reports.results import load_study
+
+    return load_study(name, directory).runs_table()
+
+
+def execute_study(overrides: Sequence[str], directory: Path) -> str:
+    """Returns the study's name."""
+    from brstudy.study.definition import define
+
+    definition = define(overrides, directory)
+    from brstudy.reports.notebooks import find_notebook
+    from brstudy.study.runner import StudyRunner
+
+    if definition.study.notebook:
+        find_notebook(definition.study.notebook, directory)
+    runner = StudyRunner(definition, directory)
+    for line in runner.notes():
+        print(line)
+    for dataset, reason in runner.missing_data.items():
+        print(f"Leaving out {dataset}: {reason}", file=sys.stderr)
+    sys.stdout.flush()
+    with runner.exclusively():
+        n_computed = runner.run()
+        print(f"{definition.name}: {n_computed} new run{'s' * (n_computed != 1)}.")
+        publish(definition.name, directory, notebook=definition.top.report)
+    return definition.name
+
+
+def publish(name: str, directory: Path, notebook: bool = True) -> None:
+    """Write a stored study's report folder and print its summary."""
+    from brstudy.reports.publishing import write_report
+    from brstudy.reports.results import load_study
+    from brstudy.reports.summary import summary, total_failure
+
+    study = load_study(name, directory)
+    failure = total_failure(study)
+    if not failure:
+        print(summary(study), flush=True)
+    written = write_report(study, notebook and not failure)
+    if failure:
+        raise UserError(failure)
+    print(f"\nReport: {os.path.relpath(written)}")
+    print(f"MLflow UI: {_interpreter()} -m brstudy ui")
+
+
+def _interpreter() -> str:
+    """`python` if that finds this interpreter, as in an activated environment; else its path."""
+    import shlex
+    import shutil
+
+    found = shutil.which("python")
+    if found and Path(found).parent == Path(sys.executable).parent:
+        return "python"
+    return shlex.quote(min(sys.executable, os.path.relpath(sys.executable), key=len))

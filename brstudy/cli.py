@@ -1,0 +1,113 @@
+"""The command line. Everything heavy is imported by the command that needs it."""
+
+import argparse
+import errno
+import sqlite3
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from brstudy import __version__
+from brstudy.errors import UserError, without_passwords
+from brstudy.study.catalog import GROUPS, config_files, description
+
+USAGE = """\
+Tracked hyperparameter studies of classifiers on drifting data streams.
+
+  brstudy +study=delta_sensitivity                 run a study, or what is left of it
+  brstudy +study=br_search study.n_trials=40       any key can be overridden
+  brstudy +study=choose dataset=file dataset.path=my.csv dataset.target=label
+  brstudy dataset=electricity model=br model.delta=7 seed=3
+  brstudy OVERRIDES --cfg job                      show the config and run nothing
+  brstudy report NAME                              rebuild a report from stored runs
+  brstudy ui [--port 5000]                         the MLflow UI, on 127.0.0.1
+  brstudy list                                     datasets, models, studies, stored results
+"""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):  # tables hold δ and ±
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        _dispatch(arguments, Path.cwd())
+    except UserError as error:
+        return _fail(str(error))
+    except (OSError, sqlite3.Error) as error:
+        if getattr(error, "errno", None) == errno.ENOSPC or "disk is full" in str(error):
+            return _fail("The disk is full. What is stored is intact: free some space and rerun.")
+        return _fail(f"Cannot read or write the study's files: {error}")
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command finishes the rest.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(f"Error: {without_passwords(message)}", file=sys.stderr)
+    return 1
+
+
+def _dispatch(arguments: Sequence[str], directory: Path) -> None:
+    parser = argparse.ArgumentParser("brstudy", add_help=False, usage="see brstudy --help")
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("-h", "--help", action="store_true")
+    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("-c", "--cfg", choices=["job"])
+    parser.add_argument("--resolve", action="store_true")  # configs are always shown resolved
+    parser.add_argument("-m", "--multirun", action="store_true")
+    parser.add_argument("--port", type=int, default=5000)
+    options = parser.parse_intermixed_args(arguments)
+
+    match options.words:
+        case _ if options.help or not arguments:
+            _help(directory)
+        case _ if options.multirun:
+            raise UserError("Instead of --multirun, give a grid: 'study.grid.model.delta=[2,5]'.")
+        case ["list"]:
+            _list(directory)
+        case ["ui"]:
+            from brstudy.tracking.ui import serve_ui
+
+            serve_ui(directory, options.port)
+        case ["report", name]:
+            from brstudy.api import publish
+
+            publish(name, directory)
+        case ["report", *_]:
+            raise UserError("Name one stored study: brstudy report NAME.")
+        case overrides if options.cfg:
+            import yaml
+
+            from brstudy.study.definition import define
+
+            config = define(overrides, directory).config
+            print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
+        case overrides:
+            from brstudy.api import execute_study
+
+            execute_study(overrides, directory)
+
+
+def _help(directory: Path) -> None:
+    print(USAGE)
+    print("Configuration groups (choose with group=option, a study with +study=option):\n")
+    for group in ("study", *GROUPS):
+        print(f"  {group}: {', '.join(config_files(group, directory))}")
+    print("\nTop-level keys: name, seed, workers, report. `--cfg job` lists every key.")
+
+
+def _list(directory: Path) -> None:
+    from brstudy.tracking.stores import has_store, open_store
+
+    for title, group in (("Datasets", "dataset"), ("Models", "model"), ("Studies", "study")):
+        print(f"{title}:")
+        for name, path in config_files(group, directory).items():
+            print(f"  {name:<19} {description(path)}".rstrip())
+        print()
+    store = open_store(directory) if has_store(directory) else None
+    names = store.names() if store else []
+    print("Stored:" if names else "Stored: nothing yet")
+    for name in names if store else []:
+        runs = store.experiment(name).runs()  # type: ignore[union-attr]
+        print(f"  {name:<19} {sum(run.tags.get('brstudy.kind') == 'run' for run in runs)} runs")

@@ -1,0 +1,1 @@
+"""The prequential loop, and what is computed from its trace."""

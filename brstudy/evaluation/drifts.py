@@ -1,0 +1,59 @@
+"""How a run met each of a stream's known drifts."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from brstudy.schema import Array
+
+GRACE = 1000  # samples after a drift has completed in which an alarm or a dip still belongs to it
+BASELINE = 1000  # samples before a drift that set the level to return to
+RECOVERED = 0.95  # of that level
+
+
+class Response(NamedTuple):
+    drift: int
+    detection_delay: float  # NaN if missed
+    dip: float  # from the earlier level to the worst window
+    recovery_samples: int  # the whole concept if it never recovered
+    recovered: bool
+
+
+def responses(
+    correct: Array, alarms: Sequence[int], drifts: Sequence[int], width: int, window: int
+) -> list[Response]:
+    """`width` is the number of samples that a drift takes."""
+    found, alarm_points = [], np.array([*alarms, np.inf])
+    edges = [0, *(drift for drift in drifts if drift < len(correct)), len(correct)]
+    for previous, drift, end in zip(edges, edges[1:], edges[2:], strict=False):
+        deadline = min(drift + width + GRACE, end)
+        alarm = alarm_points[np.searchsorted(alarm_points, drift)]
+        level = correct[max(drift - BASELINE, (previous + drift) // 2) : drift].mean()
+        size = min(window, end - drift)
+        accuracies = correct[drift : end - (end - drift) % size].reshape(-1, size).mean(axis=1)
+        worst = int(accuracies[: max((deadline - drift) // size, 1)].argmin())
+        back = np.flatnonzero(accuracies[worst:] >= RECOVERED * level)
+        if len(back) == 0:
+            recovery = end - drift
+        else:
+            recovery = int(worst + back[0]) * size if back[0] else 0
+        delay = float(alarm - drift) if alarm < deadline else math.nan
+        dip = max(float(level - accuracies[worst]), 0.0)
+        found.append(Response(drift, delay, dip, recovery, len(back) > 0))
+    return found
+
+
+def drift_metrics(found: list[Response], n_alarms: int) -> dict[str, float]:
+    delays = [each.detection_delay for each in found if not math.isnan(each.detection_delay)]
+    metrics: dict[str, float] = {
+        "missed_drifts": len(found) - len(delays),
+        "false_alarms": n_alarms - len(delays),
+    }
+    if delays:
+        metrics["detection_delay"] = float(np.mean(delays))
+    if found:
+        metrics["dip"] = float(np.mean([each.dip for each in found]))
+        metrics["recovery_samples"] = float(np.mean([each.recovery_samples for each in found]))
+    return metrics

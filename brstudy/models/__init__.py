@@ -1,0 +1,1 @@
+"""Trained learners that are saved with their preprocessing."""

@@ -1,0 +1,1 @@
+"""Tables, figures and pages, built from stored runs alone."""

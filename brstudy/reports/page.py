@@ -1,0 +1,80 @@
+"""What a notebook uses to show its results, and to save them beside the report."""
+
+import base64
+import io
+import os
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from brstudy.reports.export import Table
+from brstudy.reports.overview import caveats
+from brstudy.reports.results import load_study
+
+if TYPE_CHECKING:
+    from brstudy.reports.plotting import Plot
+
+_OUTPUTS = ".outputs"  # lists what we wrote, so that nothing of the user's is ever removed
+
+
+class Page:
+    """A report that is being built opens the study it was started for, whatever `name` says."""
+
+    def __init__(self, name: str) -> None:
+        name = os.environ.get("BRSTUDY_REPORT_STUDY", name)
+        self.study = load_study(name, os.environ.get("BRSTUDY_REPORT_DIRECTORY"))
+        self.study.folder.mkdir(parents=True, exist_ok=True)
+
+    def lead(self, findings: Sequence[str]) -> None:
+        first, *rest = findings or ["No results yet."]
+        items = "".join(f"<li>{escape(line)}</li>" for line in rest)
+        gaps = "".join(f'<p class="gap">{escape(line)}</p>' for line in caveats(self.study))
+        title = f"<h1>{escape(self.study.name)}</h1>"
+        _show(f'{title}<p class="lead">{escape(first)}</p><ul>{items}</ul>{gaps}')
+
+    def notes(self) -> None:
+        """How the user's files were understood."""
+        lines = [line for dataset in self.study.datasets.values() for line in dataset["notes"]]
+        if lines:
+            _show("<pre>" + escape("\n".join(lines)) + "</pre>")
+
+    def table(self, table: Table | None, heading: str = "") -> None:
+        if table:
+            remember_outputs(self.study.folder, table.save(self.study.folder))
+            _show(_heading(heading) + table.html())
+
+    def figure(self, plot: "Plot | None", heading: str = "") -> None:
+        if plot:
+            path, png = self.study.folder / f"{plot.name}.pdf", io.BytesIO()
+            plot.figure.savefig(path)
+            plot.figure.savefig(png, format="png", dpi=110)
+            remember_outputs(self.study.folder, [path])
+            source = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+            image = f'<img src="{source}" alt="{escape(plot.caption)}">'
+            _show(f'{_heading(heading)}{image}<p class="caption">{escape(plot.caption)}</p>')
+
+
+def remember_outputs(folder: Path, paths: Sequence[Path]) -> None:
+    names = _outputs(folder) | {path.name for path in paths}
+    (folder / _OUTPUTS).write_text("\n".join(sorted(names)), encoding="utf-8")
+
+
+def forget_outputs(folder: Path) -> None:
+    for name in (*_outputs(folder), _OUTPUTS):
+        (folder / Path(name).name).unlink(missing_ok=True)
+
+
+def _outputs(folder: Path) -> set[str]:
+    listing = folder / _OUTPUTS
+    return set(listing.read_text("utf-8").splitlines()) if listing.exists() else set()
+
+
+def _heading(text: str) -> str:
+    return f"<h2>{escape(text)}</h2>" if text else ""
+
+
+def _show(html: str) -> None:
+    from IPython.display import display
+
+    display({"text/html": html}, raw=True)

@@ -1,0 +1,54 @@
+"""The look that all figures share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, NullFormatter
+
+WIDTH = 11.0  # inches
+
+sns.set_theme(
+    style="ticks", font_scale=0.8, rc={"axes.spines.top": False, "axes.spines.right": False}
+)
+matplotlib.rcParams["text.parse_math"] = False  # a user's names may hold dollar signs
+
+
+@dataclass
+class Plot:
+    name: str
+    caption: str
+    figure: Figure
+
+
+def panels(
+    n: int, n_columns: int, height: float, legend_rows: int = 0
+) -> tuple[Figure, list[Axes]]:
+    """Margins are fixed in inches: a layout engine would draw everything twice more."""
+    n_columns = min(n, n_columns)
+    n_rows, top = -(-n // n_columns), 0.35 + 0.25 * legend_rows
+    total = n_rows * (height + 0.75) + top - 0.2
+    figure = Figure((WIDTH if n_columns > 1 else 0.8 * WIDTH, total))
+    margins = {"left": 0.08, "right": 0.98, "top": 1 - top / total, "bottom": 0.55 / total}
+    grid = figure.add_gridspec(
+        n_rows, n_columns, hspace=0.75 / height, wspace=0.09 * n_columns, **margins
+    )
+    return figure, [figure.add_subplot(grid[divmod(i, n_columns)]) for i in range(n)]
+
+
+def palette(names: Sequence[str]) -> dict[str, Any]:
+    colours = [*sns.color_palette("tab10"), *sns.color_palette("dark")[::2], (0, 0, 0)]
+    return {name: colours[i % len(colours)] for i, name in enumerate(names)}
+
+
+def log_x(axes: Axes, formatter: Any = None) -> None:
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter(formatter or EngFormatter(sep=""))
+    low, high = axes.get_xlim()
+    axes.xaxis.set_minor_formatter(
+        NullFormatter() if high > 10 * low else axes.xaxis.get_major_formatter()
+    )

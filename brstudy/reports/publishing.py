@@ -1,0 +1,61 @@
+"""Writes a study's folder under `reports/`."""
+
+import hashlib
+from pathlib import Path
+
+from brstudy.names import MODEL
+from brstudy.reports.export import write_csv
+from brstudy.reports.notebooks import notebook_name, render_notebook
+from brstudy.reports.page import forget_outputs, remember_outputs
+from brstudy.reports.results import Study
+from brstudy.reports.search import best_yaml
+from brstudy.reports.summary import headline
+
+_MODEL_FILES = ("MLmodel", "conda.yaml", "python_env.yaml", "requirements.txt", "data/model.npz")
+
+
+def write_report(study: Study, notebook: bool) -> Path:
+    """Returns the file to open first."""
+    folder, runs = study.folder, study.folder / "runs.csv"
+    folder.mkdir(parents=True, exist_ok=True)
+    write_csv(study.runs_table(), unfinished := folder / "runs.csv.part")
+    if notebook or not runs.exists() or runs.read_bytes() != unfinished.read_bytes():
+        forget_outputs(folder)  # they would show another definition's results
+    unfinished.replace(runs)
+
+    written = []
+    if study.is_search:
+        written += [folder / "trials.csv", folder / "best.yaml"]
+        write_csv(study.trials_table(), written[0])
+        written[1].write_text(best_yaml(study), encoding="utf-8")
+    if (study.final["status"] == "finished").any():
+        written += headline(study)[0].save(folder)
+    remember_outputs(folder, written)
+    _export_models(study)
+    return render_notebook(notebook_name(study), study) if notebook else runs
+
+
+def _export_models(study: Study) -> None:
+    runs = study.runs[(study.runs["phase"] == MODEL) & (study.runs["status"] == "finished")]
+    for run in runs.itertuples():
+        folder = study.model_folder(run.dataset)
+        files = {name: study.experiment.read(f"model/{name}", run.run_id) for name in _MODEL_FILES}
+        _set_aside_if_changed(folder)
+        (folder / "data").mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            (folder / name).write_bytes(content or b"")
+        (folder / ".exported").write_text(_stamp(folder))
+
+
+def _set_aside_if_changed(folder: Path) -> None:
+    """A model that went on learning in this folder exists nowhere else."""
+    stamp, model = folder / ".exported", folder / _MODEL_FILES[-1]
+    if stamp.exists() and model.exists() and stamp.read_text() != _stamp(folder):
+        kept = folder.with_name(f"{folder.name}-continued-{_stamp(folder)[:8]}")
+        if not kept.exists():
+            folder.rename(kept)
+            print(f"The model in {folder.name}/ had learnt more, so it was moved to {kept.name}/.")
+
+
+def _stamp(folder: Path) -> str:
+    return hashlib.sha256((folder / _MODEL_FILES[-1]).read_bytes()).hexdigest()

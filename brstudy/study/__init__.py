@@ -1,0 +1,1 @@
+"""Configuration, grids and searches, and the workers that run them."""

@@ -1,0 +1,106 @@
+"""Feeds the workers and stores what they return. Only this process writes to the databases."""
+
+import queue
+import sys
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from tqdm import tqdm
+
+from brstudy.errors import UserError
+from brstudy.names import MODEL
+from brstudy.study.executors import Executor
+from brstudy.study.jobs import Job, Outcome
+from brstudy.study.ledger import Ledger
+from brstudy.study.trials import Run
+
+# A plan yields the runs that it needs, and is resumed once all of them are stored.
+Plan = Generator[list[Run], None, None]
+
+
+@dataclass
+class _Waiting:
+    plan: Plan
+    n_missing: int
+
+
+class Coordinator:
+    def __init__(
+        self, ledger: Ledger, start_executor: Callable[[], Executor], scratch: Path, n_runs: int
+    ) -> None:
+        self.ledger, self.start_executor, self.scratch = ledger, start_executor, scratch
+        self.without_data: set[str] = set()  # datasets whose plans end at the first missing run
+        self.n_computed = 0
+        self._backlog: deque[Run] = deque()
+        self._waiting: dict[str, list[_Waiting]] = {}
+        self._finished: queue.SimpleQueue[tuple[Run, Outcome]] = queue.SimpleQueue()
+        self._shared: set[str] = set()
+        interval = 0.2 if sys.stderr.isatty() else 5
+        self._progress = tqdm(total=n_runs, unit="run", smoothing=0, mininterval=interval, delay=1)
+
+    @cached_property
+    def executor(self) -> Executor:
+        """Started only if there is work."""
+        return self.start_executor()
+
+    def drive(self, plans: Iterable[Plan]) -> None:
+        ready, n_in_flight = deque(plans), 0
+        while ready or self._backlog or n_in_flight:
+            # A bounded number of runs is under way, so outcomes cannot pile up in memory.
+            while self._backlog and n_in_flight < 4 * self.executor.n_workers + 32:
+                self._submit(self._backlog.popleft())
+                n_in_flight += 1
+            if ready and (self._finished.empty() or not self._backlog):
+                self._advance(ready.popleft())
+            elif n_in_flight:
+                ready += self._store(*self._finished.get())
+                n_in_flight -= 1
+
+    def close(self, completed: bool) -> None:
+        if completed:
+            self._progress.total = self._progress.n
+        self._progress.close()
+        if "executor" in vars(self):
+            self.executor.close()
+
+    def _advance(self, plan: Plan) -> None:
+        for runs in plan:
+            missing = {run.key: run for run in runs if not self.ledger.is_done(run)}
+            self._progress.total -= len(runs) - len(missing)  # the estimate counts real work only
+            if any(run.trial.point.dataset in self.without_data for run in missing.values()):
+                self._progress.total -= len(missing)
+                return
+            if missing:
+                waiting = _Waiting(plan, len(missing))
+                for key, run in missing.items():
+                    if key not in self._waiting:
+                        self._backlog.append(run)
+                    self._waiting.setdefault(key, []).append(waiting)
+                return
+
+    def _submit(self, run: Run) -> None:
+        import joblib
+
+        trial = run.trial
+        if trial.stream_key not in self._shared:
+            self._shared.add(trial.stream_key)
+            joblib.dump(trial.stream, self.scratch / trial.stream_key)
+            self.executor.share(self.scratch / trial.stream_key)
+        job = Job(trial.point.config, run.seed, trial.stream_key, trial.code, trial.phase == MODEL)
+        self.executor.submit(job, lambda outcome: self._finished.put((run, outcome)))
+
+    def _store(self, run: Run, outcome: Outcome) -> list[Plan]:
+        """Returns the plans that waited only for this run."""
+        if outcome.refusal:
+            raise UserError(outcome.refusal)
+        self.ledger.record(run, outcome)
+        self.n_computed += 1
+        self._progress.total = max(self._progress.total, self.n_computed)
+        self._progress.update()
+        waiting = self._waiting.pop(run.key)
+        for each in waiting:
+            each.n_missing -= 1
+        return [each.plan for each in waiting if each.n_missing == 0]

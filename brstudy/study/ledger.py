@@ -1,0 +1,52 @@
+"""A study's view of its experiment: what is stored, and what makes up today's definition."""
+
+from typing import Any
+
+from brstudy.fingerprint import digest
+from brstudy.study.jobs import Outcome
+from brstudy.study.records import run_record, trial_record
+from brstudy.study.trials import Run, Trial
+from brstudy.tracking.base import CURVES, KEY, MEMBERS, Experiment, Record, StoredRun
+
+
+class Ledger:
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        experiment.clean_up()
+        self.stored: dict[str, StoredRun] = {}
+        for run in experiment.runs():
+            if KEY in run.tags:
+                self._keep(run)
+        self.tried: set[str] = set()  # by this process
+        self.trials: list[Trial] = []
+
+    def is_done(self, run: Run) -> bool:
+        """A divergence would repeat itself; any other failure gets a new try at each start."""
+        stored = self.stored.get(key := run.key)
+        if stored is None:
+            return False
+        return not stored.failure or key in self.tried or stored.failure.startswith("diverged")
+
+    def results(self, runs: list[Run]) -> list[StoredRun]:
+        return [self.stored[run.key] for run in runs]
+
+    def record(self, run: Run, outcome: Outcome) -> None:
+        self._add(run_record(run, outcome))
+        self.tried.add(run.key)
+
+    def close(self, trial: Trial) -> None:
+        """Put the trial's runs under a parent with their means."""
+        runs = self.results(trial.runs)
+        ids, parent = [run.run_id for run in runs], self.stored.get(trial.key)
+        if parent is None or parent.tags.get(MEMBERS) != digest(ids):
+            curves: list[Any] = [self.experiment.read_json(CURVES, run_id) for run_id in ids]
+            self._add(trial_record(trial, digest(ids), runs, list(filter(None, curves))), ids)
+
+    def _add(self, record: Record, children: list[str] | None = None) -> None:
+        self._keep(self.experiment.add(record, children or []))
+
+    def _keep(self, run: StoredRun) -> None:
+        """A newer run of the same identity replaces a failed run or an outgrown parent."""
+        if older := self.stored.get(run.tags[KEY]):
+            self.experiment.delete(older.run_id)
+        self.stored[run.tags[KEY]] = run

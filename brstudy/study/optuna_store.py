@@ -1,0 +1,83 @@
+"""Keeps a copy of each grid and search in Optuna's database, for its dashboard and tools.
+
+Nothing is read back from it: a search resumes from its stored proposals and runs.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+from sqlalchemy.exc import SQLAlchemyError
+
+from brstudy.errors import UserError, without_passwords
+from brstudy.ranges import distributions, plain_choice
+from brstudy.study.trials import Trial
+from brstudy.tracking.sqlite_files import ensure_database, sqlite_url
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+
+
+def frozen(trial: Trial, space: Mapping[str, Mapping[str, Any]], **extras: Any) -> FrozenTrial:
+    return optuna.trial.create_trial(
+        state=_STATES[trial.state],
+        values=trial.values if trial.state == "complete" else None,
+        params={key: plain_choice(value) for key, value in trial.point.params.items()},
+        distributions=distributions(space),
+        user_attrs={"key": trial.key, "seeds": len(trial.seeds)},
+        **extras,
+    )
+
+
+class OptunaStore:
+    def __init__(self, root: Path) -> None:
+        url = os.environ.get("BRSTUDY_OPTUNA_STORAGE")
+        options: dict[str, Any] = {"pool_pre_ping": True}
+        if not url:
+            ensure_database(root / "optuna.db", "optuna", _create_tables)
+            url, options = sqlite_url(root / "optuna.db"), {"connect_args": {"timeout": 120}}
+        self.url = url
+        with self._explained():
+            self.storage = optuna.storages.RDBStorage(url, options)
+
+    def mirror(self, name: str, directions: Sequence[str], trials: list[FrozenTrial]) -> None:
+        """Make the study start with exactly `trials`, adding only what it lacks."""
+        with self._explained():
+            study = self._study(name, directions)
+            stored = study.get_trials(deepcopy=False)
+            if any(
+                _summary(old) != _summary(new) for old, new in zip(stored, trials, strict=False)
+            ):
+                optuna.delete_study(study_name=name, storage=self.storage)
+                study, stored = self._study(name, directions), []
+            study.add_trials(trials[len(stored) :])
+
+    def _study(self, name: str, directions: Sequence[str]) -> optuna.Study:
+        return optuna.create_study(
+            storage=self.storage,
+            study_name=name,
+            directions=directions,  # type: ignore[arg-type]
+            sampler=optuna.samplers.RandomSampler(),
+            load_if_exists=True,
+        )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (SQLAlchemyError, optuna.exceptions.StorageInternalError, ImportError) as error:
+            reason = str(error.__cause__ or error).splitlines()[0]
+            message = f"Optuna's database at {self.url} cannot be written: {reason}"
+            raise UserError(without_passwords(message)) from None
+
+
+def _create_tables(path: Path) -> None:
+    optuna.storages.RDBStorage(sqlite_url(path)).engine.dispose()
+
+
+def _summary(trial: FrozenTrial) -> Any:
+    return trial.state, trial.values, trial.user_attrs

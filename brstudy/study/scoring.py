@@ -1,0 +1,29 @@
+"""From a trial's stored runs to its state and objective values."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from brstudy.schema import Array
+from brstudy.study.ledger import Ledger
+from brstudy.study.trials import Trial
+from brstudy.tracking.base import StoredRun
+
+
+def objective_values(runs: Sequence[StoredRun], objectives: Sequence[str]) -> Array:
+    """One row per run; NaN for a failed run or an undefined metric."""
+    return np.array([[run.metrics.get(name, math.nan) for name in objectives] for run in runs])
+
+
+def finish(
+    trial: Trial, ledger: Ledger, objectives: Sequence[str], all_seeds: bool = False
+) -> None:
+    """With `all_seeds`, one bad run fails the trial: a winner must not rest on its survivors."""
+    values = objective_values(ledger.results(trial.runs), objectives)
+    good = ~np.isnan(values).any(axis=1)
+    if trial.state != "pruned":
+        complete = good.all() if all_seeds else good.any()
+        trial.state = "complete" if complete else "failed"
+        trial.values = values[good].mean(axis=0).tolist() if complete else None
+    ledger.close(trial)

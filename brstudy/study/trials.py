@@ -1,0 +1,69 @@
+"""Trials and their runs, with the identity of each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from brstudy.building import build
+from brstudy.errors import UserError
+from brstudy.evaluation.protocol import Protocol
+from brstudy.fingerprint import digest
+from brstudy.names import MODEL
+from brstudy.streams.base import Stream
+from brstudy.study.identity import CodeIdentity
+from brstudy.study.points import Point
+
+
+@dataclass
+class Trial:
+    point: Point
+    stream: Stream
+    stream_key: str
+    code: str
+    phase: str
+    seeds: list[int]
+    number: int | None = None  # within its search
+    state: str = "waiting"  # then complete, pruned or failed
+    values: list[float] | None = None
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.point.config, self.stream_key, self.code, self.phase == MODEL)
+
+    @property
+    def runs(self) -> list["Run"]:
+        return [Run(self, seed) for seed in self.seeds]
+
+
+@dataclass
+class Run:
+    trial: Trial
+    seed: int
+
+    @property
+    def key(self) -> str:
+        return digest(self.trial.key, self.seed)
+
+
+class TrialFactory:
+    """Builds each stream once, however many trials use it."""
+
+    def __init__(self) -> None:
+        self.identity = CodeIdentity()
+        self.streams: dict[str, Stream] = {}
+
+    def stream(self, point: Point, head: int | None = None) -> tuple[Stream, str]:
+        name = digest(point.config["dataset"], head)
+        if name not in self.streams:
+            stream = self.stream(point)[0].head(head) if head else build(point.config["dataset"])
+            if not isinstance(stream, Stream):
+                raise UserError(f"The dataset {point.dataset} must subclass brstudy's Stream.")
+            self.streams[name] = stream
+        return self.streams[name], digest(name, self.streams[name].content)
+
+    def trial(self, point: Point, phase: str, seeds: range, **details: Any) -> Trial:
+        protocol = Protocol(**point.config["trainer"])
+        stream, stream_key = self.stream(point, protocol.max_samples)
+        protocol.length(stream)
+        code = self.identity.of(point.config)
+        return Trial(point, stream, stream_key, code, phase, list(seeds), **details)

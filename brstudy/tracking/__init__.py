@@ -1,0 +1,7 @@
+"""The only code that knows MLflow."""
+
+import os
+
+# MLflow reads these when it is imported, here and in the processes that we start.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")

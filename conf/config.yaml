@@ -1,0 +1,27 @@
+defaults:
+  - dataset: sine
+  - model: br
+  - trainer: prequential
+  - executor: local
+  - _self_
+
+name: adhoc
+seed: 0        # the first of study.seeds
+workers: null  # all usable cores
+report: true   # false skips the notebook; runs.csv is always written
+
+study:
+  datasets: null  # the one chosen by dataset=
+  models: null    # the one chosen by model=
+  variants: {}
+  seeds: 1
+  grid: {}
+  n_trials: null  # a number makes the study a search
+  space: {}       # each model's own
+  objective: accuracy
+  sampler: tpe
+  pruner: none
+  batch_size: 4
+  tuning_fraction: 0.3
+  save_model: false
+  notebook: null  # the one that suits the study

@@ -1,0 +1,2 @@
+# Predicts the most frequent label so far.
+_target_: brstudy.learners.trivial.Majority

@@ -1,0 +1,2 @@
+# Repeats the last label.
+_target_: brstudy.learners.trivial.NoChange

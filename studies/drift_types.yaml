@@ -1,0 +1,18 @@
+# The fast learners under abrupt, gradual, incremental and recurring drift.
+study:
+  datasets:
+    - sea
+    - sea_imbalanced
+    - hyperplane_short
+    - rbf_many_classes
+    - waveform_runs
+    - agrawal
+    - sine_gradual
+    - led_gradual
+    - hyperplane
+    - moving_rbf
+    - rbf_recurring
+    - regions
+  models: [abr, br, rls, ogd, linear, no_change]
+  seeds: 10
+  notebook: drift_types
