@@ -67,7 +67,7 @@ class BELS(ChunkedLearner):
         chunk_size: Size = 20,
         group_size: Nodes = 5,
         n_groups: Nodes = 5,
-        n_enhancements: Annotated[int, Ge(1), Le(500)] = 1,
+        n_enhancements: Annotated[int, Ge(1), Le(500)] = 50,
         scale_rows: bool = False,
     ) -> None:
         super().__init__(schema, seed, chunk_size)

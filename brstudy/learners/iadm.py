@@ -112,7 +112,7 @@ class IADM(CompiledLearner):
         widths: Annotated[list[Width], Len(1, 64)] | None = None,
         depth: Depth = 5,
         width: Width = 256,
-        penalty: NonNegative = 10.0,
+        penalty: NonNegative = 1.0,
         stage_length: Count = 5000,
         train_attention: bool = True,
     ) -> None:

@@ -2,9 +2,9 @@
 _target_: brstudy.learners.iadm.IADM
 lr: 0.01
 widths: [1000, 500, 250, 100, 50]  # null selects depth and width
-penalty: 10.0
+penalty: 1.0
 stage_length: 5000
 train_attention: true
 search:
   lr: {type: log, low: 0.0003, high: 0.03}
-  penalty: {type: log, low: 0.01, high: 100}
+  penalty: {type: log, low: 0.01, high: 10}
