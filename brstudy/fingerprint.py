@@ -20,28 +20,29 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def source_files(module: str, root: Path = PACKAGE.parent) -> list[Path]:
-    """The file of `module` and of everything under `root` that it imports, however indirectly."""
+def source_files(module: str, root: Path | None = None) -> list[Path]:
+    """The file of `module` and of all it imports, however indirectly, from brstudy or `root`."""
     found: set[Path] = set()
     pending, seen = [module], set()
     while pending:
-        if (name := pending.pop()) in seen:
+        parts = (name := pending.pop()).split(".")
+        home = PACKAGE.parent if parts[0] == PACKAGE.name else root
+        if name in seen or home is None:
             continue
         seen.add(name)
-        parts = name.split(".")
-        base = root.joinpath(*parts)
         if len(parts) > 1:
             pending.append(".".join(parts[:-1]))  # importing a module runs its package too
+        base = home.joinpath(*parts)
         for path in (base.with_suffix(".py"), base / "__init__.py"):
             if path not in _NOT_NUMERICAL and path.is_file():
                 found.add(path)
-                pending.extend(_imports(path, root))
+                pending.extend(_imports(path, home))
     return sorted(found)
 
 
-def code_digest(module: str, root: Path = PACKAGE.parent) -> str:
+def code_digest(module: str, root: Path | None = None) -> str:
     """Changes with the code that `module` can reach, but not with comments or docstrings."""
-    return digest([_parse(path.read_bytes())[0] for path in source_files(module, root)])
+    return digest(sorted(_parse(path.read_bytes())[0] for path in source_files(module, root)))
 
 
 def _imports(path: Path, root: Path) -> Iterator[str]:

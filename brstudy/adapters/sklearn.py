@@ -1,5 +1,6 @@
 """scikit-learn classifiers. Features are scaled inside, and NaN marks a gap."""
 
+import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -45,6 +46,10 @@ class _OnlineClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Array:
         check_is_fitted(self)
         return self.learner_.predict_proba(self._validated(X, reset=False))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # joblib may hand back read-only maps, and even predicting needs scratch arrays.
+        super().__setstate__(copy.deepcopy(state))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

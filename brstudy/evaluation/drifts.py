@@ -35,9 +35,8 @@ def responses(
         accuracies = correct[drift : end - (end - drift) % size].reshape(-1, size).mean(axis=1)
         worst = int(accuracies[: max((deadline - drift) // size, 1)].argmin())
         back = np.flatnonzero(accuracies[worst:] >= RECOVERED * level)
-        if len(back) == 0:
-            recovery = end - drift
-        else:
+        recovery = end - drift
+        if len(back):
             recovery = int(worst + back[0]) * size if back[0] else 0
         delay = float(alarm - drift) if alarm < deadline else math.nan
         dip = max(float(level - accuracies[worst]), 0.0)

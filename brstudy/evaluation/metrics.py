@@ -44,9 +44,9 @@ def classification_metrics(labels: Array, predictions: Array, n_classes: int) ->
     accuracy, present, named = hits.sum() / len(labels), actual > 0, actual + predicted > 0
     return {
         "accuracy": accuracy,
-        "kappa": _kappa(accuracy, actual @ predicted / len(labels) ** 2),
-        "balanced_accuracy": np.mean(hits[present] / actual[present]),
-        "macro_f1": np.mean(2 * hits[named] / (actual + predicted)[named]),
+        "kappa": _kappa(accuracy, float(actual @ predicted) / len(labels) ** 2),
+        "balanced_accuracy": (hits[present] / actual[present]).mean(),
+        "macro_f1": (2 * hits[named] / (actual + predicted)[named]).mean(),
     }
 
 

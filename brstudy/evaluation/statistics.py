@@ -1,4 +1,4 @@
-"""Intervals and tests over seeds. Runs with the same seed saw the same stream, so tests pair them."""
+"""Intervals and tests. Runs with one seed saw the same stream, so the tests pair them."""
 
 import math
 from typing import NamedTuple

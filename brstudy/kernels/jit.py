@@ -1,7 +1,8 @@
 """How kernels are compiled and cached, and how they are grouped into objects.
 
 Kernels use no fast-math flags and never allocate: their results do not depend on where they
-were inlined, and passing arrays between them costs no reference counting.
+were inlined, and passing arrays between them costs no reference counting. They keep the GIL,
+so threads that share a learner cannot meet in its scratch arrays.
 """
 
 import inspect
@@ -22,7 +23,7 @@ from brstudy.paths import cache_dir
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
 _METHODS: dict[str, dict[type, Callable[..., Any]]] = {}
 
 

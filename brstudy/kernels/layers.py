@@ -61,7 +61,7 @@ class Layers(NamedTuple):
             fill(delta, 0.0)
 
     def forward_block(self, X: Array, scratch: Array) -> None:
-        """Leave the top level for each row of `X` in `scratch[0]`; its shape is (2, rows, units)."""
+        """Leave the top level of each row in `scratch[0]`. `scratch` is (2, rows, units)."""
         turn = len(self.biases) % 2
         below, out = scratch[turn, : len(X)], scratch[1 - turn, : len(X)]
         for i in range(len(X)):
@@ -115,7 +115,7 @@ def _list_nonzero(values: Array, n: int, positions: Array, listed: Array) -> int
     for j in range(n):  # no branch: which units are active cannot be predicted
         positions[count], listed[count] = j, values[j]
         count += np.uint64(values[j] != 0)
-    return np.int64(count)
+    return int(count)
 
 
 @helper

@@ -53,7 +53,7 @@ def add_rows(out: Array, width: int, B: Array, rows: Array, factors: Array, n: i
 
 @helper
 def add_product(out: Array, width: int, A: Array, B: Array) -> None:
-    """`out[:, :width] += A @ B`, four rows at a time. `A` may be transposed or wider than needed."""
+    """`out[:, :width] += A @ B`, four rows at a time. `A` may be transposed, or too wide."""
     in_fours = len(out) // 4 * 4
     for j in range(0, width, lanes(out)):
         for i in range(0, in_fours, 4):

@@ -46,9 +46,10 @@ class _VectorModel(models.PrimitiveModel):
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array_type, index_type = signature.args[:2]
     if isinstance(index_type, types.BaseTuple):
-        parts = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
+        values, kinds = cgutils.unpack_tuple(builder, arguments[1]), list(index_type)
     else:
-        parts = zip([arguments[1]], [index_type], strict=True)
+        values, kinds = [arguments[1]], [index_type]
+    parts = zip(values, kinds, strict=True)
     index = [context.cast(builder, part, kind, types.intp) for part, kind in parts]
     array = context.make_array(array_type)(context, builder, arguments[0])
     pointer = cgutils.get_item_pointer(context, builder, array_type, array, index)

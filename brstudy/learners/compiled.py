@@ -36,7 +36,7 @@ class CompiledLearner(BlockLearner):
         return feature_rows(X, self.schema, self.dtype)
 
 
-compiled_for = cache(kernel)
+compiled_for: Any = cache(kernel)
 
 
 def _score_rows(core: Any, X: Array, scores: Array) -> None:

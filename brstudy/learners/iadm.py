@@ -5,7 +5,7 @@
 Each array of layer or head parameters has a memory of shape (3, ...): θ*, 2λF̄ and F.
 """
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from annotated_types import Len
@@ -84,7 +84,7 @@ class Network(NamedTuple):
 
 @helper
 def _descend(
-    row: Array, memory: Array, at: int, factor: float, delta: Array, step: tuple[float, bool]
+    row: Array, memory: Array, at: int, factor: Any, delta: Array, step: tuple[float, bool]
 ) -> float:
     """Step along `factor * delta` plus the penalty's gradient. Returns the old `row @ delta`."""
     rate, track_fisher = step

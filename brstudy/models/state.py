@@ -60,7 +60,7 @@ def _parts(value: Any) -> dict[Any, Any]:
     if not type(value).__module__.startswith("brstudy."):
         kind = f"{type(value).__module__}.{type(value).__name__}"
         raise UserError(f"it holds a {kind}, which cannot be saved without code")
-    parts = value._asdict() if isinstance(value, tuple) else vars(value)
+    parts = value._asdict() if hasattr(value, "_asdict") else vars(value)
     return {
         name: part
         for name, part in parts.items()

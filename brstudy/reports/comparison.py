@@ -49,8 +49,9 @@ def accuracy_table(study: Study) -> Table:
     data["tied_with_best"] = data["p_against_best"] >= ALPHA
 
     def cell(row: Any) -> str:
-        marks = "★" * row.best + "≈" * row.tied_with_best
-        return f"{mean_cell(row)} {marks}{'†' * (row.loses_to_no_change or row.loses_to_majority)}".strip()
+        loses = row.loses_to_no_change or row.loses_to_majority
+        marks = "★" * row.best + "≈" * row.tied_with_best + "†" * loses
+        return f"{mean_cell(row)} {marks}".strip()
 
     caption = (
         "Accuracy in percent: the mean over seeds ± its 95% interval. ★ best on the stream; "
@@ -117,6 +118,8 @@ def comparison_findings(study: Study) -> list[str]:
         )
     if (scored["n_seeds"] < 2).any():
         lines.append("There are too few seeds for intervals or ties: they need two.")
+    elif (scored["n_seeds"] < 5).any():
+        lines.append("There are too few seeds to separate learners: ≈ says little with under five.")
     for name in TRIVIAL:
         losers = scored[scored[f"loses_to_{name}"]].groupby("dataset", sort=False)["learner"]
         lines += [f"On {on}, {name} beats {listed(who)}." for on, who in losers.agg(list).items()]

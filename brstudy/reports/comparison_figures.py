@@ -4,7 +4,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 from brstudy.evaluation.statistics import ALPHA
-from brstudy.reports.comparison import ranking, ranks_table
+from brstudy.reports.comparison import TRIVIAL, ranking, ranks_table
 from brstudy.reports.drift_response import by_kind
 from brstudy.reports.plotting import WIDTH, Plot, log_x, palette, panels
 from brstudy.reports.results import Study
@@ -35,9 +35,10 @@ def critical_difference_figure(study: Study) -> Plot | None:
 def speed_figure(study: Study) -> Plot | None:
     if (table := ranks_table(study)) is None:
         return None
-    data = table.data.assign(accuracy=100 * table.data["accuracy"]).sort_values(
-        "samples_per_second"
-    )
+    data = table.data.assign(accuracy=100 * table.data["accuracy"])
+    data = data[~data["learner"].isin(TRIVIAL)]  # they would squeeze the others into a corner
+    if data.empty:
+        return None
     figure, (ax,) = panels(1, 1, 3.6)
     colours = palette(study.final["learner"].unique())
     sns.scatterplot(
@@ -50,11 +51,11 @@ def speed_figure(study: Study) -> Plot | None:
         legend=False,
         ax=ax,
     )
-    for i, row in enumerate(data.itertuples()):  # neighbours' labels take turns above and below
-        place, offset = (row.samples_per_second, row.accuracy), (0, -13 if i % 2 else 7)
-        ax.annotate(row.learner, place, offset, textcoords="offset points", ha="center")
-    ax.margins(0.1)
+    for row in data.itertuples():
+        place = (row.samples_per_second, row.accuracy)
+        ax.annotate(row.learner, place, (6, -3), textcoords="offset points")
     log_x(ax)
+    ax.margins(0.1)
     ax.set(xlabel="samples per second, one core", ylabel="mean accuracy %")
     return Plot("accuracy_against_speed", "Accuracy against speed: up and right is better.", figure)
 

@@ -27,7 +27,7 @@ def response_table(study: Study) -> Table | None:
     for metric, title in _TITLES.items():
         shown[title] = [number(value, metric) for value in data[metric]]
     caption = (
-        "Means per run on the streams whose drifts are known: how far accuracy falls after a drift, "
+        "Means per run on the streams whose drifts are known: how far accuracy falls after one, "
         f"how long it takes to return to 95% of its level, and the alarms. {NONE} marks a learner "
         "that raised none."
     )

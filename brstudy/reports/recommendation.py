@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from brstudy.evaluation.metrics import blind_predictions, classification_metrics
-from brstudy.evaluation.objectives import DIRECTIONS
+from brstudy.evaluation.objectives import DIRECTIONS, SHARES
 from brstudy.evaluation.statistics import Interval, interval
 from brstudy.learners.trivial import Majority, NoChange
 from brstudy.names import MODEL, settings_label
@@ -60,16 +60,13 @@ def _recommend(study: Study, dataset: str, standings: pd.DataFrame) -> list[str]
 
     own = stretches(winner["learner"])
     margins = {name: interval(own - stretches(winner["learner"], name)) for name in BASELINES}
-    score = f"{number(winner['mean'], objective)}{'%' * (objective == metric)} {objective.replace('_', ' ')}"
+    unit = "%" * (objective in SHARES) + " " + objective.replace("_", " ")
+    name, score = winner["learner"], number(winner["mean"], objective) + unit
     if all(margin.low > 0 for margin in margins.values()):
-        settings = f" with {winner['settings']}" * bool(winner["settings"])
-        lines = [
-            f"Use {winner['learner']}{settings}{where}: {score} on samples that tuning never saw."
-        ]
+        lines = [f"Use {name}{where}: {score} on samples that tuning never saw."]
     else:
-        lines = [
-            f"Nothing clearly beats the trivial baselines{where}. The best is {winner['learner']}, with {score}."
-        ]
+        lines = [f"Nothing clearly beats the trivial baselines{where}. Best is {name}, at {score}."]
+    lines += [f"Its settings: {winner['settings']}."] * bool(winner["settings"])
     for runner_up in standings["learner"].iloc[1:2]:
         lines.append(
             _margin(f"the runner-up, {runner_up}", interval(own - stretches(runner_up)), metric)

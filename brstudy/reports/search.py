@@ -28,7 +28,7 @@ def held_out_table(study: Study) -> Table:
         scores = by_seed(runs, "phase", metric).reindex(columns=[TUNED, DEFAULT])
         gain = interval(scores[TUNED] - scores[DEFAULT])
         numbers = runs["number"].dropna()
-        winner = (
+        winner: Any = (
             tuning[(*cell, numbers.iloc[0])] if len(numbers) else {"values": [None], "params": {}}
         )
         verdict = _verdict(gain, sign) if len(numbers) else "not tuned"

@@ -1,5 +1,7 @@
 """What the terminal shows when a study ends."""
 
+from collections.abc import Callable
+
 from brstudy.names import TUNING
 from brstudy.reports import comparison, drift_response, overview, search, sensitivity
 from brstudy.reports.export import Table
@@ -18,7 +20,7 @@ def headline(study: Study) -> tuple[Table, list[str]]:
     return table(study), findings(study)
 
 
-_HEADLINES = {
+_HEADLINES: dict[str, tuple[Callable[[Study], Table], Callable[[Study], list[str]]]] = {
     "run": (overview.scores_table, overview.run_findings),
     "sensitivity": (sensitivity.sensitivity_table, sensitivity.sensitivity_findings),
     "comparison": (comparison.accuracy_table, comparison.comparison_findings),

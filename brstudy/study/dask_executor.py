@@ -42,7 +42,8 @@ class DaskExecutor(Executor):
         self.plugins: list[str] = []
         self.sent: set[str] = set()
         self.futures: set[Future] = set()
-        workers = self.client.get_versions(packages=["brstudy"])["workers"]
+        versions: Any = self.client.get_versions(packages=["brstudy"])
+        workers = versions["workers"]
         self.n_workers = max(len(workers), n_workers)
         for worker, found in workers.items():
             if (theirs := found["packages"]["brstudy"]) != __version__:

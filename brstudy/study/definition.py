@@ -177,7 +177,7 @@ def _apply(
 
 
 def _swapped(part: str, overrides: Overrides) -> bool:
-    """Whether the command line replaced the datasets or models that a study file was written for."""
+    """Whether the command line replaced the datasets or models that the study file names."""
     return part in overrides.choices or f"study.{part}s" in overrides.values
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from brstudy import __version__
 from brstudy.building import resolve, targets_in
 from brstudy.fingerprint import code_digest, digest, source_files
+from brstudy.paths import PACKAGE
 
 _LIBRARIES = ("numpy", "numba", "llvmlite", "pandas", "river", "torch", "mlflow", "optuna")
 
@@ -35,7 +36,8 @@ def user_sources(config: Mapping[str, Any]) -> dict[str, bytes]:
     for module in _modules(config):
         if not module.startswith("brstudy.") and (root := _source_root(module)):
             for path in source_files(module, root):
-                sources[path.relative_to(root).as_posix()] = path.read_bytes()
+                if not path.is_relative_to(PACKAGE):
+                    sources[path.relative_to(root).as_posix()] = path.read_bytes()
     return sources
 
 

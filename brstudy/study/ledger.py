@@ -6,7 +6,7 @@ from brstudy.fingerprint import digest
 from brstudy.study.jobs import Outcome
 from brstudy.study.records import run_record, trial_record
 from brstudy.study.trials import Run, Trial
-from brstudy.tracking.base import CURVES, KEY, MEMBERS, Experiment, Record, StoredRun
+from brstudy.tracking.base import CURVES, KEY, MEMBERS, PARENT, Experiment, Record, StoredRun
 
 
 class Ledger:
@@ -37,10 +37,14 @@ class Ledger:
     def close(self, trial: Trial) -> None:
         """Put the trial's runs under a parent with their means."""
         runs = self.results(trial.runs)
-        ids, parent = [run.run_id for run in runs], self.stored.get(trial.key)
-        if parent is None or parent.tags.get(MEMBERS) != digest(ids):
-            curves: list[Any] = [self.experiment.read_json(CURVES, run_id) for run_id in ids]
-            self._add(trial_record(trial, digest(ids), runs, list(filter(None, curves))), ids)
+        ids, parent = [run.run_id for run in runs], self.stored.get(trial.parent_key)
+        if parent and parent.tags.get(MEMBERS) == digest(ids):
+            return
+        curves: list[Any] = [self.experiment.read_json(CURVES, run_id) for run_id in ids]
+        record = trial_record(trial, digest(ids), runs, list(filter(None, curves)))
+        if parent:  # with fewer seeds than before, the others must not lose their place in the UI
+            ids += [r.run_id for r in self.stored.values() if r.tags.get(PARENT) == parent.run_id]
+        self._add(record, ids)
 
     def _add(self, record: Record, children: list[str] | None = None) -> None:
         self._keep(self.experiment.add(record, children or []))

@@ -46,7 +46,10 @@ def trial_record(
     trial: Trial, members: str, runs: Sequence[StoredRun], curves: Sequence[dict[str, Any]]
 ) -> Record:
     """A parent run: the mean over the finished seeds."""
-    tags = _tags(trial, trial.key, "trial") | {MEMBERS: members, "brstudy.state": trial.state}
+    tags = _tags(trial, trial.parent_key, "trial") | {
+        MEMBERS: members,
+        "brstudy.state": trial.state,
+    }
     finished = [run.metrics for run in runs if not run.failure]
     metrics: dict[str, float] = {"n_seeds": len(finished), "n_failed": len(runs) - len(finished)}
     if not finished:

@@ -11,19 +11,19 @@ from filelock import FileLock, Timeout
 
 from brstudy.building import build, resolve
 from brstudy.errors import DataUnavailable, UserError
-from brstudy.evaluation.objectives import DIRECTIONS, merit
-from brstudy.fingerprint import digest
 from brstudy.learners.base import Learner
-from brstudy.names import DEFAULT, GRID, MODEL, TUNED
 from brstudy.ranges import extremes
 from brstudy.schema import Schema
-from brstudy.study.coordinator import Coordinator, Plan
+from brstudy.study.coordinator import Coordinator
 from brstudy.study.definition import Definition
 from brstudy.study.executors import Executor, LocalExecutor, usable_cores
+from brstudy.study.grid import Grid
 from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import manifest
-from brstudy.study.scoring import finish
-from brstudy.study.trials import Trial, TrialFactory
+from brstudy.study.optuna_store import OptunaStore
+from brstudy.study.search import Search
+from brstudy.study.trials import TrialFactory
+from brstudy.study.winners import model_plans
 from brstudy.tracking.base import MANIFEST
 from brstudy.tracking.sqlite_files import lock_path
 from brstudy.tracking.stores import open_store, store_folder
@@ -41,17 +41,8 @@ class StudyRunner:
         if definition.executor.kind == "dask" and not find_spec("distributed"):
             raise UserError("executor=dask needs Dask: install brstudy's `dask` extra.")
 
-        seeds = range(definition.top.seed, definition.top.seed + definition.study.seeds)
-        self.searches, self.grids = [], []
-        if definition.is_search:
-            from brstudy.study.search import Search
-
-            self.searches = [Search(definition, cell, self.factory) for cell in definition.cells]
-        else:
-            self.grids = [
-                (cell, [self.factory.trial(point, GRID, seeds) for point in cell.grid_points()])
-                for cell in definition.cells
-            ]
+        kind: type[Grid | Search] = Search if definition.is_search else Grid
+        self.parts = [kind(definition, cell, self.factory) for cell in definition.cells]
         self.missing_data = self._load_data()
 
     def notes(self) -> list[str]:
@@ -79,65 +70,22 @@ class StudyRunner:
     def run(self) -> int:
         """Call within `exclusively`. Returns the number of runs that had to be computed."""
         ledger = Ledger(open_store(self.directory).experiment(self.definition.name))
-        ledger.trials += [trial for _, trials in self.grids for trial in trials]
+        ledger.trials += [trial for part in self.parts for trial in part.known_trials]
         self._write_manifest(ledger, finished=False)
         coordinator = Coordinator(ledger, self._executor, self.scratch, self.definition.n_runs)
         coordinator.without_data, completed = set(self.missing_data), False
         try:
-            coordinator.drive(self._plans(ledger))
+            optuna_store = OptunaStore(self.root)
+            coordinator.drive(
+                plan for part in self.parts for plan in part.plans(ledger, optuna_store)
+            )
             if self.definition.study.save_model:
-                coordinator.drive(self._model_plans(ledger))
+                coordinator.drive(model_plans(self.definition, self.factory, ledger))
             completed = True
         finally:
             coordinator.close(completed)
         self._write_manifest(ledger, finished=True)
         return coordinator.n_computed
-
-    def _plans(self, ledger: Ledger) -> list[Plan]:
-        from brstudy.study.optuna_store import OptunaStore, frozen
-
-        optuna_store, objectives = OptunaStore(self.root), self.definition.study.objectives
-
-        def grid_plan(grid: dict[str, list[object]], trials: list[Trial], trial: Trial) -> Plan:
-            yield trial.runs
-            finish(trial, ledger, objectives)
-            if all(each.state != "waiting" for each in reversed(trials)):
-                space = {key: {"type": "categorical", "choices": grid[key]} for key in grid}
-                identity = digest([each.key for each in trials], objectives)[:12]
-                optuna_store.mirror(
-                    f"{self.definition.name}/{trial.point.dataset}/{trial.point.model}/{identity}",
-                    [DIRECTIONS[objective] for objective in objectives],
-                    [frozen(each, space) for each in trials],
-                )
-
-        plans = [grid_plan(c.grid, trials, trial) for c, trials in self.grids for trial in trials]
-        return plans + [search.plan(ledger, optuna_store) for search in self.searches]
-
-    def _model_plans(self, ledger: Ledger) -> list[Plan]:
-        """Train each dataset's best learner through the whole stream, and keep it."""
-
-        def plan(winner: Trial) -> Plan:
-            point = winner.point.with_settings({"trainer.score_from": 0})
-            trial = self.factory.trial(point, MODEL, range(winner.seeds[0], winner.seeds[0] + 1))
-            ledger.trials.append(trial)
-            yield trial.runs
-            finish(trial, ledger, self.definition.study.objectives)
-
-        finals: dict[str, list[Trial]] = {}
-        tuned = {(t.point.dataset, t.point.model) for t in ledger.trials if t.phase == TUNED}
-        for trial in ledger.trials:
-            untuned = (
-                trial.phase == DEFAULT and (trial.point.dataset, trial.point.model) not in tuned
-            )
-            if trial.state == "complete" and (untuned or trial.phase in (GRID, TUNED)):
-                finals.setdefault(trial.point.dataset, []).append(trial)
-        order = [cell.base.model for cell in self.definition.cells]
-
-        def rank(trial: Trial) -> tuple[list[float], int]:
-            objectives = self.definition.study.objectives
-            return merit(trial.values, objectives), -order.index(trial.point.model)
-
-        return [plan(max(trials, key=rank)) for trials in finals.values()]
 
     def _load_data(self) -> dict[str, str]:
         """Returns why, for each dataset that is left out."""

@@ -54,11 +54,13 @@ class Search:
         self.key = digest(data, self.space, self.seed, [getattr(self.study, r) for r in rules])[:12]
         self.name = f"{definition.name}/{cell.base.dataset}/{cell.base.model}/{self.key}"
         self.history: list[FrozenTrial] = []
+        self.known_trials = [factory.trial(self.held_out, DEFAULT, self.fresh_seeds)]
 
-    def plan(self, ledger: Ledger, optuna_store: OptunaStore) -> Plan:
-        default = self.factory.trial(self.held_out, DEFAULT, self.fresh_seeds)
-        ledger.trials.append(default)
-        finals, trials = [default], []
+    def plans(self, ledger: Ledger, optuna_store: OptunaStore) -> list[Plan]:
+        return [self._plan(ledger, optuna_store)]
+
+    def _plan(self, ledger: Ledger, optuna_store: OptunaStore) -> Plan:
+        finals, trials = list(self.known_trials), []
         document = ledger.experiment.read_json(f"search-{self.key}.json")
         proposals = document["proposals"] if document else []
         n_trials = (self.study.n_trials or 0) if self.space else 0

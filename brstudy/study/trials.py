@@ -31,6 +31,11 @@ class Trial:
         return digest(self.point.config, self.stream_key, self.code, self.phase == MODEL)
 
     @property
+    def parent_key(self) -> str:
+        """Unlike `key`, it tells tuning seeds from held-out ones. More seeds do not change it."""
+        return digest("parent", self.key, self.seeds[0], self.state == "pruned")
+
+    @property
     def runs(self) -> list["Run"]:
         return [Run(self, seed) for seed in self.seeds]
 

@@ -34,8 +34,9 @@ class EmbeddedStore(Store):
         return [name for (name,) in self.db.execute(query, [_FOLDER])]
 
     def experiment(self, name: str) -> Experiment:
-        query = """SELECT experiment_id, value FROM experiments JOIN experiment_tags
-                   USING (experiment_id) WHERE name = ? AND lifecycle_stage = 'active' AND key = ?"""
+        query = """SELECT experiment_id, value FROM experiments
+                   JOIN experiment_tags USING (experiment_id)
+                   WHERE name = ? AND lifecycle_stage = 'active' AND key = ?"""
         number, folder = self.db.execute(query, [name, _FOLDER]).fetchone() or self._create(name)
         return _EmbeddedExperiment(self.db, number, self.root / folder)
 
@@ -57,7 +58,7 @@ class EmbeddedStore(Store):
             (number,) = self.db.execute(query, [name]).fetchone()
             tags = {_FOLDER: folder, "mlflow.experimentKind": "custom_model_development"}
             self.db.executemany(
-                "INSERT OR REPLACE INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, ?)",
+                "REPLACE INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, ?)",
                 [(*tag, number) for tag in tags.items()],
             )
         return number, folder

@@ -49,7 +49,7 @@ class Column:
         self.is_boolean = pd.api.types.infer_dtype(cells, skipna=True) == "boolean"
         self.text, self.counts = tidy(cells), np.bincount(self.codes, minlength=len(cells))
         self.declared_gap = self.text.isin(reading.gaps or []).to_numpy()
-        self.readings = {style: parse_numbers(self.text, style) for style in (".", ",")}  # type: ignore[arg-type]
+        self.readings = {style: parse_numbers(self.text, style) for style in (".", ",")}
         if self.typed:
             self.readings = dict.fromkeys(".,", cells.to_numpy(float))
 

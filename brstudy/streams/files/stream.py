@@ -79,8 +79,8 @@ class FileStream(Stream):
 
     @cached_property
     def content(self) -> str:
-        hashes = hashlib.sha256(np.ascontiguousarray(self.samples.values))
-        hashes.update(self.samples.labels)
+        hashes = hashlib.sha256(np.ascontiguousarray(self.samples.values).data)
+        hashes.update(self.samples.labels.data)
         return digest(hashes.hexdigest(), self.samples.vocabulary)
 
     def blocks(self, seed: int) -> Iterator[tuple[Array, Array]]:

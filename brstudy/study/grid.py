@@ -1,0 +1,32 @@
+"""One model's grid on one dataset. It is enumerated here, since Optuna's samplers repeat points."""
+
+from brstudy.evaluation.objectives import DIRECTIONS
+from brstudy.fingerprint import digest
+from brstudy.names import GRID
+from brstudy.study.coordinator import Plan
+from brstudy.study.definition import Cell, Definition
+from brstudy.study.ledger import Ledger
+from brstudy.study.optuna_store import OptunaStore, frozen
+from brstudy.study.scoring import finish
+from brstudy.study.trials import Trial, TrialFactory
+
+
+class Grid:
+    def __init__(self, definition: Definition, cell: Cell, factory: TrialFactory) -> None:
+        seeds = range(definition.top.seed, definition.top.seed + definition.study.seeds)
+        self.known_trials = [factory.trial(point, GRID, seeds) for point in cell.grid_points()]
+        self.n_open, self.objectives = len(self.known_trials), definition.study.objectives
+        self.space = {key: {"type": "categorical", "choices": cell.grid[key]} for key in cell.grid}
+        key = digest([trial.key for trial in self.known_trials], self.objectives)[:12]
+        self.name = f"{definition.name}/{cell.base.dataset}/{cell.base.model}/{key}"
+
+    def plans(self, ledger: Ledger, optuna_store: OptunaStore) -> list[Plan]:
+        return [self._plan(trial, ledger, optuna_store) for trial in self.known_trials]
+
+    def _plan(self, trial: Trial, ledger: Ledger, optuna_store: OptunaStore) -> Plan:
+        yield trial.runs
+        finish(trial, ledger, self.objectives)
+        self.n_open -= 1
+        if self.n_open == 0:
+            trials = [frozen(each, self.space) for each in self.known_trials]
+            optuna_store.mirror(self.name, [DIRECTIONS[name] for name in self.objectives], trials)

@@ -1,0 +1,38 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Only tests that ask for the public data see it. The new name reaches xdist's workers.
+REAL_DATA = os.environ.setdefault("TESTS_DATA_DIR", os.environ.pop("BRSTUDY_DATA_DIR", ""))
+for variable in ("MLFLOW_TRACKING_URI", "BRSTUDY_OPTUNA_STORAGE"):
+    os.environ.pop(variable, None)
+os.environ |= {
+    "BRSTUDY_CACHE_DIR": str(Path(__file__).parents[1] / ".pytest_cache" / "brstudy"),
+    "BRSTUDY_DATA_URL": "http://127.0.0.1:9",  # nothing listens there: no test leaves the machine
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    if not REAL_DATA:
+        pytest.skip("BRSTUDY_DATA_DIR does not name a folder with the public datasets")
+    monkeypatch.setenv("BRSTUDY_DATA_DIR", REAL_DATA)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working directory, as a new user has."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield tmp_path
+    for name, module in list(sys.modules.items()):
+        if str(vars(module).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]

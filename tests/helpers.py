@@ -1,0 +1,143 @@
+import socket
+import subprocess
+import sys
+import textwrap
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import requests
+
+from brstudy.building import build
+from brstudy.learners.scaling import Scaled
+from brstudy.study.definition import define
+
+ROOT = Path(__file__).parents[1]
+BRSTUDY = [sys.executable, "-m", "brstudy"]
+SMALL = ["dataset.n_samples=1500", "dataset.concept_length=500", "report=false", "workers=1"]
+TIMINGS = ["samples_per_second", "cpu_seconds", "run_id"]
+
+
+def cli(*arguments, cwd=None, ok=True, env=None):
+    done = subprocess.run([*BRSTUDY, *arguments], cwd=cwd, env=env, capture_output=True, text=True)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert (done.returncode == 0) == ok, done.stdout + done.stderr
+    return done
+
+
+def model_config(name, *overrides):
+    arguments = [f"model={name}", *(f"model.{override}" for override in overrides)]
+    return define(arguments, ROOT).cells[0].base.config["model"]
+
+
+def make_learner(config, schema, seed=0):
+    return Scaled(build(config, schema=schema, seed=seed))
+
+
+def results(runs):
+    return runs.drop(columns=TIMINGS)
+
+
+def mlflow_client(directory):
+    from mlflow import MlflowClient
+
+    return MlflowClient(f"sqlite:///{directory}/mlruns/mlflow.db")
+
+
+def mlflow_runs(client, name, kind=None):
+    experiment = client.get_experiment_by_name(name)
+    runs = client.search_runs([experiment.experiment_id], max_results=5000)
+    return [run for run in runs if kind in (None, run.data.tags["brstudy.kind"])]
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(textwrap.dedent(text), encoding="utf-8")
+
+
+def events_frame(n=400, seed=0):
+    """Generated readings whose concept reverses halfway."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "temp": rng.normal(20, 3, n).round(2),
+            "load": rng.random(n).round(3),
+            "site": rng.choice(["north", "south", "west"], n),
+        }
+    )
+    hot = (frame["temp"] + 4 * frame["load"] > 22) ^ (np.arange(n) >= n // 2)
+    return frame.assign(state=np.where(hot, "fault", "ok"))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+
+
+def answers(url):
+    try:
+        return requests.get(url, timeout=2).ok
+    except requests.RequestException:
+        return False
+
+
+@contextmanager
+def running(command, url=None, **options):
+    """A process that is killed afterwards, with its children."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = psutil.Popen([str(word) for word in command], **quiet | options)
+    try:
+        if url:
+            wait_for(lambda: answers(url))
+        yield process
+    finally:
+        if process.poll() is None:
+            for each in [*process.children(recursive=True), process]:
+                if each.is_running():
+                    each.kill()
+            process.wait()
+
+
+# A user's learner whose faults the tests switch on.
+FAULTY = """
+    import os, time
+    from pathlib import Path
+    from brstudy.learners.base import RowLearner
+
+    class Faulty(RowLearner):
+        def __init__(self, schema, seed=0, fault: str = "none", guess: int = 0, pause: float = 0):
+            super().__init__(schema, seed)
+            self.fault, self.guess, self.pause, self.seed = fault, guess, pause, seed
+
+        def predict_one(self, x):
+            print("a learner may print", end="\\r") if self.fault == "print" else None
+            if self.pause:
+                time.sleep(self.pause)
+                self.pause = 0
+            if self.fault == "raise" and self.seed == 1:
+                raise RuntimeError("out of luck")
+            if self.fault == "kill" and self.seed == 1:
+                os.kill(os.getpid(), 9)
+            if self.fault == "kill_once" and not Path("killed").exists():
+                Path("killed").touch()
+                os.kill(os.getpid(), 9)
+            return self.guess
+
+        def learn_one(self, x, y):
+            pass
+"""
+
+
+def install_faulty(directory):
+    write(directory / "faulty.py", FAULTY)
+    write(directory / "conf/model/faulty.yaml", "_target_: faulty.Faulty\n")

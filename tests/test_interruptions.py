@@ -1,0 +1,86 @@
+"""Real processes that are killed, collide or run out of disk."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+
+import kill_drill
+import pytest
+from helpers import BRSTUDY, SMALL, cli, install_faulty, running, wait_for
+
+from brstudy import load_results
+
+SEARCH = [*kill_drill.SEARCH, "study.n_trials=9", "dataset.n_samples=1500", "model.width=16"]
+SLOW = ["model=faulty", "model.pause=0.3", "study.seeds=12", *SMALL]
+
+
+def n_stored(directory):
+    return len(list(directory.glob("mlruns/artifacts/*/*/artifacts")))
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    kill_drill.finish(SEARCH, directory := tmp_path_factory.mktemp("undisturbed"))
+    return kill_drill.tables(directory)
+
+
+@pytest.mark.parametrize("n_runs", random.Random(0).sample(range(1, 36), 3))
+def test_after_kill_9_a_rerun_ends_as_if_nothing_had_happened(undisturbed, here, n_runs):
+    assert kill_drill.kill_and_resume(SEARCH, here, lambda _: n_stored(here) >= n_runs)
+    assert kill_drill.tables(here) == undisturbed
+
+
+def test_kill_9_while_the_store_is_created(undisturbed, here, monkeypatch):
+    (here / "cache").mkdir()
+    (here / "cache/kernels").symlink_to(os.environ["BRSTUDY_CACHE_DIR"] + "/kernels")
+    (scratch := here / "tmp").mkdir()
+    monkeypatch.setenv("BRSTUDY_CACHE_DIR", str(here / "cache"))
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    assert kill_drill.kill_and_resume(SEARCH, here, lambda _: any(scratch.glob("*/empty.db")))
+    assert kill_drill.tables(here) == undisturbed
+
+
+def test_a_second_start_is_told_and_ctrl_c_loses_nothing(here):
+    install_faulty(here)
+    slow = [*SLOW, "study.seeds=100"]
+    with running([*BRSTUDY, *slow], stderr=subprocess.PIPE, text=True) as first:
+        wait_for(lambda: n_stored(here) >= 2)
+        assert "already running" in cli(*slow, ok=False).stderr
+        first.send_signal(signal.SIGINT)
+        message = first.communicate(timeout=30)[1]
+    assert first.returncode == 130 and "The same command" in message and "Traceback" not in message
+    assert not kill_drill.survivors(here)
+    done = load_results("adhoc")["run_id"].dropna()
+    assert "1 new run." in cli(*SLOW, f"study.seeds={len(done) + 1}").stdout
+    assert list(load_results("adhoc")["run_id"][:-1]) == list(done)
+
+
+def test_two_studies_started_at_once_on_a_new_store_both_finish(here):
+    arguments = [*BRSTUDY, "model=linear", "study.seeds=30", "study.n_trials=2", *SMALL]
+    with running([*arguments, "name=a"]) as first, running([*arguments, "name=b"]) as second:
+        assert first.wait(120) == second.wait(120) == 0
+    assert all(set(load_results(name)["status"]) == {"finished"} for name in "ab")
+
+
+def test_a_full_disk_gives_a_clear_error_and_damages_nothing(here):
+    (disk := here / "disk").mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=16m", "none", disk]
+    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("mounting a small disk needs root")
+    try:
+        arguments = ["model=linear", *SMALL]
+        cli(*arguments, "study.seeds=3", cwd=disk)
+        before = (disk / "reports/adhoc/runs.csv").read_text()
+        for room in (300_000, 50_000, 0):
+            (disk / f"ballast{room}").write_bytes(
+                bytes(max(shutil.disk_usage(disk).free - room, 0))
+            )
+            assert "disk is full" in cli(*arguments, "study.seeds=60", cwd=disk, ok=False).stderr
+        (disk / "ballast300000").unlink()
+        cli(*arguments, "study.seeds=60", cwd=disk)
+        after = (disk / "reports/adhoc/runs.csv").read_text()
+        assert after.startswith(before) and after.count("finished") == 60
+    finally:
+        subprocess.run(["umount", disk], check=True)
