@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from brstudy.errors import UserError
-
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -49,17 +47,10 @@ def execute_study(overrides: Sequence[str], directory: Path) -> str:
 
 def publish(name: str, directory: Path, notebook: bool = True) -> None:
     """Write a stored study's report folder and print its summary."""
-    from brstudy.reports.publishing import write_report
+    from brstudy.reports.publishing import publish_study
     from brstudy.reports.results import load_study
-    from brstudy.reports.summary import summary, total_failure
 
-    study = load_study(name, directory)
-    failure = total_failure(study)
-    if not failure:
-        print(summary(study), flush=True)
-    written = write_report(study, notebook and not failure)
-    if failure:
-        raise UserError(failure)
+    written = publish_study(load_study(name, directory), notebook)
     print(f"\nReport: {os.path.relpath(written)}")
     print(f"MLflow UI: {_interpreter()} -m brstudy ui")
 

@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import sqlite3
 import sys
 from collections.abc import Sequence
@@ -40,6 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("\nInterrupted. The same command finishes the rest.", file=sys.stderr)
         return 130
+    gc.freeze()  # collecting the libraries' objects would add most of a second to the exit
     return 0
 
 

@@ -9,13 +9,14 @@ from scikit_posthocs import posthoc_wilcoxon
 from scipy import stats
 from sklearn import metrics as sk
 from statsmodels.stats.anova import AnovaRM
+from statsmodels.stats.multitest import multipletests
 
 from brstudy.evaluation.curves import MAX_POINTS, trace_curves
 from brstudy.evaluation.drifts import drift_metrics, responses
 from brstudy.evaluation.metrics import classification_metrics, trace_metrics
 from brstudy.evaluation.prequential import run_prequential
 from brstudy.evaluation.protocol import Protocol
-from brstudy.evaluation.statistics import effect_p_value, interval, rank_learners
+from brstudy.evaluation.statistics import effect_p_value, holm, interval, rank_learners
 from brstudy.learners.base import Mode
 from brstudy.learners.br import BR
 from brstudy.learners.linear import Linear
@@ -102,6 +103,11 @@ def test_intervals_and_tests_match_scipy_and_statsmodels():
     anova = AnovaRM(long, "value", "index", ["variable"]).fit().anova_table
     assert effect_p_value(scores) == pytest.approx(anova["Pr > F"].iloc[0])
     assert math.isnan(effect_p_value(scores[:1])) and effect_p_value(scores * 0) == 1
+
+    p_values = [0.04, 0.01, 0.012, 0.6]
+    assert holm([math.nan, *p_values])[1:] == pytest.approx(
+        multipletests(p_values, method="holm")[1]
+    )
 
     ranking = rank_learners(scores)
     peer = posthoc_wilcoxon(long, "value", "variable", p_adjust="holm")

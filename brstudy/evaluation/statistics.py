@@ -48,12 +48,11 @@ def effect_p_value(scores: pd.DataFrame) -> float:
 
 
 def holm(p_values: ArrayLike) -> Array:
-    """Holm's correction over the entries that are not NaN."""
-    from statsmodels.stats.multitest import multipletests
-
+    """Holm's correction over the entries that are not NaN. (statsmodels takes a second to load.)"""
     adjusted = np.array(p_values, float)
-    if (tested := ~np.isnan(adjusted)).any():
-        adjusted[tested] = multipletests(adjusted[tested], method="holm")[1]
+    order = np.argsort(adjusted)[: np.count_nonzero(~np.isnan(adjusted))]
+    scaled = adjusted[order] * np.arange(len(order), 0, -1)
+    adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1)
     return adjusted
 
 
@@ -67,6 +66,7 @@ class Ranking(NamedTuple):
 def rank_learners(scores: pd.DataFrame) -> Ranking:
     """From one score per dataset (row) and learner (column), as in Benavoli et al. 2016."""
     from scipy import stats
+    from statsmodels.stats.multitest import multipletests
 
     n_datasets, n_learners = scores.shape
     ranks = scores.rank(axis=1, ascending=False).mean().sort_values(kind="stable")
@@ -77,6 +77,6 @@ def rank_learners(scores: pd.DataFrame) -> Ranking:
     differences = (scores.to_numpy()[:, first] - scores.to_numpy()[:, second]).T
     raw = [stats.wilcoxon(pair[pair != 0]).pvalue if pair.any() else 1.0 for pair in differences]
     matrix = np.ones((n_learners, n_learners))
-    matrix[first, second] = matrix[second, first] = holm(raw)
+    matrix[first, second] = matrix[second, first] = multipletests(raw, method="holm")[1]
     wilcoxon = pd.DataFrame(matrix, scores.columns, scores.columns)
     return Ranking(ranks, friedman, wilcoxon, min(len(first) * 2.0 ** (1 - n_datasets), 1.0))

@@ -1,38 +1,47 @@
 """Writes a study's folder under `reports/`."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from brstudy.errors import UserError
 from brstudy.names import MODEL
 from brstudy.reports.export import write_csv
 from brstudy.reports.notebooks import notebook_name, render_notebook
 from brstudy.reports.page import forget_outputs, remember_outputs
 from brstudy.reports.results import Study
 from brstudy.reports.search import best_yaml
-from brstudy.reports.summary import headline
+from brstudy.reports.summary import headline, summary, total_failure
 
 _MODEL_FILES = ("MLmodel", "conda.yaml", "python_env.yaml", "requirements.txt", "data/model.npz")
 
 
-def write_report(study: Study, notebook: bool) -> Path:
-    """Returns the file to open first."""
-    folder, runs = study.folder, study.folder / "runs.csv"
-    folder.mkdir(parents=True, exist_ok=True)
-    write_csv(study.runs_table(), unfinished := folder / "runs.csv.part")
-    if notebook or not runs.exists() or runs.read_bytes() != unfinished.read_bytes():
-        forget_outputs(folder)  # they would show another definition's results
-    unfinished.replace(runs)
-
-    written = []
+def publish_study(study: Study, notebook: bool) -> Path:
+    """Print the summary and write the folder. Returns the file to open first."""
+    runs, written = _write_runs(study, fresh=notebook), []
     if study.is_search:
-        written += [folder / "trials.csv", folder / "best.yaml"]
+        written += [study.folder / "trials.csv", study.folder / "best.yaml"]
         write_csv(study.trials_table(), written[0])
         written[1].write_text(best_yaml(study), encoding="utf-8")
-    if (study.final["status"] == "finished").any():
-        written += headline(study)[0].save(folder)
-    remember_outputs(folder, written)
-    _export_models(study)
-    return render_notebook(notebook_name(study), study) if notebook else runs
+    remember_outputs(study.folder, written)
+    if failure := total_failure(study):
+        raise UserError(failure)
+
+    with ThreadPoolExecutor(1) as pool:  # the notebook's kernel starts up meanwhile
+        page = pool.submit(render_notebook, notebook_name(study), study) if notebook else None
+        _export_models(study)
+        print(summary(study), flush=True)
+    remember_outputs(study.folder, headline(study)[0].save(study.folder))
+    return page.result() if page else runs
+
+
+def _write_runs(study: Study, fresh: bool) -> Path:
+    runs, unfinished = study.folder / "runs.csv", study.folder / "runs.csv.part"
+    study.folder.mkdir(parents=True, exist_ok=True)
+    write_csv(study.runs_table(), unfinished)
+    if fresh or not runs.exists() or runs.read_bytes() != unfinished.read_bytes():
+        forget_outputs(study.folder)  # they could show another definition's results
+    return unfinished.replace(runs)
 
 
 def _export_models(study: Study) -> None:

@@ -6,6 +6,7 @@ Nothing is read back from it: a search resumes from its stored proposals and run
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -35,14 +36,17 @@ def frozen(trial: Trial, space: Mapping[str, Mapping[str, Any]], **extras: Any) 
 
 class OptunaStore:
     def __init__(self, root: Path) -> None:
-        url = os.environ.get("BRSTUDY_OPTUNA_STORAGE")
-        options: dict[str, Any] = {"pool_pre_ping": True}
-        if not url:
-            ensure_database(root / "optuna.db", "optuna", _create_tables)
-            url, options = sqlite_url(root / "optuna.db"), {"connect_args": {"timeout": 120}}
-        self.url = url
-        with self._explained():
-            self.storage = optuna.storages.RDBStorage(url, options)
+        self.file, self.team_url = root / "optuna.db", os.environ.get("BRSTUDY_OPTUNA_STORAGE")
+        if self.team_url:  # a wrong address shows at once; the file can wait until workers are busy
+            with self._explained():
+                self.storage.get_all_studies()
+
+    @cached_property
+    def storage(self) -> optuna.storages.RDBStorage:
+        if self.team_url:
+            return optuna.storages.RDBStorage(self.team_url, {"pool_pre_ping": True})
+        ensure_database(self.file, "optuna", _create_tables)
+        return optuna.storages.RDBStorage(sqlite_url(self.file), {"connect_args": {"timeout": 120}})
 
     def mirror(self, name: str, directions: Sequence[str], trials: list[FrozenTrial]) -> None:
         """Make the study start with exactly `trials`, adding only what it lacks."""
@@ -71,7 +75,7 @@ class OptunaStore:
             yield
         except (SQLAlchemyError, optuna.exceptions.StorageInternalError, ImportError) as error:
             reason = str(error.__cause__ or error).splitlines()[0]
-            message = f"Optuna's database at {self.url} cannot be written: {reason}"
+            message = f"Cannot write Optuna's database {self.team_url or self.file}: {reason}"
             raise UserError(without_passwords(message)) from None
 
 
