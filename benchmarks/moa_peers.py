@@ -18,7 +18,7 @@ PAPER_STREAMS = ["sine", "led", "rbf", "waveform", "stagger", "weather", "electr
 NEW_STREAMS = [
     *("sea", "sea_imbalanced", "hyperplane", "hyperplane_short", "agrawal", "moving_rbf"),
     *("sine_gradual", "led_gradual", "rbf_recurring", "rbf_many_classes", "waveform_runs"),
-    "regions",
+    *("led_runs", "regions"),
 ]
 SCORES = Path("reports/peers.csv")
 

@@ -6,6 +6,7 @@ study:
     - hyperplane_short
     - rbf_many_classes
     - waveform_runs
+    - led_runs
     - agrawal
     - sine_gradual
     - led_gradual
