@@ -41,7 +41,10 @@ def _adapter(target: Callable[..., Any], name: str) -> Any:
     from pydantic import ConfigDict, TypeAdapter
 
     annotated = target.__init__ if inspect.isclass(target) else target
-    hint = get_type_hints(annotated, include_extras=True).get(name, Any)
+    try:
+        hint = get_type_hints(annotated, include_extras=True).get(name, Any)
+    except NameError:  # a user's annotation names something imported only for type checkers
+        hint = Any
     config = ConfigDict(strict=True, arbitrary_types_allowed=True, allow_inf_nan=False)
     return TypeAdapter(hint, config=config)
 

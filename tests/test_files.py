@@ -155,6 +155,7 @@ MIXED_CASE = FRAME.assign(state=["a", "A", "b"] * 100)
 REFUSALS = {
     "columns are: temp, load, site, state": (CLEAN, {"target": None}),
     "Did you mean 'state'.*load, site, state, temp": (CLEAN, {"target": "staet"}),
+    "Unknown column for dataset.target 'fault'": (CLEAN, {"target": "fault"}),
     "columns are 0 to 3": (CLEAN, {"target": 4}),
     "is empty": (" \n\n", {}),
     "no rows": ("temp,state\n", {}),
@@ -203,6 +204,7 @@ def test_each_doubt_has_a_setting_that_settles_it(read):
     assert read(AMBIGUOUS_COMMAS, decimal="comma").arrays()[0].max() < 8
     assert read(AMBIGUOUS_COMMAS, decimal="point").arrays()[0].max() > 7000
     assert [read(MIXED_CASE, merge_spellings=m).schema.n_classes for m in (True, False)] == [2, 3]
+    assert read(FRAME.assign(km=range(300)), keep=["km"]).schema.n_features == 6
     doubtful = with_cell("state", 4, "NA")
     assert [read(doubtful, gaps=gaps).n_samples for gaps in (["NA"], [])] == [299, 300]
     assert read(FRAME.assign(site=[1, 5, 9] * 100), categorical=["site"]).schema.n_features == 5

@@ -1,4 +1,3 @@
-import io
 import json
 import os
 import shutil
@@ -73,8 +72,7 @@ def test_mlflows_own_client_reads_what_was_stored(stored, tmp_path):
         np.c_[np.arange(100, 1501, 100), correct.reshape(15, -1).mean(1)]
     )
     assert history(run, "curve/cumulative_accuracy")[-1] == pytest.approx((1500, correct.mean()))
-    events = json.loads((tmp_path / "events.json").read_text())["data"]
-    drifts = [sample for sample, kind, _ in events if kind == "drift"]
+    drifts = pd.read_csv(tmp_path / "events.csv").query("kind == 'drift'")["sample"]
     assert history(run, "curve/drifts")[1:-1] == list(zip(drifts, range(1, 99), strict=False)) != []
     assert [step for step, _ in history(run, "curve/switches")[1:-1]] == list(
         np.flatnonzero(np.diff(trace["mode"]))
@@ -145,6 +143,12 @@ def test_what_was_deleted_in_the_ui_is_run_again(copied):
     assert results(after).equals(results(before)) and not set(after["run_id"]) & set(
         before["run_id"]
     )
+
+
+def test_an_experiment_that_is_not_a_study_is_left_alone(copied):
+    mlflow_client(copied).create_experiment("mine")
+    with pytest.raises(UserError, match="is not a study"):
+        run_study(*GRID, "name=mine")
 
 
 def test_a_store_from_a_newer_release_is_refused(copied):
@@ -232,5 +236,5 @@ def test_a_changed_file_is_never_answered_from_old_results(here):
 def test_a_report_over_more_than_a_thousand_runs_holds_them_all(here):
     cli("model=majority", "dataset.n_samples=100", "study.seeds=1100")
     assert len(pd.read_csv("reports/adhoc/runs.csv")) == len(load_study("adhoc").runs) == 1100
-    scores = pd.read_csv(io.StringIO((here / "reports/adhoc/scores.csv").read_text()))
+    scores = pd.read_csv("reports/adhoc/scores.csv")
     assert scores["n_seeds"][0] == 1100

@@ -1,7 +1,7 @@
 """One run: a learner on a stream with a seed, reduced to what is stored."""
 
+import csv
 import io
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,15 +12,16 @@ import pyarrow.parquet as pq
 
 from brstudy.building import build
 from brstudy.evaluation.curves import trace_curves
-from brstudy.evaluation.drifts import drift_metrics, responses
+from brstudy.evaluation.drifts import Response, drift_metrics, responses
 from brstudy.evaluation.metrics import trace_metrics
 from brstudy.evaluation.prequential import Trace, run_prequential
 from brstudy.evaluation.protocol import Protocol
+from brstudy.learners.base import Event
 from brstudy.learners.scaling import Scaled
 from brstudy.schema import Array
 from brstudy.streams.base import Stream
 
-TRACE_FORMAT = 1
+TRACE_FORMAT = 1  # of the trace, and of the tables stored beside it
 
 
 @dataclass
@@ -38,14 +39,17 @@ def evaluate(
     learner = Scaled(build(config["model"], schema=schema, seed=seed))
     trace = run_prequential(learner, stream, seed, protocol, learn_all)
     metrics, curves = trace_metrics(trace, schema, protocol), trace_curves(trace, protocol.window)
-    files = {"trace.parquet": _trace_file(trace), "events.json": _json_table(trace.events)}
+    files = {
+        "trace.parquet": _trace_file(trace),
+        "events.csv": _csv_file(trace.events, Event._fields),
+    }
 
     if stream.drift_points is not None:
         correct, alarms = trace.predictions == trace.labels, curves["drifts"]
         found = responses(correct, alarms, stream.drift_points, stream.drift_span, protocol.window)
         found = [each for each in found if each.drift >= protocol.score_from]
         metrics |= drift_metrics(found, int(metrics["n_drifts"]))
-        files["drift_responses.json"] = _json_table(found)
+        files["drift_responses.csv"] = _csv_file(found, Response._fields)
     metrics = {name: float(value) for name, value in metrics.items()}
     return Evaluation(metrics, curves, files), learner
 
@@ -62,8 +66,6 @@ def _trace_file(trace: Trace) -> bytes:
     return file.getvalue()
 
 
-def _json_table(rows: list[Any]) -> bytes:
-    """In the layout that the MLflow UI shows as a table."""
-    data = [[None if value != value else value for value in row] for row in rows]
-    columns = rows[0]._fields if rows else []
-    return json.dumps({"format": TRACE_FORMAT, "columns": columns, "data": data}).encode()
+def _csv_file(rows: list[Any], columns: tuple[str, ...]) -> bytes:
+    csv.writer(file := io.StringIO()).writerows([columns, *rows])
+    return file.getvalue().encode()

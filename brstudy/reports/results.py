@@ -134,9 +134,9 @@ def _axis_values(trial: dict[str, Any], axes: list[str]) -> dict[str, Any]:
 def load_study(name: str, directory: str | os.PathLike[str] | None = None) -> Study:
     """Without `directory`, the store is sought from here upwards, as suits a notebook."""
     places = [Path(directory).absolute()] if directory else [Path.cwd(), *Path.cwd().parents]
-    home = next((place for place in places if has_store(place)), None)
-    if home is None:
-        raise UserError(f"There is no store in {store_folder(places[0])} yet. Run a study first.")
+    home = next((place for place in places if store_folder(place).is_dir()), places[0])
+    if not has_store(home):
+        raise UserError(f"There is no store in {store_folder(home)} yet. Run a study first.")
     store = open_store(home)
     if name not in (names := store.names()):
         raise unknown("stored study", name, names)

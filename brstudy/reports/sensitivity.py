@@ -113,10 +113,13 @@ def switching_table(study: Study) -> Table | None:
     means = runs.groupby(keys, sort=False)[["n_drifts", "n_switches", "ogd_share"]].mean()
     data = means.reset_index().assign(rls_share=1 - means["ogd_share"].to_numpy())
     rows = CELL if len(study.models) > 1 else CELL[:1]
+    if data["setting"].nunique() > MAX_COLUMNS:
+        rows = keys
+    cells = data.assign(column="per run" if rows is keys else data["setting"])
     shown = spread(
-        data,
+        cells,
         rows,
-        "setting",
+        "column",
         lambda r: f"{r.n_drifts:.1f} / {r.n_switches:.1f} / {r.ogd_share:.0%}",
     )
     true = [study.datasets[name]["n_drifts"] for name in shown["dataset"]]

@@ -44,6 +44,7 @@ class Coordinator:
     @cached_property
     def executor(self) -> Executor:
         """Started only if there is work."""
+        print("Starting workers. A learner's first run ever also compiles it.", file=sys.stderr)
         return self.start_executor()
 
     def drive(self, plans: Iterable[Plan]) -> None:

@@ -18,6 +18,7 @@ from brstudy.study.executors import Callback, Executor
 from brstudy.study.identity import CodeIdentity, user_sources
 from brstudy.study.jobs import Job, Outcome, execute, lost
 
+_MAY_JOIN = 256  # workers that a batch system may add later, and that should find work
 _identities: dict[str, CodeIdentity] = {}  # on a worker, for the study it is serving
 _switching = threading.Lock()
 
@@ -44,7 +45,7 @@ class DaskExecutor(Executor):
         self.futures: set[Future] = set()
         versions: Any = self.client.get_versions(packages=["brstudy"])
         workers = versions["workers"]
-        self.n_workers = max(len(workers), n_workers)
+        self.n_workers = max(len(workers), _MAY_JOIN) if address else n_workers
         for worker, found in workers.items():
             if (theirs := found["packages"]["brstudy"]) != __version__:
                 self.close()

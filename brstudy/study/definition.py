@@ -1,6 +1,7 @@
 """From command-line overrides to a checked definition of the study."""
 
 import copy
+import importlib
 import itertools
 import math
 import sys
@@ -61,6 +62,7 @@ class Definition:
 def define(arguments: Sequence[str], directory: Path) -> Definition:
     if str(directory) not in sys.path:
         sys.path.append(str(directory))  # where a user's own classes are
+    importlib.invalidate_caches()
     overrides, composer = parse_overrides(arguments), Composer(directory)
     config, chosen = composer.root(overrides.choices)
     inline = dotted(config.pop(INLINE, {}))
@@ -78,6 +80,8 @@ def define(arguments: Sequence[str], directory: Path) -> Definition:
 
     if study.points:
         cells = [_listed_cell(point, config["trainer"], overrides) for point in study.points]
+        if len({(cell.base.dataset, cell.base.model) for cell in cells}) < len(cells):
+            raise UserError("Two entries of study.points have the same dataset and model names.")
     else:
         parts = {part: members(part) for part in ("dataset", "model")}
         spaces = {name: model.pop("search", None) or {} for name, model in parts["model"].items()}

@@ -1,5 +1,7 @@
 """One model's grid on one dataset. It is enumerated here, since Optuna's samplers repeat points."""
 
+from typing import Any
+
 from brstudy.evaluation.objectives import DIRECTIONS
 from brstudy.fingerprint import digest
 from brstudy.names import GRID
@@ -16,7 +18,7 @@ class Grid:
         seeds = range(definition.top.seed, definition.top.seed + definition.study.seeds)
         self.known_trials = [factory.trial(point, GRID, seeds) for point in cell.grid_points()]
         self.n_open, self.objectives = len(self.known_trials), definition.study.objectives
-        self.space = {key: {"type": "categorical", "choices": cell.grid[key]} for key in cell.grid}
+        self.space = {key: _as_range(values) for key, values in cell.grid.items()}
         key = digest([trial.key for trial in self.known_trials], self.objectives)[:12]
         self.name = f"{definition.name}/{cell.base.dataset}/{cell.base.model}/{key}"
 
@@ -30,3 +32,10 @@ class Grid:
         if self.n_open == 0:
             trials = [frozen(each, self.space) for each in self.known_trials]
             optuna_store.mirror(self.name, [DIRECTIONS[name] for name in self.objectives], trials)
+
+
+def _as_range(values: list[Any]) -> dict[str, Any]:
+    """Optuna stores the choices with every trial, so a long axis of numbers becomes an interval."""
+    if len(values) > 20 and {type(value) for value in values} <= {int, float}:
+        return {"type": "float", "low": min(values), "high": max(values)}
+    return {"type": "categorical", "choices": values}

@@ -37,6 +37,7 @@ def frozen(trial: Trial, space: Mapping[str, Mapping[str, Any]], **extras: Any) 
 class OptunaStore:
     def __init__(self, root: Path) -> None:
         self.file, self.team_url = root / "optuna.db", os.environ.get("BRSTUDY_OPTUNA_STORAGE")
+        self.mirrored: dict[str, list[Any]] = {}
         if self.team_url:  # a wrong address shows at once; the file can wait until workers are busy
             with self._explained():
                 self.storage.get_all_studies()
@@ -51,14 +52,16 @@ class OptunaStore:
     def mirror(self, name: str, directions: Sequence[str], trials: list[FrozenTrial]) -> None:
         """Make the study start with exactly `trials`, adding only what it lacks."""
         with self._explained():
-            study = self._study(name, directions)
-            stored = study.get_trials(deepcopy=False)
-            if any(
-                _summary(old) != _summary(new) for old, new in zip(stored, trials, strict=False)
-            ):
+            if name not in self.mirrored:
+                stored = self._study(name, directions).get_trials(deepcopy=False)
+                self.mirrored[name] = [_summary(trial) for trial in stored]
+            known, wanted = self.mirrored[name], [_summary(trial) for trial in trials]
+            if known[: len(wanted)] != wanted[: len(known)]:
                 optuna.delete_study(study_name=name, storage=self.storage)
-                study, stored = self._study(name, directions), []
-            study.add_trials(trials[len(stored) :])
+                known.clear()
+            if new := trials[len(known) :]:
+                self._study(name, directions).add_trials(new)
+                known += wanted[len(known) :]
 
     def _study(self, name: str, directions: Sequence[str]) -> optuna.Study:
         return optuna.create_study(

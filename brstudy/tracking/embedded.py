@@ -14,6 +14,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from brstudy.errors import UserError
 from brstudy.tracking.base import PARENT, Experiment, Record, Store, StoredRun
 from brstudy.tracking.sqlite_files import ensure_database, sqlite_url
 
@@ -48,17 +49,20 @@ class EmbeddedStore(Store):
                    WHERE name = ? AND lifecycle_stage = 'deleted'""",
                 [name],
             )
-            self.db.execute(
-                """INSERT OR IGNORE INTO experiments
+            if self.db.execute("SELECT 1 FROM experiments WHERE name = ?", [name]).fetchone():
+                raise UserError(
+                    f"The MLflow experiment '{name}' is not a study. Set another name=."
+                )
+            number = self.db.execute(
+                """INSERT INTO experiments
                    (name, artifact_location, lifecycle_stage, creation_time, last_update_time)
                    VALUES (?, ?, 'active', ?, ?)""",
                 [name, (self.root / folder).as_uri(), now, now],
-            )
-            query = "SELECT experiment_id FROM experiments WHERE name = ?"
-            (number,) = self.db.execute(query, [name]).fetchone()
+            ).lastrowid
+            assert number is not None
             tags = {_FOLDER: folder, "mlflow.experimentKind": "custom_model_development"}
             self.db.executemany(
-                "REPLACE INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, ?)",
+                "INSERT INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, ?)",
                 [(*tag, number) for tag in tags.items()],
             )
         return number, folder

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -45,16 +45,19 @@ class Column:
         self.name, self.place, self.reading = table.names[index], table.place, reading
         self.codes, distinct = pd.factorize(table.columns[index], use_na_sentinel=False)
         cells = pd.Series(distinct)
-        self.typed = cells.dtype.kind in "iuf"  # the file's format says these are numbers
         self.is_boolean = pd.api.types.infer_dtype(cells, skipna=True) == "boolean"
         self.text, self.counts = tidy(cells), np.bincount(self.codes, minlength=len(cells))
+        self.lowered = self.text.str.lower()
         self.declared_gap = self.text.isin(reading.gaps or []).to_numpy()
-        self.readings = {style: parse_numbers(self.text, style) for style in (".", ",")}
-        if self.typed:
-            self.readings = dict.fromkeys(".,", cells.to_numpy(float))
+        self.readings = {
+            style: cells.to_numpy(float)
+            if cells.dtype.kind in "iuf"
+            else parse_numbers(self.text, style)
+            for style in get_args(Decimal)
+        }
 
     def among(self, words: set[str]) -> Array:
-        return self.text.str.lower().isin(words).to_numpy() | self.declared_gap
+        return self.lowered.isin(words).to_numpy() | self.declared_gap
 
     @cached_property
     def is_numeric(self) -> bool:

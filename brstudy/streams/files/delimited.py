@@ -53,15 +53,14 @@ def read_delimited(text: IO[str], layout: Layout) -> Table:
         chunks.append([pa.array(column, pa.large_string()) for column in zip(*even, strict=True)])
         numbers.append(np.array([n for n, _ in chunk]))
         check_size(sum(map(len, numbers)), width)
-        if any(re.fullmatch(r"(grand )?(total|sum)s?:?", name_key(c)) for c in even[-1][:1]):
-            _refuse_totals(chunk)
     columns = [
         pd.Series(pa.chunked_array([chunk[i] for chunk in chunks], pa.large_string()), dtype="str")
         for i in range(width)
     ]
     notes = [f"skipped the text above line {sample[start][0]}"] * (start > 0)
     notes += ["no header: columns go by their position"] * (not has_header)
-    return Table(names, columns, np.concatenate(numbers), notes=notes)
+    _refuse_totals(table := Table(names, columns, np.concatenate(numbers), notes=notes))
+    return table
 
 
 def _bounded_lines(text: IO[str]) -> Iterator[str]:
@@ -98,9 +97,11 @@ def _find_start(sample: list[list[str]], layout: Layout) -> tuple[int, bool]:
     usual = _most_common([_n_filled(cells) for cells in sample[len(sample) // 2 :]])
     full = [i for i, cells in enumerate(sample) if _n_filled(cells) > max(usual / 2, usual > 1)]
     if isinstance(layout.target, str) and layout.header is not False:
-        for i in full:
+        for i in full:  # a header may follow a row of group names; a class's name is no header
             if name_key(layout.target) in map(name_key, sample[i]):
-                return i, True
+                if i == full[0] or _is_header(sample[i], sample[i + 1 :]):
+                    return i, True
+                break
     start = full[0] if full else 0
     has_header = (
         _is_header(sample[start], sample[start + 1 :]) if layout.header is None else layout.header
@@ -131,10 +132,13 @@ def _fitted(line: int, cells: list[str], width: int) -> list[str]:
     return cells[:width]
 
 
-def _refuse_totals(chunk: list[Row]) -> None:
-    line, cells = chunk[-1]
-    if sum(other[0] == cells[0] for _, other in chunk) == 1:
-        raise UserError(f"Line {line:,} looks like a row of totals. Remove it.")
+def _refuse_totals(table: Table) -> None:
+    first = table.columns[0]
+    for cell in first[-1:]:
+        if re.fullmatch(r"(grand )?(total|sum)s?:?", name_key(cell)) and (first == cell).sum() == 1:
+            raise UserError(
+                f"{table.place(-1).capitalize()} looks like a row of totals. Remove it."
+            )
 
 
 def _extent(cells: list[str]) -> int:

@@ -80,9 +80,10 @@ def _read_arff(text: IO[str]) -> Table:
             line = line.strip().removesuffix(",")
             yield re.sub(r"""(?i)^(@attribute\s+('.*?'|".*?"|\S+)\s+)date\b.*""", r"\1string", line)
 
+    rows = []
     try:
         content = arff.load(tidied(), return_type=arff.DENSE_GEN)
-        attributes, rows = content["attributes"], []
+        attributes = content["attributes"]
         for row in content["data"]:
             rows.append(row)
             check_size(len(rows), len(attributes))

@@ -23,6 +23,7 @@ class Roles:
     time: Key | None
     drop: list[Key]
     categorical: list[Key]
+    keep: list[Key]
 
 
 @dataclass
@@ -39,6 +40,8 @@ def interpret(table: Table, roles: Roles, reading: Reading) -> Samples:
         raise UserError("It has no rows of data.")
     dropped = {table.find(key, "dataset.drop") for key in roles.drop} - {target}
     asked = {table.find(key, "dataset.categorical") for key in roles.categorical}
+    nominal = asked | table.declared_categorical
+    kept = asked | {table.find(key, "dataset.keep") for key in roles.keep}
     left_out = {table.names[index]: "dropped" for index in sorted(dropped)}
     columns = {i: Column(table, i, reading) for i in range(len(table.names)) if i not in dropped}
     style = decimal_style(list(columns.values()))
@@ -57,7 +60,7 @@ def interpret(table: Table, roles: Roles, reading: Reading) -> Samples:
     for index, column in columns.items():
         if column.name not in left_out:
             find_name(table.names, column.name)  # a saved model finds its columns by name
-            found_feature = _feature(column, style, index in asked | table.declared_categorical)
+            found_feature = _feature(column, style, index in nominal, index in kept)
             if isinstance(found_feature, str):
                 left_out[column.name] = found_feature
             else:
@@ -87,18 +90,18 @@ class _Feature:
     n_respelt: int = 0
 
 
-def _feature(column: Column, style: str | None, categorical: bool) -> _Feature | str:
+def _feature(column: Column, style: str | None, nominal: bool, kept: bool) -> _Feature | str:
     """Or the reason why the column is none."""
     entry: dict[str, Any] = {"name": column.name}
     n_respelt, gap = 0, column.among(GAPS)
-    if column.is_numeric and not categorical:
+    if column.is_numeric and not nominal:
         distinct = column.numbers(style)
         entry["decimal"] = column.decimal(style) or "."
-    elif column.is_moment and not categorical:
+    elif column.is_moment and not kept:
         return "a timestamp"
-    elif (n := int((~gap).sum())) > (MAX_FEATURES if categorical else MAX_CATEGORIES):
+    elif (n := int((~gap).sum())) > (MAX_FEATURES if kept else MAX_CATEGORIES):
         return f"an id or free text, with {n:,} different values"
-    elif n > max(20, len(column.codes) / 2) and not categorical:
+    elif n > max(20, len(column.codes) / 2) and not kept:
         return "an id or free text"
     else:
         codes, entry["categories"], n_respelt = column.categories(gap)
@@ -113,7 +116,7 @@ def _feature(column: Column, style: str | None, categorical: bool) -> _Feature |
         entry["blank_is_zero"], values = True, np.nan_to_num(values, nan=-1)
     elif known.min() == known.max():
         return "constant"
-    if "categories" not in entry and column.is_row_number(values):
+    if "categories" not in entry and not kept and column.is_row_number(values):
         return "a row number or timestamp"
     return _Feature(entry, values, n_respelt)
 

@@ -34,6 +34,7 @@ class FileStream(Stream):
         time: Key | None = None,
         drop: list[Key] | None = None,
         categorical: list[Key] | None = None,
+        keep: list[Key] | None = None,
         gaps: list[str | int | float] | None = None,
         header: bool | None = None,
         separator: Literal["comma", "semicolon", "tab", "space"]
@@ -66,7 +67,9 @@ class FileStream(Stream):
             )
             if target is None and not is_arff(file):
                 raise UserError(f"Name dataset.target. The columns are: {', '.join(table.names)}.")
-            roles = Roles(-1 if target is None else target, time, drop or [], categorical or [])
+            roles = Roles(
+                -1 if target is None else target, time, drop or [], categorical or [], keep or []
+            )
             self.samples = _in_canonical_order(interpret(table, roles, reading))
         except UserError as error:
             raise UserError(f"{file.name}: {error}") from None

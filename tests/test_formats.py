@@ -1,0 +1,39 @@
+"""What a released version stored must open for good. Add fixtures; never replace them."""
+
+import shutil
+
+import pandas as pd
+import pytest
+from helpers import ROOT, events_frame
+
+from brstudy import load_model, load_results
+from brstudy.api import publish
+from brstudy.reports.results import load_study
+
+FIXTURES = ROOT / "tests/fixtures"
+
+
+@pytest.fixture(scope="module")
+def version_1(tmp_path_factory):
+    shutil.unpack_archive(
+        FIXTURES / "format-1.tar.xz", folder := tmp_path_factory.mktemp("v1"), filter="data"
+    )
+    return folder
+
+
+def test_a_store_and_its_traces_open_whole(version_1):
+    expected, runs = pd.read_csv(version_1 / "runs.csv"), load_results("choose", version_1)
+    assert list(runs["run_id"]) == list(expected["run_id"])
+    assert list(runs["accuracy"]) == pytest.approx(list(expected["accuracy"]))
+    trace = load_study("choose", version_1).trace(runs["run_id"].iloc[-1])
+    assert (trace["prediction"] == trace["label"]).mean() == runs["accuracy"].iloc[-1]
+    publish("choose", version_1)
+    assert load_model(version_1 / "reports/choose/model").classes == ["fault", "ok"]
+
+
+def test_every_saved_learner_goes_on_as_it_did(version_1):
+    rest, expected = events_frame()[300:], pd.read_csv(version_1 / "continued.csv")
+    assert expected.shape == (100, 14)
+    for name in expected:
+        predictions = load_model(version_1 / "models" / name).learn(rest, rest["state"])
+        assert (predictions == expected[name]).mean() >= 0.98, name  # processors round differently
