@@ -92,3 +92,14 @@ def test_with_late_labels_it_stops_trusting_the_last_one():
         weights.append(learner.learner.core.weights[EXPERTS.index("last_label")])
     assert weights[1] < weights[0] / 2
     assert (trace.predictions == trace.labels)[1000:].mean() > 0.93
+
+
+def test_only_the_last_label_keeps_it_level_with_no_change_on_many_classes_in_runs():
+    rng = np.random.default_rng(5)
+    labels = np.repeat(rng.integers(40, size=4000), rng.geometric(0.1, 4000))[:4000]
+    noise, no_change = rng.normal(size=(4000, 8)), (labels[1:] == labels[:-1]).mean()
+    whole, without = (
+        (ABR(Schema(8, 40), without=silent).test_then_train(noise, labels) == labels).mean()
+        for silent in ([], ["last_label"])
+    )
+    assert whole > no_change - 0.005 and without < no_change - 0.05
