@@ -85,6 +85,7 @@ def test_the_mlflow_ui_lists_the_runs_and_compares_two_curves(grid, page):
         )
         # Each curve is drawn raw and smoothed.
         expect(page.locator(".scatterlayer .trace")).to_have_count(2 * 2, timeout=60_000)
+        assert page.locator(".scatterlayer .trace").last.bounding_box()["width"] > 100
         expect(page.get_by_text("led br δ=2 seed 0").first).to_be_visible()
     assert {path.name for path in grid.iterdir()} == {"mlruns", "reports"}
 

@@ -58,7 +58,9 @@ def accuracy_table(study: Study) -> Table:
         "≈ not distinguishable from the best (paired t-test, Holm-corrected per stream); "
         "† loses to no_change or majority."
     )
-    return Table("accuracy", caption, data, spread(data, ["learner"], "dataset", cell))
+    many_streams = data["dataset"].nunique() > max(data["learner"].nunique(), 8)
+    rows, columns = ("dataset", "learner") if many_streams else ("learner", "dataset")
+    return Table("accuracy", caption, data, spread(data, [rows], columns, cell))
 
 
 @lru_cache(maxsize=1)

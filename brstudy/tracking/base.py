@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,6 +34,17 @@ class Record:
     @property
     def status(self) -> str:
         return "FAILED" if FAILURE in self.tags else "FINISHED"
+
+    def histories(self) -> Iterator[list[tuple[str, float, int, int]]]:
+        """Per metric, its points as (key, value, timestamp, step).
+
+        Timestamps count back from the end by a millisecond per sample. The UI plots against
+        time by default, and would draw points that share one timestamp as a vertical line.
+        """
+        finals = {key: [(0, value)] for key, value in self.metrics.items()}
+        for key, points in (self.curves | finals).items():
+            origin = self.end_ms - points[-1][0]
+            yield [(key, value, origin + step, step) for step, value in points]
 
 
 @dataclass

@@ -163,15 +163,14 @@ class _EmbeddedExperiment(Experiment):
                 f"INSERT OR REPLACE INTO {table} (key, value, run_uuid) VALUES (?, ?, ?)", rows
             )
 
-        series = record.curves | {key: [(0, value)] for key, value in record.metrics.items()}
         history = [
             [
-                (key, step, value if value == value else 0, value != value, record.end_ms, run_id)
-                for step, value in points
+                (key, value if value == value else 0, value != value, timestamp, step, run_id)
+                for key, value, timestamp, step in points
             ]
-            for key, points in series.items()
+            for points in record.histories()
         ]
-        columns = "(key, step, value, is_nan, timestamp, run_uuid) VALUES (?, ?, ?, ?, ?, ?)"
+        columns = "(key, value, is_nan, timestamp, step, run_uuid) VALUES (?, ?, ?, ?, ?, ?)"
         every = (row for rows in history for row in rows)
         self.db.executemany(f"INSERT OR IGNORE INTO metrics {columns}", every)
         self.db.executemany(f"INSERT INTO latest_metrics {columns}", [rows[-1] for rows in history])

@@ -88,12 +88,7 @@ class _RemoteExperiment(Experiment):
         ]
 
     def add(self, record: Record, children: Sequence[str] = ()) -> StoredRun:
-        series = record.curves | {key: [(0, value)] for key, value in record.metrics.items()}
-        metrics = [
-            Metric(key, value, record.end_ms, step)
-            for key, points in series.items()
-            for step, value in points
-        ]
+        metrics = [Metric(*point) for points in record.histories() for point in points]
         params = [Param(*param) for param in record.params.items()]
         run_id, attempts = "", 0
 

@@ -21,7 +21,8 @@ def serve_ui(directory: Path, port: int) -> None:
     except (OSError, OverflowError):
         raise UserError(f"Port {port} is not free. Choose another with --port.") from None
     uri = open_store(directory).uri
-    print(f"The MLflow UI is starting on http://127.0.0.1:{port} (Ctrl-C stops it).", flush=True)
+    address = f"http://127.0.0.1:{port}/#/experiments?workflowType=machine_learning"
+    print(f"The MLflow UI is starting on {address} (Ctrl-C stops it).", flush=True)
     os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
     options = ["--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(port)]
     os.execv(sys.executable, [sys.executable, "-m", "mlflow", "ui", *options, "--workers", "1"])
