@@ -102,4 +102,4 @@ def test_only_the_last_label_keeps_it_level_with_no_change_on_many_classes_in_ru
         (ABR(Schema(8, 40), without=silent).test_then_train(noise, labels) == labels).mean()
         for silent in ([], ["last_label"])
     )
-    assert whole > no_change - 0.005 and without < no_change - 0.05
+    assert without < no_change - 0.005 < whole

@@ -77,8 +77,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_table(here):
 
         source = (here / "faulty.py").read_text()
         write("faulty.py", source.replace("return self.guess", "return 1"))
-        cli(*study, *executor, "study.models=[faulty]", "study.seeds=1")
-        assert load_results("adhoc")["accuracy"][0] == pytest.approx(1 - local["accuracy"].iloc[-1])
+        cli(*study, *executor, "study.seeds=1")
+        assert load_results("adhoc")["accuracy"][1] == pytest.approx(1 - local["accuracy"].iloc[-1])
         assert not list(here.glob("cluster/**/faulty.py"))
 
 

@@ -25,8 +25,9 @@ def test_a_store_and_its_traces_open_whole(version_1):
     expected, runs = pd.read_csv(version_1 / "runs.csv"), load_results("choose", version_1)
     assert list(runs["run_id"]) == list(expected["run_id"])
     assert list(runs["accuracy"]) == pytest.approx(list(expected["accuracy"]))
-    trace = load_study("choose", version_1).trace(runs["run_id"].iloc[-1])
-    assert (trace["prediction"] == trace["label"]).mean() == runs["accuracy"].iloc[-1]
+    (whole,) = runs[runs["phase"] == "model"].itertuples()
+    trace = load_study("choose", version_1).trace(whole.run_id)
+    assert (trace["prediction"] == trace["label"]).mean() == whole.accuracy
     publish("choose", version_1)
     assert load_model(version_1 / "reports/choose/model").classes == ["fault", "ok"]
 
