@@ -3,8 +3,11 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from brstudy.reports.notebooks import find_notebook, report_kernel
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,30 +30,35 @@ def execute_study(overrides: Sequence[str], directory: Path) -> str:
     from brstudy.study.definition import define
 
     definition = define(overrides, directory)
-    from brstudy.reports.notebooks import find_notebook
-    from brstudy.study.runner import StudyRunner
-
     if definition.study.notebook:
         find_notebook(definition.study.notebook, directory)
-    runner = StudyRunner(definition, directory)
-    for line in runner.notes():
-        print(line)
-    for dataset, reason in runner.missing_data.items():
-        print(f"Leaving out {dataset}: {reason}", file=sys.stderr)
-    sys.stdout.flush()
-    with runner.exclusively():
-        n_computed = runner.run()
-        print(f"{definition.name}: {n_computed} new run{'s' * (n_computed != 1)}.")
-        publish(definition.name, directory, notebook=definition.top.report)
-    return definition.name
+    name, with_page = definition.name, definition.top.report
+    with report_kernel(name, directory) if with_page else nullcontext() as kernel:
+        from brstudy.study.runner import StudyRunner
+
+        runner = StudyRunner(definition, directory)
+        for line in runner.notes():
+            print(line, flush=True)
+        for dataset, reason in runner.missing_data.items():
+            print(f"Leaving out {dataset}: {reason}", file=sys.stderr)
+        with runner.exclusively():
+            n_computed = runner.run()
+            print(f"{name}: {n_computed} new run{'s' * (n_computed != 1)}.")
+            _publish(name, directory, kernel)
+    return name
 
 
-def publish(name: str, directory: Path, notebook: bool = True) -> None:
-    """Write a stored study's report folder and print its summary."""
+def publish(name: str, directory: Path) -> None:
+    """Rebuild a stored study's report and print its summary."""
+    with report_kernel(name, directory) as kernel:
+        _publish(name, directory, kernel)
+
+
+def _publish(name: str, directory: Path, kernel: Any) -> None:
     from brstudy.reports.publishing import publish_study
     from brstudy.reports.results import load_study
 
-    written = publish_study(load_study(name, directory), notebook)
+    written = publish_study(load_study(name, directory), kernel)
     print(f"\nReport: {os.path.relpath(written)}")
     print(f"MLflow UI: {_interpreter()} -m brstudy ui")
 

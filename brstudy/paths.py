@@ -1,6 +1,7 @@
 """Where bundled files and the user's cache are."""
 
 import os
+import sys
 from pathlib import Path
 
 import platformdirs
@@ -16,3 +17,8 @@ def bundled(folder: str) -> Path:
 
 def cache_dir() -> Path:
     return Path(os.environ.get("BRSTUDY_CACHE_DIR") or platformdirs.user_cache_dir("brstudy"))
+
+
+def import_path() -> str:
+    """A PYTHONPATH under which a child process imports what this one does."""
+    return os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)

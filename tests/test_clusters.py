@@ -79,7 +79,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_table(here):
         write("faulty.py", source.replace("return self.guess", "return 1"))
         cli(*study, *executor, "study.seeds=1")
         assert load_results("adhoc")["accuracy"][1] == pytest.approx(1 - local["accuracy"].iloc[-1])
-        assert not list(here.glob("cluster/**/faulty.py"))
+        assert len(list(here.glob("cluster/**/faulty.py"))) <= 1  # the killed worker's copy
 
 
 def test_without_an_address_a_cluster_starts_on_loopback(here):

@@ -65,7 +65,7 @@ def run_prequential(
 
 def _valid(predicted: Array, n: int, n_classes: int) -> Array:
     predicted = np.asarray(predicted)
-    if predicted.shape != (n,) or not np.isin(predicted, np.arange(n_classes)).all():
+    if predicted.shape != (n,) or (predicted.astype(np.int64) % n_classes != predicted).any():
         raise ValueError(f"the learner must return one class from 0 to {n_classes - 1} per row")
     return predicted
 

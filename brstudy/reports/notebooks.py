@@ -3,14 +3,15 @@
 import json
 import os
 import re
-import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from brstudy.errors import UserError, unknown
-from brstudy.paths import PACKAGE, bundled
+from brstudy.paths import PACKAGE, bundled, import_path
 
 if TYPE_CHECKING:
     from brstudy.reports.results import Study
@@ -37,15 +38,15 @@ def find_notebook(name: str, directory: Path) -> Path:
     return found[name]
 
 
-def render_notebook(name: str, study: "Study") -> Path:
+def render_notebook(study: "Study", kernel: Any) -> Path:
     import nbformat
 
     from brstudy.reports.page import remember_outputs
 
-    source = find_notebook(name, study.directory)
+    source = find_notebook(notebook_name(study), study.directory)
     _leave_copy(source, study)
     notebook = nbformat.read(source, as_version=4)
-    _execute(notebook, source, study)
+    _execute(notebook, source, kernel)
     template = (PACKAGE / "reports" / "report.html").read_text("utf-8")
     before, after = template.split("{body}")
     body = "\n".join(_cell_html(cell) for cell in notebook.cells)
@@ -55,33 +56,50 @@ def render_notebook(name: str, study: "Study") -> Path:
     return path
 
 
-def _execute(notebook: Any, source: Path, study: "Study") -> None:
-    from jupyter_client import AsyncKernelManager
+@contextmanager
+def report_kernel(name: str, directory: Path) -> Iterator[Any]:
+    """A kernel that loads the plotting libraries while the caller is still busy."""
+    from jupyter_client import KernelManager
     from jupyter_client.kernelspec import KernelSpecManager
-    from nbclient import NotebookClient
-    from nbclient.exceptions import CellExecutionError, DeadKernelError
 
-    environment = os.environ | {
-        "BRSTUDY_REPORT_STUDY": study.name,
-        "BRSTUDY_REPORT_DIRECTORY": str(study.directory),
-        "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
-    }
     with tempfile.TemporaryDirectory() as private:
-        # With no kernel folders to search, "python3" is this interpreter and not another install.
-        specs = KernelSpecManager(kernel_dirs=[])
+        environment = os.environ | {
+            "BRSTUDY_REPORT_STUDY": name,
+            "BRSTUDY_REPORT_DIRECTORY": str(directory),
+            "PYTHONPATH": import_path(),
+            "IPYTHONDIR": private,
+        }
         sockets = {"transport": "ipc", "ip": f"{private}/kernel"} if os.name == "posix" else {}
-        manager = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=specs, **sockets)
-        client = NotebookClient(notebook, manager, shutdown_kernel="immediate")
+        kernel = KernelManager(
+            kernel_name="python3",
+            # With no folders to search, "python3" is this interpreter and not another install.
+            kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
+            client_class="jupyter_client.asynchronous.AsyncKernelClient",
+            **sockets,
+        )
+        preload = "--IPKernelApp.exec_lines=import brstudy.reports.curve_figures"
+        kernel.start_kernel(env=environment, cwd=str(directory), extra_arguments=[preload])
         try:
-            client.execute(
-                cleanup_kc=True, env=environment | {"IPYTHONDIR": private}, cwd=study.folder
-            )
-        except CellExecutionError as error:
-            raise UserError(
-                f"The runs are stored, but {source.name} failed: {error.ename}: {error.evalue}"
-            ) from None
-        except DeadKernelError:
-            raise UserError(f"The runs are stored, but {source.name} was stopped.") from None
+            yield kernel
+        finally:
+            kernel.shutdown_kernel(now=True)
+
+
+def _execute(notebook: Any, source: Path, kernel: Any) -> None:
+    from nbclient import NotebookClient
+    from nbclient.exceptions import CellExecutionError
+
+    client = NotebookClient(notebook, kernel)
+    try:
+        client.execute()
+    except CellExecutionError as error:
+        reason = f"{error.ename}: {error.evalue}"
+        raise UserError(f"The runs are stored, but {source.name} failed: {reason}") from None
+    except RuntimeError:
+        raise UserError(f"The runs are stored, but {source.name} was stopped.") from None
+    finally:
+        if client.kc:
+            client.kc.stop_channels()
 
 
 def _leave_copy(source: Path, study: "Study") -> None:

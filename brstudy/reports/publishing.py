@@ -3,11 +3,12 @@
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from brstudy.errors import UserError
 from brstudy.names import MODEL
 from brstudy.reports.export import write_csv
-from brstudy.reports.notebooks import notebook_name, render_notebook
+from brstudy.reports.notebooks import render_notebook
 from brstudy.reports.page import forget_outputs, remember_outputs
 from brstudy.reports.results import Study
 from brstudy.reports.search import best_yaml
@@ -16,9 +17,12 @@ from brstudy.reports.summary import headline, summary, total_failure
 _MODEL_FILES = ("MLmodel", "conda.yaml", "python_env.yaml", "requirements.txt", "data/model.npz")
 
 
-def publish_study(study: Study, notebook: bool) -> Path:
-    """Print the summary and write the folder. Returns the file to open first."""
-    runs, written = _write_runs(study, fresh=notebook), []
+def publish_study(study: Study, kernel: Any) -> Path:
+    """Print the summary and write the folder, with a page if there is a `kernel` to make it.
+
+    Returns the file to open first.
+    """
+    runs, written = _write_runs(study, fresh=kernel is not None), []
     if study.is_search:
         written += [study.folder / "trials.csv", study.folder / "best.yaml"]
         write_csv(study.trials_table(), written[0])
@@ -27,8 +31,8 @@ def publish_study(study: Study, notebook: bool) -> Path:
     if failure := total_failure(study):
         raise UserError(failure)
 
-    with ThreadPoolExecutor(1) as pool:  # the notebook's kernel starts up meanwhile
-        page = pool.submit(render_notebook, notebook_name(study), study) if notebook else None
+    with ThreadPoolExecutor(1) as pool:
+        page = pool.submit(render_notebook, study, kernel) if kernel else None
         _export_models(study)
         print(summary(study), flush=True)
     remember_outputs(study.folder, headline(study)[0].save(study.folder))

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from brstudy.paths import import_path
 from brstudy.study.jobs import Job, Outcome, lost
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -100,10 +101,6 @@ class _Worker:
             [sys.executable, "-P", "-m", "brstudy.study.worker", self.folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | ONE_THREAD | {"PYTHONPATH": _search_path()},
+            env=os.environ | ONE_THREAD | {"PYTHONPATH": import_path()},
             start_new_session=True,  # Ctrl-C is for the coordinator to handle
         )
-
-
-def _search_path() -> str:
-    return os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
