@@ -7,5 +7,5 @@ study:
   variants:  # five layers of 256 units, at rate 0.001
     oselm: {depth: 5}
     olrvfl: {depth: 5}
-    iadm: {widths: null, depth: 5, width: 256, lr: 0.001}
+    iadm: {depth: 5, width: 256, lr: 0.001}
     hbp: {depth: 5, width: 256, lr: 0.001}

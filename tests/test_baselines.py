@@ -92,6 +92,13 @@ def test_iadm_follows_autograd_through_its_stages(trained):
     )
 
 
+def test_iadms_depth_and_width_change_its_authors_sizes():
+    def sizes(**settings):
+        return list(IADM(STREAM.schema, **settings).core.layers.sizes[1:])
+
+    assert (sizes(depth=2), sizes(width=8)) == ([1000, 500], [8] * 5)
+
+
 def test_one_layer_of_iadm_without_penalty_is_a_plain_network():
     learner = IADM(STREAM.schema, widths=[30], penalty=0.0)
     twin = torch_peers.MLP([4, 30], 3, lr=0.01)

@@ -78,6 +78,8 @@ def test_every_learner_has_a_search_space(here):
 def test_the_command_line_narrows_and_pins_a_study(here):
     (cell,) = define(["+study=delta_sensitivity", "dataset=led", "model.delta=3"], here).cells
     assert (cell.base.dataset, cell.grid) == ("led", {"model.delta": [3]})
+    cells = define(["+study=ablation", "model=calibrated"], here).cells
+    assert {cell.base.value("model.calibrate") for cell in cells} == {True}
     cells = define(["+study=paper_comparison", "model.width=8", "dataset.n_samples=9"], here).cells
     assert {cell.base.value("model.width") for cell in cells} == {8, None}
     assert {cell.base.value("dataset.n_samples") for cell in cells} == {9, None}

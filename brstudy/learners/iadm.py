@@ -20,6 +20,7 @@ from brstudy.learners.compiled import CompiledLearner
 from brstudy.schema import Array, Schema
 from brstudy.settings import Count, Depth, NonNegative, Positive, Width
 
+AUTHORS_WIDTHS = [1000, 500, 250, 100, 50]
 ANCHOR, STIFFNESS, FISHER = range(3)
 # F decays by 0.99 a sample and is read only at a stage's end, so older samples are below rounding.
 FISHER_SPAN = 1600
@@ -102,7 +103,7 @@ def _descend(
 
 
 class IADM(CompiledLearner):
-    """`widths` gives each layer's size; without it there are `depth` layers of `width` units."""
+    """`depth` cuts `widths` short or repeats its last entry; `width` replaces every entry."""
 
     def __init__(
         self,
@@ -110,15 +111,16 @@ class IADM(CompiledLearner):
         seed: int = 0,
         lr: Positive = 0.01,
         widths: Annotated[list[Width], Len(1, 64)] | None = None,
-        depth: Depth = 5,
-        width: Width = 256,
+        depth: Depth | None = None,
+        width: Width | None = None,
         penalty: NonNegative = 1.0,
         stage_length: Count = 5000,
         train_attention: bool = True,
     ) -> None:
         super().__init__(schema, seed)
         self.penalty, self.stage_length = penalty, stage_length
-        rng, widths = np.random.default_rng(seed), widths or [width] * depth
+        rng, widths = np.random.default_rng(seed), widths or AUTHORS_WIDTHS
+        widths = [width or widths[min(i, len(widths) - 1)] for i in range(depth or len(widths))]
         layers = random_layers(schema.n_features, widths, rng)
         heads = random_heads(widths, schema.n_classes, rng)
 

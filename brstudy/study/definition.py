@@ -64,7 +64,10 @@ def define(arguments: Sequence[str], directory: Path) -> Definition:
         sys.path.append(str(directory))  # where a user's own classes are
     importlib.invalidate_caches()
     overrides, composer = parse_overrides(arguments), Composer(directory)
-    config, chosen = composer.root(overrides.choices)
+    # Datasets and models are composed one by one below, and a model may be a study's own variant.
+    members_chosen = {k: v for k, v in overrides.choices.items() if k in ("dataset", "model")}
+    config, chosen = composer.root(dict(overrides.choices.items() - members_chosen.items()))
+    chosen |= members_chosen
     inline = dotted(config.pop(INLINE, {}))
     config = resolved(_overridden(config, overrides))
     top, executor, study = _options(config)

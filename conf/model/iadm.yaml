@@ -1,7 +1,7 @@
 # IADM: attention over per-layer heads, with a Fisher penalty.
 _target_: brstudy.learners.iadm.IADM
 lr: 0.01
-widths: [1000, 500, 250, 100, 50]  # null selects depth and width
+widths: [1000, 500, 250, 100, 50]  # model.depth and model.width change these
 penalty: 1.0
 stage_length: 5000
 train_attention: true
