@@ -3,7 +3,7 @@ import subprocess
 import sys
 import textwrap
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -103,7 +103,7 @@ def running(command, url=None, **options):
     finally:
         if process.poll() is None:
             for each in [*process.children(recursive=True), process]:
-                if each.is_running():
+                with suppress(psutil.NoSuchProcess):
                     each.kill()
             process.wait()
 

@@ -5,6 +5,7 @@ import random
 import shutil
 import signal
 import subprocess
+from functools import partial
 
 import kill_drill
 import pytest
@@ -45,7 +46,9 @@ def test_kill_9_while_the_store_is_created(undisturbed, here, monkeypatch):
 def test_a_second_start_is_told_and_ctrl_c_loses_nothing(here):
     install_faulty(here)
     slow = [*SLOW, "study.seeds=100"]
-    with running([*BRSTUDY, *slow], stderr=subprocess.PIPE, text=True) as first:
+    # A shell starts its background jobs, perhaps these tests, with Ctrl-C ignored.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with running([*BRSTUDY, *slow], stderr=subprocess.PIPE, text=True, preexec_fn=heed) as first:
         wait_for(lambda: n_stored(here) >= 2)
         assert "already running" in cli(*slow, ok=False).stderr
         first.send_signal(signal.SIGINT)
