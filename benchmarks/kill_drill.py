@@ -80,22 +80,22 @@ def main():
     n_kills, rng = parser.parse_args().kills, random.Random(0)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["BRSTUDY_CACHE_DIR"] = str(cache := Path(scratch, "cache"))
-        folders = [Path(tempfile.mkdtemp(dir=scratch)) for _ in range(n_kills + 2)]
-        finish(SEARCH, folders.pop())  # compiles
-        for kill, folder in enumerate(folders):
+
+        def new_folder():
             for template in cache.glob("databases/*"):
                 template.unlink()  # so that MLflow's migrations run, and can be hit
-            if kill == 0:
-                started = time.monotonic()
-                finish(SEARCH, folder)
-                duration, expected = time.monotonic() - started, tables(folder)
-                continue
-            moment = rng.uniform(0.05, 0.95) * duration
-            hit = kill_and_resume(SEARCH, folder, lambda seconds, at=moment: seconds > at)
+            return Path(tempfile.mkdtemp(dir=scratch))
+
+        finish(SEARCH, new_folder())  # compiles
+        started = time.monotonic()
+        finish(SEARCH, folder := new_folder())
+        duration, expected = time.monotonic() - started, tables(folder)
+        for kill in range(n_kills):  # one in each equal part of the study's time
+            moment = (kill + rng.random()) / n_kills * duration
+            while not kill_and_resume(SEARCH, folder := new_folder(), lambda t, at=moment: t > at):
+                moment *= 0.9  # the study had already ended
             assert tables(folder) == expected
-            print(
-                f"kill {kill} at {moment:.2f} of {duration:.2f} s: {'same' if hit else 'too late'}"
-            )
+            print(f"kill {kill + 1} at {moment:.2f} of {duration:.2f} s: the same tables")
 
 
 if __name__ == "__main__":
