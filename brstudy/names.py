@@ -1,4 +1,4 @@
-"""How phases and settings are written in run names, tables and figures."""
+"""The names of phases and settings: finding a dotted key, and writing it for readers."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -23,3 +23,10 @@ def settings_label(params: Mapping[str, Any], digits: int = 4) -> str:
     return " ".join(
         f"{key_label(key)}={value_label(value, digits)}" for key, value in params.items()
     )
+
+
+def lookup(config: Any, key: str) -> Any:
+    """The value under a dotted key, or None."""
+    for name in key.split("."):
+        config = config.get(name) if isinstance(config, dict) else None
+    return config

@@ -34,8 +34,9 @@ def publish_study(study: Study, kernel: Any) -> Path:
     with ThreadPoolExecutor(1) as pool:
         page = pool.submit(render_notebook, study, kernel) if kernel else None
         _export_models(study)
-        print(summary(study), flush=True)
-    remember_outputs(study.folder, headline(study)[0].save(study.folder))
+        table, findings = headline(study)
+        print(summary(study, table, findings), flush=True)
+    remember_outputs(study.folder, table.save(study.folder))
     return page.result() if page else runs
 
 

@@ -11,10 +11,11 @@ import pandas as pd
 
 from brstudy.errors import UserError, unknown
 from brstudy.evaluation.objectives import DIRECTIONS
-from brstudy.names import DEFAULT, GRID, TUNED, TUNING, settings_label
+from brstudy.names import DEFAULT, GRID, TUNED, TUNING, lookup, settings_label
 from brstudy.tracking.base import CURVES, MANIFEST, Experiment
 from brstudy.tracking.stores import has_store, open_store, store_folder
 
+CELL = ["dataset", "model"]  # the columns that name one search or one grid
 _COUNTS = ["n_samples", "n_drifts", "n_switches", "missed_drifts", "false_alarms"]
 _HEADLINE = ["n_samples", "accuracy", "kappa", "kappa_temporal", "n_drifts", "n_switches"]
 _METRICS = list(
@@ -122,13 +123,7 @@ class Study:
 
 def _axis_values(trial: dict[str, Any], axes: list[str]) -> dict[str, Any]:
     """An untuned trial shows its defaults."""
-    values = {}
-    for key in axes:
-        value = trial["config"]
-        for name in key.split("."):
-            value = value.get(name) if isinstance(value, dict) else None
-        values[key] = trial["params"].get(key, value)
-    return values
+    return {key: trial["params"].get(key, lookup(trial["config"], key)) for key in axes}
 
 
 def load_study(name: str, directory: str | os.PathLike[str] | None = None) -> Study:

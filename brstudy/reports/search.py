@@ -11,9 +11,7 @@ from brstudy.evaluation.statistics import Interval, interval
 from brstudy.names import DEFAULT, TUNED, TUNING, settings_label
 from brstudy.reports.cells import NONE, by_seed, difference_cell, number
 from brstudy.reports.export import Table
-from brstudy.reports.results import Study
-
-CELL = ["dataset", "model"]
+from brstudy.reports.results import CELL, Study
 
 
 @lru_cache(maxsize=1)

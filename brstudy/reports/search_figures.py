@@ -10,8 +10,8 @@ from brstudy.evaluation.objectives import DIRECTIONS, SHARES
 from brstudy.names import key_label
 from brstudy.ranges import distributions
 from brstudy.reports.plotting import Plot, log_x, panels
-from brstudy.reports.results import Study
-from brstudy.reports.search import CELL, complete_trials, pareto_front
+from brstudy.reports.results import CELL, Study
+from brstudy.reports.search import complete_trials, pareto_front
 
 MAX_SEARCHES = 12  # per figure
 

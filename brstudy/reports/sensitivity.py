@@ -18,7 +18,7 @@ from brstudy.reports.cells import (
     summarise,
 )
 from brstudy.reports.export import Table
-from brstudy.reports.results import Study
+from brstudy.reports.results import CELL, Study
 
 # Liu, Wen and Liu's accuracies at δ = 2 and δ = 10, as far as the paper's prose gives them.
 PAPER = {
@@ -31,7 +31,6 @@ PAPER = {
     "weather": "72.14 → 72.54",
     "electricity": "79.49 → 82.37",
 }
-CELL = ["dataset", "model"]
 MAX_COLUMNS = 8
 
 

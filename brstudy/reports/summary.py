@@ -30,8 +30,7 @@ _HEADLINES: dict[str, tuple[Callable[[Study], Table], Callable[[Study], list[str
 }
 
 
-def summary(study: Study) -> str:
-    table, findings = headline(study)
+def summary(study: Study, table: Table, findings: list[str]) -> str:
     return "\n".join(["", table.text(), "", table.caption, "", *findings, *overview.caveats(study)])
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from brstudy.building import resolve, settings_of
 from brstudy.errors import UserError
 from brstudy.evaluation.protocol import Protocol
+from brstudy.names import lookup
 from brstudy.settings import SUPPLIED, checked, parameters
 from brstudy.study.overrides import assign
 
@@ -27,10 +28,7 @@ class Point:
         return part in PARTS and rest.partition(".")[0] in self.config[part]
 
     def value(self, key: str) -> Any:
-        value: Any = self.config
-        for name in key.split("."):
-            value = value.get(name) if isinstance(value, dict) else None
-        return value
+        return lookup(self.config, key)
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Point":
         config = copy.deepcopy(self.config)

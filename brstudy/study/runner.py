@@ -43,11 +43,12 @@ class StudyRunner:
 
         kind: type[Grid | Search] = Search if definition.is_search else Grid
         self.parts = [kind(definition, cell, self.factory) for cell in definition.cells]
+        points = {cell.base.dataset: cell.base for cell in definition.cells}
+        self.streams = {name: self.factory.stream(point)[0] for name, point in points.items()}
         self.missing_data = self._load_data()
 
     def notes(self) -> list[str]:
-        points = {cell.base.dataset: cell.base for cell in self.definition.cells}.values()
-        return [line for point in points for line in self.factory.stream(point)[0].notes()]
+        return [line for stream in self.streams.values() for line in stream.notes()]
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
@@ -92,16 +93,15 @@ class StudyRunner:
 
         def load(name: str) -> str | None:
             try:
-                self.factory.stream(points[name])[0].load()
+                self.streams[name].load()
             except DataUnavailable as error:
                 if not self.definition.may_skip_data:
                     raise
                 return str(error)
             return None
 
-        points = {cell.base.dataset: cell.base for cell in self.definition.cells}
         with ThreadPoolExecutor() as pool:
-            reasons = dict(zip(points, pool.map(load, points), strict=True))
+            reasons = dict(zip(self.streams, pool.map(load, self.streams), strict=True))
         return {name: reason for name, reason in reasons.items() if reason}
 
     def _executor(self) -> Executor:
