@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
 .PHONY: study test lint
 
@@ -13,13 +14,16 @@ test: .venv/.dev
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 .venv/.base: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(INSTALL) .
+	$(PIP) --editable .
 	touch $@
 
+# PyPI's torch brings gigabytes of CUDA, so a CPU build goes first: one at hand, or PyTorch's own.
 .venv/.dev: .venv/.base
-	$(INSTALL) '.[dev]'
+	-$(PIP) --no-deps --no-index torch 2>/dev/null || $(PIP) --no-deps --index-url $(TORCH_INDEX) torch
+	$(PIP) --editable '.[dev]'
 	touch $@

@@ -14,9 +14,9 @@ from moa_peers import NEW_STREAMS, PAPER_STREAMS, SCORES, bundled_stream, score_
 from river import datasets
 
 from brstudy import run_study
+from brstudy.features.scaling import Scaled
 from brstudy.learners.abr import ABR
 from brstudy.learners.br import BR
-from brstudy.learners.scaling import Scaled
 from brstudy.schema import Schema
 
 

@@ -15,13 +15,13 @@ from threadpoolctl import threadpool_limits
 
 from brstudy.evaluation.prequential import run_prequential
 from brstudy.evaluation.protocol import Protocol
+from brstudy.features.scaling import Scaled
 from brstudy.kernels.linalg import add_rows, add_scaled
 from brstudy.kernels.simd import padded_zeros
 from brstudy.learners.br import BR, OGDOnly, RLSOnly
 from brstudy.learners.hbp import HBP
 from brstudy.learners.iadm import IADM
 from brstudy.learners.random_features import OLRVFL, OSELM, OLedRVFL
-from brstudy.learners.scaling import Scaled
 from brstudy.streams.public import Electricity
 
 ROUNDS, PEER_SAMPLES = 5, 2000

@@ -12,7 +12,7 @@ from pkgutil import resolve_name
 
 import yaml
 
-from brstudy.paths import bundled
+from brstudy.support.paths import bundled
 
 PAPER_STREAMS = ["sine", "led", "rbf", "waveform", "stagger", "weather", "electricity"]
 NEW_STREAMS = [

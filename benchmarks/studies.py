@@ -29,7 +29,7 @@ def timed(*arguments, program=("-m", "brstudy"), ok=True):
             assert (process.wait(0.25) == 0) == ok
             return time.perf_counter() - start, *peaks
         with suppress(psutil.Error):
-            workers = [p for p in process.children() if "brstudy.study.worker" in p.cmdline()]
+            workers = [p for p in process.children() if "brstudy.execution.worker" in p.cmdline()]
             for kind, each in [(0, process), *((1, worker) for worker in workers)]:
                 peaks[kind] = max(peaks[kind], each.memory_info().rss // 2**20)
 

@@ -7,19 +7,49 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from brstudy.reports.notebooks import find_notebook, report_kernel
+from brstudy.reports.output.notebooks import find_notebook, report_kernel
+from brstudy.support.words import counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def run_study(*overrides: str) -> "pd.DataFrame":
-    """Do what `python -m brstudy OVERRIDES` does, and return the runs."""
+    """Do what `python -m brstudy OVERRIDES` does, and return the runs.
+
+    Parameters
+    ----------
+    overrides
+        The command line's words, such as `"+study=br_search"` or `"model.delta=7"`.
+
+    Examples
+    --------
+    >>> runs = run_study("model=no_change", "dataset.n_samples=500", "report=false")
+    adhoc: 1 new run...
+    >>> runs[["model", "status", "n_samples"]]
+           model    status  n_samples
+    0  no_change  finished        500
+    """
     return load_results(execute_study(overrides, Path.cwd()))
 
 
 def load_results(name: str, directory: str | os.PathLike[str] | None = None) -> "pd.DataFrame":
-    """A stored study's runs, as in `runs.csv`. `mlruns/` is sought from `directory` upwards."""
+    """A stored study's runs, as in `runs.csv`.
+
+    Parameters
+    ----------
+    name
+        The study's name.
+    directory
+        The folder that holds `mlruns/`. By default it is sought from the working directory upwards.
+
+    Examples
+    --------
+    >>> _ = run_study("model=majority", "study.seeds=2", "name=mine", "report=false")
+    mine: 2 new runs...
+    >>> load_results("mine")["seed"].tolist()
+    [0, 1]
+    """
     from brstudy.reports.results import load_study
 
     return load_study(name, directory).runs_table()
@@ -27,7 +57,7 @@ def load_results(name: str, directory: str | os.PathLike[str] | None = None) -> 
 
 def execute_study(overrides: Sequence[str], directory: Path) -> str:
     """Returns the study's name."""
-    from brstudy.study.definition import define
+    from brstudy.config.definition import define
 
     definition = define(overrides, directory)
     if definition.study.notebook:
@@ -43,7 +73,7 @@ def execute_study(overrides: Sequence[str], directory: Path) -> str:
             print(f"Leaving out {dataset}: {reason}", file=sys.stderr)
         with runner.exclusively():
             n_computed = runner.run()
-            print(f"{name}: {n_computed} new run{'s' * (n_computed != 1)}.")
+            print(f"{name}: {counted(n_computed, 'new run')}.")
             _publish(name, directory, kernel)
     return name
 
@@ -55,7 +85,7 @@ def publish(name: str, directory: Path) -> None:
 
 
 def _publish(name: str, directory: Path, kernel: Any) -> None:
-    from brstudy.reports.publishing import publish_study
+    from brstudy.reports.output.publishing import publish_study
     from brstudy.reports.results import load_study
 
     written = publish_study(load_study(name, directory), kernel)

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from brstudy import __version__
+from brstudy.config.catalog import GROUPS, config_files, description
 from brstudy.errors import UserError, without_passwords
-from brstudy.study.catalog import GROUPS, config_files, description
+from brstudy.support.words import counted
 
 USAGE = """\
 Tracked hyperparameter studies of classifiers on drifting data streams.
@@ -81,7 +82,7 @@ def _dispatch(arguments: Sequence[str], directory: Path) -> None:
         case overrides if options.cfg:
             import yaml
 
-            from brstudy.study.definition import define
+            from brstudy.config.definition import define
 
             config = define(overrides, directory).config
             print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
@@ -100,6 +101,7 @@ def _help(directory: Path) -> None:
 
 
 def _list(directory: Path) -> None:
+    from brstudy.tracking.base import KIND
     from brstudy.tracking.stores import has_store, open_store
 
     for title, group in (("Datasets", "dataset"), ("Models", "model"), ("Studies", "study")):
@@ -108,8 +110,10 @@ def _list(directory: Path) -> None:
             print(f"  {name:<19} {description(path)}".rstrip())
         print()
     store = open_store(directory) if has_store(directory) else None
-    names = store.names() if store else []
-    print("Stored:" if names else "Stored: nothing yet")
-    for name in names if store else []:
-        runs = store.experiment(name).runs()  # type: ignore[union-attr]
-        print(f"  {name:<19} {sum(run.tags.get('brstudy.kind') == 'run' for run in runs)} runs")
+    if store is None or not store.names():
+        print("Stored: nothing yet")
+        return
+    print("Stored:")
+    for name in store.names():
+        n_runs = sum(run.tags.get(KIND) == "run" for run in store.experiment(name).runs())
+        print(f"  {name:<19} {counted(n_runs, 'run')}")

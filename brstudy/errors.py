@@ -3,6 +3,8 @@
 import difflib
 import re
 from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
 
 
 class UserError(ValueError):
@@ -11,6 +13,19 @@ class UserError(ValueError):
 
 class DataUnavailable(UserError):
     """A public dataset is neither on disk nor downloadable."""
+
+
+class FailureKind(StrEnum):
+    DIVERGED = "diverged"  # it would again
+    ERROR = "error"  # the learner or the stream raised one
+    LOST = "lost"  # its worker died
+
+
+class Failure(NamedTuple):
+    """Why a run has no result."""
+
+    kind: FailureKind
+    reason: str
 
 
 class Diverged(ArithmeticError):

@@ -1,3 +1,5 @@
+import os
+import re
 import socket
 import subprocess
 import sys
@@ -11,9 +13,9 @@ import pandas as pd
 import psutil
 import requests
 
-from brstudy.building import build
-from brstudy.learners.scaling import Scaled
-from brstudy.study.definition import define
+from brstudy.config.definition import define
+from brstudy.features.scaling import Scaled
+from brstudy.support.building import build
 
 ROOT = Path(__file__).parents[1]
 BRSTUDY = [sys.executable, "-m", "brstudy"]
@@ -56,6 +58,24 @@ def mlflow_runs(client, name, kind=None):
 def write(path, text):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text(textwrap.dedent(text), encoding="utf-8")
+
+
+def follow(page):
+    """Executes a page's text. A block that opens with `# some/path.ext` is saved there."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    output = ""
+    blocks = re.findall(r"^```(sh|python|yaml)\n(.*?)^```", page, re.M | re.S)
+    for language, code in blocks:
+        if named := re.match(r"# ([\w/]+\.(py|yaml))\n", code):
+            write(named[1], code)
+            continue
+        command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
+        done = subprocess.run(
+            command, env=os.environ | {"PATH": path}, capture_output=True, text=True
+        )
+        assert done.returncode == 0, code + done.stderr
+        output += done.stdout
+    return output
 
 
 def events_frame(n=400, seed=0):

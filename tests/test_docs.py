@@ -1,37 +1,21 @@
 """Executes the manual's worked examples, in order, from an empty directory."""
 
-import os
+import doctest
+import inspect
 import re
-import subprocess
 import sys
-from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
-from helpers import ROOT, write
+from helpers import ROOT, follow
+
+import brstudy
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
 
-def follow(page):
-    """A block that opens with `# some/path.ext` is saved there; the others are run."""
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    output = ""
-    blocks = re.findall(r"^```(sh|python|yaml)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
-    for language, code in blocks:
-        if named := re.match(r"# ([\w/]+\.(py|yaml))\n", code):
-            write(named[1], code)
-            continue
-        command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
-        done = subprocess.run(
-            command, env=os.environ | {"PATH": path}, capture_output=True, text=True
-        )
-        assert done.returncode == 0, code + done.stderr
-        output += done.stdout
-    return output
-
-
 def test_the_tutorial(here):
-    output = follow("docs/tutorial.md")
+    output = follow((ROOT / "docs/tutorial.md").read_text())
     assert (
         "3,000 samples" in output and "Use " in output and "found drift near sample 1,5" in output
     )
@@ -40,9 +24,33 @@ def test_the_tutorial(here):
 
 
 def test_the_examples_of_adding_a_learner_a_stream_and_a_study(here):
-    output = follow("docs/architecture.md")
+    output = follow((ROOT / "docs/architecture.md").read_text())
     assert all(f"\n{name} " in output for name in ("centroids", "tree", "br_tanh"))
     assert "tuning beat the defaults" in output and "failed" not in output
+
+
+PUBLIC = [
+    *(f"brstudy.{name}" for name in brstudy.__all__),
+    "brstudy.schema.Schema",
+    "brstudy.streams.base.Stream",
+    "brstudy.streams.drift.GeneratedStream",
+    "brstudy.learners.base.Learner",
+    "brstudy.learners.base.RowLearner",
+    "brstudy.learners.river.RiverLearner",
+    *(f"brstudy.learners.detectors.{name}" for name in ("hddm_a", "hddm_w", "periodic")),
+]
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_name_explains_its_parameters_and_its_example_runs(here, name):
+    public = resolve_name(name)
+    text = "".join(each.__doc__ or "" for each in getattr(public, "__mro__", [public]))
+    documented = ", ".join(re.findall(r"(?m)^    ([a-z_, ]+)$", text)).split(", ")
+    assert set(inspect.signature(public).parameters) <= set(documented)
+    names = dict(vars(sys.modules[public.__module__]))
+    example = doctest.DocTestParser().get_doctest(public.__doc__, names, name, None, 0)
+    outcome = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
+    assert outcome.attempted and not outcome.failed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -11,11 +11,13 @@ from typing import Any, ClassVar
 import numpy as np
 from river import base
 
+from brstudy.features.scaling import Scaled
 from brstudy.learners.abr import ABR
+from brstudy.learners.abr import defaults as abr_defaults
 from brstudy.learners.br import BR
-from brstudy.learners.scaling import Scaled
+from brstudy.learners.br import defaults as br_defaults
 from brstudy.schema import Array, Schema
-from brstudy.settings import checked
+from brstudy.support.settings import checked
 
 Features = Mapping[Any, Any]
 
@@ -96,22 +98,54 @@ def _row(x: Features, features: Mapping[Hashable, int], size: int) -> Array:
 
 
 class RiverBRClassifier(_GrowingClassifier):
-    """BR, with the settings of `model=br`. `replay` samples are kept for growing."""
+    """BR as a River classifier.
+
+    Parameters
+    ----------
+    delta
+        δ: RLS gives way to gradient descent once the blocks' error rates vary by at most this.
+    lr
+        The rate of gradient descent.
+    block_size, n_blocks
+        The paper's M and m: stability is judged on the last m blocks of M samples.
+    depth, width
+        The number of hidden layers, and of units in each.
+    ridge
+        The penalty of the least-squares fit.
+    detector
+        `"hddm_a"`, `"hddm_w"`, `"periodic"`, `"none"`, or a River drift detector.
+    stability
+        Whether δ bounds the `"std"` or the `"variance"` of the error rates, in points.
+    calibrate
+        Whether to rescale the output layer at the switch to gradient descent.
+    replay
+        How many samples are kept, to teach a larger network when new features or classes come.
+    seed
+        The seed of the initial weights.
+
+    Examples
+    --------
+    >>> model = RiverBRClassifier()
+    >>> for step in range(300):
+    ...     model.learn_one({"level": step % 10}, "high" if step % 10 > 4 else "low")
+    >>> model.predict_one({"level": 9})
+    'high'
+    """
 
     _learner_class = BR
 
     def __init__(
         self,
-        delta: float = 4.0,
-        lr: float = 0.001,
-        block_size: int = 100,
-        n_blocks: int = 5,
-        depth: int = 5,
-        width: int = 256,
-        ridge: float = 10.0,
-        detector: Any = "hddm_a",
-        stability: str = "std",
-        calibrate: bool = False,
+        delta: float = br_defaults.DELTA,
+        lr: float = br_defaults.LR,
+        block_size: int = br_defaults.BLOCK_SIZE,
+        n_blocks: int = br_defaults.N_BLOCKS,
+        depth: int = br_defaults.DEPTH,
+        width: int = br_defaults.WIDTH,
+        ridge: float = br_defaults.RIDGE,
+        detector: Any = br_defaults.DETECTOR,
+        stability: str = br_defaults.STABILITY,
+        calibrate: bool = br_defaults.CALIBRATE,
         replay: int = 5000,
         seed: int | None = 0,
     ) -> None:
@@ -122,16 +156,38 @@ class RiverBRClassifier(_GrowingClassifier):
 
 
 class RiverABRClassifier(_GrowingClassifier):
-    """Adaptive BR, with the settings of `model=abr`. `replay` samples are kept for growing."""
+    """Adaptive BR as a River classifier.
+
+    Parameters
+    ----------
+    lr
+        The rate of the network's gradient descent.
+    stack_lr
+        The rate at which the experts are reweighted.
+    depth, width
+        The network's number of hidden layers, and of units in each.
+    replay
+        How many samples are kept, to teach a larger network when new features or classes come.
+    seed
+        The seed of the initial weights.
+
+    Examples
+    --------
+    >>> model = RiverABRClassifier()
+    >>> for step in range(300):
+    ...     model.learn_one({"level": step % 10}, "high" if step % 10 > 4 else "low")
+    >>> model.predict_one({"level": 9})
+    'high'
+    """
 
     _learner_class = ABR
 
     def __init__(
         self,
-        lr: float = 0.01,
-        stack_lr: float = 0.1,
-        depth: int = 2,
-        width: int = 192,
+        lr: float = abr_defaults.LR,
+        stack_lr: float = abr_defaults.STACK_LR,
+        depth: int = abr_defaults.DEPTH,
+        width: int = abr_defaults.WIDTH,
         replay: int = 5000,
         seed: int | None = 0,
     ) -> None:

@@ -9,11 +9,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from brstudy.features.scaling import Scaled
 from brstudy.learners.abr import ABR
+from brstudy.learners.abr import defaults as abr_defaults
 from brstudy.learners.br import BR
-from brstudy.learners.scaling import Scaled
+from brstudy.learners.br import defaults as br_defaults
 from brstudy.schema import Array, Schema
-from brstudy.settings import checked
+from brstudy.support.settings import checked
 
 
 class _OnlineClassifier(ClassifierMixin, BaseEstimator):
@@ -77,24 +79,55 @@ class _OnlineClassifier(ClassifierMixin, BaseEstimator):
 
 
 class BRClassifier(_OnlineClassifier):
-    """BR. The settings are those of `model=br`."""
+    """BR as a scikit-learn classifier. `fit` is one pass in row order.
+
+    Parameters
+    ----------
+    delta
+        δ: RLS gives way to gradient descent once the blocks' error rates vary by at most this.
+    lr
+        The rate of gradient descent.
+    block_size, n_blocks
+        The paper's M and m: stability is judged on the last m blocks of M samples.
+    depth, width
+        The number of hidden layers, and of units in each.
+    ridge
+        The penalty of the least-squares fit.
+    detector
+        `"hddm_a"`, `"hddm_w"`, `"periodic"`, `"none"`, or a River drift detector.
+    stability
+        Whether δ bounds the `"std"` or the `"variance"` of the error rates, in points.
+    calibrate
+        Whether to rescale the output layer at the switch to gradient descent.
+    engine, device
+        `"numba"`, or `"torch"` on the named device.
+    random_state
+        The seed of the initial weights.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(500, 2))
+    >>> model = BRClassifier().fit(X, np.where(X[:, 0] > 0, "up", "down"))
+    >>> model.predict([[2.0, 0.0], [-2.0, np.nan]]).tolist()
+    ['up', 'down']
+    """
 
     _learner = BR
 
     def __init__(
         self,
-        delta: float = 4.0,
-        lr: float = 0.001,
-        block_size: int = 100,
-        n_blocks: int = 5,
-        depth: int = 5,
-        width: int = 256,
-        ridge: float = 10.0,
-        detector: Any = "hddm_a",
-        stability: str = "std",
-        calibrate: bool = False,
-        engine: str = "numba",
-        device: str = "cpu",
+        delta: float = br_defaults.DELTA,
+        lr: float = br_defaults.LR,
+        block_size: int = br_defaults.BLOCK_SIZE,
+        n_blocks: int = br_defaults.N_BLOCKS,
+        depth: int = br_defaults.DEPTH,
+        width: int = br_defaults.WIDTH,
+        ridge: float = br_defaults.RIDGE,
+        detector: Any = br_defaults.DETECTOR,
+        stability: str = br_defaults.STABILITY,
+        calibrate: bool = br_defaults.CALIBRATE,
+        engine: str = br_defaults.ENGINE,
+        device: str = br_defaults.DEVICE,
         random_state: Any = 0,
     ) -> None:
         self.delta, self.lr, self.block_size, self.n_blocks = delta, lr, block_size, n_blocks
@@ -104,16 +137,35 @@ class BRClassifier(_OnlineClassifier):
 
 
 class ABRClassifier(_OnlineClassifier):
-    """Adaptive BR. The settings are those of `model=abr`."""
+    """Adaptive BR as a scikit-learn classifier. `fit` is one pass in row order.
+
+    Parameters
+    ----------
+    lr
+        The rate of the network's gradient descent.
+    stack_lr
+        The rate at which the experts are reweighted.
+    depth, width
+        The network's number of hidden layers, and of units in each.
+    random_state
+        The seed of the initial weights.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(500, 2))
+    >>> model = ABRClassifier().fit(X, np.where(X[:, 0] > 0, "up", "down"))
+    >>> model.predict([[2.0, 0.0], [-2.0, np.nan]]).tolist()
+    ['up', 'down']
+    """
 
     _learner = ABR
 
     def __init__(
         self,
-        lr: float = 0.01,
-        stack_lr: float = 0.1,
-        depth: int = 2,
-        width: int = 192,
+        lr: float = abr_defaults.LR,
+        stack_lr: float = abr_defaults.STACK_LR,
+        depth: int = abr_defaults.DEPTH,
+        width: int = abr_defaults.WIDTH,
         random_state: Any = 0,
     ) -> None:
         self.lr, self.stack_lr, self.depth, self.width = lr, stack_lr, depth, width

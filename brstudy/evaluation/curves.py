@@ -1,31 +1,52 @@
 """A trace reduced to curves of bounded size."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from brstudy.evaluation.prequential import Trace
-from brstudy.learners.base import Mode
+from brstudy.learners.base import EventKind
+from brstudy.schema import Array
+
+if TYPE_CHECKING:
+    from brstudy.evaluation.prequential import Trace
 
 MAX_POINTS = 1000  # longer streams get wider windows
 
 
-def trace_curves(trace: Trace, window: int) -> dict[str, Any]:
-    """Per window: where it ends, its accuracy and its share of OGD mode. Every alarm and switch."""
+@dataclass
+class Curves:
+    ends: list[int]  # of the windows
+    accuracy: list[float]  # per window
+    mode_shares: dict[str, list[float]]  # likewise, for each of the learner's modes
+    drifts: list[int]  # every alarm
+    switches: list[int]
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any]) -> "Curves":
+        fields = {name: value for name, value in document.items() if name != "format"}
+        if document["format"] == 1:  # only BR had modes
+            ogd = fields.pop("ogd_share")
+            fields["mode_shares"] = {"rls": [1 - s for s in ogd], "ogd": ogd} if ogd else {}
+        return cls(**fields)
+
+
+def trace_curves(trace: "Trace", window: int) -> Curves:
     n = len(trace.labels)
     window *= -(-n // (window * MAX_POINTS))
     starts = range(0, n, window)
     ends = np.minimum(np.array(starts) + window, n)
 
-    def shares(flags: Any) -> list[float]:
+    def shares(flags: Array) -> list[float]:
         counts = [np.count_nonzero(flags[start : start + window]) for start in starts]
         return (counts / (ends - starts)).tolist()
 
-    has_modes = trace.modes[0] != Mode.NONE
-    return {
-        "ends": ends.tolist(),
-        "accuracy": shares(trace.predictions == trace.labels),
-        "ogd_share": shares(trace.modes == Mode.OGD.value) if has_modes else None,
-        "drifts": [event.sample for event in trace.events if event.kind == "drift"],
-        "switches": [event.sample for event in trace.events if event.kind.startswith("switch")],
-    }
+    return Curves(
+        ends=ends.tolist(),
+        accuracy=shares(trace.predictions == trace.labels),
+        mode_shares={
+            name: shares(trace.modes == number) for number, name in enumerate(trace.mode_names, 1)
+        },
+        drifts=trace.samples_of(EventKind.DRIFT),
+        switches=trace.samples_of(EventKind.SWITCH),
+    )

@@ -42,17 +42,3 @@ def responses(
         dip = max(float(level - accuracies[worst]), 0.0)
         found.append(Response(drift, delay, dip, recovery, len(back) > 0))
     return found
-
-
-def drift_metrics(found: list[Response], n_alarms: int) -> dict[str, float]:
-    delays = [each.detection_delay for each in found if not math.isnan(each.detection_delay)]
-    metrics: dict[str, float] = {
-        "missed_drifts": len(found) - len(delays),
-        "false_alarms": n_alarms - len(delays),
-    }
-    if delays:
-        metrics["detection_delay"] = float(np.mean(delays))
-    if found:
-        metrics["dip"] = float(np.mean([each.dip for each in found]))
-        metrics["recovery_samples"] = float(np.mean([each.recovery_samples for each in found]))
-    return metrics

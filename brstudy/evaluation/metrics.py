@@ -1,63 +1,79 @@
-"""Scores of a trace. Every sample from `score_from` on counts, the first included."""
+"""The table of metrics. Objectives, stored runs, `runs.csv` and the reports all read it."""
 
-import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, StrEnum
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from brstudy.evaluation.prequential import Trace
-from brstudy.evaluation.protocol import Protocol
-from brstudy.learners.base import Learner, Mode
-from brstudy.learners.trivial import Majority, NoChange
-from brstudy.schema import Array, Schema
-
-_CHUNK = 2**14  # keeps temporaries small on long streams
+if TYPE_CHECKING:
+    from brstudy.evaluation.evidence import Evidence
 
 
-def trace_metrics(trace: Trace, schema: Schema, protocol: Protocol) -> dict[str, float]:
-    scored = slice(protocol.score_from, None)
-    labels, modes = trace.labels[scored], trace.modes[scored]
-    metrics = classification_metrics(labels, trace.predictions[scored], schema.n_classes)
-    for name, baseline in (("no_change", NoChange(schema)), ("majority", Majority(schema))):
-        predicted = blind_predictions(baseline, trace.labels, protocol.label_delay)
-        metrics[f"{name}_accuracy"] = np.count_nonzero(predicted[scored] == labels) / len(labels)
-    kinds = [event.kind for event in trace.events if event.sample >= protocol.score_from]
-    metrics |= {
-        "kappa_temporal": _kappa(metrics["accuracy"], metrics["no_change_accuracy"]),
-        "n_samples": len(labels),
-        "n_drifts": kinds.count("drift"),
-        "n_switches": kinds.count("switch_to_ogd") + kinds.count("switch_to_rls"),
-        "samples_per_second": len(trace.labels) / trace.seconds,
-        "cpu_seconds": trace.cpu_seconds,
-    }
-    if modes[0] != Mode.NONE:
-        metrics["ogd_share"] = np.count_nonzero(modes == Mode.OGD.value) / len(modes)
-    return metrics
+class Direction(StrEnum):
+    MAXIMIZE = "maximize"
+    MINIMIZE = "minimize"
 
 
-def classification_metrics(labels: Array, predictions: Array, n_classes: int) -> dict[str, float]:
-    actual, predicted, hits = np.zeros((3, n_classes))
-    for start in range(0, len(labels), _CHUNK):
-        y, guess = labels[start : start + _CHUNK], predictions[start : start + _CHUNK]
-        actual += np.bincount(y, minlength=n_classes)
-        predicted += np.bincount(guess, minlength=n_classes)
-        hits += np.bincount(y[y == guess], minlength=n_classes)
-    accuracy, present, named = hits.sum() / len(labels), actual > 0, actual + predicted > 0
-    return {
-        "accuracy": accuracy,
-        "kappa": _kappa(accuracy, float(actual @ predicted) / len(labels) ** 2),
-        "balanced_accuracy": (hits[present] / actual[present]).mean(),
-        "macro_f1": (2 * hits[named] / (actual + predicted)[named]).mean(),
-    }
+class Unit(Enum):
+    SHARE = "a fraction in files, percent in tables"
+    COUNT = "a whole number"
+    NUMBER = "any other number"
 
 
-def _kappa(accuracy: float, baseline: float) -> float:
-    return (accuracy - baseline) / (1 - baseline) if baseline < 1 else math.nan
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    direction: Direction | None  # None: it describes a run, and cannot be an objective
+    unit: Unit
+    compute: Callable[["Evidence"], float | None]  # None where the stream gives it no meaning
+    pooled: bool = False  # it needs only the tally, so it can be taken over any set of rows
+
+    @property
+    def sign(self) -> int:
+        """The factor after which higher is better."""
+        return -1 if self.direction == Direction.MINIMIZE else 1
+
+    @property
+    def title(self) -> str:
+        return self.name.replace("_", " ")
 
 
-def blind_predictions(baseline: Learner, labels: Array, delay: int) -> Array:
-    """A baseline reads no features, so late labels only shift its predictions."""
-    predictions = np.zeros(len(labels) + delay, labels.dtype)
-    for start in range(0, len(labels), _CHUNK):
-        y = labels[start : start + _CHUNK]
-        predictions[start + delay :][: len(y)] = baseline.test_then_train(np.zeros((len(y), 0)), y)
-    return predictions[: len(labels)]
+_UP, _DOWN = Direction.MAXIMIZE, Direction.MINIMIZE
+_TABLE = [
+    Metric("n_samples", None, Unit.COUNT, lambda run: run.tally.n_rows),
+    Metric("accuracy", _UP, Unit.SHARE, lambda run: run.tally.accuracy(), pooled=True),
+    Metric("kappa", _UP, Unit.SHARE, lambda run: run.tally.kappa(), pooled=True),
+    Metric("kappa_temporal", _UP, Unit.SHARE, lambda run: run.kappa_temporal()),
+    Metric("n_drifts", None, Unit.COUNT, lambda run: run.n_drifts),
+    Metric("n_switches", None, Unit.COUNT, lambda run: run.n_switches),
+    Metric("samples_per_second", _UP, Unit.NUMBER, lambda run: run.samples_per_second),
+    Metric("balanced_accuracy", _UP, Unit.SHARE, lambda run: run.tally.balanced(), pooled=True),
+    Metric("macro_f1", _UP, Unit.SHARE, lambda run: run.tally.macro_f1(), pooled=True),
+    Metric("cpu_seconds", _DOWN, Unit.NUMBER, lambda run: run.trace.cpu_seconds),
+    Metric("detection_delay", _DOWN, Unit.NUMBER, lambda run: run.mean_response("detection_delay")),
+    Metric("missed_drifts", _DOWN, Unit.COUNT, lambda run: run.missed_drifts()),
+    Metric("false_alarms", _DOWN, Unit.COUNT, lambda run: run.false_alarms()),
+    Metric("dip", _DOWN, Unit.SHARE, lambda run: run.mean_response("dip")),
+    Metric(
+        "recovery_samples", _DOWN, Unit.NUMBER, lambda run: run.mean_response("recovery_samples")
+    ),
+    Metric("no_change_accuracy", None, Unit.SHARE, lambda run: run.baseline_accuracy("no_change")),
+    Metric("majority_accuracy", None, Unit.SHARE, lambda run: run.baseline_accuracy("majority")),
+]
+METRICS = {metric.name: metric for metric in _TABLE}
+OBJECTIVES = [metric.name for metric in _TABLE if metric.direction]
+
+
+def measure(run: "Evidence") -> dict[str, float]:
+    values = {metric.name: metric.compute(run) for metric in _TABLE} | run.mode_shares()
+    return {name: float(value) for name, value in values.items() if value is not None}
+
+
+def merit(values: Sequence[float], objectives: Sequence[str]) -> list[float]:
+    """Higher is better. Compared as lists, the first objective decides and the rest break ties."""
+    return [METRICS[name].sign * value for value, name in zip(values, objectives, strict=True)]
+
+
+def directions(objectives: Sequence[str]) -> list[str]:
+    """As Optuna names them."""
+    return [str(METRICS[name].direction) for name in objectives]

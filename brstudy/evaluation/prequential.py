@@ -9,7 +9,7 @@ import numpy as np
 from numba.core.event import install_timer
 
 from brstudy.evaluation.protocol import Protocol
-from brstudy.learners.base import Event, Learner, Mode
+from brstudy.learners.base import Event, EventKind, Learner
 from brstudy.schema import Array
 from brstudy.streams.base import Stream
 
@@ -18,10 +18,14 @@ from brstudy.streams.base import Stream
 class Trace:
     predictions: Array
     labels: Array
-    modes: Array  # in which each sample was predicted
+    modes: Array  # in which each sample was predicted: a place in `mode_names` from 1, or 0
+    mode_names: tuple[str, ...]
     events: list[Event]  # at the sample after whose prediction they happened
     seconds: float
     cpu_seconds: float
+
+    def samples_of(self, kind: EventKind) -> list[int]:
+        return [event.sample for event in self.events if event.kind == kind]
 
 
 def run_prequential(
@@ -59,8 +63,10 @@ def run_prequential(
     events = [event._replace(sample=event.sample + delay) for event in learner.events]
     if learn_all and len(waiting):
         learner.test_then_train(waiting, labels[-len(waiting) :].astype(np.int64))
-    modes = _modes(learner.initial_mode, events, n)
-    return Trace(predictions, labels, modes, events, clock.seconds, clock.cpu_seconds)
+    modes = _modes(learner, events, n)
+    return Trace(
+        predictions, labels, modes, learner.modes, events, clock.seconds, clock.cpu_seconds
+    )
 
 
 def _valid(predicted: Array, n: int, n_classes: int) -> Array:
@@ -70,10 +76,11 @@ def _valid(predicted: Array, n: int, n_classes: int) -> Array:
     return predicted
 
 
-def _modes(initial: Mode, events: list[Event], n: int) -> Array:
-    entered = {"switch_to_ogd": Mode.OGD, "switch_to_rls": Mode.RLS}
-    switches = [event for event in events if event.kind in entered]
-    modes = np.array([initial, *(entered[event.kind] for event in switches)], np.uint8)
+def _modes(learner: Learner, events: list[Event], n: int) -> Array:
+    numbers = {name: number for number, name in enumerate((None, *learner.modes))}
+    switches = [event for event in events if event.kind == EventKind.SWITCH]
+    entered = [learner.initial_mode, *(event.mode for event in switches)]
+    modes = np.array([numbers[name] for name in entered], np.uint8)
     return np.repeat(modes, np.diff([0, *(event.sample + 1 for event in switches), n]))
 
 

@@ -1,13 +1,22 @@
-"""The `trainer` settings."""
+"""What a run is made of, and its `trainer` settings."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
 from annotated_types import Ge, Le
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from brstudy.errors import UserError
-from brstudy.settings import Count, Offset
 from brstudy.streams.base import Stream
+from brstudy.support.settings import Count, Offset, Settings
+
+
+class RunConfig(TypedDict):
+    """With a seed, it decides a run's result."""
+
+    dataset: Settings
+    model: Settings
+    trainer: Settings
 
 
 @dataclass(frozen=True)

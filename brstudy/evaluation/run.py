@@ -2,7 +2,6 @@
 
 import csv
 import io
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from brstudy.building import build
-from brstudy.evaluation.curves import trace_curves
-from brstudy.evaluation.drifts import Response, drift_metrics, responses
-from brstudy.evaluation.metrics import trace_metrics
+from brstudy.evaluation.curves import Curves, trace_curves
+from brstudy.evaluation.drifts import Response
+from brstudy.evaluation.evidence import Evidence
+from brstudy.evaluation.metrics import measure
 from brstudy.evaluation.prequential import Trace, run_prequential
-from brstudy.evaluation.protocol import Protocol
-from brstudy.learners.base import Event
-from brstudy.learners.scaling import Scaled
+from brstudy.evaluation.protocol import Protocol, RunConfig
+from brstudy.features.scaling import Scaled
 from brstudy.schema import Array
 from brstudy.streams.base import Stream
+from brstudy.support.building import build
 
 TRACE_FORMAT = 1  # of the trace, and of the tables stored beside it
 
@@ -27,31 +26,26 @@ TRACE_FORMAT = 1  # of the trace, and of the tables stored beside it
 @dataclass
 class Evaluation:
     metrics: dict[str, float]
-    curves: dict[str, Any]
+    curves: Curves
     files: dict[str, bytes] = field(default_factory=dict)
 
 
 def evaluate(
-    config: Mapping[str, Any], stream: Stream, seed: int, learn_all: bool = False
+    config: RunConfig, stream: Stream, seed: int, learn_all: bool = False
 ) -> tuple[Evaluation, Scaled]:
     protocol = Protocol(**config["trainer"])
     schema = replace(stream.schema, label_delay=protocol.label_delay)
     learner = Scaled(build(config["model"], schema=schema, seed=seed))
     trace = run_prequential(learner, stream, seed, protocol, learn_all)
-    metrics, curves = trace_metrics(trace, schema, protocol), trace_curves(trace, protocol.window)
+    evidence = Evidence(trace, stream, protocol)
+    events = [(event.sample, event.label, event.value) for event in trace.events]
     files = {
         "trace.parquet": _trace_file(trace),
-        "events.csv": _csv_file(trace.events, Event._fields),
+        "events.csv": _csv_file(events, ("sample", "kind", "value")),
     }
-
-    if stream.drift_points is not None:
-        correct, alarms = trace.predictions == trace.labels, curves["drifts"]
-        found = responses(correct, alarms, stream.drift_points, stream.drift_span, protocol.window)
-        found = [each for each in found if each.drift >= protocol.score_from]
-        metrics |= drift_metrics(found, int(metrics["n_drifts"]))
-        files["drift_responses.csv"] = _csv_file(found, Response._fields)
-    metrics = {name: float(value) for name, value in metrics.items()}
-    return Evaluation(metrics, curves, files), learner
+    if evidence.responses is not None:
+        files["drift_responses.csv"] = _csv_file(evidence.responses, Response._fields)
+    return Evaluation(measure(evidence), trace_curves(trace, protocol.window), files), learner
 
 
 def _trace_file(trace: Trace) -> bytes:

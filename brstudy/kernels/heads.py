@@ -9,7 +9,7 @@ from numpy.random import Generator
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.linalg import add_scaled, dot
 from brstudy.kernels.simd import padded_zeros
-from brstudy.schema import Array
+from brstudy.schema import Array, State
 
 
 @compiled
@@ -29,6 +29,9 @@ class Heads(NamedTuple):
             add_scaled(below[:size], error[c], self.weights[head, c])
             add_scaled(self.weights[head, c, :size], -rate * error[c], inputs)
             self.biases[head, c] -= rate * error[c]
+
+    def state(self) -> State:
+        return {"weights": self.weights, "biases": self.biases}
 
 
 def random_heads(sizes: Sequence[int], n_classes: int, rng: Generator) -> Heads:

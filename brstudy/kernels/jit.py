@@ -17,14 +17,15 @@ import numba
 from numba import types
 from numba.extending import models, overload_method, register_model, typeof_impl
 
-from brstudy.fingerprint import code_digest
-from brstudy.paths import cache_dir
+from brstudy.support.fingerprint import code_digest
+from brstudy.support.paths import cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _METHODS: dict[str, dict[type, Callable[..., Any]]] = {}
+_FIELDS: dict[str, type] = {}  # a class that has the field
 
 
 def helper(function: Function) -> Function:
@@ -71,17 +72,54 @@ register_model(_Struct)(models.TupleModel)
 def compiled(cls: Class) -> Class:
     """Make the methods of a `NamedTuple` of arrays into kernels that other kernels can call too.
 
-    Across all such classes, methods of one name take the same parameters, and no field has it.
+    `state`, which names the arrays that are saved, stays plain Python. numba finds a method by
+    its name alone, so across all such classes, methods of one name take the same parameters, and
+    no field has that name.
     """
+    methods = {
+        name: method
+        for name, method in vars(cls).items()
+        if inspect.isfunction(method) and method.__module__ == cls.__module__ and name != "state"
+    }
+    _refuse_clashes(cls, methods)
     typeof_impl.register(cls)(lambda fields, _: _Struct([numba.typeof(f) for f in fields], cls))
-    for name, method in list(vars(cls).items()):
-        if inspect.isfunction(method) and method.__module__ == cls.__module__:
-            if name not in _METHODS:
-                _METHODS[name] = {}
-                _register(name, inspect.signature(method))
-            _METHODS[name][cls] = method
-            setattr(cls, name, kernel(method))
+    for name in cls._fields:  # type: ignore[attr-defined]
+        _FIELDS.setdefault(name, cls)
+    for name, method in methods.items():
+        if name not in _METHODS:
+            _METHODS[name] = {}
+            _register(name, inspect.signature(method))
+        _METHODS[name][cls] = method
+        setattr(cls, name, kernel(method))
     return cls
+
+
+def _refuse_clashes(cls: Any, methods: dict[str, Any]) -> None:
+    for name in cls._fields:
+        if name in _METHODS:
+            other = next(iter(_METHODS[name]))
+            raise TypeError(
+                f"{_full_name(cls, name)} is a field, but {_full_name(other, name)} is a method. "
+                "Rename one."
+            )
+    for name, method in methods.items():
+        if name in _FIELDS:
+            raise TypeError(
+                f"{_full_name(cls, name)} is a method, but {_full_name(_FIELDS[name], name)} is a "
+                "field. Rename one."
+            )
+        own = list(inspect.signature(method).parameters)
+        for other, namesake in _METHODS.get(name, {}).items():
+            if own != (theirs := list(inspect.signature(namesake).parameters)):
+                raise TypeError(
+                    f"{_full_name(cls, name)} takes ({', '.join(own)}), but "
+                    f"{_full_name(other, name)} takes ({', '.join(theirs)}). "
+                    "Rename one, or give both the same parameters."
+                )
+
+
+def _full_name(cls: type, name: str) -> str:
+    return f"{cls.__module__}.{cls.__name__}.{name}"
 
 
 def _register(name: str, signature: inspect.Signature) -> None:

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from brstudy.kernels.jit import compiled, helper
 from brstudy.kernels.linalg import add_product, add_rows, add_scaled, copy, fill
 from brstudy.kernels.simd import fma, lanes, load, padded_zeros, store, total, zero
-from brstudy.schema import Array
+from brstudy.schema import Array, State
 
 
 @compiled
@@ -76,6 +76,9 @@ class Layers(NamedTuple):
             for i in range(len(X)):
                 _relu(out[i], width)
             below, out = out, below
+
+    def state(self) -> State:
+        return {"weights": self.weights, "biases": self.biases}
 
 
 def random_layers(n_features: int, widths: Sequence[int], rng: Generator) -> Layers:

@@ -18,7 +18,7 @@ from brstudy.errors import UserError
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.linalg import add_product, add_rows, add_scaled, dot, fill
 from brstudy.kernels.simd import padded_zeros
-from brstudy.schema import Array
+from brstudy.schema import Array, State
 
 BLOCK = 32
 MAX_INPUTS = 10_000  # P takes 800 MB
@@ -83,6 +83,16 @@ class RLS(NamedTuple):
         self.n_learnt[0] = (slot + 1) % BLOCK
         if slot + 1 == BLOCK:
             add_product(self.inverse, width, self.gains.T, self.negated_gains)
+
+    def state(self) -> State:
+        """Between two calls of a learner, no row is staged."""
+        return {
+            "inverse": self.inverse,
+            "weights": self.weights,
+            "gains": self.gains,
+            "negated_gains": self.negated_gains,
+            "n_learnt": self.n_learnt,
+        }
 
 
 def new_rls(n_inputs: int, n_classes: int, ridge: float) -> RLS:

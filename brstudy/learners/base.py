@@ -1,32 +1,72 @@
-"""The interface of a learner, and three ways to meet it."""
+"""The interface of a learner."""
 
 from abc import ABC, abstractmethod
-from enum import IntEnum
-from typing import NamedTuple
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from brstudy.errors import Diverged
-from brstudy.schema import Array, Schema
+from brstudy.schema import Array, Schema, State
 
 
-class Mode(IntEnum):
-    NONE = 0
-    RLS = 1
-    OGD = 2
+class EventKind(StrEnum):
+    WARNING = "warning"
+    DRIFT = "drift"
+    SWITCH = "switch"
 
 
 class Event(NamedTuple):
-    sample: int  # counted in samples learnt
-    kind: str  # warning, drift, switch_to_ogd or switch_to_rls
+    """Something that happened inside a learner, just after it learnt its `sample`-th row."""
+
+    sample: int
+    kind: EventKind
     value: float
+    mode: str | None = None  # that a switch enters
+
+    @property
+    def label(self) -> str:
+        return f"switch_to_{self.mode}" if self.kind == EventKind.SWITCH else str(self.kind)
 
 
 class Learner(ABC):
-    """A classifier over rows of finite features and classes numbered from 0."""
+    """A classifier over rows of finite features and classes numbered from 0.
 
-    standardise = True  # False asks for the raw features, with gaps filled
-    initial_mode = Mode.NONE
+    Predicting must change nothing, and a prediction must not depend on its own label or on later
+    rows. The annotations of a subclass's constructor state its settings and their ranges.
+
+    Parameters
+    ----------
+    schema
+        The numbers of features and classes.
+    seed
+        For all of the learner's randomness.
+
+    Attributes
+    ----------
+    standardise
+        False asks for the raw features, with gaps filled.
+    modes, initial_mode
+        The names of the ways in which the learner can work, if it switches between several.
+    events
+        Its warnings, drifts and switches.
+
+    Examples
+    --------
+    >>> class Sign(Learner):
+    ...     def predict(self, X):
+    ...         return (X[:, 0] > 0).astype(int)
+    ...
+    ...     def test_then_train(self, X, y):
+    ...         return self.predict(X)
+    >>> Sign(Schema(n_features=1, n_classes=2)).predict(np.array([[-1.0], [2.0]]))
+    array([0, 1])
+    """
+
+    standardise = True
+    modes: tuple[str, ...] = ()
+    initial_mode: str | None = None
+    savable: ClassVar[bool] = False  # whether it has a `state`
 
     def __init__(self, schema: Schema, seed: int = 0) -> None:
         self.schema = schema
@@ -49,17 +89,49 @@ class Learner(ABC):
         return predictions
 
     def predict_proba(self, X: Array) -> Array:
+        """A distribution over the classes for each row. Changes nothing."""
         return np.eye(self.schema.n_classes)[self.predict(X)]
+
+    def state(self) -> State:
+        """All that it has drawn or learnt. The names are those of the saved file: keep them."""
+        raise NotImplementedError
+
+    def restore(self, state: State) -> None:  # noqa: B027
+        """Take over a saved state's numbers, and its arrays of changing shape.
+
+        The other arrays are then filled in place, and the result is checked against the file.
+        """
+
+    @classmethod
+    def needs_code(cls, settings: Mapping[str, Any]) -> str | None:
+        """What, in these settings, a file of arrays could not bring back."""
+        return None
 
 
 class RowLearner(Learner):
-    """The easiest base for a new learner: one sample at a time."""
+    """The easiest base for a new learner: one sample at a time. Its parameters are `Learner`'s.
+
+    Examples
+    --------
+    >>> class Parrot(RowLearner):
+    ...     last = 0
+    ...
+    ...     def predict_one(self, x):
+    ...         return self.last
+    ...
+    ...     def learn_one(self, x, y):
+    ...         self.last = y
+    >>> Parrot(Schema(1, 3)).test_then_train(np.zeros((3, 1)), np.array([2, 1, 1]))
+    array([0, 2, 1])
+    """
 
     @abstractmethod
-    def predict_one(self, x: Array) -> int: ...
+    def predict_one(self, x: Array) -> int:
+        """The class of one row. Changes nothing."""
 
     @abstractmethod
-    def learn_one(self, x: Array, y: int) -> None: ...
+    def learn_one(self, x: Array, y: int) -> None:
+        """Learn that the row `x` has the class `y`."""
 
     def predict(self, X: Array) -> Array:
         return np.array([self.predict_one(x) for x in X], np.int64)
@@ -73,67 +145,3 @@ class RowLearner(Learner):
             predictions[i] = self.predict_one(ahead[i])
             self.learn_one(X[i], label)
         return predictions
-
-
-class BlockLearner(Learner):
-    """Predicts the highest score, and learns a whole block per call."""
-
-    def __init__(self, schema: Schema, seed: int = 0) -> None:
-        super().__init__(schema, seed)
-        self.n_learnt = 0
-
-    @abstractmethod
-    def scores(self, X: Array) -> Array:
-        """One score per row and class."""
-
-    @abstractmethod
-    def _learn(self, X: Array, y: Array, ahead: Array) -> Array:
-        """The predictions for `ahead`, or for `X` if that is empty; -1 marks divergence."""
-
-    def predict(self, X: Array) -> Array:
-        return best_classes(self.scores(X), self.n_learnt)
-
-    def predict_proba(self, X: Array) -> Array:
-        return nearest_distributions(self.scores(X))
-
-    def test_then_train(self, X: Array, y: Array) -> Array:
-        return self.test_ahead_then_train(X, y, X[:0])
-
-    def test_ahead_then_train(self, X: Array, y: Array, ahead: Array) -> Array:
-        y = np.array(y, np.int64)
-        # Kernels check no bounds.
-        if len(X) != len(y) or len(ahead) not in (0, len(y)):
-            raise ValueError(f"{len(X)} rows came with {len(y)} labels.")
-        if len(y) and not 0 <= y.min() <= y.max() < self.schema.n_classes:
-            raise ValueError(f"Labels must lie between 0 and {self.schema.n_classes - 1}.")
-        predictions = self._learn(X, y, ahead)
-        if (predictions < 0).any():
-            raise Diverged(self.n_learnt + int(np.argmax(predictions < 0)))
-        self.n_learnt += len(y)
-        return predictions
-
-
-def feature_rows(X: Array, schema: Schema, dtype: type = np.float32) -> Array:
-    """`X` in the one layout that kernels are compiled for."""
-    rows = np.require(X, dtype, ["C", "W", "A", "E"])
-    if rows.shape[1:] != (schema.n_features,):
-        raise ValueError(f"Expected rows of {schema.n_features} features, not shape {rows.shape}.")
-    return rows
-
-
-def best_classes(scores: Array, sample: int) -> Array:
-    if not np.isfinite(scores).all():
-        raise Diverged(sample)
-    return scores.argmax(axis=1)
-
-
-def softmax(logits: Array) -> Array:
-    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return powers / powers.sum(axis=-1, keepdims=True)
-
-
-def nearest_distributions(scores: Array) -> Array:
-    """Project each row on the probability simplex, as suits least-squares outputs."""
-    ranked = -np.sort(-scores, axis=1)
-    shifts = (ranked.cumsum(axis=1) - 1) / np.arange(1, scores.shape[1] + 1)
-    return np.maximum(scores - shifts.max(axis=1, keepdims=True), 0)

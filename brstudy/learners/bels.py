@@ -6,9 +6,9 @@ import numpy as np
 from annotated_types import Ge, Le
 from numpy.random import Generator
 
-from brstudy.learners.chunked import ChunkedLearner
-from brstudy.schema import Array, Schema
-from brstudy.settings import Size
+from brstudy.learners.templates.chunked import ChunkedLearner
+from brstudy.schema import Array, Schema, State
+from brstudy.support.settings import Size
 
 MAX_ACTIVE, MAX_POOL = 75, 300
 RIDGE = 2.0**-30
@@ -54,6 +54,18 @@ class BroadFeatures:
         _widen(self.mapped_range, mapped)
         self.shrinkage = 0.8 / max(float(_unit_range(mapped, self.mapped_range).max()), 0.1)
 
+    def state(self) -> State:
+        return {
+            "projections": self.projections,
+            "enhancement": self.enhancement,
+            "projected_range": self.projected_range,
+            "gram": self.gram,
+            "moments": self.moments,
+            "mapping": self.mapping,
+            "mapped_range": self.mapped_range,
+            "shrinkage": self.shrinkage,
+        }
+
 
 class BELS(ChunkedLearner):
     """Heads live in numbered slots; `active` (oldest first) and `pool` list the slots in use."""
@@ -88,6 +100,26 @@ class BELS(ChunkedLearner):
 
     def scores(self, X: Array) -> Array:
         return self._vote(self.features(X) @ self.weights[self.voters])
+
+    def state(self) -> State:
+        return super().state() | {
+            "broad": self.broad.state(),
+            "grams": self.grams,
+            "moments": self.moments,
+            "weights": self.weights,
+            "active": np.array(self.active, np.int64),
+            "pool": np.array(self.pool, np.int64),
+            "voters": np.array(self.voters, np.int64),
+            "n_correct": self.n_correct,
+            "n_scored": self.n_scored,
+        }
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.broad.shrinkage = float(state["broad"]["shrinkage"])
+        self.active, self.pool = state["active"].tolist(), state["pool"].tolist()
+        self.voters = state["voters"].tolist()
+        self.n_correct, self.n_scored = int(state["n_correct"]), int(state["n_scored"])
 
     def _train(self, X: Array, y: Array, last_sample: int) -> None:
         failed: list[int] = []

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from brstudy.building import resolve
 from brstudy.errors import UserError, unknown
 from brstudy.kernels.jit import compiled, helper
 from brstudy.kernels.linalg import fill
-from brstudy.schema import Array
-from brstudy.settings import Count, Fraction
+from brstudy.schema import Array, State
+from brstudy.support.building import resolve
+from brstudy.support.settings import Count, Fraction
 
 STABLE, WARNING, DRIFT = 0, 1, 2
 _NEVER, _AVERAGES, _WEIGHTED, _PERIODIC = range(4)
@@ -24,7 +24,7 @@ class Detector(NamedTuple):
     """The bundled detectors are one type, so that a learner is compiled once for all of them."""
 
     kind: int
-    state: Array  # all zero at the start and after a drift
+    memory: Array  # all zero at the start and after a drift
     drift_confidence: float = 0.0
     warning_confidence: float = 0.0
     smoothing: float = 0.0
@@ -37,14 +37,30 @@ class Detector(NamedTuple):
         elif self.kind == _WEIGHTED:
             signal = _hddm_w(self, error)
         elif self.kind == _PERIODIC:
-            self.state[0] += 1
-            signal = DRIFT if self.state[0] == self.period else STABLE
+            self.memory[0] += 1
+            signal = DRIFT if self.memory[0] == self.period else STABLE
         if signal == DRIFT:
-            fill(self.state, 0.0)
+            fill(self.memory, 0.0)
         return signal
+
+    def state(self) -> State:
+        return {"memory": self.memory}
 
 
 def hddm_a(drift_confidence: Fraction = 0.001, warning_confidence: Fraction = 0.005) -> Detector:
+    """HDDM-A, which compares the mean error before and after its best cut.
+
+    Parameters
+    ----------
+    drift_confidence, warning_confidence
+        The chance of each signal while nothing changes. Higher is more eager.
+
+    Examples
+    --------
+    >>> detector = hddm_a()
+    >>> [detector.update(t >= 100) for t in range(120)].index(DRIFT)
+    103
+    """
     return Detector(_AVERAGES, np.zeros(4), drift_confidence, warning_confidence)
 
 
@@ -53,11 +69,38 @@ def hddm_w(
     warning_confidence: Fraction = 0.005,
     smoothing: Fraction = 0.05,
 ) -> Detector:
+    """HDDM-W, which compares moving averages of the error.
+
+    Parameters
+    ----------
+    drift_confidence, warning_confidence
+        As for `hddm_a`.
+    smoothing
+        The weight of the latest error in an average.
+
+    Examples
+    --------
+    >>> detector = hddm_w()
+    >>> [detector.update(t >= 100) for t in range(120)].index(DRIFT)
+    113
+    """
     return Detector(_WEIGHTED, np.zeros(7), drift_confidence, warning_confidence, smoothing)
 
 
 def periodic(period: Count = 3000) -> Detector:
-    """A blind alarm: the control that shows whether detecting anything matters."""
+    """A blind alarm: the control that shows whether detecting anything matters.
+
+    Parameters
+    ----------
+    period
+        Samples between two alarms.
+
+    Examples
+    --------
+    >>> detector = periodic(3)
+    >>> [detector.update(False) == DRIFT for _ in range(4)]
+    [False, False, True, False]
+    """
     return Detector(_PERIODIC, np.zeros(1), period=period)
 
 
@@ -76,18 +119,18 @@ class RiverDetector:
         return WARNING if getattr(self.detector, "warning_detected", False) else STABLE
 
 
-_NAMED: dict[str, Any] = {"hddm_a": hddm_a, "hddm_w": hddm_w, "periodic": periodic, "none": never}
+NAMED: dict[str, Any] = {"hddm_a": hddm_a, "hddm_w": hddm_w, "periodic": periodic, "none": never}
 
 
 def new_detector(choice: Any) -> Detector | RiverDetector:
     """A fresh detector from a name, a River class's path, or a detector to copy."""
     if choice is None or isinstance(choice, str):
         name = choice or "none"
-        if name not in _NAMED and not name.startswith("river.drift."):
-            raise unknown("detector", name, [*_NAMED, "river.drift.ADWIN"])
-        choice = (_NAMED.get(name) or resolve(name))()
+        if name not in NAMED and not name.startswith("river.drift."):
+            raise unknown("detector", name, [*NAMED, "river.drift.ADWIN"])
+        choice = (NAMED.get(name) or resolve(name))()
     if isinstance(choice, Detector):
-        return choice._replace(state=np.zeros_like(choice.state))
+        return choice._replace(memory=np.zeros_like(choice.memory))
     if not hasattr(choice, "drift_detected"):
         raise UserError(f"model.detector={choice!r} is not a drift detector.")
     return RiverDetector(choice)
@@ -95,16 +138,16 @@ def new_detector(choice: Any) -> Detector | RiverDetector:
 
 @helper
 def _hddm_a(detector: Detector, error: bool) -> int:
-    state = detector.state
-    state[0] += 1
-    state[1] += error
-    n, mean = state[0], state[1] / state[0]
+    memory = detector.memory
+    memory[0] += 1
+    memory[1] += error
+    n, mean = memory[0], memory[1] / memory[0]
     bound = mean + math.sqrt(math.log(1 / detector.drift_confidence) / (2 * n))
-    n_cut, mean_cut = state[2], state[3]
+    n_cut, mean_cut = memory[2], memory[3]
     if n_cut == 0 or bound <= mean_cut + math.sqrt(
         math.log(1 / detector.drift_confidence) / (2 * n_cut)
     ):
-        state[2], state[3] = n, mean
+        memory[2], memory[3] = n, mean
         return STABLE
     spread = (n - n_cut) / (2 * n * n_cut)
     if mean - mean_cut >= math.sqrt(spread * math.log(2 / detector.drift_confidence)):
@@ -116,12 +159,12 @@ def _hddm_a(detector: Detector, error: bool) -> int:
 
 @helper
 def _hddm_w(detector: Detector, error: bool) -> int:
-    state = detector.state
-    overall, before, after = state[0:2], state[2:4], state[4:6]
+    memory = detector.memory
+    overall, before, after = memory[0:2], memory[2:4], memory[4:6]
     _smooth(overall, error, detector.smoothing)
     bound = overall[0] + math.sqrt(overall[1] * math.log(1 / detector.drift_confidence) / 2)
-    if before[1] == 0 or bound < state[6]:
-        state[6], before[0], before[1] = bound, overall[0], overall[1]
+    if before[1] == 0 or bound < memory[6]:
+        memory[6], before[0], before[1] = bound, overall[0], overall[1]
         fill(after, 0.0)
         return STABLE
     _smooth(after, error, detector.smoothing)

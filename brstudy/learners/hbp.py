@@ -9,9 +9,9 @@ from brstudy.kernels.heads import Heads, random_heads
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.layers import Layers, random_layers
 from brstudy.kernels.linalg import fill, softmax
-from brstudy.learners.compiled import CompiledLearner
-from brstudy.schema import Array, Schema
-from brstudy.settings import Depth, Fraction, Positive, Probability, Width
+from brstudy.learners.templates.compiled import CompiledLearner
+from brstudy.schema import Array, Schema, State
+from brstudy.support.settings import Depth, Fraction, Positive, Probability, Width
 
 
 @compiled
@@ -55,6 +55,9 @@ class Hedge(NamedTuple):
             mass += self.shares[level]
         for level in range(len(self.shares)):
             self.shares[level] /= mass
+
+    def state(self) -> State:
+        return {"layers": self.layers.state(), "heads": self.heads.state(), "shares": self.shares}
 
 
 class HBP(CompiledLearner):

@@ -7,9 +7,9 @@ import numpy as np
 from brstudy.kernels import linalg
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.simd import padded_zeros
-from brstudy.learners.compiled import CompiledLearner
-from brstudy.schema import Array, Schema
-from brstudy.settings import Positive
+from brstudy.learners.templates.compiled import CompiledLearner
+from brstudy.schema import Array, Schema, State
+from brstudy.support.settings import Positive
 
 
 @compiled
@@ -34,6 +34,9 @@ class Logistic(NamedTuple):
         for c in range(len(self.scores)):
             step = self.rate * ((c == label) - self.scores[c])
             linalg.add_scaled(self.weights[c], step, self.inputs)
+
+    def state(self) -> State:
+        return {"weights": self.weights}
 
 
 def new_logistic(n_inputs: int, n_classes: int, rate: float) -> Logistic:

@@ -10,9 +10,9 @@ from brstudy.kernels.jit import kernel
 from brstudy.kernels.linalg import add_product, copy
 from brstudy.kernels.rls import RLS, new_rls
 from brstudy.kernels.simd import padded_zeros
-from brstudy.learners.base import BlockLearner, feature_rows, softmax
-from brstudy.schema import Array, Schema
-from brstudy.settings import Depth, Positive, Width
+from brstudy.learners.templates.block import BlockLearner, feature_rows, softmax
+from brstudy.schema import Array, Schema, State
+from brstudy.support.settings import Depth, Positive, Width
 
 _ROWS = 256  # per pass, so that the features stay in the cache
 
@@ -33,12 +33,12 @@ class _FrozenNetwork(BlockLearner):
     ) -> None:
         super().__init__(schema, seed)
         rng, self.width = np.random.default_rng(seed), width
-        later_inputs = width + schema.n_features * self.head_per_layer
+        later_inputs = width + schema.n_features if self.head_per_layer else width
         self.layers = []  # the last row of each is its bias
         for fan_in in [schema.n_features] + [later_inputs] * (depth - 1):
             self.layers.append(padded_zeros(fan_in + 1, width, dtype=np.float32))
             self.layers[-1][:, :width] = rng.uniform(-1, 1, (fan_in + 1, width))
-        head_inputs = width + (schema.n_features + 1) * self.direct_links
+        head_inputs = width + schema.n_features + 1 if self.direct_links else width
         n_heads = depth if self.head_per_layer else 1
         self.heads = [new_rls(head_inputs, schema.n_classes, ridge) for _ in range(n_heads)]
 
@@ -68,6 +68,12 @@ class _FrozenNetwork(BlockLearner):
                 _learn_head(head, Z, y[rows], Z_ahead, out[rows])
         scores = self._combined(outputs)
         return np.where(np.isfinite(scores).all(axis=1), scores.argmax(axis=1), -1)
+
+    def state(self) -> State:
+        return super().state() | {
+            "layers": {str(i): layer for i, layer in enumerate(self.layers)},
+            "heads": {str(i): head.state() for i, head in enumerate(self.heads)},
+        }
 
     def _combined(self, outputs: Array) -> Array:
         return softmax(outputs).mean(axis=0) if len(outputs) > 1 else outputs[0]

@@ -8,7 +8,26 @@ from brstudy.schema import Array, Schema
 
 
 class RiverLearner(RowLearner):
-    """Features are keyed by position. Where River abstains, class 0 is predicted and scored."""
+    """Any River classifier. Where it abstains, class 0 is predicted and scored.
+
+    Parameters
+    ----------
+    schema, seed
+        As for `Learner`. A config gives the seed to the classifier, if that takes one.
+    classifier
+        It is cloned, and reads the features by position.
+    standardise
+        Whether it gets standardised features instead of raw ones.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from river.naive_bayes import GaussianNB
+    >>> learner = RiverLearner(Schema(1, 2), classifier=GaussianNB())
+    >>> _ = learner.test_then_train(np.array([[0.0], [9], [1], [8]]), np.array([0, 1, 0, 1]))
+    >>> learner.predict(np.array([[8.5]]))
+    array([1])
+    """
 
     def __init__(
         self, schema: Schema, seed: int = 0, classifier: Any = None, standardise: bool = False

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from brstudy.learners.base import BlockLearner
-from brstudy.schema import Array, Schema
+from brstudy.learners.templates.block import BlockLearner
+from brstudy.schema import Array, Schema, State
 
 
 class NoChange(BlockLearner):
@@ -23,6 +23,13 @@ class NoChange(BlockLearner):
         self.last = int(labels[-1])
         return labels[:-1]
 
+    def state(self) -> State:
+        return super().state() | {"last": self.last}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.last = int(state["last"])
+
 
 class Majority(BlockLearner):
     """Predicts the most frequent label so far."""
@@ -41,3 +48,6 @@ class Majority(BlockLearner):
         counts = np.vstack([self.counts, arrivals]).cumsum(axis=0)
         self.counts = counts[-1].copy()
         return counts[:-1].argmax(axis=1)
+
+    def state(self) -> State:
+        return super().state() | {"counts": self.counts}

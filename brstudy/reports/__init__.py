@@ -1,1 +1,26 @@
-"""Tables, figures and pages, built from stored runs alone."""
+"""Stored results → findings, tables and figures → page.
+
+A notebook takes its modules from here: `from brstudy.reports import comparison, curve_figures`.
+"""
+
+from importlib import import_module
+from types import ModuleType
+
+# Loaded on first use: the plotting libraries take seconds.
+_FOR_NOTEBOOKS = {
+    "comparison": "findings.comparison",
+    "drift_response": "findings.drift_response",
+    "overview": "findings.overview",
+    "recommendation": "findings.recommendation",
+    "search": "findings.search",
+    "sensitivity": "findings.sensitivity",
+    "comparison_figures": "figures.comparison",
+    "curve_figures": "figures.curves",
+    "search_figures": "figures.search",
+}
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name not in _FOR_NOTEBOOKS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module(f"{__name__}.{_FOR_NOTEBOOKS[name]}")

@@ -8,12 +8,12 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from brstudy.reports.export import Table
-from brstudy.reports.overview import caveats
+from brstudy.reports.findings.overview import caveats
 from brstudy.reports.results import load_study
+from brstudy.reports.tables import Table
 
 if TYPE_CHECKING:
-    from brstudy.reports.plotting import Plot
+    from brstudy.reports.figures.style import Plot
 
 _OUTPUTS = ".outputs"  # lists what we wrote, so that nothing of the user's is ever removed
 
@@ -35,7 +35,7 @@ class Page:
 
     def notes(self) -> None:
         """How the user's files were understood."""
-        lines = [line for dataset in self.study.datasets.values() for line in dataset["notes"]]
+        lines = [line for dataset in self.study.datasets.values() for line in dataset.notes]
         if lines:
             _show("<pre>" + escape("\n".join(lines)) + "</pre>")
 

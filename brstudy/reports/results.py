@@ -3,47 +3,61 @@
 import io
 import os
 import re
+from dataclasses import replace
+from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from brstudy.config.labels import settings_label
 from brstudy.errors import UserError, unknown
-from brstudy.evaluation.objectives import DIRECTIONS
-from brstudy.names import DEFAULT, GRID, TUNED, TUNING, lookup, settings_label
-from brstudy.tracking.base import CURVES, MANIFEST, Experiment
+from brstudy.evaluation.curves import Curves
+from brstudy.evaluation.metrics import METRICS, Unit
+from brstudy.study.manifest import (
+    Manifest,
+    Phase,
+    StreamFacts,
+    TrialEntry,
+    TrialState,
+    read_manifest,
+)
+from brstudy.study.records import stored_curves
+from brstudy.study.selection import finalists
+from brstudy.support.dotted import lookup
+from brstudy.tracking.base import Experiment, StoredRun
 from brstudy.tracking.stores import has_store, open_store, store_folder
 
 CELL = ["dataset", "model"]  # the columns that name one search or one grid
-_COUNTS = ["n_samples", "n_drifts", "n_switches", "missed_drifts", "false_alarms"]
-_HEADLINE = ["n_samples", "accuracy", "kappa", "kappa_temporal", "n_drifts", "n_switches"]
-_METRICS = list(
-    dict.fromkeys(
-        [
-            *_HEADLINE,
-            "samples_per_second",
-            *DIRECTIONS,
-            "ogd_share",
-            "no_change_accuracy",
-            "majority_accuracy",
-        ]
-    )
-)
+_SCORES = [*METRICS, "ogd_share"]
+_N_LEADING = 7  # metrics that stand before the varied keys in `runs.csv`
 
 
-class Study:
-    """`runs` has a row per run of the study's current definition, stored or not."""
+class Status(StrEnum):
+    """Of a run."""
 
-    def __init__(self, experiment: Experiment, directory: Path, manifest: dict[str, Any]) -> None:
+    FINISHED = "finished"
+    FAILED = "failed"
+    PRUNED = "pruned"
+    NO_DATA = "no_data"
+    PENDING = "pending"
+
+
+class StudyResults:
+    """`runs` has a row per run of the study's current definition, stored or not.
+
+    Its column `trial` is a position in `trials`.
+    """
+
+    def __init__(self, experiment: Experiment, directory: Path, manifest: Manifest) -> None:
         self.experiment, self.directory, self.manifest = experiment, directory, manifest
-        self.name: str = manifest["name"]
-        self.datasets: dict[str, dict[str, Any]] = manifest["datasets"]
-        self.trials: list[dict[str, Any]] = manifest["trials"]
-        self.objectives: list[str] = manifest["study"]["objective"]
-        self.is_search = manifest["study"]["n_trials"] is not None
-        self.axes = list(dict.fromkeys(key for trial in self.trials for key in trial["params"]))
-        self.models = list(dict.fromkeys(trial["model"] for trial in self.trials))
+        self.name, self.datasets, self.trials = manifest.name, manifest.datasets, manifest.trials
+        self.objectives = manifest.study.objectives
+        self.objective = METRICS[self.objectives[0]]
+        self.is_search = manifest.study.n_trials is not None
+        self.axes = list(dict.fromkeys(key for trial in self.trials for key in trial.params))
+        self.models = list(dict.fromkeys(trial.model for trial in self.trials))
         self.runs = self._runs()
 
     @property
@@ -51,8 +65,17 @@ class Study:
         return self.directory / "reports" / self.name
 
     def model_folder(self, dataset: str) -> Path:
-        suffix = "-" + re.sub(r"\W", "_", dataset) if len(self.datasets) > 1 else ""
-        return self.folder / f"model{suffix}"
+        if len(self.datasets) == 1:
+            return self.folder / "model"
+        return self.folder / ("model-" + re.sub(r"\W", "_", dataset))
+
+    def stream(self, trial: int) -> StreamFacts:
+        return self.manifest.streams[self.trials[trial].stream]
+
+    def trainer(self, trial: int) -> dict[str, Any]:
+        config = self.trials[trial].config
+        assert config, "a tuning trial has no stored config"
+        return config["trainer"]
 
     @cached_property
     def final(self) -> pd.DataFrame:
@@ -60,39 +83,35 @@ class Study:
 
         `setting` labels a grid point, and `learner` a model at that point.
         """
-        runs, cell = self.runs, [self.runs["dataset"], self.runs["model"]]
-        was_tuned = (runs["phase"] == TUNED).groupby(cell).transform("any")
-        final = runs[runs["phase"].isin([GRID, TUNED]) | (runs["phase"] == DEFAULT) & ~was_tuned]
+        final = self.runs[self.runs["trial"].isin(finalists(self.trials))]
         labels = [
-            settings_label(trial["params"], digits=10) if trial["phase"] == GRID else ""
+            settings_label(trial.params, digits=10) if trial.phase == Phase.GRID else ""
             for trial in self.trials
         ]
         setting = pd.Series([labels[trial] for trial in final["trial"]], final.index, "str")
         return final.assign(setting=setting, learner=(final["model"] + " " + setting).str.strip())
 
     def runs_table(self) -> pd.DataFrame:
-        phase = (
-            ["phase", "number"] if self.is_search or self.manifest["study"]["save_model"] else []
-        )
-        columns = ["dataset", "model", "seed", "status", *_METRICS[:7], *self.axes, *phase]
-        return self.runs[[*columns, *_METRICS[7:], "reason", "run_id"]]
+        columns = ["dataset", "model", "seed", "status", *_SCORES[:_N_LEADING], *self.axes]
+        if self.is_search or self.manifest.study.save_model:
+            columns += ["phase", "number"]
+        return self.runs[[*columns, *_SCORES[_N_LEADING:], "reason", "run_id"]]
 
     def trials_table(self) -> pd.DataFrame:
         rows = []
         for trial in self.trials:
-            if trial["phase"] == TUNING:
-                values = dict(zip(self.objectives, trial["values"] or [], strict=False))
-                row = {key: trial[key] for key in ("dataset", "model", "number", "state")}
-                rows.append(
-                    row | {"value": values.get(self.objectives[0])} | trial["params"] | values
-                )
+            if trial.phase == Phase.TUNING:
+                values = dict(zip(self.objectives, trial.values or [], strict=False))
+                row = {"dataset": trial.dataset, "model": trial.model, "number": trial.number}
+                outcome = {"state": trial.state.value, "value": values.get(self.objective.name)}
+                rows.append(row | outcome | trial.params | values)
         columns = ["dataset", "model", "number", "state", "value", *self.axes]
-        table = pd.DataFrame(rows, columns=columns + self.objectives * (len(self.objectives) > 1))
-        return table.astype({"value": float})
+        if len(self.objectives) > 1:
+            columns += self.objectives
+        return pd.DataFrame(rows, columns=columns).astype({"value": float})
 
-    def curves(self, runs: pd.DataFrame) -> list[dict[str, Any]]:
-        ids = runs.loc[runs["status"] == "finished", "run_id"]
-        return list(filter(None, (self.experiment.read_json(CURVES, run_id) for run_id in ids)))
+    def curves(self, runs: pd.DataFrame) -> list[Curves]:
+        return stored_curves(self.experiment, finished(runs)["run_id"])
 
     def trace(self, run_id: str) -> pd.DataFrame:
         """A run's prediction, label and mode for every sample."""
@@ -103,30 +122,46 @@ class Study:
 
     def _runs(self) -> pd.DataFrame:
         stored, rows = self.experiment.runs_by_key(), []
-        for index, trial in enumerate(self.trials):
-            common = {key: trial[key] for key in ("dataset", "model", "phase", "number")}
-            common |= {"trial": index} | _axis_values(trial, self.axes)
-            no_data = self.datasets[trial["dataset"]]["missing"]
-            for key, seed in trial["runs"].items():
-                if (run := stored.get(key)) is None:
-                    outcome = {"status": "no_data" if no_data else "pending", "reason": no_data}
-                else:
-                    good = "pruned" if trial["state"] == "pruned" else "finished"
-                    outcome = {"status": "failed" if run.failure else good, "reason": run.failure}
-                    outcome |= {"run_id": run.run_id, **run.metrics}
-                rows.append(common | {"seed": seed} | outcome)
+        for position, trial in enumerate(self.trials):
+            common: dict[str, Any] = {
+                "dataset": trial.dataset,
+                "model": trial.model,
+                "phase": trial.phase.value,
+            }
+            common |= {"number": trial.number, "trial": position} | _axis_values(trial, self.axes)
+            for key, seed in trial.runs.items():
+                rows.append(common | {"seed": seed} | self._outcome(trial, stored.get(key)))
         columns = ["dataset", "model", "phase", "number", "trial", "seed", "status", "reason"]
-        runs = pd.DataFrame(rows, columns=[*columns, "run_id", *self.axes, *_METRICS])
-        kinds = dict.fromkeys(_METRICS, "float64") | dict.fromkeys([*_COUNTS, "number"], "Int64")
+        runs = pd.DataFrame(rows, columns=[*columns, "run_id", *self.axes, *_SCORES])
+        counts = [name for name, metric in METRICS.items() if metric.unit == Unit.COUNT]
+        kinds = dict.fromkeys(_SCORES, "float64") | dict.fromkeys([*counts, "number"], "Int64")
         return runs.astype(kinds | {"model": "str"})
 
+    def _outcome(self, trial: TrialEntry, run: StoredRun | None) -> dict[str, Any]:
+        if run is None:
+            missing = self.datasets[trial.dataset].missing
+            status = Status.NO_DATA if missing else Status.PENDING
+            return {"status": status.value, "reason": missing}
+        if run.failure:
+            return {
+                "status": Status.FAILED.value,
+                "reason": run.failure.reason,
+                "run_id": run.run_id,
+            }
+        status = Status.PRUNED if trial.state == TrialState.PRUNED else Status.FINISHED
+        return {"status": status.value, "reason": None, "run_id": run.run_id, **run.metrics}
 
-def _axis_values(trial: dict[str, Any], axes: list[str]) -> dict[str, Any]:
+
+def finished(runs: pd.DataFrame) -> pd.DataFrame:
+    return runs[runs["status"] == Status.FINISHED]
+
+
+def _axis_values(trial: TrialEntry, axes: list[str]) -> dict[str, Any]:
     """An untuned trial shows its defaults."""
-    return {key: trial["params"].get(key, lookup(trial["config"], key)) for key in axes}
+    return {key: trial.params.get(key, lookup(trial.config, key)) for key in axes}
 
 
-def load_study(name: str, directory: str | os.PathLike[str] | None = None) -> Study:
+def load_study(name: str, directory: str | os.PathLike[str] | None = None) -> StudyResults:
     """Without `directory`, the store is sought from here upwards, as suits a notebook."""
     places = [Path(directory).absolute()] if directory else [Path.cwd(), *Path.cwd().parents]
     home = next((place for place in places if store_folder(place).is_dir()), places[0])
@@ -136,7 +171,7 @@ def load_study(name: str, directory: str | os.PathLike[str] | None = None) -> St
     if name not in (names := store.names()):
         raise unknown("stored study", name, names)
     experiment = store.experiment(name)
-    manifest = experiment.read_json(MANIFEST)
+    manifest = read_manifest(experiment)
     if manifest is None:
         raise UserError(f"The study '{name}' was stopped before it began. Run it again.")
-    return Study(experiment, home, manifest | {"name": name})
+    return StudyResults(experiment, home, replace(manifest, name=name))

@@ -12,10 +12,31 @@ BLOCK = 2048  # rows handed over at a time
 
 
 class Stream(ABC):
-    """A replayable sequence of samples. Building one is cheap; `load` does the slow part."""
+    """A replayable sequence of samples. Building one is cheap; `load` does the slow part.
+
+    A subclass sets `n_samples` and `schema`, and writes `blocks`. The annotations of its
+    constructor state its settings.
+
+    Attributes
+    ----------
+    n_samples
+        The length of the stream.
+    recorded
+        Whether it is the same for every seed. A search then holds out its later part.
+
+    Examples
+    --------
+    >>> class Coin(Stream):
+    ...     n_samples, schema = 4, Schema(n_features=1, n_classes=2)
+    ...
+    ...     def blocks(self, seed):
+    ...         yield np.arange(4.0)[:, None], np.array([0, 1, 0, 1])
+    >>> Coin().arrays()[1]
+    array([0, 1, 0, 1])
+    """
 
     n_samples: int
-    recorded = False  # a recording is the same for every seed
+    recorded = False
 
     @property
     @abstractmethod

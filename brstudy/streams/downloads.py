@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from brstudy.errors import DataUnavailable, UserError
-from brstudy.paths import cache_dir
+from brstudy.support.paths import cache_dir
 
 CONNECT_SECONDS, READ_SECONDS = 3, 10
 MAX_BYTES = 100 * 2**20

@@ -11,8 +11,8 @@ from numpy.random import Generator, default_rng
 
 from brstudy.errors import UserError
 from brstudy.schema import Array
-from brstudy.settings import Count, Offset, Probability, Size
 from brstudy.streams.base import BLOCK, Stream
+from brstudy.support.settings import Count, Offset, Probability, Size
 
 STAGES = 100  # an incremental drift passes through this many intermediate concepts
 _CONCEPTS, _SAMPLES = 1, 2  # keeps both sources of randomness apart from a learner's
@@ -20,11 +20,41 @@ _CONCEPTS, _SAMPLES = 1, 2  # keeps both sources of randomness apart from a lear
 
 @dataclass
 class GeneratedStream(Stream):
-    """A new concept starts every `concept_length` samples.
+    """A stream drawn from concepts. A subclass sets `schema`, and writes `concept` and `sample`.
 
-    `abrupt`: it replaces the old one at once. `gradual`: over `drift_width` samples, each one
-    comes from it with rising probability. `incremental`: over `drift_width` samples, the old
-    concept turns into it. `recurring`: abrupt, cycling through `n_concepts` concepts.
+    Parameters
+    ----------
+    n_samples, concept_length
+        The length of the stream, and the distance between the starts of two concepts.
+    drift
+        `abrupt`: a concept replaces the old one at once. `gradual`: each sample comes from it
+        with rising probability. `incremental`: the old concept turns into it. `recurring`:
+        abrupt, cycling through `n_concepts` concepts.
+    drift_width
+        How many samples a gradual or incremental drift takes.
+    n_concepts
+        How many concepts recur.
+    label_noise
+        The share of labels that are replaced by another class.
+    imbalance
+        The last class is thinned by this factor, and those between by less.
+    run_length
+        The mean length of runs of one class.
+
+    Examples
+    --------
+    >>> from brstudy.schema import Schema
+    >>> class Threshold(GeneratedStream):
+    ...     schema = Schema(n_features=1, n_classes=2)
+    ...
+    ...     def concept(self, number, rng):
+    ...         return rng.uniform(0.2, 0.8)
+    ...
+    ...     def sample(self, concept, n, rng):
+    ...         X = rng.random((n, 1))
+    ...         return X, (X[:, 0] > concept).astype(int)
+    >>> list(Threshold(n_samples=300, concept_length=100).drift_points)
+    [100, 200]
     """
 
     n_samples: Count = 20_000
@@ -33,8 +63,8 @@ class GeneratedStream(Stream):
     drift_width: Offset = 2_000
     n_concepts: Size = 2
     label_noise: Probability = 0.0
-    imbalance: Annotated[float, Ge(1), Le(1000)] = 1.0  # the last class is thinned by this factor
-    run_length: Annotated[float, Ge(1), Le(1000)] = 1.0  # mean length of runs of one class
+    imbalance: Annotated[float, Ge(1), Le(1000)] = 1.0
+    run_length: Annotated[float, Ge(1), Le(1000)] = 1.0
 
     def __post_init__(self) -> None:
         if self.drift_span > self.concept_length:
@@ -48,7 +78,8 @@ class GeneratedStream(Stream):
         """The parameters of one concept."""
 
     @abstractmethod
-    def sample(self, concept: Any, n: int, rng: Generator) -> tuple[Array, Array]: ...
+    def sample(self, concept: Any, n: int, rng: Generator) -> tuple[Array, Array]:
+        """`n` rows and their classes under one concept."""
 
     def between(self, old: Any, new: Any, progress: float) -> Any:
         """The concept part of the way through an incremental drift."""

@@ -9,8 +9,8 @@ from annotated_types import Ge, Le
 from numpy.random import Generator
 
 from brstudy.schema import Array, Schema
-from brstudy.settings import Fraction, Probability, Width
 from brstudy.streams.drift import GeneratedStream
+from brstudy.support.settings import Fraction, Probability, Width
 
 
 class _Rules(GeneratedStream):

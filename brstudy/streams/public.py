@@ -8,10 +8,10 @@ from typing import ClassVar
 import numpy as np
 
 from brstudy.errors import DataUnavailable
-from brstudy.fingerprint import digest
 from brstudy.schema import Array, Schema
 from brstudy.streams.base import BLOCK, Stream
 from brstudy.streams.downloads import PublicFile, mnist_file, multiflow_file
+from brstudy.support.fingerprint import digest
 
 
 class PublicStream(Stream):

@@ -1,1 +1,1 @@
-"""Configuration, grids and searches, and the workers that run them."""
+"""Which runs are needed, and who won? Grids, searches and the ledger of what is stored."""

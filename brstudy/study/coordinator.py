@@ -11,10 +11,10 @@ from pathlib import Path
 from tqdm import tqdm
 
 from brstudy.errors import UserError
-from brstudy.names import MODEL
-from brstudy.study.executors import Executor
-from brstudy.study.jobs import Job, Outcome
+from brstudy.execution.executor import Executor
+from brstudy.execution.jobs import Job, Outcome
 from brstudy.study.ledger import Ledger
+from brstudy.study.manifest import Phase
 from brstudy.study.trials import Run
 
 # A plan yields the runs that it needs, and is resumed once all of them are stored.
@@ -90,7 +90,9 @@ class Coordinator:
             self._shared.add(trial.stream_key)
             joblib.dump(trial.stream, self.scratch / trial.stream_key)
             self.executor.share(self.scratch / trial.stream_key)
-        job = Job(trial.point.config, run.seed, trial.stream_key, trial.code, trial.phase == MODEL)
+        job = Job(
+            trial.point.config, run.seed, trial.stream_key, trial.code, trial.phase == Phase.MODEL
+        )
         self.executor.submit(job, lambda outcome: self._finished.put((run, outcome)))
 
     def _store(self, run: Run, outcome: Outcome) -> list[Plan]:

@@ -2,21 +2,26 @@
 
 from typing import Any
 
-from brstudy.evaluation.objectives import DIRECTIONS
-from brstudy.fingerprint import digest
-from brstudy.names import GRID
+from brstudy.config.definition import Definition
+from brstudy.config.expand import Cell
+from brstudy.config.ranges import ChoiceRange, NumberRange, Range
+from brstudy.evaluation.metrics import directions
 from brstudy.study.coordinator import Plan
-from brstudy.study.definition import Cell, Definition
 from brstudy.study.ledger import Ledger
-from brstudy.study.optuna_store import OptunaStore, frozen
+from brstudy.study.manifest import Phase
+from brstudy.study.samplers import frozen
 from brstudy.study.scoring import finish
 from brstudy.study.trials import Trial, TrialFactory
+from brstudy.support.fingerprint import digest
+from brstudy.tracking.optuna_store import OptunaStore
 
 
 class Grid:
     def __init__(self, definition: Definition, cell: Cell, factory: TrialFactory) -> None:
         seeds = range(definition.top.seed, definition.top.seed + definition.study.seeds)
-        self.known_trials = [factory.trial(point, GRID, seeds) for point in cell.grid_points()]
+        self.known_trials = [
+            factory.trial(point, Phase.GRID, seeds) for point in cell.grid_points()
+        ]
         self.n_open, self.objectives = len(self.known_trials), definition.study.objectives
         self.space = {key: _as_range(values) for key, values in cell.grid.items()}
         key = digest([trial.key for trial in self.known_trials], self.objectives)[:12]
@@ -31,11 +36,11 @@ class Grid:
         self.n_open -= 1
         if self.n_open == 0:
             trials = [frozen(each, self.space) for each in self.known_trials]
-            optuna_store.mirror(self.name, [DIRECTIONS[name] for name in self.objectives], trials)
+            optuna_store.mirror(self.name, directions(self.objectives), trials)
 
 
-def _as_range(values: list[Any]) -> dict[str, Any]:
+def _as_range(values: list[Any]) -> Range:
     """Optuna stores the choices with every trial, so a long axis of numbers becomes an interval."""
     if len(values) > 20 and {type(value) for value in values} <= {int, float}:
-        return {"type": "float", "low": min(values), "high": max(values)}
-    return {"type": "categorical", "choices": values}
+        return NumberRange("float", min(values), max(values))
+    return ChoiceRange(values)

@@ -1,12 +1,11 @@
 """A study's view of its experiment: what is stored, and what makes up today's definition."""
 
-from typing import Any
-
-from brstudy.fingerprint import digest
-from brstudy.study.jobs import Outcome
-from brstudy.study.records import run_record, trial_record
+from brstudy.errors import FailureKind
+from brstudy.execution.jobs import Outcome
+from brstudy.study.records import run_record, stored_curves, trial_record
 from brstudy.study.trials import Run, Trial
-from brstudy.tracking.base import CURVES, KEY, MEMBERS, PARENT, Experiment, Record, StoredRun
+from brstudy.support.fingerprint import digest
+from brstudy.tracking.base import KEY, MEMBERS, PARENT, Experiment, Record, StoredRun
 
 
 class Ledger:
@@ -25,7 +24,8 @@ class Ledger:
         stored = self.stored.get(key := run.key)
         if stored is None:
             return False
-        return not stored.failure or key in self.tried or stored.failure.startswith("diverged")
+        failure = stored.failure
+        return failure is None or failure.kind == FailureKind.DIVERGED or key in self.tried
 
     def results(self, runs: list[Run]) -> list[StoredRun]:
         return [self.stored[run.key] for run in runs]
@@ -40,8 +40,7 @@ class Ledger:
         ids, parent = [run.run_id for run in runs], self.stored.get(trial.parent_key)
         if parent and parent.tags.get(MEMBERS) == digest(ids):
             return
-        curves: list[Any] = [self.experiment.read_json(CURVES, run_id) for run_id in ids]
-        record = trial_record(trial, digest(ids), runs, list(filter(None, curves)))
+        record = trial_record(trial, digest(ids), runs, stored_curves(self.experiment, ids))
         if parent:  # with fewer seeds than before, the others must not lose their place in the UI
             ids += [r.run_id for r in self.stored.values() if r.tags.get(PARENT) == parent.run_id]
         self._add(record, ids)

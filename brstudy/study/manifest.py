@@ -1,64 +1,118 @@
 """The document that says which stored runs make up a study now. Reports start from it."""
 
+from dataclasses import asdict, dataclass
+from enum import StrEnum
 from typing import Any
 
-from brstudy.evaluation.protocol import Protocol
-from brstudy.names import TUNING
-from brstudy.study.definition import Definition
-from brstudy.study.trials import Trial, TrialFactory
+from brstudy.config.options import StudyOptions
+from brstudy.config.ranges import Space
+from brstudy.evaluation.protocol import RunConfig
+from brstudy.support.settings import Settings
+from brstudy.tracking.base import Experiment
 
-MAX_DRIFTS_LISTED = 200  # more would only blacken a figure
-
-
-def manifest(
-    definition: Definition,
-    factory: TrialFactory,
-    trials: list[Trial],
-    missing_data: dict[str, str],
-    finished: bool,
-) -> dict[str, Any]:
-    cells = {(cell.base.dataset, cell.base.model): cell for cell in definition.cells}
-    order = {names: place for place, names in enumerate(cells)}
-    datasets = {}
-    for cell in cells.values():
-        stream, name = factory.stream(cell.base)[0], cell.base.dataset
-        n_samples = Protocol(**cell.base.config["trainer"]).length(stream)
-        known = stream.drift_points is not None
-        drifts = [point for point in stream.drift_points or [] if point < n_samples]
-        datasets[name] = {
-            "n_samples": n_samples,
-            "n_features": stream.schema.n_features,
-            "n_classes": stream.schema.n_classes,
-            "recorded": stream.recorded,
-            "drift_kind": stream.drift_kind,
-            "n_drifts": len(drifts) if known else None,
-            "drift_points": drifts if len(drifts) <= MAX_DRIFTS_LISTED else [],
-            "notes": stream.notes(),
-            "missing": missing_data.get(name),
-        }
-    return {
-        "name": definition.name,
-        "finished": finished,
-        "seed": definition.top.seed,
-        "study": vars(definition.study) | {"objective": definition.study.objectives},
-        "datasets": datasets,
-        "spaces": {cell.base.model: cell.space for cell in cells.values()},
-        "trials": [
-            _entry(trial)
-            for trial in sorted(trials, key=lambda t: order[t.point.dataset, t.point.model])
-        ],
-    }
+_FILE = "study.json"
 
 
-def _entry(trial: Trial) -> dict[str, Any]:
-    return {
-        "dataset": trial.point.dataset,
-        "model": trial.point.model,
-        "phase": trial.phase,
-        "number": trial.number,
-        "state": trial.state,
-        "values": trial.values,
-        "params": trial.point.params,
-        "config": None if trial.phase == TUNING else trial.point.config,
-        "runs": {run.key: run.seed for run in trial.runs},
+class Phase(StrEnum):
+    """What a trial is for."""
+
+    GRID = "grid"
+    TUNING = "tuning"
+    TUNED = "tuned"  # a search's best settings, on held-out data
+    DEFAULT = "default"  # the default settings, likewise
+    MODEL = "model"  # a winner through the whole stream, to be saved
+
+
+class TrialState(StrEnum):
+    WAITING = "waiting"
+    COMPLETE = "complete"
+    PRUNED = "pruned"
+    FAILED = "failed"
+
+
+@dataclass
+class StreamFacts:
+    """Of a dataset under one trial's settings."""
+
+    n_samples: int
+    n_features: int
+    n_classes: int
+    recorded: bool
+    drift_kind: str
+    n_drifts: int | None  # None where nobody knows
+    drift_points: list[int]  # empty if there are too many to draw
+
+
+@dataclass
+class DatasetEntry:
+    notes: list[str]
+    missing: str | None  # why there is no data
+
+
+@dataclass
+class SearchEntry:
+    dataset: str
+    model: str
+    space: Space
+
+
+@dataclass
+class TrialEntry:
+    dataset: str
+    model: str
+    stream: str  # a key of the manifest's `streams`
+    phase: Phase
+    number: int | None  # within its search
+    state: TrialState
+    values: list[float] | None  # one per objective
+    params: Settings
+    config: RunConfig | None  # a tuning trial's is left out, for size
+    runs: dict[str, int]  # each run's key, and its seed
+
+    @property
+    def cell(self) -> tuple[str, str]:
+        return self.dataset, self.model
+
+
+@dataclass
+class Manifest:
+    name: str
+    finished: bool
+    seed: int
+    study: StudyOptions
+    datasets: dict[str, DatasetEntry]
+    streams: dict[str, StreamFacts]
+    searches: list[SearchEntry]
+    trials: list[TrialEntry]  # in the order of the study's datasets and models
+
+
+def write_manifest(experiment: Experiment, manifest: Manifest) -> None:
+    experiment.write_json(_FILE, asdict(manifest))
+
+
+def read_manifest(experiment: Experiment) -> Manifest | None:
+    from pydantic import TypeAdapter
+
+    document = experiment.read_json(_FILE)
+    if document is None:
+        return None
+    if document["format"] == 1:
+        document = _from_format_1(document)
+    return TypeAdapter(Manifest).validate_python(document)
+
+
+def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
+    """It had one stream per dataset, and one space per model."""
+    trials = [trial | {"stream": trial["dataset"]} for trial in document["trials"]]
+    searches = {}
+    for trial in trials:
+        if trial["phase"] == Phase.TUNING:
+            dataset, model = trial["dataset"], trial["model"]
+            ranges = document["spaces"][model]
+            space = {key: spec for key, spec in ranges.items() if key in trial["params"]}
+            searches[dataset, model] = {"dataset": dataset, "model": model, "space": space}
+    return document | {
+        "streams": document["datasets"],
+        "searches": list(searches.values()),
+        "trials": trials,
     }

@@ -9,22 +9,22 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from brstudy.building import build, resolve
+from brstudy.config.definition import Definition
 from brstudy.errors import DataUnavailable, UserError
+from brstudy.execution.executor import Executor
+from brstudy.execution.local import LocalExecutor, usable_cores
 from brstudy.learners.base import Learner
-from brstudy.ranges import extremes
 from brstudy.schema import Schema
 from brstudy.study.coordinator import Coordinator
-from brstudy.study.definition import Definition
-from brstudy.study.executors import Executor, LocalExecutor, usable_cores
+from brstudy.study.describe import describe
 from brstudy.study.grid import Grid
 from brstudy.study.ledger import Ledger
-from brstudy.study.manifest import manifest
-from brstudy.study.optuna_store import OptunaStore
+from brstudy.study.manifest import DatasetEntry, write_manifest
 from brstudy.study.search import Search
 from brstudy.study.trials import TrialFactory
 from brstudy.study.winners import model_plans
-from brstudy.tracking.base import MANIFEST
+from brstudy.support.building import build, resolve
+from brstudy.tracking.optuna_store import OptunaStore
 from brstudy.tracking.sqlite_files import lock_path
 from brstudy.tracking.stores import open_store, store_folder
 
@@ -108,15 +108,17 @@ class StudyRunner:
         n_workers = self.definition.top.workers or usable_cores()
         if self.definition.executor.kind == "local":
             return LocalExecutor(n_workers, self.scratch)
-        from brstudy.study.dask_executor import DaskExecutor
+        from brstudy.execution.cluster import DaskExecutor
 
         return DaskExecutor(self.definition.executor.address, n_workers)
 
     def _write_manifest(self, ledger: Ledger, finished: bool) -> None:
-        document = manifest(
-            self.definition, self.factory, ledger.trials, self.missing_data, finished
-        )
-        ledger.experiment.write_json(MANIFEST, document)
+        datasets = {
+            name: DatasetEntry(stream.notes(), self.missing_data.get(name))
+            for name, stream in self.streams.items()
+        }
+        manifest = describe(self.definition, datasets, ledger.trials, finished)
+        write_manifest(ledger.experiment, manifest)
 
 
 def _check_models(definition: Definition) -> None:
@@ -128,8 +130,7 @@ def _check_models(definition: Definition) -> None:
                 f"{target.__name__} must subclass brstudy.learners.base.Learner or RowLearner. "
                 "A River classifier goes under model.classifier of model=river_arf."
             )
-        axes = cell.grid | {key: extremes(spec) for key, spec in cell.space.items()}
-        changes = [{key: value} for key in axes for value in axes[key] if not _is_number(value)]
+        changes = [each for each in cell.single_changes() if not _is_number(*each.values())]
         for change in changes or [{}]:
             try:
                 build(cell.base.with_settings(change).config["model"], schema=Schema(2, 2), seed=0)

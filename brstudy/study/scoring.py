@@ -7,6 +7,7 @@ import numpy as np
 
 from brstudy.schema import Array
 from brstudy.study.ledger import Ledger
+from brstudy.study.manifest import TrialState
 from brstudy.study.trials import Trial
 from brstudy.tracking.base import StoredRun
 
@@ -22,8 +23,8 @@ def finish(
     """With `all_seeds`, one bad run fails the trial: a winner must not rest on its survivors."""
     values = objective_values(ledger.results(trial.runs), objectives)
     good = ~np.isnan(values).any(axis=1)
-    if trial.state != "pruned":
+    if trial.state != TrialState.PRUNED:
         complete = good.all() if all_seeds else good.any()
-        trial.state = "complete" if complete else "failed"
+        trial.state = TrialState.COMPLETE if complete else TrialState.FAILED
         trial.values = values[good].mean(axis=0).tolist() if complete else None
     ledger.close(trial)

@@ -6,35 +6,35 @@ stored, so that more seeds or more trials add to a search and do not redirect it
 """
 
 import math
-import warnings
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import optuna
 from optuna.trial import FrozenTrial
 
-from brstudy.building import build
+from brstudy.config.definition import Definition
+from brstudy.config.expand import Cell
+from brstudy.config.options import MAX_SEEDS
+from brstudy.config.ranges import distributions
 from brstudy.errors import UserError
-from brstudy.evaluation.objectives import DIRECTIONS, merit
+from brstudy.evaluation.metrics import directions, merit
 from brstudy.evaluation.protocol import Protocol
-from brstudy.fingerprint import digest
-from brstudy.names import DEFAULT, TUNED, TUNING
-from brstudy.ranges import contains, distributions
 from brstudy.study.coordinator import Plan
-from brstudy.study.definition import Cell, Definition
 from brstudy.study.ledger import Ledger
-from brstudy.study.options import MAX_SEEDS
-from brstudy.study.optuna_store import OptunaStore, frozen
+from brstudy.study.manifest import Phase, TrialState
+from brstudy.study.samplers import frozen, new_pruner, new_sampler
 from brstudy.study.scoring import finish, objective_values
 from brstudy.study.trials import Trial, TrialFactory
+from brstudy.support.fingerprint import digest
+from brstudy.tracking.optuna_store import OptunaStore
 
 
 class Search:
     def __init__(self, definition: Definition, cell: Cell, factory: TrialFactory) -> None:
         self.study, self.space, self.factory = definition.study, cell.space, factory
         self.seed, self.base = definition.top.seed, cell.base
-        self.directions = [DIRECTIONS[objective] for objective in self.study.objectives]
+        self.directions = directions(self.study.objectives)
         self.seeds = range(self.seed, self.seed + self.study.seeds)
         self.fresh_seeds = range(self.seeds.start + MAX_SEEDS, self.seeds.stop + MAX_SEEDS)
         self.tuning = self.held_out = cell.base
@@ -48,13 +48,14 @@ class Search:
             self.tuning = cell.base.with_settings({"trainer.max_samples": cut})
             self.held_out = cell.base.with_settings({"trainer.score_from": cut})
 
-        _sampler(self.study.sampler, 0)
+        new_sampler(self.study.sampler, 0)
         rules = ("objectives", "sampler", "pruner", "batch_size")
-        data = factory.trial(self.tuning, TUNING, self.seeds).key
-        self.key = digest(data, self.space, self.seed, [getattr(self.study, r) for r in rules])[:12]
+        data = factory.trial(self.tuning, Phase.TUNING, self.seeds).key
+        space = {key: asdict(values) for key, values in self.space.items()}
+        self.key = digest(data, space, self.seed, [getattr(self.study, r) for r in rules])[:12]
         self.name = f"{definition.name}/{cell.base.dataset}/{cell.base.model}/{self.key}"
         self.history: list[FrozenTrial] = []
-        self.known_trials = [factory.trial(self.held_out, DEFAULT, self.fresh_seeds)]
+        self.known_trials = [factory.trial(self.held_out, Phase.DEFAULT, self.fresh_seeds)]
 
     def plans(self, ledger: Ledger, optuna_store: OptunaStore) -> list[Plan]:
         return [self._plan(ledger, optuna_store)]
@@ -69,7 +70,9 @@ class Search:
                 proposals += self._propose(start)
                 ledger.experiment.write_json(f"search-{self.key}.json", {"proposals": proposals})
             batch = [
-                self.factory.trial(self.tuning.varied(each["params"]), TUNING, self.seeds, number=n)
+                self.factory.trial(
+                    self.tuning.varied(each["params"]), Phase.TUNING, self.seeds, number=n
+                )
                 for n, each in enumerate(proposals[start:n_trials][: self.study.batch_size], start)
             ]
             trials += batch
@@ -83,10 +86,14 @@ class Search:
                 )
             optuna_store.mirror(self.name, self.directions, self.history)
 
-        if complete := [trial for trial in trials if trial.state == "complete"]:
-            winner = max(complete, key=lambda trial: merit(trial.values, self.study.objectives))
+        if complete := [trial for trial in trials if trial.state == TrialState.COMPLETE]:
+            winner = max(
+                complete, key=lambda trial: merit(trial.values or [], self.study.objectives)
+            )
             point = self.held_out.varied(winner.point.params)
-            finals.append(self.factory.trial(point, TUNED, self.fresh_seeds, number=winner.number))
+            finals.append(
+                self.factory.trial(point, Phase.TUNED, self.fresh_seeds, number=winner.number)
+            )
             ledger.trials.append(finals[-1])
         yield [run for trial in finals for run in trial.runs]
         for trial in finals:
@@ -100,11 +107,11 @@ class Search:
     def _propose(self, start: int) -> list[dict[str, Any]]:
         study, proposals = self._past(), []
         defaults = {key: self.base.value(key) for key in self.space}
-        if start == 0 and all(contains(self.space[key], defaults[key]) for key in defaults):
+        if start == 0 and all(defaults[key] in self.space[key] for key in defaults):
             study.enqueue_trial(defaults)  # so that tuning never picks worse than it started with
         for number in range(start, start + self.study.batch_size):
             seed = int(np.random.SeedSequence([self.seed, number]).generate_state(1)[0])
-            study.sampler = _sampler(self.study.sampler, seed)
+            study.sampler = new_sampler(self.study.sampler, seed)
             params = study.ask(distributions(self.space)).params
             notes = study.get_trials(deepcopy=False)[-1].system_attrs  # some samplers need theirs
             proposals.append({"params": params, "kept": {"system_attrs": notes}})
@@ -114,16 +121,18 @@ class Search:
         if self.study.pruner in ("none", None):
             yield [run for trial in batch for run in trial.runs]
             return
-        past, pruner, alive = self._past(), _pruner(self.study.pruner), batch
+        past, pruner, alive = self._past(), new_pruner(self.study.pruner), batch
         for n_done in range(1, len(self.seeds) + 1):
             yield [trial.runs[n_done - 1] for trial in alive]
-            for trial in alive if n_done < len(self.seeds) else []:
+            if n_done == len(self.seeds):
+                return
+            for trial in alive:
                 steps = self._steps(replace(trial, seeds=trial.seeds[:n_done]), ledger)
                 running = optuna.trial.TrialState.RUNNING
                 partial = optuna.trial.create_trial(state=running, intermediate_values=steps)
                 if len(steps) == n_done and pruner.prune(past, partial):
-                    trial.state, trial.seeds = "pruned", trial.seeds[:n_done]
-            alive = [trial for trial in alive if trial.state != "pruned"]
+                    trial.state, trial.seeds = TrialState.PRUNED, trial.seeds[:n_done]
+            alive = [trial for trial in alive if trial.state != TrialState.PRUNED]
 
     def _steps(self, trial: Trial, ledger: Ledger) -> dict[int, float]:
         """What the pruner compares: each seed's score for Wilcoxon's, else the running mean."""
@@ -131,26 +140,3 @@ class Search:
         if self.study.pruner != "wilcoxon":
             scores = np.cumsum(scores) / np.arange(1, len(scores) + 1)
         return {step: score for step, score in enumerate(scores.tolist()) if not math.isnan(score)}
-
-
-def _sampler(choice: str | dict[str, Any], seed: int) -> optuna.samplers.BaseSampler:
-    if choice == "random":
-        return optuna.samplers.RandomSampler(seed)
-    if isinstance(choice, str):
-        return optuna.samplers.TPESampler(
-            seed=seed, n_startup_trials=8, multivariate=True, constant_liar=True
-        )
-    try:
-        sampler = build({key: value for key, value in choice.items() if key != "seed"}, seed=seed)
-    except (KeyError, TypeError) as error:
-        raise UserError(f"study.sampler needs a `_target_` and its settings: {error}") from None
-    if not isinstance(sampler, optuna.samplers.BaseSampler):
-        raise UserError(f"{choice['_target_']} is not an Optuna sampler.")
-    return sampler
-
-
-def _pruner(name: str | None) -> optuna.pruners.BasePruner:
-    if name == "median":
-        return optuna.pruners.MedianPruner(n_startup_trials=4)
-    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-        return optuna.pruners.WilcoxonPruner()

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from brstudy.building import build
+from brstudy.config.points import Point
 from brstudy.errors import UserError
 from brstudy.evaluation.protocol import Protocol
-from brstudy.fingerprint import digest
-from brstudy.names import MODEL
+from brstudy.execution.identity import CodeIdentity
 from brstudy.streams.base import Stream
-from brstudy.study.identity import CodeIdentity
-from brstudy.study.points import Point
+from brstudy.study.manifest import Phase, TrialState
+from brstudy.support.building import build
+from brstudy.support.fingerprint import digest
 
 
 @dataclass
@@ -20,20 +20,20 @@ class Trial:
     stream: Stream
     stream_key: str
     code: str
-    phase: str
+    phase: Phase
     seeds: list[int]
     number: int | None = None  # within its search
-    state: str = "waiting"  # then complete, pruned or failed
+    state: TrialState = TrialState.WAITING
     values: list[float] | None = None
 
     @cached_property
     def key(self) -> str:
-        return digest(self.point.config, self.stream_key, self.code, self.phase == MODEL)
+        return digest(self.point.config, self.stream_key, self.code, self.phase == Phase.MODEL)
 
     @property
     def parent_key(self) -> str:
         """Unlike `key`, it tells tuning seeds from held-out ones. More seeds do not change it."""
-        return digest("parent", self.key, self.seeds[0], self.state == "pruned")
+        return digest("parent", self.key, self.seeds[0], self.state == TrialState.PRUNED)
 
     @property
     def runs(self) -> list["Run"]:
@@ -66,7 +66,7 @@ class TrialFactory:
             self.streams[name] = stream
         return self.streams[name], digest(name, self.streams[name].content)
 
-    def trial(self, point: Point, phase: str, seeds: range, **details: Any) -> Trial:
+    def trial(self, point: Point, phase: Phase, seeds: range, **details: Any) -> Trial:
         protocol = Protocol(**point.config["trainer"])
         stream, stream_key = self.stream(point, protocol.max_samples)
         protocol.length(stream)

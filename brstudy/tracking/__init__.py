@@ -1,4 +1,4 @@
-"""The only code that knows MLflow."""
+"""The only code that knows MLflow, or Optuna's storage."""
 
 import os
 

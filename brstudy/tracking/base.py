@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from brstudy.errors import UserError
+from brstudy.errors import Failure, FailureKind, UserError
 
-STORE_FORMAT = 1
-MANIFEST = "study.json"  # an experiment's document: the runs of its current definition
+STORE_FORMAT = 2
 CURVES = "curves.json"  # a run's artifact
 
 KEY = "brstudy.key"  # the identity of a run or a trial
+KIND = "brstudy.kind"  # run or trial
 FAILURE = "brstudy.failure"
+FAILURE_KIND = "brstudy.failure_kind"
 MEMBERS = "brstudy.members"  # a digest of the runs that a parent sums up
 PARENT = "mlflow.parentRunId"
 
@@ -54,8 +55,13 @@ class StoredRun:
     metrics: dict[str, float] = field(default_factory=dict)
 
     @property
-    def failure(self) -> str | None:
-        return self.tags.get(FAILURE)
+    def failure(self) -> Failure | None:
+        reason = self.tags.get(FAILURE)
+        if reason is None:
+            return None
+        # Format 1 had no tag for the kind.
+        told = FailureKind.DIVERGED if reason.startswith("diverged") else FailureKind.ERROR
+        return Failure(FailureKind(self.tags.get(FAILURE_KIND, told)), reason)
 
 
 class Experiment(ABC):

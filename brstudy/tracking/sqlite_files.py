@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
-from brstudy.paths import cache_dir
+from brstudy.support.paths import cache_dir
 
 
 def sqlite_url(path: Path) -> str:

@@ -1,17 +1,5 @@
 # Least squares after a drift, gradient descent once stable.
 _target_: brstudy.learners.br.BR
-delta: 4.0
-lr: 0.001
-block_size: 100  # M
-n_blocks: 5      # m
-depth: 5
-width: 256
-ridge: 10.0
-detector: hddm_a
-stability: std
-calibrate: false
-engine: numba
-device: cpu
 search:
   delta: {type: float, low: 1, high: 15}
   lr: {type: log, low: 0.0001, high: 0.03}

@@ -1,10 +1,5 @@
 # Hedge backpropagation.
 _target_: brstudy.learners.hbp.HBP
-lr: 0.01
-depth: 20
-width: 100
-discount: 0.99
-smoothing: 0.2
 search:
   lr: {type: log, low: 0.0003, high: 0.1}
   depth: {type: int, low: 2, high: 20}

@@ -1,5 +1,4 @@
 # Online logistic regression.
 _target_: brstudy.learners.linear.Linear
-lr: 0.01
 search:
   lr: {type: log, low: 0.001, high: 3}

@@ -1,8 +1,5 @@
 # BR's gradient-descent half.
 _target_: brstudy.learners.br.OGDOnly
-lr: 0.001
-depth: 5
-width: 256
 search:
   lr: {type: log, low: 0.0001, high: 0.03}
   depth: {type: int, low: 1, high: 6}

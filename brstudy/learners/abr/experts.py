@@ -10,7 +10,7 @@ from brstudy.kernels.linalg import add_rows, argmax, copy, fill
 from brstudy.kernels.rls import RLS, new_rls
 from brstudy.kernels.simd import padded_zeros
 from brstudy.learners.detectors import DRIFT, STABLE, Detector
-from brstudy.schema import Array
+from brstudy.schema import Array, State
 
 REPLAY = 256  # most rows carried over a restart
 SPANS = (512, 4096)  # how far back the short and the long memory reach
@@ -49,6 +49,15 @@ class RestartedRLS(NamedTuple):
         for i in range(n):
             _learn_row(self.rls, self.warned_rows[i], self.warned_labels[i])
         return n
+
+    def state(self) -> State:
+        return {
+            "rls": self.rls.state(),
+            "detector": self.detector.state(),
+            "warned_rows": self.warned_rows,
+            "warned_labels": self.warned_labels,
+            "n_warned": self.n_warned,
+        }
 
 
 def restarted_rls(n_inputs: int, n_classes: int, ridge: float, detector: Detector) -> RestartedRLS:
@@ -132,6 +141,14 @@ class Neighbours(NamedTuple):
             self.points[j, slot], norm = x[j], norm + x[j] ** 2
         self.norms[slot], self.labels[slot] = norm, label
         self.n_stored[0] += 1
+
+    def state(self) -> State:
+        return {
+            "points": self.points,
+            "norms": self.norms,
+            "labels": self.labels,
+            "n_stored": self.n_stored,
+        }
 
 
 def empty_neighbours(n_inputs: int) -> Neighbours:

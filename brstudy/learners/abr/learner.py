@@ -13,11 +13,12 @@ import numpy as np
 from brstudy.errors import UserError
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.linalg import argmax, copy, fill, softmax
+from brstudy.learners.abr import defaults
 from brstudy.learners.abr.panel import EXPERTS, Panel, new_panel
-from brstudy.learners.base import Event
-from brstudy.learners.compiled import CompiledLearner
-from brstudy.schema import Array, Schema
-from brstudy.settings import Depth, Positive, Width
+from brstudy.learners.base import Event, EventKind
+from brstudy.learners.templates.compiled import CompiledLearner
+from brstudy.schema import Array, Schema, State
+from brstudy.support.settings import Depth, Positive, Width
 
 Expert = Literal[EXPERTS]  # type: ignore[valid-type]
 INITIAL_WEIGHT = 5.0  # in all
@@ -84,6 +85,18 @@ class Stack(NamedTuple):
                 slope += self.scores[c] * votes[expert, c]
             self.weights[expert] -= self.rate * slope * self.enabled[expert]
 
+    def state(self) -> State:
+        return {
+            "panel": self.panel.state(),
+            "weights": self.weights,
+            "stack": {
+                "n_learnt": self.n_learnt,
+                "labels": self.labels,
+                "cast_votes": self.cast_votes,
+                "cast_for": self.cast_for,
+            },
+        }
+
 
 class ABR(CompiledLearner):
     """`without` silences experts, for ablations."""
@@ -95,10 +108,10 @@ class ABR(CompiledLearner):
         self,
         schema: Schema,
         seed: int = 0,
-        lr: Positive = 0.01,
-        stack_lr: Positive = 0.1,
-        depth: Depth = 2,
-        width: Width = 192,
+        lr: Positive = defaults.LR,
+        stack_lr: Positive = defaults.STACK_LR,
+        depth: Depth = defaults.DEPTH,
+        width: Width = defaults.WIDTH,
         without: list[Expert] | None = None,
     ) -> None:
         super().__init__(schema, seed)
@@ -121,7 +134,7 @@ class ABR(CompiledLearner):
         predictions, restarts = np.full(len(y), -1), np.zeros(len(y), np.int64)
         self.core.learn_block(self._rows(X), y, self._rows(ahead), predictions, restarts)
         self.events += [
-            Event(self.n_learnt + int(row), "drift", float(restarts[row]))
+            Event(self.n_learnt + int(row), EventKind.DRIFT, float(restarts[row]))
             for row in np.flatnonzero(restarts)
         ]
         return predictions

@@ -14,7 +14,7 @@ from brstudy.learners.abr.experts import Neighbours, RestartedRLS, empty_neighbo
 from brstudy.learners.abr.scaler import RobustScaler, robust_scaler
 from brstudy.learners.detectors import hddm_a
 from brstudy.learners.linear import Logistic, new_logistic
-from brstudy.schema import Array, Schema
+from brstudy.schema import Array, Schema, State
 
 EXPERTS = (
     *("sharp_rls", "smooth_rls", "linear_rls", "network", "logistic", "last_label"),
@@ -94,11 +94,24 @@ class Panel(NamedTuple):
         self.scaler.observe(x)
         return restart
 
+    def state(self) -> State:
+        return {
+            "scaler": self.scaler.state(),
+            "projection": self.projection,
+            "random_units": self.random_units.state(),
+            "fits": {str(i): fit.state() for i, fit in enumerate(self.fits)},
+            "network": self.network.state(),
+            "head": self.head.state(),
+            "logistic": self.logistic.state(),
+            "neighbours": self.neighbours.state(),
+        }
+
 
 def new_panel(schema: Schema, lr: float, depth: int, width: int, rng: Generator) -> Panel:
     n_features, n_classes = schema.n_features, schema.n_classes
     n_compact = min(n_features, MAX_DIRECT)
-    projection = padded_zeros(n_features * (n_features > n_compact), n_compact, dtype=np.float32)
+    n_projected = n_features if n_features > n_compact else 0
+    projection = padded_zeros(n_projected, n_compact, dtype=np.float32)
     projection[:, :n_compact] = rng.normal(0, n_features**-0.5, (len(projection), n_compact))
 
     # The smooth fit's units mostly read one to three features, which suits tabular rules.

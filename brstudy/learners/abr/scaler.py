@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from brstudy.kernels.jit import compiled, helper
-from brstudy.learners.scaling import CLIP
-from brstudy.schema import Array
+from brstudy.schema import Array, State
 
+CLIP = 5.0
 OPENING = 16  # a feature's first values, too few to bound an outlier by their spread
 REACH = 8.0  # later values count as at most this many spreads from the centre
 STUCK = 100  # repeats after which a value no longer moves the centre
@@ -52,6 +52,17 @@ class RobustScaler(NamedTuple):
             self.centre[j] += deviation / self.n_values[j]
             if changed:
                 self.spread[j] = math.sqrt((self.spread[j] ** 2 * (n - 1) + deviation**2) / n)
+
+    def state(self) -> State:
+        return {
+            "centre": self.centre,
+            "spread": self.spread,
+            "previous": self.previous,
+            "n_values": self.n_values,
+            "n_changes": self.n_changes,
+            "n_repeats": self.n_repeats,
+            "opening": self.opening,
+        }
 
 
 def robust_scaler(n_features: int) -> RobustScaler:

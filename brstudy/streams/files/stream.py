@@ -12,7 +12,6 @@ import numpy as np
 from annotated_types import Len
 
 from brstudy.errors import UserError
-from brstudy.fingerprint import digest
 from brstudy.schema import Array, Schema
 from brstudy.streams.base import BLOCK, Stream
 from brstudy.streams.files.columns import Reading
@@ -20,6 +19,7 @@ from brstudy.streams.files.delimited import Layout
 from brstudy.streams.files.encoding import expand, n_features
 from brstudy.streams.files.formats import is_arff, read_table
 from brstudy.streams.files.interpret import Key, Roles, Samples, interpret
+from brstudy.support.fingerprint import digest
 
 
 class FileStream(Stream):

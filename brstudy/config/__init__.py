@@ -1,0 +1,1 @@
+"""What did the user ask for? Compose, expand and validate, to a typed `Definition`."""

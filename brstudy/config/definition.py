@@ -1,0 +1,67 @@
+"""From the command line to a checked definition of the study: compose, expand, validate."""
+
+import importlib
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from brstudy.config.catalog import is_bundled_study
+from brstudy.config.compose import compose
+from brstudy.config.expand import Cell, expand
+from brstudy.config.options import ExecutorOptions, StudyOptions, TopLevel
+from brstudy.config.overrides import parse_overrides
+from brstudy.config.validate import check_cells, shared_options
+from brstudy.errors import UserError
+from brstudy.support.settings import Settings
+
+MAX_RUNS = 200_000
+
+
+@dataclass
+class Definition:
+    top: TopLevel
+    executor: ExecutorOptions
+    study: StudyOptions
+    cells: list[Cell]
+    may_skip_data: bool  # only a bundled study's own list of datasets is a wish, not a demand
+    config: Settings  # of the first cell, as `--cfg job` shows it
+
+    @property
+    def name(self) -> str:
+        return str(self.top.name)
+
+    @property
+    def is_search(self) -> bool:
+        return self.study.n_trials is not None
+
+    @property
+    def n_runs(self) -> int:
+        """At most: pruning and repeated points need fewer."""
+        searched = (self.study.n_trials or 0) + 2
+        sizes = [searched if c.space else math.prod(map(len, c.grid.values())) for c in self.cells]
+        return self.study.seeds * sum(sizes)
+
+
+def define(arguments: Sequence[str], directory: Path) -> Definition:
+    if str(directory) not in sys.path:
+        sys.path.append(str(directory))  # where a user's own classes are
+    importlib.invalidate_caches()
+
+    overrides = parse_overrides(arguments)
+    composition = compose(overrides, directory)
+    cells = expand(composition, overrides)
+
+    first = cells[0].base
+    config = first.template.resolved() | dict(first.config)
+    config["study"] = composition.root["study"] | config["study"]
+    options = shared_options(config)
+    check_cells(cells)
+
+    is_bundled = is_bundled_study(overrides.choices.get("study", ""), directory)
+    may_skip_data = is_bundled and not overrides.replace_members("dataset")
+    definition = Definition(*options, cells, may_skip_data, config)
+    if definition.n_runs > MAX_RUNS:
+        raise UserError(f"The study has {definition.n_runs:,} runs; the limit is {MAX_RUNS:,}.")
+    return definition

@@ -1,0 +1,107 @@
+"""Step 2: makes a cell of each dataset and model, with what the study varies there."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from brstudy.config.compose import Composition, Pair
+from brstudy.config.overrides import Overrides
+from brstudy.config.points import PARTS, Point, Template, with_class_defaults
+from brstudy.config.ranges import Space, parse_range
+from brstudy.errors import UserError, unknown
+from brstudy.support.dotted import dotted, lookup
+from brstudy.support.settings import Settings
+
+# Compose has put these into the members, where their references belong.
+_SPENT = ("variants", "points")
+
+
+@dataclass
+class Cell:
+    """One model on one dataset. At most one of `grid` and `space` has entries."""
+
+    base: Point
+    grid: dict[str, list[Any]] = field(default_factory=dict)
+    space: Space = field(default_factory=dict)
+
+    def grid_points(self) -> Iterator[Point]:
+        for values in itertools.product(*self.grid.values()):
+            yield self.base.varied(dict(zip(self.grid, values, strict=True)))
+
+    def single_changes(self) -> list[Settings]:
+        """Each value of the grid, and each extreme of the space, on its own."""
+        axes = self.grid | {key: values.extremes for key, values in self.space.items()}
+        return [{key: value} for key, values in axes.items() for value in values]
+
+
+def expand(composition: Composition, overrides: Overrides) -> list[Cell]:
+    cells, asked = [], set[str]()
+    for pair in composition.pairs:
+        template = _template(composition, pair)
+        base = Point(pair.dataset.name, pair.model.name, template.run_config(), template)
+        study = template.resolved()["study"]
+        grid, space = _axes(study, "grid"), _axes(study, "space")
+        asked |= {*grid, *space}
+        cell = Cell(base, _own_grid(base, grid, overrides))
+        if space or study.get("n_trials"):
+            cell.space = _own_space(base, space, pair.model.space, overrides)
+        cells.append(cell)
+    _require_takers(asked, cells, overrides)
+    return cells
+
+
+def _template(composition: Composition, pair: Pair) -> Template:
+    study = {key: value for key, value in composition.root["study"].items() if key not in _SPENT}
+    parts = {
+        "dataset": pair.dataset.settings,
+        "model": pair.model.settings,
+        "trainer": with_class_defaults("trainer", pair.trainer),
+    }
+    return Template(composition.root | parts | {"study": study}, composition.references)
+
+
+def _axes(study: Settings, name: str) -> Settings:
+    axes = study.get(name) or {}
+    if not isinstance(axes, dict):
+        raise UserError(f"study.{name} must hold `key: value` lines.")
+    return dotted(axes, leaf_key="type")
+
+
+def _own_grid(base: Point, grid: Settings, overrides: Overrides) -> dict[str, list[Any]]:
+    own = {}
+    for key, values in grid.items():
+        if not (isinstance(values, list) and values):
+            raise UserError(f"study.grid.{key} must be a list of values.")
+        if not base.has(key):
+            continue
+        if key in overrides.values:
+            own[key] = [lookup(base.template.resolved(), key)]
+        else:
+            own[key] = [value for i, value in enumerate(values) if value not in values[:i]]
+    return own
+
+
+def _own_space(base: Point, space: Settings, models_own: Settings, overrides: Overrides) -> Space:
+    ranges = {key: parse_range(key, spec) for key, spec in space.items()}
+    own = {key: values for key, values in ranges.items() if base.has(key)}
+    if not space or (not own and overrides.replace_members("model")):
+        defaults = dotted({"model": models_own}, leaf_key="type")
+        own = {key: parse_range(key, spec) for key, spec in defaults.items() if base.has(key)}
+    return {key: values for key, values in own.items() if key not in overrides.values}
+
+
+def _require_takers(keys: set[str], cells: list[Cell], overrides: Overrides) -> None:
+    """A file's key for a model that the command line has replaced is no mistake."""
+    typed = " ".join(dotted(overrides.values))
+    for key in sorted(keys):
+        excused = overrides.replace_members(key.partition(".")[0]) and key not in typed
+        if not excused and not any(cell.base.has(key) for cell in cells):
+            known = {
+                f"{part}.{name}"
+                for cell in cells
+                for part in PARTS
+                for name in cell.base.value(part)
+                if name != "_target_"
+            }
+            raise unknown("key", key, known)

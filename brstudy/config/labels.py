@@ -1,0 +1,22 @@
+"""How settings are written for readers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_SYMBOLS = {"model.delta": "δ", "model.block_size": "M", "model.n_blocks": "m"}
+
+
+def key_label(key: str) -> str:
+    return _SYMBOLS.get(key, key.partition(".")[2] or key)
+
+
+def value_label(value: Any, digits: int = 4) -> str:
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() else f"{value:.{digits}g}"
+    return str(value)
+
+
+def settings_label(params: Mapping[str, Any], digits: int = 4) -> str:
+    return " ".join(
+        f"{key_label(key)}={value_label(value, digits)}" for key, value in params.items()
+    )

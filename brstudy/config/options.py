@@ -1,0 +1,48 @@
+"""The top-level, `study` and `executor` settings: their names, types and ranges."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from annotated_types import Ge, Le, MinLen
+
+from brstudy.support.settings import Fraction, Offset, Size
+
+MAX_SEEDS = 10_000
+Names = Annotated[list[str], MinLen(1)]
+
+
+@dataclass
+class TopLevel:
+    name: str | int = "adhoc"
+    seed: Offset = 0
+    workers: Annotated[int, Ge(1), Le(1024)] | None = None
+    report: bool = True
+
+
+@dataclass
+class ExecutorOptions:
+    kind: Literal["local", "dask"] = "local"
+    address: str | None = None
+
+
+@dataclass
+class StudyOptions:
+    datasets: Names | None = None
+    models: Names | None = None
+    variants: dict[str, dict[str, Any]] = field(default_factory=dict)
+    seeds: Annotated[int, Ge(1), Le(MAX_SEEDS)] = 1
+    grid: dict[str, Any] = field(default_factory=dict)
+    points: list[dict[str, Any]] = field(default_factory=list)
+    n_trials: Size | None = None
+    space: dict[str, Any] = field(default_factory=dict)
+    objective: str | Names = "accuracy"
+    sampler: Literal["tpe", "random"] | dict[str, Any] = "tpe"
+    pruner: Literal["none", "median", "wilcoxon"] | None = "none"
+    batch_size: Annotated[int, Ge(1), Le(1024)] = 4
+    tuning_fraction: Fraction = 0.3
+    save_model: bool = False
+    notebook: str | None = None
+
+    @property
+    def objectives(self) -> list[str]:
+        return [self.objective] if isinstance(self.objective, str) else self.objective

@@ -1,0 +1,74 @@
+"""Reads the command line, which is in Hydra's override syntax."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+
+from brstudy.config.catalog import GROUPS
+from brstudy.errors import UserError
+
+
+@dataclass
+class Overrides:
+    choices: dict[str, str] = field(default_factory=dict)  # group → option
+    values: dict[str, Any] = field(default_factory=dict)  # dotted key → value
+    removed: list[str] = field(default_factory=list)
+
+    def replace_members(self, part: str) -> bool:
+        """Whether they replace the datasets or the models that the study's file names."""
+        return part in self.choices or f"study.{part}s" in self.values
+
+
+def parse_overrides(arguments: Sequence[str]) -> Overrides:
+    """A leading + is accepted and changes nothing: every key is checked against the real ones."""
+    overrides, parser = Overrides(), OverridesParser.create()
+    for argument in arguments:
+        key, equals, text = argument.lstrip("+").partition("=")
+        if key.startswith("~"):
+            _require_supported(key[1:])
+            if key[1:] in (*GROUPS, "study"):
+                raise unsupported(f"Removing a config group, as {key} does,")
+            overrides.removed.append(key[1:])
+            continue
+        if not (key and equals):
+            raise UserError(f"'{argument}' is not a command or a key=value pair. See --help.")
+        _require_supported(key)
+        if key in (*GROUPS, "study"):
+            overrides.choices[key] = text.strip("'\"")
+        else:
+            overrides.values[key] = _value(parser, key, text)
+    return overrides
+
+
+def unsupported(feature: str) -> UserError:
+    return UserError(f"{feature} is a Hydra feature that brstudy does not support.")
+
+
+def _require_supported(key: str) -> None:
+    if key.replace("/", ".").partition(".")[0] == "hydra":
+        raise unsupported(f"Setting Hydra's own config, as {key} does,")
+    if "@" in key:
+        raise unsupported(f"Moving a group to another package, as {key} does,")
+    if "/" in key:
+        raise unsupported(f"Choosing a nested group on the command line, as {key} does,")
+
+
+def _value(parser: OverridesParser, key: str, text: str) -> Any:
+    try:
+        override = parser.parse_override(f"value={text}")
+    except HydraException:
+        if text.startswith(("[", "{")):
+            raise UserError(
+                f"Cannot read {key}={text}. Close every bracket, and put quotes around "
+                "items that hold accents or punctuation."
+            ) from None
+        return text  # Hydra's grammar has no accents or brackets, but paths and names do
+    if override.is_sweep_override():
+        raise UserError(
+            f"{key}={text} gives several values. For a list write {key}=[...]; to try each, "
+            f"write study.grid.{key}=[...]; for text with a comma, put it in quotes."
+        )
+    return override.value()

@@ -1,0 +1,98 @@
+"""A point: one dataset, one model and the trainer, with every setting resolved and checked."""
+
+import copy
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
+
+from brstudy.config.references import References, has_references, literal
+from brstudy.errors import UserError
+from brstudy.evaluation.protocol import Protocol, RunConfig
+from brstudy.support.building import resolve, settings_of
+from brstudy.support.dotted import assign, lookup
+from brstudy.support.settings import SUPPLIED, Settings, checked, parameters
+
+PARTS = tuple(RunConfig.__annotations__)
+_FIXED_CLASSES = {"trainer": Protocol}  # the other parts name theirs as `_target_`
+
+
+@dataclass(frozen=True)
+class Template:
+    """A whole config before its references are resolved."""
+
+    config: Settings
+    references: References
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "Template":
+        config = copy.deepcopy(self.config)
+        for key, value in settings.items():
+            assign(config, key, literal(value))
+        return replace(self, config=config)
+
+    def resolved(self) -> Settings:
+        if has_references(self.config):
+            return self.references.resolve(self.config)
+        return self.config
+
+    def run_config(self) -> RunConfig:
+        config = self.resolved()
+        return cast(RunConfig, {part: checked_part(part, config[part]) for part in PARTS})
+
+
+@dataclass(frozen=True)
+class Point:
+    dataset: str
+    model: str
+    config: RunConfig
+    template: Template  # so that a reference to a varied key follows it
+    params: Settings = field(default_factory=dict)  # the keys that the study varies
+
+    def has(self, key: str) -> bool:
+        part, _, rest = key.partition(".")
+        return part in PARTS and rest.partition(".")[0] in lookup(self.config, part)
+
+    def value(self, key: str) -> Any:
+        return lookup(self.config, key)
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "Point":
+        template = self.template.with_settings(settings)
+        return replace(self, config=template.run_config(), template=template)
+
+    def varied(self, params: Mapping[str, Any]) -> "Point":
+        return replace(self.with_settings(params), params=dict(params))
+
+
+def setting_names(part: str, config: Mapping[str, Any]) -> list[str]:
+    """The keys that the part's class takes."""
+    return [name for name in parameters(_class_of(part, config)) if name not in SUPPLIED]
+
+
+def with_class_defaults(part: str, config: Settings) -> Settings:
+    """In the constructor's order. A default that a config could not hold is left to the class."""
+    complete = {"_target_": config["_target_"]} if "_target_" in config else {}
+    for name, parameter in parameters(_class_of(part, config)).items():
+        is_plain = isinstance(parameter.default, bool | int | float | str | None)
+        if name in config:
+            complete[name] = config[name]
+        elif is_plain and name not in SUPPLIED:
+            complete[name] = literal(parameter.default)
+    return complete | config
+
+
+def checked_part(part: str, config: Settings) -> Settings:
+    target, given = _class_of(part, config), settings_of(config)
+    for name, parameter in parameters(target).items():
+        if parameter.default is inspect.Parameter.empty and name not in (*given, *SUPPLIED):
+            raise UserError(f"{part}.{name} is required.")
+        if isinstance(given.get(name), dict) and "_target_" in given[name]:
+            del given[name]  # an object with its own `_target_` is checked when it is built
+    return config | checked(target, given, f"{part}.")
+
+
+def _class_of(part: str, config: Mapping[str, Any]) -> Callable[..., Any]:
+    if part in _FIXED_CLASSES:
+        return _FIXED_CLASSES[part]
+    if "_target_" not in config:
+        raise UserError(f"A {part} needs a `_target_` that names its class.")
+    return resolve(config["_target_"])

@@ -1,0 +1,86 @@
+"""Step 3: checks the settings that a study's cells share, and what the study would vary."""
+
+from typing import NamedTuple
+
+from brstudy.config.catalog import GROUPS
+from brstudy.config.expand import Cell
+from brstudy.config.options import ExecutorOptions, StudyOptions, TopLevel
+from brstudy.config.points import PARTS, Template
+from brstudy.config.references import has_references
+from brstudy.errors import UserError, unknown
+from brstudy.evaluation.metrics import OBJECTIVES
+from brstudy.support.dotted import dotted
+from brstudy.support.settings import Settings, checked, parameters
+
+DEFAULT_TRIALS = 20
+_SECTIONS = (*GROUPS, "study")
+_DECIDE_HELD_OUT = ("trainer.max_samples", "trainer.score_from", "dataset.n_samples")
+
+
+class Options(NamedTuple):
+    top: TopLevel
+    executor: ExecutorOptions
+    study: StudyOptions
+
+
+def shared_options(config: Settings) -> Options:
+    for key in config:
+        if key not in (*_SECTIONS, *parameters(TopLevel)):
+            raise unknown("key", str(key), [*_SECTIONS, *parameters(TopLevel)])
+    top = TopLevel(**checked(TopLevel, {k: v for k, v in config.items() if k not in _SECTIONS}))
+    executor = ExecutorOptions(**checked(ExecutorOptions, config["executor"], "executor."))
+    study = StudyOptions(**checked(StudyOptions, config["study"], "study."))
+    _check_name(str(top.name))
+    if executor.address and executor.kind != "dask":
+        raise UserError("executor.address needs executor=dask.")
+    for objective in study.objectives:
+        if objective not in OBJECTIVES:
+            raise unknown("objective", objective, OBJECTIVES)
+    if study.space and study.n_trials is None:
+        study.n_trials = DEFAULT_TRIALS
+    if study.n_trials and (study.grid or study.points):
+        raise UserError("A study is a grid or a search: remove study.grid or study.n_trials.")
+    if len(study.objectives) > 1 and study.pruner not in ("none", None):
+        raise UserError("study.pruner works with one objective only.")
+    return Options(top, executor, study)
+
+
+def check_cells(cells: list[Cell]) -> None:
+    for cell in cells:
+        for key, values in cell.space.items():
+            if key in _DECIDE_HELD_OUT:
+                raise UserError(f"{key} cannot be searched: it decides which samples are held out.")
+            for value in values.extremes:
+                cell.base.varied({key: value})
+    if has_references(_shared(cells[0].base.template.config)):
+        _require_agreement(cells)
+
+
+def _require_agreement(cells: list[Cell]) -> None:
+    """`name=lr${model.lr}` has no one value in a study of several rates."""
+    templates: list[Template] = [
+        cell.base.template.with_settings(change)
+        for cell in cells
+        for change in cell.single_changes() or [{}]
+    ]
+    first = _shared(cells[0].base.template.resolved())
+    for template in templates:
+        for key, value in _shared(template.resolved()).items():
+            if value != first[key]:
+                raise UserError(
+                    f"{key} refers to a setting that differs within the study: "
+                    f"it would be both {first[key]!r} and {value!r}."
+                )
+
+
+def _shared(config: Settings) -> Settings:
+    own = (*(f"{part}." for part in PARTS), "study.grid", "study.space")
+    return {key: value for key, value in dotted(config).items() if not key.startswith(own)}
+
+
+def _check_name(name: str) -> None:
+    """A study's name is also the name of its report's folder."""
+    if name.strip(". ") == "" or len(name.encode()) > 200 or not name.isprintable():
+        raise UserError(f"name={name!r}: a study's name needs 1 to 200 bytes of printable text.")
+    if set(name) & set("/\\"):
+        raise UserError(f"name={name!r}: a study's name cannot hold a slash.")

@@ -1,0 +1,1 @@
+"""Where does a run execute? Jobs, the code behind them, and the workers that take them."""

@@ -1,0 +1,23 @@
+"""What a coordinator needs of its workers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+
+from brstudy.execution.jobs import Job, Outcome
+
+Callback = Callable[[Outcome], None]
+
+
+class Executor(ABC):
+    n_workers: int
+
+    def share(self, stream_file: Path) -> None:  # noqa: B027
+        """Make a file of the study's scratch folder reach the workers."""
+
+    @abstractmethod
+    def submit(self, job: Job, done: Callback) -> None:
+        """`done` is called once, from another thread."""
+
+    @abstractmethod
+    def close(self) -> None: ...

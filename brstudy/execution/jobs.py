@@ -1,0 +1,89 @@
+"""What a worker is sent, what it does, and what it sends back. It never sees the store."""
+
+import time
+import traceback
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from brstudy import __version__
+from brstudy.errors import Diverged, Failure, FailureKind, UserError
+from brstudy.evaluation.curves import Curves
+from brstudy.evaluation.protocol import RunConfig
+from brstudy.execution.identity import CodeIdentity, library_versions
+
+
+@dataclass
+class Job:
+    config: RunConfig
+    seed: int
+    stream_file: str
+    code: str
+    keep_model: bool = False
+    version: str = __version__
+
+
+@dataclass
+class Outcome:
+    start_ms: int
+    end_ms: int = 0
+    failure: Failure | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    curves: Curves | None = None
+    files: dict[str, bytes] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+    model: bytes | None = None
+    refusal: str | None = None  # the worker cannot be trusted with this study at all
+
+
+def now_ms() -> int:
+    return time.time_ns() // 10**6
+
+
+def lost(reason: str) -> Outcome:
+    return Outcome(now_ms(), now_ms(), failure=Failure(FailureKind.LOST, reason))
+
+
+def execute(job: Job, folder: Path, identity: CodeIdentity) -> Outcome:
+    outcome = Outcome(now_ms(), versions=library_versions())
+    if job.version != __version__:
+        outcome.refusal = f"A worker has brstudy {__version__}, but this is {job.version}."
+        return outcome
+    try:
+        if identity.of(job.config) != job.code:
+            outcome.refusal = (
+                "A worker's code differs from the code that this study started with. "
+                "If you edited a learner meanwhile, run the command again."
+            )
+            return outcome
+        _run(job, folder, outcome)
+    except Diverged as error:
+        outcome.failure = Failure(FailureKind.DIVERGED, str(error))
+    except UserError as error:
+        outcome.failure = Failure(FailureKind.ERROR, str(error))
+    except Exception as error:  # it costs this run alone
+        outcome.failure = Failure(FailureKind.ERROR, f"{type(error).__name__}: {error}")
+        outcome.files["traceback.txt"] = traceback.format_exc().encode()
+    outcome.end_ms = now_ms()
+    return outcome
+
+
+def _run(job: Job, folder: Path, outcome: Outcome) -> None:
+    from brstudy.evaluation.run import evaluate
+    from brstudy.serving.model import OnlineModel
+
+    stream = _shared_stream(folder / job.stream_file)
+    evaluation, learner = evaluate(job.config, stream, job.seed, learn_all=job.keep_model)
+    if job.keep_model:
+        outcome.model = OnlineModel(learner, job.config["model"], stream.vocabulary()).to_bytes()
+    outcome.metrics, outcome.curves = evaluation.metrics, evaluation.curves
+    outcome.files = evaluation.files
+
+
+@lru_cache(maxsize=4)
+def _shared_stream(path: Path) -> Any:
+    """Its arrays are mapped from the file, so the workers of a machine share one copy."""
+    import joblib
+
+    return joblib.load(path, mmap_mode="r")

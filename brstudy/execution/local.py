@@ -1,0 +1,90 @@
+"""Runs jobs in worker processes on this machine."""
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from brstudy.execution.executor import Callback, Executor
+from brstudy.execution.jobs import Job, Outcome, lost
+from brstudy.support.paths import import_path
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ATTEMPTS = 2  # so that a worker killed from outside costs nothing, and a crashing run only itself
+
+
+def usable_cores() -> int:
+    from joblib import cpu_count  # it respects affinity and a container's quota
+
+    return cpu_count()
+
+
+class LocalExecutor(Executor):
+    """Each worker has its own pipes: a process pool fails every job when one worker dies."""
+
+    def __init__(self, n_workers: int, folder: Path) -> None:
+        self.n_workers = n_workers
+        self.workers = [_Worker(folder) for _ in range(n_workers)]
+        self.idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        for worker in self.workers:
+            self.idle.put(worker)
+        self.threads = ThreadPoolExecutor(n_workers)
+
+    def submit(self, job: Job, done: Callback) -> None:
+        self.threads.submit(self._run, job, done)
+
+    def close(self) -> None:
+        for worker in self.workers:
+            worker.close()
+        self.threads.shutdown(cancel_futures=True)
+
+    def _run(self, job: Job, done: Callback) -> None:
+        worker = self.idle.get()
+        try:
+            outcome = worker.run(job)
+        except Exception as error:  # the coordinator must hear back, whatever happened
+            outcome = lost(f"no worker could be started: {error}")
+        self.idle.put(worker)
+        done(outcome)
+
+
+class _Worker:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.closed = folder, False
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def run(self, job: Job) -> Outcome:
+        for _ in range(ATTEMPTS):
+            process = self.process = self.process or self._start()
+            assert process.stdin and process.stdout
+            if not self.closed:
+                with suppress(OSError, EOFError, pickle.UnpicklingError):
+                    pickle.dump(job, process.stdin)
+                    process.stdin.flush()
+                    return pickle.load(process.stdout)
+            self.process = None
+            process.kill()
+            with suppress(OSError):
+                process.communicate()
+            if self.closed:
+                break
+        return lost(f"the worker died (exit status {process.wait()})")
+
+    def close(self) -> None:
+        self.closed = True
+        if process := self.process:
+            process.kill()
+            process.wait()
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "brstudy.execution.worker", self.folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | ONE_THREAD | {"PYTHONPATH": import_path()},
+            start_new_session=True,  # Ctrl-C is for the coordinator to handle
+        )

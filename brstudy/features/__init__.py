@@ -1,0 +1,1 @@
+"""What does a learner read in place of the raw row?"""

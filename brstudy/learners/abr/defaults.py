@@ -1,0 +1,8 @@
+"""ABR's default settings, for its adapters too."""
+
+from typing import Final
+
+LR: Final = 0.01
+STACK_LR: Final = 0.1
+DEPTH: Final = 2
+WIDTH: Final = 192

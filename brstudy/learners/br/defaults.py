@@ -1,0 +1,16 @@
+"""BR's default settings, for its halves and its adapters too."""
+
+from typing import Final
+
+DELTA: Final = 4.0
+LR: Final = 0.001
+BLOCK_SIZE: Final = 100  # the paper's M
+N_BLOCKS: Final = 5  # the paper's m
+DEPTH: Final = 5
+WIDTH: Final = 256
+RIDGE: Final = 10.0
+DETECTOR: Final = "hddm_a"
+STABILITY: Final = "std"
+CALIBRATE: Final = False
+ENGINE: Final = "numba"
+DEVICE: Final = "cpu"

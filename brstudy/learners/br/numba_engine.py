@@ -1,0 +1,89 @@
+"""BR's numerical steps as kernels: float32 hidden layers under a float64 head on `[h, 1]`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from brstudy.kernels.jit import compiled
+from brstudy.kernels.layers import Layers
+from brstudy.kernels.linalg import add_scaled, argmax, copy, fill, softmax
+from brstudy.kernels.rls import BLOCK, RLS
+from brstudy.kernels.simd import padded_zeros
+from brstudy.schema import Array, State
+
+
+@compiled
+class NumbaEngine(NamedTuple):
+    """Both kinds of step return the class predicted before learning, or -1 on divergence."""
+
+    rate: float
+    layers: Layers
+    head: RLS
+    scores: Array
+    feature_gradient: Array
+    scratch: Array
+
+    def evaluate(self, x: Array) -> None:
+        features, width = self.head.query, self.layers.sizes[-1]
+        self.layers.forward(x)
+        copy(features, self.layers.values[-1], width)
+        features[width] = 1
+        self.head.score(features)
+        copy(self.scores, self.head.scores, len(self.scores))
+
+    def classify(self, x: Array) -> int:
+        self.evaluate(x)
+        return argmax(self.scores)
+
+    def rls_step(self, rows: Array, label: int) -> int:
+        """Learn `rows[0]`. The hidden layers are frozen, so later rows share its products."""
+        head, width = self.head, self.layers.sizes[-1]
+        if head.n_staged[0] == 0:
+            n = min(len(rows), head.room())
+            self.layers.forward_block(rows[:n], self.scratch)
+            for i in range(n):
+                row = head.rows[head.n_learnt[0] + i]
+                copy(row, self.scratch[0, i], width)
+                row[width] = 1
+            head.stage(n)
+        head.learn_staged(label)
+        copy(self.scores, head.scores, len(self.scores))
+        return argmax(self.scores)
+
+    def ogd_step(self, x: Array, label: int) -> int:
+        predicted = self.classify(x)
+        error = self.scores
+        softmax(error)
+        error[label] -= 1
+        fill(self.feature_gradient, 0.0)
+        for c in range(len(error)):
+            add_scaled(self.feature_gradient, error[c], self.head.weights[c])
+            add_scaled(self.head.weights[c], -self.rate * error[c], self.head.query)
+        copy(self.layers.gradients[-1], self.feature_gradient, self.layers.sizes[-1])
+        self.layers.backward(self.rate)
+        return predicted
+
+    def refit(self, X: Array, y: Array) -> None:
+        self.head.reset()
+        for i in range(len(y)):
+            self.rls_step(X[i:], y[i])
+
+    def scale_head(self, factor: float) -> None:
+        weights = self.head.weights
+        for c in range(len(weights)):
+            for j in range(weights.shape[1]):
+                weights[c, j] *= factor
+
+    def state(self) -> State:
+        return {"layers": self.layers.state(), "head": self.head.state()}
+
+
+def numba_engine(layers: Layers, head: RLS, rate: float) -> NumbaEngine:
+    return NumbaEngine(
+        rate=float(rate),
+        layers=layers,
+        head=head,
+        scores=np.zeros(len(head.weights)),
+        feature_gradient=padded_zeros(len(head.inverse)),
+        scratch=padded_zeros(2, BLOCK, layers.values.shape[1], dtype=np.float32),
+    )

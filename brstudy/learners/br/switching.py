@@ -1,0 +1,189 @@
+"""BR's switching rule (Liu, Wen and Liu), written once.
+
+It is compiled when the engine and the detector are, and runs as plain Python otherwise.
+The paper's M is `block_size`, m the length of `block_errors`, and e the stability constant.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from brstudy.kernels.jit import compiled
+from brstudy.kernels.linalg import copy
+from brstudy.learners.base import Event, EventKind
+from brstudy.learners.detectors import DRIFT, STABLE
+from brstudy.schema import Array, Schema, State
+
+MODES = ("rls", "ogd")
+RLS, OGD = 1, 2  # as saved models and traces number them
+_WARNED, _DRIFTED, _TO_OGD, _TO_RLS = range(4)
+_EVENTS = {
+    _WARNED: (EventKind.WARNING, None),
+    _DRIFTED: (EventKind.DRIFT, None),
+    _TO_OGD: (EventKind.SWITCH, "ogd"),
+    _TO_RLS: (EventKind.SWITCH, "rls"),
+}
+BUFFER = 1000  # samples kept for a refit, and outputs kept for calibration
+MAX_FACTOR = 100.0
+
+
+def switching_rule(
+    engine: Any, detector: Any, rule: "Rule", X: Array, y: Array, ahead: Array, log: "Log"
+) -> None:
+    for i in range(len(y)):
+        if len(ahead):
+            log.predictions[i] = engine.classify(ahead[i])
+        if rule.mode[0] == RLS:
+            predicted = engine.rls_step(X[i:], y[i])
+        else:
+            predicted = engine.ogd_step(X[i], y[i])
+        if predicted < 0:
+            log.predictions[i] = -1
+            return
+        if not len(ahead):
+            log.predictions[i] = predicted
+
+        signal = detector.update(predicted != y[i])
+        if signal == STABLE:
+            rule.n_buffered[0] = 0
+        else:
+            rule.buffer(X[i], y[i])
+
+        if signal == DRIFT:
+            n = min(rule.n_buffered[0], BUFFER)
+            engine.refit(rule.buffered_X[:n], rule.buffered_y[:n])
+            log.record(i, _DRIFTED, float(n))
+            if rule.mode[0] == OGD:
+                log.record(i, _TO_RLS, 0.0)
+            rule.mode[0], rule.n_buffered[0], rule.n_settling[0] = RLS, 0, 0
+            continue
+        if rule.n_buffered[0] == 1:
+            log.record(i, _WARNED, 0.0)
+
+        if rule.mode[0] == RLS:
+            stability = rule.stability(engine.scores, y[i], predicted != y[i])
+            if stability <= rule.delta:
+                if rule.calibrate:
+                    engine.scale_head(rule.calibration())
+                rule.mode[0] = OGD
+                log.record(i, _TO_OGD, stability)
+
+
+@compiled
+class Rule(NamedTuple):
+    """The rule's settings and memory."""
+
+    delta: float
+    block_size: int
+    use_variance: bool
+    calibrate: bool
+    mode: Array
+    n_settling: Array  # samples in RLS mode since the start or the last drift
+    block_errors: Array  # of the last m blocks
+    n_buffered: Array  # since the warning began
+    buffered_X: Array
+    buffered_y: Array
+    recent_scores: Array
+    recent_labels: Array
+
+    def buffer(self, x: Array, label: int) -> None:
+        slot = self.n_buffered[0] % BUFFER
+        copy(self.buffered_X[slot], x, len(x))
+        self.buffered_y[slot] = label
+        self.n_buffered[0] += 1
+
+    def stability(self, scores: Array, label: int, error: bool) -> float:
+        """Count one sample. Returns e at a block's end once m blocks are whole, else infinity."""
+        n, n_blocks = self.n_settling[0], len(self.block_errors)
+        self.n_settling[0] += 1
+        slot = n % len(self.recent_labels)
+        copy(self.recent_scores[slot], scores, len(scores))
+        self.recent_labels[slot] = label
+        block, position = divmod(n, self.block_size)
+        if position == 0:
+            self.block_errors[block % n_blocks] = 0
+        self.block_errors[block % n_blocks] += error
+        if position + 1 < self.block_size or block + 1 < n_blocks:
+            return math.inf
+        total = squares = 0  # whole numbers, so that e = δ is not decided by rounding
+        for errors in self.block_errors:
+            total += errors
+            squares += errors * errors
+        variance = (n_blocks * squares - total**2) * 1e4 / (n_blocks * self.block_size) ** 2
+        return variance if self.use_variance else math.sqrt(variance)
+
+    def calibration(self) -> float:
+        """The factor on the recent outputs that minimises their cross-entropy, by bisection."""
+        n, n_classes = self.recent_scores.shape
+        doubt = 1 / (n + 2)  # smoothed targets keep the factor finite when nothing was wrong
+        low, high = 1.0, MAX_FACTOR
+        for _ in range(16):
+            factor, slope = math.sqrt(low * high), 0.0
+            for i in range(n):
+                scores = self.recent_scores[i]
+                top, mass, expected, total = max(scores), 0.0, 0.0, 0.0
+                for score in scores:
+                    weight = math.exp(factor * (score - top))
+                    mass, expected, total = mass + weight, expected + weight * score, total + score
+                target = (1 - doubt) * scores[self.recent_labels[i]] + doubt * total / n_classes
+                slope += expected / mass - target
+            low, high = (low, factor) if slope > 0 else (factor, high)
+        return math.sqrt(low * high)
+
+    def state(self) -> State:
+        return {
+            "mode": self.mode,
+            "n_settling": self.n_settling,
+            "block_errors": self.block_errors,
+            "n_buffered": self.n_buffered,
+            "buffered_X": self.buffered_X,
+            "buffered_y": self.buffered_y,
+            "recent_scores": self.recent_scores,
+            "recent_labels": self.recent_labels,
+        }
+
+
+def new_rule(
+    schema: Schema, mode: str, delta: float, block_size: int, n_blocks: int, **options: bool
+) -> Rule:
+    n_recent = min(block_size * n_blocks, BUFFER)
+    return Rule(
+        delta=float(delta),
+        block_size=int(block_size),
+        mode=np.array([MODES.index(mode) + 1], np.int64),
+        n_settling=np.zeros(1, np.int64),
+        block_errors=np.zeros(n_blocks, np.int64),
+        n_buffered=np.zeros(1, np.int64),
+        buffered_X=np.zeros((BUFFER, schema.n_features), np.float32),
+        buffered_y=np.zeros(BUFFER, np.int64),
+        recent_scores=np.zeros((n_recent, schema.n_classes)),
+        recent_labels=np.zeros(n_recent, np.int64),
+        **options,
+    )
+
+
+@compiled
+class Log(NamedTuple):
+    """What one call of the rule produced."""
+
+    predictions: Array
+    events: Array  # row, key of _EVENTS, value
+    n_events: Array
+
+    def record(self, row: int, kind: int, value: float) -> None:
+        event = self.events[self.n_events[0]]
+        event[0], event[1], event[2] = row, kind, value
+        self.n_events[0] += 1
+
+
+def new_log(n_rows: int) -> Log:
+    return Log(np.full(n_rows, -1), np.empty((2 * n_rows, 3)), np.zeros(1, np.int64))
+
+
+def logged_events(log: Log, first_sample: int) -> list[Event]:
+    events = []
+    for row, key, value in log.events[: log.n_events[0]].tolist():
+        kind, mode = _EVENTS[int(key)]
+        events.append(Event(first_sample + int(row), kind, value, mode))
+    return events

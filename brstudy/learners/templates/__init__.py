@@ -1,0 +1,1 @@
+"""Bases that the bundled learners share."""

@@ -1,1 +1,0 @@
-"""Trained learners that are saved with their preprocessing."""

@@ -1,0 +1,71 @@
+"""Figures that set learners against each other."""
+
+import seaborn as sns
+from matplotlib.figure import Figure
+
+from brstudy.evaluation.statistics import ALPHA
+from brstudy.reports.figures.style import WIDTH, Plot, log_x, palette, panels
+from brstudy.reports.findings.comparison import TRIVIAL, ranking, ranks_table
+from brstudy.reports.findings.drift_response import by_kind
+from brstudy.reports.results import StudyResults
+
+
+def critical_difference_figure(study: StudyResults) -> Plot | None:
+    from scikit_posthocs import critical_difference_diagram
+
+    if (found := ranking(study)) is None:
+        return None
+    figure = Figure((0.8 * WIDTH, 1.2 + 0.16 * len(found.ranks)), layout="constrained")
+    critical_difference_diagram(
+        found.ranks,
+        found.wilcoxon_p,
+        ax=figure.add_subplot(),
+        label_fmt_left="{label} ({rank:.1f})  ",
+        label_fmt_right="  ({rank:.1f}) {label}",
+        color_palette=palette(study.final["learner"].unique()),
+    )
+    caption = (
+        "Average ranks. A bar joins learners that Holm-corrected Wilcoxon tests cannot tell apart."
+    )
+    if found.smallest_p >= ALPHA:
+        caption += " There are too few datasets for these tests to separate any pair."
+    return Plot("critical_difference", caption, figure)
+
+
+def speed_figure(study: StudyResults) -> Plot | None:
+    if (table := ranks_table(study)) is None:
+        return None
+    data = table.data.assign(accuracy=100 * table.data["accuracy"])
+    data = data[~data["learner"].isin(TRIVIAL)]  # they would squeeze the others into a corner
+    if data.empty:
+        return None
+    figure, (ax,) = panels(1, 1, 3.6)
+    colours = palette(study.final["learner"].unique())
+    sns.scatterplot(
+        data,
+        x="samples_per_second",
+        y="accuracy",
+        hue="learner",
+        palette=colours,
+        s=60,
+        legend=False,
+        ax=ax,
+    )
+    for row in data.itertuples():
+        place = (row.samples_per_second, row.accuracy)
+        ax.annotate(row.learner, place, (6, -3), textcoords="offset points")
+    log_x(ax)
+    ax.margins(0.1)
+    ax.set(xlabel="samples per second, one core", ylabel="mean accuracy %")
+    return Plot("accuracy_against_speed", "Accuracy against speed: up and right is better.", figure)
+
+
+def kinds_figure(study: StudyResults) -> Plot:
+    data = by_kind(study)
+    data = data.assign(accuracy=100 * data["accuracy"])
+    figure, (ax,) = panels(1, 1, 3.2, legend_rows=1)
+    colours = palette(study.final["learner"].unique())
+    sns.barplot(data, x="drift", y="accuracy", hue="learner", palette=colours, saturation=1, ax=ax)
+    ax.set(xlabel="", ylabel="mean accuracy %")
+    sns.move_legend(ax, "lower center", bbox_to_anchor=(0.5, 1), ncols=7, title=None, frameon=False)
+    return Plot("drift_types", "Each learner by kind of drift.", figure)

@@ -1,0 +1,139 @@
+"""Accuracy along the stream."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from brstudy.evaluation.curves import Curves
+from brstudy.reports.figures.style import Plot, palette, panels
+from brstudy.reports.results import Status, StudyResults
+from brstudy.study.manifest import Phase
+
+POINTS = 100
+MAX_LINES, MAX_STRIPS, MAX_PANELS = 16, 7, 24
+STRIP = 0.055  # of a panel's height
+
+
+def curves_figure(study: StudyResults) -> Plot | None:
+    """A panel per stream and a line per learner; a grid over several models, a panel for each."""
+    runs = study.final
+    if study.is_search or not study.axes:
+        return _curves(study, runs.assign(panel=runs["dataset"], line=runs["learner"]), "curves")
+    panel = runs["dataset"] + (" " + runs["model"] if len(study.models) > 1 else "")
+    return _curves(study, runs.assign(panel=panel, line=runs["setting"]), "curves")
+
+
+def winner_figure(study: StudyResults) -> Plot | None:
+    runs = study.runs[study.runs["phase"].isin([Phase.DEFAULT, Phase.TUNED])]
+    runs = runs.assign(panel=runs["dataset"] + " " + runs["model"], line=runs["phase"])
+    return _curves(study, runs, "winner")
+
+
+def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
+    runs = runs[runs["status"] == Status.FINISHED]
+    if runs.empty:
+        return None
+    all_lines, all_panels = runs["line"].unique(), runs["panel"].unique()
+    colours, titles = palette(all_lines[:MAX_LINES]), all_panels[:MAX_PANELS]
+    with_strips = len(colours) <= MAX_STRIPS
+    marks: dict[str, Any] = {}
+    figure, axes = panels(len(titles), 2, 2.3 if titles.size > 1 else 3.4, 1 + len(colours) // 5)
+    for ax, title in zip(axes, titles, strict=True):
+        rows = runs[(runs["panel"] == title) & runs["line"].isin(colours)]
+        lines = {line: study.curves(group) for line, group in rows.groupby("line", sort=False)}
+        lines = {line: curves for line, curves in lines.items() if curves}
+        if not lines:
+            continue
+        for line, curves in lines.items():
+            _draw_accuracy(ax, curves, colours[line])
+        low, high = ax.get_ylim()
+        ax.set_yticks(
+            [t for t in MaxNLocator(5).tick_values(low, high) if low <= t <= min(high, 100)]
+        )
+        if with_strips:
+            marks |= _draw_strips(ax, lines, colours)
+        marks |= _draw_true_drifts(ax, study, rows, colours)
+        if first := study.trainer(rows["trial"].iloc[0])["score_from"]:
+            ax.axvline(first, color="0.25", linestyle=":")
+            marks["held out from here"] = Line2D([], [], color="0.25", linestyle=":")
+        n = max(curves[0].ends[-1] for curves in lines.values())
+        ax.set(xlim=(0, n), xlabel="sample", ylabel="accuracy %")
+        ax.set_title(title, loc="left", fontweight="bold")
+        ax.xaxis.set_major_locator(MaxNLocator(5))
+        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+    handles = {line: Line2D([], [], color=colour) for line, colour in colours.items()} | marks
+    figure.legend(handles.values(), handles, loc="upper center", ncols=7, frameon=False)
+    caption = "Accuracy along the stream: the mean over seeds, in a band of one standard deviation."
+    if "alarm" in marks or "RLS mode" in marks:
+        caption += (
+            " Each strip below a panel belongs to the line of its colour: it is shaded as more "
+            "seeds are in RLS mode, and ticked at the first seed's alarms."
+        )
+    if len(all_lines) > MAX_LINES or len(all_panels) > MAX_PANELS:
+        caption += f" Only the first {MAX_LINES} lines and {MAX_PANELS} panels are drawn."
+    return Plot(name, caption, figure)
+
+
+def _draw_true_drifts(
+    ax: Axes, study: StudyResults, runs: pd.DataFrame, colours: dict[str, Any]
+) -> dict[str, Any]:
+    """Where the lines' streams drift at different samples, each takes its line's colour."""
+    trials = runs.groupby("line", sort=False)["trial"].first()
+    drifts = [(colours[line], study.stream(trial).drift_points) for line, trial in trials.items()]
+    if all(points == drifts[0][1] for _, points in drifts):
+        drifts = [("0.25", drifts[0][1])]
+    for colour, points in drifts:
+        width = 0.8 if len(points) < 30 else 0.2
+        where = ax.get_xaxis_transform()
+        ax.vlines(points, 0, 1, transform=where, color=colour, linestyle="--", linewidth=width)
+    if not any(points for _, points in drifts):
+        return {}
+    return {"true drift": Line2D([], [], color="0.25", linestyle="--", linewidth=0.8)}
+
+
+def _draw_accuracy(ax: Axes, curves: list[Curves], colour: Any) -> None:
+    ends = np.array(curves[0].ends)
+    sizes, starts = np.diff(ends, prepend=0), np.arange(0, len(ends), -(-len(ends) // POINTS))
+    correct = np.array([each.accuracy for each in curves]) * sizes
+    merged = np.add.reduceat(sizes, starts)
+    accuracy, x = (
+        100 * np.add.reduceat(correct, starts, axis=1) / merged,
+        merged.cumsum() - merged / 2,
+    )
+    mean, deviation = accuracy.mean(axis=0), accuracy.std(axis=0)
+    marker = "o" if len(x) < 10 else None
+    sns.lineplot(x=x, y=mean, color=colour, linewidth=1.1, marker=marker, estimator=None, ax=ax)
+    band = np.clip([mean - deviation, mean + deviation], 0, 100)
+    ax.fill_between(x, *band, color=colour, alpha=0.15, linewidth=0)
+
+
+def _draw_strips(
+    ax: Axes, lines: dict[Any, list[Curves]], colours: dict[str, Any]
+) -> dict[str, Any]:
+    """Returns the legend entries for what it drew."""
+    shown = {line: c for line, c in lines.items() if c[0].mode_shares or c[0].drifts}
+    low, high = ax.get_ylim()
+    height, marks = STRIP * (high - low), dict[str, Any]()
+    for place, (line, curves) in enumerate(shown.items()):
+        top = low - place * height
+        bottom, ends = top - 0.85 * height, curves[0].ends
+        shares = [each.mode_shares.get("rls", [0.0] * len(ends)) for each in curves]
+        pixels = np.tile([*to_rgb(colours[line]), 0.0], (1, len(ends), 1))
+        pixels[..., 3] = 0.1 + 0.7 * np.mean(shares, axis=0)
+        ax.imshow(pixels, extent=(0, ends[-1], bottom, top), aspect="auto", interpolation="none")
+        if "rls" in curves[0].mode_shares:
+            marks["RLS mode"] = Patch(color="0.45")
+        if alarms := curves[0].drifts:
+            places = np.unique(np.round(np.array(alarms) / ends[-1], 3)) * ends[-1]  # one per pixel
+            ax.vlines(places, bottom, top, color="black", linewidth=0.7)
+            marks["alarm"] = Line2D([], [], color="black", marker="|", linestyle="")
+    ax.set_ylim(low - len(shown) * height, high)
+    return marks

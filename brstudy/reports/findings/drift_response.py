@@ -1,0 +1,63 @@
+"""How learners meet known drifts, in all and by kind of drift."""
+
+import pandas as pd
+
+from brstudy.reports.findings.wording import NONE, number, spread
+from brstudy.reports.results import StudyResults
+from brstudy.reports.tables import Table
+from brstudy.support.words import listed
+
+_TITLES = {
+    "dip": "dip, points",
+    "recovery_samples": "recovery, samples",
+    "detection_delay": "delay, samples",
+    "missed_drifts": "missed",
+    "false_alarms": "false alarms",
+}
+
+
+def response_table(study: StudyResults) -> Table | None:
+    runs = study.final.dropna(subset="dip")
+    if runs.empty:
+        return None
+    learners = runs.groupby("learner", sort=False)
+    data = learners[list(_TITLES)].mean().astype(float)
+    silent = learners["n_drifts"].sum() == 0
+    data.loc[silent, ["missed_drifts", "false_alarms"]] = float("nan")
+    shown = pd.DataFrame({"learner": data.index})
+    for metric, title in _TITLES.items():
+        shown[title] = [number(value, metric) for value in data[metric]]
+    caption = (
+        "Means per run on the streams whose drifts are known: how far accuracy falls after one, "
+        f"how long it takes to return to 95% of its level, and the alarms. {NONE} marks a learner "
+        "that raised none."
+    )
+    return Table("drift_response", caption, data.reset_index(), shown)
+
+
+def by_kind(study: StudyResults) -> pd.DataFrame:
+    """Each stream counts once."""
+    metrics = ["accuracy", "dip", "recovery_samples"]
+    runs = study.final.assign(drift=[study.stream(t).drift_kind for t in study.final["trial"]])
+    streams = runs.groupby(["dataset", "drift", "learner"], sort=False)[metrics].mean()
+    return streams.groupby(["drift", "learner"], sort=False)[metrics].mean().reset_index()
+
+
+def kinds_table(study: StudyResults) -> Table:
+    data = by_kind(study)
+    shown = spread(data, ["learner"], "drift", lambda row: number(row.accuracy))
+    caption = "Accuracy in percent: the mean over the streams with each kind of drift."
+    return Table("drift_types", caption, data, shown)
+
+
+def kinds_findings(study: StudyResults) -> list[str]:
+    lines, winners = [], []
+    for kind, rows in by_kind(study).dropna(subset="accuracy").groupby("drift", sort=False):
+        top = rows.nlargest(2, "accuracy")
+        winners.append(top["learner"].iloc[0])
+        scores = [f"{row.learner} {number(row.accuracy)}%" for row in top.itertuples()]
+        lines.append(f"Under {kind} drift: {', then '.join(scores)}.")
+    leaders = list(dict.fromkeys(winners))
+    if len(leaders) == 1:
+        return [f"{leaders[0]} is the most accurate under every kind of drift.", *lines]
+    return [f"The lead depends on the kind of drift: {listed(leaders)} share it.", *lines]

@@ -1,0 +1,106 @@
+"""What every report has: its streams, its gaps, and a table of scores."""
+
+import pandas as pd
+
+from brstudy.config.labels import settings_label
+from brstudy.reports.findings.wording import NONE, mean_cell, number, summarise
+from brstudy.reports.results import Status, StudyResults
+from brstudy.reports.tables import Table
+
+
+def caveats(study: StudyResults) -> list[str]:
+    """What is missing from the results."""
+    runs, lines = study.runs, []
+    for name, dataset in study.datasets.items():
+        if ((runs["dataset"] == name) & (runs["status"] == Status.NO_DATA)).any():
+            lines.append(f"No data for {name}: {dataset.missing} A rerun fills in its rows.")
+    if n_failed := int((runs["status"] == Status.FAILED).sum()):
+        reason = runs.loc[runs["status"] == Status.FAILED, "reason"].mode()[0]
+        lines.append(
+            f"{n_failed} of {len(runs)} runs failed and are in no mean. Most often: {reason}"
+        )
+    if not study.manifest.finished or (runs["status"] == Status.PENDING).any():
+        lines.append("The study is not complete. Its command runs the rest.")
+    return lines
+
+
+def datasets_table(study: StudyResults) -> Table:
+    """A dataset has a row for each form that the study's settings give it."""
+    runs = study.final
+    facts = pd.DataFrame([vars(study.stream(trial)) for trial in runs["trial"]], runs.index)
+    columns = ["n_samples", "n_features", "n_classes", "drift_kind", "n_drifts"]
+    baselines = ["no_change_accuracy", "majority_accuracy"]
+    keys = pd.concat([_stream_names(study), facts[columns].astype({"n_drifts": "Int64"})], axis=1)
+    groups = pd.concat([keys, runs[baselines]], axis=1).groupby(
+        list(keys), sort=False, dropna=False
+    )
+    data = groups[baselines].mean().reset_index()
+    shown = pd.DataFrame(
+        {
+            "stream": data["dataset"],
+            "samples": data["n_samples"].map("{:,}".format),
+            "features": data["n_features"],
+            "classes": data["n_classes"],
+            "drift": data["drift_kind"],
+            "true drifts": [NONE if pd.isna(n) else str(n) for n in data["n_drifts"]],
+            "no-change %": data["no_change_accuracy"].map(number),
+            "majority %": data["majority_accuracy"].map(number),
+        }
+    )
+    caption = (
+        "The streams, with the accuracy of repeating the last label and of the majority class."
+    )
+    return Table("datasets", caption, data, shown)
+
+
+def _stream_names(study: StudyResults) -> pd.Series:
+    """Per final run, its dataset with the varied settings that change the stream or its scoring."""
+    names = []
+    for position in study.final["trial"]:
+        trial = study.trials[position]
+        own = {key: value for key, value in trial.params.items() if not key.startswith("model.")}
+        names.append(f"{trial.dataset} {settings_label(own)}".strip())
+    return pd.Series(names, study.final.index, name="dataset")
+
+
+def failures_table(study: StudyResults) -> Table | None:
+    failed = study.runs[study.runs["status"] == Status.FAILED]
+    if failed.empty:
+        return None
+    data = failed[["dataset", "model", *study.axes, "seed", "reason"]]
+    caption = f"{len(data)} failed runs"
+    if len(data) > 20:
+        caption += "; the first 20 are shown."
+    return Table("failures", caption, data, data.head(20).astype(object).fillna(NONE))
+
+
+_SCORES = {
+    "kappa": "kappa %",
+    "kappa_temporal": "kappa-t %",
+    "balanced_accuracy": "balanced %",
+    "macro_f1": "macro F1 %",
+    "n_drifts": "alarms",
+    "n_switches": "switches",
+    "samples_per_second": "samples/s",
+}
+
+
+def scores_table(study: StudyResults) -> Table:
+    keys = ["dataset", "learner"]
+    data = summarise(study.final, keys)
+    others = [*_SCORES, "no_change_accuracy", "cpu_seconds"]
+    data = data.join(study.final.groupby(keys)[others].mean(), on=keys)
+    shown = data[keys].assign(**{"accuracy %": [mean_cell(row) for row in data.itertuples()]})
+    shown["no-change %"] = data["no_change_accuracy"].map(number)
+    for metric, title in _SCORES.items():
+        shown[title] = [number(value, metric) for value in data[metric]]
+    caption = "Means over seeds. Kappa-t compares with repeating the last label: below 0 is worse."
+    return Table("scores", caption, data.rename(columns={"mean": "accuracy"}), shown)
+
+
+def run_findings(study: StudyResults) -> list[str]:
+    return [
+        f"On {row.dataset}, {row.learner} classified {number(row.accuracy)}% of the samples "
+        f"correctly; repeating the last label gives {number(row.no_change_accuracy)}%."
+        for row in scores_table(study).data.dropna(subset="accuracy").head(12).itertuples()
+    ]

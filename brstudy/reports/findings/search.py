@@ -1,0 +1,132 @@
+"""The report of a search: did tuning help on data that it never saw?"""
+
+from functools import lru_cache
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from brstudy.config.labels import settings_label
+from brstudy.config.references import literal
+from brstudy.evaluation.metrics import merit
+from brstudy.evaluation.statistics import Interval, interval
+from brstudy.reports.findings.wording import NONE, by_seed, difference_cell, number, with_unit
+from brstudy.reports.results import CELL, Status, StudyResults
+from brstudy.reports.tables import Table
+from brstudy.study.manifest import Phase
+
+
+@lru_cache(maxsize=1)
+def held_out_table(study: StudyResults) -> Table:
+    metric, rows = study.objectives[0], []
+    tuning = {(t.dataset, t.model, t.number): t for t in study.trials if t.phase == Phase.TUNING}
+    finals = study.runs[study.runs["phase"].isin([Phase.TUNED, Phase.DEFAULT])]
+    for cell, runs in finals.groupby(CELL, sort=False):
+        scores = by_seed(runs, "phase", metric).reindex(columns=["tuned", "default"])
+        gain = interval(scores["tuned"] - scores["default"])
+        numbers = runs["number"].dropna()
+        winner = tuning[(*cell, numbers.iloc[0])] if len(numbers) else None
+        verdict = _verdict(gain, study.objective.sign) if len(numbers) else "not tuned"
+        verdict = "no data" if (runs["status"] == Status.NO_DATA).all() else verdict
+        means = scores.mean()
+        settings = settings_label(winner.params, digits=3) if winner else ""
+        tuning_score = winner.values[0] if winner and winner.values else None
+        rows.append(
+            [*cell, *gain, verdict, means["tuned"], means["default"], tuning_score, settings]
+        )
+    gains = ["difference", "ci_low", "ci_high", "n_seeds"]
+    data = pd.DataFrame(
+        rows, columns=[*CELL, *gains, "verdict", "tuned", "default", "tuning_score", "settings"]
+    )
+    shown = data[CELL].copy()
+    shown["tuned - default"] = [
+        difference_cell(Interval(*gain), metric) for gain in data[gains].itertuples(index=False)
+    ]
+    shown["verdict"] = data["verdict"]
+    for column in ("tuned", "default", "tuning_score"):
+        shown[column.replace("_", " ")] = [number(value, metric) for value in data[column]]
+    shown["settings"] = data["settings"].replace("", NONE)
+    caption = (
+        f"Held-out {with_unit(metric)} with fresh seeds, and the paired difference with its 95% "
+        "interval. The tuning score is the winner's on the data that chose it."
+    )
+    return Table("held_out", caption, data, shown)
+
+
+def search_findings(study: StudyResults) -> list[str]:
+    table = held_out_table(study)
+    searched = table.shown[table.data["difference"].notna()]
+    n_better = (searched["verdict"] == "better").sum()
+    lines = [
+        f"On held-out data, tuning beat the defaults in {n_better} of {len(searched)} searches."
+    ]
+    lines += [
+        f"{row['dataset']}, {row['model']}: {row['tuned - default']} in "
+        f"{with_unit(study.objectives[0])}; {row['verdict']}. Held out it scores {row['tuned']}, "
+        f"in tuning it scored {row['tuning score']}."
+        for _, row in searched.head(8).iterrows()
+    ]
+    states = study.trials_table()["state"].value_counts()
+    if len(states.drop("complete", errors="ignore")):
+        lines.append("Trials: " + ", ".join(f"{n} {state}" for state, n in states.items()) + ".")
+    return lines
+
+
+def complete_trials(study: StudyResults) -> pd.DataFrame:
+    trials = study.trials_table()
+    return trials[trials["state"] == "complete"]
+
+
+def pareto_front(study: StudyResults) -> pd.DataFrame:
+    """The complete trials that no other of their search beats in every objective."""
+    trials, kept = complete_trials(study), []
+    for _, rows in trials.groupby(CELL, sort=False):
+        merits = rows[study.objectives].to_numpy() * merit(
+            [1] * len(study.objectives), study.objectives
+        )
+        kept += [
+            index
+            for index, own in zip(rows.index, merits, strict=True)
+            if not ((merits >= own).all(axis=1) & (merits > own).any(axis=1)).any()
+        ]
+    return trials.loc[kept].drop(columns=["state", "value"])
+
+
+def pareto_table(study: StudyResults) -> Table | None:
+    if len(study.objectives) < 2:
+        return None
+    data = pareto_front(study).sort_values([*CELL, study.objectives[0]])
+    shown = data[[*CELL, "number"]].copy()
+    for metric in study.objectives:
+        shown[metric] = [number(value, metric) for value in data[metric]]
+    shown["settings"] = [
+        settings_label(row.dropna().to_dict(), 3) for _, row in data[study.axes].iterrows()
+    ]
+    caption = "The Pareto front on the tuning data. The winner is its best in the first objective."
+    return Table("pareto", caption, data, shown)
+
+
+def best_yaml(study: StudyResults) -> str:
+    """A study file that repeats each winner's held-out runs."""
+    points: list[dict[str, Any]] = []
+    for trial in study.trials:
+        if trial.phase == Phase.TUNED and trial.values and trial.config:
+            named = {
+                "dataset": {"name": trial.dataset} | trial.config["dataset"],
+                "model": {"name": trial.model} | trial.config["model"],
+            }
+            points.append({"score": trial.values[0], **trial.config, **named})
+    seeds = study.final["seed"].unique().tolist()
+    options = {"seeds": len(seeds), "objective": study.objectives[0], "points": points}
+    content = {"name": f"{study.name}_best", "seed": min(seeds, default=0), "study": options}
+    text = yaml.safe_dump(literal(content), sort_keys=False, allow_unicode=True)
+    return f"# Run again with: python -m brstudy +study=PATH/TO/best.yaml\n{text}"
+
+
+def _verdict(gain: Interval, sign: int) -> str:
+    if gain.n < 2:
+        return "too few seeds"
+    low, high = sorted([sign * gain.low, sign * gain.high])
+    if low > 0:
+        return "better"
+    return "worse" if high < 0 else "no clear difference"

@@ -1,0 +1,53 @@
+"""What the terminal shows when a study ends."""
+
+from collections.abc import Callable
+
+from brstudy.reports.findings import comparison, drift_response, overview, search, sensitivity
+from brstudy.reports.output.notebooks import notebook_name, suited_notebook
+from brstudy.reports.results import Status, StudyResults
+from brstudy.reports.tables import Table
+from brstudy.study.manifest import Phase, TrialState
+
+
+def headline(study: StudyResults) -> tuple[Table, list[str]]:
+    """The main table and the findings."""
+    kind = notebook_name(study)
+    if kind == "choose":
+        from brstudy.reports.findings.recommendation import recommendation, standings_table
+
+        return standings_table(study), recommendation(study)
+    table, findings = _HEADLINES.get(kind) or _HEADLINES[suited_notebook(study)]
+    return table(study), findings(study)
+
+
+_HEADLINES: dict[
+    str, tuple[Callable[[StudyResults], Table], Callable[[StudyResults], list[str]]]
+] = {
+    "run": (overview.scores_table, overview.run_findings),
+    "sensitivity": (sensitivity.sensitivity_table, sensitivity.sensitivity_findings),
+    "comparison": (comparison.accuracy_table, comparison.comparison_findings),
+    "ablation": (comparison.ablation_table, comparison.ablation_findings),
+    "drift_types": (drift_response.kinds_table, drift_response.kinds_findings),
+    "search": (search.held_out_table, search.search_findings),
+}
+
+
+def summary(study: StudyResults, table: Table, findings: list[str]) -> str:
+    return "\n".join(["", table.text(), "", table.caption, "", *findings, *overview.caveats(study)])
+
+
+def total_failure(study: StudyResults) -> str | None:
+    """Why there is no result at all, if there is none."""
+    runs = study.runs
+    tuning = [trial.state for trial in study.trials if trial.phase == Phase.TUNING]
+    if (study.final["status"] == Status.FINISHED).any() and set(tuning) != {TrialState.FAILED}:
+        return None
+    reasons = runs["reason"].dropna()
+    if (runs["status"] == Status.FAILED).any():
+        what = "trial" if (runs["status"] == Status.FINISHED).any() else "run"
+        return (
+            f"Every {what} failed. Most often: {reasons[runs['status'] == Status.FAILED].mode()[0]}"
+        )
+    if set(tuning) == {TrialState.FAILED}:
+        return f"Every trial failed: the objective {' or '.join(study.objectives)} is NaN here."
+    return f"No run has finished. {reasons.iloc[0] if len(reasons) else 'Run the study again.'}"

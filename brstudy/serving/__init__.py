@@ -1,0 +1,1 @@
+"""A model in use: its file, and raw rows in and labels out."""

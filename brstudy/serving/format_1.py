@@ -1,0 +1,78 @@
+"""Reads saved models of format 1, whose arrays were keyed by the attribute names of release 0.1."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from brstudy.schema import Array
+
+_LAYERS = "(weights|biases)"
+_RLS = "(inverse|weights|gains|negated_gains|n_learnt)"
+
+# From a path below the old learner to today's name. What no rule matches was a setting or scratch.
+_RENAMED = {
+    "n_learnt|chunk_X|chunk_y|last|counts": r"\g<0>",
+    # BR and its halves, HBP and IADM
+    rf"core\.layers\.{_LAYERS}": r"layers.\1",
+    r"detector\.state": "detector.memory",
+    r"rule\.(mode|n_settling|block_errors|n_buffered|buffered_.|recent_\w+)": r"rule.\1",
+    rf"core\.head\.{_RLS}": r"head.\1",
+    rf"core\.heads\.{_LAYERS}": r"heads.\1",
+    r"core\.(shares|weights|\w+_memory)": r"\1",
+    r"core\.attention\.(first|second|last|biases)": r"attention.\1",
+    # The frozen networks
+    r"layers\.\d+": r"\g<0>",
+    rf"heads\.\d+\.{_RLS}": r"\g<0>",
+    # ADL
+    r"seed|votes|momenta|last_signal|n_trained|input_sums": r"\g<0>",
+    r"layers\.\d+\.(units|head_bias|monitors)": r"\g<0>",
+    r"held\.0": "held.rows",
+    r"held\.1": "held.labels",
+    r"held\.2": "held.bits",
+    # BELS
+    r"broad\.\w+|grams|moments|weights|active|pool|voters|n_correct|n_scored": r"\g<0>",
+    # ABR
+    r"core\.(n_learnt|labels|cast_votes|cast_for)": r"stack.\1",
+    r"core\.panel\.scaler\.(centre|spread|previous|n_\w+|opening)": r"panel.scaler.\1",
+    rf"core\.panel\.(random_units|network|head|logistic)\.{_LAYERS}": r"panel.\1.\2",
+    r"core\.panel\.projection": "panel.projection",
+    rf"core\.panel\.fits\.(\d)\.rls\.{_RLS}": r"panel.fits.\1.rls.\2",
+    r"core\.panel\.fits\.(\d)\.detector\.state": r"panel.fits.\1.detector.memory",
+    r"core\.panel\.fits\.(\d)\.(warned_rows|warned_labels|n_warned)": r"panel.fits.\1.\2",
+    r"core\.panel\.neighbours\.(points|norms|labels|n_stored)": r"panel.neighbours.\1",
+}
+_LISTS_OF_SLOTS = ("active", "pool", "voters")  # BELS's
+
+
+def migrated_state(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """The state under the names of format 2."""
+    old = _numbers(header["state"]["learner"], "")
+    old |= _below("learner.learner.", arrays)
+    state = {f"scaler.{name}": array for name, array in _below("learner.scaler.", arrays).items()}
+    for path, array in old.items():
+        for pattern, name in _RENAMED.items():
+            if match := re.fullmatch(pattern, path):
+                state[f"learner.{match.expand(name)}"] = array
+                break
+    if header["config"]["_target_"].endswith(".IADM"):  # the one rate that changes
+        state["learner.rate"] = old["core.rate"]
+    return state
+
+
+def _below(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
+
+
+def _numbers(tree: Any, path: str) -> dict[str, Array]:
+    """The header held the numbers, and None in place of each array."""
+    if path in _LISTS_OF_SLOTS:
+        return {path: np.array(tree, np.int64)}
+    if isinstance(tree, int | float):
+        return {path: np.array(tree)}
+    found: dict[str, Array] = {}
+    if isinstance(tree, dict):
+        for name, part in tree.items():
+            found |= _numbers(part, f"{path}.{name}".lstrip("."))
+    return found

@@ -1,0 +1,71 @@
+"""Describes a study's trials in a manifest."""
+
+from brstudy.config.definition import Definition
+from brstudy.evaluation.protocol import Protocol
+from brstudy.study.manifest import (
+    DatasetEntry,
+    Manifest,
+    Phase,
+    SearchEntry,
+    StreamFacts,
+    TrialEntry,
+)
+from brstudy.study.trials import Trial
+
+MAX_DRIFTS_LISTED = 200  # more would only blacken a figure
+
+
+def describe(
+    definition: Definition, datasets: dict[str, DatasetEntry], trials: list[Trial], finished: bool
+) -> Manifest:
+    trials = in_study_order(trials, definition)
+    return Manifest(
+        name=definition.name,
+        finished=finished,
+        seed=definition.top.seed,
+        study=definition.study,
+        datasets=datasets,
+        streams={trial.stream_key: _stream_facts(trial) for trial in trials},
+        searches=[
+            SearchEntry(cell.base.dataset, cell.base.model, cell.space)
+            for cell in definition.cells
+            if cell.space
+        ],
+        trials=[trial_entry(trial) for trial in trials],
+    )
+
+
+def in_study_order(trials: list[Trial], definition: Definition) -> list[Trial]:
+    places = {(cell.base.dataset, cell.base.model): i for i, cell in enumerate(definition.cells)}
+    return sorted(trials, key=lambda trial: places[trial.point.dataset, trial.point.model])
+
+
+def trial_entry(trial: Trial) -> TrialEntry:
+    point = trial.point
+    return TrialEntry(
+        dataset=point.dataset,
+        model=point.model,
+        stream=trial.stream_key,
+        phase=trial.phase,
+        number=trial.number,
+        state=trial.state,
+        values=trial.values,
+        params=point.params,
+        config=None if trial.phase == Phase.TUNING else point.config,
+        runs={run.key: run.seed for run in trial.runs},
+    )
+
+
+def _stream_facts(trial: Trial) -> StreamFacts:
+    stream = trial.stream
+    n_samples = Protocol(**trial.point.config["trainer"]).length(stream)
+    drifts = [point for point in stream.drift_points or [] if point < n_samples]
+    return StreamFacts(
+        n_samples=n_samples,
+        n_features=stream.schema.n_features,
+        n_classes=stream.schema.n_classes,
+        recorded=stream.recorded,
+        drift_kind=stream.drift_kind,
+        n_drifts=None if stream.drift_points is None else len(drifts),
+        drift_points=drifts if len(drifts) <= MAX_DRIFTS_LISTED else [],
+    )

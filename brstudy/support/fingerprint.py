@@ -1,0 +1,74 @@
+"""Hashes of settings and of source code, for run identities and the compilation cache."""
+
+import ast
+import hashlib
+import json
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from brstudy.support.paths import PACKAGE
+
+# These check and explain; no number depends on them.
+_NOT_NUMERICAL = {
+    PACKAGE / "__init__.py",
+    PACKAGE / "errors.py",
+    *(PACKAGE / "support" / f"{name}.py" for name in ("fingerprint", "paths", "settings", "words")),
+}
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def source_files(module: str, root: Path | None = None) -> list[Path]:
+    """The file of `module` and of all it imports, however indirectly, from brstudy or `root`."""
+    found: set[Path] = set()
+    pending, seen = [module], set()
+    while pending:
+        parts = (name := pending.pop()).split(".")
+        home = PACKAGE.parent if parts[0] == PACKAGE.name else root
+        if name in seen or home is None:
+            continue
+        seen.add(name)
+        if len(parts) > 1:
+            pending.append(".".join(parts[:-1]))  # importing a module runs its package too
+        base = home.joinpath(*parts)
+        for path in (base.with_suffix(".py"), base / "__init__.py"):
+            if path not in _NOT_NUMERICAL and path.is_file():
+                found.add(path)
+                pending.extend(_imports(path, home))
+    return sorted(found)
+
+
+def code_digest(module: str, root: Path | None = None) -> str:
+    """Changes with the code that `module` can reach, but not with comments or docstrings."""
+    return digest(sorted(_parse(path.read_bytes())[0] for path in source_files(module, root)))
+
+
+def _imports(path: Path, root: Path) -> Iterator[str]:
+    folders = path.relative_to(root).parts[:-1]
+    for level, name in _parse(path.read_bytes())[1]:
+        package = folders[: len(folders) - level + 1] if level else ()
+        if module := ".".join(part for part in (*package, *name.split(".")) if part):
+            yield module
+
+
+@cache
+def _parse(source: bytes) -> tuple[str, list[tuple[int, str]]]:
+    """A file's digest, and its imports as (relative level, name)."""
+    tree = ast.parse(source)
+    imports: list[tuple[int, str]] = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imports += [(0, alias.name) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            module = node.module or ""
+            imports.append((node.level, module))
+            imports += [(node.level, f"{module}.{alias.name}") for alias in node.names]
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and (
+            ast.get_docstring(node, clean=False) is not None
+        ):
+            node.body = node.body[1:] or [ast.Pass()]
+    return digest(ast.unparse(tree)), imports

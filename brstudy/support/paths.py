@@ -1,0 +1,24 @@
+"""Where bundled files and the user's cache are."""
+
+import os
+import sys
+from pathlib import Path
+
+import platformdirs
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def bundled(folder: str) -> Path:
+    """`conf`, `studies` or `notebooks`: a checkout's own, or the copy inside a wheel."""
+    in_wheel = PACKAGE / "_data"
+    return (in_wheel if in_wheel.is_dir() else PACKAGE.parent) / folder
+
+
+def cache_dir() -> Path:
+    return Path(os.environ.get("BRSTUDY_CACHE_DIR") or platformdirs.user_cache_dir("brstudy"))
+
+
+def import_path() -> str:
+    """A PYTHONPATH under which a child process imports what this one does."""
+    return os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)

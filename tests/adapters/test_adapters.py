@@ -1,0 +1,47 @@
+"""The scikit-learn and River interfaces."""
+
+import numpy as np
+import pytest
+from helpers import make_learner, model_config
+from river import checks, datasets, evaluate, metrics, preprocessing
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import brstudy
+from brstudy.streams.generators import LED
+
+
+@parametrize_with_checks([brstudy.BRClassifier(depth=2, width=64), brstudy.ABRClassifier(width=32)])
+def test_scikit_learns_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_partial_fit_is_the_learner_that_studies_run():
+    rows, labels = LED(n_samples=900).arrays(0)
+    names = np.array(list("abcdefghij"))
+    classifier, learner = brstudy.BRClassifier(), make_learner(model_config("br"), LED.schema)
+    for part in np.split(np.arange(800), 4):
+        classifier.partial_fit(rows[part], names[labels[part]], classes=names)
+    learner.test_then_train(rows[:800], labels[:800])
+    assert (classifier.predict(rows[800:]) == names[learner.predict(rows[800:])]).all()
+    with pytest.raises(ValueError, match="greater than 0"):
+        brstudy.BRClassifier(lr=-1).fit(rows, labels)
+
+
+@pytest.mark.parametrize("kind", ["RiverBRClassifier", "RiverABRClassifier"])
+def test_rivers_estimator_checks(kind):
+    model = getattr(brstudy, kind)
+    checks.check_estimator(model(**next(model._unit_test_params())))
+
+
+def test_a_river_pipeline_meets_classes_and_categories_as_they_appear():
+    pipeline = preprocessing.StandardScaler() | brstudy.RiverABRClassifier()
+    assert (
+        evaluate.progressive_val_score(datasets.ImageSegments(), pipeline, metrics.Accuracy()).get()
+        > 0.88
+    )
+
+    pipeline = preprocessing.OneHotEncoder() | brstudy.RiverBRClassifier(depth=1, width=32)
+    for colours in ["ab"] * 30 + ["abcde"] * 30:
+        for colour in colours:
+            pipeline.learn_one({"colour": colour}, colour.upper())
+    assert [pipeline.predict_one({"colour": colour}) for colour in "abcde"] == list("ABCDE")

@@ -1,0 +1,136 @@
+import functools
+import gzip
+import hashlib
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+from helpers import ROOT
+from river.datasets import synth
+
+from brstudy.config.catalog import config_files
+from brstudy.config.loader import Loader
+from brstudy.errors import DataUnavailable, UserError
+from brstudy.streams import generators as g
+from brstudy.streams.downloads import PublicFile
+from brstudy.streams.public import MNIST, Electricity, Weather
+from brstudy.support.building import build
+
+CONFIGS = {name: Loader(ROOT).option("dataset", name) for name in config_files("dataset", ROOT)}
+GENERATED = [name for name, config in CONFIGS.items() if ".generators." in config["_target_"]]
+
+
+@pytest.mark.parametrize("drift", ["abrupt", "gradual", "incremental", "recurring"])
+@pytest.mark.parametrize("name", GENERATED)
+def test_generators_are_seeded_and_a_short_stream_starts_a_long_one(name, drift):
+    config = CONFIGS[name] | {"concept_length": 1000, "drift": drift, "drift_width": 200}
+    stream, shorter = build(config | {"n_samples": 3000}), build(config | {"n_samples": 2100})
+    X, y = stream.arrays(1)
+    assert X.shape == (3000, stream.schema.n_features) and y.max() < stream.schema.n_classes
+    assert list(stream.drift_points) == [1000, 2000]
+    assert (shorter.arrays(1)[0] == X[:2100]).all() and (shorter.arrays(1)[1] == y[:2100]).all()
+    assert (stream.arrays(2)[0] != X).any()
+
+
+def test_sine_changes_exactly_at_its_drift_points():
+    X, y = g.Sine(400, 100).arrays(0)
+    slow, fast = X[:, 1] < np.sin(X[:, 0]), X[:, 1] < 0.5 + 0.3 * np.sin(3 * np.pi * X[:, 0])
+    assert (y == np.r_[slow[:100], ~slow[100:200], fast[200:300], ~fast[300:]]).all()
+
+
+@pytest.mark.parametrize("drift", ["gradual", "incremental"])
+def test_a_slow_drift_takes_over_linearly(drift):
+    X, y = g.Sine(20_000, 10_000, drift, drift_width=8000).arrays(0)
+    is_new = y != (X[:, 1] < np.sin(X[:, 0]))
+    shares = is_new[8000:].reshape(6, -1).mean(axis=1)
+    assert shares == pytest.approx([0, 0.125, 0.375, 0.625, 0.875, 1], abs=0.04)
+    by_place = abs(np.corrcoef(is_new[13_000:15_000], X[13_000:15_000, 0])[0, 1]) > 0.5
+    assert by_place == (drift == "incremental")
+
+
+def test_recurring_concepts_return():
+    X, y = g.Hyperplane(3000, 1000, "recurring", n_concepts=2).arrays(0)
+    planes = [
+        np.linalg.lstsq(X[i : i + 1000] - 0.5, y[i : i + 1000] - 0.5)[0] for i in (0, 1000, 2000)
+    ]
+    assert np.corrcoef(planes)[0, 2] > 0.97 > np.corrcoef(planes)[0, 1]
+
+
+def test_noise_imbalance_and_runs():
+    X, y = g.SEA(5000, label_noise=0.1).arrays(0)
+    assert (y != (X[:, 0] + X[:, 1] > 8)).mean() == pytest.approx(0.1, abs=0.015)
+    counts = np.bincount(g.Hyperplane(20_000, imbalance=10).arrays(0)[1])
+    assert counts[0] / counts[1] == pytest.approx(10, rel=0.1)
+    y = g.LED(20_000, run_length=10).arrays(0)[1]
+    assert len(y) / np.count_nonzero(np.diff(y)) == pytest.approx(10.5, rel=0.15)
+
+
+@pytest.mark.parametrize(("noise", "best"), [(0.02, 0.946), (0.1, 0.740)])
+def test_the_best_accuracy_on_led_is_the_known_one(noise, best):
+    X, y = g.LED(40_000, 40_000, noise=noise).arrays(0)
+    clean, labels = g.LED(200, noise=0).arrays(0)
+    digits = np.array([clean[labels == digit][0, :7] for digit in range(10)])
+    nearest = np.abs(X[:, None, :7] - digits).sum(axis=2).argmin(axis=1)
+    assert (nearest == y).mean() == pytest.approx(best, abs=0.006)
+
+
+@pytest.mark.parametrize("rule", range(4))  # River's fifth tests the salary where the loan is meant
+def test_agrawals_rules_are_rivers(rule):
+    X, y = zip(*synth.Agrawal(classification_function=rule, seed=0).take(2000), strict=True)
+    labels = g.Agrawal().rules(np.array([list(x.values()) for x in X]))[rule]
+    assert (labels == y).mean() > 0.99 or (labels != y).mean() > 0.99
+
+
+def test_waveform_has_rivers_class_means():
+    X, y = g.Waveform(6000, 6000).arrays(0)
+    rows, labels = zip(*synth.Waveform(seed=0).take(6000), strict=True)
+    theirs = np.array([list(row.values()) for row in rows])
+    peers = [theirs[np.array(labels) == c].mean(axis=0) for c in range(3)]
+    for c in range(3):
+        assert min(np.abs(X[y == c].mean(axis=0) - mean).max() for mean in peers) < 0.3
+
+
+@pytest.mark.parametrize("stream", [Electricity, Weather, MNIST])
+def test_public_streams_match_their_declared_shape(real_data, stream):
+    X, y = stream().arrays()
+    assert X.shape == (stream.n_samples, stream.schema.n_features)
+    assert list(np.unique(y)) == list(range(stream.schema.n_classes))
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    (folder := tmp_path / "site").mkdir()
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("BRSTUDY_DATA_URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("BRSTUDY_CACHE_DIR", str(tmp_path / "cache"))
+        yield folder
+        server.shutdown()
+
+
+FILE = PublicFile("data.gz", "http://127.0.0.1:9", hashlib.sha256(b"1,2,3").hexdigest())
+
+
+def test_a_download_is_checked_unpacked_and_happens_once(site):
+    (site / "data.gz").write_bytes(gzip.compress(b"1,2,3", 1))
+    assert FILE.read() == b"1,2,3"
+    (site / "data.gz").unlink()
+    assert FILE.read() == b"1,2,3"
+
+
+def test_a_wrong_download_is_not_kept(site):
+    with pytest.raises(DataUnavailable, match="download failed"):
+        FILE.read()
+    (site / "data.gz").write_bytes(gzip.compress(b"1,2,4"))
+    with pytest.raises(DataUnavailable, match="wrong checksum"):
+        FILE.read()
+    assert not (site.parent / "cache").exists()
+
+
+def test_a_supplied_file_is_checked(tmp_path, monkeypatch):
+    (tmp_path / "data.gz").write_bytes(b"something else")
+    monkeypatch.setenv("BRSTUDY_DATA_DIR", str(tmp_path))
+    with pytest.raises(UserError, match="not the published file"):
+        FILE.read()
