@@ -1,6 +1,7 @@
 defaults:
   - dataset: sine
   - model: br
+  - features: none
   - trainer: prequential
   - executor: local
   - _self_
@@ -23,5 +24,6 @@ study:
   pruner: none
   batch_size: 4
   tuning_fraction: 0.3
+  check_fraction: null  # of the held-out part, kept from the choice of a winner
   save_model: false
   notebook: null  # the one that suits the study

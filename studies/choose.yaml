@@ -1,7 +1,26 @@
 # Tunes the fast learners on one stream, recommends one and saves it.
 study:
-  models: [abr, br, rls, ogd, linear, no_change, majority]
-  seeds: 3
-  n_trials: 16
+  models:
+    - abr
+    - abr_plain
+    - refit
+    - refit_history
+    - br
+    - br_history
+    - linear
+    - linear_history
+    - rls
+    - ogd
+    - no_change
+    - majority
+    - label_history
+  variants:
+    abr_plain: {base: abr, history: false}
+    refit_history: {base: refit, features: history}
+    br_history: {base: br, features: history}
+    linear_history: {base: linear, features: history}
+  seeds: auto
+  n_trials: auto
+  check_fraction: 0.5
   save_model: true
   notebook: choose

@@ -14,6 +14,6 @@ study:
     - moving_rbf
     - rbf_recurring
     - regions
-  models: [abr, br, rls, ogd, linear, no_change]
+  models: [abr, br, rls, ogd, linear, no_change, label_history]
   seeds: 10
   notebook: drift_types

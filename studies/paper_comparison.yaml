@@ -1,7 +1,7 @@
 # Every learner on the paper's eight streams, with the networks at the paper's size.
 study:
   datasets: [sine, led, rbf, waveform, stagger, mnist, weather, electricity]
-  models: [br, abr, oselm, olrvfl, oledrvfl, iadm, bels, hbp, adl, linear, no_change, majority]
+  models: [br, abr, oselm, olrvfl, oledrvfl, iadm, bels, hbp, adl, linear, no_change, majority, label_history]
   seeds: 10
   notebook: comparison
   variants:  # five layers of 256 units, at rate 0.001

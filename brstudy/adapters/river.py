@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from river import base
 
-from brstudy.features.scaling import Scaled
+from brstudy.features.pipeline import Pipeline
 from brstudy.learners.abr import ABR
 from brstudy.learners.abr import defaults as abr_defaults
 from brstudy.learners.br import BR
@@ -25,12 +25,12 @@ Features = Mapping[Any, Any]
 class _GrowingClassifier(base.Classifier):
     _learner_class: ClassVar[Any]
 
-    def __init__(self, seed: int | None, replay: int) -> None:
+    def __init__(self, seed: Any, replay: int) -> None:
         self.seed, self.replay = seed, replay
         self._features: dict[Hashable, int] = {}
         self._classes: dict[Any, int] = {}
         self._recent: deque[tuple[Array, int]] = deque(maxlen=replay)
-        self._learner: Scaled | None = None
+        self._learner: Pipeline | None = None
         self._settings()
 
     @property
@@ -56,7 +56,7 @@ class _GrowingClassifier(base.Classifier):
         if self._learner is None:
             return {}
         row = _row(x, self._features, self._learner.schema.n_features)
-        shares = self._learner.predict_proba(row[None])[0, : len(self._classes)] + 1e-12
+        shares = self._learner.predict_proba(row[None])[0, : len(self._classes)]
         return dict(zip(self._classes, (shares / shares.sum()).tolist(), strict=True))
 
     def _settings(self) -> dict[str, Any]:
@@ -65,7 +65,7 @@ class _GrowingClassifier(base.Classifier):
         }
         return checked(self._learner_class, own)
 
-    def _regrown(self, old: Schema) -> Scaled:
+    def _regrown(self, old: Schema) -> Pipeline:
         def room(needed: int, had: int) -> int:  # doubling keeps the rebuilds few
             return had if needed <= had else max(needed, 2 * had)
 
@@ -73,27 +73,27 @@ class _GrowingClassifier(base.Classifier):
             room(max(len(self._features), 1), old.n_features),
             room(max(len(self._classes), 2), old.n_classes),
         )
-        learner = Scaled(self._learner_class(schema, self.seed, **self._settings()))
+        learner = Pipeline.of(self._learner_class, schema, self.seed, **self._settings())
         self._teach(learner, list(self._recent))
         return learner
 
     @staticmethod
-    def _teach(learner: Scaled, samples: list[tuple[Array, int]]) -> None:
-        X = np.full((len(samples), learner.schema.n_features), np.nan)
+    def _teach(learner: Pipeline, samples: list[tuple[Array, int]]) -> None:
+        X = np.zeros((len(samples), learner.schema.n_features))
         for padded, (row, _) in zip(X, samples, strict=True):
             padded[: len(row)] = row
         learner.test_then_train(X, np.array([label for _, label in samples], np.int64))
-        learner.events.clear()  # nobody reads them here, and the stream may never end
+        learner.take_events()
 
 
 def _row(x: Features, features: Mapping[Hashable, int], size: int) -> Array:
-    """An absent feature is a gap."""
-    row = np.full(size, np.nan)
+    """As everywhere in River, an absent feature is zero. None and NaN are gaps."""
+    row = np.zeros(size)
     for name, value in x.items():
-        if name in features and value is not None:
-            if isinstance(value, str):
-                raise ValueError(f"The feature {name!r} is text. Put a OneHotEncoder before it.")
-            row[features[name]] = value
+        if isinstance(value, str):
+            raise ValueError(f"The feature {name!r} is text. Put a OneHotEncoder before it.")
+        if name in features:
+            row[features[name]] = np.nan if value is None else value
     return row
 
 

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from brstudy.features.scaling import Scaled
+from brstudy.features.pipeline import Pipeline
 from brstudy.learners.abr import ABR
 from brstudy.learners.abr import defaults as abr_defaults
 from brstudy.learners.br import BR
@@ -68,13 +68,14 @@ class _OnlineClassifier(ClassifierMixin, BaseEstimator):
             seed = check_random_state(seed).randint(2**31)
         plain = {key: v.item() if isinstance(v, np.generic) else v for key, v in settings.items()}
         schema = Schema(self.n_features_in_, len(classes))
-        self.learner_ = Scaled(self._learner(schema, seed, **checked(self._learner, plain)))
+        self.learner_ = Pipeline.of(self._learner, schema, seed, **checked(self._learner, plain))
         self.classes_ = classes
 
     def _learn(self, X: Array, y: Array) -> Self:
         if len(strangers := np.setdiff1d(y, self.classes_)):
             raise ValueError(f"The labels {strangers} are not among the classes {self.classes_}.")
         self.learner_.test_then_train(X, np.searchsorted(self.classes_, y))
+        self.learner_.take_events()
         return self
 
 

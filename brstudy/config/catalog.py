@@ -5,7 +5,7 @@ from pathlib import Path
 from brstudy.support.paths import bundled
 
 MEMBERS = ("dataset", "model")  # the groups of which a study may hold several options
-GROUPS = (*MEMBERS, "trainer", "executor")
+GROUPS = (*MEMBERS, "features", "trainer", "executor")
 
 
 def group_folders(group: str, directory: Path) -> list[Path]:

@@ -4,9 +4,9 @@ This is the one order of precedence. Each layer overrides those before it:
 
 1. the defaults of the dataset's or model's class;
 2. the bundled `conf/config.yaml`, and the chosen file of each group;
-3. the model's entry in `study.variants`, or the entry in `study.points`;
-4. the user's `conf/config.yaml`;
-5. the study's file, after the files in its defaults list;
+3. the user's `conf/config.yaml`;
+4. the study's file, after the files in its defaults list;
+5. a dataset's or model's own entry in `study.datasets`, `study.variants` or `study.points`;
 6. the command line.
 
 A grid or a search then sets the keys that it varies, unless the command line has pinned them.
@@ -23,13 +23,14 @@ from brstudy.config.loader import Loader
 from brstudy.config.options import StudyOptions
 from brstudy.config.overrides import Overrides
 from brstudy.config.points import PARTS, setting_names, with_class_defaults
-from brstudy.config.references import References
+from brstudy.config.references import References, literal
 from brstudy.config.source import INLINE
 from brstudy.errors import UserError, unknown
 from brstudy.support.dotted import assign, dotted, lookup, remove
 from brstudy.support.settings import Settings, checked_value
 
 SEARCH = "search"  # in a model's file: its default space
+FILE = "file"  # the dataset that reads the user's own
 
 
 @dataclass
@@ -37,14 +38,17 @@ class Member:
     """One dataset or one model of a study."""
 
     name: str
-    settings: Settings
+    settings: Settings  # of its file
+    own: Settings = field(default_factory=dict)  # of its entry in the study, by dotted key
     space: Settings = field(default_factory=dict)
+    is_named: bool = True  # if not, a dataset takes the name of its file
 
 
 @dataclass
 class Pair:
     dataset: Member
     model: Member
+    features: Settings
     trainer: Settings
 
 
@@ -68,27 +72,27 @@ def compose(overrides: Overrides, directory: Path) -> Composition:
     _override_root(root, overrides)
 
     composition = Composition(root, [], References())
-    if points := _study_option(root, "points"):
-        composition.pairs = [_listed_pair(point, root["trainer"], overrides) for point in points]
-        names = {(pair.dataset.name, pair.model.name) for pair in composition.pairs}
-        if len(names) < len(points):
-            raise UserError("Two entries of study.points have the same dataset and model names.")
-        members = {
-            "dataset": [pair.dataset for pair in composition.pairs],
-            "model": [pair.model for pair in composition.pairs],
-        }
+    points = _study_option(root, "points")
+    if points:
+        composition.pairs = [_listed_pair(point, root, overrides) for point in points]
+        datasets = [pair.dataset for pair in composition.pairs]
+        models = [pair.model for pair in composition.pairs]
     else:
-        members = {}
-        for part in MEMBERS:
-            names_listed = _member_names(part, composition, overrides) or [chosen[part]]
-            members[part] = [_member(part, name, root, loader) for name in names_listed]
+        datasets, models = (
+            [
+                _member(part, entry, root, loader)
+                for entry in _entries(part, composition, overrides) or [chosen[part]]
+            ]
+            for part in MEMBERS
+        )
+        features = [_features(model, root, overrides, loader) for model in models]
         composition.pairs = [
-            Pair(dataset, model, root["trainer"])
-            for dataset in members["dataset"]
-            for model in members["model"]
+            Pair(dataset, model, own_features, root["trainer"])
+            for dataset in datasets
+            for model, own_features in zip(models, features, strict=True)
         ]
-    for part in MEMBERS:
-        _override_members(part, members[part], inline, overrides)
+    _override_members("dataset", datasets, inline, overrides)
+    _override_members("model", models, inline, overrides)
     return composition
 
 
@@ -99,7 +103,7 @@ def _override_root(root: Settings, overrides: Overrides) -> None:
     for key, value in overrides.values.items():
         if _part(key) not in MEMBERS:
             assign(root, key, value)
-    for section in ("trainer", "executor", "study"):
+    for section in ("features", "trainer", "executor", "study"):
         if not isinstance(root[section], dict):
             raise UserError(f"`{section}` must hold `key: value` lines.")
 
@@ -109,33 +113,57 @@ def _study_option(root: Settings, name: str) -> Any:
     return None if value is None else checked_value(StudyOptions, name, value, "study.")
 
 
-def _member_names(part: str, composition: Composition, overrides: Overrides) -> list[str] | None:
-    key = f"study.{part}s"
-    listed = lookup(composition.root, key)
-    if listed is not None:
+def _entries(part: str, composition: Composition, overrides: Overrides) -> list[Any] | None:
+    """Names; a dataset may also be given by its settings."""
+    key, listed = f"study.{part}s", None
+    if lookup(composition.root, key) is not None:
         listed = composition.references.resolve(composition.root, key)
         listed = checked_value(StudyOptions, f"{part}s", listed, "study.")
+        listed = [entry for i, entry in enumerate(listed) if entry not in listed[:i]]
     if part not in overrides.choices:
-        return listed and list(dict.fromkeys(listed))
+        return listed
     name = overrides.choices[part]
-    if key in overrides.values and listed and name not in listed:
+    matching = [entry for entry in listed or [] if name in _names_of(entry)]
+    if key in overrides.values and listed and not matching:
         raise UserError(f"{part}={name} narrows the study, but {key} does not list it.")
-    return [name]
+    return matching or [name]
 
 
-def _member(part: str, name: str, root: Settings, loader: Loader) -> Member:
+def _names_of(entry: str | Settings) -> list[str]:
+    if isinstance(entry, str):
+        return [entry]
+    return [str(entry.get("name")), Path(str(entry.get("path"))).name]
+
+
+def _member(part: str, entry: str | Settings, root: Settings, loader: Loader) -> Member:
     variants = (_study_option(root, "variants") or {}) if part == "model" else {}
     files = config_files(part, loader.directory)
-    if name not in variants and name not in files:
-        raise unknown(part, name, [*files, *variants])
-    changes = copy.deepcopy(variants.get(name, {}))
-    settings = loader.option(part, str(changes.pop("base", name)))
-    for key, value in changes.items():
-        assign(settings, key, value)
-    return Member(name, settings, settings.pop(SEARCH, None) or {})
+    if isinstance(entry, str) and (entry in variants or entry in files):
+        own = {"base": entry, **copy.deepcopy(variants.get(entry, {}))}
+        name, is_named = entry, entry != FILE
+    elif isinstance(entry, str) and not (part == "dataset" and set(entry) & set("./*")):
+        raise unknown(part, entry, [*files, *variants])
+    else:
+        own = {"base": FILE, **literal({"path": entry} if isinstance(entry, str) else entry)}
+        is_named = "name" in own or own["base"] != FILE
+        name = str(own.pop("name", own["base"]))
+    settings = loader.option(part, str(own.pop("base")))
+    return Member(name, settings, own, settings.pop(SEARCH, None) or {}, is_named)
 
 
-def _listed_pair(point: Settings, trainer: Settings, overrides: Overrides) -> Pair:
+def _features(model: Member, root: Settings, overrides: Overrides, loader: Loader) -> Settings:
+    """A variant may choose its own, as in `{base: refit, features: history}`."""
+    own = {key: model.own.pop(key) for key in list(model.own) if _part(key) == "features"}
+    parts = {"features": copy.deepcopy(root["features"])}
+    if isinstance(own.get("features"), str):
+        option = own.pop("features")
+        if "features" not in overrides.choices:
+            parts["features"] |= loader.option("features", option)
+    _assign_parts(parts, dotted(own) | overrides.values)
+    return parts["features"]
+
+
+def _listed_pair(point: Settings, root: Settings, overrides: Overrides) -> Pair:
     """An entry of `study.points`, as `best.yaml` holds them."""
     for key, value in point.items():
         if key not in (*PARTS, "score"):
@@ -143,30 +171,52 @@ def _listed_pair(point: Settings, trainer: Settings, overrides: Overrides) -> Pa
         if key != "score" and not isinstance(value, dict | None):
             raise UserError(f"`{key}` in study.points must hold `key: value` lines.")
     parts = {part: copy.deepcopy(point.get(part) or {}) for part in PARTS}
-    parts["trainer"] = trainer | parts["trainer"]
-    for key, value in overrides.values.items():
-        if _part(key) not in MEMBERS and _part(key) in PARTS:
+    dataset, model = (_listed_member(part, parts.pop(part)) for part in MEMBERS)
+    for part in parts:
+        own = {} if part in overrides.choices else parts[part]
+        parts[part] = copy.deepcopy(root[part]) | own
+    _assign_parts(parts, overrides.values)
+    return Pair(dataset, model, **parts)
+
+
+def _listed_member(part: str, entry: Settings) -> Member:
+    name = str(entry.pop("name", part))
+    return Member(name, {key: entry[key] for key in entry if key == "_target_"}, entry)
+
+
+def _assign_parts(parts: dict[str, Settings], values: Settings) -> None:
+    for key, value in values.items():
+        if _part(key) in parts:
             assign(parts, key, value)
-    dataset, model = (Member(str(parts[part].pop("name", part)), parts[part]) for part in MEMBERS)
-    return Pair(dataset, model, parts["trainer"])
 
 
 def _override_members(
     part: str, members: list[Member], inline: Settings, overrides: Overrides
 ) -> None:
     """Give each `part.key` value to those of the study's datasets or models that take the key."""
-    values = {k: v for k, v in (inline | overrides.values).items() if _part(k) == part}
-    if part in values:
+    if part in inline:
         raise UserError(f"`{part}` must name a {part} or hold `key: value` lines.")
-    if (target := values.pop(f"{part}._target_", None)) is not None:
-        for member in members:
-            member.settings["_target_"] = target
+    target = f"{part}._target_"  # first, since it decides which keys there are
+    for member in members:
+        given = (
+            overrides.values.get(target) or member.own.pop("_target_", None) or inline.get(target)
+        )
+        if given:
+            member.settings["_target_"] = given
 
-    for key, value in values.items():
-        # A file's value for a model that the command line has replaced is no mistake.
-        required = key in overrides.values or not overrides.replace_members(part)
-        for member in _takers(key, members, required):
-            assign(member.settings, key.partition(".")[2], copy.deepcopy(value))
+    def give(values: Settings, required: bool) -> None:
+        for key, value in values.items():
+            if _part(key) == part and key != target:
+                for member in _takers(key, members, required):
+                    assign(member.settings, key.partition(".")[2], copy.deepcopy(value))
+
+    # A file's value for a model that the command line has replaced is no mistake.
+    give(inline, required=not overrides.replace_members(part))
+    for member in members:
+        for key, value in member.own.items():
+            if key != "_target_":
+                assign(member.settings, key, value)
+    give(overrides.values, required=True)
     for key in overrides.removed:
         if _part(key) == part:
             for member in _takers(key, members, required=True):

@@ -10,7 +10,14 @@ from pathlib import Path
 from brstudy.config.catalog import is_bundled_study
 from brstudy.config.compose import compose
 from brstudy.config.expand import Cell, expand
-from brstudy.config.options import ExecutorOptions, StudyOptions, TopLevel
+from brstudy.config.options import (
+    AUTO,
+    MOST_AUTO_SEEDS,
+    MOST_AUTO_TRIALS,
+    ExecutorOptions,
+    StudyOptions,
+    TopLevel,
+)
 from brstudy.config.overrides import parse_overrides
 from brstudy.config.validate import check_cells, shared_options
 from brstudy.errors import UserError
@@ -39,9 +46,10 @@ class Definition:
     @property
     def n_runs(self) -> int:
         """At most: pruning and repeated points need fewer."""
-        searched = (self.study.n_trials or 0) + 2
+        n_trials, n_seeds = self.study.n_trials or 0, self.study.seeds
+        searched = (MOST_AUTO_TRIALS if n_trials == AUTO else n_trials) + 2
         sizes = [searched if c.space else math.prod(map(len, c.grid.values())) for c in self.cells]
-        return self.study.seeds * sum(sizes)
+        return (MOST_AUTO_SEEDS if n_seeds == AUTO else n_seeds) * sum(sizes)
 
 
 def define(arguments: Sequence[str], directory: Path) -> Definition:

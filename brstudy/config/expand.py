@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from brstudy.config.compose import Composition, Pair
@@ -47,6 +48,7 @@ def expand(composition: Composition, overrides: Overrides) -> list[Cell]:
         if space or study.get("n_trials"):
             cell.space = _own_space(base, space, pair.model.space, overrides)
         cells.append(cell)
+    _name_by_files(cells, composition.pairs)
     _require_takers(asked, cells, overrides)
     return cells
 
@@ -56,6 +58,7 @@ def _template(composition: Composition, pair: Pair) -> Template:
     parts = {
         "dataset": pair.dataset.settings,
         "model": pair.model.settings,
+        "features": with_class_defaults("features", pair.features),
         "trainer": with_class_defaults("trainer", pair.trainer),
     }
     return Template(composition.root | parts | {"study": study}, composition.references)
@@ -65,7 +68,32 @@ def _axes(study: Settings, name: str) -> Settings:
     axes = study.get(name) or {}
     if not isinstance(axes, dict):
         raise UserError(f"study.{name} must hold `key: value` lines.")
-    return dotted(axes, leaf_key="type")
+    axes = dotted(axes, leaf_key="type")
+    return {"features.kind" if key == "features" else key: axis for key, axis in axes.items()}
+
+
+def _name_by_files(cells: list[Cell], pairs: list[Pair]) -> None:
+    """A user's file is called by its name, or by its whole path if two share a name."""
+    paths = {}
+    for position, (cell, pair) in enumerate(zip(cells, pairs, strict=True)):
+        is_varied = "dataset.path" in (*cell.grid, *cell.space)
+        if not pair.dataset.is_named and cell.base.value("dataset.path") and not is_varied:
+            paths[position] = cell.base.value("dataset.path")
+    names = {path: Path(path).expanduser().absolute().name for path in paths.values()}
+    for position, path in paths.items():
+        is_shared = list(names.values()).count(names[path]) > 1
+        cells[position].base = replace(
+            cells[position].base, dataset=path if is_shared else names[path]
+        )
+
+    seen = set()
+    for cell in cells:
+        if (names_of_cell := (cell.base.dataset, cell.base.model)) in seen:
+            raise UserError(
+                f"Two entries of the study are both {cell.base.model} on {cell.base.dataset}. "
+                "Give each dataset its own `name`."
+            )
+        seen.add(names_of_cell)
 
 
 def _own_grid(base: Point, grid: Settings, overrides: Overrides) -> dict[str, list[Any]]:
@@ -75,7 +103,7 @@ def _own_grid(base: Point, grid: Settings, overrides: Overrides) -> dict[str, li
             raise UserError(f"study.grid.{key} must be a list of values.")
         if not base.has(key):
             continue
-        if key in overrides.values:
+        if overrides.pin(key):
             own[key] = [lookup(base.template.resolved(), key)]
         else:
             own[key] = [value for i, value in enumerate(values) if value not in values[:i]]
@@ -88,7 +116,7 @@ def _own_space(base: Point, space: Settings, models_own: Settings, overrides: Ov
     if not space or (not own and overrides.replace_members("model")):
         defaults = dotted({"model": models_own}, leaf_key="type")
         own = {key: parse_range(key, spec) for key, spec in defaults.items() if base.has(key)}
-    return {key: values for key, values in own.items() if key not in overrides.values}
+    return {key: values for key, values in own.items() if not overrides.pin(key)}
 
 
 def _require_takers(keys: set[str], cells: list[Cell], overrides: Overrides) -> None:

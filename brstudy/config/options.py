@@ -1,13 +1,15 @@
 """The top-level, `study` and `executor` settings: their names, types and ranges."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Final, Literal
 
 from annotated_types import Ge, Le, MinLen
 
 from brstudy.support.settings import Fraction, Offset, Size
 
 MAX_SEEDS = 10_000
+AUTO: Final = "auto"  # seeds or trials by the length of each stream
+MOST_AUTO_SEEDS, MOST_AUTO_TRIALS = 3, 16
 Names = Annotated[list[str], MinLen(1)]
 
 
@@ -27,19 +29,20 @@ class ExecutorOptions:
 
 @dataclass
 class StudyOptions:
-    datasets: Names | None = None
+    datasets: Annotated[list[str | dict[str, Any]], MinLen(1)] | None = None
     models: Names | None = None
     variants: dict[str, dict[str, Any]] = field(default_factory=dict)
-    seeds: Annotated[int, Ge(1), Le(MAX_SEEDS)] = 1
+    seeds: Annotated[int, Ge(1), Le(MAX_SEEDS)] | Literal["auto"] = 1
     grid: dict[str, Any] = field(default_factory=dict)
     points: list[dict[str, Any]] = field(default_factory=list)
-    n_trials: Size | None = None
+    n_trials: Size | Literal["auto"] | None = None
     space: dict[str, Any] = field(default_factory=dict)
     objective: str | Names = "accuracy"
     sampler: Literal["tpe", "random"] | dict[str, Any] = "tpe"
     pruner: Literal["none", "median", "wilcoxon"] | None = "none"
     batch_size: Annotated[int, Ge(1), Le(1024)] = 4
     tuning_fraction: Fraction = 0.3
+    check_fraction: Fraction | None = None
     save_model: bool = False
     notebook: str | None = None
 

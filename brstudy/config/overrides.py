@@ -17,6 +17,10 @@ class Overrides:
     values: dict[str, Any] = field(default_factory=dict)  # dotted key → value
     removed: list[str] = field(default_factory=list)
 
+    def pin(self, key: str) -> bool:
+        """Whether they fix a key that the study may vary."""
+        return key in self.values or (key == "features.kind" and "features" in self.choices)
+
     def replace_members(self, part: str) -> bool:
         """Whether they replace the datasets or the models that the study's file names."""
         return part in self.choices or f"study.{part}s" in self.values

@@ -1,4 +1,4 @@
-"""A point: one dataset, one model and the trainer, with every setting resolved and checked."""
+"""A point: one dataset and one model with their features and trainer, resolved and checked."""
 
 import copy
 import inspect
@@ -9,12 +9,16 @@ from typing import Any, cast
 from brstudy.config.references import References, has_references, literal
 from brstudy.errors import UserError
 from brstudy.evaluation.protocol import Protocol, RunConfig
+from brstudy.features.settings import FeatureSettings
 from brstudy.support.building import resolve, settings_of
 from brstudy.support.dotted import assign, lookup
 from brstudy.support.settings import SUPPLIED, Settings, checked, parameters
 
 PARTS = tuple(RunConfig.__annotations__)
-_FIXED_CLASSES = {"trainer": Protocol}  # the other parts name theirs as `_target_`
+_FIXED_CLASSES = {
+    "features": FeatureSettings,
+    "trainer": Protocol,
+}  # the other parts name theirs as `_target_`
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,8 @@ def with_class_defaults(part: str, config: Settings) -> Settings:
             complete[name] = config[name]
         elif is_plain and name not in SUPPLIED:
             complete[name] = literal(parameter.default)
+    if part == "features":  # its lists are made by factories
+        complete = vars(FeatureSettings()) | complete
     return complete | config
 
 

@@ -14,7 +14,10 @@ from brstudy.support.settings import Settings, checked, parameters
 
 DEFAULT_TRIALS = 20
 _SECTIONS = (*GROUPS, "study")
-_DECIDE_HELD_OUT = ("trainer.max_samples", "trainer.score_from", "dataset.n_samples")
+_DECIDE_HELD_OUT = (
+    "dataset.n_samples",
+    *(f"trainer.{key}" for key in ("max_samples", "score_from", "score_pending", "check_from")),
+)
 
 
 class Options(NamedTuple):

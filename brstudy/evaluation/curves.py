@@ -9,7 +9,7 @@ from brstudy.learners.base import EventKind
 from brstudy.schema import Array
 
 if TYPE_CHECKING:
-    from brstudy.evaluation.prequential import Trace
+    from brstudy.evaluation.trace import Trace
 
 MAX_POINTS = 1000  # longer streams get wider windows
 

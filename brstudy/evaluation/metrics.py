@@ -3,10 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from brstudy.evaluation.evidence import Evidence
+    from brstudy.evaluation.pools import Pool
+
+BASELINES = ("no_change", "majority", "label_history")
+LEARNER = "learner"  # beside them, in a run's scores
 
 
 class Direction(StrEnum):
@@ -17,7 +21,20 @@ class Direction(StrEnum):
 class Unit(Enum):
     SHARE = "a fraction in files, percent in tables"
     COUNT = "a whole number"
+    LOSS = "a small number, written with four decimals"
     NUMBER = "any other number"
+
+
+class Part(StrEnum):
+    """Of the scored samples."""
+
+    ALL = "all"
+    CHOICE = "choice"  # picks a winner
+    CHECK = "check"  # then scores it
+
+
+# Per part and pooled metric: the score, and after it the scores without each stretch, if any.
+PartScores = dict[Part, dict[str, list[float]]]
 
 
 @dataclass(frozen=True)
@@ -25,8 +42,8 @@ class Metric:
     name: str
     direction: Direction | None  # None: it describes a run, and cannot be an objective
     unit: Unit
-    compute: Callable[["Evidence"], float | None]  # None where the stream gives it no meaning
-    pooled: bool = False  # it needs only the tally, so it can be taken over any set of rows
+    compute: Callable[[Any], float | None]  # None where the stream gives it no meaning
+    pooled: bool  # it is computed from a `Pool` of any samples, and not from a run's `Evidence`
 
     @property
     def sign(self) -> int:
@@ -38,35 +55,77 @@ class Metric:
         return self.name.replace("_", " ")
 
 
+def _of_pool(
+    name: str, direction: Direction, unit: Unit, compute: Callable[["Pool"], float]
+) -> Metric:
+    return Metric(name, direction, unit, compute, pooled=True)
+
+
+def _of_run(
+    name: str,
+    direction: Direction | None,
+    unit: Unit,
+    compute: Callable[["Evidence"], float | None],
+) -> Metric:
+    return Metric(name, direction, unit, compute, pooled=False)
+
+
+def _baseline(name: str) -> Metric:
+    return _of_run(f"{name}_accuracy", None, Unit.SHARE, lambda run: run.baseline_accuracy(name))
+
+
 _UP, _DOWN = Direction.MAXIMIZE, Direction.MINIMIZE
 _TABLE = [
-    Metric("n_samples", None, Unit.COUNT, lambda run: run.tally.n_rows),
-    Metric("accuracy", _UP, Unit.SHARE, lambda run: run.tally.accuracy(), pooled=True),
-    Metric("kappa", _UP, Unit.SHARE, lambda run: run.tally.kappa(), pooled=True),
-    Metric("kappa_temporal", _UP, Unit.SHARE, lambda run: run.kappa_temporal()),
-    Metric("n_drifts", None, Unit.COUNT, lambda run: run.n_drifts),
-    Metric("n_switches", None, Unit.COUNT, lambda run: run.n_switches),
-    Metric("samples_per_second", _UP, Unit.NUMBER, lambda run: run.samples_per_second),
-    Metric("balanced_accuracy", _UP, Unit.SHARE, lambda run: run.tally.balanced(), pooled=True),
-    Metric("macro_f1", _UP, Unit.SHARE, lambda run: run.tally.macro_f1(), pooled=True),
-    Metric("cpu_seconds", _DOWN, Unit.NUMBER, lambda run: run.trace.cpu_seconds),
-    Metric("detection_delay", _DOWN, Unit.NUMBER, lambda run: run.mean_response("detection_delay")),
-    Metric("missed_drifts", _DOWN, Unit.COUNT, lambda run: run.missed_drifts()),
-    Metric("false_alarms", _DOWN, Unit.COUNT, lambda run: run.false_alarms()),
-    Metric("dip", _DOWN, Unit.SHARE, lambda run: run.mean_response("dip")),
-    Metric(
+    _of_run("n_samples", None, Unit.COUNT, lambda run: run.n_samples),
+    _of_pool("accuracy", _UP, Unit.SHARE, lambda pool: pool.tally.accuracy()),
+    _of_pool("kappa", _UP, Unit.SHARE, lambda pool: pool.tally.kappa()),
+    _of_pool("kappa_temporal", _UP, Unit.SHARE, lambda pool: pool.tally.kappa_temporal()),
+    _of_run("n_drifts", None, Unit.COUNT, lambda run: run.n_drifts),
+    _of_run("n_switches", None, Unit.COUNT, lambda run: run.n_switches),
+    _of_run("samples_per_second", _UP, Unit.NUMBER, lambda run: run.trace.samples_per_second),
+    _of_pool("balanced_accuracy", _UP, Unit.SHARE, lambda pool: pool.tally.balanced_accuracy()),
+    _of_pool("macro_f1", _UP, Unit.SHARE, lambda pool: pool.tally.macro_f1()),
+    _of_pool("log_loss", _DOWN, Unit.LOSS, lambda pool: pool.tally.log_loss()),
+    _of_pool("brier", _DOWN, Unit.LOSS, lambda pool: pool.tally.brier()),
+    _of_pool("roc_auc", _UP, Unit.SHARE, lambda pool: pool.roc_auc),
+    _of_pool("average_precision", _UP, Unit.SHARE, lambda pool: pool.average_precision),
+    _of_pool("calibration_error", _DOWN, Unit.LOSS, lambda pool: pool.tally.calibration_error()),
+    _of_run("cpu_seconds", _DOWN, Unit.NUMBER, lambda run: run.trace.cpu_seconds),
+    _of_run(
+        "detection_delay", _DOWN, Unit.NUMBER, lambda run: run.mean_response("detection_delay")
+    ),
+    _of_run("missed_drifts", _DOWN, Unit.COUNT, lambda run: run.missed_drifts()),
+    _of_run("false_alarms", _DOWN, Unit.COUNT, lambda run: run.false_alarms()),
+    _of_run("dip", _DOWN, Unit.SHARE, lambda run: run.mean_response("dip")),
+    _of_run(
         "recovery_samples", _DOWN, Unit.NUMBER, lambda run: run.mean_response("recovery_samples")
     ),
-    Metric("no_change_accuracy", None, Unit.SHARE, lambda run: run.baseline_accuracy("no_change")),
-    Metric("majority_accuracy", None, Unit.SHARE, lambda run: run.baseline_accuracy("majority")),
+    _of_run("n_learnt", None, Unit.COUNT, lambda run: run.trace.n_learnt),
+    *(_baseline(name) for name in BASELINES),
 ]
 METRICS = {metric.name: metric for metric in _TABLE}
 OBJECTIVES = [metric.name for metric in _TABLE if metric.direction]
 
 
+def pooled_scores(pools: Sequence["Pool"]) -> dict[str, list[float]]:
+    return {
+        metric.name: [float(metric.compute(pool) or 0.0) for pool in pools]
+        for metric in _TABLE
+        if metric.pooled
+    }
+
+
 def measure(run: "Evidence") -> dict[str, float]:
-    values = {metric.name: metric.compute(run) for metric in _TABLE} | run.mode_shares()
+    values = {metric.name: metric.compute(run) for metric in _TABLE if not metric.pooled}
+    values |= run.mode_shares()
+    for part, scores in run.scores.items():
+        values |= {metric_key(name, part): whole for name, (whole, *_) in scores.items()}
     return {name: float(value) for name, value in values.items() if value is not None}
+
+
+def metric_key(name: str, part: Part) -> str:
+    """Under which a run stores it. Only a pooled metric is taken part by part."""
+    return f"{part}/{name}" if part != Part.ALL and METRICS[name].pooled else name
 
 
 def merit(values: Sequence[float], objectives: Sequence[str]) -> list[float]:

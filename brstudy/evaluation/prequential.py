@@ -3,81 +3,102 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 from numba.core.event import install_timer
 
+from brstudy.errors import UserError
+from brstudy.evaluation.arrivals import Arrivals
 from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.trace import Trace, room_for_probabilities
+from brstudy.features.pipeline import Pipeline
 from brstudy.learners.base import Event, EventKind, Learner
-from brstudy.schema import Array
-from brstudy.streams.base import Stream
-
-
-@dataclass
-class Trace:
-    predictions: Array
-    labels: Array
-    modes: Array  # in which each sample was predicted: a place in `mode_names` from 1, or 0
-    mode_names: tuple[str, ...]
-    events: list[Event]  # at the sample after whose prediction they happened
-    seconds: float
-    cpu_seconds: float
-
-    def samples_of(self, kind: EventKind) -> list[int]:
-        return [event.sample for event in self.events if event.kind == kind]
+from brstudy.learners.steps import Steps
+from brstudy.schema import NO_LABEL, Array
+from brstudy.streams.base import Batch, Stream
 
 
 def run_prequential(
-    learner: Learner, stream: Stream, seed: int, protocol: Protocol, learn_all: bool = False
+    pipeline: Pipeline, stream: Stream, seed: int, protocol: Protocol, learn_all: bool = False
 ) -> Trace:
-    """Predict every sample; learn sample t − `label_delay` just after predicting sample t.
+    """Predict every row, and learn each label when it comes. A sample is a row with a label.
 
-    With `learn_all`, the labels still outstanding at the end are learnt too.
+    With `learn_all`, the labels that come after the last row are learnt too.
     """
-    n, delay, n_classes = protocol.length(stream), protocol.label_delay, stream.schema.n_classes
+    n, n_classes = protocol.length(stream), stream.schema.n_classes
     predictions, labels = np.zeros((2, n), np.min_scalar_type(n_classes))
-    waiting, clock, start = np.zeros((0, stream.schema.n_features)), _Clock(), 0
-    for X, y in stream.blocks(seed):
-        X, stop = X[: n - start], min(start + len(y), n)
-        labels[start:stop] = y[: len(X)]
-        n_early = min(max(delay - start, 0), len(X))  # predicted before any label arrives
-        n_due = len(X) - n_early
-        due = labels[start + n_early - delay :][:n_due].astype(np.int64)
-        rows = np.concatenate([waiting, X]) if delay else X
-        with clock.running():
-            if n_early:
-                predictions[start : start + n_early] = _valid(
-                    learner.predict(X[:n_early]), n_early, n_classes
-                )
-            if n_due and delay:
-                predicted = learner.test_ahead_then_train(rows[:n_due], due, X[n_early:])
-            elif n_due:
-                predicted = learner.test_then_train(X, due)
-        if n_due:
-            predictions[start + n_early : stop] = _valid(predicted, n_due, n_classes)
-        waiting, start = rows[n_due:], stop
-        if start == n:
-            break
+    probabilities = room_for_probabilities(n_classes, n)
+    arrivals, clock, events, start, n_learnt = Arrivals(protocol), _Clock(), [], 0, 0
 
-    events = [event._replace(sample=event.sample + delay) for event in learner.events]
-    if learn_all and len(waiting):
-        learner.test_then_train(waiting, labels[-len(waiting) :].astype(np.int64))
-    modes = _modes(learner, events, n)
+    for batch in _batches(stream, seed, n):
+        steps = arrivals.steps(batch)
+        with clock.running():
+            cast = pipeline.run(steps, batch.rows)
+        labelled = batch.labels != NO_LABEL
+        samples = slice(start, start + int(labelled.sum()))
+        labels[samples], predictions[samples] = batch.labels[labelled], cast.predictions[labelled]
+        probabilities[:, samples] = cast.probabilities[labelled].T
+        events += _placed(pipeline.take_events(), n_learnt, steps, labelled, start)
+        start, n_learnt = samples.stop, n_learnt + len(steps.labels)
+
+    if start <= protocol.score_from:
+        raise UserError(
+            f"The stream ended after {start:,} of its {n:,} samples, and none is scored."
+        )
+    if learn_all:
+        rest = arrivals.rest()
+        pipeline.run(rest, batch.rows.take(slice(0)))
+        n_learnt += len(rest.labels)
     return Trace(
-        predictions, labels, modes, learner.modes, events, clock.seconds, clock.cpu_seconds
+        predictions=predictions[:start],
+        labels=labels[:start],
+        probabilities=probabilities[:, :start],
+        modes=_modes(pipeline.learner, events, start),
+        mode_names=pipeline.learner.mode_names,
+        events=events,
+        first_scored=protocol.score_from,
+        n_learnt=n_learnt,
+        samples_per_second=start / clock.seconds,
+        cpu_seconds=clock.cpu_seconds,
     )
 
 
-def _valid(predicted: Array, n: int, n_classes: int) -> Array:
-    predicted = np.asarray(predicted)
-    if predicted.shape != (n,) or (predicted.astype(np.int64) % n_classes != predicted).any():
-        raise ValueError(f"the learner must return one class from 0 to {n_classes - 1} per row")
-    return predicted
+def _batches(stream: Stream, seed: int, n_samples: int) -> Iterator[Batch]:
+    """Up to the last sample. Those that a stream declared but does not yield are not made up."""
+    for batch in stream.batches(seed):
+        _check(batch, stream.schema.n_classes)
+        counts = np.cumsum(batch.labels != NO_LABEL)
+        if len(counts) == 0:
+            continue
+        if counts[-1] >= n_samples:
+            yield batch.head(int(np.searchsorted(counts, n_samples)) + 1)
+            return
+        n_samples -= int(counts[-1])
+        yield batch
+
+
+def _check(batch: Batch, n_classes: int) -> None:
+    n_rows, labels = len(batch.rows.features), batch.labels
+    if labels.shape != (n_rows,):
+        raise UserError(f"The stream gave {n_rows:,} rows with labels of shape {labels.shape}.")
+    if n_rows and not NO_LABEL <= labels.min() <= labels.max() < n_classes:
+        raise UserError(f"The stream's labels must lie between 0 and {n_classes - 1}.")
+
+
+def _placed(
+    events: list[Event], n_learnt: int, steps: Steps, labelled: Array, start: int
+) -> list[Event]:
+    """A learner counts the labels that it has learnt; a trace counts the samples predicted."""
+    if not events or not len(steps.labels):
+        return []
+    latest = start - 1 + np.concatenate([[0], np.cumsum(labelled)])[steps.rows_before()]
+    positions = np.clip([event.sample - n_learnt for event in events], 0, len(latest) - 1)
+    samples = np.maximum(latest[positions], 0).tolist()
+    return [event._replace(sample=sample) for event, sample in zip(events, samples, strict=True)]
 
 
 def _modes(learner: Learner, events: list[Event], n: int) -> Array:
-    numbers = {name: number for number, name in enumerate((None, *learner.modes))}
+    numbers = {name: number for number, name in enumerate((None, *learner.mode_names))}
     switches = [event for event in events if event.kind == EventKind.SWITCH]
     entered = [learner.initial_mode, *(event.mode for event in switches)]
     modes = np.array([numbers[name] for name in entered], np.uint8)

@@ -1,14 +1,26 @@
 """What a run is made of, and its `trainer` settings."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated
 
+import numpy as np
 from annotated_types import Ge, Le
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from brstudy.errors import UserError
+from brstudy.schema import Array
 from brstudy.streams.base import Stream
 from brstudy.support.settings import Count, Offset, Settings
+
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]+)")
+_SECONDS = {
+    **dict.fromkeys(["s", "sec", "second", "seconds"], 1),
+    **dict.fromkeys(["m", "min", "minute", "minutes"], 60),
+    **dict.fromkeys(["h", "hour", "hours"], 3600),
+    **dict.fromkeys(["d", "day", "days"], 86_400),
+    **dict.fromkeys(["w", "week", "weeks"], 7 * 86_400),
+}
 
 
 class RunConfig(TypedDict):
@@ -16,6 +28,7 @@ class RunConfig(TypedDict):
 
     dataset: Settings
     model: Settings
+    features: Settings
     trainer: Settings
 
 
@@ -23,11 +36,63 @@ class RunConfig(TypedDict):
 class Protocol:
     window: Count = 100
     max_samples: Count | None = None
-    label_delay: Annotated[int, Ge(0), Le(100_000)] = 0
+    label_delay: Annotated[int, Ge(0), Le(100_000)] | str = 0  # samples, or a duration
     score_from: Offset = 0  # earlier samples are learnt but not scored
+    score_pending: bool = True  # whether a label that has not come by the end is scored
+    check_from: Count | None = None  # the scored samples before and from here are also scored apart
+    keep_probabilities: bool = True  # in the trace
 
     def length(self, stream: Stream) -> int:
         n = min(stream.n_samples, self.max_samples or stream.n_samples)
         if self.score_from >= n:
             raise UserError(f"trainer.score_from={self.score_from} leaves none of {n} samples.")
+        if self.check_from and not self.score_from < self.check_from < n:
+            raise UserError(
+                f"trainer.check_from={self.check_from} must lie within the scored samples."
+            )
         return n
+
+    @property
+    def delay_seconds(self) -> float | None:
+        """None if the delay counts samples."""
+        if not isinstance(self.label_delay, str):
+            return None
+        found = _DURATION.fullmatch(self.label_delay.replace("D", "d"))
+        if not found or found[2] not in _SECONDS:
+            raise UserError(
+                f"trainer.label_delay={self.label_delay} is neither a number of rows nor a "
+                "duration such as 90s, 30min, 24h, 7d or 2w."
+            )
+        return float(found[1]) * _SECONDS[found[2]]
+
+    def known_by_end(self, stream: Stream) -> Array:
+        """Per sample, whether its label comes before the stream ends."""
+        n, timeline, seconds = self.length(stream), stream.timeline(), self.delay_seconds
+        if timeline and timeline.label_times is not None:
+            if self.label_delay:
+                raise UserError("Give dataset.label_time or trainer.label_delay, not both.")
+            return np.maximum(timeline.label_times[:n], timeline.times[:n]) < timeline.times[n - 1]
+        if seconds is None:
+            known = np.zeros(n, bool)
+            known[: max(n - int(self.label_delay), 0)] = True
+            return known
+        if timeline is None or not stream.schema.has_clock:
+            raise UserError(
+                f"trainer.label_delay={self.label_delay} needs rows with dates or times: name "
+                "their column in dataset.time, or give the delay as a number of rows."
+            )
+        return timeline.times[:n] + seconds < timeline.times[n - 1]
+
+    def require_something_to_learn(self, stream: Stream) -> None:
+        known = self.known_by_end(stream)
+        counts_samples = isinstance(self.label_delay, int) and self.label_delay > 0
+        if known.sum() <= (1 if counts_samples else 0):  # that one comes after the last prediction
+            cause = (
+                f"trainer.label_delay={self.label_delay}"
+                if self.label_delay
+                else "dataset.label_time"
+            )
+            raise UserError(
+                f"{cause} leaves nothing to learn: no label comes before the last of the "
+                f"{len(known):,} samples."
+            )

@@ -11,40 +11,91 @@ from scipy import special
 from brstudy.schema import Array
 
 ALPHA = 0.05
+N_COSINES = 4  # more would narrow the intervals, but miss slow dependence
 
 
 class Interval(NamedTuple):
     mean: float
     low: float
     high: float
-    n: int
+    n: int  # seeds
 
 
-def interval(values: ArrayLike) -> Interval:
-    """The mean with its 95% Student interval. NaN entries are left out."""
-    kept = np.asarray(values, float)
-    kept = kept[~np.isnan(kept)]
-    n, mean = len(kept), float(kept.mean()) if len(kept) else math.nan
-    if n < 2:
-        return Interval(mean, math.nan, math.nan, n)
-    margin = special.stdtrit(n - 1, 1 - ALPHA / 2) * kept.std(ddof=1) / math.sqrt(n)
-    return Interval(mean, mean - margin, mean + margin, n)
+class Estimate(NamedTuple):
+    mean: float
+    error: float  # its standard error; NaN if nothing shows it
+    freedom: float
+    n_seeds: int
+
+    def interval(self) -> Interval:
+        margin = special.stdtrit(self.freedom, 1 - ALPHA / 2) * self.error
+        return Interval(self.mean, self.mean - margin, self.mean + margin, self.n_seeds)
+
+    def p_value(self) -> float:
+        """Against a true mean of zero."""
+        if self.error < 1e-12:
+            return 1.0 if abs(self.mean) < 1e-12 else 0.0
+        return float(2 * special.stdtr(self.freedom, -abs(self.mean) / self.error))
+
+
+def estimate(scores: ArrayLike) -> Estimate:
+    """From a row per seed: its score, then any scores without each stretch of the stream.
+
+    Rows whose score is NaN are left out. The seeds' variance and the stretches' are added, with
+    Satterthwaite's degrees of freedom.
+    """
+    table = np.asarray(scores, float)
+    table = table[:, None] if table.ndim == 1 else table
+    table = table[~np.isnan(table[:, 0])]
+    n_seeds, sources = len(table), []
+    if n_seeds == 0:
+        return Estimate(math.nan, math.nan, 1, 0)
+    if n_seeds > 1:
+        sources.append((table[:, 0].var(ddof=1) / n_seeds, n_seeds - 1))
+    if table.shape[1] > 2:
+        sources.append(_variance_over_time(table.mean(axis=0)))
+    variance = sum(part for part, _ in sources) if sources else math.nan
+    freedom = variance**2 / sum(part**2 / own for part, own in sources) if variance > 1e-30 else 1
+    return Estimate(float(table[:, 0].mean()), math.sqrt(variance), freedom, n_seeds)
+
+
+def interval(scores: ArrayLike) -> Interval:
+    """The mean with its 95% interval. For one score per seed, that is Student's."""
+    return estimate(scores).interval()
+
+
+def _variance_over_time(scores: Array) -> tuple[float, int]:
+    """The variance of a pooled score, and its degrees of freedom, when stretches are dependent.
+
+    The jackknife turns the scores without each stretch into one value per stretch. Their slowest
+    cosine components then estimate the long-run variance (Lazarus, Lewis, Stock and Watson 2018).
+    """
+    whole, without = scores[0], np.where(np.isnan(scores[1:]), scores[0], scores[1:])
+    n = len(without)
+    values, freedom = n * whole - (n - 1) * without, min(N_COSINES, n - 1)
+    cosines = np.cos(np.pi * np.outer(np.arange(1, freedom + 1), np.arange(n) + 0.5) / n)
+    return float(np.mean(2 / n * (cosines @ (values - whole)) ** 2) / n), freedom
 
 
 def effect_p_value(scores: pd.DataFrame) -> float:
-    """Repeated-measures ANOVA of seeds (rows) by settings (columns); with two, a paired t-test."""
+    """Repeated-measures ANOVA of seeds (rows) by settings (columns); with two, a paired t-test.
+
+    Greenhouse and Geisser's correction allows for settings that differ unequally from each other.
+    """
     table = scores.dropna().to_numpy(float)
     n_seeds, n_settings = table.shape
     if n_seeds < 2 or n_settings < 2:
         return math.nan
     table = table - table.mean(axis=1, keepdims=True)
-    between, noise = n_seeds * (table.mean(axis=0) ** 2).sum(), table.var(axis=0).sum() * n_seeds
+    residuals = table - table.mean(axis=0)
+    between, noise = n_seeds * (table.mean(axis=0) ** 2).sum(), (residuals**2).sum()
     if between < 1e-24:
         return 1.0
     if noise < 1e-24:
         return 0.0
+    freedom = noise**2 / ((residuals @ residuals.T) ** 2).sum()  # ε times (settings − 1)
     ratio = between / noise * (n_seeds - 1)
-    return float(special.fdtrc(n_settings - 1, (n_settings - 1) * (n_seeds - 1), ratio))
+    return float(special.fdtrc(freedom, freedom * (n_seeds - 1), ratio))
 
 
 def holm(p_values: ArrayLike) -> Array:

@@ -10,6 +10,7 @@ from typing import Any
 from brstudy import __version__
 from brstudy.errors import Diverged, Failure, FailureKind, UserError
 from brstudy.evaluation.curves import Curves
+from brstudy.evaluation.metrics import PartScores
 from brstudy.evaluation.protocol import RunConfig
 from brstudy.execution.identity import CodeIdentity, library_versions
 
@@ -31,6 +32,7 @@ class Outcome:
     failure: Failure | None = None
     metrics: dict[str, float] = field(default_factory=dict)
     curves: Curves | None = None
+    scores: dict[str, PartScores] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     model: bytes | None = None
@@ -71,13 +73,17 @@ def execute(job: Job, folder: Path, identity: CodeIdentity) -> Outcome:
 
 def _run(job: Job, folder: Path, outcome: Outcome) -> None:
     from brstudy.evaluation.run import evaluate
-    from brstudy.serving.model import OnlineModel
 
     stream = _shared_stream(folder / job.stream_file)
-    evaluation, learner = evaluate(job.config, stream, job.seed, learn_all=job.keep_model)
+    evaluation, pipeline = evaluate(job.config, stream, job.seed, learn_all=job.keep_model)
     if job.keep_model:
-        outcome.model = OnlineModel(learner, job.config["model"], stream.vocabulary()).to_bytes()
+        from brstudy.serving.contents import Contents
+        from brstudy.serving.model_file import model_bytes
+
+        model, features = job.config["model"], job.config["features"]
+        outcome.model = model_bytes(Contents(model, features, stream.encoder(), pipeline))
     outcome.metrics, outcome.curves = evaluation.metrics, evaluation.curves
+    outcome.scores = evaluation.scores
     outcome.files = evaluation.files
 
 

@@ -1,1 +1,1 @@
-"""What does a learner read in place of the raw row?"""
+"""What does a learner read? The row, scaled, and what earlier rows and labels tell of it."""

@@ -109,3 +109,11 @@ def softmax(scores: Array) -> None:
         mass += scores[c]
     for c in range(len(scores)):
         scores[c] /= mass
+
+
+@helper
+def fade_and_count(counts: Array, label: int, span: float) -> None:
+    """Older counts weigh less, so that all add up to `span` at most."""
+    for c in range(len(counts)):
+        faded = counts[c] * (1 - 1 / span)
+        counts[c] = (faded if faded > 1e-20 else 0.0) + (c == label)  # subnormal numbers are slow

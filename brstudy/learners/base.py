@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from brstudy.learners.steps import NONE, Cast, Steps
 from brstudy.schema import Array, Schema, State
 
 
@@ -14,6 +15,14 @@ class EventKind(StrEnum):
     WARNING = "warning"
     DRIFT = "drift"
     SWITCH = "switch"
+
+
+class Inputs(StrEnum):
+    """What a learner reads."""
+
+    ROW = "the row"
+    HISTORY = "the row and the past"
+    LABELS = "earlier labels only"
 
 
 class Event(NamedTuple):
@@ -46,7 +55,7 @@ class Learner(ABC):
     ----------
     standardise
         False asks for the raw features, with gaps filled.
-    modes, initial_mode
+    mode_names, initial_mode
         The names of the ways in which the learner can work, if it switches between several.
     events
         Its warnings, drifts and switches.
@@ -64,9 +73,11 @@ class Learner(ABC):
     """
 
     standardise = True
-    modes: tuple[str, ...] = ()
+    mode_names: tuple[str, ...] = ()
     initial_mode: str | None = None
     savable: ClassVar[bool] = False  # whether it has a `state`
+    adds_classes: ClassVar[bool] = False  # whether that state fits a learner with more classes
+    memo_size = 0  # rows of one number per class, kept from a prediction until its label comes
 
     def __init__(self, schema: Schema, seed: int = 0) -> None:
         self.schema = schema
@@ -80,17 +91,35 @@ class Learner(ABC):
     def test_then_train(self, X: Array, y: Array) -> Array:
         """Predict each row, then learn it."""
 
-    def test_ahead_then_train(self, X: Array, y: Array, ahead: Array) -> Array:
-        """For late labels: predict `ahead[i]`, then learn `X[i]`."""
-        predictions = np.empty(len(y), np.int64)
-        for i in range(len(y)):
-            predictions[i] = self.predict(ahead[i : i + 1])[0]
-            self.test_then_train(X[i : i + 1], y[i : i + 1])
-        return predictions
-
     def predict_proba(self, X: Array) -> Array:
-        """A distribution over the classes for each row. Changes nothing."""
-        return np.eye(self.schema.n_classes)[self.predict(X)]
+        """A distribution over the classes for each row. Changes nothing.
+
+        Unless a subclass writes this, the predicted class gets all of it.
+        """
+        return self._certain_of(self.predict(X), len(X))
+
+    def cast(self, X: Array) -> Cast:
+        """Each row's class and probabilities. Changes nothing."""
+        return self.run_steps(Steps.asking(np.zeros(len(X), np.int64)), X, X[:0], self.new_memos(1))
+
+    def run_steps(self, steps: Steps, X: Array, told: Array, memos: Array) -> Cast:
+        """Predict the rows of `X`, and learn those of `told`, in the order of the steps."""
+        if steps.is_prompt and not self._has_probabilities:
+            predictions = self.test_then_train(X, steps.labels)
+            return Cast(np.asarray(predictions), self._certain_of(predictions, len(X)))
+        if len(told) == 0:
+            return self._cast_rows(X)
+        cast = Cast(np.empty(len(X), np.int64), np.empty((len(X), self.schema.n_classes)))
+        for row, label in zip(steps.asks.tolist(), steps.tells.tolist(), strict=True):
+            if row != NONE:
+                one = slice(row, row + 1)
+                cast.predictions[one], cast.probabilities[one] = self._cast_rows(X[one])
+            if label != NONE:
+                self._learn_row(told[label], int(steps.labels[label]))
+        return cast
+
+    def new_memos(self, n_slots: int) -> Array:
+        return np.zeros((n_slots, self.memo_size, self.schema.n_classes), np.float32)
 
     def state(self) -> State:
         """All that it has drawn or learnt. The names are those of the saved file: keep them."""
@@ -106,6 +135,40 @@ class Learner(ABC):
     def needs_code(cls, settings: Mapping[str, Any]) -> str | None:
         """What, in these settings, a file of arrays could not bring back."""
         return None
+
+    @classmethod
+    def inputs(cls, settings: Mapping[str, Any]) -> Inputs | None:
+        """None leaves it to the study's `features`."""
+        return None
+
+    @property
+    def _has_probabilities(self) -> bool:
+        return type(self).predict_proba is not Learner.predict_proba
+
+    def _cast_rows(self, X: Array) -> Cast:
+        predictions = np.asarray(self.predict(X))
+        probabilities = self._certain_of(predictions, len(X))
+        if self._has_probabilities:
+            shape, probabilities = probabilities.shape, np.asarray(self.predict_proba(X), float)
+            is_whole = (
+                probabilities.shape == shape
+                and abs(probabilities.sum(axis=1) - 1).max(initial=0) < 1e-3
+            )
+            if not is_whole or (probabilities < 0).any():
+                raise ValueError(
+                    f"predict_proba must return {shape[1]} shares per row that add up to 1"
+                )
+        return Cast(predictions, probabilities)
+
+    def _learn_row(self, x: Array, label: int) -> None:
+        self.test_then_train(x[None], np.array([label]))
+
+    def _certain_of(self, predictions: Array, n_rows: int) -> Array:
+        predictions, n_classes = np.asarray(predictions), self.schema.n_classes
+        shares = predictions.reshape(-1, 1) == np.arange(n_classes)
+        if predictions.shape != (n_rows,) or np.count_nonzero(shares) < n_rows:
+            raise ValueError(f"the learner must return one class from 0 to {n_classes - 1} per row")
+        return shares.astype(float)
 
 
 class RowLearner(Learner):
@@ -137,11 +200,11 @@ class RowLearner(Learner):
         return np.array([self.predict_one(x) for x in X], np.int64)
 
     def test_then_train(self, X: Array, y: Array) -> Array:
-        return self.test_ahead_then_train(X, y, X)
-
-    def test_ahead_then_train(self, X: Array, y: Array, ahead: Array) -> Array:
         predictions = np.empty(len(y), np.int64)
-        for i, label in enumerate(y.tolist()):
-            predictions[i] = self.predict_one(ahead[i])
+        for i, label in enumerate(np.asarray(y).tolist()):
+            predictions[i] = self.predict_one(X[i])
             self.learn_one(X[i], label)
         return predictions
+
+    def _learn_row(self, x: Array, label: int) -> None:
+        self.learn_one(x, label)

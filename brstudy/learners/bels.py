@@ -6,6 +6,8 @@ import numpy as np
 from annotated_types import Ge, Le
 from numpy.random import Generator
 
+from brstudy.kernels.distributions import LEAST_SQUARES
+from brstudy.kernels.products import product
 from brstudy.learners.templates.chunked import ChunkedLearner
 from brstudy.schema import Array, Schema, State
 from brstudy.support.settings import Size
@@ -33,8 +35,8 @@ class BroadFeatures:
         self.shrinkage = 0.0
 
     def transform(self, X: Array) -> Array:
-        Z = _unit_range(_with_bias(X) @ self.mapping, self.mapped_range)
-        return np.hstack([Z, np.tanh(self.shrinkage * _with_bias(Z) @ self.enhancement)])
+        Z = _unit_range(product(_with_bias(X), self.mapping), self.mapped_range)
+        return np.hstack([Z, np.tanh(product(self.shrinkage * _with_bias(Z), self.enhancement))])
 
     def update(self, X: Array) -> None:
         U = _with_bias(X)
@@ -70,7 +72,7 @@ class BroadFeatures:
 class BELS(ChunkedLearner):
     """Heads live in numbered slots; `active` (oldest first) and `pool` list the slots in use."""
 
-    standardise = False
+    score_kind = LEAST_SQUARES
 
     def __init__(
         self,
@@ -81,8 +83,10 @@ class BELS(ChunkedLearner):
         n_groups: Nodes = 5,
         n_enhancements: Annotated[int, Ge(1), Le(500)] = 50,
         scale_rows: bool = False,
+        standardise: bool = True,
     ) -> None:
         super().__init__(schema, seed, chunk_size)
+        self.standardise = standardise
         self.scale_rows, rng = scale_rows, np.random.default_rng(seed)
         self.broad = BroadFeatures(schema.n_features, (n_groups, group_size), n_enhancements, rng)
         n_inputs, n_slots = n_groups * group_size + n_enhancements, MAX_ACTIVE + MAX_POOL + 1
@@ -98,8 +102,11 @@ class BELS(ChunkedLearner):
     def features(self, X: Array) -> Array:
         return self.broad.transform(self._rows(X))
 
-    def scores(self, X: Array) -> Array:
-        return self._vote(self.features(X) @ self.weights[self.voters])
+    def _current_scores(self, X: Array) -> Array:
+        n_inputs, n_classes = self.weights.shape[1:]
+        weights = self.weights[self.voters].transpose(1, 0, 2).reshape(n_inputs, -1)
+        outputs = product(self.features(X), weights).reshape(len(X), len(self.voters), n_classes)
+        return self._vote(np.ascontiguousarray(outputs.transpose(1, 0, 2)))
 
     def state(self) -> State:
         return super().state() | {

@@ -48,6 +48,7 @@ class Linear(CompiledLearner):
     """With two classes this is ordinary logistic regression at twice the rate."""
 
     dtype = np.float64
+    adds_classes = True
 
     def __init__(self, schema: Schema, seed: int = 0, lr: Positive = 0.01) -> None:
         super().__init__(schema, seed)

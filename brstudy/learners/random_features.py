@@ -4,17 +4,21 @@ OS-ELM follows Liang et al. 2006. The other two are reconstructed from the abstr
 Hu and Suganthan. None of them forgets or reacts to drift.
 """
 
+from functools import reduce
+
 import numpy as np
 
+from brstudy.kernels.distributions import LEAST_SQUARES, PROBABILITIES
 from brstudy.kernels.jit import kernel
-from brstudy.kernels.linalg import add_product, copy
+from brstudy.kernels.linalg import add_product, copy, softmax
 from brstudy.kernels.rls import RLS, new_rls
 from brstudy.kernels.simd import padded_zeros
-from brstudy.learners.templates.block import BlockLearner, feature_rows, softmax
+from brstudy.learners.steps import NONE, Steps
+from brstudy.learners.templates.block import BlockLearner
 from brstudy.schema import Array, Schema, State
 from brstudy.support.settings import Depth, Positive, Width
 
-_ROWS = 256  # per pass, so that the features stay in the cache
+_STEPS = 256  # per pass, so that the features stay in the cache
 
 
 class _FrozenNetwork(BlockLearner):
@@ -40,43 +44,38 @@ class _FrozenNetwork(BlockLearner):
             self.layers[-1][:, :width] = rng.uniform(-1, 1, (fan_in + 1, width))
         head_inputs = width + schema.n_features + 1 if self.direct_links else width
         n_heads = depth if self.head_per_layer else 1
+        self.score_kind = LEAST_SQUARES if n_heads == 1 else PROBABILITIES
         self.heads = [new_rls(head_inputs, schema.n_classes, ridge) for _ in range(n_heads)]
 
     def features(self, X: Array) -> list[Array]:
         """What each head reads."""
-        inputs = X = feature_rows(X, self.schema)
-        ones, features = np.ones((len(X), 1), np.float32), []
+        inputs, ones, features = X, np.ones((len(X), 1), np.float32), []
         for layer in self.layers:
             sums = np.tile(layer[-1], (len(X), 1))
-            _add_product(sums, inputs, layer[:-1])
-            hidden = 0.5 + 0.5 * np.tanh(0.5 * sums[:, : self.width])  # a sigmoid with no overflow
+            _sigmoid_layer(sums, inputs, layer[:-1])
+            hidden = np.ascontiguousarray(sums[:, : self.width])
             inputs = np.hstack([hidden, X]) if self.head_per_layer else hidden
             if self.head_per_layer or layer is self.layers[-1]:
                 features.append(np.hstack([hidden, X, ones]) if self.direct_links else hidden)
         return features
 
-    def scores(self, X: Array) -> Array:
-        pairs = zip(self.features(X), self.heads, strict=True)
-        return self._combined(np.array([Z @ head.weights[:, : Z.shape[1]].T for Z, head in pairs]))
-
-    def _learn(self, X: Array, y: Array, ahead: Array) -> Array:
-        outputs = np.empty((len(self.heads), len(y), self.schema.n_classes))
-        for start in range(0, len(y), _ROWS):
-            rows = slice(start, start + _ROWS)
-            inputs = zip(self.features(X[rows]), self.features(ahead[rows]), strict=True)
-            for head, (Z, Z_ahead), out in zip(self.heads, inputs, outputs, strict=True):
-                _learn_head(head, Z, y[rows], Z_ahead, out[rows])
-        scores = self._combined(outputs)
-        return np.where(np.isfinite(scores).all(axis=1), scores.argmax(axis=1), -1)
+    def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
+        outputs = np.empty((len(self.heads), len(X), self.schema.n_classes))
+        for part, rows, labels in steps.cut_at(range(_STEPS, len(steps.asks), _STEPS)):
+            asked = self.features(X[rows])
+            learnt = asked if steps.is_prompt else self.features(told[labels])
+            for head, Z, Z_told, out in zip(self.heads, asked, learnt, outputs, strict=True):
+                _take_steps(head, part, Z, Z_told, out[rows])
+        if len(outputs) == 1:
+            return outputs[0]
+        _softmax_rows(outputs.reshape(-1, self.schema.n_classes))
+        return reduce(np.add, outputs) / len(outputs)
 
     def state(self) -> State:
         return super().state() | {
             "layers": {str(i): layer for i, layer in enumerate(self.layers)},
             "heads": {str(i): head.state() for i, head in enumerate(self.heads)},
         }
-
-    def _combined(self, outputs: Array) -> Array:
-        return softmax(outputs).mean(axis=0) if len(outputs) > 1 else outputs[0]
 
 
 class OSELM(_FrozenNetwork):
@@ -92,22 +91,39 @@ class OLedRVFL(_FrozenNetwork):
 
 
 @kernel
-def _add_product(out: Array, A: Array, B: Array) -> None:
-    add_product(out, out.shape[1], A, B)
+def _sigmoid_layer(sums: Array, inputs: Array, weights: Array) -> None:
+    """`sums` starts as the biases, and ends as the units' values."""
+    add_product(sums, sums.shape[1], inputs, weights)
+    for row in sums:
+        for j in range(len(row)):
+            # exp(-x) as a series raised to the 64th power: that vectorises, with the same bits
+            # on every processor.
+            t = -min(max(np.float64(row[j]), -20.0), 20.0) / 64
+            power = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120)))))
+            for _ in range(6):
+                power *= power
+            row[j] = 1 / (1 + power)
 
 
 @kernel
-def _learn_head(head: RLS, Z: Array, y: Array, ahead: Array, outputs: Array) -> None:
-    for i in range(len(y)):
-        if head.n_staged[0] == 0:
-            n = min(len(y) - i, head.room())
-            for k in range(n):
-                copy(head.rows[head.n_learnt[0] + k], Z[i + k], Z.shape[1])
-            head.stage(n)
-        if len(ahead):
-            copy(head.query, ahead[i], ahead.shape[1])
+def _softmax_rows(scores: Array) -> None:
+    for row in scores:
+        softmax(row)
+
+
+@kernel
+def _take_steps(head: RLS, steps: Steps, Z: Array, told: Array, outputs: Array) -> None:
+    for step in range(len(steps.asks)):
+        row, label = steps.asks[step], steps.tells[step]
+        if label == NONE:
+            copy(head.query, Z[row], Z.shape[1])
             head.score(head.query)
-            copy(outputs[i], head.scores, len(head.scores))
-        head.learn_staged(y[i])
-        if not len(ahead):
-            copy(outputs[i], head.scores, len(head.scores))
+        else:
+            if head.n_staged[0] == 0:
+                n = min(len(told) - label, head.room())
+                for k in range(n):
+                    copy(head.rows[head.n_learnt[0] + k], told[label + k], told.shape[1])
+                head.stage(n)
+            head.learn_staged(steps.labels[label])
+        if row != NONE:
+            copy(outputs[row], head.scores, len(head.scores))

@@ -2,8 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+from river.base import Classifier
+
 from brstudy.errors import UserError
+from brstudy.kernels.distributions import FLOOR
 from brstudy.learners.base import RowLearner
+from brstudy.learners.steps import Cast
 from brstudy.schema import Array, Schema
 
 
@@ -21,7 +26,6 @@ class RiverLearner(RowLearner):
 
     Examples
     --------
-    >>> import numpy as np
     >>> from river.naive_bayes import GaussianNB
     >>> learner = RiverLearner(Schema(1, 2), classifier=GaussianNB())
     >>> _ = learner.test_then_train(np.array([[0.0], [9], [1], [8]]), np.array([0, 1, 0, 1]))
@@ -42,5 +46,28 @@ class RiverLearner(RowLearner):
     def predict_one(self, x: Array) -> int:
         return int(self.classifier.predict_one(dict(enumerate(x.tolist()))) or 0)
 
+    def predict_proba(self, X: Array) -> Array:
+        return self._cast_rows(X).probabilities
+
     def learn_one(self, x: Array, y: int) -> None:
         self.classifier.learn_one(dict(enumerate(x.tolist())), y)
+
+    def _cast_rows(self, X: Array) -> Cast:
+        """A forest is slow, so it is asked once if its prediction is just its likeliest class."""
+        n_classes = self.schema.n_classes
+        predictions, shares = np.zeros(len(X), np.int64), np.zeros((len(X), n_classes))
+        takes_likeliest = type(self.classifier).predict_one is Classifier.predict_one
+        for i, x in enumerate(X):
+            try:
+                found = self.classifier.predict_proba_one(dict(enumerate(x.tolist())))
+            except NotImplementedError:
+                found = {self.predict_one(x): 1.0}
+            if takes_likeliest:
+                predictions[i] = max(found, key=found.get, default=0)
+            else:
+                predictions[i] = self.predict_one(x)
+            for label, share in found.items():
+                shares[i, int(label)] = share
+        shares[~(shares.sum(axis=1) > 0)] = 1  # it abstained
+        shares /= shares.sum(axis=1, keepdims=True)
+        return Cast(predictions, FLOOR + (1 - n_classes * FLOOR) * shares)

@@ -1,53 +1,81 @@
 """Baselines that ignore the features. A learner that loses to one has learnt nothing useful."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
+from brstudy.learners.base import Inputs
+from brstudy.learners.steps import Steps
 from brstudy.learners.templates.block import BlockLearner
 from brstudy.schema import Array, Schema, State
 
 
-class NoChange(BlockLearner):
-    """Repeats the last label it was given."""
-
+class Blind(BlockLearner):
     standardise = False
+
+    @classmethod
+    def inputs(cls, settings: Mapping[str, Any]) -> Inputs:
+        return Inputs.LABELS
+
+
+class NoChange(Blind):
+    """Repeats the last label it was given, and is as sure as that has been right."""
+
+    memo_size = 1
 
     def __init__(self, schema: Schema, seed: int = 0) -> None:
         super().__init__(schema, seed)
-        self.last = 0
+        self.last = self.n_right = self.n_judged = 0
 
-    def scores(self, X: Array) -> Array:
-        return np.tile(np.arange(self.schema.n_classes) == self.last, (len(X), 1)).astype(float)
+    def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
+        n_classes, n_known = self.schema.n_classes, steps.labels_before()
+        labels = np.concatenate([[self.last], steps.labels])
+        said = predicted = labels[n_known]
+        if not steps.is_prompt:
+            memos[steps.ask_slots, 0, 0] = predicted
+            said = memos[steps.tell_slots, 0, 0]
+        n_right = np.cumsum(np.concatenate([[self.n_right], said == steps.labels]))
 
-    def _learn(self, X: Array, y: Array, ahead: Array) -> Array:
-        labels = np.concatenate([[self.last], y])
-        self.last = int(labels[-1])
-        return labels[:-1]
+        rate = (n_right[n_known] + 1) / (self.n_judged + n_known + n_classes)
+        rate = np.maximum(rate, 1.001 / n_classes)  # it stays the most probable class
+        scores = np.repeat((1 - rate[:, None]) / max(n_classes - 1, 1), n_classes, axis=1)
+        scores[np.arange(len(X)), predicted] = rate
+        self.last, self.n_right = int(labels[-1]), int(n_right[-1])
+        self.n_judged += len(told)
+        return scores
 
     def state(self) -> State:
-        return super().state() | {"last": self.last}
+        return super().state() | {
+            "last": self.last,
+            "n_right": self.n_right,
+            "n_judged": self.n_judged,
+        }
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self.last = int(state["last"])
+        self.last, self.n_right = int(state["last"]), int(state["n_right"])
+        self.n_judged = int(state["n_judged"])
 
 
-class Majority(BlockLearner):
+class Majority(Blind):
     """Predicts the most frequent label so far."""
-
-    standardise = False
 
     def __init__(self, schema: Schema, seed: int = 0) -> None:
         super().__init__(schema, seed)
         self.counts = np.zeros(schema.n_classes, np.int64)
 
-    def scores(self, X: Array) -> Array:
-        return np.tile(self.counts / max(self.counts.sum(), 1), (len(X), 1))
-
-    def _learn(self, X: Array, y: Array, ahead: Array) -> Array:
-        arrivals = y[:, None] == np.arange(self.schema.n_classes)
-        counts = np.vstack([self.counts, arrivals]).cumsum(axis=0)
-        self.counts = counts[-1].copy()
-        return counts[:-1].argmax(axis=1)
+    def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
+        scores = shares_so_far(self.counts, steps)
+        self.counts += np.bincount(steps.labels, minlength=self.schema.n_classes)
+        return scores
 
     def state(self) -> State:
         return super().state() | {"counts": self.counts}
+
+
+def shares_so_far(counts: Array, steps: Steps) -> Array:
+    """Per row, the class shares among `counts`, the labels that precede it, and one of each."""
+    arrivals = steps.labels[:, None] == np.arange(len(counts))
+    smoothed = np.vstack([counts + 1, arrivals]).cumsum(axis=0)[steps.labels_before()]
+    return smoothed / smoothed.sum(axis=1, keepdims=True)

@@ -9,11 +9,13 @@ from types import ModuleType
 # Loaded on first use: the plotting libraries take seconds.
 _FOR_NOTEBOOKS = {
     "comparison": "findings.comparison",
+    "decisions": "findings.decisions",
     "drift_response": "findings.drift_response",
     "overview": "findings.overview",
     "recommendation": "findings.recommendation",
     "search": "findings.search",
     "sensitivity": "findings.sensitivity",
+    "choice_figures": "figures.choice",
     "comparison_figures": "figures.comparison",
     "curve_figures": "figures.curves",
     "search_figures": "figures.search",

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from brstudy.kernels.scaler import HORIZON, OPENING
 from brstudy.schema import Array
 
 _LAYERS = "(weights|biases)"
@@ -34,7 +35,6 @@ _RENAMED = {
     # BELS
     r"broad\.\w+|grams|moments|weights|active|pool|voters|n_correct|n_scored": r"\g<0>",
     # ABR
-    r"core\.(n_learnt|labels|cast_votes|cast_for)": r"stack.\1",
     r"core\.panel\.scaler\.(centre|spread|previous|n_\w+|opening)": r"panel.scaler.\1",
     rf"core\.panel\.(random_units|network|head|logistic)\.{_LAYERS}": r"panel.\1.\2",
     r"core\.panel\.projection": "panel.projection",
@@ -43,14 +43,43 @@ _RENAMED = {
     r"core\.panel\.fits\.(\d)\.(warned_rows|warned_labels|n_warned)": r"panel.fits.\1.\2",
     r"core\.panel\.neighbours\.(points|norms|labels|n_stored)": r"panel.neighbours.\1",
 }
+_NEW = r"features\..*|learner\.(n_right|n_judged|panel\.scaler\.opening_counts)"
 _LISTS_OF_SLOTS = ("active", "pool", "voters")  # BELS's
 
 
-def migrated_state(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """The state under the names of format 2."""
+def migrated_header(header: Mapping[str, Any]) -> dict[str, Any]:
+    """Its learner has no place for categories that are new, so its schema lists none."""
+    config, vocabulary = dict(header["config"]), header["vocabulary"]
+    if config["_target_"].endswith(".BELS"):
+        config["standardise"] = False
+    gaps = vocabulary.get("gaps", [])
+    numbers, categories = [], []
+    for column in vocabulary["columns"]:
+        common = {"name": column["name"], "gaps": gaps, "decimal": column.get("decimal", ".")}
+        if "categories" in column:
+            known = {"names": column["categories"], "loose": column.get("merged", True)}
+            blank_is_zero = column.get("blank_is_zero", False)
+            categories.append(common | {"vocabulary": known, "blank_is_zero": blank_is_zero})
+        else:
+            numbers.append(common)
+    classes = vocabulary["classes"]
+    target = {"name": "label", "classes": classes, "vocabulary": {"names": [*map(str, classes)]}}
+    return {
+        "config": config,
+        "features": {},
+        "schema": {key: header["schema"][key] for key in ("n_features", "n_classes", "prescaled")},
+        "encoder": {"numbers": numbers, "categories": categories, "clock": None, "target": target},
+    }
+
+
+def migrated_state(
+    header: Mapping[str, Any], arrays: Mapping[str, Array], fresh: Mapping[str, Array]
+) -> dict[str, Array]:
+    """The state under the names of format 2. What format 1 did not have starts `fresh`."""
     old = _numbers(header["state"]["learner"], "")
     old |= _below("learner.learner.", arrays)
-    state = {f"scaler.{name}": array for name, array in _below("learner.scaler.", arrays).items()}
+    state = {name: array for name, array in fresh.items() if re.fullmatch(_NEW, name)}
+    state |= _scaler(_below("learner.scaler.", arrays))
     for path, array in old.items():
         for pattern, name in _RENAMED.items():
             if match := re.fullmatch(pattern, path):
@@ -58,7 +87,22 @@ def migrated_state(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> di
                 break
     if header["config"]["_target_"].endswith(".IADM"):  # the one rate that changes
         state["learner.rate"] = old["core.rate"]
+    if header["config"]["_target_"].endswith(".ABR"):
+        ring = old["core.labels"]
+        state["learner.last_label"] = ring[(old["core.n_learnt"] - 1) % len(ring)]
     return state
+
+
+def _scaler(old: Mapping[str, Array]) -> dict[str, Array]:
+    """It kept a plain mean and variance. From those, today's goes on as if past its opening."""
+    n_seen, varied = old["n_seen"], old["squares"] > 0
+    counts = np.where(varied, np.clip(n_seen, OPENING + 1, HORIZON), 0).astype(np.int64)
+    return {
+        "features.scaler.centre": old["mean"],
+        "features.scaler.spread": np.sqrt(old["squares"] / np.maximum(n_seen, 1)),
+        "features.scaler.n_values": counts,
+        "features.scaler.n_changes": counts,
+    }
 
 
 def _below(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:

@@ -2,13 +2,42 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from brstudy.schema import Array, Schema
+from brstudy.schema import Array, Rows, Schema
+
+if TYPE_CHECKING:
+    from brstudy.tabular.encoder import Encoder
 
 BLOCK = 2048  # rows handed over at a time
+
+
+class Batch(NamedTuple):
+    rows: Rows
+    labels: Array  # NO_LABEL where there is none
+    label_times: Array | None  # on the clock of `rows.times`; infinite for never
+
+    def head(self, n_rows: int) -> "Batch":
+        label_times = None if self.label_times is None else self.label_times[:n_rows]
+        return Batch(self.rows.take(slice(n_rows)), self.labels[:n_rows], label_times)
+
+
+class Timeline(NamedTuple):
+    """Per sample. `times` never runs back."""
+
+    times: Array
+    label_times: Array | None
+
+
+@dataclass
+class Giveaway:
+    """A column that alone nearly decides the label."""
+
+    column: str
+    accuracy: float
 
 
 class Stream(ABC):
@@ -37,6 +66,7 @@ class Stream(ABC):
 
     n_samples: int
     recorded = False
+    positive_class: int | None = 1  # of two, for average precision; None is the rarer one
 
     @property
     @abstractmethod
@@ -45,6 +75,19 @@ class Stream(ABC):
     @abstractmethod
     def blocks(self, seed: int) -> Iterator[tuple[Array, Array]]:
         """Feature rows (NaN marks a gap) and class numbers, in order."""
+
+    def batches(self, seed: int) -> Iterator[Batch]:
+        """The blocks, with what only some streams have: categories, times, unlabelled rows."""
+        for X, y in self.blocks(seed):
+            yield Batch(Rows.plain(np.asarray(X)), np.asarray(y).astype(np.int64), None)
+
+    def timeline(self) -> Timeline | None:
+        """None if the rows have no times."""
+        return None
+
+    @property
+    def n_classes_present(self) -> int:
+        return self.schema.n_classes
 
     @property
     def drift_points(self) -> Sequence[int] | None:
@@ -72,17 +115,22 @@ class Stream(ABC):
         """A stream that starts with the same `n_samples` and whose schema reveals no later one."""
         return self
 
+    def knowing(self, known: Array) -> "Stream":
+        """Like this one, but its schema reveals only the labels of the `known` samples."""
+        return self
+
     def notes(self) -> list[str]:
         """What the user should be told about how the data was understood."""
         return []
 
-    def vocabulary(self) -> dict[str, Any]:
-        """The names of columns, categories and classes, which a saved model carries."""
-        names = [f"x{i}" for i in range(self.schema.n_features)]
-        return {
-            "columns": [{"name": name} for name in names],
-            "classes": list(range(self.schema.n_classes)),
-        }
+    def giveaways(self) -> list[Giveaway]:
+        return []
+
+    def encoder(self) -> "Encoder":
+        """How a saved model reads raw rows and labels."""
+        from brstudy.tabular.encoder import Encoder
+
+        return Encoder.numbered(self.schema)
 
     def arrays(self, seed: int = 0) -> tuple[Array, Array]:
         """The whole stream in memory."""

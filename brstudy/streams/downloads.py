@@ -19,7 +19,7 @@ MAX_BYTES = 100 * 2**20
 class PublicFile:
     name: str
     site: str
-    sha256: str  # of the unpacked content, since archives of the same data differ
+    sha256: str  # of a .gz file's unpacked content, since those of the same data differ
 
     def read(self) -> bytes:
         """The verified, unpacked content."""
@@ -70,9 +70,9 @@ class PublicFile:
         return DataUnavailable(f"{self.name} is not on disk and {reason}.")
 
 
-multiflow_file = partial(
-    PublicFile,
-    site="https://raw.githubusercontent.com/scikit-multiflow/streaming-datasets/"
-    "f1eb9f068c3450233721c3beac6fb0e880e9e7d7",
-)
 mnist_file = partial(PublicFile, site="https://ossci-datasets.s3.amazonaws.com/mnist")
+
+
+def github_file(folder: str, name: str, sha256: str) -> PublicFile:
+    """`folder` is owner/repository/commit/path."""
+    return PublicFile(name, f"https://raw.githubusercontent.com/{folder}", sha256)

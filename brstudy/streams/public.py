@@ -1,6 +1,7 @@
-"""The paper's three real streams, in file order."""
+"""Real streams that papers use, in file order."""
 
 import io
+import zipfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import ClassVar
@@ -8,10 +9,13 @@ from typing import ClassVar
 import numpy as np
 
 from brstudy.errors import DataUnavailable
-from brstudy.schema import Array, Schema
-from brstudy.streams.base import BLOCK, Stream
-from brstudy.streams.downloads import PublicFile, mnist_file, multiflow_file
+from brstudy.schema import Array, Rows, Schema
+from brstudy.streams.base import BLOCK, Batch, Stream
+from brstudy.streams.downloads import PublicFile, github_file, mnist_file
 from brstudy.support.fingerprint import digest
+from brstudy.tabular.indicators import with_indicators
+
+_MULTIFLOW = "scikit-multiflow/streaming-datasets/f1eb9f068c3450233721c3beac6fb0e880e9e7d7"
 
 
 class PublicStream(Stream):
@@ -20,6 +24,7 @@ class PublicStream(Stream):
     recorded = True
     files: ClassVar[list[PublicFile]]
     unit = 1.0
+    categorical: ClassVar[list[int]] = []  # columns of codes from 0, as in `schema.indicators`
     _data: tuple[Array, Array] | None = None
 
     @property
@@ -39,16 +44,33 @@ class PublicStream(Stream):
                 "and set BRSTUDY_DATA_DIR to it."
             ) from None
 
-    def blocks(self, seed: int) -> Iterator[tuple[Array, Array]]:
+    def batches(self, seed: int) -> Iterator[Batch]:
         self.load()
         assert self._data is not None
         X, y = self._data
+        sizes = self.schema.indicators
         for start in range(0, len(y), BLOCK):
-            yield X[start : start + BLOCK] / self.unit, y[start : start + BLOCK].astype(np.int64)
+            block, labels = X[start : start + BLOCK], y[start : start + BLOCK].astype(np.int64)
+            rows = Rows.plain(np.divide(block, self.unit, dtype=np.float64))
+            if self.categorical:
+                numbers = np.delete(rows.features, self.categorical, axis=1)
+                codes = block[:, self.categorical].astype(np.int64) + 1
+                features = with_indicators(numbers, codes, sizes, [False] * len(sizes))
+                rows = rows._replace(features=features, codes=codes)
+            yield Batch(rows, labels, None)
+
+    def blocks(self, seed: int) -> Iterator[tuple[Array, Array]]:
+        for batch in self.batches(seed):
+            yield batch.rows.features, batch.labels
 
     def _parse(self, contents: list[bytes]) -> tuple[Array, Array]:
-        table = np.loadtxt(io.BytesIO(contents[0]), delimiter=",", skiprows=1)
-        return np.ascontiguousarray(table[:, :-1]), table[:, -1].astype(np.uint8)
+        """A table of numbers whose last column is the label."""
+        table = np.loadtxt(io.BytesIO(self._table_text(contents[0])), delimiter=",", comments="%")
+        labels = np.unique(table[:, -1], return_inverse=True)[1]
+        return np.ascontiguousarray(table[:, :-1]), labels.astype(np.uint8)
+
+    def _table_text(self, content: bytes) -> bytes:
+        return content.partition(b"\n")[2]  # below the header
 
 
 class Electricity(PublicStream):
@@ -57,8 +79,10 @@ class Electricity(PublicStream):
     n_samples = 45_312
     schema = Schema(6, 2)
     files: ClassVar = [
-        multiflow_file(
-            "elec.csv", sha256="cdf901433885f29eca6911f70c0eeafb50d90596c879c30c5b99f5a2e8e734ff"
+        github_file(
+            _MULTIFLOW,
+            "elec.csv",
+            "cdf901433885f29eca6911f70c0eeafb50d90596c879c30c5b99f5a2e8e734ff",
         )
     ]
 
@@ -69,8 +93,10 @@ class Weather(PublicStream):
     n_samples = 18_159
     schema = Schema(8, 2)
     files: ClassVar = [
-        multiflow_file(
-            "weather.csv", sha256="3c38f05bdc5c4cb115f122414c66976e3662c875d96d7199d9e47fc46aff150e"
+        github_file(
+            _MULTIFLOW,
+            "weather.csv",
+            "3c38f05bdc5c4cb115f122414c66976e3662c875d96d7199d9e47fc46aff150e",
         )
     ]
 
@@ -98,3 +124,108 @@ class MNIST(PublicStream):
         images = [np.frombuffer(part, np.uint8, offset=16) for part in contents[:2]]
         labels = [np.frombuffer(part, np.uint8, offset=8) for part in contents[2:]]
         return np.concatenate(images).reshape(-1, 784), np.concatenate(labels)
+
+
+class _Zipped(PublicStream):
+    """One file of ARFF or of plain numbers, in a zip archive."""
+
+    def _table_text(self, content: bytes) -> bytes:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return archive.read(archive.namelist()[0]).rpartition(b"@data")[2]
+
+
+class _Arrays(PublicStream):
+    """`X` and `y` in a NumPy archive."""
+
+    def _parse(self, contents: list[bytes]) -> tuple[Array, Array]:
+        with np.load(io.BytesIO(contents[0]), allow_pickle=False) as arrays:
+            return arrays["X"], arrays["y"].astype(np.uint8)
+
+
+_SAMLB = "TechyNilesh/samlb/81345cbc2e9a9748831eda331b1659310bac4aeb/samlb/datasets/classification"
+_FEATURE_DRIFT = "ZSKPP/feature-drift/53e4f82e76e9a68706f168403475ddf621f3d67c/DATA%20real"
+
+
+class Airlines(_Arrays):
+    """Ikonomovska: delays of US flights, by airline, flight, two airports, weekday and times."""
+
+    n_samples = 539_383
+    schema = Schema(2 + 18 + 7, 2, indicators=(18, 0, 0, 0, 7))
+    categorical: ClassVar = [0, 1, 2, 3, 4]
+    files: ClassVar = [
+        github_file(
+            _SAMLB,
+            "new_airlines.npz",
+            "f707bd85c444a452afc228f90dad460beeee3428c3d7a690c978cb3d6e8f7daf",
+        )
+    ]
+
+
+class Covertype(_Arrays):
+    """Blackard 1998: kinds of forest. The first 100,000 of the 581,012 cells."""
+
+    n_samples = 100_000
+    schema = Schema(54, 7)
+    files: ClassVar = [
+        github_file(
+            _SAMLB,
+            "covertype.npz",
+            "c7dc3593c7c767ef0ca0f31d81197a84f6083543c6857566b8f7ae78d9692f49",
+        )
+    ]
+
+
+class Poker(_Zipped):
+    """Cattral and Oppacher 2007: poker hands, in MOA's sorted order, which makes them drift."""
+
+    n_samples = 829_201
+    schema = Schema(10, 10)
+    files: ClassVar = [
+        github_file(
+            "rloliveirajr/EESS/64f3f01c42b09cc955e0d9a54a0b7a2057f7a32b/datasets",
+            "poker-lsn.arff.zip",
+            "1902dba6655504259315847936a57c1b1f3daaf8cccce9f57ac6d39664d8263c",
+        )
+    ]
+
+
+class Nomao(_Zipped):
+    """Candillier and Lemaire 2012: whether two records describe the same place."""
+
+    n_samples = 34_465
+    schema = Schema(118, 2)
+    files: ClassVar = [
+        github_file(
+            "hmgomes/StreamingRandomPatches/28d0ffebd622818b9b7b10a78e2ece45c8ffc9f8/datasets",
+            "nomao.arff.zip",
+            "3e34a976d06552dd6e3d61eea8990cc7eebdcfd0adc988ece9eb6bf85c195b46",
+        )
+    ]
+
+
+class Insects(_Zipped):
+    """Souza et al. 2020: wingbeats under a changing temperature; the gradual, balanced stream."""
+
+    n_samples = 24_150
+    schema = Schema(33, 6)
+    files: ClassVar = [
+        github_file(
+            f"{_FEATURE_DRIFT}/Insects",
+            "gradual_balanced_24150.zip",
+            "e643c8440f043b5f0af0af4c6fb9289025819c600fb85fcd850eceb27b466fec",
+        )
+    ]
+
+
+class Rialto(_Zipped):
+    """Losing et al. 2016: the colours of ten buildings, which come in turn, so the labels cycle."""
+
+    n_samples = 82_250
+    schema = Schema(27, 10)
+    files: ClassVar = [
+        github_file(
+            _FEATURE_DRIFT,
+            "Rialto.zip",
+            "4b0a408a20cd3941fe4f4486ea645b26cf7948d324a11fb6003abaff81b1c0b4",
+        )
+    ]

@@ -2,6 +2,7 @@
 
 from brstudy.config.definition import Definition
 from brstudy.evaluation.protocol import Protocol
+from brstudy.features.pipeline import inputs_of
 from brstudy.study.manifest import (
     DatasetEntry,
     Manifest,
@@ -11,6 +12,7 @@ from brstudy.study.manifest import (
     TrialEntry,
 )
 from brstudy.study.trials import Trial
+from brstudy.support.building import resolve
 
 MAX_DRIFTS_LISTED = 200  # more would only blacken a figure
 
@@ -19,13 +21,14 @@ def describe(
     definition: Definition, datasets: dict[str, DatasetEntry], trials: list[Trial], finished: bool
 ) -> Manifest:
     trials = in_study_order(trials, definition)
+    by_stream = {trial.stream_key: trial for trial in trials}
     return Manifest(
         name=definition.name,
         finished=finished,
         seed=definition.top.seed,
         study=definition.study,
         datasets=datasets,
-        streams={trial.stream_key: _stream_facts(trial) for trial in trials},
+        streams={key: _stream_facts(trial) for key, trial in by_stream.items()},
         searches=[
             SearchEntry(cell.base.dataset, cell.base.model, cell.space)
             for cell in definition.cells
@@ -41,7 +44,7 @@ def in_study_order(trials: list[Trial], definition: Definition) -> list[Trial]:
 
 
 def trial_entry(trial: Trial) -> TrialEntry:
-    point = trial.point
+    point, model = trial.point, trial.point.config["model"]
     return TrialEntry(
         dataset=point.dataset,
         model=point.model,
@@ -53,6 +56,8 @@ def trial_entry(trial: Trial) -> TrialEntry:
         params=point.params,
         config=None if trial.phase == Phase.TUNING else point.config,
         runs={run.key: run.seed for run in trial.runs},
+        choice_values=trial.choice_values,
+        inputs=inputs_of(resolve(model["_target_"]), model, point.config["features"]["kind"]),
     )
 
 
@@ -68,4 +73,8 @@ def _stream_facts(trial: Trial) -> StreamFacts:
         drift_kind=stream.drift_kind,
         n_drifts=None if stream.drift_points is None else len(drifts),
         drift_points=drifts if len(drifts) <= MAX_DRIFTS_LISTED else [],
+        class_names=[str(name) for name in stream.encoder().target.classes]
+        if stream.recorded
+        else [],
+        positive_class=stream.positive_class,
     )

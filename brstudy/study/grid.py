@@ -6,6 +6,8 @@ from brstudy.config.definition import Definition
 from brstudy.config.expand import Cell
 from brstudy.config.ranges import ChoiceRange, NumberRange, Range
 from brstudy.evaluation.metrics import directions
+from brstudy.evaluation.protocol import Protocol
+from brstudy.study.budget import n_seeds
 from brstudy.study.coordinator import Plan
 from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase
@@ -17,8 +19,13 @@ from brstudy.tracking.optuna_store import OptunaStore
 
 
 class Grid:
+    untuned = None
+
     def __init__(self, definition: Definition, cell: Cell, factory: TrialFactory) -> None:
-        seeds = range(definition.top.seed, definition.top.seed + definition.study.seeds)
+        n_samples = Protocol(**cell.base.config["trainer"]).length(factory.stream(cell.base))
+        seeds = range(
+            definition.top.seed, definition.top.seed + n_seeds(definition.study, n_samples)
+        )
         self.known_trials = [
             factory.trial(point, Phase.GRID, seeds) for point in cell.grid_points()
         ]

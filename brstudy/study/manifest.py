@@ -1,12 +1,14 @@
 """The document that says which stored runs make up a study now. Reports start from it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
 from brstudy.config.options import StudyOptions
 from brstudy.config.ranges import Space
 from brstudy.evaluation.protocol import RunConfig
+from brstudy.learners.base import Inputs
+from brstudy.streams.base import Giveaway
 from brstudy.support.settings import Settings
 from brstudy.tracking.base import Experiment
 
@@ -41,12 +43,16 @@ class StreamFacts:
     drift_kind: str
     n_drifts: int | None  # None where nobody knows
     drift_points: list[int]  # empty if there are too many to draw
+    class_names: list[str] = field(default_factory=list)  # a recorded stream's
+    positive_class: int | None = 1  # None for the rarer one
 
 
 @dataclass
 class DatasetEntry:
     notes: list[str]
     missing: str | None  # why there is no data
+    untuned: str | None = None  # why the defaults were kept
+    giveaways: list[Giveaway] = field(default_factory=list)
 
 
 @dataclass
@@ -68,6 +74,8 @@ class TrialEntry:
     params: Settings
     config: RunConfig | None  # a tuning trial's is left out, for size
     runs: dict[str, int]  # each run's key, and its seed
+    choice_values: list[float] | None = None  # on the samples that choose a winner
+    inputs: Inputs = Inputs.ROW
 
     @property
     def cell(self) -> tuple[str, str]:
@@ -102,8 +110,17 @@ def read_manifest(experiment: Experiment) -> Manifest | None:
 
 
 def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
-    """It had one stream per dataset, and one space per model."""
-    trials = [trial | {"stream": trial["dataset"]} for trial in document["trials"]]
+    """It had one stream per dataset, and one space per model. Tuned settings had no rival."""
+    tuned = {(t["dataset"], t["model"]) for t in document["trials"] if t["phase"] == Phase.TUNED}
+    trials = []
+    for old in document["trials"]:
+        trials.append(trial := old | {"stream": old["dataset"]})
+        if old["phase"] != Phase.DEFAULT or (old["dataset"], old["model"]) not in tuned:
+            trial["choice_values"] = old["values"]
+        if old["config"]:
+            trial["config"] = old["config"] | {"features": {"kind": "none"}}
+            if ".trivial." in old["config"]["model"]["_target_"]:
+                trial["inputs"] = Inputs.LABELS
     searches = {}
     for trial in trials:
         if trial["phase"] == Phase.TUNING:

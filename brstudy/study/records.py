@@ -23,6 +23,7 @@ from brstudy.tracking.base import (
     KEY,
     KIND,
     MEMBERS,
+    SCORES,
     Experiment,
     Record,
     StoredRun,
@@ -43,6 +44,7 @@ def run_record(run: Run, outcome: Outcome) -> Record:
     series: Series = {}
     if outcome.curves:
         files[CURVES] = as_json(asdict(outcome.curves))
+        files[SCORES] = as_json({"scores": outcome.scores})
         series = _accuracy_series([outcome.curves]) | _count_series(outcome.curves)
     if outcome.failure:
         tags |= _failure_tags(outcome.failure)
@@ -70,7 +72,7 @@ def trial_record(
     if runs[0].failure and not finished:
         tags |= _failure_tags(runs[0].failure)
     elif trial.state != TrialState.PRUNED:
-        for name in {name for each in finished for name in each if "/" not in name}:
+        for name in {name for each in finished for name in each if not name.startswith("curve/")}:
             metrics[name] = float(np.mean([each[name] for each in finished if name in each]))
         accuracies = [each["accuracy"] for each in finished]
         metrics["accuracy_std"] = float(np.std(accuracies, ddof=1)) if finished[1:] else math.nan

@@ -11,8 +11,10 @@ from filelock import FileLock, Timeout
 
 from brstudy.config.definition import Definition
 from brstudy.errors import DataUnavailable, UserError
+from brstudy.evaluation.protocol import Protocol
 from brstudy.execution.executor import Executor
 from brstudy.execution.local import LocalExecutor, usable_cores
+from brstudy.features.pipeline import Pipeline
 from brstudy.learners.base import Learner
 from brstudy.schema import Schema
 from brstudy.study.coordinator import Coordinator
@@ -20,10 +22,11 @@ from brstudy.study.describe import describe
 from brstudy.study.grid import Grid
 from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import DatasetEntry, write_manifest
+from brstudy.study.profile import write_profile
 from brstudy.study.search import Search
 from brstudy.study.trials import TrialFactory
 from brstudy.study.winners import model_plans
-from brstudy.support.building import build, resolve
+from brstudy.support.building import resolve
 from brstudy.tracking.optuna_store import OptunaStore
 from brstudy.tracking.sqlite_files import lock_path
 from brstudy.tracking.stores import open_store, store_folder
@@ -44,8 +47,9 @@ class StudyRunner:
         kind: type[Grid | Search] = Search if definition.is_search else Grid
         self.parts = [kind(definition, cell, self.factory) for cell in definition.cells]
         points = {cell.base.dataset: cell.base for cell in definition.cells}
-        self.streams = {name: self.factory.stream(point)[0] for name, point in points.items()}
+        self.streams = {name: self.factory.stream(point) for name, point in points.items()}
         self.missing_data = self._load_data()
+        self.datasets = {name: self._dataset_entry(name) for name in self.streams}
 
     def notes(self) -> list[str]:
         return [line for stream in self.streams.values() for line in stream.notes()]
@@ -82,6 +86,8 @@ class StudyRunner:
             )
             if self.definition.study.save_model:
                 coordinator.drive(model_plans(self.definition, self.factory, ledger))
+            if self._recommends:
+                self._write_profiles(ledger)
             completed = True
         finally:
             coordinator.close(completed)
@@ -104,6 +110,25 @@ class StudyRunner:
             reasons = dict(zip(self.streams, pool.map(load, self.streams), strict=True))
         return {name: reason for name, reason in reasons.items() if reason}
 
+    def _dataset_entry(self, name: str) -> DatasetEntry:
+        stream, cells = self.streams[name], self.definition.cells
+        own = [
+            part for part, cell in zip(self.parts, cells, strict=True) if cell.base.dataset == name
+        ]
+        untuned = next((part.untuned for part in own if part.untuned), None)
+        giveaways = stream.giveaways() if self._recommends else []
+        return DatasetEntry(stream.notes(), self.missing_data.get(name), untuned, giveaways)
+
+    @property
+    def _recommends(self) -> bool:
+        return self.definition.study.notebook == "choose"
+
+    def _write_profiles(self, ledger: Ledger) -> None:
+        for trial in (part.known_trials[0] for part in self.parts):
+            if trial.point.dataset not in self.missing_data:
+                n_samples = Protocol(**trial.point.config["trainer"]).length(trial.stream)
+                write_profile(ledger.experiment, trial, n_samples)
+
     def _executor(self) -> Executor:
         n_workers = self.definition.top.workers or usable_cores()
         if self.definition.executor.kind == "local":
@@ -113,11 +138,7 @@ class StudyRunner:
         return DaskExecutor(self.definition.executor.address, n_workers)
 
     def _write_manifest(self, ledger: Ledger, finished: bool) -> None:
-        datasets = {
-            name: DatasetEntry(stream.notes(), self.missing_data.get(name))
-            for name, stream in self.streams.items()
-        }
-        manifest = describe(self.definition, datasets, ledger.trials, finished)
+        manifest = describe(self.definition, self.datasets, ledger.trials, finished)
         write_manifest(ledger.experiment, manifest)
 
 
@@ -133,7 +154,8 @@ def _check_models(definition: Definition) -> None:
         changes = [each for each in cell.single_changes() if not _is_number(*each.values())]
         for change in changes or [{}]:
             try:
-                build(cell.base.with_settings(change).config["model"], schema=Schema(2, 2), seed=0)
+                config = cell.base.with_settings(change).config
+                Pipeline.from_config(config["model"], config["features"], Schema(2, 2), seed=0)
             except UserError:
                 raise
             except Exception:  # it may depend on the stream, so it is left to fail its own runs

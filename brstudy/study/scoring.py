@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from brstudy.evaluation.metrics import Part, metric_key
 from brstudy.schema import Array
 from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import TrialState
@@ -27,4 +28,9 @@ def finish(
         complete = good.all() if all_seeds else good.any()
         trial.state = TrialState.COMPLETE if complete else TrialState.FAILED
         trial.values = values[good].mean(axis=0).tolist() if complete else None
+        trial.choice_values = trial.values
+        if complete and trial.point.config["trainer"]["check_from"]:
+            keys = [metric_key(name, Part.CHOICE) for name in objectives]
+            chosen_by = objective_values(ledger.results(trial.runs), keys)[good].mean(axis=0)
+            trial.choice_values = None if np.isnan(chosen_by).any() else chosen_by.tolist()
     ledger.close(trial)

@@ -16,10 +16,12 @@ from optuna.trial import FrozenTrial
 from brstudy.config.definition import Definition
 from brstudy.config.expand import Cell
 from brstudy.config.options import MAX_SEEDS
+from brstudy.config.points import Point
 from brstudy.config.ranges import distributions
 from brstudy.errors import UserError
 from brstudy.evaluation.metrics import directions, merit
 from brstudy.evaluation.protocol import Protocol
+from brstudy.study import budget
 from brstudy.study.coordinator import Plan
 from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase, TrialState
@@ -35,18 +37,16 @@ class Search:
         self.study, self.space, self.factory = definition.study, cell.space, factory
         self.seed, self.base = definition.top.seed, cell.base
         self.directions = directions(self.study.objectives)
-        self.seeds = range(self.seed, self.seed + self.study.seeds)
+        stream, protocol = factory.stream(cell.base), Protocol(**cell.base.config["trainer"])
+        n_samples = protocol.length(stream)
+        self.n_trials = budget.n_trials(self.study, n_samples) if self.space else 0
+        self.seeds = range(self.seed, self.seed + budget.n_seeds(self.study, n_samples))
         self.fresh_seeds = range(self.seeds.start + MAX_SEEDS, self.seeds.stop + MAX_SEEDS)
-        self.tuning = self.held_out = cell.base
-
-        stream, protocol = factory.stream(cell.base)[0], Protocol(**cell.base.config["trainer"])
-        if stream.recorded:
-            n = protocol.length(stream)
-            cut = protocol.score_from + int((n - protocol.score_from) * self.study.tuning_fraction)
-            if cut == protocol.score_from:
-                raise UserError(f"{n} samples are too few to split for tuning.")
-            self.tuning = cell.base.with_settings({"trainer.max_samples": cut})
-            self.held_out = cell.base.with_settings({"trainer.score_from": cut})
+        self.tuning, self.held_out = self._split(stream.recorded, protocol.score_from, n_samples)
+        self.known_trials = [factory.trial(self.held_out, Phase.DEFAULT, self.fresh_seeds)]
+        self.untuned = self._why_not_to_tune() if stream.recorded and self.n_trials else None
+        if self.untuned:
+            self.n_trials, self.tuning = 0, self.held_out
 
         new_sampler(self.study.sampler, 0)
         rules = ("objectives", "sampler", "pruner", "batch_size")
@@ -55,16 +55,41 @@ class Search:
         self.key = digest(data, space, self.seed, [getattr(self.study, r) for r in rules])[:12]
         self.name = f"{definition.name}/{cell.base.dataset}/{cell.base.model}/{self.key}"
         self.history: list[FrozenTrial] = []
-        self.known_trials = [factory.trial(self.held_out, Phase.DEFAULT, self.fresh_seeds)]
 
     def plans(self, ledger: Ledger, optuna_store: OptunaStore) -> list[Plan]:
         return [self._plan(ledger, optuna_store)]
+
+    def _split(self, recorded: bool, start: int, stop: int) -> tuple[Point, Point]:
+        """The points for tuning and for scoring. A generated stream is new with each seed."""
+        tuning, held_out = {}, {}
+        if recorded:
+            cut = start + int((stop - start) * self.study.tuning_fraction)
+            if cut == start:
+                raise UserError(f"{stop} samples are too few to split for tuning.")
+            tuning = {"trainer.max_samples": cut, "trainer.score_pending": False}
+            held_out["trainer.score_from"] = start = cut
+        if self.study.check_fraction:
+            n_checked = int((stop - start) * self.study.check_fraction)
+            if n_checked == 0:
+                raise UserError(f"{stop} samples are too few to split for a choice and its check.")
+            held_out["trainer.check_from"] = stop - n_checked
+        return self.base.with_settings(tuning), self.base.with_settings(held_out)
+
+    def _why_not_to_tune(self) -> str | None:
+        stream = self.factory.visible_stream(self.tuning)[0]
+        protocol = Protocol(**self.tuning.config["trainer"])
+        part = f"the first {protocol.max_samples:,} samples, on which it would tune"
+        if protocol.known_by_end(stream)[protocol.score_from :].sum() < 2:
+            return f"no label comes in time within {part}"
+        if stream.n_classes_present < 2:
+            return f"only one class occurs in {part}"
+        return None
 
     def _plan(self, ledger: Ledger, optuna_store: OptunaStore) -> Plan:
         finals, trials = list(self.known_trials), []
         document = ledger.experiment.read_json(f"search-{self.key}.json")
         proposals = document["proposals"] if document else []
-        n_trials = (self.study.n_trials or 0) if self.space else 0
+        n_trials = self.n_trials
         for start in range(0, n_trials, self.study.batch_size):
             if start >= len(proposals):
                 proposals += self._propose(start)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from brstudy.evaluation.metrics import merit
-from brstudy.study.manifest import Phase, TrialEntry, TrialState
+from brstudy.study.manifest import Phase, TrialEntry
 
 
 def finalists(trials: Sequence[TrialEntry]) -> list[int]:
@@ -18,15 +18,16 @@ def finalists(trials: Sequence[TrialEntry]) -> list[int]:
 
 
 def standings(trials: Sequence[TrialEntry], objectives: Sequence[str]) -> dict[str, list[int]]:
-    """Per dataset, the positions of its complete finalists, the winner first.
+    """Per dataset, the positions of its complete trials on held-out data, the winner first.
 
-    The first objective decides, the others break ties, and then the earlier trial wins.
+    Tuned and default settings compete alike. The first objective decides, the others break ties,
+    and then the earlier trial wins.
     """
     merits: dict[str, dict[int, list[float]]] = {}
-    for position in finalists(trials):
-        trial = trials[position]
-        if trial.state == TrialState.COMPLETE and trial.values:
-            merits.setdefault(trial.dataset, {})[position] = merit(trial.values, objectives)
+    for position, trial in enumerate(trials):
+        if trial.phase in (Phase.GRID, Phase.TUNED, Phase.DEFAULT) and trial.choice_values:
+            found = merit(trial.choice_values, objectives)
+            merits.setdefault(trial.dataset, {})[position] = found
     return {
         dataset: sorted(found, key=found.__getitem__, reverse=True)
         for dataset, found in merits.items()

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from brstudy.config.points import Point
 from brstudy.errors import UserError
@@ -25,6 +24,7 @@ class Trial:
     number: int | None = None  # within its search
     state: TrialState = TrialState.WAITING
     values: list[float] | None = None
+    choice_values: list[float] | None = None
 
     @cached_property
     def key(self) -> str:
@@ -57,18 +57,31 @@ class TrialFactory:
         self.identity = CodeIdentity()
         self.streams: dict[str, Stream] = {}
 
-    def stream(self, point: Point, head: int | None = None) -> tuple[Stream, str]:
-        name = digest(point.config["dataset"], head)
+    def stream(self, point: Point) -> Stream:
+        """The whole dataset."""
+        name = digest(point.config["dataset"])
         if name not in self.streams:
-            stream = self.stream(point)[0].head(head) if head else build(point.config["dataset"])
-            if not isinstance(stream, Stream):
+            self.streams[name] = build(point.config["dataset"])
+            if not isinstance(self.streams[name], Stream):
                 raise UserError(f"The dataset {point.dataset} must subclass brstudy's Stream.")
+        return self.streams[name]
+
+    def visible_stream(self, point: Point) -> tuple[Stream, str]:
+        """As much of the dataset as the point's runs may know, and its key."""
+        protocol = Protocol(**point.config["trainer"])
+        delay = None if protocol.score_pending else protocol.label_delay
+        name = digest(point.config["dataset"], protocol.max_samples, delay)
+        if name not in self.streams:
+            stream = self.stream(point)
+            if protocol.max_samples:
+                stream = stream.head(protocol.max_samples)
+            if not protocol.score_pending:
+                stream = stream.knowing(protocol.known_by_end(stream))
             self.streams[name] = stream
         return self.streams[name], digest(name, self.streams[name].content)
 
-    def trial(self, point: Point, phase: Phase, seeds: range, **details: Any) -> Trial:
-        protocol = Protocol(**point.config["trainer"])
-        stream, stream_key = self.stream(point, protocol.max_samples)
-        protocol.length(stream)
+    def trial(self, point: Point, phase: Phase, seeds: range, number: int | None = None) -> Trial:
+        stream, stream_key = self.visible_stream(point)
+        Protocol(**point.config["trainer"]).require_something_to_learn(stream)
         code = self.identity.of(point.config)
-        return Trial(point, stream, stream_key, code, phase, list(seeds), **details)
+        return Trial(point, stream, stream_key, code, phase, list(seeds), number)

@@ -14,7 +14,7 @@ def model_plans(definition: Definition, factory: TrialFactory, ledger: Ledger) -
     objectives = definition.study.objectives
 
     def plan(winner: Trial) -> Plan:
-        point = winner.point.with_settings({"trainer.score_from": 0})
+        point = winner.point.with_settings({"trainer.score_from": 0, "trainer.check_from": None})
         trial = factory.trial(point, Phase.MODEL, range(winner.seeds[0], winner.seeds[0] + 1))
         ledger.trials.append(trial)
         yield trial.runs

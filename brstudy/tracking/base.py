@@ -10,6 +10,7 @@ from brstudy.errors import Failure, FailureKind, UserError
 
 STORE_FORMAT = 2
 CURVES = "curves.json"  # a run's artifact
+SCORES = "scores.json"  # likewise
 
 KEY = "brstudy.key"  # the identity of a run or a trial
 KIND = "brstudy.kind"  # run or trial

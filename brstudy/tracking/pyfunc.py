@@ -6,7 +6,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from brstudy.serving.model import MODEL_FILE, OnlineModel, load_model
+from brstudy.serving.model import OnlineModel, load_model
+from brstudy.serving.model_file import MODEL_FILE
 
 # brstudy itself is left out: the name on PyPI is not ours.
 _REQUIREMENTS = ("numba", "numpy", "pandas", "pyarrow", "platformdirs", "annotated-types")

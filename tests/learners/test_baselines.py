@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 import torch_peers
+from brstudy.features.scaling import Scaled
 from oracle import layer_weights
 from river import linear_model, optim
 from scipy.special import expit, softmax
 from sklearn.linear_model import Ridge
 
-from brstudy.features.scaling import Scaled
-from brstudy.learners.adl import ADL, chunk_signal, least_eigenvalues
 from brstudy.learners.adl.layer import random_layer
+from brstudy.learners.adl.learner import ADL, chunk_signal, least_eigenvalues
 from brstudy.learners.bels import BELS, RIDGE
 from brstudy.learners.detectors import DRIFT, STABLE
 from brstudy.learners.hbp import HBP

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from brstudy.kernels.distributions import nearest_distribution
 from brstudy.kernels.jit import compiled, helper
 from brstudy.kernels.linalg import add_rows, argmax, copy, fill
 from brstudy.kernels.rls import RLS, new_rls
@@ -29,7 +30,7 @@ class RestartedRLS(NamedTuple):
 
     def vote(self, out: Array) -> None:
         self.rls.score(self.rls.query)
-        _nearest_distribution(self.rls.scores, out)
+        nearest_distribution(self.rls.scores, out)
 
     def absorb(self, label: int) -> int:
         """Learn the query. Returns the number of rows it restarted from, or 0."""
@@ -71,22 +72,6 @@ def _learn_row(rls: RLS, row: Array, label: int) -> None:
     copy(rls.rows[rls.n_learnt[0]], row, len(row))
     rls.stage(1)
     rls.learn_staged(label)
-
-
-@helper
-def _nearest_distribution(scores: Array, out: Array) -> None:
-    """Michelot's projection on the probability simplex."""
-    shift, n_before = -math.inf, len(scores) + 1
-    while True:
-        total, n = 0.0, 0
-        for score in scores:
-            if score > shift:
-                total, n = total + score, n + 1
-        if n >= n_before or n == 0:
-            break
-        shift, n_before = (total - 1) / n, n
-    for c in range(len(scores)):
-        out[c] = max(scores[c] - shift, 0)
 
 
 @compiled

@@ -16,6 +16,7 @@ from brstudy.kernels.linalg import argmax, copy, fill, softmax
 from brstudy.learners.abr import defaults
 from brstudy.learners.abr.panel import EXPERTS, Panel, new_panel
 from brstudy.learners.base import Event, EventKind
+from brstudy.learners.steps import NONE, Steps
 from brstudy.learners.templates.compiled import CompiledLearner
 from brstudy.schema import Array, Schema, State
 from brstudy.support.settings import Depth, Positive, Width
@@ -30,11 +31,7 @@ class Stack(NamedTuple):
     panel: Panel
     weights: Array
     enabled: Array
-    n_learnt: Array
-    # Rings of label_delay + 1 samples.
-    labels: Array
-    cast_votes: Array
-    cast_for: Array
+    last_label: Array
     scores: Array
 
     def combine(self, votes: Array) -> None:
@@ -44,39 +41,26 @@ class Stack(NamedTuple):
                 self.scores[c] += self.weights[expert] * votes[expert, c]
         softmax(self.scores)
 
-    def evaluate(self, x: Array) -> None:
-        self.panel.consult(x, self.labels[(self.n_learnt[0] - 1) % len(self.labels)])
-        self.combine(self.panel.votes)
-
-    def learn_block(self, X: Array, y: Array, ahead: Array, out: Array, restarts: Array) -> None:
-        ring = len(self.labels)
-        for i in range(len(y)):
-            now = self.n_learnt[0]
-            if len(ahead):
-                self.evaluate(ahead[i])
-                out[i] = argmax(self.scores)
-                if ring > 1:
-                    slot = (now - 1) % ring
-                    self.cast_for[slot] = now + ring - 1
-                    for expert in range(len(self.weights)):
-                        votes = self.panel.votes[expert]
-                        copy(self.cast_votes[slot, expert], votes, len(votes))
-
-            slot = now % ring
-            self.panel.consult(X[i], self.labels[slot])  # the last label known when it was due
-            self.combine(self.panel.votes)
-            if not len(ahead):
-                out[i] = argmax(self.scores)
-            if out[i] < 0:
-                return
-            if ring == 1:
-                self.reweigh(self.panel.votes, y[i])
-            elif self.cast_for[slot] == now:
-                self.combine(self.cast_votes[slot])
-                self.reweigh(self.cast_votes[slot], y[i])
-            restarts[i] = self.panel.teach(X[i], y[i])
-            self.labels[slot] = y[i]
-            self.n_learnt[0] += 1
+    def run(
+        self, steps: Steps, X: Array, told: Array, memos: Array, out: Array, restarts: Array
+    ) -> None:
+        for step in range(len(steps.asks)):
+            row, i = steps.asks[step], steps.tells[step]
+            if row != NONE:
+                self.panel.consult(X[row], self.last_label[0])
+                memo = memos[steps.ask_slots[row]]
+                for e in range(len(memo)):
+                    copy(memo[e], self.panel.votes[e], len(self.scores))
+                self.combine(memo)
+                copy(out[row], self.scores, len(self.scores))
+            if i != NONE:
+                memo = memos[steps.tell_slots[i]]
+                if row == NONE:
+                    self.panel.consult(told[i], argmax(memo[5]))
+                    self.combine(memo)
+                self.reweigh(memo, steps.labels[i])
+                restarts[i] = self.panel.teach(told[i], steps.labels[i])
+                self.last_label[0] = steps.labels[i]
 
     def reweigh(self, votes: Array, label: int) -> None:
         for expert in range(len(votes)):
@@ -89,12 +73,7 @@ class Stack(NamedTuple):
         return {
             "panel": self.panel.state(),
             "weights": self.weights,
-            "stack": {
-                "n_learnt": self.n_learnt,
-                "labels": self.labels,
-                "cast_votes": self.cast_votes,
-                "cast_for": self.cast_for,
-            },
+            "last_label": self.last_label,
         }
 
 
@@ -112,10 +91,11 @@ class ABR(CompiledLearner):
         stack_lr: Positive = defaults.STACK_LR,
         depth: Depth = defaults.DEPTH,
         width: Width = defaults.WIDTH,
+        history: bool = True,
         without: list[Expert] | None = None,
     ) -> None:
         super().__init__(schema, seed)
-        enabled, ring = ~np.isin(EXPERTS, without or []), schema.label_delay + 1
+        enabled = ~np.isin(EXPERTS, without or [])
         if not enabled.any():
             raise UserError("model.without leaves no expert.")
         self.core = Stack(
@@ -123,16 +103,18 @@ class ABR(CompiledLearner):
             panel=new_panel(schema, lr, depth, width, np.random.default_rng(seed)),
             weights=INITIAL_WEIGHT * enabled / enabled.sum(),
             enabled=enabled,
-            n_learnt=np.zeros(1, np.int64),
-            labels=np.full(ring, -1),
-            cast_votes=np.zeros((ring, len(EXPERTS), schema.n_classes)),
-            cast_for=np.full(ring, -1),
+            last_label=np.full(1, -1),
             scores=np.zeros(schema.n_classes),
         )
 
-    def _learn(self, X: Array, y: Array, ahead: Array) -> Array:
-        predictions, restarts = np.full(len(y), -1), np.zeros(len(y), np.int64)
-        self.core.learn_block(self._rows(X), y, self._rows(ahead), predictions, restarts)
+    memo_size = len(EXPERTS)
+
+    def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
+        predictions, restarts = (
+            np.empty((len(X), self.schema.n_classes)),
+            np.zeros(len(told), np.int64),
+        )
+        self.core.run(steps, X, told, memos, predictions, restarts)
         self.events += [
             Event(self.n_learnt + int(row), EventKind.DRIFT, float(restarts[row]))
             for row in np.flatnonzero(restarts)

@@ -9,9 +9,9 @@ from brstudy.kernels.heads import Heads, random_heads
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.layers import Layers, random_layers
 from brstudy.kernels.linalg import add_rows, copy, dot, fill, softmax
+from brstudy.kernels.scaler import Scaler, new_scaler
 from brstudy.kernels.simd import padded_zeros
 from brstudy.learners.abr.experts import Neighbours, RestartedRLS, empty_neighbours, restarted_rls
-from brstudy.learners.abr.scaler import RobustScaler, robust_scaler
 from brstudy.learners.detectors import hddm_a
 from brstudy.learners.linear import Logistic, new_logistic
 from brstudy.schema import Array, Schema, State
@@ -27,7 +27,7 @@ MAX_DIRECT = 128  # wider inputs are projected down to this for the experts of q
 @compiled
 class Panel(NamedTuple):
     rate: float
-    scaler: RobustScaler
+    scaler: Scaler
     projection: Array  # empty for narrow inputs
     axes: Array  # 0, 1, 2, ...
     random_units: Layers  # frozen; the first half feeds the sharp fit, the second the smooth one
@@ -123,7 +123,7 @@ def new_panel(schema: Schema, lr: float, depth: int, width: int, rng: Generator)
     eager = {"drift_confidence": 0.02, "warning_confidence": 0.1}
     return Panel(
         rate=float(lr),
-        scaler=robust_scaler(n_features),
+        scaler=new_scaler(n_features),
         projection=projection,
         axes=np.arange(n_features, dtype=np.uint32),
         random_units=random_units,

@@ -1,15 +1,17 @@
 """ADL (Ashfahani and Pratama 2019): a network that adds layers on drift and units on bias."""
 
 import math
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
 
+from brstudy.kernels.distributions import LOGITS
 from brstudy.kernels.jit import kernel
+from brstudy.kernels.products import product
 from brstudy.learners.adl.layer import GROW, KEEP, Layer, new_layer, random_layer, random_units
 from brstudy.learners.base import Event, EventKind
 from brstudy.learners.detectors import DRIFT, STABLE, WARNING
-from brstudy.learners.templates.block import softmax
 from brstudy.learners.templates.chunked import ChunkedLearner
 from brstudy.schema import Array, Schema, State
 from brstudy.support.settings import Positive, Size
@@ -23,6 +25,8 @@ _HELD = ("rows", "labels", "bits")
 
 class ADL(ChunkedLearner):
     """`alarm_on_falling_error` restores the authors' code, whose test fires on improvement."""
+
+    score_kind = LOGITS
 
     def __init__(
         self,
@@ -42,11 +46,11 @@ class ADL(ChunkedLearner):
         self.held = [np.zeros((0, schema.n_features)), np.zeros(0, np.int64), np.zeros(0, bool)]
         self.n_trained, self.input_sums = 0, np.zeros((2, schema.n_features))
 
-    def scores(self, X: Array) -> Array:
-        return np.tensordot(self.votes, self._logits(X), axes=1)
+    def _current_scores(self, X: Array) -> Array:
+        return self._combined(self._logits(X))
 
-    def predict_proba(self, X: Array) -> Array:
-        return softmax(self.scores(X))
+    def _combined(self, logits: Array) -> Array:
+        return reduce(np.add, self.votes[:, None, None] * logits)
 
     def state(self) -> State:
         return super().state() | {
@@ -76,12 +80,12 @@ class ADL(ChunkedLearner):
         logits = []
         for layer in self.layers:
             X = _activations(layer, X)
-            logits.append(X @ layer.units[:, -self.schema.n_classes :] + layer.head_bias)
+            logits.append(product(X, layer.units[:, -self.schema.n_classes :]) + layer.head_bias)
         return np.array(logits)
 
     def _train(self, X: Array, y: Array, last_sample: int) -> None:
         rng, logits = np.random.default_rng([self.seed, last_sample]), self._logits(X)
-        correct = np.tensordot(self.votes, logits, axes=1).argmax(axis=1) == y
+        correct = self._combined(logits).argmax(axis=1) == y
         if np.count_nonzero(self.votes) > 1:
             _update_votes(self.votes, self.momenta, logits.argmax(axis=2) == y)
             self.votes /= self.votes.sum()
@@ -188,7 +192,8 @@ def least_eigenvalues(a: Array, b: Array) -> Array:
 
 def _activations(layer: Layer, X: Array) -> Array:
     n_inputs = X.shape[1]
-    return 0.5 + 0.5 * np.tanh(0.5 * (X @ layer.units[:, :n_inputs].T + layer.units[:, n_inputs]))
+    sums = product(X, layer.units[:, :n_inputs].T) + layer.units[:, n_inputs]
+    return 0.5 + 0.5 * np.tanh(0.5 * sums)
 
 
 @kernel

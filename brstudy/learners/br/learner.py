@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from brstudy.errors import UserError
+from brstudy.kernels.distributions import LEAST_SQUARES, LOGITS
 from brstudy.kernels.layers import random_layers
 from brstudy.kernels.rls import new_rls
 from brstudy.learners.br import defaults
@@ -21,7 +22,7 @@ from brstudy.learners.br.switching import (
     switching_rule,
 )
 from brstudy.learners.detectors import Detector, new_detector
-from brstudy.learners.templates.block import nearest_distributions, softmax
+from brstudy.learners.steps import Steps
 from brstudy.learners.templates.compiled import CompiledLearner, compiled_for
 from brstudy.schema import Array, Schema, State
 from brstudy.support.settings import Depth, NonNegative, Positive, Size, Width
@@ -33,7 +34,7 @@ Backbone = Callable[..., Any] | None
 class BR(CompiledLearner):
     """Recursive least squares on the head after a drift, gradient descent once stable."""
 
-    modes = MODES
+    mode_names = MODES
     initial_mode: str = "rls"
 
     def __init__(
@@ -78,26 +79,17 @@ class BR(CompiledLearner):
             module, width = seeded_backbone(backbone, schema.n_features, seed)
         self.core = TorchEngine(module, self._initial_head(width, rng), ridge, lr, device)
 
-    def scores(self, X: Array) -> Array:
-        if isinstance(self.core, NumbaEngine):
-            return super().scores(X)
-        scores = np.empty((len(X), self.schema.n_classes))
-        for row, x in zip(scores, self._rows(X), strict=True):
-            self.core.classify(x)
-            row[:] = self.core.scores
-        return scores
-
-    def predict_proba(self, X: Array) -> Array:
-        normalise = softmax if self.rule.mode[0] == OGD else nearest_distributions
-        return normalise(self.scores(X))
-
-    def _learn(self, X: Array, y: Array, ahead: Array) -> Array:
+    def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
         all_compiled = isinstance(self.core, NumbaEngine) and isinstance(self.detector, Detector)
         run = compiled_for(switching_rule, BR) if all_compiled else switching_rule
-        log = new_log(len(y))
-        run(self.core, self.detector, self.rule, self._rows(X), y, self._rows(ahead), log)
+        log = new_log(len(X), len(told), self.schema.n_classes)
+        run(self.core, self.detector, self.rule, steps, X, told, log)
         self.events += logged_events(log, self.n_learnt)
-        return log.predictions
+        self._latest_modes = log.modes
+        return log.scores
+
+    def _score_kinds(self, n_rows: int) -> Array:
+        return np.where(self._latest_modes == OGD, LOGITS, LEAST_SQUARES).astype(np.uint8)
 
     def state(self) -> State:
         assert isinstance(self.detector, Detector)

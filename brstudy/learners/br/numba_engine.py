@@ -52,7 +52,7 @@ class NumbaEngine(NamedTuple):
 
     def ogd_step(self, x: Array, label: int) -> int:
         predicted = self.classify(x)
-        error = self.scores
+        error = self.head.scores
         softmax(error)
         error[label] -= 1
         fill(self.feature_gradient, 0.0)

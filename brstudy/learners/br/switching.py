@@ -13,6 +13,7 @@ from brstudy.kernels.jit import compiled
 from brstudy.kernels.linalg import copy
 from brstudy.learners.base import Event, EventKind
 from brstudy.learners.detectors import DRIFT, STABLE
+from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, Schema, State
 
 MODES = ("rls", "ogd")
@@ -29,26 +30,29 @@ MAX_FACTOR = 100.0
 
 
 def switching_rule(
-    engine: Any, detector: Any, rule: "Rule", X: Array, y: Array, ahead: Array, log: "Log"
+    engine: Any, detector: Any, rule: "Rule", steps: Steps, X: Array, told: Array, log: "Log"
 ) -> None:
-    for i in range(len(y)):
-        if len(ahead):
-            log.predictions[i] = engine.classify(ahead[i])
+    for step in range(len(steps.asks)):
+        row, i = steps.asks[step], steps.tells[step]
+        if i == NONE:
+            engine.classify(X[row])
+            log.keep(row, engine.scores, rule.mode[0])
+            continue
+        label = steps.labels[i]
         if rule.mode[0] == RLS:
-            predicted = engine.rls_step(X[i:], y[i])
+            predicted = engine.rls_step(told[i:], label)
         else:
-            predicted = engine.ogd_step(X[i], y[i])
-        if predicted < 0:
-            log.predictions[i] = -1
-            return
-        if not len(ahead):
-            log.predictions[i] = predicted
+            predicted = engine.ogd_step(told[i], label)
+        if row != NONE:
+            log.keep(row, engine.scores, rule.mode[0])
+        if predicted < 0:  # it has diverged, and all later scores will show that
+            continue
 
-        signal = detector.update(predicted != y[i])
+        signal = detector.update(predicted != label)
         if signal == STABLE:
             rule.n_buffered[0] = 0
         else:
-            rule.buffer(X[i], y[i])
+            rule.buffer(told[i], label)
 
         if signal == DRIFT:
             n = min(rule.n_buffered[0], BUFFER)
@@ -62,7 +66,7 @@ def switching_rule(
             log.record(i, _WARNED, 0.0)
 
         if rule.mode[0] == RLS:
-            stability = rule.stability(engine.scores, y[i], predicted != y[i])
+            stability = rule.stability(engine.scores, label, predicted != label)
             if stability <= rule.delta:
                 if rule.calibrate:
                     engine.scale_head(rule.calibration())
@@ -167,9 +171,14 @@ def new_rule(
 class Log(NamedTuple):
     """What one call of the rule produced."""
 
-    predictions: Array
+    scores: Array  # per row ...
+    modes: Array  # ... and the mode that gave them
     events: Array  # row, key of _EVENTS, value
     n_events: Array
+
+    def keep(self, row: int, scores: Array, mode: int) -> None:
+        copy(self.scores[row], scores, len(scores))
+        self.modes[row] = mode
 
     def record(self, row: int, kind: int, value: float) -> None:
         event = self.events[self.n_events[0]]
@@ -177,8 +186,9 @@ class Log(NamedTuple):
         self.n_events[0] += 1
 
 
-def new_log(n_rows: int) -> Log:
-    return Log(np.full(n_rows, -1), np.empty((2 * n_rows, 3)), np.zeros(1, np.int64))
+def new_log(n_rows: int, n_labels: int, n_classes: int) -> Log:
+    scores, modes = np.empty((n_rows, n_classes)), np.empty(n_rows, np.uint8)
+    return Log(scores, modes, np.empty((2 * n_labels, 3)), np.zeros(1, np.int64))
 
 
 def logged_events(log: Log, first_sample: int) -> list[Event]:

@@ -16,6 +16,7 @@ from brstudy.kernels.layers import Layers, random_layers
 from brstudy.kernels.linalg import add_scaled, copy, fill, softmax
 from brstudy.kernels.simd import fma, lanes, load, padded_zeros, store, total, zero
 from brstudy.learners.iadm.attention import Attention, random_attention
+from brstudy.learners.steps import Steps
 from brstudy.learners.templates.compiled import CompiledLearner
 from brstudy.schema import Array, Schema, State
 from brstudy.support.settings import Count, Depth, NonNegative, Positive, Width
@@ -157,20 +158,19 @@ class IADM(CompiledLearner):
             scores=np.zeros(schema.n_classes),
         )
 
-    def _learn(self, X: Array, y: Array, ahead: Array) -> Array:
-        length, predictions, start = self.stage_length, np.empty(len(y), np.int64), 0
-        while start < len(y):
-            stage, age = divmod(self.n_learnt + start, length)
-            if stage > 0 and age == length // 2:
+    def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
+        length, scores = self.stage_length, np.empty((len(X), self.schema.n_classes))
+        ages = (self.n_learnt + np.arange(1, len(told) + 1)) % length
+        turns = np.flatnonzero(np.isin(ages, [0, length // 2, length - FISHER_SPAN])) + 1
+        for part, rows, labels in steps.cut_after(turns):
+            stage, age = divmod(self.n_learnt + labels.start, length)
+            if stage > 0 and age == length // 2 and len(part.labels):
                 self.core.rate[0] *= 0.9
             self.core.track_fisher[0] = age >= length - FISHER_SPAN
-            until = min(mark for mark in (length // 2, length - FISHER_SPAN, length) if mark > age)
-            rows = slice(start, min(start + until - age, len(y)))
-            predictions[rows] = super()._learn(X[rows], y[rows], ahead[rows])
-            if age + rows.stop - start == length:
+            scores[rows] = super()._score(part, X[rows], told[labels], memos)
+            if age + len(part.labels) == length:
                 self._consolidate(stage + 1)
-            start = rows.stop
-        return predictions
+        return scores
 
     def _consolidate(self, n_stages: int) -> None:
         core = self.core

@@ -1,52 +1,59 @@
-"""The base of learners that score every class and learn a whole block per call."""
+"""The base of learners that score every class and take many steps per call."""
 
 from abc import abstractmethod
 
 import numpy as np
 
 from brstudy.errors import Diverged
+from brstudy.kernels.distributions import PROBABILITIES, to_probabilities
 from brstudy.learners.base import Learner
+from brstudy.learners.steps import Cast, Steps
 from brstudy.schema import Array, Schema, State
 
 
 class BlockLearner(Learner):
-    """Predicts the highest score, and learns a whole block per call."""
+    """Predicts the highest score. A subclass writes `_score`, and all else follows from it."""
 
     savable = True
+    score_kind = PROBABILITIES
+    dtype: type = np.float32  # of the rows that `_score` gets
 
     def __init__(self, schema: Schema, seed: int = 0) -> None:
         super().__init__(schema, seed)
         self.n_learnt = 0
 
     @abstractmethod
-    def scores(self, X: Array) -> Array:
-        """One score per row and class."""
+    def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
+        """Take the steps, and return a new array of one score per row of `X` and class."""
 
-    @abstractmethod
-    def _learn(self, X: Array, y: Array, ahead: Array) -> Array:
-        """The predictions for `ahead`, or for `X` if that is empty; -1 marks divergence."""
+    def _score_kinds(self, n_rows: int) -> Array:
+        """For the rows just scored."""
+        return np.full(n_rows, self.score_kind, np.uint8)
+
+    def run_steps(self, steps: Steps, X: Array, told: Array, memos: Array) -> Cast:
+        scores, predictions = (
+            self._checked_scores(steps, X, told, memos),
+            np.empty(len(X), np.int64),
+        )
+        to_probabilities(scores, self._score_kinds(len(X)), predictions)
+        if len(X) and predictions.min() < 0:
+            raise Diverged(self.n_learnt + int(steps.labels_before()[np.argmax(predictions < 0)]))
+        self.n_learnt += len(told)
+        return Cast(predictions, scores)
+
+    def scores(self, X: Array) -> Array:
+        return self._checked_scores(
+            Steps.asking(np.zeros(len(X), np.int64)), X, X[:0], self.new_memos(1)
+        )
 
     def predict(self, X: Array) -> Array:
-        return best_classes(self.scores(X), self.n_learnt)
+        return self.cast(X).predictions
 
     def predict_proba(self, X: Array) -> Array:
-        return nearest_distributions(self.scores(X))
+        return self.cast(X).probabilities
 
     def test_then_train(self, X: Array, y: Array) -> Array:
-        return self.test_ahead_then_train(X, y, X[:0])
-
-    def test_ahead_then_train(self, X: Array, y: Array, ahead: Array) -> Array:
-        y = np.array(y, np.int64)
-        # Kernels check no bounds.
-        if len(X) != len(y) or len(ahead) not in (0, len(y)):
-            raise ValueError(f"{len(X)} rows came with {len(y)} labels.")
-        if len(y) and not 0 <= y.min() <= y.max() < self.schema.n_classes:
-            raise ValueError(f"Labels must lie between 0 and {self.schema.n_classes - 1}.")
-        predictions = self._learn(X, y, ahead)
-        if (predictions < 0).any():
-            raise Diverged(self.n_learnt + int(np.argmax(predictions < 0)))
-        self.n_learnt += len(y)
-        return predictions
+        return self.run_steps(Steps.prompt(y), X, X, self.new_memos(1)).predictions
 
     def state(self) -> State:
         return {"n_learnt": self.n_learnt}
@@ -54,28 +61,21 @@ class BlockLearner(Learner):
     def restore(self, state: State) -> None:
         self.n_learnt = int(state["n_learnt"])
 
+    def _checked_scores(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
+        """Kernels check no bounds."""
+        y = steps.labels
+        if len(X) != steps.n_rows or len(told) != len(y):
+            raise ValueError(f"{len(told)} rows came with {len(y)} labels.")
+        if len(y) and not 0 <= y.min() <= y.max() < self.schema.n_classes:
+            raise ValueError(f"Labels must lie between 0 and {self.schema.n_classes - 1}.")
+        rows = feature_rows(X, self.schema.n_features, self.dtype)
+        told = rows if told is X else feature_rows(told, self.schema.n_features, self.dtype)
+        return self._score(steps, rows, told, memos)
 
-def feature_rows(X: Array, schema: Schema, dtype: type = np.float32) -> Array:
+
+def feature_rows(X: Array, n_features: int, dtype: type) -> Array:
     """`X` in the one layout that kernels are compiled for."""
-    rows = np.require(X, dtype, ["C", "W", "A", "E"])
-    if rows.shape[1:] != (schema.n_features,):
-        raise ValueError(f"Expected rows of {schema.n_features} features, not shape {rows.shape}.")
-    return rows
-
-
-def best_classes(scores: Array, sample: int) -> Array:
-    if not np.isfinite(scores).all():
-        raise Diverged(sample)
-    return scores.argmax(axis=1)
-
-
-def softmax(logits: Array) -> Array:
-    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return powers / powers.sum(axis=-1, keepdims=True)
-
-
-def nearest_distributions(scores: Array) -> Array:
-    """Project each row on the probability simplex, as suits least-squares outputs."""
-    ranked = -np.sort(-scores, axis=1)
-    shifts = (ranked.cumsum(axis=1) - 1) / np.arange(1, scores.shape[1] + 1)
-    return np.maximum(scores - shifts.max(axis=1, keepdims=True), 0)
+    rows: Array = np.ascontiguousarray(X, dtype)
+    if rows.shape[1:] != (n_features,):
+        raise ValueError(f"Expected rows of {n_features} features, not shape {rows.shape}.")
+    return rows if rows.flags.writeable and rows.flags.aligned else rows.copy()

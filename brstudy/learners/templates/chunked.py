@@ -4,12 +4,15 @@ from abc import abstractmethod
 
 import numpy as np
 
-from brstudy.learners.templates.block import BlockLearner, best_classes, feature_rows
+from brstudy.learners.steps import Steps
+from brstudy.learners.templates.block import BlockLearner
 from brstudy.schema import Array, Schema, State
 
 
 class ChunkedLearner(BlockLearner):
     """Every sample is predicted by the model as it stood after the last whole chunk."""
+
+    dtype = np.float64
 
     def __init__(self, schema: Schema, seed: int, chunk_size: int) -> None:
         super().__init__(schema, seed)
@@ -17,21 +20,23 @@ class ChunkedLearner(BlockLearner):
         self.chunk_y = np.zeros(chunk_size, np.int64)
 
     @abstractmethod
+    def _current_scores(self, X: Array) -> Array: ...
+
+    @abstractmethod
     def _train(self, X: Array, y: Array, last_sample: int) -> None: ...
 
-    def _learn(self, X: Array, y: Array, ahead: Array) -> Array:
-        X = feature_rows(X, self.schema, np.float64)
-        queries, predictions, start = ahead if len(ahead) else X, np.empty(len(y), np.int64), 0
-        while start < len(y):
-            filled = (self.n_learnt + start) % len(self.chunk_y)
-            n = min(len(self.chunk_y) - filled, len(y) - start)
-            rows, slots = slice(start, start + n), slice(filled, filled + n)
-            predictions[rows] = best_classes(self.scores(queries[rows]), self.n_learnt + start)
-            self.chunk_X[slots], self.chunk_y[slots] = X[rows], y[rows]
-            start += n
-            if slots.stop == len(self.chunk_y):
-                self._train(self.chunk_X, self.chunk_y, self.n_learnt + start - 1)
-        return predictions
+    def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
+        size, scores = len(self.chunk_y), np.empty((len(X), self.schema.n_classes))
+        chunk_ends = range(size - self.n_learnt % size, len(told) + 1, size)
+        for part, rows, labels in steps.cut_after(chunk_ends):
+            if part.n_rows:
+                scores[rows] = self._current_scores(X[rows])
+            filled = (self.n_learnt + labels.start) % size
+            places = slice(filled, filled + len(part.labels))
+            self.chunk_X[places], self.chunk_y[places] = told[labels], part.labels
+            if places.stop == size:
+                self._train(self.chunk_X, self.chunk_y, self.n_learnt + labels.stop - 1)
+        return scores
 
     def state(self) -> State:
         return super().state() | {"chunk_X": self.chunk_X, "chunk_y": self.chunk_y}

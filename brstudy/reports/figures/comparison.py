@@ -3,9 +3,10 @@
 import seaborn as sns
 from matplotlib.figure import Figure
 
+from brstudy.evaluation.metrics import BASELINES
 from brstudy.evaluation.statistics import ALPHA
 from brstudy.reports.figures.style import WIDTH, Plot, log_x, palette, panels
-from brstudy.reports.findings.comparison import TRIVIAL, ranking, ranks_table
+from brstudy.reports.findings.comparison import ranking, ranks_table
 from brstudy.reports.findings.drift_response import by_kind
 from brstudy.reports.results import StudyResults
 
@@ -36,7 +37,7 @@ def speed_figure(study: StudyResults) -> Plot | None:
     if (table := ranks_table(study)) is None:
         return None
     data = table.data.assign(accuracy=100 * table.data["accuracy"])
-    data = data[~data["learner"].isin(TRIVIAL)]  # they would squeeze the others into a corner
+    data = data[~data["learner"].isin(BASELINES)]  # they would squeeze the others into a corner
     if data.empty:
         return None
     figure, (ax,) = panels(1, 1, 3.6)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
@@ -52,7 +51,7 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
         if not lines:
             continue
         for line, curves in lines.items():
-            _draw_accuracy(ax, curves, colours[line])
+            draw_accuracy(ax, curves, colours[line])
         low, high = ax.get_ylim()
         ax.set_yticks(
             [t for t in MaxNLocator(5).tick_values(low, high) if low <= t <= min(high, 100)]
@@ -63,11 +62,8 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
         if first := study.trainer(rows["trial"].iloc[0])["score_from"]:
             ax.axvline(first, color="0.25", linestyle=":")
             marks["held out from here"] = Line2D([], [], color="0.25", linestyle=":")
-        n = max(curves[0].ends[-1] for curves in lines.values())
-        ax.set(xlim=(0, n), xlabel="sample", ylabel="accuracy %")
+        label_samples(ax, max(curves[0].ends[-1] for curves in lines.values()))
         ax.set_title(title, loc="left", fontweight="bold")
-        ax.xaxis.set_major_locator(MaxNLocator(5))
-        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
 
     handles = {line: Line2D([], [], color=colour) for line, colour in colours.items()} | marks
     figure.legend(handles.values(), handles, loc="upper center", ncols=7, frameon=False)
@@ -80,6 +76,12 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
     if len(all_lines) > MAX_LINES or len(all_panels) > MAX_PANELS:
         caption += f" Only the first {MAX_LINES} lines and {MAX_PANELS} panels are drawn."
     return Plot(name, caption, figure)
+
+
+def label_samples(ax: Axes, n_samples: int) -> None:
+    ax.set(xlim=(0, n_samples), xlabel="sample", ylabel="accuracy %")
+    ax.xaxis.set_major_locator(MaxNLocator(5))
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
 def _draw_true_drifts(
@@ -99,7 +101,7 @@ def _draw_true_drifts(
     return {"true drift": Line2D([], [], color="0.25", linestyle="--", linewidth=0.8)}
 
 
-def _draw_accuracy(ax: Axes, curves: list[Curves], colour: Any) -> None:
+def draw_accuracy(ax: Axes, curves: list[Curves], colour: Any, label: str = "") -> None:
     ends = np.array(curves[0].ends)
     sizes, starts = np.diff(ends, prepend=0), np.arange(0, len(ends), -(-len(ends) // POINTS))
     correct = np.array([each.accuracy for each in curves]) * sizes
@@ -110,7 +112,7 @@ def _draw_accuracy(ax: Axes, curves: list[Curves], colour: Any) -> None:
     )
     mean, deviation = accuracy.mean(axis=0), accuracy.std(axis=0)
     marker = "o" if len(x) < 10 else None
-    sns.lineplot(x=x, y=mean, color=colour, linewidth=1.1, marker=marker, estimator=None, ax=ax)
+    ax.plot(x, mean, color=colour, linewidth=1.1, marker=marker, label=label)
     band = np.clip([mean - deviation, mean + deviation], 0, 100)
     ax.fill_between(x, *band, color=colour, alpha=0.15, linewidth=0)
 

@@ -4,176 +4,236 @@ import math
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from brstudy.evaluation.metrics import BASELINES, METRICS
 from brstudy.evaluation.statistics import (
     ALPHA,
     Ranking,
-    effect_p_value,
     holm,
-    interval,
     rank_learners,
 )
+from brstudy.learners.base import Inputs
+from brstudy.reports.findings.conditions import interval_method, scored_rows, unequal_conditions
 from brstudy.reports.findings.wording import (
     NONE,
-    by_seed,
+    difference_unit,
     mean_cell,
     number,
     p_cell,
+    range_cell,
     spread,
     summarise,
+    with_unit,
 )
 from brstudy.reports.results import StudyResults
+from brstudy.reports.scores import difference, scores_of
 from brstudy.reports.tables import Table
 from brstudy.support.words import counted, listed
 
 KEYS = ["dataset", "learner"]
-TRIVIAL = ("no_change", "majority")
+GIVEN_AWAY = 0.2  # of the majority's errors, that the earlier labels alone leave
+_OTHER_SCORES = ["accuracy", "kappa", "balanced_accuracy", "log_loss", "cpu_seconds"]
 
 
-@lru_cache(maxsize=1)
+def objective_table(study: StudyResults) -> Table:
+    return metric_table(study, study.objective.name)
+
+
 def accuracy_table(study: StudyResults) -> Table:
-    data = summarise(study.final, KEYS)
-    groups = study.final.groupby(KEYS, sort=False)
-    baselines = groups[[f"{name}_accuracy" for name in TRIVIAL]].mean().to_numpy()
-    is_trivial = groups["model"].first().isin(TRIVIAL).to_numpy()
-    for name, baseline in zip(TRIVIAL, baselines.T, strict=True):
-        data[f"loses_to_{name}"] = (data["mean"] < baseline - 1e-12) & ~is_trivial
-    data["best"] = data["mean"] == data.groupby("dataset")["mean"].transform("max")
+    return metric_table(study, "accuracy")
+
+
+@lru_cache(maxsize=4)
+def metric_table(study: StudyResults, metric: str) -> Table:
+    data, sign = summarise(study.final, KEYS, metric, study), METRICS[metric].sign
+    trials = dict(iter(study.final.groupby(KEYS, sort=False)))
+    is_blind = [
+        study.trials[runs["trial"].iloc[0]].inputs == Inputs.LABELS for runs in trials.values()
+    ]
+    for name in BASELINES:
+        data[name] = [
+            scores_of(study, runs, metric, who=name)[0].mean() for runs in trials.values()
+        ]
+        data[f"loses_to_{name}"] = (sign * (data[name] - data["mean"]) > 1e-12) & ~np.array(
+            is_blind
+        )
+    merits = sign * data["mean"]
+    data["best"] = merits == merits.groupby(data["dataset"]).transform("max")
     data["p_against_best"] = math.nan
     for dataset, rows in data.dropna(subset="mean").groupby("dataset"):
-        scores = by_seed(study.final[study.final["dataset"] == dataset], "learner")
-        best, others = rows.loc[rows["mean"].idxmax(), "learner"], rows[~rows["best"]]
-        p_values = [effect_p_value(scores[[best, other]]) for other in others["learner"]]
+        scores = {name: scores_of(study, trials[dataset, name], metric) for name in rows["learner"]}
+        best, others = rows.loc[rows["best"], "learner"].iloc[0], rows[~rows["best"]]
+        p_values = [difference(scores[best], scores[name]).p_value() for name in others["learner"]]
         data.loc[others.index, "p_against_best"] = holm(p_values)
     data["tied_with_best"] = data["p_against_best"] >= ALPHA
 
-    def cell(row: Any) -> str:
-        loses = row.loses_to_no_change or row.loses_to_majority
+    caption = (
+        f"{with_unit(metric).capitalize()}: the mean ± its 95% interval "
+        f"{interval_method(study, study.final)}. ★ best on the stream; ≈ not distinguishable from "
+        "the best (paired test, Holm-corrected per stream); † loses to no_change, majority or "
+        f"label_history, which see no feature. {scored_rows(study)}"
+    )
+    return Table(metric, caption, data, _marked(study, data, metric))
+
+
+def _marked(study: StudyResults, data: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """The baselines are shown even if the study does not list them."""
+    cells = []
+    for row in data.itertuples():
+        loses = any(getattr(row, f"loses_to_{name}") for name in BASELINES)
         applies = {"★": row.best, "≈": row.tied_with_best, "†": loses}
         marks = "".join(mark for mark in applies if applies[mark])
-        return f"{mean_cell(row)} {marks}".strip()
-
-    caption = (
-        "Accuracy in percent: the mean over seeds ± its 95% interval. ★ best on the stream; "
-        "≈ not distinguishable from the best (paired t-test, Holm-corrected per stream); "
-        "† loses to no_change or majority."
-    )
-    many_streams = data["dataset"].nunique() > max(data["learner"].nunique(), 8)
+        cells.append((row.dataset, row.learner, f"{mean_cell(row, metric)} {marks}".strip()))
+    for name in BASELINES:
+        if name not in study.models and data[name].notna().any():
+            scores = data.groupby("dataset", sort=False)[name]
+            cells += [(dataset, name, range_cell(values, metric)) for dataset, values in scores]
+    long = pd.DataFrame(cells, columns=[*KEYS, "text"])
+    many_streams = long["dataset"].nunique() > max(long["learner"].nunique(), 8)
     rows, columns = ("dataset", "learner") if many_streams else ("learner", "dataset")
-    return Table("accuracy", caption, data, spread(data, [rows], columns, cell))
+    return spread(long, [rows], columns, lambda row: row.text)
 
 
 @lru_cache(maxsize=1)
 def ranking(study: StudyResults) -> Ranking | None:
-    """Over the streams on which every learner has a score."""
+    """By the objective, over the streams on which every learner has a score."""
     scores = _complete_scores(study)
-    return rank_learners(scores) if len(scores) and scores.shape[1] > 1 else None
+    if len(scores) == 0 or scores.shape[1] < 2:
+        return None
+    return rank_learners(study.objective.sign * scores)
 
 
 def ranks_table(study: StudyResults) -> Table | None:
     if (found := ranking(study)) is None:
         return None
-    scores = _complete_scores(study)
+    scores, objective = _complete_scores(study), study.objective
     runs = study.final[study.final["dataset"].isin(scores.index)].groupby("learner")
-    data = pd.DataFrame({"rank": found.ranks, "accuracy": scores.mean()}).loc[found.ranks.index]
+    data = pd.DataFrame({"rank": found.ranks, objective.name: scores.mean()}).loc[found.ranks.index]
     data["p_against_first"] = found.wilcoxon_p[found.ranks.index[0]]
-    data = data.join(
-        runs[["kappa", "kappa_temporal", "balanced_accuracy", "macro_f1", "cpu_seconds"]].mean()
-    )
+    data = data.join(runs[[name for name in _OTHER_SCORES if name not in data]].mean())
     data["samples_per_second"] = runs["samples_per_second"].median()
     data = data.rename_axis("learner").reset_index()
     shown = data[["learner"]].assign(rank=data["rank"].map("{:.2f}".format))
     shown["against the first"] = [NONE, *map(p_cell, data["p_against_first"][1:])]
     for metric in data.columns.drop(["learner", "rank", "p_against_first"]):
-        shown[metric.replace("_", " ")] = [number(value, metric) for value in data[metric]]
+        shown[with_unit(metric)] = [number(value, metric) for value in data[metric]]
     caption = (
-        f"Average rank and mean scores in percent over {len(scores)} streams; the speed is a "
-        "median. The p-values are Wilcoxon's, Holm-corrected over all pairs of learners."
+        f"Average rank by {objective.title}, and mean scores, over "
+        f"{counted(len(scores), 'stream')}; the speed is a median. The p-values are Wilcoxon's, "
+        "Holm-corrected over all pairs of learners."
     )
-    return Table("ranks", caption, data, shown)
+    return Table("ranks", caption, data, shown, bold=[0])
 
 
 def comparison_findings(study: StudyResults) -> list[str]:
-    data, found, lines = accuracy_table(study).data, ranking(study), []
-    scored = data.dropna(subset="mean")
+    scored = objective_table(study).data.dropna(subset="mean")
     wins = scored[scored["best"]].groupby("learner", sort=False)["dataset"].agg(list)
-    if found:
-        n = len(_complete_scores(study))
+    lines = ["Best: " + "; ".join(f"{who} on {listed(on)}" for who, on in wins.items()) + "."]
+    if found := ranking(study):
         first, second = found.ranks.index[:2]
-        lines.append(
-            f"{first} ranks first over {counted(n, 'stream')}, with an average rank of "
-            f"{found.ranks[first]:.1f}; {second} follows with {found.ranks[second]:.1f}."
+        streams = counted(len(_complete_scores(study)), "stream")
+        lines.insert(
+            0,
+            f"{first} ranks first in {study.objective.title} over {streams}, with an average rank "
+            f"of {found.ranks[first]:.1f}; {second} follows with {found.ranks[second]:.1f}.",
         )
-    lines.append("Best: " + "; ".join(f"{who} on {listed(on)}" for who, on in wins.items()) + ".")
-    if found and math.isnan(found.friedman_p):
-        lines.append(
-            "There are too few datasets or learners for a Friedman test, which needs three."
-        )
-    elif found:
+        lines += _ranking_tests(found)
+    if scored["ci_high"].isna().any():
+        lines.append("There are too few seeds for intervals or ties: they need two.")
+    elif any(
+        len(t.runs) < 5 and not study.manifest.streams[t.stream].recorded for t in study.trials
+    ):
+        lines.append("There are too few seeds to separate learners: ≈ says little with under five.")
+    return [*lines, *_baseline_findings(study, scored), *unequal_conditions(study)]
+
+
+def _ranking_tests(found: Ranking) -> list[str]:
+    if math.isnan(found.friedman_p):
+        lines = ["There are too few datasets or learners for a Friedman test, which needs three."]
+    else:
         differ = "differ" if found.friedman_p < ALPHA else "do not clearly differ"
-        lines.append(f"The ranks {differ} (Friedman test, {p_cell(found.friedman_p)}).")
-    if found and found.smallest_p >= ALPHA:
+        lines = [f"The ranks {differ} (Friedman test, {p_cell(found.friedman_p)})."]
+    if found.smallest_p >= ALPHA:
         lines.append(
             "There are too few datasets for the pairwise Wilcoxon tests: after Holm's correction "
             f"no pair could reach p < {ALPHA} (at best {found.smallest_p:.2f}). "
             "Read the marks per stream instead."
         )
-    if (scored["n_seeds"] < 2).any():
-        lines.append("There are too few seeds for intervals or ties: they need two.")
-    elif (scored["n_seeds"] < 5).any():
-        lines.append("There are too few seeds to separate learners: ≈ says little with under five.")
-    for name in TRIVIAL:
+    return lines
+
+
+def _baseline_findings(study: StudyResults, scored: pd.DataFrame) -> list[str]:
+    lines = []
+    for name in BASELINES:
         losers = scored[scored[f"loses_to_{name}"]].groupby("dataset", sort=False)["learner"]
         lines += [f"On {on}, {name} beats {listed(who)}." for on, who in losers.agg(list).items()]
+    means = study.final.groupby("dataset", sort=False)[
+        ["label_history_accuracy", "majority_accuracy"]
+    ].mean()
+    for dataset, (by_history, by_majority) in zip(means.index, means.to_numpy(), strict=True):
+        if 1 - by_history < GIVEN_AWAY * (1 - by_majority):
+            lines.append(
+                f"On {dataset}, the earlier labels alone give {number(by_history)}% accuracy, so a "
+                "high score there says little about the features."
+            )
     return lines
 
 
 @lru_cache(maxsize=1)
 def ablation_table(study: StudyResults) -> Table:
     """Every learner against the study's first."""
-    reference, rows = study.final["learner"].iloc[0], []
+    reference, metric, rows = study.final["learner"].iloc[0], study.objective.name, []
     for dataset, runs in study.final.groupby("dataset", sort=False):
-        scores = by_seed(runs, "learner").reindex(columns=runs["learner"].unique())
-        for learner in scores:
-            change = interval(scores[learner] - scores[reference])
-            rows.append([dataset, learner, scores[learner].mean(), *change])
-    data = pd.DataFrame(rows, columns=[*KEYS, "accuracy", "change", "ci_low", "ci_high", "n_seeds"])
+        learners = runs.groupby("learner", sort=False)
+        scores = {learner: scores_of(study, own, metric) for learner, own in learners}
+        for learner, own in scores.items():
+            change = difference(own, scores.get(reference, own * math.nan)).interval()
+            rows.append([dataset, learner, own[0].mean(), *change])
+    data = pd.DataFrame(rows, columns=[*KEYS, metric, "change", "ci_low", "ci_high", "n_seeds"])
 
     def cell(row: Any) -> str:
         if row.learner == reference:
-            return number(row.accuracy)
-        change = number(row.change, signed=True)
-        return f"{change}★" if row.ci_low > 0 or row.ci_high < 0 else change
+            return number(getattr(row, metric), metric)
+        change = number(row.change, metric, signed=True)
+        return f"{change}*" if row.ci_low > 0 or row.ci_high < 0 else change
 
     shown = spread(data, ["learner"], "dataset", cell)
-    means = data.groupby("learner", sort=False)[["accuracy", "change"]].mean()
+    means = data.groupby("learner", sort=False)[[metric, "change"]].mean()
     shown["mean"] = [
-        number(means["accuracy"].iloc[0]),
-        *(number(c, signed=True) for c in means["change"][1:]),
+        number(means[metric].iloc[0], metric),
+        *(number(change, metric, signed=True) for change in means["change"][1:]),
     ]
     caption = (
-        f"The accuracy of {reference} in percent, and each variant's difference from it in points. "
-        "★ the 95% interval of the paired difference excludes zero."
+        f"{with_unit(metric).capitalize()} of {reference}, and each variant's difference from it. "
+        f"* the 95% interval of the paired difference, {interval_method(study, study.final)}, "
+        f"excludes zero. {scored_rows(study)}"
     )
     return Table("ablation", caption, data, shown)
 
 
 def ablation_findings(study: StudyResults) -> list[str]:
     data, reference = ablation_table(study).data, study.final["learner"].iloc[0]
-    variants = data[data["learner"] != reference].dropna(subset="change").groupby("learner")
-    changes = variants["change"].mean().sort_values(ascending=False)
-    lines = [f"{(changes > 0).sum()} of {len(changes)} variants beat {reference} on average."]
+    objective, variants = (
+        study.objective,
+        data[data["learner"] != reference].dropna(subset="change"),
+    )
+    changes = variants.groupby("learner")["change"].mean().sort_values(ascending=objective.sign < 0)
+    n_better = (objective.sign * changes > 0).sum()
+    lines = [f"{n_better} of {len(changes)} variants beat {reference} on average."]
     for learner, change in changes.items():
-        rows = variants.get_group(learner)
+        rows = variants[variants["learner"] == learner]
+        n_up, n_down = (rows["ci_low"] > 0).sum(), (rows["ci_high"] < 0).sum()
+        n_better, n_worse = (n_up, n_down) if objective.sign > 0 else (n_down, n_up)
         lines.append(
-            f"{learner}: {number(change, signed=True)} points; clearly better on "
-            f"{(rows['ci_low'] > 0).sum()} and clearly worse on {(rows['ci_high'] < 0).sum()} "
-            f"of {len(rows)} streams."
+            f"{learner}: {number(change, objective.name, signed=True)} "
+            f"{difference_unit(objective)}; clearly better on {n_better} and clearly worse on "
+            f"{n_worse} of {len(rows)} streams."
         )
-    return lines
+    return [*lines, *unequal_conditions(study)]
 
 
 def _complete_scores(study: StudyResults) -> pd.DataFrame:
-    data = accuracy_table(study).data.dropna(subset="mean")
+    data = objective_table(study).data.dropna(subset="mean")
     return data.pivot(index="dataset", columns="learner", values="mean").dropna()

@@ -3,6 +3,8 @@
 import pandas as pd
 
 from brstudy.config.labels import settings_label
+from brstudy.evaluation.metrics import BASELINES
+from brstudy.reports.findings.conditions import scored_rows
 from brstudy.reports.findings.wording import NONE, mean_cell, number, summarise
 from brstudy.reports.results import Status, StudyResults
 from brstudy.reports.tables import Table
@@ -29,7 +31,7 @@ def datasets_table(study: StudyResults) -> Table:
     runs = study.final
     facts = pd.DataFrame([vars(study.stream(trial)) for trial in runs["trial"]], runs.index)
     columns = ["n_samples", "n_features", "n_classes", "drift_kind", "n_drifts"]
-    baselines = ["no_change_accuracy", "majority_accuracy"]
+    baselines = [f"{name}_accuracy" for name in BASELINES]
     keys = pd.concat([_stream_names(study), facts[columns].astype({"n_drifts": "Int64"})], axis=1)
     groups = pd.concat([keys, runs[baselines]], axis=1).groupby(
         list(keys), sort=False, dropna=False
@@ -45,10 +47,12 @@ def datasets_table(study: StudyResults) -> Table:
             "true drifts": [NONE if pd.isna(n) else str(n) for n in data["n_drifts"]],
             "no-change %": data["no_change_accuracy"].map(number),
             "majority %": data["majority_accuracy"].map(number),
+            "label history %": data["label_history_accuracy"].map(number),
         }
     )
     caption = (
-        "The streams, with the accuracy of repeating the last label and of the majority class."
+        "The streams, with the accuracy of three baselines that see no feature: the last label, "
+        "the most frequent one, and a forecast from all earlier labels."
     )
     return Table("datasets", caption, data, shown)
 
@@ -79,6 +83,9 @@ _SCORES = {
     "kappa_temporal": "kappa-t %",
     "balanced_accuracy": "balanced %",
     "macro_f1": "macro F1 %",
+    "log_loss": "log loss",
+    "roc_auc": "ROC AUC %",
+    "calibration_error": "calibration error",
     "n_drifts": "alarms",
     "n_switches": "switches",
     "samples_per_second": "samples/s",
@@ -87,14 +94,17 @@ _SCORES = {
 
 def scores_table(study: StudyResults) -> Table:
     keys = ["dataset", "learner"]
-    data = summarise(study.final, keys)
+    data = summarise(study.final, keys, study=study)
     others = [*_SCORES, "no_change_accuracy", "cpu_seconds"]
     data = data.join(study.final.groupby(keys)[others].mean(), on=keys)
     shown = data[keys].assign(**{"accuracy %": [mean_cell(row) for row in data.itertuples()]})
     shown["no-change %"] = data["no_change_accuracy"].map(number)
     for metric, title in _SCORES.items():
         shown[title] = [number(value, metric) for value in data[metric]]
-    caption = "Means over seeds. Kappa-t compares with repeating the last label: below 0 is worse."
+    caption = (
+        "Means over seeds. Kappa-t compares with repeating the last label: below 0 is worse. "
+        + scored_rows(study)
+    )
     return Table("scores", caption, data.rename(columns={"mean": "accuracy"}), shown)
 
 

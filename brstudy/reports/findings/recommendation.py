@@ -1,135 +1,242 @@
-"""The answer of `+study=choose`: which learner, by how much, and where the stream drifted."""
+"""The answer of `+study=choose`: which learner, by how much, and under which assumptions."""
 
+import shlex
+from collections.abc import Callable
 from functools import lru_cache
-from types import SimpleNamespace
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from brstudy.config.labels import settings_label
-from brstudy.evaluation.evidence import BASELINES, blind_predictions
-from brstudy.evaluation.metrics import METRICS, Unit
+from brstudy.evaluation.metrics import BASELINES, LEARNER, METRICS, Part, Unit
 from brstudy.evaluation.statistics import Interval, interval
-from brstudy.evaluation.tally import Tally
-from brstudy.reports.findings.wording import NONE, difference_cell, mean_cell, number, summarise
+from brstudy.learners.base import Inputs
+from brstudy.reports.findings.conditions import label_timing
+from brstudy.reports.findings.drift_causes import drift_findings
+from brstudy.reports.findings.standings import Contest, contests
+from brstudy.reports.findings.wording import (
+    difference_cell,
+    difference_unit,
+    interval_cell,
+    number,
+)
 from brstudy.reports.results import Status, StudyResults
+from brstudy.reports.scores import difference, scores_of
 from brstudy.reports.tables import Table
-from brstudy.schema import Array
-from brstudy.study.manifest import Phase
-from brstudy.study.selection import standings
-from brstudy.support.words import listed
+from brstudy.study.manifest import Phase, TrialEntry
 
-STRETCHES = 20
+_BASELINE_WORDS = dict(
+    zip(
+        BASELINES,
+        ("repeating the last label", "the most frequent label", "the earlier labels alone"),
+        strict=True,
+    )
+)
 
 
 @lru_cache(maxsize=1)
 def standings_table(study: StudyResults) -> Table:
-    metric, keys = study.objectives[0], ["dataset", "learner"]
-    data = summarise(study.final, keys, metric)
-    groups = study.final.groupby(keys, sort=False)
-    data["samples_per_second"] = groups["samples_per_second"].median().to_numpy()
-    data["settings"] = [settings_label(study.trials[t].params, 3) for t in groups["trial"].first()]
-    ranked = [t for trials in standings(study.trials, study.objectives).values() for t in trials]
-    places = groups["trial"].first().map({trial: place for place, trial in enumerate(ranked)})
-    data = data.iloc[np.argsort(places.to_numpy(float), kind="stable")]
-    shown = data[keys].assign(**{metric: [mean_cell(row, metric) for row in data.itertuples()]})
+    metric, rows = study.objective.name, []
+    for contest in contests(study):
+        for position in contest.ranked:
+            trial, runs = study.trials[position], contest.runs(position)
+            found = interval(scores_of(study, runs, metric, contest.quoted))
+            rows.append(
+                {
+                    "dataset": trial.dataset,
+                    "learner": contest.name(position),
+                    "choice": trial.choice_values and trial.choice_values[0],
+                    **dict(zip(["mean", "ci_low", "ci_high", "n_seeds"], found, strict=True)),
+                    "samples_per_second": runs["samples_per_second"].median(),
+                    "settings": settings_label(trial.params, 3),
+                }
+            )
+    data = pd.DataFrame(rows)
+    is_checked = any(contest.quoted == Part.CHECK for contest in contests(study))
+    shown = data[["dataset", "learner"] if len(study.datasets) > 1 else ["learner"]].copy()
+    if is_checked:
+        shown["choosing part"] = [number(value, metric) for value in data["choice"]]
+    shown["checking part" if is_checked else METRICS[metric].title] = [
+        interval_cell(row.mean, row.ci_high, metric) for row in data.itertuples()
+    ]
     shown["samples/s"] = [
         number(speed, "samples_per_second") for speed in data["samples_per_second"]
     ]
-    shown["settings"] = data["settings"].replace("", NONE)
-    caption = "Scores on the part that tuning never saw: the mean over seeds ± its 95% interval."
-    return Table("standings", caption, data, shown)
+    shown["settings"] = data["settings"].replace("", "default")
+    caption = (
+        f"{METRICS[metric].title.capitalize()} on samples that tuning never saw ± its 95% interval."
+    )
+    if is_checked:
+        caption += (
+            " Their earlier part chose the order. The later part played no role in that, so its "
+            "scores are not flattered."
+        )
+    return Table(
+        "standings", caption, data, shown, bold=shown.index[~data["dataset"].duplicated()].tolist()
+    )
 
 
 @lru_cache(maxsize=1)
 def recommendation(study: StudyResults) -> list[str]:
-    scored, lines = standings_table(study).data.dropna(subset="mean"), []
-    for dataset, rows in scored.groupby("dataset", sort=False):
-        lines += _recommend(study, str(dataset), rows)
+    lines = []
+    for contest in contests(study):
+        lines += _Recommendation(study, contest).lines()
     return lines
 
 
-def _recommend(study: StudyResults, dataset: str, ranked: pd.DataFrame) -> list[str]:
-    runs = study.final[
-        (study.final["dataset"] == dataset) & (study.final["status"] == Status.FINISHED)
-    ]
-    objective, winner = study.objectives[0], ranked.iloc[0]
-    metric = objective if study.objective.pooled else "accuracy"
-    where = f" on {dataset}" if len(study.datasets) > 1 else ""
+class _Recommendation:
+    def __init__(self, study: StudyResults, contest: Contest) -> None:
+        self.study, self.contest, self.winner = study, contest, contest.ranked[0]
+        self.dataset = study.datasets[contest.dataset]
+        self.where = f" on {contest.dataset}" if len(study.datasets) > 1 else ""
+        # A baseline has no speed or drift response that would be worth a margin.
+        self.metric = study.objective if study.objective.pooled else METRICS["accuracy"]
 
-    def stretches(learner: str, baseline: str | None = None) -> Array:
-        return _stretch_scores(study, runs[runs["learner"] == learner], metric, baseline)
+    def lines(self) -> list[str]:
+        margins = {name: self._margin(self.winner, self.winner, name) for name in BASELINES}
+        speed = self.contest.runs(self.winner)["samples_per_second"].median()
+        return [
+            *self._giveaways(),
+            self._verdict(all(map(self._is_gain, margins.values()))),
+            *self._settings(),
+            f"This assumes that each label is known {label_timing(self.study, self.winner)}."
+            + self._how_to_delay(),
+            *self._runner_up(),
+            *(
+                f"Margin over {_BASELINE_WORDS[name]} ({name}): {self._words(margin)}."
+                for name, margin in margins.items()
+            ),
+            *self._duel("Learning online", "refitting", _learns_online, _refits),
+            *self._duel("Reading the history", "reading the row alone", _reads_past, _reads_row),
+            f"It handles {speed:,.0f} samples per second on one core.",
+            *self._saved(),
+            *drift_findings(self.study, self.contest),
+        ]
 
-    own = stretches(winner["learner"])
-    margins = {name: interval(own - stretches(winner["learner"], name)) for name in BASELINES}
-    unit = "%" if study.objective.unit == Unit.SHARE else ""
-    name, score = (
-        winner["learner"],
-        f"{number(winner['mean'], objective)}{unit} {study.objective.title}",
-    )
-    if all(margin.low > 0 for margin in margins.values()):
-        lines = [f"Use {name}{where}: {score} on samples that tuning never saw."]
-    else:
-        lines = [f"Nothing clearly beats the trivial baselines{where}. Best is {name}, at {score}."]
-    if winner["settings"]:
-        lines.append(f"Its settings: {winner['settings']}.")
-    for runner_up in ranked["learner"].iloc[1:2]:
-        lines.append(
-            _margin(f"the runner-up, {runner_up}", interval(own - stretches(runner_up)), metric)
+    def _giveaways(self) -> list[str]:
+        found = self.dataset.giveaways[:5]
+        if not found:
+            return []
+        config = self.study.trials[self.winner].config
+        dropped = [*((config and config["dataset"].get("drop")) or []), *(g.column for g in found)]
+        alone = ", ".join(f"'{each.column}' alone gives {each.accuracy:.1%}" for each in found)
+        setting = shlex.quote(f"dataset.drop=[{','.join(map(_as_item, dropped))}]")
+        return [
+            f"Check first{self.where}: one column nearly decides the label ({alone}). If it is "
+            f"not known when the prediction is due, these scores are false: rerun with {setting}."
+        ]
+
+    def _verdict(self, beats_baselines: bool) -> str:
+        objective, contest = self.study.objective, self.contest
+        scores = scores_of(self.study, contest.runs(self.winner), objective.name, contest.quoted)
+        unit = "%" if objective.unit == Unit.SHARE else ""
+        score = f"{number(scores[0].mean(), objective.name)}{unit} {objective.title}"
+        name = contest.name(self.winner)
+        if not beats_baselines or self.study.trials[self.winner].inputs == Inputs.LABELS:
+            doubt = f"Nothing clearly beats the trivial baselines{self.where}."
+            return f"{doubt} Best is {name}, at {score}."
+        unseen = "samples that tuning never saw"
+        if contest.quoted == Part.CHECK:
+            n_samples = contest.n_samples - contest.first_quoted
+            unseen = f"the last {n_samples:,} samples, which neither tuning nor the choice saw"
+        return f"Use {name}{self.where}: {score} on {unseen}."
+
+    def _settings(self) -> list[str]:
+        if self.dataset.untuned:
+            return [f"The default settings were kept: {self.dataset.untuned}."]
+        params = self.study.trials[self.winner].params
+        return [f"Its settings: {settings_label(params, 3) or 'the defaults'}."]
+
+    def _how_to_delay(self) -> str:
+        config = self.study.trials[self.winner].config
+        assert config
+        if config["trainer"]["label_delay"] or config["dataset"].get("label_time") is not None:
+            return ""
+        return " If yours come later, set dataset.label_time or trainer.label_delay."
+
+    def _runner_up(self) -> list[str]:
+        model = self.study.trials[self.winner].model
+        rival = self._best(lambda trial: trial.model != model)
+        if rival is None:
+            return []
+        margin = self._words(self._margin(self.winner, rival))
+        return [f"Margin over the runner-up, {self.contest.name(rival)}: {margin}."]
+
+    def _duel(
+        self,
+        first: str,
+        second: str,
+        is_first: Callable[[TrialEntry], bool],
+        is_second: Callable[[TrialEntry], bool],
+    ) -> list[str]:
+        """The best of one kind against the best of another."""
+        one, other = self._best(is_first), self._best(is_second)
+        if one is None or other is None:
+            return []
+        margin = self._margin(one, other)
+        outcome = "cannot be told from"
+        if margin.low > 0 or margin.high < 0:
+            outcome = "beats" if self._is_gain(margin) else "loses to"
+        names = f"{self.contest.name(one)} against {self.contest.name(other)}"
+        return [f"{first} {outcome} {second}: {names}, {self._amount(margin)}."]
+
+    def _saved(self) -> list[str]:
+        study, dataset, lines = self.study, self.contest.dataset, []
+        kept = study.runs[(study.runs["phase"] == Phase.MODEL) & (study.runs["dataset"] == dataset)]
+        for run in kept.itertuples():
+            if run.status != Status.FINISHED:
+                lines.append(f"{run.model} was not saved: {run.reason}.")
+                continue
+            folder = study.model_folder(dataset).relative_to(study.directory).as_posix()
+            n_learnt = run.n_samples if pd.isna(run.n_learnt) else run.n_learnt
+            learnt = (
+                f"all {n_learnt:,}"
+                if n_learnt == run.n_samples
+                else f"{n_learnt:,} of the {run.n_samples:,}"
+            )
+            lines.append(f"{run.model} has learnt {learnt} samples, and is saved in {folder}.")
+        return lines
+
+    def _best(self, is_eligible: Callable[[TrialEntry], bool]) -> int | None:
+        return next((t for t in self.contest.ranked if is_eligible(self.study.trials[t])), None)
+
+    def _margin(self, own: int, rival: int, who: str = LEARNER) -> Interval:
+        """Of the pooled metric, so it is the difference of the two scores in the table."""
+        study, contest, metric = self.study, self.contest, self.metric.name
+        first = scores_of(study, contest.runs(own), metric, contest.quoted)
+        second = scores_of(study, contest.runs(rival), metric, contest.quoted, who)
+        return difference(first, second).interval()
+
+    def _is_gain(self, margin: Interval) -> bool:
+        return margin.low > 0 if self.metric.sign > 0 else margin.high < 0
+
+    def _amount(self, margin: Interval) -> str:
+        return f"{difference_cell(margin, self.metric.name)} {difference_unit(self.metric)}"
+
+    def _words(self, margin: Interval) -> str:
+        is_clear = margin.low > 0 or margin.high < 0
+        return (
+            self._amount(margin) if is_clear else f"{self._amount(margin)}, which is within noise"
         )
-    lines.append(_margin("repeating the last label (no_change)", margins["no_change"], metric))
-    lines.append(_margin("the most frequent label (majority)", margins["majority"], metric))
-    lines.append(f"It handles {winner['samples_per_second']:,.0f} samples per second on one core.")
-    lines.append(_drifts(study, runs))
-
-    kept = study.runs[(study.runs["phase"] == Phase.MODEL) & (study.runs["dataset"] == dataset)]
-    for run in kept.itertuples():
-        folder = study.model_folder(dataset).relative_to(study.directory).as_posix()
-        if run.status == Status.FINISHED:
-            lines.append(f"Trained through the whole stream, {run.model} is saved in {folder}.")
-        else:
-            lines.append(f"{run.model} was not saved: {run.reason}.")
-    return lines
 
 
-def _margin(rival: str, margin: Interval, metric: str) -> str:
-    doubt = "" if margin.low > 0 or margin.high < 0 else ", which is within noise"
-    return f"Margin over {rival}: {difference_cell(margin, metric)} points{doubt}."
+def _refits(trial: TrialEntry) -> bool:
+    return bool(trial.config and trial.config["model"]["_target_"].endswith(".refit.Refit"))
 
 
-def _stretch_scores(
-    study: StudyResults, runs: pd.DataFrame, metric: str, baseline: str | None
-) -> Array:
-    """Scores on consecutive stretches. Seeds alone would not show the luck of a short recording."""
-    scores = []
-    for run in runs.itertuples():
-        trace, trainer = study.trace(run.run_id), study.trainer(run.trial)
-        labels, predictions = trace["label"].to_numpy(), trace["prediction"].to_numpy()
-        n_classes = study.stream(run.trial).n_classes
-        if baseline:
-            predictions = blind_predictions(baseline, labels, n_classes, trainer["label_delay"])
-        scored = np.arange(trainer["score_from"], len(labels))
-        parts = np.array_split(scored, min(STRETCHES, len(scored)))
-        tallies = [Tally.of(labels[part], predictions[part], n_classes) for part in parts]
-        scores.append([METRICS[metric].compute(SimpleNamespace(tally=each)) for each in tallies])  # type: ignore[arg-type]
-    return np.array(scores, float).mean(axis=0)
+def _learns_online(trial: TrialEntry) -> bool:
+    return trial.inputs != Inputs.LABELS and not _refits(trial)
 
 
-def _drifts(study: StudyResults, runs: pd.DataFrame) -> str:
-    """From the first learner that has a detector: the alarms of its run with the median count."""
-    watchers = runs[runs["model"].isin(["abr", "br", "rls"]) | (runs["n_drifts"] > 0)]
-    if watchers.empty:
-        return "None of these learners looks for drift."
-    watcher = watchers["learner"].iloc[0]
-    curves: list[Any] = study.curves(watchers[watchers["learner"] == watcher])
-    alarms = sorted((each.drifts for each in curves), key=len)[len(curves) // 2]
-    if not alarms:
-        return f"{watcher} found no drift."
-    places = [f"{alarm + 1:,}" for alarm in alarms]
-    if len(alarms) <= 8:
-        return f"{watcher} found drift near sample {listed(places)}."
-    return (
-        f"The stream drifts often: {watcher} raised {len(alarms)} alarms between samples "
-        f"{places[0]} and {places[-1]}."
-    )
+def _reads_past(trial: TrialEntry) -> bool:
+    return trial.inputs == Inputs.HISTORY
+
+
+def _reads_row(trial: TrialEntry) -> bool:
+    return trial.inputs == Inputs.ROW
+
+
+def _as_item(column: str | int) -> str:
+    """In a list on Hydra's command line."""
+    if isinstance(column, int) or (column.isascii() and column.isidentifier()):
+        return str(column)
+    return '"' + column.replace('"', '\\"').replace("${", "\\${") + '"'

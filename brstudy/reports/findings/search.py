@@ -1,5 +1,6 @@
 """The report of a search: did tuning help on data that it never saw?"""
 
+import math
 from functools import lru_cache
 from typing import Any
 
@@ -9,9 +10,11 @@ import yaml
 from brstudy.config.labels import settings_label
 from brstudy.config.references import literal
 from brstudy.evaluation.metrics import merit
-from brstudy.evaluation.statistics import Interval, interval
-from brstudy.reports.findings.wording import NONE, by_seed, difference_cell, number, with_unit
+from brstudy.evaluation.statistics import Interval
+from brstudy.reports.findings.conditions import interval_method, scored_rows
+from brstudy.reports.findings.wording import NONE, difference_cell, number, with_unit
 from brstudy.reports.results import CELL, Status, StudyResults
+from brstudy.reports.scores import difference, scores_of
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase
 
@@ -22,17 +25,19 @@ def held_out_table(study: StudyResults) -> Table:
     tuning = {(t.dataset, t.model, t.number): t for t in study.trials if t.phase == Phase.TUNING}
     finals = study.runs[study.runs["phase"].isin([Phase.TUNED, Phase.DEFAULT])]
     for cell, runs in finals.groupby(CELL, sort=False):
-        scores = by_seed(runs, "phase", metric).reindex(columns=["tuned", "default"])
-        gain = interval(scores["tuned"] - scores["default"])
+        tuned, default = (
+            scores_of(study, runs[runs["phase"] == phase], metric)
+            for phase in (Phase.TUNED, Phase.DEFAULT)
+        )
+        gain = difference(tuned, default).interval()
         numbers = runs["number"].dropna()
         winner = tuning[(*cell, numbers.iloc[0])] if len(numbers) else None
         verdict = _verdict(gain, study.objective.sign) if len(numbers) else "not tuned"
         verdict = "no data" if (runs["status"] == Status.NO_DATA).all() else verdict
-        means = scores.mean()
         settings = settings_label(winner.params, digits=3) if winner else ""
         tuning_score = winner.values[0] if winner and winner.values else None
         rows.append(
-            [*cell, *gain, verdict, means["tuned"], means["default"], tuning_score, settings]
+            [*cell, *gain, verdict, tuned[0].mean(), default[0].mean(), tuning_score, settings]
         )
     gains = ["difference", "ci_low", "ci_high", "n_seeds"]
     data = pd.DataFrame(
@@ -48,7 +53,8 @@ def held_out_table(study: StudyResults) -> Table:
     shown["settings"] = data["settings"].replace("", NONE)
     caption = (
         f"Held-out {with_unit(metric)} with fresh seeds, and the paired difference with its 95% "
-        "interval. The tuning score is the winner's on the data that chose it."
+        f"interval {interval_method(study, finals)}. The tuning score is the winner's on the data "
+        f"that chose it. {scored_rows(study)}"
     )
     return Table("held_out", caption, data, shown)
 
@@ -65,6 +71,11 @@ def search_findings(study: StudyResults) -> list[str]:
         f"{with_unit(study.objectives[0])}; {row['verdict']}. Held out it scores {row['tuned']}, "
         f"in tuning it scored {row['tuning score']}."
         for _, row in searched.head(8).iterrows()
+    ]
+    lines += [
+        f"On {name}, the defaults were kept: {dataset.untuned}."
+        for name, dataset in study.datasets.items()
+        if dataset.untuned
     ]
     states = study.trials_table()["state"].value_counts()
     if len(states.drop("complete", errors="ignore")):
@@ -124,7 +135,7 @@ def best_yaml(study: StudyResults) -> str:
 
 
 def _verdict(gain: Interval, sign: int) -> str:
-    if gain.n < 2:
+    if math.isnan(gain.low):
         return "too few seeds"
     low, high = sorted([sign * gain.low, sign * gain.high])
     if low > 0:

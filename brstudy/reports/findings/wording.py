@@ -6,21 +6,31 @@ from typing import Any
 
 import pandas as pd
 
-from brstudy.evaluation.metrics import METRICS, Unit
+from brstudy.evaluation.metrics import METRICS, Metric, Unit
 from brstudy.evaluation.statistics import Interval, interval
-from brstudy.reports.results import Status, finished
+from brstudy.reports.results import Status, StudyResults, finished
+from brstudy.reports.scores import scores_of
 
 NONE = "–"
 
 
-def summarise(runs: pd.DataFrame, by: Sequence[str], metric: str = "accuracy") -> pd.DataFrame:
-    """A row per group: the mean, its interval, and what became of the seeds."""
+def summarise(
+    runs: pd.DataFrame,
+    by: Sequence[str],
+    metric: str = "accuracy",
+    study: StudyResults | None = None,
+) -> pd.DataFrame:
+    """A row per group: the mean, its interval, and what became of the seeds.
+
+    With `study`, a group is one trial, and its interval covers the luck of a recording too.
+    """
     rows = []
     for key, group in runs.groupby(list(by), sort=False, dropna=False):
         status = group["status"].to_numpy()
-        found = interval(
-            group[metric].to_numpy(float, na_value=math.nan)[status == Status.FINISHED]
-        )
+        if study:
+            found = interval(scores_of(study, group, metric))
+        else:
+            found = interval(finished(group)[metric].to_numpy(float, na_value=math.nan))
         overall = status[0]
         if found.n:
             overall = Status.FINISHED.value
@@ -45,6 +55,8 @@ def number(value: float, metric: str = "accuracy", signed: bool = False) -> str:
     sign = "+" if signed else ""
     if METRICS[metric].unit == Unit.SHARE:
         return f"{100 * value:{sign}.2f}"
+    if METRICS[metric].unit == Unit.LOSS:
+        return f"{value:{sign}.4f}"
     return f"{value:{sign},.0f}" if abs(value) >= 100 else f"{value:{sign}.3g}"
 
 
@@ -54,12 +66,25 @@ def with_unit(metric: str) -> str:
     return f"{found.title} %" if found.unit == Unit.SHARE else found.title
 
 
+def difference_unit(metric: Metric) -> str:
+    return "points" if metric.unit == Unit.SHARE else f"in {metric.title}"
+
+
+def range_cell(values: pd.Series, metric: str = "accuracy") -> str:
+    """One number, if they are all the same."""
+    return " to ".join(dict.fromkeys([number(values.min(), metric), number(values.max(), metric)]))
+
+
+def interval_cell(mean: float, high: float, metric: str) -> str:
+    if math.isnan(high):
+        return number(mean, metric)
+    return f"{number(mean, metric)} ±{number(high - mean, metric)}"
+
+
 def mean_cell(row: Any, metric: str = "accuracy") -> str:
     if row.status != Status.FINISHED:
         return str(row.status).replace("_", " ")
-    text = number(row.mean, metric)
-    if row.n_seeds > 1:
-        text += f" ±{number(row.ci_high - row.mean, metric)}"
+    text = interval_cell(row.mean, row.ci_high, metric)
     if row.n_seeds < row.n_planned:
         text += f" ({row.n_seeds} of {row.n_planned})"
     return text
@@ -67,7 +92,7 @@ def mean_cell(row: Any, metric: str = "accuracy") -> str:
 
 def difference_cell(found: Interval, metric: str = "accuracy") -> str:
     low, mean, high = (number(value, metric, True) for value in (found.low, found.mean, found.high))
-    return f"{mean} ({low} to {high})" if found.n > 1 else mean
+    return mean if math.isnan(found.low) else f"{mean} ({low} to {high})"
 
 
 def p_cell(p: float) -> str:

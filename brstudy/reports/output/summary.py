@@ -25,7 +25,7 @@ _HEADLINES: dict[
 ] = {
     "run": (overview.scores_table, overview.run_findings),
     "sensitivity": (sensitivity.sensitivity_table, sensitivity.sensitivity_findings),
-    "comparison": (comparison.accuracy_table, comparison.comparison_findings),
+    "comparison": (comparison.objective_table, comparison.comparison_findings),
     "ablation": (comparison.ablation_table, comparison.ablation_findings),
     "drift_types": (drift_response.kinds_table, drift_response.kinds_findings),
     "search": (search.held_out_table, search.search_findings),

@@ -1,66 +1,67 @@
-"""Finds the table in a CSV or TSV file: its separator, its header, and its rows."""
+"""Reads CSV and TSV. pyarrow parses a regular file; any other is read row by row."""
 
 import csv
 import re
-from collections import Counter
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from functools import partial, reduce
 from itertools import chain, islice
 from typing import IO
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
 
 from brstudy.errors import UserError
-from brstudy.streams.files.cells import NUMBER_GAPS, looks_numeric
-from brstudy.streams.files.table import Table, check_size, name_key
+from brstudy.streams.files.header import (
+    SAMPLE,
+    Layout,
+    Opening,
+    Row,
+    read_opening,
+    refuse_totals,
+    text_table,
+)
+from brstudy.streams.files.sources import Source
+from brstudy.tabular.raw import RawTable, check_size, name_key
+from brstudy.tabular.values import NUMBER_GAPS
 
-SAMPLE = 200  # lines that decide the layout
 MAX_LINE = 2**20  # characters
-CHUNK_CELLS = 500_000
-Row = tuple[int, list[str]]  # with the line it ends on
+_SEPARATORS = ";\t|,"
+_NULLS = sorted({form for gap in NUMBER_GAPS for form in (gap, gap.upper(), gap.title())} | {"NaN"})
+_PLAIN_NUMBER = re.compile(r" *[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)? *")
+_SHOWS_POINT = re.compile(r" *[+-]?(?![1-9]\d{0,2}\.\d{3} *$)\d*\.\d+([eE][+-]?\d+)? *")
+_COMMA_NUMBER = re.compile(r" *[+-]?[\d.]*,\d+ *")
 
 
-@dataclass
-class Layout:
-    """What the user said; None is worked out from the file."""
-
-    separator: str | None = None
-    header: bool | None = None
-    target: str | int | None = None
-
-
-def read_delimited(text: IO[str], layout: Layout) -> Table:
-    lines = _bounded_lines(text)
-    opening = list(islice(lines, SAMPLE))
-    rows = _rows(chain(opening, lines), layout.separator or _separator(opening))
-    sample = list(islice(rows, SAMPLE))
-    if not sample:
-        raise UserError("It is empty.")
-    start, has_header = _find_start([cells for _, cells in sample], layout)
-    body = sample[start + has_header :]
-    header = [cell.strip() for cell in sample[start][1]] if has_header else []
-    length = len(header) or _most_common([len(cells) for _, cells in body])
-    width = max(_extent(cells[:length]) for _, cells in sample[start:])  # less empty last columns
-    check_size(0, width)
-    names = [(header[i:] or [""])[0] or f"column {i}" for i in range(width)]
-
-    chunks: list[list[pa.Array]] = []
-    numbers, remaining = [np.zeros(0, np.int64)], chain(body, rows)
-    while chunk := list(islice(remaining, CHUNK_CELLS // width + 1)):
-        even = [cells if len(cells) == width else _fitted(n, cells, width) for n, cells in chunk]
-        chunks.append([pa.array(column, pa.large_string()) for column in zip(*even, strict=True)])
-        numbers.append(np.array([n for n, _ in chunk]))
-        check_size(sum(map(len, numbers)), width)
-    columns = [
-        pd.Series(pa.chunked_array([chunk[i] for chunk in chunks], pa.large_string()), dtype="str")
-        for i in range(width)
-    ]
-    notes = [f"skipped the text above line {sample[start][0]}"] * (start > 0)
-    notes += ["no header: columns go by their position"] * (not has_header)
-    _refuse_totals(table := Table(names, columns, np.concatenate(numbers), notes=notes))
+def read_delimited(source: Source, layout: Layout, all_text: bool = False) -> RawTable:
+    with _rows_of(source, layout) as (separator, rows):
+        opening = read_opening(rows, layout)
+        numeric = set() if all_text else _numeric_columns(opening, separator, layout)
+        columns = _parse(source, layout, opening, separator, numeric)
+        if columns is None and numeric:  # perhaps a later cell is no plain number
+            columns = _parse(source, layout, opening, separator, set())
+        if columns is None:
+            table = text_table(opening, rows)
+        else:
+            place = partial(_place, source, layout)
+            table = RawTable(opening.names, columns, place, opening.notes)
+    if any(pa.types.is_floating(column.type) for column in table.columns) and _shows_point(opening):
+        table.decimal = "."
+    table.dots_may_group = separator != ","
+    table.is_cut_off = lambda row: _lacks_last_line_end(source, layout)
+    refuse_totals(table.columns[0], table.place)
     return table
+
+
+@contextmanager
+def _rows_of(source: Source, layout: Layout) -> Iterator[tuple[str, Iterator[Row]]]:
+    with source.open(layout.encoding) as text:
+        lines = _bounded_lines(text)
+        first = list(islice(lines, SAMPLE))
+        separator = layout.separator or _separator(first)
+        yield separator, _rows(chain(first, lines), separator)
 
 
 def _bounded_lines(text: IO[str]) -> Iterator[str]:
@@ -70,13 +71,16 @@ def _bounded_lines(text: IO[str]) -> Iterator[str]:
         yield line
 
 
-def _separator(opening: list[str]) -> str:
+def _separator(first: list[str]) -> str:
+    lines = [line for line in first if line.strip(f" \n{_SEPARATORS}")]
+    n_lines = max(2, 4000 // max(map(len, lines), default=1))  # detection is slow on wide files
+    text = "".join(lines[-n_lines:])  # past any title
+    present = [mark for mark in _SEPARATORS if mark in text]
+    if len(present) < 2:
+        return present[0] if present else ","
     import clevercsv
 
-    lines = [line for line in opening if line.strip(" \t\n,;|")]
-    n_lines = max(2, 4000 // max(map(len, lines), default=1))  # detection is slow on wide files
-    lines = lines[-n_lines:]  # past any title
-    dialect = clevercsv.Detector().detect("".join(lines), delimiters=list(";\t|,"))
+    dialect = clevercsv.Detector().detect(text, delimiters=present)
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
@@ -92,62 +96,77 @@ def _rows(lines: Iterator[str], separator: str) -> Iterator[Row]:
         raise UserError(f"Line {last_good + 1:,} has a misplaced quote ({error}).") from None
 
 
-def _find_start(sample: list[list[str]], layout: Layout) -> tuple[int, bool]:
-    """The table's first row, and whether that is a header."""
-    usual = _most_common([_n_filled(cells) for cells in sample[len(sample) // 2 :]])
-    full = [i for i, cells in enumerate(sample) if _n_filled(cells) > max(usual / 2, usual > 1)]
-    if isinstance(layout.target, str) and layout.header is not False:
-        for i in full:  # a header may follow a row of group names; a class's name is no header
-            if name_key(layout.target) in map(name_key, sample[i]):
-                if i == full[0] or _is_header(sample[i], sample[i + 1 :]):
-                    return i, True
-                break
-    start = full[0] if full else 0
-    has_header = (
-        _is_header(sample[start], sample[start + 1 :]) if layout.header is None else layout.header
+def _numeric_columns(opening: Opening, separator: str, layout: Layout) -> set[int]:
+    """Those that pyarrow may parse as floats, which takes a third of the memory of their text."""
+    rows, width = [cells for _, cells in opening.rows], len(opening.names)
+    if layout.decimal != ".":
+        has_commas = any(_COMMA_NUMBER.fullmatch(cell) for cell in chain(*rows) if "," in cell)
+        if layout.decimal or has_commas or not (separator == "," or _shows_point(opening)):
+            return set()
+    names = {name_key(str(key)) for key in layout.as_written}
+    positions = {key % width for key in layout.as_written if isinstance(key, int)}
+    numeric = set()
+    for i, (name, *cells) in enumerate(zip(opening.names, *rows, strict=False)):
+        filled = [cell for cell in cells if cell.lower() not in NUMBER_GAPS]
+        is_free = i not in positions and name_key(name) not in names
+        if is_free and filled and all(map(_PLAIN_NUMBER.fullmatch, filled)):
+            numeric.add(i)
+    return numeric
+
+
+def _shows_point(opening: Opening) -> bool:
+    return any(_SHOWS_POINT.fullmatch(cell) for _, cells in opening.rows for cell in cells)
+
+
+def _parse(
+    source: Source, layout: Layout, opening: Opening, separator: str, numeric: set[int]
+) -> list[pa.ChunkedArray] | None:
+    """None unless pyarrow reads the file as the `csv` module would."""
+    width, lengths = len(opening.names), {len(cells) for _, cells in opening.rows}
+    if len(lengths) != 1 or min(lengths) < width or separator == " " or not separator.isascii():
+        return None
+    kinds = [pa.float64() if i in numeric else pa.string() for i in range(width)]
+    kinds += [pa.null()] * (min(lengths) - width)  # after a last separator
+    schema = pa.schema((str(i), kind) for i, kind in enumerate(kinds))
+    reading = arrow_csv.ReadOptions(
+        use_threads=False,
+        block_size=MAX_LINE * (4 if width > SAMPLE else 1),
+        skip_rows=opening.n_lines_above,
+        column_names=schema.names,
+        encoding=layout.encoding.removesuffix("-sig"),
     )
-    if not has_header:  # then a sparse first row is data, unless it is a lone title
-        start = next(i for i, cells in enumerate(sample) if _n_filled(cells) > 1 or i == start)
-    return start, has_header
+    parsing = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True)
+    converting = arrow_csv.ConvertOptions(column_types=schema, null_values=_NULLS)
+    with source.open() as file, suppress(pa.ArrowInvalid, UnicodeError):
+        batches, n_rows = [], 0
+        for batch in arrow_csv.open_csv(file, reading, parsing, converting):
+            batches.append(batch)
+            check_size(n_rows := n_rows + len(batch), width)
+        table = pa.Table.from_batches(batches, schema).select(range(width))
+        texts = [column for i, column in enumerate(table.columns) if i not in numeric]
+        # A stray quote swallows the following lines, and one after a space is kept as text.
+        if not any(pc.any(pc.match_substring_regex(text, '[\r\n]|^ +"')).as_py() for text in texts):
+            return _without_empty_rows(table).columns
+    return None
 
 
-def _is_header(first: list[str], rest: list[list[str]]) -> bool:
-    cells = [cell.strip() for cell in first]
-    if cells == [str(i) for i in range(len(cells))]:  # as pandas writes unnamed columns
-        return True
-    below = [[row[i].strip() for row in rest if i < len(row)] for i in range(len(cells))]
-    numeric = [
-        i for i, column in enumerate(below) if sum(map(looks_numeric, column)) > len(column) / 2
-    ]
-    if numeric:
-        return any(
-            not looks_numeric(cells[i]) and cells[i].lower() not in NUMBER_GAPS for i in numeric
-        )
-    return not any(cell in column for cell, column in zip(cells, below, strict=True) if cell)
+def _without_empty_rows(table: pa.Table) -> pa.Table:
+    def is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        if pa.types.is_string(column.type):
+            return pc.equal(pc.utf8_trim_whitespace(column), "")
+        return column.is_null()
+
+    if not all(pc.any(is_blank(column)).as_py() for column in table.columns):
+        return table
+    return table.filter(pc.invert(reduce(pc.and_, map(is_blank, table.columns))))
 
 
-def _fitted(line: int, cells: list[str], width: int) -> list[str]:
-    if len(cells) < width or _extent(cells) > width:
-        raise UserError(f"Line {line:,} has {len(cells)} fields, but the table has {width}.")
-    return cells[:width]
+def _place(source: Source, layout: Layout, row: int) -> str:
+    with _rows_of(source, layout) as (_, rows):
+        line, _ = next(islice(chain(read_opening(rows, layout).rows, rows), row, None))
+    return f"line {line:,}"
 
 
-def _refuse_totals(table: Table) -> None:
-    first = table.columns[0]
-    for cell in first[-1:]:
-        if re.fullmatch(r"(grand )?(total|sum)s?:?", name_key(cell)) and (first == cell).sum() == 1:
-            raise UserError(
-                f"{table.place(-1).capitalize()} looks like a row of totals. Remove it."
-            )
-
-
-def _extent(cells: list[str]) -> int:
-    return max((i + 1 for i, cell in enumerate(cells) if cell.strip()), default=0)
-
-
-def _n_filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
-
-
-def _most_common(values: list[int]) -> int:
-    return Counter(values).most_common(1)[0][0]
+def _lacks_last_line_end(source: Source, layout: Layout) -> bool:
+    with source.open(layout.encoding) as text:
+        return not deque(text, maxlen=1)[0].endswith("\n")

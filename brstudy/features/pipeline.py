@@ -1,0 +1,119 @@
+"""A learner behind its features: this is what a study runs and a saved model holds."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from brstudy.features.maker import new_maker
+from brstudy.features.settings import FeatureSettings
+from brstudy.features.waiting import WaitingRoom
+from brstudy.learners.base import Event, Inputs, Learner
+from brstudy.learners.steps import Cast, Steps
+from brstudy.learners.templates.block import feature_rows
+from brstudy.schema import Array, Rows, Schema, State
+from brstudy.support.building import build, resolve, settings_of
+
+
+class Pipeline:
+    """`schema` is the stream's; the learner is built for the features that are made of it."""
+
+    def __init__(
+        self,
+        new_learner: Callable[[Schema], Learner],
+        schema: Schema,
+        settings: FeatureSettings | None = None,
+    ) -> None:
+        self.schema = schema
+        self.maker, made = new_maker(schema, settings or FeatureSettings())
+        self.learner = new_learner(made)
+        self.standardise = bool(self.learner.standardise) and not schema.prescaled
+        self.room = WaitingRoom(made.n_features, len(schema.indicators), self.learner.new_memos(0))
+        self._scratch_memo = self.learner.new_memos(1)
+
+    @classmethod
+    def from_config(
+        cls, model: Mapping[str, Any], features: Mapping[str, Any], schema: Schema, seed: int
+    ) -> "Pipeline":
+        settings = FeatureSettings(**features)
+        inputs = inputs_of(resolve(model["_target_"]), settings_of(model), settings.kind)
+        settings = replace(settings, kind="history" if inputs == Inputs.HISTORY else "none")
+        return cls(lambda made: build(model, schema=made, seed=seed), schema, settings)
+
+    @classmethod
+    def of(cls, learner: Any, schema: Schema, seed: int = 0, **settings: Any) -> "Pipeline":
+        """From a learner's class."""
+        has_history = inputs_of(learner, settings, "none") == Inputs.HISTORY
+        features = FeatureSettings("history" if has_history else "none")
+        return cls(partial(learner, seed=seed, **settings), schema, features)
+
+    def run(self, steps: Steps, rows: Rows) -> Cast:
+        """The rows enter the history, and wait in their slots unless their labels come at once."""
+        rows, room = self._checked(rows), self.room
+        if len(rows.features) != steps.n_rows:
+            raise ValueError(f"{len(rows.features)} rows came with {steps.n_rows} labels.")
+        if (
+            len(steps.labels)
+            and not 0 <= steps.labels.min() <= steps.labels.max() < self.schema.n_classes
+        ):
+            raise ValueError(f"Labels must lie between 0 and {self.schema.n_classes - 1}.")
+        if steps.is_prompt:
+            X = self._features(steps, rows, rows.codes, enter=True)
+            return self.learner.run_steps(steps, X, X, self._scratch_memo)
+        if steps.n_rows:
+            room.make_room(int(steps.ask_slots.max()) + 1)
+            room.codes[steps.ask_slots] = rows.codes
+        X = self._features(steps, rows, room.codes[steps.tell_slots], enter=True)
+        room.features[steps.ask_slots] = X
+        return self.learner.run_steps(steps, X, room.features[steps.tell_slots], room.memos)
+
+    def peek(self, rows: Rows) -> Cast:
+        """Answers each row as if it were the next, and changes nothing."""
+        rows = self._checked(rows)
+        steps = Steps.asking(np.zeros(len(rows.features), np.int64))
+        X = self._features(steps, rows, rows.codes, enter=False)
+        return self.learner.run_steps(steps, X, X[:0], self._scratch_memo)
+
+    def predict(self, X: Array) -> Array:
+        return self.peek(Rows.plain(X)).predictions
+
+    def predict_proba(self, X: Array) -> Array:
+        return self.peek(Rows.plain(X)).probabilities
+
+    def test_then_train(self, X: Array, y: Array) -> Array:
+        return self.run(Steps.prompt(y), Rows.plain(X)).predictions
+
+    def take_events(self) -> list[Event]:
+        """Those since the last call, so that they do not pile up on an endless stream."""
+        events = list(self.learner.events)
+        self.learner.events.clear()
+        return events
+
+    def state(self) -> State:
+        return {"features": self.maker.state(), "learner": self.learner.state()}
+
+    def restore(self, state: State) -> None:
+        self.learner.restore(state["learner"])
+
+    def _checked(self, rows: Rows) -> Rows:
+        """Kernels check no bounds."""
+        features = feature_rows(rows.features, self.schema.n_features, np.float64)
+        codes = feature_rows(rows.codes, len(self.schema.indicators), np.int64)
+        return Rows(features, codes, np.array(rows.times, np.float64))
+
+    def _features(self, steps: Steps, rows: Rows, told_codes: Array, enter: bool) -> Array:
+        X = np.empty((steps.n_rows, len(self.maker.raw)))
+        self.maker.make(steps, rows, told_codes, self.standardise, enter, X)
+        return X
+
+
+def inputs_of(learner: Any, settings: Mapping[str, Any], kind: str) -> Inputs:
+    """A learner may insist on its inputs; any other takes the study's kind of `features`."""
+    own = (
+        learner.inputs(settings)
+        if isinstance(learner, type) and issubclass(learner, Learner)
+        else None
+    )
+    return own or (Inputs.HISTORY if kind == "history" else Inputs.ROW)

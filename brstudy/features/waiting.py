@@ -1,0 +1,50 @@
+"""What is kept of a row while its label has not come."""
+
+import numpy as np
+
+from brstudy.schema import Array
+
+
+class Slots:
+    """Hands out places in a waiting room, the freed ones first."""
+
+    def __init__(self) -> None:
+        self.n_made = 0
+        self._free: list[int] = []
+
+    def take(self, n: int) -> Array:
+        n_reused = min(n, len(self._free))
+        reused = self._free[len(self._free) - n_reused :]
+        del self._free[len(self._free) - n_reused :]
+        first, self.n_made = self.n_made, self.n_made + n - n_reused
+        return np.array([*reused, *range(first, self.n_made)], np.int64)
+
+    def free(self, slots: Array) -> None:
+        self._free += slots.tolist()
+
+
+class WaitingRoom:
+    """By slot: a row's features, its categories, and the learner's memo of its prediction."""
+
+    def __init__(self, n_features: int, n_codes: int, memos: Array) -> None:
+        self.features = np.zeros((len(memos), n_features))
+        self.codes = np.zeros((len(memos), n_codes), np.int64)
+        self.memos = memos
+
+    def make_room(self, n_slots: int) -> None:
+        if n_slots > len(self.memos):
+            size = max(n_slots, len(self.memos) * 3 // 2)
+            self.features = _longer(self.features, size)
+            self.codes, self.memos = _longer(self.codes, size), _longer(self.memos, size)
+
+    def take_over(self, other: "WaitingRoom") -> None:
+        """From the room of a learner with fewer classes."""
+        self.make_room(len(other.memos))
+        self.features[:], self.codes[:] = other.features, other.codes
+        self.memos[:, :, : other.memos.shape[2]] = other.memos
+
+
+def _longer(array: Array, size: int) -> Array:
+    longer = np.zeros((size, *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer

@@ -1,0 +1,43 @@
+"""Turns a learner's scores into probabilities, none of them zero."""
+
+import math
+
+from brstudy.kernels.jit import helper, kernel
+from brstudy.kernels.linalg import argmax, softmax
+from brstudy.schema import Array
+
+PROBABILITIES, LOGITS, LEAST_SQUARES = range(3)  # what scores can be
+FLOOR = 1e-7
+DOUBT = 0.01  # least squares puts many classes at exactly zero, with no such certainty
+
+
+@kernel
+def to_probabilities(scores: Array, kinds: Array, predictions: Array) -> None:
+    """In place, row by row. A row that is not finite gets the prediction -1."""
+    n_classes = scores.shape[1]
+    for i in range(len(scores)):
+        row, floor = scores[i], FLOOR
+        predictions[i] = argmax(row)
+        if kinds[i] == LOGITS:
+            softmax(row)
+        elif kinds[i] == LEAST_SQUARES:
+            nearest_distribution(row, row)
+            floor = DOUBT / n_classes
+        for c in range(n_classes):
+            row[c] = floor + (1 - n_classes * floor) * row[c]
+
+
+@helper
+def nearest_distribution(scores: Array, out: Array) -> None:
+    """Michelot's projection on the probability simplex."""
+    shift, n_before = -math.inf, len(scores) + 1
+    while True:
+        total, n = 0.0, 0
+        for score in scores:
+            if score > shift:
+                total, n = total + score, n + 1
+        if n >= n_before or n == 0:
+            break
+        shift, n_before = (total - 1) / n, n
+    for c in range(len(scores)):
+        out[c] = max(scores[c] - shift, 0)

@@ -1,0 +1,128 @@
+"""Gradient-boosted trees, fitted anew on a schedule: the usual rival of an online learner."""
+
+from typing import Annotated, Any
+
+import lightgbm
+import numpy as np
+from annotated_types import Ge, Le
+
+from brstudy.learners.steps import Steps
+from brstudy.learners.templates.block import BlockLearner
+from brstudy.learners.trivial import shares_so_far
+from brstudy.schema import Array, Schema, State
+from brstudy.support.settings import Count, Positive, Size
+
+SHORTEST, LONGEST = 50, 20_000  # labels between two fits, unless `interval` says otherwise
+
+
+class Refit(BlockLearner):
+    """LightGBM on the latest `window` labelled rows, or on all if that is None.
+
+    It is fitted every `interval` labels or, by default, whenever their number has grown by the
+    share `growth`. With `once`, it is fitted only when so many have come. Before its first fit it
+    predicts the class shares.
+    """
+
+    standardise = False
+
+    def __init__(
+        self,
+        schema: Schema,
+        seed: int = 0,
+        window: Count | None = 20_000,
+        interval: Count | None = None,
+        growth: Positive = 0.1,
+        once: Count | None = None,
+        n_trees: Annotated[int, Ge(1), Le(5000)] = 60,
+        lr: Positive = 0.1,
+        n_leaves: Annotated[int, Ge(2), Le(4096)] = 31,
+        min_leaf: Size = 20,
+    ) -> None:
+        super().__init__(schema, seed)
+        self.window, self.interval, self.growth, self.once = window, interval, growth, once
+        self.settings: dict[str, Any] = {
+            "num_iterations": n_trees,
+            "learning_rate": lr,
+            "num_leaves": n_leaves,
+            "min_data_in_leaf": min_leaf,
+            "lambda_l2": 1.0,  # without it, a rare class's leaves diverge
+            "max_bin": 255,
+            "num_threads": 1,
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbosity": -1,
+        }
+        if schema.n_classes == 2:
+            self.settings["objective"] = "binary"
+        else:
+            self.settings |= {"objective": "multiclass", "num_class": schema.n_classes}
+        self.rows = [np.zeros((0, schema.n_features), np.float32)]  # joined at each fit
+        self.labels = [np.zeros(0, np.int64)]
+        self.counts = np.zeros(schema.n_classes, np.int64)
+        self.trees: lightgbm.Booster | None = None
+        self.next_fit = once or interval or SHORTEST
+
+    def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
+        scores = np.empty((len(X), self.schema.n_classes))
+        for part, rows, labels in steps.cut_after(self._fits_within(len(told))):
+            if part.n_rows:
+                scores[rows] = self._current_scores(part, X[rows])
+            self.counts += np.bincount(part.labels, minlength=self.schema.n_classes)
+            if len(part.labels) and not (self.once and self.trees):
+                self.rows.append(told[labels].copy())
+                self.labels.append(part.labels.copy())
+            if len(part.labels) and self.n_learnt + labels.stop == self.next_fit:
+                self._fit()
+                self.next_fit = self._fit_after(self.next_fit)
+        return scores
+
+    def state(self) -> State:
+        self._join()
+        text = self.trees.model_to_string() if self.trees else ""
+        text = text.partition("\nfeature_importances")[0]  # the trees, without the notes after them
+        return super().state() | {
+            "rows": self.rows[0],
+            "labels": self.labels[0],
+            "counts": self.counts,
+            "next_fit": self.next_fit,
+            "trees": np.frombuffer(bytearray(text.encode()), np.uint8),
+        }
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.rows = [np.zeros((len(state["labels"]), self.schema.n_features), np.float32)]
+        self.labels, self.next_fit = [state["labels"]], int(state["next_fit"])
+        if text := state["trees"].tobytes().decode():
+            self.trees = lightgbm.Booster(model_str=text)
+
+    def _fits_within(self, n_labels: int) -> list[int]:
+        fits, fit = [], self.next_fit
+        while self.n_learnt < fit <= self.n_learnt + n_labels:
+            fits.append(fit - self.n_learnt)
+            fit = self._fit_after(fit)
+        return fits
+
+    def _fit_after(self, n_labels: int) -> int:
+        """0 for never."""
+        if self.once:
+            return 0
+        return n_labels + (
+            self.interval or min(max(int(self.growth * n_labels), SHORTEST), LONGEST)
+        )
+
+    def _current_scores(self, steps: Steps, X: Array) -> Array:
+        if self.trees is None:
+            return shares_so_far(self.counts, steps)
+        shares = np.asarray(self.trees.predict(X, num_threads=1))
+        return np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares
+
+    def _join(self) -> None:
+        kept = slice(-self.window if self.window else 0, None)
+        self.rows, self.labels = (
+            [np.concatenate(self.rows)[kept]],
+            [np.concatenate(self.labels)[kept]],
+        )
+
+    def _fit(self) -> None:
+        self._join()
+        self.trees = lightgbm.train(self.settings, lightgbm.Dataset(self.rows[0], self.labels[0]))

@@ -1,0 +1,101 @@
+"""The order in which rows are predicted and labels are learnt."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from brstudy.schema import Array
+
+NONE = -1
+
+
+class Steps(NamedTuple):
+    """A step predicts a row, learns a label, or does both for one row whose label comes at once.
+
+    Rows and labels are each taken in order. A row keeps its slot until its label has come, so
+    whatever is stored in that slot at the one step is there at the other.
+    """
+
+    asks: Array  # per step: the row to predict, or NONE
+    tells: Array  # per step: the position of the label to learn, or NONE
+    labels: Array
+    ask_slots: Array  # per row
+    tell_slots: Array  # per label
+    is_prompt: bool = False  # every step does both, so nothing has to wait
+
+    @classmethod
+    def prompt(cls, labels: Array) -> "Steps":
+        order, slots = np.arange(len(labels)), np.zeros(len(labels), np.int64)
+        return cls(order, order, np.array(labels, np.int64), slots, slots, True)
+
+    @classmethod
+    def asking(cls, slots: Array) -> "Steps":
+        nothing = np.zeros(0, np.int64)
+        return cls(np.arange(len(slots)), np.full(len(slots), NONE), nothing, slots, nothing)
+
+    @classmethod
+    def telling(cls, slots: Array, labels: Array) -> "Steps":
+        nothing = np.zeros(0, np.int64)
+        return cls(np.full(len(slots), NONE), np.arange(len(slots)), labels, nothing, slots)
+
+    @classmethod
+    def mixed(cls, ask_slots: Array, tell_slots: Array, labels: Array, after: Array) -> "Steps":
+        """Label j comes when `after[j]` of the rows have been predicted."""
+        n_rows, n_labels = len(ask_slots), len(labels)
+        is_tell = np.zeros(n_rows + n_labels, bool)
+        is_tell[after + np.arange(n_labels)] = True
+        asks, tells = np.full((2, len(is_tell)), NONE)
+        asks[~is_tell], tells[is_tell] = np.arange(n_rows), np.arange(n_labels)
+        slots = np.empty(len(is_tell), np.int64)
+        slots[~is_tell], slots[is_tell] = ask_slots, tell_slots
+
+        at_once = np.flatnonzero(slots[1:] == slots[:-1])  # a row, and then its own label
+        tells[at_once] = tells[at_once + 1]
+        asks, tells = np.delete(asks, at_once + 1), np.delete(tells, at_once + 1)
+        return cls(asks, tells, labels, ask_slots, tell_slots)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.ask_slots)
+
+    def labels_before(self) -> Array:
+        """Per row, how many of the labels are learnt before it is predicted."""
+        is_tell = self.tells != NONE
+        return (np.cumsum(is_tell) - is_tell)[self.asks != NONE]
+
+    def rows_before(self) -> Array:
+        """Per label, how many of the rows are predicted before it is learnt."""
+        return np.cumsum(self.asks != NONE)[self.tells != NONE]
+
+    def cut_after(self, n_labels: Iterable[int]) -> Iterator[tuple["Steps", slice, slice]]:
+        """Parts that end once so many labels are learnt, and the rest, with their slices."""
+        ends = np.flatnonzero(self.tells != NONE) + 1
+        return self.cut_at(int(ends[n - 1]) for n in n_labels if 0 < n <= len(ends))
+
+    def cut_at(self, stops: Iterable[int]) -> Iterator[tuple["Steps", slice, slice]]:
+        """Like `cut_after`, by the number of steps."""
+        start = first_row = first_label = 0
+        for stop in (*stops, len(self.asks)):
+            asks, tells = self.asks[start:stop], self.tells[start:stop]
+            if len(asks) == 0:
+                continue
+            rows = slice(first_row, max(first_row, int(asks.max()) + 1))
+            labels = slice(first_label, max(first_label, int(tells.max()) + 1))
+            part = Steps(
+                np.maximum(asks - first_row, NONE),
+                np.maximum(tells - first_label, NONE),
+                self.labels[labels],
+                self.ask_slots[rows],
+                self.tell_slots[labels],
+                self.is_prompt,
+            )
+            yield part, rows, labels
+            start, first_row, first_label = stop, rows.stop, labels.stop
+
+
+class Cast(NamedTuple):
+    """What a learner said of each row, at the time."""
+
+    predictions: Array
+    probabilities: Array

@@ -1,0 +1,84 @@
+"""Figures of a recommendation: its drifts, and how far its probabilities can be trusted."""
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from brstudy.evaluation.tally import confidence_bins
+from brstudy.learners.base import Inputs
+from brstudy.reports.figures.curves import draw_accuracy, label_samples
+from brstudy.reports.figures.style import Plot, palette, panels
+from brstudy.reports.findings.decisions import forecasts
+from brstudy.reports.findings.drift_causes import largest_drifts, watcher
+from brstudy.reports.findings.standings import Contest, contests
+from brstudy.reports.results import StudyResults
+
+FEWEST_IN_BIN = 10
+
+
+def drifts_figure(study: StudyResults) -> Plot:
+    found = contests(study)
+    figure, axes = panels(len(found), 1, 3.2, legend_rows=1)
+    for ax, contest in zip(axes, found, strict=True):
+        trials = _leaders(contest)
+        colours = palette([contest.name(trial) for trial in trials])
+        for trial in reversed(trials):
+            name = contest.name(trial)
+            draw_accuracy(ax, study.curves(contest.runs(trial)), colours[name], label=name)
+        _draw_alarms(ax, contest)
+        for first in {study.trainer(trials[0])["score_from"], contest.first_quoted} - {0}:
+            ax.axvline(first, color="0.25", linestyle=":")
+        label_samples(ax, contest.n_samples)
+        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False, reverse=True)
+        if len(found) > 1:
+            ax.set_xlabel(f"sample of {contest.dataset}")
+    caption = (
+        "Accuracy along the stream: the winner, the runner-up and the best baseline. Ticks are the "
+        "alarms that the text counts, and numbers the drifts that it explains. Dotted lines part "
+        "the samples for tuning, for choosing and for checking."
+    )
+    return Plot("drifts", caption, figure)
+
+
+def calibration_figure(study: StudyResults) -> Plot | None:
+    found = [(c, each) for c in contests(study) if (each := forecasts(c)) is not None]
+    if not found:
+        return None
+    figure, axes = panels(len(found), 2, 3.2)
+    for ax, (contest, each) in zip(axes, found, strict=True):
+        rows = pd.DataFrame({"said": each.probabilities, "happened": each.happened})
+        bins = rows.groupby(confidence_bins(each.probabilities))
+        points = bins.mean().assign(n=bins.size()).query("n >= @FEWEST_IN_BIN")
+        ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", linewidth=0.8)
+        ax.plot(points["said"], points["happened"], color="C0", linewidth=1)
+        ax.scatter(
+            points["said"], points["happened"], 15 + 300 * points["n"] / len(rows), color="C0"
+        )
+        ax.set(xlabel=f"probability given to {each.event}", ylabel="how often it came true")
+        ax.set_title(f"{contest.name(contest.ranked[0])} on {contest.dataset}", loc="left")
+    caption = (
+        "On the dashed line, a probability means what it says. A point's size shows how many "
+        f"samples it stands for; those with under {FEWEST_IN_BIN} are left out."
+    )
+    return Plot("calibration", caption, figure)
+
+
+def _leaders(contest: Contest) -> list[int]:
+    by_model: dict[str, int] = {}
+    for trial in contest.ranked:
+        by_model.setdefault(contest.study.trials[trial].model, trial)
+    trials = list(by_model.values())
+    baselines = [trial for trial in trials if contest.study.trials[trial].inputs == Inputs.LABELS]
+    return list(dict.fromkeys(trials[:2] + baselines[:1]))
+
+
+def _draw_alarms(ax: Axes, contest: Contest) -> None:
+    name, alarms = watcher(contest) or ("", [])
+    if not alarms:
+        return
+    where = ax.get_xaxis_transform()
+    ax.vlines(
+        alarms, 0, 0.04, transform=where, color="black", linewidth=0.7, label=f"{name}'s alarms"
+    )
+    for number, drift in enumerate(largest_drifts(contest, alarms), 1):
+        ax.axvline(drift.alarm, color="0.6", linewidth=0.7, zorder=0)
+        ax.text(drift.alarm, 0.06, f" {number}", transform=where, fontweight="bold")

@@ -1,0 +1,61 @@
+"""The conditions under which a table's scores were taken."""
+
+import pandas as pd
+
+from brstudy.learners.base import Inputs
+from brstudy.reports.results import StudyResults
+from brstudy.study.manifest import Phase
+from brstudy.support.words import counted, listed
+
+
+def unequal_conditions(study: StudyResults) -> list[str]:
+    """What the learners did not share."""
+    learners = study.final.drop_duplicates(["dataset", "learner"])
+    trials = [(row.learner, study.trials[row.trial]) for row in learners.itertuples()]
+    lines = []
+    readers = {
+        inputs: dict.fromkeys(name for name, trial in trials if trial.inputs == inputs)
+        for inputs in (Inputs.HISTORY, Inputs.ROW)
+    }
+    if all(readers.values()):
+        lines.append(
+            f"The inputs differ: {listed(readers[Inputs.HISTORY])} read earlier rows and labels "
+            f"beside the row, and {listed(readers[Inputs.ROW])} only the row."
+        )
+    rivals = [(name, trial) for name, trial in trials if trial.inputs != Inputs.LABELS]
+    tuned = dict.fromkeys(name for name, trial in rivals if trial.phase == Phase.TUNED)
+    untuned = dict.fromkeys(name for name, trial in rivals if trial.phase != Phase.TUNED)
+    if tuned and untuned:
+        lines.append(f"Only some were tuned: {listed(tuned)}, but not {listed(untuned)}.")
+    return lines
+
+
+def scored_rows(study: StudyResults) -> str:
+    by_text: dict[str, dict[str, None]] = {}
+    for row in study.final.drop_duplicates("trial").itertuples():
+        first, n = study.trainer(row.trial)["score_from"], study.stream(row.trial).n_samples
+        text = f"samples {first + 1:,} to {n:,}" if first else "all samples"
+        if not first and study.trainer(row.trial)["max_samples"] == n:
+            text = f"the first {n:,} samples"
+        by_text.setdefault(text, {})[row.dataset] = None
+    if len(by_text) == 1:
+        return f"Scored: {next(iter(by_text))}."
+    return "Scored: " + "; ".join(f"{text} of {listed(on)}" for text, on in by_text.items()) + "."
+
+
+def label_timing(study: StudyResults, trial: int) -> str:
+    """Completes "each label is known ..."."""
+    config = study.trials[trial].config
+    assert config
+    delay, column = config["trainer"]["label_delay"], config["dataset"].get("label_time")
+    if column is not None:
+        return f"at its time in '{column}'"
+    if isinstance(delay, str):
+        return f"{delay} after its row"
+    return f"{counted(delay, 'sample')} after its own" if delay else "before the next row"
+
+
+def interval_method(study: StudyResults, runs: pd.DataFrame) -> str:
+    if any(study.stream(trial).recorded for trial in runs["trial"].unique()):
+        return "over the seeds and, on a recorded stream, over its stretches"
+    return "over the seeds"

@@ -1,0 +1,110 @@
+"""What the winner's predictions would be worth: class by class, and threshold by threshold."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from brstudy.reports.findings.standings import Contest, contests
+from brstudy.reports.findings.wording import number
+from brstudy.reports.results import StudyResults
+from brstudy.reports.tables import Table
+from brstudy.schema import Array
+
+THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+MAX_CLASSES_SHOWN = 40
+
+
+class Forecasts(NamedTuple):
+    """Of one event: the positive class if there are two, or else that the prediction is right."""
+
+    event: str
+    probabilities: Array
+    happened: Array
+
+
+def forecasts(contest: Contest) -> Forecasts | None:
+    """None if the trace holds no probabilities."""
+    trace = contest.trace[contest.first_quoted :]
+    labels = trace["label"].to_numpy()
+    shares = trace.filter(regex=r"^p_\d+$").to_numpy()
+    if shares.shape[1] == 2:
+        positive = contest.facts.positive_class
+        if positive is None:
+            scored = contest.trace["label"][
+                contest.study.trainer(contest.ranked[0])["score_from"] :
+            ]
+            positive = int(np.bincount(scored, minlength=2).argmin())
+        return Forecasts(
+            f"'{contest.class_name(positive)}'", shares[:, positive], labels == positive
+        )
+    predictions = trace["prediction"].to_numpy()
+    if shares.shape[1]:
+        confidence = shares[np.arange(len(trace)), predictions]
+    elif "p_prediction" in trace:
+        confidence = trace["p_prediction"].to_numpy()
+    else:
+        return None
+    return Forecasts("the predicted class", confidence, labels == predictions)
+
+
+def classes_table(study: StudyResults) -> Table:
+    frames = []
+    for contest in contests(study):
+        trace, n_classes = contest.trace[contest.first_quoted :], contest.facts.n_classes
+        actual, predicted, hits = (
+            pd.Series(np.bincount(classes, minlength=n_classes))
+            for classes in (
+                trace["label"],
+                trace["prediction"],
+                trace["label"][trace["label"] == trace["prediction"]],
+            )
+        )
+        names = [contest.class_name(c) for c in range(n_classes)]
+        scores = {"n_samples": actual, "recall": hits / actual, "precision": hits / predicted}
+        frames.append(pd.DataFrame({"dataset": contest.dataset, "class": names, **scores}))
+    data = pd.concat(frames, ignore_index=True)
+    largest = data.sort_values("n_samples", ascending=False, kind="stable").groupby("dataset")
+    shown = _shown(study, largest.head(MAX_CLASSES_SHOWN).sort_index(), ["recall", "precision"])
+    caption = (
+        "The winner's first seed on the samples that its score is quoted for. Recall: how many of "
+        "a class it finds. Precision: how often it is right when it names the class."
+    )
+    return Table("classes", caption, data, shown.rename(columns={"n_samples": "samples"}))
+
+
+def thresholds_table(study: StudyResults) -> Table | None:
+    rows = []
+    for contest in contests(study):
+        found = forecasts(contest)
+        if found is None or contest.facts.n_classes != 2:
+            continue
+        for threshold in THRESHOLDS:
+            flagged = found.probabilities >= threshold
+            n_caught = np.count_nonzero(found.happened[flagged])
+            rows.append(
+                {
+                    "dataset": contest.dataset,
+                    "class": found.event.strip("'"),
+                    "threshold": threshold,
+                    "flagged": flagged.mean(),
+                    "caught": n_caught / found.happened.sum() if found.happened.any() else np.nan,
+                    "precision": n_caught / flagged.sum() if flagged.any() else np.nan,
+                }
+            )
+    if not rows:
+        return None
+    data = pd.DataFrame(rows)
+    caption = (
+        "If every row is flagged whose probability of the class reaches the threshold: the share "
+        "of all rows that are flagged, of the class that is caught, and of the flags that are "
+        "right."
+    )
+    return Table(
+        "thresholds", caption, data, _shown(study, data, ["flagged", "caught", "precision"])
+    )
+
+
+def _shown(study: StudyResults, data: pd.DataFrame, shares: list[str]) -> pd.DataFrame:
+    shown = data.drop(columns=shares if len(study.datasets) > 1 else [*shares, "dataset"])
+    return shown.assign(**{f"{name} %": data[name].map(number) for name in shares})

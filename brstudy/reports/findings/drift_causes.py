@@ -1,0 +1,150 @@
+"""Where a stream drifted, what moved there, and what that cost the winner."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from brstudy.reports.findings.standings import Contest
+from brstudy.reports.results import StudyResults
+from brstudy.schema import Array
+from brstudy.study.profile import Profile, read_profile
+from brstudy.support.words import listed
+from brstudy.tabular.times import moment_of
+
+N_EXPLAINED, MAX_LISTED = 3, 8
+SMALLEST_MOVE = 0.25  # of a column's or a class's deviation
+NOISE = 4.0  # standard errors, below which a move is not named
+
+
+@dataclass
+class Drift:
+    """Samples `before` set the level, and the winner fell below it during `slump`."""
+
+    alarm: int
+    before: slice
+    after: slice
+    slump: slice
+    extra_errors: float
+
+
+def watcher(contest: Contest) -> tuple[str, list[int]] | None:
+    """The best learner that looks for drift, and the alarms of its first seed."""
+    for trial in contest.ranked:
+        runs = contest.runs(trial)
+        config = contest.study.trials[trial].config
+        has_detector = config and config["model"]["_target_"].endswith((".ABR", ".BR", ".RLSOnly"))
+        if has_detector or runs["n_drifts"].sum() > 0:
+            return contest.name(trial), contest.study.curves(runs[:1])[0].drifts
+    return None
+
+
+def largest_drifts(contest: Contest, alarms: list[int]) -> list[Drift]:
+    """In the order of time. Alarms that lie close together count as one."""
+    errors = (contest.trace["label"] != contest.trace["prediction"]).to_numpy()
+    span = min(max(len(errors) // 20, 60), 5000)
+    drifts = [
+        _drift(errors, alarm, span) for alarm in alarms if span // 2 < alarm < len(errors) - 1
+    ]
+    chosen: list[Drift] = []
+    for drift in sorted(drifts, key=lambda drift: -drift.extra_errors):
+        if len(chosen) < N_EXPLAINED and all(abs(drift.alarm - c.alarm) > span for c in chosen):
+            chosen.append(drift)
+    return sorted(chosen, key=lambda drift: drift.alarm)
+
+
+def drift_findings(study: StudyResults, contest: Contest) -> list[str]:
+    if (found := watcher(contest)) is None:
+        return ["None of these learners looks for drift."]
+    name, alarms = found
+    if not alarms:
+        return [f"{name} found no drift."]
+    places = [f"{alarm + 1:,}" for alarm in alarms]
+    if len(alarms) <= MAX_LISTED:
+        lines = [f"{name} found drift near sample {listed(places)}."]
+    else:
+        lines = [
+            f"The stream drifts often: {name} raised {len(alarms):,} alarms between "
+            f"samples {places[0]} and {places[-1]}."
+        ]
+    profile = read_profile(study.experiment, study.trials[contest.ranked[0]].stream)
+    for number, drift in enumerate(largest_drifts(contest, alarms), 1):
+        lines.append(
+            f"Drift {number}, {_when(drift, profile)}: {_moves(contest, drift, profile)}. "
+            + _cost(contest, drift)
+        )
+    return lines
+
+
+def _drift(errors: Array, alarm: int, span: int) -> Drift:
+    """An alarm comes late, so the change is sought from somewhat before it."""
+    start, stop = alarm - span // 4, min(alarm + span, len(errors))
+    before = slice(max(start - span, 0), start)
+    excess = np.concatenate([[0], np.cumsum(errors[start:stop] - errors[before].mean())])
+    end = int(np.argmax(excess - np.minimum.accumulate(excess)))
+    begin = end - int(np.argmin(excess[end::-1]))
+    slump = slice(start + begin, start + end)
+    return Drift(alarm, before, slice(alarm, stop), slump, excess[end] - excess[begin])
+
+
+def _when(drift: Drift, profile: Profile | None) -> str:
+    sample = f"near sample {drift.alarm + 1:,}"
+    if profile is None or profile.times is None:
+        return sample
+    seconds = np.interp(drift.alarm + 1, profile.ends, profile.times)
+    if not np.isfinite(seconds):
+        return sample
+    is_brief = profile.times[-1] - profile.times[0] < 30 * 86_400
+    return f"{sample} ({moment_of(seconds):{'%Y-%m-%d %H:%M' if is_brief else '%Y-%m-%d'}})"
+
+
+def _moves(contest: Contest, drift: Drift, profile: Profile | None) -> str:
+    sizes = [part.stop - part.start for part in (drift.before, drift.after)]
+    least = max(SMALLEST_MOVE, NOISE * np.sqrt(1 / sizes[0] + 1 / sizes[1]))
+    moves = _column_moves(drift, profile, least)[:3] if profile else []
+    moves += _class_moves(contest, drift, least)[:2]
+    if moves:
+        return listed(moves)
+    return "no class share or column's mean moved much" if profile else "no class share moved much"
+
+
+def _column_moves(drift: Drift, profile: Profile, least: float) -> list[str]:
+    def windows(samples: slice) -> slice:
+        first, last = np.searchsorted(profile.ends, [samples.start + 1, samples.stop])
+        return slice(first, last + 1)
+
+    before, after, moves = windows(drift.before), windows(drift.after), []
+    for name, means in profile.means.items():
+        old, new = np.mean(means[before]), np.mean(means[after])
+        if abs(new - old) > least * profile.deviations[name] > 0:
+            style = ".0%" if name in profile.indicators else ".4g"
+            text = f"{name} went from {old:{style}} to {new:{style}}"
+            moves.append((abs(new - old) / profile.deviations[name], text))
+    return [text for _, text in sorted(moves, reverse=True)]
+
+
+def _class_moves(contest: Contest, drift: Drift, least: float) -> list[str]:
+    labels, n_classes = contest.trace["label"].to_numpy(), contest.facts.n_classes
+    old, new = (
+        np.bincount(labels[part], minlength=n_classes) / len(labels[part])
+        for part in (drift.before, drift.after)
+    )
+    middle = (old + new) / 2
+    moved = np.flatnonzero(np.abs(new - old) > least * np.sqrt(middle * (1 - middle)))
+    if n_classes == 2:
+        moved = moved[new[moved] > old[moved]]  # the other says the same
+    return [
+        f"the share of '{contest.class_name(c)}' went from {old[c]:.0%} to {new[c]:.0%}"
+        for c in sorted(moved.tolist(), key=lambda c: -abs(new[c] - old[c]))
+    ]
+
+
+def _cost(contest: Contest, drift: Drift) -> str:
+    name = contest.name(contest.ranked[0])
+    if drift.extra_errors < 1:
+        return f"It cost {name} nothing."
+    right = (contest.trace["label"] == contest.trace["prediction"]).to_numpy()
+    return (
+        f"The accuracy of {name} fell from {right[drift.before].mean():.0%} to "
+        f"{right[drift.slump].mean():.0%} for {len(right[drift.slump]):,} samples, which cost "
+        f"{drift.extra_errors:,.0f} extra errors."
+    )

@@ -1,0 +1,140 @@
+"""Finds a table among rows of text, as in a CSV file or a sheet: its header and its width."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from brstudy.errors import UserError
+from brstudy.tabular.raw import Key, RawTable, check_size, name_key
+from brstudy.tabular.values import NUMBER_GAPS, Decimal, looks_numeric
+
+SAMPLE = 200  # rows that decide the layout
+CHUNK_CELLS = 500_000
+Row = tuple[int, list[str]]  # with the line it ends on
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user said; None is worked out from the file."""
+
+    encoding: str = "utf-8-sig"
+    separator: str | None = None
+    header: bool | None = None
+    decimal: Decimal | None = None
+    sheet: str | None = None
+    target: Key | None = None
+    as_written: list[Key] = field(default_factory=list)  # columns in which 01 is not 1
+
+
+@dataclass
+class Opening:
+    """The start of a table."""
+
+    names: list[str]
+    n_lines_above: int  # its first row of data
+    rows: list[Row]
+    notes: list[str]
+
+
+def read_opening(rows: Iterator[Row], layout: Layout) -> Opening:
+    sample = list(islice(rows, 30))
+    if not sample:
+        raise UserError("It is empty.")
+    if len(sample[-1][1]) < SAMPLE:  # a wide table shows enough in a few rows
+        sample += islice(rows, SAMPLE - len(sample))
+    start, has_header = _find_start([cells for _, cells in sample], layout)
+    first_data = start + 1 if has_header else start
+    body = sample[first_data:]
+    header = [cell.strip() for cell in sample[start][1]] if has_header else []
+    length = len(header) or _most_common([len(cells) for _, cells in body])
+    width = max(_extent(cells[:length]) for _, cells in sample[start:])  # less empty last columns
+    check_size(0, width)
+    header += [""] * (width - len(header))
+    names = [name or f"column {i}" for i, name in enumerate(header[:width])]
+
+    notes = []
+    if start > 0:
+        notes.append(f"skipped the text above line {sample[start][0]}")
+    if not has_header:
+        notes.append("no header: columns go by their position")
+    return Opening(names, sample[first_data - 1][0] if first_data else 0, body, notes)
+
+
+def text_table(opening: Opening, rest: Iterator[Row], unit: str = "line") -> RawTable:
+    """Row by row, so that a row that does not fit can be named."""
+    width, chunks, lines = len(opening.names), [], [np.zeros(0, np.int64)]
+    chunk = opening.rows
+    while chunk:
+        even = [cells if len(cells) == width else _fitted(n, cells, width) for n, cells in chunk]
+        chunks.append([pa.array(column, pa.string()) for column in zip(*even, strict=True)])
+        lines.append(np.array([n for n, _ in chunk]))
+        check_size(sum(map(len, lines)), width)
+        chunk = list(islice(rest, CHUNK_CELLS // width + 1))
+    columns = [pa.chunked_array([chunk[i] for chunk in chunks], pa.string()) for i in range(width)]
+    numbers = np.concatenate(lines)
+    return RawTable(opening.names, columns, lambda row: f"{unit} {numbers[row]:,}", opening.notes)
+
+
+def refuse_totals(first_column: pa.ChunkedArray, place: Callable[[int], str]) -> None:
+    last = first_column[-1].as_py() if len(first_column) else None
+    is_total = isinstance(last, str) and re.fullmatch(r"(grand )?(total|sum)s?:?", name_key(last))
+    if is_total and first_column.index(last).as_py() == len(first_column) - 1:
+        where = place(len(first_column) - 1).capitalize()
+        raise UserError(f"{where} looks like a row of totals. Remove it.")
+
+
+def _find_start(sample: list[list[str]], layout: Layout) -> tuple[int, bool]:
+    """The table's first row, and whether that is a header."""
+    usual = _most_common([_n_filled(cells) for cells in sample[len(sample) // 2 :]])
+    full = [i for i, cells in enumerate(sample) if _n_filled(cells) > max(usual / 2, usual > 1)]
+    if isinstance(layout.target, str) and layout.header is not False:
+        for i in full:  # a header may follow a row of group names; a class's name is no header
+            if name_key(layout.target) in map(name_key, sample[i]):
+                if i == full[0] or _is_header(sample[i], sample[i + 1 :]):
+                    return i, True
+                break
+    start = full[0] if full else 0
+    has_header = (
+        _is_header(sample[start], sample[start + 1 :]) if layout.header is None else layout.header
+    )
+    if not has_header:  # then a sparse first row is data, unless it is a lone title
+        start = next(i for i, cells in enumerate(sample) if _n_filled(cells) > 1 or i == start)
+    return start, has_header
+
+
+def _is_header(first: list[str], rest: list[list[str]]) -> bool:
+    cells = [cell.strip() for cell in first]
+    if cells == [str(i) for i in range(len(cells))]:  # as pandas writes unnamed columns
+        return True
+    has_numbers = has_repeats = False
+    for i, cell in enumerate(cells[:SAMPLE]):
+        below = [row[i].strip() for row in rest if i < len(row)]
+        if sum(map(looks_numeric, below)) > len(below) / 2:
+            if not looks_numeric(cell) and cell.lower() not in NUMBER_GAPS:
+                return True
+            has_numbers = True
+        has_repeats = has_repeats or (cell != "" and cell in below)
+    return not (has_numbers or has_repeats)
+
+
+def _fitted(line: int, cells: list[str], width: int) -> list[str]:
+    if len(cells) < width or _extent(cells) > width:
+        raise UserError(f"Line {line:,} has {len(cells)} fields, but the table has {width}.")
+    return cells[:width]
+
+
+def _extent(cells: list[str]) -> int:
+    return next((n for n in range(len(cells), 0, -1) if cells[n - 1].strip()), 0)
+
+
+def _n_filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _most_common(values: list[int]) -> int:
+    return Counter(values).most_common(1)[0][0]

@@ -1,0 +1,75 @@
+"""Tells the user what was made of a file."""
+
+import numpy as np
+
+from brstudy.schema import GAP_CODE, NO_LABEL, Array
+from brstudy.streams.files.samples import Samples
+from brstudy.support.words import counted, some
+from brstudy.tabular.cells import Cells
+from brstudy.tabular.columns import CategoryColumn, Target
+from brstudy.tabular.fitting import Reading
+from brstudy.tabular.values import NUMBER_GAPS, DeclaredGaps
+
+
+def describe(samples: Samples, left_out: dict[str, str]) -> list[str]:
+    encoder, labelled = samples.encoder, samples.labels != NO_LABEL
+    target, categories = encoder.target, list(zip(encoder.categories, samples.codes, strict=True))
+    counts = np.bincount(samples.labels[labelled], minlength=len(target.classes))
+    classes = [f"{name} ({n:,})" for name, n in zip(target.classes, counts, strict=True)]
+    sizes = [f"{column.name} ({_n_categories(column, codes):,})" for column, codes in categories]
+    numeric = [column.name for column in encoder.numbers]
+    lines = [
+        f"{labelled.sum():,} samples",
+        f"{counted(len(encoder.numbers), 'numeric feature')}: {some(numeric)}",
+        f"{counted(len(categories), 'categorical feature')}: {some(sizes)}",
+        f"{len(classes)} classes in {target.name}: {some(classes)}",
+        f"gaps, filled from earlier rows: {some(_gap_counts(samples))}",
+    ]
+    if n_unlabelled := np.count_nonzero(~labelled):
+        lines.append(f"rows without a label, neither learnt nor scored: {n_unlabelled:,}")
+    if samples.label_times is not None and (n := np.isinf(samples.label_times[labelled]).sum()):
+        lines.append(f"labels without a time, scored but never learnt: {n:,}")
+    merging: list[Target | CategoryColumn] = [target, *encoder.categories]
+    for column in merging:
+        if aliases := column.vocabulary.aliases:
+            merged = some(f"'{alias}' as '{name}'" for alias, name in aliases.items())
+            lines.append(f"spellings merged in {column.name}: {merged}")
+    if left_out:
+        lines.append(left_out_text(left_out))
+    return lines
+
+
+def left_out_text(left_out: dict[str, str]) -> str:
+    return "left out: " + some((f"{name} ({why})" for name, why in left_out.items()), 40)
+
+
+def unmatched_gaps(columns: list[Cells], reading: Reading) -> list[str]:
+    return [
+        f"dataset.gaps: '{entry}' matches no cell"
+        for entry in reading.gaps or []
+        if not any(_holds(cells, entry, reading) for cells in columns)
+    ]
+
+
+def _holds(cells: Cells, entry: str, reading: Reading) -> bool:
+    gaps = DeclaredGaps([entry], reading.any_decimal)
+    if cells.holds_numbers:  # the parser has already made nulls of the usual words
+        is_usual = entry.lower() in NUMBER_GAPS and cells.array.null_count > 0
+        return is_usual or bool(np.isin(cells.numbers(), list(gaps.numbers)).any())
+    return cells.holds_text and any(value in gaps for value in cells.distinct)
+
+
+def _n_categories(column: CategoryColumn, codes: Array) -> int:
+    return column.n_indicators or len(np.unique(codes[codes != GAP_CODE]))
+
+
+def _gap_counts(samples: Samples) -> list[str]:
+    encoder = samples.encoder
+    counts = {
+        column.name: np.count_nonzero(np.isnan(values))
+        for column, values in zip(encoder.numbers, samples.numbers, strict=True)
+    }
+    for category, codes in zip(encoder.categories, samples.codes, strict=True):
+        if not category.blank_is_zero:
+            counts[category.name] = np.count_nonzero(codes == GAP_CODE)
+    return [f"{name} ({n:,})" for name, n in counts.items() if n]

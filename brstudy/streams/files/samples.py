@@ -1,0 +1,97 @@
+"""A file's rows as its encoder read them: one number per cell."""
+
+import hashlib
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from brstudy.schema import NO_LABEL, Array
+from brstudy.streams.base import BLOCK, Batch
+from brstudy.support.fingerprint import digest
+from brstudy.tabular.encoder import Encoder
+
+
+@dataclass(frozen=True)
+class Samples:
+    encoder: Encoder
+    numbers: list[Array]  # one per column of the encoder
+    codes: list[Array]
+    times: Array | None
+    labels: Array
+    label_times: Array | None
+
+    def batch(self, rows: slice) -> Batch:
+        labels = self.labels[rows].astype(np.int64)
+        numbers = _side_by_side(self.numbers, rows, len(labels), np.float64)
+        codes = _side_by_side(self.codes, rows, len(labels), np.int64)
+        times = np.full(len(labels), np.nan) if self.times is None else np.array(self.times[rows])
+        label_times = None if self.label_times is None else np.array(self.label_times[rows])
+        return Batch(self.encoder.assemble(numbers, codes, times), labels, label_times)
+
+    def content(self) -> str:
+        hashes = hashlib.sha256()
+        for array in (*self.numbers, *self.codes, self.times, self.labels, self.label_times):
+            hashes.update(b"" if array is None else np.ascontiguousarray(array).data)
+        return digest(hashes.hexdigest(), asdict(self.encoder))
+
+    def in_canonical_order(self) -> "Samples":
+        """Sort the columns by their cells, so that neither their order nor their names matter.
+
+        Two columns are equal until the row that orders them, so this reveals nothing ahead.
+        """
+        encoder = self.encoder
+        numbers = _by_cells(self.numbers, [0] * len(self.numbers))
+        codes = _by_cells(self.codes, [column.n_indicators for column in encoder.categories])
+        encoder = replace(
+            encoder,
+            numbers=[encoder.numbers[i] for i in numbers],
+            categories=[encoder.categories[i] for i in codes],
+        )
+        return replace(
+            self,
+            encoder=encoder,
+            numbers=[self.numbers[i] for i in numbers],
+            codes=[self.codes[i] for i in codes],
+        )
+
+    def head(self, n_rows: int) -> "Samples":
+        """The first rows, knowing only the categories and classes that occur in them."""
+        categories, codes = [], []
+        for column, cells in zip(self.encoder.categories, self.codes, strict=True):
+            cells = cells[:n_rows].copy()
+            listed = (cells >= 1) & (cells <= len(column.vocabulary.names))
+            present, places = np.unique(cells[listed] - 1, return_inverse=True)
+            cells[listed] = places + 1
+            categories.append(replace(column, vocabulary=column.vocabulary.only(present.tolist())))
+            codes.append(cells)
+        head = Samples(
+            encoder=replace(self.encoder, categories=categories),
+            numbers=[cells[:n_rows] for cells in self.numbers],
+            codes=codes,
+            times=None if self.times is None else self.times[:n_rows],
+            labels=self.labels[:n_rows],
+            label_times=None if self.label_times is None else self.label_times[:n_rows],
+        )
+        return head.in_canonical_order().knowing(head.labels != NO_LABEL)
+
+    def knowing(self, known: Array) -> "Samples":
+        """With only the classes of the `known` rows. Any other label is replaced by the first."""
+        present, places = np.unique(self.labels[known], return_inverse=True)
+        labels = np.where(self.labels == NO_LABEL, NO_LABEL, 0).astype(self.labels.dtype)
+        labels[known] = places
+        target = self.encoder.target.only(present.tolist())
+        return replace(self, encoder=replace(self.encoder, target=target), labels=labels)
+
+
+def _side_by_side(columns: list[Array], rows: slice, n_rows: int, dtype: type) -> Array:
+    block: Array = np.empty((len(columns), n_rows), dtype)
+    for out, cells in zip(block, columns, strict=True):
+        out[:] = cells[rows]
+    return np.ascontiguousarray(block.T)
+
+
+def _by_cells(columns: list[Array], sizes: list[int]) -> list[int]:
+    if not columns:
+        return []
+    first_rows = np.array([cells[:BLOCK] for cells in columns]).T
+    return np.lexsort([*first_rows[::-1], sizes]).tolist()

@@ -1,0 +1,79 @@
+"""A stream's columns and classes over time, so that a report can say what moved at a drift."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from brstudy.schema import NO_LABEL, Array
+from brstudy.streams.base import Stream
+from brstudy.study.trials import Trial
+from brstudy.tracking.base import Experiment
+
+MAX_WINDOWS, SHORTEST_WINDOW = 1000, 20
+MAX_COLUMNS = 60  # those that move most
+
+
+@dataclass
+class Profile:
+    """Each list of numbers has one per window."""
+
+    ends: list[int]
+    times: list[float] | None  # of each window's last sample, if the rows have dates
+    means: dict[str, list[float]]  # per number, and per category's indicator
+    deviations: dict[str, float]  # over the whole stream
+    indicators: list[str]  # those of `means` that are shares
+
+
+def write_profile(experiment: Experiment, trial: Trial, n_samples: int) -> None:
+    if experiment.read(name := _file_name(trial.stream_key)) is None:
+        experiment.write_json(name, asdict(_profile(trial.stream, trial.seeds[0], n_samples)))
+
+
+def read_profile(experiment: Experiment, stream_key: str) -> Profile | None:
+    document = experiment.read_json(_file_name(stream_key))
+    return document and Profile(**{key: document[key] for key in Profile.__annotations__})
+
+
+def _file_name(stream_key: str) -> str:
+    return f"profile-{stream_key}.json"
+
+
+def _profile(stream: Stream, seed: int, n_samples: int) -> Profile:
+    size = max(SHORTEST_WINDOW, -(-n_samples // MAX_WINDOWS))
+    ends = np.minimum(np.arange(size, n_samples + size, size), n_samples)
+    means, deviations = _window_means(stream, seed, size, n_samples)
+    encoder, timeline = stream.encoder(), stream.timeline()
+    indicators = [
+        f"{column.name} = {name}"
+        for column in encoder.categories
+        for name in column.vocabulary.names[: column.n_indicators]
+    ]
+    names = [column.name for column in encoder.numbers] + indicators
+    movement = means.std(axis=0) / np.where(deviations > 0, deviations, 1)
+    kept = np.argsort(-movement, kind="stable")[:MAX_COLUMNS]
+    return Profile(
+        ends=ends.tolist(),
+        times=timeline.times[ends - 1].tolist() if timeline and stream.schema.has_clock else None,
+        means={names[j]: [float(f"{mean:.6g}") for mean in means[:, j]] for j in kept},
+        deviations={names[j]: float(deviations[j]) for j in kept},
+        indicators=[names[j] for j in kept if j >= len(encoder.numbers)],
+    )
+
+
+def _window_means(stream: Stream, seed: int, size: int, n_samples: int) -> tuple[Array, Array]:
+    """A window without a value takes the overall mean."""
+    sums, squares, counts = np.zeros((3, -(-n_samples // size), stream.schema.n_features))
+    start = 0
+    for batch in stream.batches(seed):
+        X = batch.rows.features[batch.labels != NO_LABEL][: n_samples - start]
+        windows, is_known = np.arange(start, start + len(X)) // size, np.abs(X) < 1e150
+        X = np.where(is_known, X, 0)
+        firsts = np.flatnonzero(np.diff(windows, prepend=-1))
+        for totals, values in ((sums, X), (squares, X**2), (counts, is_known.astype(float))):
+            totals[windows[firsts]] += np.add.reduceat(values, firsts)
+        if (start := start + len(X)) == n_samples:
+            break
+    n_known = np.maximum(counts.sum(axis=0), 1)
+    overall = sums.sum(axis=0) / n_known
+    deviations = np.sqrt(np.maximum(squares.sum(axis=0) / n_known - overall**2, 0))
+    return np.where(counts > 0, sums / np.maximum(counts, 1), overall), deviations

@@ -1,0 +1,201 @@
+"""Fitted columns. `read` takes one value, and `read_all` a file's whole column to the same end."""
+
+import hashlib
+import math
+from bisect import bisect_left
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from brstudy.schema import GAP_CODE, NO_LABEL, Array
+from brstudy.support.words import some
+from brstudy.tabular.cells import Cells
+from brstudy.tabular.times import DateOrder, parse_time, seconds_of
+from brstudy.tabular.values import (
+    DOUBTFUL_GAPS,
+    GAPS,
+    NUMBER_GAPS,
+    BadCell,
+    Decimal,
+    DeclaredGaps,
+    number_key,
+    parse_number,
+    spelling_key,
+    text_of,
+)
+from brstudy.tabular.vocabulary import Vocabulary
+
+MAX_CLASSES = 1_000
+TimeUnit = Literal["text", "count", "digits", "s", "ms", "us", "ns"]
+PER_SECOND: dict[TimeUnit, float] = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+Label = bool | int | float | str
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    gaps: list[str] = field(default_factory=list)  # the user's own
+    decimal: Decimal = "."
+    optional: bool = False  # some of the file's records lacked the key, so a row may too
+
+    @cached_property
+    def declared_gaps(self) -> DeclaredGaps:
+        return DeclaredGaps(self.gaps, self.decimal)
+
+
+@dataclass(frozen=True)
+class NumberColumn(Column):
+    """A gap is NaN, which the scaler fills from earlier rows."""
+
+    def read(self, value: Any) -> float:
+        number = value if type(value) is float else self._parse(value)
+        if math.isinf(number) or number in self.declared_gaps.numbers:
+            return math.nan
+        return number
+
+    def read_all(self, cells: Cells) -> Array:
+        if cells.holds_numbers:
+            return self.read_numbers(cells.numbers())
+        numbers = cells.plain_numbers(self.decimal)
+        for odd in np.flatnonzero(np.isnan(numbers)):
+            numbers[odd] = self.read(cells.distinct[odd])
+        return self.read_numbers(numbers)[cells.codes]
+
+    def read_numbers(self, numbers: Array) -> Array:
+        gap = np.isinf(numbers)
+        if self.declared_gaps.numbers:
+            gap |= np.isin(numbers, list(self.declared_gaps.numbers))
+        return np.where(gap, np.nan, numbers) if gap.any() else numbers
+
+    def _parse(self, value: Any) -> float:
+        text = text_of(value)
+        if text.lower() in NUMBER_GAPS or text in self.declared_gaps.words:
+            return math.nan
+        number = parse_number(text, self.decimal if isinstance(value, str) else ".")
+        if math.isnan(number):
+            raise BadCell(value, "is not a number")
+        return number
+
+
+@dataclass(frozen=True)
+class CategoryColumn(Column):
+    """A category's code is its place in the vocabulary from 1, or else a hash of it.
+
+    So the column needs no memory of its own for thousands of values, or for new ones.
+    """
+
+    vocabulary: Vocabulary = field(default_factory=lambda: Vocabulary([]))
+    wide: bool = False  # it gets no indicators; the vocabulary only keeps `01` apart from `1`
+    blank_is_zero: bool = False  # a mark that is either there or not
+
+    @property
+    def n_indicators(self) -> int:
+        return 0 if self.wide else len(self.vocabulary.names)
+
+    def read(self, value: Any) -> int:
+        if value in self.declared_gaps:
+            return GAP_CODE
+        if (position := self.vocabulary.find(value)) is not None:
+            return position + 1
+        text = text_of(value)
+        if text.lower() in GAPS:
+            return GAP_CODE
+        key = number_key(value, self.decimal)
+        if key is None:
+            key = spelling_key(text) if self.vocabulary.loose else text
+        digest = hashlib.blake2b(key.encode(errors="replace"), digest_size=6).digest()
+        return 2**48 + int.from_bytes(digest)
+
+    def read_all(self, cells: Cells) -> Array:
+        return np.array([self.read(value) for value in cells.distinct], np.int64)[cells.codes]
+
+
+@dataclass(frozen=True)
+class TimeColumn(Column):
+    """Seconds since 1970, or plain numbers if the `unit` is `count`. A gap is NaN."""
+
+    unit: TimeUnit = "text"  # `digits` is 20240131 or 20240131143000
+    order: DateOrder = "dmy"
+
+    def read(self, value: Any) -> float:
+        if isinstance(value, np.datetime64):
+            value = pd.Timestamp(value)
+        if isinstance(value, date) and value is not pd.NaT:
+            return seconds_of(value)
+        if self.unit != "text":
+            return self._from_number(value)
+        text = text_of(value)
+        if text.lower() in NUMBER_GAPS or value in self.declared_gaps:
+            return math.nan
+        seconds = parse_time(text, self.order)
+        if math.isnan(seconds):
+            raise BadCell(value, "is not a time", "Write times as 2024-01-31 14:30.")
+        return seconds
+
+    def read_all(self, cells: Cells) -> Array:
+        if self.unit == "count" or self.unit in PER_SECOND:
+            return self._as_numbers.read_all(cells) / PER_SECOND.get(self.unit, 1)
+        seconds = None if self.gaps else cells.plain_times()
+        if seconds is None:
+            seconds = np.array([self.read(value) for value in cells.distinct])
+        return seconds[cells.codes]
+
+    @cached_property
+    def _as_numbers(self) -> NumberColumn:
+        return NumberColumn(self.name, self.gaps, self.decimal)
+
+    def _from_number(self, value: Any) -> float:
+        number = self._as_numbers.read(value)
+        if self.unit != "digits" or math.isnan(number):
+            return number / PER_SECOND.get(self.unit, 1)
+        try:
+            return seconds_of(datetime.strptime(f"{number:.0f}".ljust(14, "0"), "%Y%m%d%H%M%S"))
+        except ValueError:
+            raise BadCell(value, "is not a time") from None
+
+
+@dataclass(frozen=True)
+class Target(Column):
+    """`classes` are the labels in the user's own type, in the order of the vocabulary's names."""
+
+    classes: list[Label] = field(default_factory=list)
+    vocabulary: Vocabulary = field(default_factory=lambda: Vocabulary([]))
+    bands: list[float] = field(default_factory=list)  # upper edges that cut a number into classes
+
+    def read(self, value: Any) -> int | None:
+        """Its class; `NO_LABEL` for a gap, and None for a label that is new."""
+        if value in self.declared_gaps:
+            return NO_LABEL
+        if (position := self.vocabulary.find(value)) is not None:
+            return position
+        if self.bands:
+            number = NumberColumn(self.name, self.gaps, self.decimal).read(value)
+            return NO_LABEL if math.isnan(number) else bisect_left(self.bands, number)
+        are_words = isinstance(self.classes[0], str)
+        return NO_LABEL if text_of(value).lower() in (GAPS if are_words else NUMBER_GAPS) else None
+
+    def read_all(self, cells: Cells) -> Array:
+        return np.array([self.read(value) for value in cells.distinct], np.int16)[cells.codes]
+
+    def with_class(self, value: Any) -> "Target":
+        """A new label must be of the kind of the old ones: anything else is a mistake."""
+        text, key, kind = text_of(value), number_key(value, self.decimal), type(self.classes[0])
+        label: Label | None = None
+        if kind is str and text.lower() not in DOUBTFUL_GAPS:
+            label = text
+        elif kind is int and key is not None and key.lstrip("-").isdigit():
+            label = int(key)
+        elif kind is float and key is not None:
+            label = float(key)
+        if label is None or len(self.classes) >= MAX_CLASSES:
+            raise BadCell(value, f"is none of the classes: {some(self.classes)}")
+        vocabulary = replace(self.vocabulary, names=[*self.vocabulary.names, text])
+        return replace(self, classes=[*self.classes, label], vocabulary=vocabulary)
+
+    def only(self, positions: list[int]) -> "Target":
+        classes = [self.classes[position] for position in positions]
+        return replace(self, classes=classes, vocabulary=self.vocabulary.only(positions))

@@ -1,0 +1,169 @@
+"""From named columns to feature rows, for a study's stream and for a saved model alike."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from brstudy.errors import UserError
+from brstudy.schema import NO_LABEL, Array, Rows, Schema
+from brstudy.tabular.columns import CategoryColumn, NumberColumn, Target, TimeColumn
+from brstudy.tabular.indicators import with_indicators
+from brstudy.tabular.raw import find_name
+from brstudy.tabular.values import BadCell
+from brstudy.tabular.vocabulary import Vocabulary
+
+Feature = NumberColumn | CategoryColumn | TimeColumn
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """It never changes as it reads, so a value means the same on every day."""
+
+    numbers: list[NumberColumn]
+    categories: list[CategoryColumn]
+    clock: TimeColumn | None
+    target: Target
+
+    @classmethod
+    def numbered(cls, schema: Schema) -> "Encoder":
+        """For a stream without names: its columns are x0, x1, ..., and its classes 0, 1, ..."""
+        n_numbers = schema.n_features - sum(schema.indicators)
+        categories = [
+            CategoryColumn(
+                f"x{i}", vocabulary=Vocabulary([str(n) for n in range(size)]), wide=not size
+            )
+            for i, size in enumerate(schema.indicators, n_numbers)
+        ]
+        classes = range(schema.n_classes)
+        target = Target("y", classes=[*classes], vocabulary=Vocabulary([str(c) for c in classes]))
+        return cls([NumberColumn(f"x{i}") for i in range(n_numbers)], categories, None, target)
+
+    @property
+    def schema(self) -> Schema:
+        indicators = tuple(column.n_indicators for column in self.categories)
+        return Schema(
+            n_features=len(self.numbers) + sum(indicators),
+            n_classes=max(len(self.target.classes), 2),
+            indicators=indicators,
+            has_clock=self.clock is not None and self.clock.unit != "count",
+        )
+
+    def assemble(self, numbers: Array, codes: Array, times: Array) -> Rows:
+        """From what the columns have read."""
+        sizes = [column.n_indicators for column in self.categories]
+        zeros = [column.blank_is_zero for column in self.categories]
+        return Rows(with_indicators(numbers, codes, sizes, zeros), codes, times)
+
+    def encode(self, rows: Any) -> Rows:
+        """A DataFrame, a dict of columns, a list of dicts, or one dict."""
+        table = _Records.of(rows) or _Frame(rows)
+        numbers = np.empty((len(table), len(self.numbers)))
+        codes = np.empty((len(table), len(self.categories)), np.int64)
+        times = np.full(len(table), np.nan)
+        if len(table):
+            for place, number in enumerate(self.numbers):
+                numbers[:, place] = _read(number, table)
+            for place, category in enumerate(self.categories):
+                codes[:, place] = _read(category, table)
+            if self.clock:
+                times[:] = _read(self.clock, table)
+        return self.assemble(numbers, codes, times)
+
+    def encode_labels(self, labels: Any) -> tuple[Array, "Encoder"]:
+        """Their classes, and the encoder that also knows those that are new."""
+        target, classes = self.target, []
+        try:
+            for label in as_list(labels):
+                position = target.read(label)
+                if position == NO_LABEL:
+                    raise BadCell(label, "is a gap", "Leave out the rows that have no label.")
+                if position is None:
+                    position, target = len(target.classes), target.with_class(label)
+                classes.append(position)
+        except BadCell as error:
+            raise UserError(f"The label {error}") from None
+        grown = self if target is self.target else replace(self, target=target)
+        return np.array(classes, np.int64), grown
+
+
+def as_list(values: Any) -> list[Any]:
+    """A lone value counts as a list of one."""
+    if isinstance(values, list):
+        return values
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    return list(values) if pd.api.types.is_list_like(values) else [values]
+
+
+def _read(column: Feature, table: "_Records | _Frame") -> Any:
+    values = table.column(column.name)
+    if values is None and not column.optional:
+        raise UserError(f"The rows lack the column '{column.name}'.")
+    if isinstance(values, np.ndarray):
+        if isinstance(column, NumberColumn):
+            return column.read_numbers(values.astype(np.float64))
+        values = values.tolist()
+    try:
+        return [column.read(value) for value in values or [None]]
+    except BadCell as error:
+        raise UserError(f"In column '{column.name}', {error}") from None
+
+
+class _Records:
+    """Dicts are read without pandas, which would cost far more than a row's prediction."""
+
+    def __init__(self, records: Sequence[Mapping[Any, Any]]) -> None:
+        self.records = records
+
+    @classmethod
+    def of(cls, rows: Any) -> "_Records | None":
+        if isinstance(rows, Mapping) and not any(map(pd.api.types.is_list_like, rows.values())):
+            return cls([rows])
+        if isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows):
+            return cls(rows)
+        return None
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def column(self, name: str) -> list[Any] | None:
+        """A key that only some records lack is a gap in those."""
+        try:
+            return [record[name] for record in self.records]
+        except KeyError:
+            keys = [_key_for(name, list(record)) for record in self.records]
+        if all(key is None for key in keys):
+            return None
+        return [record.get(key) for record, key in zip(self.records, keys, strict=True)]
+
+
+class _Frame:
+    def __init__(self, rows: Any) -> None:
+        try:
+            self.frame = rows.to_frame().T if isinstance(rows, pd.Series) else pd.DataFrame(rows)
+        except (ValueError, TypeError):
+            raise UserError("Rows must be a DataFrame, a list of dicts or one dict.") from None
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def column(self, name: str) -> Array | list[Any] | None:
+        key = _key_for(name, list(self.frame.columns))
+        if key is None:
+            return None
+        values = self.frame[key]
+        if values.dtype == np.float32:  # by its own digits: 0.1, not 0.10000000149
+            return values.to_numpy().astype(str).astype(np.float64)
+        is_plain = isinstance(values.dtype, np.dtype) and values.dtype.kind in "iufb"
+        return values.to_numpy() if is_plain else values.tolist()
+
+
+def _key_for(name: str, keys: list[Any]) -> Any:
+    """A file without a header has the columns `column 0`, `column 1`, ..., which pandas numbers."""
+    position = find_name([str(key) for key in keys], name)
+    if position is None:
+        position = find_name([f"column {key}" for key in keys], name)
+    return None if position is None else keys[position]

@@ -1,0 +1,78 @@
+"""A file's cells before any meaning is given to them, and the limits on their number."""
+
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from brstudy.errors import UserError, unknown
+from brstudy.tabular.cells import Cells
+from brstudy.tabular.values import BadCell, Decimal
+
+MAX_COLUMNS = 5_000
+MAX_CELLS = 200_000_000
+Key = str | int  # a column's name or position
+
+
+@dataclass
+class RawTable:
+    names: list[str]
+    columns: list[pa.ChunkedArray]
+    place: Callable[[int], str]  # where a row is, such as "line 12"; it may read the file again
+    notes: list[str] = field(default_factory=list)
+    # What the format itself says:
+    default_target: int | None = None
+    categorical: set[int] = field(default_factory=set)
+    typed: bool = False  # text is meant as text, even if it looks like a number
+    sparse_keys: bool = False  # a record may leave out a key
+    decimal: Decimal | None = None  # shown by the columns that are already numbers
+    dots_may_group: bool = False  # 1.234 may be a thousand and more
+    # Of each file that went into the table:
+    ends: list[int] = field(default_factory=list)  # the row after its last
+    is_cut_off: Callable[[int], bool] = lambda row: False  # whether a last row lacks its line end
+
+    def __post_init__(self) -> None:
+        self.ends = self.ends or [len(self)]
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def find(self, column: Key, setting: str) -> int:
+        """By name, in any letter case, or by position from 0."""
+        if (index := find_name(self.names, str(column))) is not None:
+            return index
+        if not isinstance(column, int):
+            raise unknown(f"column for {setting}", column, self.names)
+        if not -len(self.names) <= column < len(self.names):
+            raise UserError(f"{setting}={column}, but the columns are 0 to {len(self.names) - 1}.")
+        return column % len(self.names)
+
+    @contextmanager
+    def locating(self, cells: Cells, fix: str = "") -> Iterator[None]:
+        """Gives a `BadCell` its line and column."""
+        try:
+            yield
+        except BadCell as error:
+            place = self.place(cells.first_row(error.value))
+            raise UserError(f"In {place}, column '{cells.name}', {error} {fix}".strip()) from None
+
+
+def name_key(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def find_name(names: Sequence[str], wanted: str) -> int | None:
+    found = [i for i, name in enumerate(names) if name == wanted]
+    found = found or [i for i, name in enumerate(names) if name_key(name) == name_key(wanted)]
+    if len(found) > 1:
+        raise UserError(f"Several columns are named '{wanted}'. Rename all but one.")
+    return found[0] if found else None
+
+
+def check_size(n_rows: int, n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise UserError(f"It has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+    if n_rows * n_columns > MAX_CELLS:
+        raise UserError(f"It has more than {MAX_CELLS:,} cells, which is the limit.")

@@ -1,0 +1,100 @@
+"""Finds the classes in a file's target column, and the type in which they are given back."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import pairwise
+
+from brstudy.errors import UserError
+from brstudy.tabular.cells import Cells
+from brstudy.tabular.columns import MAX_CLASSES, Label, NumberColumn, Target
+from brstudy.tabular.fitting import Reading, filled_counts, fit_number, is_numeric, shown_decimal
+from brstudy.tabular.spellings import fit_vocabulary
+from brstudy.tabular.values import (
+    DOUBTFUL_GAPS,
+    GAPS,
+    NUMBER_GAPS,
+    TRUTHS,
+    BadCell,
+    Decimal,
+    number_key,
+    text_of,
+)
+from brstudy.tabular.vocabulary import Vocabulary
+
+# More different numbers than this are a quantity, unless the user says that they are classes.
+MAX_WHOLE_NUMBERS, MAX_OTHER_NUMBERS = 50, 20
+
+
+def fit_bands(cells: Cells, reading: Reading, edges: list[float]) -> Target:
+    if any(low >= high for low, high in pairwise(edges)):
+        raise UserError(f"dataset.bands={edges} must rise.")
+    if not is_numeric(cells, reading):
+        raise UserError(f"dataset.bands cuts numbers, but the target '{cells.name}' holds text.")
+    column = fit_number(cells, reading, shown_decimal(cells))
+    words = [text_of(edge) for edge in edges]
+    between = [f"{low} to {high}" for low, high in pairwise(words)]
+    names = [f"up to {words[0]}", *between, f"over {words[-1]}"]
+    return Target(
+        cells.name, column.gaps, column.decimal, False, [*names], Vocabulary(names), edges
+    )
+
+
+def fit_target(cells: Cells, reading: Reading, as_text: bool, are_classes: bool) -> Target:
+    """`are_classes`: the user or the format has said so, however many numbers there are."""
+    numeric, decimal = is_numeric(cells, reading), reading.any_decimal
+    if numeric and not as_text:
+        column = fit_number(cells, reading, shown_decimal(cells))
+        column.read_all(cells)  # a word among numbers is a mistake
+        decimal, counts = column.decimal, filled_counts(cells, reading, NUMBER_GAPS)
+    else:
+        column, counts = None, filled_counts(cells, reading, GAPS)
+        _refuse_doubtful_gaps(counts, reading)
+    if numeric and not are_classes:
+        _refuse_quantity(cells.name, counts, decimal)
+    if len(counts) > (limit := min(MAX_CLASSES, max(20, len(cells) // 2))):
+        raise UserError(
+            f"The target '{cells.name}' has {len(counts):,} classes; the limit here is {limit:,}."
+        )
+
+    has_gaps = counts.total() < len(cells)
+    vocabulary = fit_vocabulary(counts, reading.merge_spellings, decimal, has_gaps, of_labels=True)
+    classes: list[Label] = [*vocabulary.names]
+    if column and (values := _typed(vocabulary.names, column)):
+        names = sorted(vocabulary.names, key=values.__getitem__)
+        classes, vocabulary = [values[name] for name in names], replace(vocabulary, names=names)
+    return Target(cells.name, reading.gaps or [], decimal, False, classes, vocabulary)
+
+
+def _typed(names: list[str], column: NumberColumn) -> dict[str, bool | int | float] | None:
+    """As pandas would read them, unless that made one class of two."""
+    keys = {name: number_key(name, column.decimal) or "" for name in names}
+    if len(set(keys.values())) < len(names) or "" in keys.values():
+        return None
+    if all(name.lower() in TRUTHS for name in names):
+        return {name: key == "1" for name, key in keys.items()}
+    if all(key.lstrip("-").isdigit() for key in keys.values()):
+        return {name: int(key) for name, key in keys.items()}
+    return {name: column.read(name) for name in names}
+
+
+def _refuse_doubtful_gaps(counts: Counter[str], reading: Reading) -> None:
+    for word in counts:
+        if reading.gaps is None and word.lower() in DOUBTFUL_GAPS:
+            fix = (
+                "List the words that mean a gap, as in dataset.gaps=[NA], or none: dataset.gaps=[]."
+            )
+            raise BadCell(word, "could be a class or a missing label", fix)
+
+
+def _refuse_quantity(name: str, counts: Counter[str], decimal: Decimal) -> None:
+    if len(counts) <= MAX_OTHER_NUMBERS:
+        return
+    keys = {number_key(word, decimal) or "" for word in counts}
+    are_whole = all(key.lstrip("-").isdigit() for key in keys)
+    most = min(MAX_WHOLE_NUMBERS, counts.total() / 5) if are_whole else 0
+    if len(keys) > max(most, MAX_OTHER_NUMBERS):
+        raise UserError(
+            f"The target '{name}' looks continuous: it has {len(keys):,} different numbers. "
+            "Cut it into classes with dataset.bands, as in dataset.bands=[35,115], or list it in "
+            "dataset.categorical if each number is a class."
+        )

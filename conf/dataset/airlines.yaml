@@ -1,0 +1,2 @@
+# Delays of US flights (Ikonomovska).
+_target_: brstudy.streams.public.Airlines

@@ -1,0 +1,2 @@
+# The row alone, as in the paper.
+kind: none
