@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 # By name: a number, one of the owner's own arrays (not a copy), or another state.
 State = dict[str, Any]
+BLOCK = 2048  # rows handed over at a time
 NO_LABEL = -1
 GAP_CODE = 0  # of a category
 

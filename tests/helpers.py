@@ -14,8 +14,9 @@ import psutil
 import requests
 
 from brstudy.config.definition import define
-from brstudy.features.scaling import Scaled
-from brstudy.support.building import build
+from brstudy.features.pipeline import Pipeline
+from brstudy.serving.contents import Contents
+from brstudy.serving.model import OnlineModel
 
 ROOT = Path(__file__).parents[1]
 BRSTUDY = [sys.executable, "-m", "brstudy"]
@@ -35,8 +36,36 @@ def model_config(name, *overrides):
     return define(arguments, ROOT).cells[0].base.config["model"]
 
 
-def make_learner(config, schema, seed=0):
-    return Scaled(build(config, schema=schema, seed=seed))
+def make_learner(config, schema, seed=0, features="none"):
+    return Pipeline.from_config(config, {"kind": features}, schema, seed)
+
+
+def scaled(learner):
+    """A learner that is already built, behind the scaler."""
+    return Pipeline(lambda _: learner, learner.schema)
+
+
+def online_model(config, stream, seed=0, features="none"):
+    """Untrained."""
+    pipeline = make_learner(config, stream.schema, seed, features)
+    return OnlineModel(Contents(config, {"kind": features}, stream.encoder(), pipeline))
+
+
+def flights_frame(n=600, seed=0):
+    """Generated: labels that land out of order, one in twenty never, and some rows without any."""
+    rng = np.random.default_rng(seed)
+    due = pd.Timestamp("2024-03-01") + pd.to_timedelta(np.sort(rng.integers(n * 5, size=n)), "min")
+    carrier, plane = rng.choice(list("ABC"), n), rng.integers(n * 2 // 3, size=n)
+    distance, jam = rng.integers(100, 3000, n), np.sin(np.arange(n) / 40) > 0.5
+    is_late = jam | (carrier == "A") & (distance > 1500) | (rng.random(n) < 0.05)
+    frame = pd.DataFrame({"due": due, "landed": due + pd.to_timedelta(distance // 10, "min")})
+    frame = frame.assign(
+        carrier=carrier, plane=[f"N{number}" for number in plane], distance=distance
+    )
+    frame["status"] = np.where(is_late, "late", "on time")
+    frame.loc[rng.random(n) < 0.05, "landed"] = pd.NaT
+    frame.loc[(rng.random(n) < 0.03) & (frame.index < n - 1), "status"] = None
+    return frame
 
 
 def results(runs):

@@ -12,6 +12,9 @@ NETWORK = ["depth=2", "width=40"]
 BR = [*NETWORK, "block_size=20", "n_blocks=3", "delta=9"]
 SETTINGS = {
     **dict.fromkeys(["abr", "rls", "ogd", "oselm", "olrvfl", "oledrvfl", "hbp"], NETWORK),
+    "abr plain": [*NETWORK, "history=false"],
+    "refit": ["n_trees=8", "min_leaf=5"],
+    "refit once": ["n_trees=8", "min_leaf=5", "once=100"],
     "br": BR,
     "br calibrated": [*BR, "calibrate=true", "detector=hddm_w"],
     "br torch": [*BR, "engine=torch"],
@@ -21,6 +24,8 @@ SETTINGS = {
     "bels": ["chunk_size=30", "n_enhancements=5"],
     "river_arf": ["classifier.n_models=1"],
 }
+BLIND = ["no_change", "majority", "label_history"]
+UNSAVABLE = ["br torch", "br adwin", "river_arf"]
 LEARNERS = sorted({*config_files("model", ROOT), *SETTINGS})
 STREAM = RBF(n_samples=500, concept_length=250, n_features=5, n_classes=3, n_centroids=6)
 X, y = STREAM.arrays(3)
@@ -32,11 +37,11 @@ def config(name):
     return model_config(name.split()[0], *SETTINGS.get(name, []))
 
 
-def fresh(name, seed=0, schema=STREAM.schema):
-    return make_learner(config(name), schema, seed)
+def fresh(name, features="none"):
+    return make_learner(config(name), STREAM.schema, features=features)
 
 
 @cache
 def reference(name):
     learner = fresh(name)
-    return learner.test_then_train(X, y), learner.events
+    return learner.test_then_train(X, y), learner.take_events()

@@ -3,6 +3,8 @@
 import numpy as np
 from river.drift.binary import HDDMA
 
+from brstudy.kernels.scaler import new_scaler
+
 
 def layer_weights(layers):
     """Copies of a kernel network's (weights, biases), without padding."""
@@ -18,11 +20,12 @@ def layer_weights(layers):
 
 
 def standardised(X):
-    rows = np.zeros_like(X)
-    for t in range(1, len(X)):
-        mean, deviation = X[:t].mean(axis=0), X[:t].std(axis=0)
-        np.divide(X[t] - mean, deviation, out=rows[t], where=deviation > 1e-12)
-    return np.clip(rows, -5, 5)
+    """The scaler's own output: `tests/features` checks that against plain NumPy."""
+    scaler, rows = new_scaler(X.shape[1]), np.zeros_like(X)
+    for x, out in zip(X, rows, strict=True):
+        scaler.scale_row(x, out)
+        scaler.observe(x)
+    return rows
 
 
 def naive_br(X, y, layers, n_classes, delta, lr, block_size, n_blocks, ridge=10.0, spread=np.std):

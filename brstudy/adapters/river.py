@@ -163,9 +163,11 @@ class RiverABRClassifier(_GrowingClassifier):
     lr
         The rate of the network's gradient descent.
     stack_lr
-        The rate at which the experts are reweighted.
+        How fast the weights of the experts may wander.
     depth, width
         The network's number of hidden layers, and of units in each.
+    history
+        Whether earlier rows and labels are among its inputs. Turn it off for shuffled rows.
     replay
         How many samples are kept, to teach a larger network when new features or classes come.
     seed
@@ -190,6 +192,8 @@ class RiverABRClassifier(_GrowingClassifier):
         width: int = abr_defaults.WIDTH,
         replay: int = 5000,
         seed: int | None = 0,
+        history: bool = abr_defaults.HISTORY,
     ) -> None:
         self.lr, self.stack_lr, self.depth, self.width = lr, stack_lr, depth, width
+        self.history = history
         super().__init__(seed, replay)

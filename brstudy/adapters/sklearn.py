@@ -145,9 +145,11 @@ class ABRClassifier(_OnlineClassifier):
     lr
         The rate of the network's gradient descent.
     stack_lr
-        The rate at which the experts are reweighted.
+        How fast the weights of the experts may wander.
     depth, width
         The network's number of hidden layers, and of units in each.
+    history
+        Whether earlier rows and labels are among its inputs. Turn it off for shuffled rows.
     random_state
         The seed of the initial weights.
 
@@ -168,6 +170,8 @@ class ABRClassifier(_OnlineClassifier):
         depth: int = abr_defaults.DEPTH,
         width: int = abr_defaults.WIDTH,
         random_state: Any = 0,
+        history: bool = abr_defaults.HISTORY,
     ) -> None:
         self.lr, self.stack_lr, self.depth, self.width = lr, stack_lr, depth, width
+        self.history = history
         self.random_state = random_state

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from brstudy.features.settings import memory_of
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.linalg import fade_and_count, fill
 from brstudy.schema import Array, Schema, State
 
-OVERALL_SPAN = 2048.0
+OVERALL_MEMORY = 2048.0
 WAYS = 8  # places where a category may stand
 WIDE_ROOM = 2**17  # categories, if any column has too many for indicators
 MAX_NUMBERS = 2**23
@@ -23,7 +24,7 @@ class CategoryShares(NamedTuple):
     """A row of counts has one per class, and a last one for the classes added in service."""
 
     shrinkage: float
-    spans: Array
+    memories: Array  # per span
     keys: Array  # 0 is a free place
     stamps: Array  # when each last had a label
     counts: Array  # (places, spans, classes + 1)
@@ -61,19 +62,19 @@ class CategoryShares(NamedTuple):
 
     def count_label(self, codes: Array, label: int) -> None:
         label = min(label, len(self.overall) - 1)
-        fade_and_count(self.overall, label, OVERALL_SPAN)
+        fade_and_count(self.overall, label, OVERALL_MEMORY)
         self.n_labels[0] += 1
-        self.n_labels[1] = self.n_labels[1] * (1 - 1 / OVERALL_SPAN) + 1
+        self.n_labels[1] = self.n_labels[1] * (1 - 1 / OVERALL_MEMORY) + 1
         for column in range(len(codes)):
             place, is_known = self.place_of(column, codes[column])
             self.keys[place], self.stamps[place] = (
                 codes[column] * 8192 + column + 1,
                 self.n_labels[0],
             )
-            for span in range(len(self.spans)):
+            for span in range(len(self.memories)):
                 if not is_known:
                     fill(self.counts[place, span], 0.0)
-                fade_and_count(self.counts[place, span], label, self.spans[span])
+                fade_and_count(self.counts[place, span], label, self.memories[span])
 
     def state(self) -> State:
         return {
@@ -93,7 +94,7 @@ def new_category_shares(schema: Schema, spans: Sequence[float], shrinkage: float
         n_places = 0
     return CategoryShares(
         shrinkage=float(shrinkage),
-        spans=np.array(spans, np.float64),
+        memories=np.array([memory_of(span) for span in spans], np.float64),
         keys=np.zeros(n_places, np.int64),
         stamps=np.zeros(n_places, np.int64),
         counts=np.zeros((n_places, len(spans), n_counts), np.float32),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brstudy.features.settings import FeatureSettings
+from brstudy.features.settings import FeatureSettings, memory_of
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.linalg import fade_and_count
 from brstudy.kernels.scaler import OPENING, Scaler
@@ -19,8 +19,8 @@ _DAY = 86_400
 
 @compiled
 class History(NamedTuple):
-    row_span: float
-    label_spans: Array
+    row_memory: float
+    label_memories: Array
     previous: Array  # per number; NaN before the first
     means: Array
     n_rows: Array  # per number, up to the span
@@ -56,7 +56,7 @@ class History(NamedTuple):
             if not math.isfinite(x[j]):
                 continue
             value = self.previous[j] = x[j]
-            self.n_rows[j] = min(self.n_rows[j] + 1, self.row_span)
+            self.n_rows[j] = min(self.n_rows[j] + 1, self.row_memory)
             if scaler.n_changes[j] <= OPENING:  # too early to tell a spike; the centre ignores one
                 self.means[j] = scaler.centre[j]
                 continue
@@ -67,9 +67,9 @@ class History(NamedTuple):
             self.latest_time[0] = time
 
     def enter_label(self, label: int) -> None:
-        for span in range(len(self.label_spans)):
+        for span in range(len(self.label_memories)):
             counts = self.label_counts[span]
-            fade_and_count(counts, min(label, len(counts) - 1), self.label_spans[span])
+            fade_and_count(counts, min(label, len(counts) - 1), self.label_memories[span])
 
     def state(self) -> State:
         return {
@@ -87,8 +87,8 @@ def new_history(n_numbers: int, n_classes: int, settings: FeatureSettings) -> Hi
     n_followed = n_numbers if is_on and n_numbers <= MAX_NUMBERS else 0
     spans = settings.label_spans if is_on else []
     return History(
-        row_span=float(settings.row_span),
-        label_spans=np.array(spans, np.float64),
+        row_memory=memory_of(settings.row_span),
+        label_memories=np.array([memory_of(span) for span in spans], np.float64),
         previous=np.full(n_followed, np.nan),
         means=np.zeros(n_followed),
         n_rows=np.zeros(n_followed),

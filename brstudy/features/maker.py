@@ -1,11 +1,11 @@
 """Computes a row's features, once, when it is predicted. They are learnt in that form.
 
-    features=none      numbers, indicators, the lean of the categories that have no indicator
-    features=history   numbers, indicators of small columns, then the past: changes, distances
-                       from running means, class shares, each category's class shares, the clock
+    features=none      numbers, indicators, leans
+    features=history   the same, then the past: changes, distances from running means, class
+                       shares, each category's class shares, the clock
 
-A category's lean is its class shares less the overall ones. A wide column has its own, and the
-categories that are new in the other columns share one.
+A category's lean is its class shares less the overall ones. A column without indicators has its
+own, and the categories that are new in the other columns share one.
 """
 
 from dataclasses import replace
@@ -22,17 +22,18 @@ from brstudy.kernels.scaler import Scaler, new_scaler
 from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, Rows, Schema, State
 
-LEAN_SPAN = 64.0
+LEAN_SPAN = 128.0
 SMALL_COLUMN = 20  # categories; a larger column's indicators give way to its history
 
 
 @compiled
 class FeatureMaker(NamedTuple):
-    has_history: bool
+    n_past: int
     has_clock: bool
     n_shares: int  # per group of class shares: with two classes, one says it all
+    lean_span: int  # the longest of the categories' spans
     picks: Array  # the row's features that are passed on
-    n_indicators: Array  # per categorical column
+    n_indicators: Array  # per categorical column, among those
     lean_starts: Array  # likewise: where its lean goes
     categories: CategoryShares
     history: History
@@ -45,20 +46,21 @@ class FeatureMaker(NamedTuple):
         for j in range(at):
             raw[j] = x[self.picks[j]]
         fill(raw[at:], 0.0)
-        if not self.has_history:
-            for column in range(len(self.n_indicators)):
-                if codes[column] > self.n_indicators[column]:
-                    lean = raw[self.lean_starts[column] :][:n_shares]
-                    self.categories.add_shares(column, codes[column], 0, True, lean)
+        for column in range(len(self.n_indicators)):
+            if codes[column] > self.n_indicators[column]:
+                lean = raw[self.lean_starts[column] :][:n_shares]
+                self.categories.add_shares(column, codes[column], self.lean_span, True, lean)
+        if self.n_past == 0:
             return
 
+        at = len(raw) - self.n_past
         self.history.compare_numbers(x, raw[at:])
         at += 2 * len(self.history.previous)
-        for span in range(len(self.history.label_spans)):
+        for span in range(len(self.history.label_memories)):
             self.history.recent_shares(span, raw[at : at + n_shares])
             at += n_shares
         for column in range(len(self.n_indicators)):
-            for span in range(len(self.categories.spans)):
+            for span in range(len(self.categories.memories)):
                 self.categories.add_shares(
                     column, codes[column], span, False, raw[at : at + n_shares]
                 )
@@ -106,33 +108,28 @@ def new_maker(schema: Schema, settings: FeatureSettings) -> tuple[FeatureMaker, 
     n_numbers = schema.n_features - int(sizes.sum())
     n_shares = 1 if schema.n_first_classes == 2 else schema.n_first_classes
     history = new_history(n_numbers, schema.n_first_classes, settings)
-    picks, lean_starts = np.arange(schema.n_features), np.zeros(len(sizes), np.int64)
-
+    spans, picks, n_past = [LEAN_SPAN], np.arange(schema.n_features), 0
     if has_history:
-        spans = settings.category_spans
-        is_kept = np.repeat([True, *(sizes <= SMALL_COLUMN)], [n_numbers, *sizes])
-        picks = picks[is_kept]
+        picks = picks[np.repeat([True, *(sizes <= SMALL_COLUMN)], [n_numbers, *sizes])]
+        spans, sizes = settings.category_spans, np.where(sizes <= SMALL_COLUMN, sizes, 0)
         n_groups = len(settings.label_spans) + len(sizes) * len(spans)
-        n_added = 2 * len(history.previous) + n_groups * n_shares
-        n_added += N_CLOCK_FEATURES if schema.has_clock else 0
-    else:
-        spans, is_wide = [LEAN_SPAN], sizes == 0
-        groups = np.where(is_wide, np.cumsum(is_wide) - 1, is_wide.sum())
-        lean_starts = schema.n_features + groups * n_shares
-        n_added = int(groups.max(initial=-1) + 1) * n_shares
+        n_past = 2 * len(history.previous) + n_groups * n_shares
+        n_past += N_CLOCK_FEATURES if schema.has_clock else 0
 
-    n_features = len(picks) + n_added
+    is_wide = sizes == 0
+    leans = np.where(is_wide, np.cumsum(is_wide) - 1, is_wide.sum())
+    n_features = len(picks) + int(leans.max(initial=-1) + 1) * n_shares + n_past
     maker = FeatureMaker(
-        has_history=has_history,
+        n_past=n_past,
         has_clock=schema.has_clock,
         n_shares=n_shares,
+        lean_span=int(np.argmax(spans)),
         picks=picks,
         n_indicators=sizes,
-        lean_starts=lean_starts,
+        lean_starts=len(picks) + leans * n_shares,
         categories=new_category_shares(schema, spans, settings.shrinkage),
         history=history,
         scaler=new_scaler(n_features),
         raw=np.zeros(n_features),
     )
-    n_past = n_added if has_history else 0
     return maker, replace(schema, n_features=n_features, indicators=(), n_past=n_past)

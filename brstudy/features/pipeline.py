@@ -13,7 +13,7 @@ from brstudy.features.waiting import WaitingRoom
 from brstudy.learners.base import Event, Inputs, Learner
 from brstudy.learners.steps import Cast, Steps
 from brstudy.learners.templates.block import feature_rows
-from brstudy.schema import Array, Rows, Schema, State
+from brstudy.schema import BLOCK, Array, Rows, Schema, State
 from brstudy.support.building import build, resolve, settings_of
 
 
@@ -31,7 +31,6 @@ class Pipeline:
         self.learner = new_learner(made)
         self.standardise = bool(self.learner.standardise) and not schema.prescaled
         self.room = WaitingRoom(made.n_features, len(schema.indicators), self.learner.new_memos(0))
-        self._scratch_memo = self.learner.new_memos(1)
 
     @classmethod
     def from_config(
@@ -61,7 +60,7 @@ class Pipeline:
             raise ValueError(f"Labels must lie between 0 and {self.schema.n_classes - 1}.")
         if steps.is_prompt:
             X = self._features(steps, rows, rows.codes, enter=True)
-            return self.learner.run_steps(steps, X, X, self._scratch_memo)
+            return self.learner.run_steps(steps, X, X, self.learner.new_memos(len(X)))
         if steps.n_rows:
             room.make_room(int(steps.ask_slots.max()) + 1)
             room.codes[steps.ask_slots] = rows.codes
@@ -71,10 +70,22 @@ class Pipeline:
 
     def peek(self, rows: Rows) -> Cast:
         """Answers each row as if it were the next, and changes nothing."""
-        rows = self._checked(rows)
-        steps = Steps.asking(np.zeros(len(rows.features), np.int64))
-        X = self._features(steps, rows, rows.codes, enter=False)
-        return self.learner.run_steps(steps, X, X[:0], self._scratch_memo)
+
+        def answer(part: slice) -> Cast:
+            own = self._checked(rows.take(part))
+            steps = Steps.asking(np.arange(len(own.features)))
+            X = self._features(steps, own, own.codes, enter=False)
+            return self.learner.run_steps(steps, X, X[:0], self.learner.new_memos(len(X)))
+
+        return _in_blocks(answer, len(rows.features))
+
+    def learn(self, rows: Rows, labels: Array) -> Cast:
+        """Predicts each row, and then learns it."""
+        if len(rows.features) != len(labels):
+            raise ValueError(f"{len(rows.features)} rows came with {len(labels)} labels.")
+        return _in_blocks(
+            lambda part: self.run(Steps.prompt(labels[part]), rows.take(part)), len(labels)
+        )
 
     def predict(self, X: Array) -> Array:
         return self.peek(Rows.plain(X)).predictions
@@ -83,7 +94,7 @@ class Pipeline:
         return self.peek(Rows.plain(X)).probabilities
 
     def test_then_train(self, X: Array, y: Array) -> Array:
-        return self.run(Steps.prompt(y), Rows.plain(X)).predictions
+        return self.learn(Rows.plain(X), y).predictions
 
     def take_events(self) -> list[Event]:
         """Those since the last call, so that they do not pile up on an endless stream."""
@@ -107,6 +118,14 @@ class Pipeline:
         X = np.empty((steps.n_rows, len(self.maker.raw)))
         self.maker.make(steps, rows, told_codes, self.standardise, enter, X)
         return X
+
+
+def _in_blocks(answer: Callable[[slice], Cast], n_rows: int) -> Cast:
+    """So that a long table needs no more scratch memory than a short one."""
+    if n_rows <= BLOCK:
+        return answer(slice(None))
+    casts = [answer(slice(start, start + BLOCK)) for start in range(0, n_rows, BLOCK)]
+    return Cast(*map(np.concatenate, zip(*casts, strict=True)))
 
 
 def inputs_of(learner: Any, settings: Mapping[str, Any], kind: str) -> Inputs:

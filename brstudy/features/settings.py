@@ -11,7 +11,7 @@ Spans = Annotated[list[Span], Len(1, 16)]
 
 @dataclass(frozen=True)
 class FeatureSettings:
-    """A span is the number of rows or labels over which an average fades."""
+    """Spans count rows or labels. As in pandas, the latest weighs 2 / (span + 1) in an average."""
 
     kind: Literal["none", "history"] = "none"
     row_span: Span = 64.0
@@ -20,3 +20,8 @@ class FeatureSettings:
     shrinkage: Annotated[float, Ge(0.01), Le(1e6)] = (
         3.0  # labels' worth, towards the overall shares
     )
+
+
+def memory_of(span: float) -> float:
+    """What the weights of an average with this span add up to, if the latest is 1."""
+    return (span + 1) / 2

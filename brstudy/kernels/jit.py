@@ -7,6 +7,7 @@ so threads that share a learner cannot meet in its scratch arrays.
 
 import inspect
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,10 +15,12 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numba
+from llvmlite import binding
 from numba import types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import models, overload_method, register_model, typeof_impl
 
-from brstudy.support.fingerprint import code_digest
+from brstudy.support.fingerprint import code_digest, digest
 from brstudy.support.paths import cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,6 +29,16 @@ Class = TypeVar("Class", bound=type)
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _METHODS: dict[str, dict[type, Callable[..., Any]]] = {}
 _FIELDS: dict[str, type] = {}  # a class that has the field
+
+
+@cache
+def target_processor() -> tuple[str, str]:
+    """The name and the features that numba compiles for: by default, this machine's."""
+    name, features = numba.config.CPU_NAME, numba.config.CPU_FEATURES
+    return (
+        name or binding.get_host_cpu_name(),
+        get_host_cpu_features() if features is None else features,
+    )
 
 
 def helper(function: Function) -> Function:
@@ -54,7 +67,9 @@ def kernel(function: Function, owner: type | None = None) -> Function:
 @cache
 def _cache_folder(module: str, name: str) -> str | None:
     # numba watches only the kernel's own file; this digest covers everything it calls as well.
-    folder = cache_dir() / "kernels" / code_digest(module) / name
+    # Machines that share a home directory each get their own.
+    machine = f"numba-{numba.__version__}-{digest(target_processor(), sys.version)}"
+    folder = cache_dir() / "kernels" / machine / code_digest(module) / name
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

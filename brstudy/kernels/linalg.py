@@ -7,7 +7,7 @@ it is computed alone, in a block, or with its zero terms skipped.
 import math
 
 from brstudy.kernels.jit import helper
-from brstudy.kernels.simd import fma, lanes, load, store, total, zero
+from brstudy.kernels.simd import fma, lanes, load, load_strip, store, strip_lanes, total, zero
 from brstudy.schema import Array
 
 
@@ -28,25 +28,25 @@ def add_scaled(out: Array, factor: float, row: Array) -> None:
 @helper
 def add_rows(out: Array, width: int, B: Array, rows: Array, factors: Array, n: int) -> None:
     """`out[:width] += factors[:n] @ B[rows[:n]]`"""
-    step, j = lanes(out), 0
+    step, j = strip_lanes(out), 0
     while j + 3 * step < width:
-        s0, s1 = load(out, j), load(out, j + step)
-        s2, s3 = load(out, j + 2 * step), load(out, j + 3 * step)
+        s0, s1 = load_strip(out, j), load_strip(out, j + step)
+        s2, s3 = load_strip(out, j + 2 * step), load_strip(out, j + 3 * step)
         for k in range(n):
             factor, row = factors[k], rows[k]
-            s0 = fma(factor, load(B, (row, j)), s0)
-            s1 = fma(factor, load(B, (row, j + step)), s1)
-            s2 = fma(factor, load(B, (row, j + 2 * step)), s2)
-            s3 = fma(factor, load(B, (row, j + 3 * step)), s3)
+            s0 = fma(factor, load_strip(B, (row, j)), s0)
+            s1 = fma(factor, load_strip(B, (row, j + step)), s1)
+            s2 = fma(factor, load_strip(B, (row, j + 2 * step)), s2)
+            s3 = fma(factor, load_strip(B, (row, j + 3 * step)), s3)
         store(out, j, s0)
         store(out, j + step, s1)
         store(out, j + 2 * step, s2)
         store(out, j + 3 * step, s3)
         j += 4 * step
     while j < width:
-        s0 = load(out, j)
+        s0 = load_strip(out, j)
         for k in range(n):
-            s0 = fma(factors[k], load(B, (rows[k], j)), s0)
+            s0 = fma(factors[k], load_strip(B, (rows[k], j)), s0)
         store(out, j, s0)
         j += step
 
@@ -55,12 +55,12 @@ def add_rows(out: Array, width: int, B: Array, rows: Array, factors: Array, n: i
 def add_product(out: Array, width: int, A: Array, B: Array) -> None:
     """`out[:, :width] += A @ B`, four rows at a time. `A` may be transposed, or too wide."""
     in_fours = len(out) // 4 * 4
-    for j in range(0, width, lanes(out)):
+    for j in range(0, width, strip_lanes(out)):
         for i in range(0, in_fours, 4):
-            s0, s1 = load(out, (i, j)), load(out, (i + 1, j))
-            s2, s3 = load(out, (i + 2, j)), load(out, (i + 3, j))
+            s0, s1 = load_strip(out, (i, j)), load_strip(out, (i + 1, j))
+            s2, s3 = load_strip(out, (i + 2, j)), load_strip(out, (i + 3, j))
             for k in range(len(B)):
-                b = load(B, (k, j))
+                b = load_strip(B, (k, j))
                 s0 = fma(A[i, k], b, s0)
                 s1 = fma(A[i + 1, k], b, s1)
                 s2 = fma(A[i + 2, k], b, s2)
@@ -70,9 +70,9 @@ def add_product(out: Array, width: int, A: Array, B: Array) -> None:
             store(out, (i + 2, j), s2)
             store(out, (i + 3, j), s3)
         for i in range(in_fours, len(out)):
-            s0 = load(out, (i, j))
+            s0 = load_strip(out, (i, j))
             for k in range(len(B)):
-                s0 = fma(A[i, k], load(B, (k, j)), s0)
+                s0 = fma(A[i, k], load_strip(B, (k, j)), s0)
             store(out, (i, j), s0)
 
 
@@ -112,8 +112,8 @@ def softmax(scores: Array) -> None:
 
 
 @helper
-def fade_and_count(counts: Array, label: int, span: float) -> None:
-    """Older counts weigh less, so that all add up to `span` at most."""
+def fade_and_count(counts: Array, label: int, memory: float) -> None:
+    """Older counts weigh less, so that all add up to `memory` at most."""
     for c in range(len(counts)):
-        faded = counts[c] * (1 - 1 / span)
+        faded = counts[c] * (1 - 1 / memory)
         counts[c] = (faded if faded > 1e-20 else 0.0) + (c == label)  # subnormal numbers are slow

@@ -2,21 +2,26 @@
 
 LLVM lowers them to whatever the processor has. Left to itself it would keep running sums in
 memory, and would not vectorise a dot product without licence to reorder it.
+
+A vector holds 256 bytes on every processor, since its width sets the order of a sum across its
+lanes. Only a `strip`, whose lanes never meet, is as wide as suits the registers.
 """
 
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from brstudy.kernels.jit import target_processor
 from brstudy.schema import Array
 
-ROW_BYTES = 256  # rows are padded to a multiple of this on every machine
-# Four rows of running sums must fit in the registers.
-_VECTOR_BYTES = 256 if binding.get_host_cpu_features().get("avx512f") else 64
+ROW_BYTES = 256  # of a vector; rows are padded to a multiple of this
+# Four strips of running sums must fit in the registers.
+STRIP_BYTES = ROW_BYTES if "+avx512f" in target_processor()[1] else 64
+OCTET = 8
 _I32 = ir.IntType(32)
 
 
@@ -31,9 +36,9 @@ def padded_zeros(*shape: int, dtype: Any = np.float64) -> Array:
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype, self.lanes = dtype, _VECTOR_BYTES * 8 // dtype.bitwidth
-        super().__init__(f"Vector({dtype})")
+    def __init__(self, dtype: Any, n_bytes: int = ROW_BYTES) -> None:
+        self.dtype, self.lanes = dtype, n_bytes * 8 // dtype.bitwidth
+        super().__init__(f"Vector({dtype}, {self.lanes})")
 
 
 @register_model(Vector)
@@ -43,8 +48,11 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array_type, index_type = signature.args[:2]
+def _address(
+    context: Any, builder: Any, argument_types: Any, arguments: Any, vector: Vector
+) -> Any:
+    """Of the element that the first two arguments, an array and an index, name."""
+    array_type, index_type = argument_types[:2]
     if isinstance(index_type, types.BaseTuple):
         values, kinds = cgutils.unpack_tuple(builder, arguments[1]), list(index_type)
     else:
@@ -53,7 +61,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     index = [context.cast(builder, part, kind, types.intp) for part, kind in parts]
     array = context.make_array(array_type)(context, builder, arguments[0])
     pointer = cgutils.get_item_pointer(context, builder, array_type, array, index)
-    return builder.bitcast(pointer, context.get_value_type(Vector(array_type.dtype)).as_pointer())
+    return builder.bitcast(pointer, context.get_value_type(vector).as_pointer())
 
 
 def _pick(builder: Any, vector: Any, positions: Any) -> Any:
@@ -62,11 +70,30 @@ def _pick(builder: Any, vector: Any, positions: Any) -> Any:
     return builder.shuffle_vector(vector, vector, mask)
 
 
-@intrinsic
-def lanes(_: Any, array: Any) -> Any:
-    """How many of `array`'s elements a vector holds."""
-    n = Vector(array.dtype).lanes
-    return types.intp(array), lambda context, *_: context.get_constant(types.intp, n)
+def _lanes_and_load(n_bytes: int) -> tuple[Any, Any]:
+    @intrinsic
+    def lanes(_: Any, array: Any) -> Any:
+        """How many of `array`'s elements are loaded at once."""
+        n = Vector(array.dtype, n_bytes).lanes
+        return types.intp(array), lambda context, *_: context.get_constant(types.intp, n)
+
+    @intrinsic
+    def load(_: Any, array: Any, index: Any) -> Any:
+        vector = Vector(array.dtype, n_bytes)
+
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.load(
+                _address(context, builder, signature.args, arguments, vector), align=4
+            )
+
+        return vector(array, index), build
+
+    return lanes, load
+
+
+lanes, load = _lanes_and_load(ROW_BYTES)
+strip_lanes, load_strip = _lanes_and_load(STRIP_BYTES)
+_, load_octet = _lanes_and_load(4 * OCTET)  # of float32
 
 
 @intrinsic
@@ -76,24 +103,17 @@ def zero(_: Any, array: Any) -> Any:
 
 
 @intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4)
-
-    return Vector(array.dtype)(array, index), build
-
-
-@intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+        address = _address(context, builder, signature.args, arguments, vector)
+        builder.store(arguments[2], address, align=4)
 
     return types.void(array, index, vector), build
 
 
 @intrinsic
 def fma(_: Any, factor: Any, vector: Any, addend: Any) -> Any:
-    """`factor * vector + addend`, where `factor` is a number or a vector."""
+    """`factor * vector + addend`, rounded once. `factor` is a number or a vector."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first, second, third = arguments
@@ -104,7 +124,7 @@ def fma(_: Any, factor: Any, vector: Any, addend: Any) -> Any:
         function = cgutils.get_or_insert_function(
             builder.module,
             ir.FunctionType(second.type, [second.type] * 3),
-            f"llvm.fmuladd.v{vector.lanes}f{vector.dtype.bitwidth}",
+            f"llvm.fma.v{vector.lanes}f{vector.dtype.bitwidth}",
         )
         return builder.call(function, [first, second, third])
 

@@ -14,11 +14,11 @@ from brstudy.learners.steps import NONE, Steps
 from brstudy.learners.trivial import Blind
 from brstudy.schema import Array, Schema, State
 
-SPANS = (8.0, 64.0, 512.0, 1e12)  # in labels
+MEMORIES = (8.0, 64.0, 512.0, 1e12)  # in labels
 ORDERS = (1, 2, 4, 8)  # lengths of a context
-CONTEXT_SPAN = 256.0  # in a context's own labels
-REPEAT = len(SPANS)  # the forecaster after the spans', and before the contexts'
-N_FORECASTERS = len(SPANS) + 1 + len(ORDERS)
+CONTEXT_MEMORY = 256.0  # in a context's own labels
+REPEAT = len(MEMORIES)  # the forecaster after the spans', and before the contexts'
+N_FORECASTERS = len(MEMORIES) + 1 + len(ORDERS)
 # A memo holds each forecast, the last label, and where each context is counted.
 LAST, PLACES = N_FORECASTERS, N_FORECASTERS + 1
 MEMO_SIZE = PLACES + len(ORDERS)
@@ -39,7 +39,7 @@ class LabelForecast(NamedTuple):
     def forecast(self, memo: Array) -> None:
         """Fill `scores`."""
         n_classes, last = len(self.scores), self.recent[0] - 1
-        for span in range(len(SPANS)):
+        for span in range(len(MEMORIES)):
             total = 0.0
             for c in range(n_classes):
                 total += self.shares[span, c]
@@ -85,25 +85,28 @@ class LabelForecast(NamedTuple):
             share = self.weights[forecaster] / mass
             self.weights[forecaster] = (1 - SHARE) * share + SHARE / N_FORECASTERS
 
-        for span in range(len(SPANS)):
-            fade_and_count(self.shares[span], label, SPANS[span])
-        kept = 1 - 1 / CONTEXT_SPAN
+        for span in range(len(MEMORIES)):
+            fade_and_count(self.shares[span], label, MEMORIES[span])
+        kept = 1 - 1 / CONTEXT_MEMORY
         self.repeats[0] = kept * self.repeats[0] + (memo[LAST, 0] == label)
         self.repeats[1] = kept * self.repeats[1] + 1
         for order in range(len(ORDERS)):
-            fade_and_count(self.followers[order, int(memo[PLACES + order, 0])], label, CONTEXT_SPAN)
+            fade_and_count(
+                self.followers[order, int(memo[PLACES + order, 0])], label, CONTEXT_MEMORY
+            )
         for age in range(len(self.recent) - 1, 0, -1):
             self.recent[age] = self.recent[age - 1]
         self.recent[0] = label + 1
 
-    def forecast_steps(self, steps: Steps, memos: Array, scores: Array) -> None:
+    def forecast_steps(self, steps: Steps, memos: Array, first: int, scores: Array) -> None:
+        """It uses each memo from its row `first`."""
         for step in range(len(steps.asks)):
             row, label = steps.asks[step], steps.tells[step]
             if row != NONE:
-                self.forecast(memos[steps.ask_slots[row]])
+                self.forecast(memos[steps.ask_slots[row], first:])
                 copy(scores[row], self.scores, len(self.scores))
             if label != NONE:
-                self.record_label(steps.labels[label], memos[steps.tell_slots[label]])
+                self.record_label(steps.labels[label], memos[steps.tell_slots[label], first:])
 
     def state(self) -> State:
         return {
@@ -119,7 +122,7 @@ def new_label_forecast(schema: Schema) -> LabelForecast:
     n_contexts = 4093 if schema.n_first_classes <= 100 else 1031  # primes
     return LabelForecast(
         recent=np.zeros(max(ORDERS), np.int64),
-        shares=np.zeros((len(SPANS), schema.n_classes)),
+        shares=np.zeros((len(MEMORIES), schema.n_classes)),
         repeats=np.zeros(2),
         followers=np.zeros((len(ORDERS), n_contexts, schema.n_classes), np.float32),
         weights=np.full(N_FORECASTERS, 1 / N_FORECASTERS),
@@ -136,7 +139,7 @@ class LabelHistory(Blind):
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
         scores = np.empty((len(X), self.schema.n_classes))
-        self.core.forecast_steps(steps, memos, scores)
+        self.core.forecast_steps(steps, memos, 0, scores)
         return scores
 
     def state(self) -> State:

@@ -14,7 +14,7 @@ class Steps(NamedTuple):
     """A step predicts a row, learns a label, or does both for one row whose label comes at once.
 
     Rows and labels are each taken in order. A row keeps its slot until its label has come, so
-    whatever is stored in that slot at the one step is there at the other.
+    whatever is stored in that slot at the one step is there at the other. No two rows share one.
     """
 
     asks: Array  # per step: the row to predict, or NONE
@@ -26,8 +26,8 @@ class Steps(NamedTuple):
 
     @classmethod
     def prompt(cls, labels: Array) -> "Steps":
-        order, slots = np.arange(len(labels)), np.zeros(len(labels), np.int64)
-        return cls(order, order, np.array(labels, np.int64), slots, slots, True)
+        order = np.arange(len(labels))
+        return cls(order, order, np.array(labels, np.int64), order, order, True)
 
     @classmethod
     def asking(cls, slots: Array) -> "Steps":
@@ -70,8 +70,11 @@ class Steps(NamedTuple):
 
     def cut_after(self, n_labels: Iterable[int]) -> Iterator[tuple["Steps", slice, slice]]:
         """Parts that end once so many labels are learnt, and the rest, with their slices."""
+        n_labels = [n for n in n_labels if 0 < n <= len(self.labels)]
+        if not n_labels:
+            return iter([(self, slice(0, self.n_rows), slice(0, len(self.labels)))])
         ends = np.flatnonzero(self.tells != NONE) + 1
-        return self.cut_at(int(ends[n - 1]) for n in n_labels if 0 < n <= len(ends))
+        return self.cut_at(int(ends[n - 1]) for n in n_labels)
 
     def cut_at(self, stops: Iterable[int]) -> Iterator[tuple["Steps", slice, slice]]:
         """Like `cut_after`, by the number of steps."""

@@ -31,10 +31,8 @@ class NoChange(Blind):
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
         n_classes, n_known = self.schema.n_classes, steps.labels_before()
         labels = np.concatenate([[self.last], steps.labels])
-        said = predicted = labels[n_known]
-        if not steps.is_prompt:
-            memos[steps.ask_slots, 0, 0] = predicted
-            said = memos[steps.tell_slots, 0, 0]
+        predicted = memos[steps.ask_slots, 0, 0] = labels[n_known]
+        said = memos[steps.tell_slots, 0, 0]
         n_right = np.cumsum(np.concatenate([[self.n_right], said == steps.labels]))
 
         rate = (n_right[n_known] + 1) / (self.n_judged + n_known + n_classes)

@@ -43,7 +43,11 @@ _RENAMED = {
     r"core\.panel\.fits\.(\d)\.(warned_rows|warned_labels|n_warned)": r"panel.fits.\1.\2",
     r"core\.panel\.neighbours\.(points|norms|labels|n_stored)": r"panel.neighbours.\1",
 }
-_NEW = r"features\..*|learner\.(n_right|n_judged|panel\.scaler\.opening_counts)"
+_NEW = (
+    r"features\..*|learner\.(n_right|n_judged|panel\.scaler\.opening_counts)"
+    r"|learner\.stack\..*"
+)
+_NEW_EXPERTS = ["label_history", "past_trees", "long_trees", "short_trees"]
 _LISTS_OF_SLOTS = ("active", "pool", "voters")  # BELS's
 
 
@@ -52,6 +56,8 @@ def migrated_header(header: Mapping[str, Any]) -> dict[str, Any]:
     config, vocabulary = dict(header["config"]), header["vocabulary"]
     if config["_target_"].endswith(".BELS"):
         config["standardise"] = False
+    if config["_target_"].endswith(".ABR"):
+        config["without"] = [*(config.get("without") or []), *_NEW_EXPERTS]
     gaps = vocabulary.get("gaps", [])
     numbers, categories = [], []
     for column in vocabulary["columns"]:
@@ -78,8 +84,8 @@ def migrated_state(
     """The state under the names of format 2. What format 1 did not have starts `fresh`."""
     old = _numbers(header["state"]["learner"], "")
     old |= _below("learner.learner.", arrays)
-    state = {name: array for name, array in fresh.items() if re.fullmatch(_NEW, name)}
-    state |= _scaler(_below("learner.scaler.", arrays))
+    state = {name: array.copy() for name, array in fresh.items() if re.fullmatch(_NEW, name)}
+    state |= _scaler(_below("learner.scaler.", arrays), fresh)
     for path, array in old.items():
         for pattern, name in _RENAMED.items():
             if match := re.fullmatch(pattern, path):
@@ -88,21 +94,37 @@ def migrated_state(
     if header["config"]["_target_"].endswith(".IADM"):  # the one rate that changes
         state["learner.rate"] = old["core.rate"]
     if header["config"]["_target_"].endswith(".ABR"):
-        ring = old["core.labels"]
-        state["learner.last_label"] = ring[(old["core.n_learnt"] - 1) % len(ring)]
+        _migrate_stack(old, state)
+        state["learner.panel.scaler.opening_counts"][:] = (
+            np.arange(OPENING) < old["core.panel.scaler.n_changes"][:, None]
+        )
     return state
 
 
-def _scaler(old: Mapping[str, Array]) -> dict[str, Array]:
+def _migrate_stack(old: Mapping[str, Array], state: dict[str, Array]) -> None:
+    """It was one regression on the votes alone. Both of today's start as that one."""
+    weights, mix, ring = (
+        state["learner.stack.weights"],
+        state["learner.stack.mix"],
+        old["core.labels"],
+    )
+    weights[:], mix[:] = 0, 0
+    weights[:, : len(old["core.weights"])] = state.pop("learner.weights")
+    mix[-len(weights) :] = 1 / len(weights)
+    state["learner.panel.last_label"] = ring[(old["core.n_learnt"] - 1) % len(ring)]
+
+
+def _scaler(old: Mapping[str, Array], fresh: Mapping[str, Array]) -> dict[str, Array]:
     """It kept a plain mean and variance. From those, today's goes on as if past its opening."""
     n_seen, varied = old["n_seen"], old["squares"] > 0
     counts = np.where(varied, np.clip(n_seen, OPENING + 1, HORIZON), 0).astype(np.int64)
-    return {
-        "features.scaler.centre": old["mean"],
-        "features.scaler.spread": np.sqrt(old["squares"] / np.maximum(n_seen, 1)),
-        "features.scaler.n_values": counts,
-        "features.scaler.n_changes": counts,
-    }
+    spread = np.sqrt(old["squares"] / np.maximum(n_seen, 1))
+    known = {"centre": old["mean"], "spread": spread, "n_values": counts, "n_changes": counts}
+    state = {}
+    for name, values in known.items():  # ABR's features of the past follow the old ones
+        key = f"features.scaler.{name}"
+        state[key] = np.concatenate([values, fresh[key][len(values) :]])
+    return state
 
 
 def _below(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:

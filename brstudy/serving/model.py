@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from brstudy.errors import UserError
-from brstudy.learners.steps import Cast, Steps
+from brstudy.learners.steps import Cast
 from brstudy.schema import Array, Rows
 from brstudy.serving.contents import Contents
 from brstudy.serving.model_file import model_bytes, model_path, read_model
@@ -42,7 +42,7 @@ class OnlineModel:
         if len(encoded.features) != len(classes):
             raise UserError(f"{len(encoded.features)} rows came with {len(classes)} labels.")
         self._contents = self._contents.with_encoder(encoder)
-        cast = self._contents.pipeline.run(Steps.prompt(classes), encoded)
+        cast = self._contents.pipeline.learn(encoded, classes)
         self._contents.pipeline.take_events()
         return self._labels(cast)
 

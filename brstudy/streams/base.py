@@ -12,8 +12,6 @@ from brstudy.schema import Array, Rows, Schema
 if TYPE_CHECKING:
     from brstudy.tabular.encoder import Encoder
 
-BLOCK = 2048  # rows handed over at a time
-
 
 class Batch(NamedTuple):
     rows: Rows

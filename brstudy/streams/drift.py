@@ -10,8 +10,8 @@ from annotated_types import Ge, Le
 from numpy.random import Generator, default_rng
 
 from brstudy.errors import UserError
-from brstudy.schema import Array
-from brstudy.streams.base import BLOCK, Stream
+from brstudy.schema import BLOCK, Array
+from brstudy.streams.base import Stream
 from brstudy.support.settings import Count, Offset, Probability, Size
 
 STAGES = 100  # an incremental drift passes through this many intermediate concepts

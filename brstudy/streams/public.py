@@ -9,8 +9,8 @@ from typing import ClassVar
 import numpy as np
 
 from brstudy.errors import DataUnavailable
-from brstudy.schema import Array, Rows, Schema
-from brstudy.streams.base import BLOCK, Batch, Stream
+from brstudy.schema import BLOCK, Array, Rows, Schema
+from brstudy.streams.base import Batch, Stream
 from brstudy.streams.downloads import PublicFile, github_file, mnist_file
 from brstudy.support.fingerprint import digest
 from brstudy.tabular.indicators import with_indicators

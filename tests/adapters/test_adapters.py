@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 from helpers import make_learner, model_config
-from river import checks, datasets, evaluate, metrics, preprocessing
+from river import (
+    checks,
+    datasets,
+    evaluate,
+    feature_extraction,
+    linear_model,
+    metrics,
+    optim,
+    preprocessing,
+)
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import brstudy
@@ -45,3 +54,22 @@ def test_a_river_pipeline_meets_classes_and_categories_as_they_appear():
         for colour in colours:
             pipeline.learn_one({"colour": colour}, colour.upper())
     assert [pipeline.predict_one({"colour": colour}) for colour in "abcde"] == list("ABCDE")
+
+
+@pytest.mark.parametrize("kind", ["RiverBRClassifier", "RiverABRClassifier"])
+@pytest.mark.parametrize(
+    "encoder",
+    [feature_extraction.BagOfWords(on="text"), preprocessing.OneHotEncoder(drop_zeros=True)],
+)
+def test_an_absent_key_is_zero_as_everywhere_in_river(kind, encoder):
+    rng, is_text = np.random.default_rng(0), isinstance(encoder, feature_extraction.BagOfWords)
+    words = rng.integers(30, size=(1500, 3 if is_text else 1))
+    samples = [
+        ({"text": " ".join(f"w{word}" for word in row)}, row.min() < (6 if is_text else 15))
+        for row in words
+    ]
+    ours, theirs = (
+        evaluate.progressive_val_score(samples, encoder.clone() | model, metrics.Accuracy()).get()
+        for model in (getattr(brstudy, kind)(), linear_model.LogisticRegression(optim.SGD(0.5)))
+    )
+    assert ours > max(theirs - 0.05, 0.9)

@@ -83,7 +83,11 @@ def test_every_bundled_study_is_valid(here, study):
 def test_every_learner_has_a_search_space(here):
     models = ",".join(config_files("model", ROOT))
     cells = define([f"study.models=[{models}]", "study.n_trials=5"], here).cells
-    assert {cell.base.model for cell in cells if not cell.space} == {"no_change", "majority"}
+    assert {cell.base.model for cell in cells if not cell.space} == {
+        "no_change",
+        "majority",
+        "label_history",
+    }
 
 
 def test_the_command_line_narrows_and_pins_a_study(here):

@@ -1,12 +1,16 @@
+import io
 import math
 
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import scaled
 from hypothesis import given
 from hypothesis import strategies as st
 from scikit_posthocs import posthoc_wilcoxon
 from scipy import stats
+from scipy.linalg import helmert
+from scipy.signal import lfilter
 from sklearn import metrics as sk
 from statsmodels.stats.anova import AnovaRM
 from statsmodels.stats.multitest import multipletests
@@ -14,37 +18,26 @@ from statsmodels.stats.multitest import multipletests
 from brstudy.evaluation.curves import MAX_POINTS, trace_curves
 from brstudy.evaluation.drifts import responses
 from brstudy.evaluation.evidence import Evidence
-from brstudy.evaluation.metrics import measure
-from brstudy.evaluation.prequential import Trace, run_prequential
+from brstudy.evaluation.metrics import measure, pooled_scores
+from brstudy.evaluation.pools import Scoring
+from brstudy.evaluation.prequential import run_prequential
 from brstudy.evaluation.protocol import Protocol
 from brstudy.evaluation.statistics import effect_p_value, holm, interval, rank_learners
-from brstudy.evaluation.tally import Tally
-from brstudy.features.scaling import Scaled
+from brstudy.evaluation.trace import Trace, trace_file
 from brstudy.learners.base import Event, EventKind
 from brstudy.learners.br import BR
+from brstudy.learners.label_history import LabelHistory
 from brstudy.learners.linear import Linear
 from brstudy.learners.trivial import Majority, NoChange
-from brstudy.streams.generators import LED, Sine
+from brstudy.streams.generators import LED, RBF, Sine
 from brstudy.streams.public import Electricity
 
 
-@pytest.mark.parametrize("delay", [0, 1, 48, 2048, 2500, 9000])
-def test_a_label_is_learnt_just_after_a_later_sample_is_predicted(delay):
-    stream = LED(n_samples=5000, concept_length=900)
-    (X, y), learner, expected = stream.arrays(0), Scaled(Linear(stream.schema)), []
-    for t in range(4500):
-        expected.append(learner.predict(X[t : t + 1])[0])
-        if t >= delay:
-            learner.test_then_train(X[[t - delay]], y[[t - delay]])
-    protocol = Protocol(max_samples=4500, label_delay=delay)
-    trace = run_prequential(Scaled(Linear(stream.schema)), stream, 0, protocol)
-    assert list(trace.predictions) == expected and (trace.labels == y[:4500]).all()
-
-
-@pytest.mark.parametrize(("kind", "name"), [(NoChange, "no_change"), (Majority, "majority")])
-def test_the_baselines_in_the_metrics_suffer_the_same_delay(kind, name):
+@pytest.mark.parametrize("kind", [NoChange, Majority, LabelHistory])
+def test_the_baselines_in_the_metrics_suffer_the_same_delay(kind):
+    name = {NoChange: "no_change", Majority: "majority", LabelHistory: "label_history"}[kind]
     stream, protocol = LED(20_000, run_length=20), Protocol(label_delay=5, score_from=700)
-    trace = run_prequential(kind(stream.schema), stream, 0, protocol)
+    trace = run_prequential(scaled(kind(stream.schema)), stream, 0, protocol)
     found = measure(Evidence(trace, stream, protocol))
     assert found["accuracy"] == found[f"{name}_accuracy"]
     assert found["n_samples"] == 19_300
@@ -53,25 +46,56 @@ def test_the_baselines_in_the_metrics_suffer_the_same_delay(kind, name):
 
 @pytest.mark.parametrize(("delay", "percent"), [(0, 85.33), (48, 63.55)])
 def test_no_change_on_electricity(real_data, delay, percent):
-    trace = run_prequential(
-        NoChange(Electricity.schema), Electricity(), 0, Protocol(label_delay=delay)
-    )
+    learner = scaled(NoChange(Electricity.schema))
+    trace = run_prequential(learner, Electricity(), 0, Protocol(label_delay=delay))
     assert 100 * (trace.predictions == trace.labels).mean() == pytest.approx(percent, abs=0.005)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), min_size=2, max_size=60))
-def test_metrics_match_scikit_learn(pairs):
-    labels, predictions = np.array(pairs).T
-    expected = {
+def scikit_learns(labels, shares):
+    predictions, n_classes = shares.argmax(axis=1), shares.shape[1]
+    truth, ranked = np.eye(n_classes)[labels], shares
+    if n_classes == 2:
+        truth, ranked = labels, shares[:, 1]
+    bins = pd.DataFrame({"said": shares.max(axis=1), "right": labels == predictions})
+    gaps = bins.groupby(np.minimum((10 * bins["said"]).astype(int), 9)).sum()
+    return {
         "accuracy": sk.accuracy_score(labels, predictions),
         "kappa": sk.cohen_kappa_score(labels, predictions),
         "balanced_accuracy": sk.balanced_accuracy_score(labels, predictions),
         "macro_f1": sk.f1_score(labels, predictions, average="macro"),
+        "log_loss": sk.log_loss(labels, np.maximum(shares, 1e-7)),
+        "brier": sk.brier_score_loss(labels, ranked),
+        "roc_auc": sk.roc_auc_score(truth, ranked),
+        "average_precision": sk.average_precision_score(truth, ranked),
+        "calibration_error": (gaps["said"] - gaps["right"]).abs().sum() / len(labels),
     }
-    tally = Tally.of(labels, predictions, 6)
-    found = [tally.accuracy(), tally.kappa(), tally.balanced(), tally.macro_f1()]
-    assert dict(zip(expected, found, strict=True)) == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(seed=st.integers(0, 999), n_classes=st.integers(2, 5), levels=st.sampled_from([2, 5, 10**6]))
+def test_metrics_match_scikit_learn_also_without_a_stretch(seed, n_classes, levels):
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(n_classes, size=200)
+    weights = (
+        rng.integers(levels, size=(200, n_classes)) + np.eye(n_classes)[rng.permutation(labels)]
+    )
+    shares = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+    trace = Trace(shares.argmax(axis=1), labels, shares.T.copy(), np.zeros(200), (), [])
+    found = pooled_scores(Scoring(n_classes, 1, labels < 0).pools(trace, range(200), True))
+    for pool, rows in ((0, slice(None)), (20, slice(190))):
+        expected = scikit_learns(labels[rows], shares[rows].astype(float))
+        assert {name: found[name][pool] for name in expected} == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_trace_holds_every_probability_of_a_few_classes_and_stays_small_with_many():
+    columns = {}
+    for n_classes in (3, 200):
+        stream = RBF(2000, n_classes=n_classes, n_centroids=400)
+        trace = run_prequential(scaled(Linear(stream.schema)), stream, 0, Protocol())
+        columns[n_classes] = pd.read_parquet(io.BytesIO(file := trace_file(trace, True)))
+        assert len(file) < 16 * 2000
+    assert list(columns[3].columns) == ["prediction", "label", "mode", "p_0", "p_1", "p_2"]
+    assert list(columns[200]["p_label"]) == list(trace.probabilities[trace.labels, range(2000)])
 
 
 def test_responses_to_known_drifts():
@@ -81,14 +105,14 @@ def test_responses_to_known_drifts():
     assert first == (3000, 40, 0.5, 200, True)
     assert math.isnan(second.detection_delay) and second[2:] == (0.5, 3000, False)
     alarms = [Event(sample, EventKind.DRIFT, 0) for sample in (500, 3040, 3900, 7500)]
-    trace = Trace(correct.astype(int), np.ones(9000, int), np.zeros(9000), (), alarms, 1, 1)
+    trace = Trace(correct.astype(int), np.ones(9000, int), None, np.zeros(9000), (), alarms)
     found = measure(Evidence(trace, Sine(9000, 3000), Protocol()))
     assert (found["missed_drifts"], found["false_alarms"], found["detection_delay"]) == (1, 3, 40)
 
 
 def test_a_long_stream_has_small_curves_and_loses_no_event():
     stream = Sine(n_samples=300_050, concept_length=1500)
-    trace = run_prequential(Scaled(BR(stream.schema, depth=1, width=16)), stream, 0, Protocol())
+    trace = run_prequential(scaled(BR(stream.schema, depth=1, width=16)), stream, 0, Protocol())
     curves = trace_curves(trace, 100)
     assert len(curves.ends) <= MAX_POINTS and curves.ends[-1] == 300_050
     mean = np.average(curves.accuracy, weights=np.diff(curves.ends, prepend=0))
@@ -106,8 +130,10 @@ def test_intervals_and_tests_match_scipy_and_statsmodels():
         stats.ttest_rel(scores[0], scores[1]).pvalue
     )
     long = scores.reset_index().melt("index")
-    anova = AnovaRM(long, "value", "index", ["variable"]).fit().anova_table
-    assert effect_p_value(scores) == pytest.approx(anova["Pr > F"].iloc[0])
+    ratio = AnovaRM(long, "value", "index", ["variable"]).fit().anova_table["F Value"].iloc[0]
+    roots = np.linalg.eigvalsh(helmert(4) @ scores.cov().to_numpy() @ helmert(4).T)
+    epsilon = roots.sum() ** 2 / (3 * (roots**2).sum())
+    assert effect_p_value(scores) == pytest.approx(stats.f.sf(ratio, 3 * epsilon, 33 * epsilon))
     assert math.isnan(effect_p_value(scores[:1])) and effect_p_value(scores * 0) == 1
 
     p_values = [0.04, 0.01, 0.012, 0.6]
@@ -120,3 +146,14 @@ def test_intervals_and_tests_match_scipy_and_statsmodels():
     assert ranking.wilcoxon_p.to_numpy() == pytest.approx(peer.to_numpy())
     assert ranking.ranks.index[0] == 3 and ranking.friedman_p < 0.01
     assert ranking.smallest_p == pytest.approx(6 * stats.wilcoxon(np.arange(1, 13)).pvalue)
+
+
+@pytest.mark.parametrize(("dependence", "least"), [(0.0, 0.93), (0.5, 0.91), (0.6, 0.9)])
+def test_an_interval_over_dependent_stretches_covers_the_truth(dependence, least):
+    noise = np.random.default_rng(0).normal(size=(3000, 120))
+    stretches = lfilter([1], [1, -dependence], noise)[:, -20:]
+    without = (stretches.sum(axis=1, keepdims=True) - stretches) / 19
+    found = [interval([row]) for row in np.c_[stretches.mean(axis=1), without]]
+    assert least <= np.mean([each.low < 0 < each.high for each in found]) < 0.97
+    if dependence == 0.5:  # as on Electricity
+        assert np.mean([each.low < 0 < each.high for each in map(interval, stretches)]) < 0.8

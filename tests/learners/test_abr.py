@@ -1,20 +1,26 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from scipy.special import softmax
+from lightgbm import LGBMClassifier
+from scipy.special import expit, softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeRegressor
 
+from brstudy.evaluation.evidence import Evidence
+from brstudy.evaluation.metrics import measure
 from brstudy.evaluation.prequential import run_prequential
 from brstudy.evaluation.protocol import Protocol
-from brstudy.features.scaling import Scaled
+from brstudy.features.pipeline import Pipeline
 from brstudy.learners.abr import ABR
 from brstudy.learners.abr.experts import SPANS, empty_neighbours
-from brstudy.learners.abr.panel import EXPERTS
+from brstudy.learners.abr.learner import EXPERTS
+from brstudy.learners.abr.stack import EPSILON, new_stack
+from brstudy.learners.abr.trees.grower import new_grower
 from brstudy.learners.br import BR, OGDOnly, RLSOnly
-from brstudy.learners.templates.block import nearest_distributions
+from brstudy.learners.steps import Steps
 from brstudy.schema import Schema
-from brstudy.streams.generators import LED, RBF, SEA, Hyperplane
+from brstudy.streams.generators import LED, RBF, SEA, Agrawal, Hyperplane
 
 X, y = Hyperplane(n_samples=4000, n_features=4).arrays(0)
 
@@ -33,15 +39,55 @@ def test_the_memories_are_distance_weighted_nearest_neighbours():
             assert vote == pytest.approx(peer.predict_proba([query])[0], abs=2e-3)
 
 
-def test_the_stack_is_logistic_regression_on_the_votes():
-    learner, weights = ABR(Schema(4, 2), width=16), np.full(len(EXPERTS), 5 / len(EXPERTS))
-    for t in range(200):
-        shares, votes = learner.predict_proba(X[t : t + 1])[0], learner.core.panel.votes.copy()
-        assert shares == pytest.approx(softmax(weights @ votes))
-        outputs = np.array([fit.rls.scores for fit in learner.core.panel.fits])
-        assert votes[:3] == pytest.approx(nearest_distributions(outputs))
-        weights -= 0.1 * votes @ (shares - np.eye(2)[y[t]])
-        learner.test_then_train(X[t : t + 1], y[t : t + 1])
+def abr(rows, n_classes=2, **settings):
+    return Pipeline.of(ABR, Schema(rows.shape[1], n_classes), **settings)
+
+
+def test_the_slow_regression_nears_the_batch_fit_and_the_mix_its_best_member():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=(20_000, 2, 1)) * [0, 1]
+    labels = (rng.random(20_000) < expit(logits[:, 0, 1] + 0.5 * logits[:, 1, 1])).astype(int)
+    memos, scores = np.zeros((20_000, 4, 2), np.float32), np.zeros((20_000, 2))
+    memos[:, :2] = votes = softmax(logits, axis=2)
+    new_stack(np.ones(2, bool), 2, 1.0).weigh_steps(Steps.prompt(labels), memos, scores)
+    inputs = np.diff(np.hstack([votes, np.log(votes + EPSILON)]), axis=2)[..., 0]
+    batch = LogisticRegression(fit_intercept=False).fit(inputs, labels).predict_proba(inputs)
+    assert np.abs(memos[-2000:, 2] - batch[-2000:]).mean() < 0.01
+    best = min(log_loss(labels, memos[:, member, 1]) for member in range(4))
+    assert log_loss(labels, scores[:, 1]) < best + 0.002
+
+
+def test_a_trees_first_split_is_the_best_one():
+    rng = np.random.default_rng(0)
+    bins = rng.integers(256, size=(500, 3))
+    gradients = (bins[:, 1] > 77) - 0.5 + rng.normal(0, 0.3, 500)
+    grower, tree = new_grower(500, 3, 4), np.zeros((3, 4), np.int32)
+    grower.features[:], grower.bins[:] = range(3), bins
+    grower.statistics[:, 0], grower.statistics[:, 6:] = gradients, 1
+    assert grower.grow(500, 1, 5, 4, tree, np.zeros(3)) == 4
+    peer = DecisionTreeRegressor(max_depth=1).fit(bins, gradients).tree_
+    assert (tree[0, 0], tree[0, 1]) == (peer.feature[0], pytest.approx(peer.threshold[0], abs=0.5))
+    assert sorted(
+        np.concatenate(
+            [grower.order[a:b] for a, b in zip(grower.starts, grower.stops, strict=True)]
+        )
+    ) == list(range(500))
+
+
+def test_a_forests_margins_stay_the_sums_of_its_leaves_and_it_rivals_lightgbm():
+    rows = Agrawal(4000, 4000).arrays(0)[0]
+    labels = Agrawal().rules(rows)[1].astype(int)
+    learner = abr(rows, history=False, without=[e for e in EXPERTS if e != "long_trees"])
+    learner.test_then_train(rows[:3000], labels[:3000])
+    forest = learner.learner.forests["long_trees"]
+    leaves = forest.values[np.arange(len(forest.values))[:, None], forest.leaves[:, :3000]]
+    assert forest.margins[:3000] == pytest.approx(leaves.sum(axis=0), abs=1e-3)
+    peer = (
+        LGBMClassifier(verbosity=-1)
+        .fit(rows[:3000], labels[:3000])
+        .score(rows[3000:], labels[3000:])
+    )
+    assert (learner.predict(rows[3000:]) == labels[3000:]).mean() > peer - 0.015
 
 
 def stuck(value):
@@ -69,7 +115,7 @@ HAZARDS = {
 @pytest.mark.parametrize("hazard", HAZARDS)
 def test_it_stays_finite_and_accurate(hazard):
     rows, labels = HAZARDS[hazard]
-    learner = Scaled(ABR(Schema(rows.shape[1], 2)))
+    learner = abr(rows)
     assert (learner.test_then_train(rows, labels) == labels)[-1500:].mean() > 0.93
     assert np.isfinite(learner.predict_proba(rows[-5:])).all()
 
@@ -77,29 +123,43 @@ def test_it_stays_finite_and_accurate(hazard):
 @pytest.mark.parametrize("stream", [LED(6000, 2000), RBF(6000, 2000)])
 def test_it_beats_br_and_both_halves(stream):
     rows, labels = stream.arrays(7)
-    abr, *others = (
-        (Scaled(kind(stream.schema)).test_then_train(rows, labels) == labels).mean()
+    own, *others = (
+        (Pipeline.of(kind, stream.schema).test_then_train(rows, labels) == labels).mean()
         for kind in (ABR, BR, RLSOnly, OGDOnly)
     )
-    assert abr > max(others)
+    assert own > max(others)
 
 
 def test_with_late_labels_it_stops_trusting_the_last_one():
-    stream, weights = SEA(n_samples=6000, run_length=10, label_noise=0.02), []
-    for delay in (0, 200):
-        learner = Scaled(ABR(replace(stream.schema, label_delay=delay)))
-        trace = run_prequential(learner, stream, 0, Protocol(label_delay=delay))
-        weights.append(learner.learner.core.weights[EXPERTS.index("last_label")])
-    assert weights[1] < weights[0] / 2
-    assert (trace.predictions == trace.labels)[1000:].mean() > 0.93
+    stream, accuracies = SEA(n_samples=6000, run_length=10, label_noise=0.02), []
+    for history in (True, False):
+        learner = Pipeline.of(ABR, stream.schema, history=history)
+        trace = run_prequential(learner, stream, 0, Protocol(label_delay=200))
+        accuracies.append((trace.predictions == trace.labels)[1000:].mean())
+    assert accuracies[0] > max(accuracies[1] - 0.003, 0.93)
 
 
-def test_only_the_last_label_keeps_it_level_with_no_change_on_many_classes_in_runs():
+def test_it_stays_level_with_no_change_on_many_classes_in_runs():
     rng = np.random.default_rng(5)
     labels = np.repeat(rng.integers(40, size=4000), rng.geometric(0.1, 4000))[:4000]
     noise, no_change = rng.normal(size=(4000, 8)), (labels[1:] == labels[:-1]).mean()
-    whole, without = (
-        (ABR(Schema(8, 40), without=silent).test_then_train(noise, labels) == labels).mean()
-        for silent in ([], ["last_label"])
+    assert (abr(noise, 40).test_then_train(noise, labels) == labels).mean() > no_change - 0.005
+
+
+@pytest.mark.parametrize("telltale", ["the last label", "the last row"])
+def test_without_history_no_expert_sees_the_past(telltale):
+    noise = np.random.default_rng(0).normal(size=(3000, 2))
+    labels = np.arange(3000) % 2
+    if telltale == "the last row":
+        labels = np.roll(noise[:, 0] > 0, 1).astype(int)
+    seeing, blind = (
+        (abr(noise, history=history).test_then_train(noise, labels) == labels)[1000:].mean()
+        for history in (True, False)
     )
-    assert without < no_change - 0.005 < whole
+    assert seeing > 0.9 and blind < 0.6
+
+
+def test_its_probabilities_are_calibrated_under_label_noise():
+    stream = SEA(n_samples=8000, label_noise=0.2)
+    trace = run_prequential(Pipeline.of(ABR, stream.schema), stream, 0, Protocol(label_delay=100))
+    assert measure(Evidence(trace, stream, Protocol(label_delay=100)))["calibration_error"] < 0.025

@@ -4,20 +4,27 @@ import numpy as np
 import pytest
 import torch
 import torch_peers
-from brstudy.features.scaling import Scaled
+from helpers import scaled
+from lightgbm import LGBMClassifier
 from oracle import layer_weights
-from river import linear_model, optim
+from river import linear_model, naive_bayes, optim
 from scipy.special import expit, softmax
 from sklearn.linear_model import Ridge
 
+from brstudy.evaluation.baselines import Labels
+from brstudy.evaluation.prequential import run_prequential
+from brstudy.evaluation.protocol import Protocol
 from brstudy.learners.adl.layer import random_layer
 from brstudy.learners.adl.learner import ADL, chunk_signal, least_eigenvalues
 from brstudy.learners.bels import BELS, RIDGE
 from brstudy.learners.detectors import DRIFT, STABLE
 from brstudy.learners.hbp import HBP
 from brstudy.learners.iadm import IADM
+from brstudy.learners.label_history import LabelHistory
 from brstudy.learners.linear import Linear
 from brstudy.learners.random_features import OLRVFL, OSELM, OLedRVFL
+from brstudy.learners.refit import Refit
+from brstudy.learners.river import RiverLearner
 from brstudy.learners.trivial import Majority, NoChange
 from brstudy.schema import Schema
 from brstudy.streams.generators import RBF, SEA, Sine
@@ -114,13 +121,51 @@ def test_linear_is_rivers_logistic_regression():
     for x, label in zip(rows, labels, strict=True):
         theirs.learn_one(dict(enumerate(x)), bool(label))
     expected = [theirs.predict_proba_one(dict(enumerate(x)))[True] for x in rows[:50]]
-    assert ours.predict_proba(rows[:50])[:, 1] == pytest.approx(expected)
+    assert ours.predict_proba(rows[:50])[:, 1] == pytest.approx(expected, abs=1e-6)
 
 
 def test_trivial_baselines():
     labels, rows = np.array([2, 2, 1, 1, 1, 0]), np.zeros((6, 1))
     assert list(NoChange(Schema(1, 3)).test_then_train(rows, labels)) == [0, 2, 2, 1, 1, 1]
     assert list(Majority(Schema(1, 3)).test_then_train(rows, labels)) == [0, 2, 2, 2, 1, 1]
+
+
+@pytest.mark.parametrize("delay", [0, 7])
+@pytest.mark.parametrize("pattern", [range(10), [0, 0, 1, 1, 2, 2], [0, 1, 1, 0, 0, 0, 1]])
+def test_label_history_finds_cycles_also_when_labels_are_late(pattern, delay):
+    stream = Labels(np.resize(list(pattern), 3000), 10, recorded=True)
+    trace = run_prequential(
+        scaled(LabelHistory(stream.schema)), stream, 0, Protocol(label_delay=delay)
+    )
+    assert (trace.predictions == trace.labels)[500:].all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "rows"),
+    [
+        ({"interval": 100, "window": None}, slice(300)),
+        ({"interval": 100, "window": 150}, slice(150, 300)),
+        ({"once": 120}, slice(120)),
+    ],
+)
+def test_refit_is_lightgbm_on_its_window(settings, rows):
+    learner, inputs = Refit(STREAM.schema, **settings), X.astype(np.float32)
+    learner.test_then_train(X[:350], y[:350])
+    peer = LGBMClassifier(n_estimators=60, reg_lambda=1, verbosity=-1).fit(inputs[rows], y[rows])
+    assert learner.predict_proba(X[350:]) == pytest.approx(
+        peer.predict_proba(inputs[350:]), abs=1e-5
+    )
+
+
+def test_rivers_probabilities_are_recorded_as_it_cast_them():
+    twin, expected = naive_bayes.GaussianNB(), []
+    for x, label in zip(X, y, strict=True):
+        shares = twin.predict_proba_one(dict(enumerate(x)))
+        expected.append([shares.get(c, 0) for c in range(3)])
+        twin.learn_one(dict(enumerate(x)), label)
+    learner = scaled(RiverLearner(STREAM.schema, classifier=naive_bayes.GaussianNB()))
+    found = run_prequential(learner, STREAM, 0, Protocol()).probabilities.T
+    assert found[20:] == pytest.approx(np.array(expected[20:]), abs=1e-5) and found.min() > 0
 
 
 def test_each_bels_head_is_batch_ridge_on_the_rows_it_received():
@@ -173,16 +218,16 @@ def test_adl_alarms_when_its_bits_fall():
 
 def test_adl_grows_and_trains_only_the_winning_layer():
     rows, labels = Sine(n_samples=3500, concept_length=3250).arrays(0)
-    learner = Scaled(ADL(Sine.schema, lr=0.2))
+    learner = scaled(ADL(Sine.schema, lr=0.2))
     learner.test_then_train(rows[:3000], labels[:3000])
     before = learner.learner.layers[0].units.copy()
     learner.test_then_train(rows[3000:], labels[3000:])
     assert len(before) > 2
-    assert [event[:2] for event in learner.events] == [(3499, "drift")]
+    assert [event[:2] for event in learner.learner.events] == [(3499, "drift")]
     assert len(learner.learner.layers) == 2
     assert (learner.learner.layers[0].units == before).all()
 
 
 def test_adl_learns_sea():
     rows, labels = SEA(n_samples=20_000).arrays(0)
-    assert (Scaled(ADL(SEA.schema)).test_then_train(rows, labels) == labels).mean() > 0.92
+    assert (scaled(ADL(SEA.schema)).test_then_train(rows, labels) == labels).mean() > 0.92

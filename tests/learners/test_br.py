@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import make_learner, model_config
+from helpers import make_learner, model_config, scaled
 from hypothesis import given
 from hypothesis import strategies as st
 from oracle import layer_weights, naive_br, standardised
@@ -11,7 +11,6 @@ from scipy.special import log_softmax
 from sklearn.linear_model import Ridge
 
 from brstudy.errors import Diverged, UserError
-from brstudy.features.scaling import Scaled
 from brstudy.learners.br import BR, OGDOnly, RLSOnly
 from brstudy.learners.detectors import DRIFT, WARNING, RiverDetector, new_detector, periodic
 from brstudy.schema import Schema
@@ -31,12 +30,12 @@ def test_engines_agree_with_the_naive_oracle(engine, stability, delta):
     spread = np.std if stability == "std" else np.var
     expected, events = naive_br(standardised(X), y, weights, 3, **rule, spread=spread)
 
-    learner = Scaled(BR(STREAM.schema, engine=engine, stability=stability, **network, **rule))
+    learner = scaled(BR(STREAM.schema, engine=engine, stability=stability, **network, **rule))
     assert (learner.test_then_train(X, y) == expected).all()
-    assert [(event.sample, event.label) for event in learner.events] == [
+    assert [(event.sample, event.label) for event in learner.learner.events] == [
         event[:2] for event in events
     ]
-    assert [e.value for e in learner.events] == pytest.approx([e[2] for e in events])
+    assert [e.value for e in learner.learner.events] == pytest.approx([e[2] for e in events])
     assert {event[1] for event in events} == {"warning", "drift", "switch_to_ogd", "switch_to_rls"}
 
 
@@ -105,7 +104,7 @@ def test_a_river_detector_by_config_gives_what_its_twin_gives():
             model_config("br", "width=32", f"detector={detector}"), STREAM.schema
         )
         learner.test_then_train(X, y)
-        events.append(learner.events)
+        events.append(learner.learner.events)
     assert events[0] == events[1] != []
 
 
@@ -115,7 +114,7 @@ def test_any_torch_backbone():
 
     X, y = Sine(n_samples=900).arrays(0)
     first, second = (
-        Scaled(BR(Sine.schema, engine="torch", backbone=backbone)).test_then_train(X, y)
+        scaled(BR(Sine.schema, engine="torch", backbone=backbone)).test_then_train(X, y)
         for _ in range(2)
     )
     assert (first == second).all() and (first == y).mean() > 0.9
@@ -142,5 +141,5 @@ def test_bad_input_never_reaches_a_kernel():
 )
 def test_accuracy_is_near_an_independent_implementation(real_data, stream, learner, expected):
     X, y = stream().arrays()
-    accuracy = 100 * (Scaled(learner(stream.schema)).test_then_train(X, y) == y).mean()
+    accuracy = 100 * (scaled(learner(stream.schema)).test_then_train(X, y) == y).mean()
     assert accuracy == pytest.approx(expected, abs=1)

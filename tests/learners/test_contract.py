@@ -1,15 +1,17 @@
 """What every learner must do."""
 
 import pickle
-from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
+from helpers import make_learner
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from learner_cases import LEARNERS, STREAM, X, fresh, reference, y
+from learner_cases import BLIND, LEARNERS, X, config, fresh, reference, y
 
-from brstudy.learners.base import Learner
+from brstudy.learners.steps import Steps
+from brstudy.schema import Rows, Schema
 
 pytestmark = pytest.mark.parametrize("name", LEARNERS)
 
@@ -22,7 +24,7 @@ def test_same_seed_same_result_and_inputs_untouched(name):
 
 def test_it_learns(name):
     accuracy = (reference(name)[0] == y)[150:250].mean()
-    assert accuracy > (0.25 if name in ("no_change", "majority") else 0.6)
+    assert accuracy > (0.25 if name in BLIND else 0.6)
 
 
 @pytest.mark.parametrize("row", [0, 139, 330])
@@ -40,7 +42,7 @@ def test_block_size_does_not_matter(name, cuts):
     learner, blocks = fresh(name), np.split(np.arange(len(y)), sorted(cuts))
     predictions = np.concatenate([learner.test_then_train(X[rows], y[rows]) for rows in blocks])
     assert (predictions == reference(name)[0]).all()
-    assert learner.events == reference(name)[1]
+    assert learner.take_events() == reference(name)[1]
 
 
 def test_pickling_midway_changes_nothing(name):
@@ -48,7 +50,7 @@ def test_pickling_midway_changes_nothing(name):
     first = learner.test_then_train(X[:277], y[:277])
     learner = pickle.loads(pickle.dumps(learner))
     assert [*first, *learner.test_then_train(X[277:], y[277:])] == list(reference(name)[0])
-    assert learner.events == reference(name)[1]
+    assert learner.take_events() == reference(name)[1]
 
 
 def test_predict_changes_nothing_and_agrees_with_the_next_step(name):
@@ -56,22 +58,56 @@ def test_predict_changes_nothing_and_agrees_with_the_next_step(name):
     for start in range(0, len(y), 100):
         rows = slice(start, start + 100)
         foreseen, shares = learner.predict(X[rows]), learner.predict_proba(X[rows])
-        assert np.allclose(shares.sum(axis=1), 1) and shares.min() >= 0
+        assert np.allclose(shares.sum(axis=1), 1) and shares.astype(np.float32).min() > 0
         assert np.allclose(shares[np.arange(100), foreseen], shares.max(axis=1))
         assert foreseen[0] == reference(name)[0][start]
         assert (learner.test_then_train(X[rows], y[rows]) == reference(name)[0][rows]).all()
 
 
-def test_predicting_ahead_equals_the_plain_loop(name):
-    fast = fresh(name).test_ahead_then_train(X[:300], y[:300], X[7:307])
-    assert (fast == Learner.test_ahead_then_train(fresh(name), X[:300], y[:300], X[7:307])).all()
+def late_steps(labels):
+    """Each label comes up to 30 rows after its own, or never; some come at once."""
+    rng = np.random.default_rng(1)
+    after = np.arange(len(labels)) + rng.choice([1, 1, 2, 9, 30, 999], len(labels))
+    told = np.argsort(after, kind="stable")[: np.count_nonzero(after <= len(labels))]
+    return Steps.mixed(np.arange(len(labels)), told, labels[told], after[told])
 
 
-def test_a_late_label_is_not_used_early(name):
-    schema, labels = replace(STREAM.schema, label_delay=7), y.copy()
-    labels[200:] = (labels[200:] + 1) % 3
-    true, changed = (
-        fresh(name, schema=schema).test_ahead_then_train(X[:300], each[:300], X[7:307])
-        for each in (y, labels)
+@cache
+def late_reference(name):
+    return fresh(name, "history").run(late_steps(y), Rows.plain(X))
+
+
+def test_late_labels_in_one_call_equal_one_step_at_a_time(name):
+    learner, steps, found = fresh(name, "history"), late_steps(y), []
+    for row, label in zip(steps.asks, steps.tells, strict=True):
+        if row >= 0:
+            cast = learner.run(Steps.asking(steps.ask_slots[[row]]), Rows.plain(X[[row]]))
+            found.append(cast.probabilities[0])
+        if label >= 0:
+            one = Steps.telling(steps.tell_slots[[label]], steps.labels[[label]])
+            learner.run(one, Rows.plain(X[:0]))
+    assert np.array_equal(found, late_reference(name).probabilities)
+
+
+@pytest.mark.parametrize("row", [0, 139, 330])
+def test_nothing_that_comes_later_changes_a_probability_under_history(name, row):
+    rows, labels, steps = X.copy(), (y + 1) % 3, late_steps(y)
+    arrived = steps.tell_slots[: steps.labels_before()[row]]
+    labels[arrived] = y[arrived]
+    rows[row + 1 :] = 50 - 9 * rows[row + 1 :]
+    found = fresh(name, "history").run(late_steps(labels), Rows.plain(rows)).probabilities
+    expected = late_reference(name).probabilities
+    assert np.array_equal(found[: row + 1], expected[: row + 1])
+    assert not np.array_equal(found, expected)
+
+
+def test_one_absurd_cell_costs_next_to_nothing(name):
+    rng = np.random.default_rng(0)
+    rows = rng.normal([20, 0.5], [3, 0.3], (1500, 2))
+    labels, spiked = (rows[:, 0] > 20).astype(int), rows.copy()
+    spiked[100, 0] = 65535
+    clean, spoilt = (
+        (make_learner(config(name), Schema(2, 2)).test_then_train(each, labels) == labels).mean()
+        for each in (rows, spiked)
     )
-    assert (true[:201] == changed[:201]).all()
+    assert spoilt > clean - 0.01

@@ -5,20 +5,18 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from learner_cases import LEARNERS, STREAM, X, config, fresh, reference, y
+from helpers import online_model
+from learner_cases import LEARNERS, STREAM, UNSAVABLE, X, config, reference, y
 
 import brstudy
 from brstudy.errors import UserError
-from brstudy.serving.model import OnlineModel
 from brstudy.serving.savable import require_savable
-
-UNSAVABLE = ["br torch", "br adwin", "river_arf"]
 
 
 @pytest.mark.parametrize("name", [name for name in LEARNERS if name not in UNSAVABLE])
 def test_a_loaded_model_goes_on_exactly_where_it_stopped(name, tmp_path):
     rows = pd.DataFrame(X).add_prefix("x")
-    model = OnlineModel(fresh(name), config(name), STREAM.vocabulary())
+    model = online_model(config(name), STREAM)
     model.learn(rows[:377], y[:377])
     model.save(tmp_path)
     loaded = brstudy.load_model(tmp_path)
@@ -30,7 +28,7 @@ def test_a_loaded_model_goes_on_exactly_where_it_stopped(name, tmp_path):
 @pytest.mark.parametrize("name", UNSAVABLE)
 def test_what_would_need_code_is_not_saved(name, tmp_path):
     with pytest.raises(UserError, match="only compiled, bundled learners"):
-        OnlineModel(fresh(name), config(name), STREAM.vocabulary()).save(tmp_path)
+        online_model(config(name), STREAM).save(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +40,7 @@ def test_what_would_need_code_is_not_saved(name, tmp_path):
     ],
 )
 def test_a_changed_model_file_is_refused(tmp_path, change, message):
-    OnlineModel(fresh("linear"), config("linear"), STREAM.vocabulary()).save(tmp_path)
+    online_model(config("linear"), STREAM).save(tmp_path)
     arrays = dict(np.load(tmp_path / "data/model.npz"))
     header = json.dumps(json.loads(arrays["header"].tobytes()) | change)
     np.savez(

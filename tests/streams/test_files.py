@@ -2,14 +2,16 @@ import bz2
 import gzip
 import io
 import unicodedata
+import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import events_frame
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from brstudy.errors import UserError
-from brstudy.streams.files.encoding import encode_rows
+from brstudy.streams.base import Giveaway
 from brstudy.streams.files.stream import FileStream
 
 FRAME = events_frame(300)
@@ -43,6 +45,18 @@ def parquet(frame):
     return file.getvalue()
 
 
+def workbook(frame):
+    frame.to_excel(file := io.BytesIO(), index=False, startrow=2)
+    return file.getvalue()
+
+
+def archive(members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as packed:
+        for name, text in members.items():
+            packed.writestr(name, text)
+    return file.getvalue()
+
+
 def dated(style):
     return FRAME.assign(when=TIMES.strftime(style)), {"time": "when"}
 
@@ -73,6 +87,41 @@ SAME_AS_CLEAN = {
         {"name": "e.parquet"},
     ),
     "arff": (ARFF, {"name": "events.arff", "target": None}),
+    "arff as Weka allows it": (
+        ARFF.replace("temp numeric", "temp\tINTEGER % remark")
+        .replace(",\n", " {2} % weight\n")
+        .replace(",north,", "\t'north' "),
+        {"name": "events.arff", "target": None},
+    ),
+    "arff in an archive": (
+        archive({"README": "x", "e.arff.txt": ARFF}),
+        {"name": "e.zip", "target": None},
+    ),
+    "json lines": (FRAME.to_json(orient="records", lines=True), {"name": "e.jsonl"}),
+    "json array": (FRAME.to_json(orient="records", indent=1), {"name": "e.json"}),
+    "workbook": (workbook(FRAME.assign(at=TIMES)), {"name": "e.xlsx"}),
+    "float32": (parquet(FRAME.astype({"temp": "float32"})), {"name": "e.parquet"}),
+    "days in an archive": (
+        archive(
+            {
+                f"d{n}.csv": FRAME[start : start + 100].to_csv(index=False)
+                for n, start in ((10, 200), (9, 100), (1, 0))
+            }
+        ),
+        {"name": "e.zip"},
+    ),
+    "newest first": (dated("%Y-%m-%d")[0][::-1], {}),
+    "newest first, in seconds": (FRAME.assign(ts=TIMES.astype("int64") // 10**6)[::-1], {}),
+    "shuffled, with a time column": (
+        dated("%d.%m.%y %H:%M")[0].sample(frac=1, random_state=0),
+        {"time": "when"},
+    ),
+    "unordered dates, in the file's order": (
+        FRAME.assign(born=TIMES[::-1].to_series().sample(frac=1, random_state=0).to_numpy()),
+        {"order": "file"},
+    ),
+    "twelve-hour clock": dated("%m/%d/%Y %I:%M:%S %p"),
+    "a late odd number": (with_cell("temp", 280, f"+{FRAME['temp'][280]} €"), {}),
     "pandas index": (FRAME.to_csv(), {}),
     "ids and constants": (
         FRAME.assign(
@@ -104,8 +153,8 @@ def test_the_clean_file_is_read_as_pandas_reads_it(read):
     stream = read(CLEAN)
     X, y = stream.arrays()
     assert np.array_equal(X, pd.get_dummies(FRAME[["load", "temp", "site"]]).to_numpy(float))
-    assert list(np.array(stream.vocabulary()["classes"])[y]) == list(FRAME["state"])
-    assert np.array_equal(encode_rows(FRAME, stream.vocabulary()), X)
+    assert list(np.array(stream.encoder().target.classes)[y]) == list(FRAME["state"])
+    assert np.array_equal(stream.encoder().encode(FRAME).features, X)
 
 
 def test_gaps_are_counted_and_rows_without_a_label_are_skipped(read):
@@ -113,13 +162,14 @@ def test_gaps_are_counted_and_rows_without_a_label_are_skipped(read):
     stream = read(with_cell("site", 1, "", frame))
     X, notes = stream.arrays()[0], "\n".join(stream.notes())
     assert X.shape == (298, 5) and np.isnan(X).sum() == 3 + 3
-    assert "temp (3), site (1)" in notes and "skipped: 2" in notes
+    assert "temp (3), site (1)" in notes and "nor scored: 2" in notes
 
 
 def test_the_user_is_told_what_became_of_each_column(read):
     notes = "\n".join(read(FRAME.assign(id=range(300), at=TIMES, unit=1, blank="")).notes())
     assert (
-        "id (a row number or timestamp), at (a timestamp), unit (constant), blank (empty)" in notes
+        "id (a row number or timestamp), at (the time column, in order), unit (constant), blank (empty)"
+        in notes
     )
 
 
@@ -127,7 +177,7 @@ def test_accents_in_either_form_are_one_class(read):
     frame = FRAME.replace({"fault": "défaut"})
     row = frame["state"].eq("défaut").idxmax()
     stream = read(with_cell("state", row, unicodedata.normalize("NFD", "défaut"), frame))
-    assert stream.vocabulary()["classes"] == ["défaut", "ok"]
+    assert stream.encoder().target.classes == ["défaut", "ok"]
 
 
 def test_thousands_marks_are_read_when_the_file_shows_its_style(read):
@@ -167,13 +217,30 @@ REFUSALS = {
     "Line 3 has a misplaced quote": ('a,state\n1,x\n"2,y\n3,x\n', {}),
     "line 11, column 'temp', 'warm' is not a number": (with_cell("temp", 9, "warm"), {}),
     "'degC' is not a number": (CLEAN.replace("state\n", "state\ndegC,kW,,\n"), {}),
+    "line 302, the last, the label 'fa' may be a cut-off 'fault'": (CLEAN + "1,2,west,fa", {}),
+    "Line 4 has a misplaced quote": ('a,state\n1,x\n1,y\n2,"y\n3,x\n', {}),
+    "line 3, column 'n', '1.234' could have a decimal point": ("n;state\n987;a\n1.234;b\n", {}),
+    "581 different numbers.*dataset.bands": (
+        pd.DataFrame({"x": np.arange(5810) % 7, "state": np.arange(5810) % 581}),
+        {},
+    ),
+    "'Ca' may or may not mean 'CA'": (
+        FRAME.assign(state=["CA"] * 200 + ["Ca"] * 9 + ["NY"] * 91),
+        {},
+    ),
+    "'côté' may or may not mean": (
+        with_cell("state", 7, "côté", FRAME.replace({"ok": "côte"})),
+        {},
+    ),
+    "Line 2 is not valid JSON": ('{"a":1,"state":"x"}\n{"a":', {"name": "e.jsonl"}),
+    "not valid libsvm": ("1 2:x\n", {"name": "e.libsvm", "target": None}),
     "row of totals": (CLEAN + "Total,150.1,,\n", {}),
     "decimal comma or a thousands comma": (AMBIGUOUS_COMMAS, {}),
     "merge_spellings": (MIXED_CASE, {}),
     "a class or a missing label": (with_cell("state", 4, "NA"), {}),
-    "not in time order: in line 8": (
+    "not in the order of when.*dataset.time=COLUMN.*dataset.order=file": (
         with_cell("when", 6, "2020-01-01", dated("%Y-%m-%d")[0]),
-        {"time": "when"},
+        {},
     ),
     "'soon' is not a time": (with_cell("when", 6, "soon", dated("%Y-%m-%d")[0]), {"time": "when"}),
     "Name its encoding": (CLEAN.replace("ok", "né").encode("cp1252"), {}),
@@ -189,7 +256,7 @@ REFUSALS = {
     "not a Parquet file": (CLEAN, {"name": "e.parquet"}),
     "not valid ARFF.*data row 301": (ARFF + "2025-01-01,1,2,east,ok\n", {"name": "e.arff"}),
     "cannot be read": (CLEAN, {"name": "e.csv.gz"}),
-    "Save the sheet as CSV": (CLEAN, {"name": "e.xlsx"}),
+    "not a workbook": (CLEAN, {"name": "e.xlsx"}),
 }
 
 
@@ -208,3 +275,117 @@ def test_each_doubt_has_a_setting_that_settles_it(read):
     doubtful = with_cell("state", 4, "NA")
     assert [read(doubtful, gaps=gaps).n_samples for gaps in (["NA"], [])] == [299, 300]
     assert read(FRAME.assign(site=[1, 5, 9] * 100), categorical=["site"]).schema.n_features == 5
+
+
+def test_a_folder_or_a_glob_is_one_stream_in_time_order(tmp_path, read):
+    frame, clean = dated("%Y-%m-%d %H:%M")[0], read(CLEAN).arrays()
+    (folder := tmp_path / "months").mkdir()
+    frame[:100].to_csv(folder / "jan.csv", index=False)
+    frame[100:200][::-1].to_csv(folder / "feb.csv.gz", index=False)
+    frame[200:].iloc[:, ::-1].to_csv(folder / "mar.csv", index=False)
+    for path in (folder, folder / "*.csv*"):
+        assert all(map(np.array_equal, FileStream(str(path), "state").arrays(), clean))
+
+    frame[["temp"]].to_csv(folder / "other.csv")
+    with pytest.raises(UserError, match=r"different columns: feb.*other.csv \(.*dataset.member="):
+        FileStream(str(folder), "state")
+    assert FileStream(str(folder), "state", member="jan.csv").n_samples == 100
+    with_cell("temp", 205, "warm", frame)[200:].to_csv(folder / "mar.csv", index=False)
+    with pytest.raises(UserError, match=r"In mar.csv, line 7, column 'temp'"):
+        FileStream(str(folder), "state", member="???.csv*")
+
+
+def test_libsvm_is_read_as_scikit_learn_reads_it(tmp_path):
+    rng = np.random.default_rng(0)
+    path, rows = str(tmp_path / "e.libsvm"), rng.normal(size=(50, 4)) * (rng.random((50, 4)) < 0.5)
+    dump_svmlight_file(rows, rng.choice([-1, 1], 50), path, zero_based=False)
+    stream, (X, y) = FileStream(path), load_svmlight_file(path)
+    order = [int(column.name[1:]) for column in stream.encoder().numbers]
+    assert np.array_equal(stream.arrays()[0], X.toarray()[:, order])
+    assert np.array_equal(stream.arrays()[1], y > 0)
+
+
+@pytest.mark.parametrize(
+    ("day", "order"), [("2024-10-27", range(8)), ("2024-07-02", [0, 4, 1, 5, 2, 6, 3, 7])]
+)
+def test_only_an_hour_that_the_clocks_repeated_keeps_the_files_order(read, day, order):
+    times = [f"{day} 02:{minute:02}" for minute in (0, 15, 30, 45)] * 2
+    stream = read(
+        FRAME[:8].assign(when=times, temp=range(8), state=["a", "b"] * 4),
+        time="when",
+        drop=["load", "site"],
+    )
+    assert list(stream.arrays()[0][:, 0]) == list(order)
+    assert ("sorted" in stream.notes()[-1]) == (day == "2024-07-02")
+
+
+def test_dates_that_sort_differently_by_day_and_by_month_get_a_question(read):
+    frame = FRAME[:4].assign(
+        when=["02/03/2024", "03/01/2024", "01/04/2024", "05/02/2024"], state=list("aabb")
+    )
+    with pytest.raises(UserError, match=r"dataset\.date_order"):
+        read(frame, time="when")
+    assert list(read(frame, time="when", date_order="dmy").arrays()[1]) == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda frame: {"content": frame},
+        lambda frame: {"content": parquet(frame), "name": "e.parquet"},
+    ],
+)
+def test_gaps_match_by_value_and_one_that_matches_nothing_is_named(read, write):
+    frame = FRAME.assign(temp=FRAME["temp"].mask(FRAME.index < 5, -999.0))
+    notes = "\n".join(read(**write(frame), gaps=[-999, "lost"]).notes())
+    assert "temp (5)" in notes and "'lost' matches no cell" in notes and "'-999' match" not in notes
+
+
+def test_bands_cut_a_numeric_target(read):
+    stream = read(FRAME, target="temp", bands=[18, 22.5])
+    assert stream.encoder().target.classes == ["up to 18", "18 to 22.5", "over 22.5"]
+    assert list(stream.arrays()[1]) == list(pd.cut(FRAME["temp"], [0, 18, 22.5, 99], labels=False))
+    assert list(stream.encoder().encode_labels([18, "over 22.5"])[0]) == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["1.1", "1.10", "1.2"], ["1.1", "1.10", "1.2"]),
+        (["01", "1", "2"], ["01", "1", "2"]),
+        (["01", "02", "10"], [1, 2, 10]),
+        (["0", "1", "0.0", "1.0"], [0, 1]),
+        (["true", "FALSE", "True"], [False, True]),
+        (["0.5", "1.5"], [0.5, 1.5]),
+    ],
+)
+def test_labels_keep_their_type_and_stay_apart(read, labels, classes):
+    found = read(FRAME.assign(state=np.resize(labels, 300))).encoder().target.classes
+    assert (found, type(found[0])) == (classes, type(classes[0]))
+
+
+def test_merged_spellings_are_named(read):
+    assert "spellings merged in state: 'OK.' as 'ok'" in "".join(
+        read(with_cell("state", 5, "OK.")).notes()
+    )
+
+
+def test_a_column_that_gives_the_label_away_is_found(read):
+    delay = np.random.default_rng(0).normal(0, 30, 300)
+    frame = FRAME.assign(delay=delay, state=np.where(delay > 15, "late", "ok"))
+    assert read(frame).giveaways() == [Giveaway("delay", pytest.approx(1, abs=0.01))]
+    assert (
+        read(frame.assign(why=np.where(delay > 15, "snow", "")), drop=["delay"])
+        .giveaways()[0]
+        .column
+        == "why"
+    )
+    assert read(CLEAN).giveaways() == []
+
+
+def test_a_label_cannot_be_known_before_its_row(read):
+    frame = FRAME.assign(due=TIMES, known=TIMES + pd.Timedelta("2h"))
+    with pytest.raises(UserError, match=r"In line 9, the label is known at 2024-03-01.*before"):
+        read(with_cell("known", 7, TIMES[0], frame), label_time="known")
+    with pytest.raises(UserError, match="needs the rows' own times"):
+        read(frame.drop(columns="due"), label_time="known")

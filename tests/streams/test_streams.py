@@ -14,10 +14,10 @@ from brstudy.config.loader import Loader
 from brstudy.errors import DataUnavailable, UserError
 from brstudy.streams import generators as g
 from brstudy.streams.downloads import PublicFile
-from brstudy.streams.public import MNIST, Electricity, Weather
-from brstudy.support.building import build
+from brstudy.support.building import build, resolve
 
 CONFIGS = {name: Loader(ROOT).option("dataset", name) for name in config_files("dataset", ROOT)}
+PUBLIC = [resolve(c["_target_"]) for c in CONFIGS.values() if ".public." in c["_target_"]]
 GENERATED = [name for name, config in CONFIGS.items() if ".generators." in config["_target_"]]
 
 
@@ -91,7 +91,7 @@ def test_waveform_has_rivers_class_means():
         assert min(np.abs(X[y == c].mean(axis=0) - mean).max() for mean in peers) < 0.3
 
 
-@pytest.mark.parametrize("stream", [Electricity, Weather, MNIST])
+@pytest.mark.parametrize("stream", PUBLIC)
 def test_public_streams_match_their_declared_shape(real_data, stream):
     X, y = stream().arrays()
     assert X.shape == (stream.n_samples, stream.schema.n_features)

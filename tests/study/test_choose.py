@@ -1,11 +1,14 @@
 """`+study=choose`."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import events_frame, install_faulty, make_learner
 
 import brstudy
 from brstudy.errors import UserError
+from brstudy.evaluation.prequential import run_prequential
+from brstudy.evaluation.protocol import Protocol
 from brstudy.streams.files.stream import FileStream
 
 FILE = ["+study=choose", "dataset=file", "dataset.path=e.csv", "dataset.target=state"]
@@ -19,7 +22,7 @@ def test_choose_saves_the_winner_trained_through_the_whole_stream(here, capsys):
     frame.to_csv("e.csv", index=False, sep=";", decimal=",")
     runs = brstudy.run_study(*QUICK, "study.models=[rls,linear,majority]", "trainer.label_delay=3")
     (kept,) = runs[runs["phase"] == "model"].itertuples()
-    assert kept.model == runs.query("phase == 'tuned'").nlargest(1, "accuracy")["model"].item()
+    assert kept.model == pd.read_csv("reports/choose/standings.csv")["learner"][0]
     assert (
         f"Use {kept.model}:" in (output := capsys.readouterr().out)
         and "drift near sample 4" in output
@@ -27,8 +30,8 @@ def test_choose_saves_the_winner_trained_through_the_whole_stream(here, capsys):
 
     model, stream = brstudy.load_model("reports/choose/model"), FileStream("e.csv", "state")
     twin = make_learner(model.config, stream.schema, kept.seed)
-    twin.test_then_train(*stream.arrays())
-    expected = np.array([-1, 1])[twin.predict(stream.arrays()[0])]
+    run_prequential(twin, stream, 0, Protocol(label_delay=3), learn_all=True)
+    expected = np.array([-1, 1])[twin.peek(next(stream.batches(0)).rows).predictions]
     assert (model.predict(frame) == expected).all()
     mlflow.set_tracking_uri(f"sqlite:///{here}/mlruns/mlflow.db")
     for uri in ("reports/choose/model", f"runs:/{kept.run_id}/model"):

@@ -7,7 +7,7 @@ from brstudy.study.selection import standings
 
 
 def trial(model, values, state=TrialState.COMPLETE):
-    return TrialEntry("d", model, "s", Phase.GRID, None, state, values, {}, None, {})
+    return TrialEntry("d", model, "s", Phase.GRID, None, state, values, {}, None, {}, values)
 
 
 def test_later_objectives_and_then_the_studys_order_break_ties():

@@ -1,4 +1,4 @@
-"""Adaptive BR: least squares and gradient descent side by side, stacked by their recent record."""
+"""Adaptive BR: least squares, gradient descent, memory and trees, stacked by their record."""
 
 from brstudy.learners.abr.learner import ABR
 

@@ -6,3 +6,4 @@ LR: Final = 0.01
 STACK_LR: Final = 0.1
 DEPTH: Final = 2
 WIDTH: Final = 192
+HISTORY: Final = True

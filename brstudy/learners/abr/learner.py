@@ -1,87 +1,73 @@
-"""ABR's stack: a logistic regression with one weight per expert.
+"""ABR's experts under their stack, and who reads what."""
 
-    scores = softmax(Σ w_e votes_e)
-
-The weights learn from the votes as they were cast. With late labels, fresh votes would flatter
-the experts that lean on the latest labels.
-"""
-
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any, Literal
 
 import numpy as np
 
 from brstudy.errors import UserError
-from brstudy.kernels.jit import compiled
-from brstudy.kernels.linalg import argmax, copy, fill, softmax
-from brstudy.learners.abr import defaults
-from brstudy.learners.abr.panel import EXPERTS, Panel, new_panel
-from brstudy.learners.base import Event, EventKind
-from brstudy.learners.steps import NONE, Steps
-from brstudy.learners.templates.compiled import CompiledLearner
+from brstudy.learners import label_history
+from brstudy.learners.abr import defaults, panel
+from brstudy.learners.abr.panel import new_panel
+from brstudy.learners.abr.stack import N_REGRESSIONS, new_stack
+from brstudy.learners.abr.trees.forest import Plan, new_forest, take_steps
+from brstudy.learners.base import Event, EventKind, Inputs
+from brstudy.learners.label_history import new_label_forecast
+from brstudy.learners.steps import Steps
+from brstudy.learners.templates.block import BlockLearner
 from brstudy.schema import Array, Schema, State
 from brstudy.support.settings import Depth, Positive, Width
 
+FORESTS = {
+    "past_trees": Plan(
+        span=20_000,
+        half_age=40_000.0,
+        pace=0.004,
+        n_trees=96,
+        n_leaves=32,
+        min_leaf=8,
+        rate=0.08,
+        nimble_rate=0.01,
+    ),
+    "long_trees": Plan(
+        span=20_000,
+        half_age=80_000.0,
+        pace=0.01,
+        n_trees=64,
+        n_leaves=31,
+        min_leaf=5,
+        rate=0.1,
+        nimble_rate=0.01,
+    ),
+    "short_trees": Plan(
+        span=1_500,
+        half_age=1_500.0,
+        pace=0.012,
+        n_trees=32,
+        n_leaves=15,
+        min_leaf=10,
+        rate=0.15,
+        nimble_rate=0.02,
+    ),
+}
+EXPERTS = (*panel.EXPERTS, "label_history", *FORESTS)
 Expert = Literal[EXPERTS]  # type: ignore[valid-type]
-INITIAL_WEIGHT = 5.0  # in all
+_READ_THE_PAST = ("last_label", "label_history", "past_trees")
+
+# The rows of a memo: each expert's vote, a forest's two, the stack's, and the label forecast's own.
+LABELS = len(panel.EXPERTS)
+TREES = LABELS + 1
+N_VOTES = TREES + 2 * len(FORESTS) + N_REGRESSIONS
+MEMO_SIZE = N_VOTES + label_history.MEMO_SIZE
 
 
-@compiled
-class Stack(NamedTuple):
-    rate: float
-    panel: Panel
-    weights: Array
-    enabled: Array
-    last_label: Array
-    scores: Array
+class ABR(BlockLearner):
+    """`without` silences experts, for ablations. `history=False` hides the past from all."""
 
-    def combine(self, votes: Array) -> None:
-        fill(self.scores, 0.0)
-        for expert in range(len(votes)):
-            for c in range(len(self.scores)):
-                self.scores[c] += self.weights[expert] * votes[expert, c]
-        softmax(self.scores)
-
-    def run(
-        self, steps: Steps, X: Array, told: Array, memos: Array, out: Array, restarts: Array
-    ) -> None:
-        for step in range(len(steps.asks)):
-            row, i = steps.asks[step], steps.tells[step]
-            if row != NONE:
-                self.panel.consult(X[row], self.last_label[0])
-                memo = memos[steps.ask_slots[row]]
-                for e in range(len(memo)):
-                    copy(memo[e], self.panel.votes[e], len(self.scores))
-                self.combine(memo)
-                copy(out[row], self.scores, len(self.scores))
-            if i != NONE:
-                memo = memos[steps.tell_slots[i]]
-                if row == NONE:
-                    self.panel.consult(told[i], argmax(memo[5]))
-                    self.combine(memo)
-                self.reweigh(memo, steps.labels[i])
-                restarts[i] = self.panel.teach(told[i], steps.labels[i])
-                self.last_label[0] = steps.labels[i]
-
-    def reweigh(self, votes: Array, label: int) -> None:
-        for expert in range(len(votes)):
-            slope = -votes[expert, label]
-            for c in range(len(self.scores)):
-                slope += self.scores[c] * votes[expert, c]
-            self.weights[expert] -= self.rate * slope * self.enabled[expert]
-
-    def state(self) -> State:
-        return {
-            "panel": self.panel.state(),
-            "weights": self.weights,
-            "last_label": self.last_label,
-        }
-
-
-class ABR(CompiledLearner):
-    """`without` silences experts, for ablations."""
-
-    standardise = False
+    standardise = False  # the trees want raw values, and the panel scales its own
+    adds_classes = True
     dtype = np.float64
+    memo_size = MEMO_SIZE
 
     def __init__(
         self,
@@ -91,32 +77,53 @@ class ABR(CompiledLearner):
         stack_lr: Positive = defaults.STACK_LR,
         depth: Depth = defaults.DEPTH,
         width: Width = defaults.WIDTH,
-        history: bool = True,
+        history: bool = defaults.HISTORY,
         without: list[Expert] | None = None,
     ) -> None:
         super().__init__(schema, seed)
-        enabled = ~np.isin(EXPERTS, without or [])
+        silent = [*(without or []), *(() if history else _READ_THE_PAST)]
+        n_votes = [2 if name in FORESTS else 1 for name in EXPERTS]
+        enabled = np.repeat(~np.isin(EXPERTS, silent), n_votes)
         if not enabled.any():
             raise UserError("model.without leaves no expert.")
-        self.core = Stack(
-            rate=float(stack_lr),
-            panel=new_panel(schema, lr, depth, width, np.random.default_rng(seed)),
-            weights=INITIAL_WEIGHT * enabled / enabled.sum(),
-            enabled=enabled,
-            last_label=np.full(1, -1),
-            scores=np.zeros(schema.n_classes),
-        )
 
-    memo_size = len(EXPERTS)
+        rng, self.n_present = np.random.default_rng(seed), schema.n_features - schema.n_past
+        self.history = bool(history)
+        self.panel = new_panel(self.n_present, schema, lr, depth, width, rng)
+        self.label_forecast = None if "label_history" in silent else new_label_forecast(schema)
+        self.forests = {}
+        for name, plan in FORESTS.items():
+            n_read = schema.n_features if name in _READ_THE_PAST else self.n_present
+            own_seed = int(rng.integers(2**63))
+            if name not in silent:
+                self.forests[name] = new_forest(plan, n_read, schema, own_seed)
+        self.stack = new_stack(enabled, schema.n_classes, (stack_lr / defaults.STACK_LR) ** 2)
+
+    @classmethod
+    def inputs(cls, settings: Mapping[str, Any]) -> Inputs:
+        return Inputs.HISTORY if settings.get("history", defaults.HISTORY) else Inputs.ROW
+
+    def state(self) -> State:
+        return super().state() | {
+            "panel": self.panel.state(),
+            "label_forecast": self.label_forecast and self.label_forecast.state(),
+            "forests": {name: forest.state() for name, forest in self.forests.items()},
+            "stack": self.stack.state(),
+        }
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
-        predictions, restarts = (
-            np.empty((len(X), self.schema.n_classes)),
-            np.zeros(len(told), np.int64),
-        )
-        self.core.run(steps, X, told, memos, predictions, restarts)
+        """No expert depends on another, so each takes all the steps while it is in the cache."""
+        scores, restarts = np.empty((len(X), self.schema.n_classes)), np.zeros(len(told), np.int64)
+        self.panel.vote_and_learn(steps, X, told, self.history, memos, restarts)
+        if self.label_forecast:
+            self.label_forecast.forecast_steps(steps, memos, N_VOTES, scores)
+            memos[steps.ask_slots, LABELS] = scores
+        for place, name in enumerate(FORESTS):
+            if name in self.forests:
+                take_steps(self.forests[name], steps, X, told, memos, TREES + 2 * place)
+        self.stack.weigh_steps(steps, memos, scores)
         self.events += [
-            Event(self.n_learnt + int(row), EventKind.DRIFT, float(restarts[row]))
-            for row in np.flatnonzero(restarts)
+            Event(self.n_learnt + row, EventKind.DRIFT, float(restarts[row]))
+            for row in np.flatnonzero(restarts).tolist()
         ]
-        return predictions
+        return scores

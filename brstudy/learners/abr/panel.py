@@ -1,4 +1,4 @@
-"""All of ABR's experts, and what each of them reads."""
+"""ABR's experts that read the scaled row: least squares, gradient descent and memories."""
 
 from typing import NamedTuple
 
@@ -8,12 +8,13 @@ from numpy.random import Generator
 from brstudy.kernels.heads import Heads, random_heads
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.layers import Layers, random_layers
-from brstudy.kernels.linalg import add_rows, copy, dot, fill, softmax
+from brstudy.kernels.linalg import add_rows, argmax, copy, dot, fill, softmax
 from brstudy.kernels.scaler import Scaler, new_scaler
 from brstudy.kernels.simd import padded_zeros
 from brstudy.learners.abr.experts import Neighbours, RestartedRLS, empty_neighbours, restarted_rls
 from brstudy.learners.detectors import hddm_a
 from brstudy.learners.linear import Logistic, new_logistic
+from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, Schema, State
 
 EXPERTS = (
@@ -36,10 +37,32 @@ class Panel(NamedTuple):
     head: Heads
     logistic: Logistic
     neighbours: Neighbours
+    last_label: Array  # -1 before the first
     inputs: Array  # the scaled features, then the last known label, one-hot
     compact: Array
     error: Array
     votes: Array  # (experts, classes)
+
+    def vote_and_learn(
+        self, steps: Steps, X: Array, told: Array, history: bool, memos: Array, restarts: Array
+    ) -> None:
+        """It reads the rows' first features, and writes its votes into the memos' first rows."""
+        n_features = len(self.axes)
+        for step in range(len(steps.asks)):
+            row, label = steps.asks[step], steps.tells[step]
+            if row != NONE:
+                x, last_label = X[row, :n_features], self.last_label[0]
+            else:  # with the last label that was known when it was predicted
+                x, cast = told[label, :n_features], memos[steps.tell_slots[label], LAST_LABEL]
+                last_label = argmax(cast) if cast[argmax(cast)] > 0 else -1
+            self.consult(x, last_label)
+            if row != NONE:
+                for expert in range(len(self.votes)):
+                    copy(memos[steps.ask_slots[row], expert], self.votes[expert], memos.shape[2])
+            if label != NONE:
+                restarts[label] = self.teach(x, steps.labels[label])
+                if history:
+                    self.last_label[0] = steps.labels[label]
 
     def consult(self, x: Array, last_label: int) -> None:
         """Fill `votes`."""
@@ -47,7 +70,9 @@ class Panel(NamedTuple):
         scaled = self.inputs[: len(x)]
         self.scaler.scale_row(x, scaled)
         for c in range(n_classes):
-            votes[LAST_LABEL, c] = self.inputs[len(x) + c] = c == last_label
+            votes[LAST_LABEL, c] = c == last_label
+        last = self.inputs[len(x) :]
+        copy(last, votes[LAST_LABEL], len(last))
         if len(self.projection):
             fill(self.compact, 0.0)
             add_rows(self.compact, n_compact, self.projection, self.axes, scaled, len(x))
@@ -64,7 +89,7 @@ class Panel(NamedTuple):
             if expert != LINEAR:
                 copy(row[1 + n_compact :], units[expert * width :], width)
             if expert != SHARP:
-                copy(row[len(fit.rls.inverse) - n_classes :], votes[LAST_LABEL], n_classes)
+                copy(row[len(fit.rls.inverse) - len(last) :], last, len(last))
             fit.vote(votes[expert])
 
         self.network.forward(self.inputs)
@@ -104,11 +129,14 @@ class Panel(NamedTuple):
             "head": self.head.state(),
             "logistic": self.logistic.state(),
             "neighbours": self.neighbours.state(),
+            "last_label": self.last_label,
         }
 
 
-def new_panel(schema: Schema, lr: float, depth: int, width: int, rng: Generator) -> Panel:
-    n_features, n_classes = schema.n_features, schema.n_classes
+def new_panel(
+    n_features: int, schema: Schema, lr: float, depth: int, width: int, rng: Generator
+) -> Panel:
+    n_classes, n_last = schema.n_classes, schema.n_first_classes
     n_compact = min(n_features, MAX_DIRECT)
     n_projected = n_features if n_features > n_compact else 0
     projection = padded_zeros(n_projected, n_compact, dtype=np.float32)
@@ -129,14 +157,15 @@ def new_panel(schema: Schema, lr: float, depth: int, width: int, rng: Generator)
         random_units=random_units,
         fits=(
             restarted_rls(1 + n_compact + width, n_classes, 1.0, hddm_a()),
-            restarted_rls(1 + n_compact + width + n_classes, n_classes, 10.0, hddm_a(**eager)),
-            restarted_rls(1 + n_compact + n_classes, n_classes, 1.0, hddm_a(**eager)),
+            restarted_rls(1 + n_compact + width + n_last, n_classes, 10.0, hddm_a(**eager)),
+            restarted_rls(1 + n_compact + n_last, n_classes, 1.0, hddm_a(**eager)),
         ),
-        network=random_layers(n_features + n_classes, [width] * depth, rng),
+        network=random_layers(n_features + n_last, [width] * depth, rng),
         head=random_heads([width], n_classes, rng),
         logistic=new_logistic(n_features, n_classes, 0.2),
         neighbours=empty_neighbours(n_compact),
-        inputs=np.zeros(n_features + n_classes, np.float32),
+        last_label=np.full(1, -1),
+        inputs=np.zeros(n_features + n_last, np.float32),
         compact=padded_zeros(n_compact, dtype=np.float32),
         error=np.zeros(n_classes),
         votes=np.zeros((len(EXPERTS), n_classes)),

@@ -43,7 +43,7 @@ class BlockLearner(Learner):
 
     def scores(self, X: Array) -> Array:
         return self._checked_scores(
-            Steps.asking(np.zeros(len(X), np.int64)), X, X[:0], self.new_memos(1)
+            Steps.asking(np.arange(len(X))), X, X[:0], self.new_memos(len(X))
         )
 
     def predict(self, X: Array) -> Array:
@@ -53,7 +53,7 @@ class BlockLearner(Learner):
         return self.cast(X).probabilities
 
     def test_then_train(self, X: Array, y: Array) -> Array:
-        return self.run_steps(Steps.prompt(y), X, X, self.new_memos(1)).predictions
+        return self.run_steps(Steps.prompt(y), X, X, self.new_memos(len(X))).predictions
 
     def state(self) -> State:
         return {"n_learnt": self.n_learnt}

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from brstudy.schema import NO_LABEL, Array
-from brstudy.streams.base import BLOCK, Batch
+from brstudy.schema import BLOCK, NO_LABEL, Array
+from brstudy.streams.base import Batch
 from brstudy.support.fingerprint import digest
 from brstudy.tabular.encoder import Encoder
 

@@ -11,8 +11,8 @@ import numpy as np
 from annotated_types import Len
 
 from brstudy.errors import UserError
-from brstudy.schema import NO_LABEL, Array, Schema
-from brstudy.streams.base import BLOCK, Batch, Giveaway, Stream, Timeline
+from brstudy.schema import BLOCK, NO_LABEL, Array, Schema
+from brstudy.streams.base import Batch, Giveaway, Stream, Timeline
 from brstudy.streams.files.formats import read_table
 from brstudy.streams.files.giveaways import find_giveaways
 from brstudy.streams.files.header import Layout

@@ -1,0 +1,202 @@
+"""Boosted trees that never need a refit.
+
+Every few labels, the oldest tree gives way to one that is fitted to what the others still get
+wrong. The forest casts two votes: the steady one from the leaves as they were fitted, and the
+nimble one with offsets that each label corrects at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from brstudy.kernels.jit import compiled, helper
+from brstudy.kernels.linalg import copy, fill, softmax
+from brstudy.learners.abr.trees.grower import RIDGE, Grower, new_grower
+from brstudy.learners.abr.trees.sampler import Sampler, new_sampler
+from brstudy.learners.abr.trees.window import FIRST_BINS, Window, new_window, rebin, rebin_points
+from brstudy.learners.steps import NONE, Steps
+from brstudy.schema import Array, Schema, State
+
+STEADY, NIMBLE = range(2)
+MAX_FEATURES = 32  # per tree
+MAX_DRAWN = 10_000  # rows per tree
+LARGEST_STEP = 8.0  # of a leaf, before the rate
+LARGEST = 1e37  # of a value, so that it fits a float32
+YOUNG = 256  # rows, until which every label brings a tree
+
+
+class Plan(NamedTuple):
+    span: int  # how many rows back it learns from
+    half_age: float  # at which a row counts half
+    pace: float  # the share of those rows that is new when the next tree is due
+    n_trees: int
+    n_leaves: int
+    min_leaf: int
+    rate: float
+    nimble_rate: float
+
+
+@compiled
+class Forest(NamedTuple):
+    plan: Plan
+    window: Window
+    nodes: Array  # (trees, nodes, 4), as the grower writes them
+    thresholds: Array  # (trees, nodes)
+    values: Array  # (trees, leaves, classes)
+    offsets: Array  # likewise
+    leaves: Array  # (trees, rows): where each row of the window falls
+    margins: Array  # (rows, classes): the sums of those leaves' values
+    n_grown: Array
+    n_until_next: Array
+    sampler: Sampler
+    grower: Grower
+    row: Array  # scratch: the latest row ...
+    path: Array  # ... its leaf in each tree ...
+    ballots: Array  # ... and the two votes on it
+    sums: Array  # scratch: (2, classes)
+
+    def grow_and_vote(self, steps: Steps, X: Array, told: Array, memos: Array, first: int) -> None:
+        """It reads the rows' first features, and writes its votes to the memos from `first` on."""
+        for step in range(len(steps.asks)):
+            row, label = steps.asks[step], steps.tells[step]
+            self.vote_twice(X[row] if row != NONE else told[label])
+            if row != NONE:
+                for k in range(2):
+                    copy(memos[steps.ask_slots[row], first + k], self.ballots[k], memos.shape[2])
+            if label != NONE:
+                self.learn_latest(steps.labels[label])
+
+    def vote_twice(self, x: Array) -> None:
+        for j in range(len(self.row)):
+            self.row[j] = min(max(x[j], -LARGEST), LARGEST)
+        steady, nimble = self.ballots[STEADY], self.ballots[NIMBLE]
+        fill(steady, 0.0)
+        fill(nimble, 0.0)
+        for tree in range(min(self.n_grown[0], len(self.nodes))):
+            leaf = self.path[tree] = _leaf_of(self.nodes[tree], self.thresholds[tree], self.row)
+            for c in range(len(steady)):
+                steady[c] += self.values[tree, leaf, c]
+                nimble[c] += self.values[tree, leaf, c] + self.offsets[tree, leaf, c]
+        softmax(steady)
+        softmax(nimble)
+
+    def learn_latest(self, label: int) -> None:
+        """Learn the row on which it has just voted."""
+        place = self.window.push(self.row, label)
+        n_stored, margin, nimble_vote = (
+            self.window.n_stored[0],
+            self.margins[place],
+            self.ballots[NIMBLE],
+        )
+        fill(margin, 0.0)
+        for tree in range(min(self.n_grown[0], len(self.nodes))):
+            leaf = self.leaves[tree, place] = self.path[tree]
+            for c in range(len(margin)):
+                margin[c] += self.values[tree, leaf, c]
+                self.offsets[tree, leaf, c] += self.plan.nimble_rate * (
+                    (c == label) - nimble_vote[c]
+                )
+
+        self.n_until_next[0] -= 1
+        if self.n_until_next[0] <= 0 and n_stored > FIRST_BINS:
+            n = min(n_stored, len(self.margins))
+            self.n_until_next[0] = 1 if n < YOUNG else max(int(self.plan.pace * n), 6)
+            self.replace_oldest(n)
+
+    def replace_oldest(self, n: int) -> None:
+        window = self.window
+        tree, grower, sampler = self.n_grown[0] % len(self.nodes), self.grower, self.sampler
+        nodes, values, leaves = self.nodes[tree], self.values[tree], self.leaves[tree]
+        for place in range(n):
+            for c in range(values.shape[1]):
+                self.margins[place, c] -= values[leaves[place], c]
+
+        sampler.draw_features(grower.features)
+        n_drawn = sampler.draw_rows(window, self.margins, n, grower)
+        n_lanes = sampler.fill_statistics(n_drawn, grower.statistics)
+        min_leaf = min(self.plan.min_leaf, 1 + n // 50)
+        n_leaves = grower.grow(n_drawn, n_lanes, min_leaf, len(values), nodes, sampler.credit)
+        for node in range(n_leaves - 1):
+            self.thresholds[tree, node] = window.edges[nodes[node, 0], nodes[node, 1]]
+        for leaf in range(n_leaves):
+            self.fit_leaf(grower.order[grower.starts[leaf] : grower.stops[leaf]], values[leaf])
+            fill(self.offsets[tree, leaf], 0.0)
+
+        for place in range(n):
+            leaf = leaves[place] = _leaf_of(nodes, self.thresholds[tree], window.rows[place])
+            for c in range(values.shape[1]):
+                self.margins[place, c] += values[leaf, c]
+        self.n_grown[0] += 1
+
+    def fit_leaf(self, drawn: Array, out: Array) -> None:
+        """A Newton step for each class."""
+        slopes, curvatures = self.sums[0], self.sums[1]
+        fill(slopes, 0.0)
+        fill(curvatures, 0.0)
+        for row in drawn:
+            for c in range(len(out)):
+                gradient, weight = self.sampler.gradients[row, c], self.sampler.weights[row]
+                slopes[c] += weight * gradient
+                curvatures[c] += weight * abs(gradient) * (1 - abs(gradient))
+        for c in range(len(out)):
+            step = min(max(-slopes[c] / (curvatures[c] + RIDGE), -LARGEST_STEP), LARGEST_STEP)
+            out[c] = self.plan.rate * (1 - 1 / len(out)) * step
+
+    def state(self) -> State:
+        return {
+            "window": self.window.state(),
+            "nodes": self.nodes,
+            "thresholds": self.thresholds,
+            "values": self.values,
+            "offsets": self.offsets,
+            "leaves": self.leaves,
+            "margins": self.margins,
+            "n_grown": self.n_grown,
+            "n_until_next": self.n_until_next,
+            "sampler": self.sampler.state(),
+        }
+
+
+def take_steps(
+    forest: Forest, steps: Steps, X: Array, told: Array, memos: Array, first: int
+) -> None:
+    """`grow_and_vote`, with pauses in which NumPy draws the bins anew."""
+    points = rebin_points(int(forest.window.n_stored[0]), len(told))
+    for part, rows, labels in steps.cut_after(points):
+        forest.grow_and_vote(part, X[rows], told[labels], memos, first)
+        if len(part.labels) and labels.stop in points:
+            rebin(forest.window)
+
+
+def new_forest(plan: Plan, n_features: int, schema: Schema, seed: int) -> Forest:
+    window = new_window(plan.span, n_features, schema.n_first_classes)
+    span, n_classes = len(window.labels), schema.n_classes
+    n_drawn = min(span, MAX_DRAWN) + 1
+    values, offsets = np.zeros((2, plan.n_trees, plan.n_leaves, n_classes), np.float32)
+    return Forest(
+        plan=plan,
+        window=window,
+        nodes=np.zeros((plan.n_trees, plan.n_leaves - 1, 4), np.int32),
+        thresholds=np.zeros((plan.n_trees, plan.n_leaves - 1), np.float32),
+        values=values,
+        offsets=offsets,
+        leaves=np.zeros((plan.n_trees, span), np.uint8),
+        margins=np.zeros((span, n_classes), np.float32),
+        n_grown=np.zeros(1, np.int64),
+        n_until_next=np.zeros(1, np.int64),
+        sampler=new_sampler(n_drawn, n_features, n_classes, plan.half_age, seed),
+        grower=new_grower(n_drawn, min(n_features, MAX_FEATURES), plan.n_leaves),
+        row=np.zeros(n_features, np.float32),
+        path=np.zeros(plan.n_trees, np.uint8),
+        ballots=np.zeros((2, n_classes)),
+        sums=np.zeros((2, n_classes)),
+    )
+
+
+@helper
+def _leaf_of(nodes: Array, thresholds: Array, x: Array) -> int:
+    node = 0
+    while node >= 0:
+        at = np.uint32(node)  # an unsigned index is not checked for being negative
+        node = nodes[at, 2 + np.uint32(x[np.uint32(nodes[at, 0])] > thresholds[at])]
+    return ~node

@@ -1,0 +1,94 @@
+"""The latest labelled rows, with each value also as one of 256 bins."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from brstudy.kernels.jit import compiled
+from brstudy.kernels.linalg import copy
+from brstudy.schema import Array, State
+
+N_BINS = 256
+MAX_VALUES = 2**23  # a wide stream keeps fewer rows
+FEWEST_ROWS = 1000
+FIRST_BINS, BINS_EVERY = 8, 2048  # rows after which the bins are first drawn, and then anew
+EDGE_ROWS = 4096  # that decide the bins
+
+
+@compiled
+class Window(NamedTuple):
+    """A ring: row number n stands at n modulo its size."""
+
+    rows: Array
+    bins: Array
+    labels: Array
+    edges: Array  # (features, bins): a value's bin is the first whose edge it does not pass
+    n_stored: Array
+
+    def push(self, x: Array, label: int) -> int:
+        """Returns the row's place."""
+        place = self.n_stored[0] % len(self.labels)
+        copy(self.rows[place], x, len(x))
+        self.labels[place] = label
+        self.n_stored[0] += 1
+        self.bin_row(place)
+        return place
+
+    def bin_row(self, place: int) -> None:
+        for j in range(len(self.edges)):
+            found, step = 0, N_BINS // 2
+            while step:
+                found += step if self.rows[place, j] > self.edges[j, found + step - 1] else 0
+                step //= 2
+            self.bins[place, j] = found
+
+    def bin_all(self) -> None:
+        for place in range(min(self.n_stored[0], len(self.labels))):
+            self.bin_row(place)
+
+    def state(self) -> State:
+        return {
+            "rows": self.rows,
+            "bins": self.bins,
+            "labels": self.labels,
+            "edges": self.edges,
+            "n_stored": self.n_stored,
+        }
+
+
+def new_window(size: int, n_features: int, n_classes: int) -> Window:
+    size = min(size, max(MAX_VALUES // max(n_features, n_classes), FEWEST_ROWS))
+    return Window(
+        rows=np.zeros((size, n_features), np.float32),
+        bins=np.zeros((size, n_features), np.uint8),
+        labels=np.zeros(size, np.int16),
+        edges=np.full((n_features, N_BINS), np.inf, np.float32),
+        n_stored=np.zeros(1, np.int64),
+    )
+
+
+def rebin_points(n_stored: int, n_more: int) -> list[int]:
+    """After how many of the next labels the bins are drawn: at each doubling, then regularly."""
+    points, due = [], FIRST_BINS
+    while due < BINS_EVERY:
+        points.append(due - n_stored)
+        due *= 2
+    points += range(BINS_EVERY - n_stored % BINS_EVERY, n_more + 1, BINS_EVERY)
+    return [point for point in points if 0 < point <= n_more]
+
+
+def rebin(window: Window) -> None:
+    """Edges lie halfway between values, at quantiles of a sample that favours recent rows."""
+    n_stored, size = int(window.n_stored[0]), len(window.labels)
+    n = min(n_stored, size)
+    ages = np.arange(n) if n <= EDGE_ROWS else (np.arange(EDGE_ROWS) ** 2 * n) // EDGE_ROWS**2
+    columns = np.sort(window.rows[(n_stored - 1 - ages) % size].T, axis=1)
+    places = np.arange(1, N_BINS) * len(ages) // N_BINS
+    for edges, values in zip(window.edges, columns, strict=True):
+        distinct = values[np.append(True, values[1:] != values[:-1])]
+        below = np.arange(len(distinct) - 1)
+        if len(distinct) > N_BINS:
+            below = np.unique(np.minimum(np.searchsorted(distinct, values[places]), below[-1]))
+        cuts = np.append(distinct[below] / 2 + distinct[below + 1] / 2, np.inf)
+        edges[:] = cuts[np.arange(N_BINS) * len(cuts) // N_BINS]  # few values fill all bins too
+    window.bin_all()

@@ -1,0 +1,85 @@
+"""The scaler and the history, against NumPy and pandas."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracle import standardised
+
+from brstudy.features.categories import OVERALL_MEMORY, new_category_shares
+from brstudy.features.maker import new_maker
+from brstudy.features.pipeline import Pipeline
+from brstudy.features.settings import FeatureSettings
+from brstudy.learners.linear import Linear
+from brstudy.learners.steps import Steps
+from brstudy.schema import Rows, Schema
+
+RNG = np.random.default_rng(0)
+X = RNG.normal([5, -300], [1, 40], (2000, 2))
+
+
+def test_on_ordinary_values_the_scaler_standardises_with_the_earlier_rows():
+    frame = pd.DataFrame(X)
+    expected = (frame - frame.expanding().mean().shift()) / frame.expanding().std(ddof=0).shift()
+    assert standardised(X)[200:] == pytest.approx(expected[200:].to_numpy(), abs=0.06)
+
+
+@pytest.mark.parametrize("row", [0, 1, 9, 100])
+@pytest.mark.parametrize("value", [65535, -1e300, np.inf, np.nan])
+def test_one_bad_cell_leaves_the_scale_as_it_was(row, value):
+    spoilt = X.copy()
+    spoilt[row, 0] = value
+    assert standardised(spoilt)[1000:] == pytest.approx(standardised(X)[1000:], rel=0.06, abs=0.02)
+
+
+def test_the_history_is_what_pandas_computes_from_the_past():
+    n, labels = 2000, RNG.integers(2, size=2000)
+    codes, times = RNG.integers(1, 30, (n, 1)), pd.date_range("2024-03-04", periods=n, freq="37min")
+    rows = Rows(X, codes, times.astype("datetime64[s]").astype("int64").to_numpy(float))
+    maker, made = new_maker(
+        Schema(2, 2, indicators=(0,), has_clock=True), FeatureSettings("history")
+    )
+    maker.make(
+        Steps.prompt(labels), rows, codes, False, True, found := np.zeros((n, made.n_features))
+    )
+
+    frame, late = pd.DataFrame(X), pd.Series(labels, dtype=float)
+    overall = late.ewm(alpha=1 / OVERALL_MEMORY).mean().shift()
+    own = late.groupby(codes[:, 0])
+    angle = 2 * np.pi * (times.hour + times.minute / 60) / 24
+
+    def of_category(span):
+        weight = (1 - (1 - 2 / (span + 1)) ** own.cumcount()) * (span + 1) / 2
+        share = own.transform(lambda each: each.ewm(span=span).mean().shift())
+        return (weight * share + 3 * overall) / (weight + 3)
+
+    expected = np.column_stack(
+        [
+            *(
+                frame,
+                of_category(256) - overall,
+                frame.diff(),
+                frame - frame.ewm(span=64).mean().shift(),
+            ),
+            *(late.ewm(span=span).mean().shift() for span in (1, 8, 64, 512)),
+            *(of_category(16), of_category(256), np.sin(angle), np.cos(angle), times.weekday),
+        ]
+    )
+    assert found[600:] == pytest.approx(expected[600:], abs=1e-3)
+    assert made.n_past == made.n_features - 3
+
+
+def test_thousands_of_categories_are_learnt_in_bounded_memory():
+    codes = 2**48 + RNG.integers(3000, size=(30_000, 1))
+    labels, rows = codes[:, 0] % 2, Rows(np.zeros((30_000, 0)), codes, np.zeros(30_000))
+    pipeline = Pipeline.of(Linear, Schema(0, 2, indicators=(0,)))
+    assert (pipeline.learn(rows, labels).predictions == labels)[-5000:].mean() > 0.99
+
+
+def test_a_full_table_forgets_the_categories_that_have_gone():
+    shares = new_category_shares(Schema(1, 2, indicators=(1,)), [100], 0.01)
+    for code in range(10, 10 + 5 * len(shares.keys)):
+        shares.count_label(np.array([code]), 0)
+        shares.count_label(np.array([1]), 1)
+    assert (
+        shares.place_of(0, 1)[1] and shares.place_of(0, code)[1] and not shares.place_of(0, 10)[1]
+    )
