@@ -1,93 +1,110 @@
-"""ABR beside the peers that `moa_peers.py` scored, on streams that others made, and under strain.
+"""ABR's figures. Name the parts to run, or none for all.
 
-Name the parts to run, or none for all. `speed` and `unseen` need CapyMOA and Java.
+`real` needs the tutorial's flights.csv.gz in BRSTUDY_DATA_DIR. `speed` needs CapyMOA and Java.
+`peers` shows the scores that `moa_peers.py` has left, and `rivals` reads `+study=real_streams`.
 """
 
 import os
 import statistics
+import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 from moa_peers import NEW_STREAMS, PAPER_STREAMS, SCORES, bundled_stream, score_peer
-from river import datasets
 
 from brstudy import run_study
-from brstudy.features.scaling import Scaled
+from brstudy.features.pipeline import Pipeline
 from brstudy.learners.abr import ABR
-from brstudy.learners.br import BR
 from brstudy.schema import Schema
 
-
-def correct(kind, X, y, seed=0):
-    return Scaled(kind(Schema(X.shape[1], int(y.max()) + 1), seed)).test_then_train(X, y) == y
+COLUMNS = ["accuracy", "log_loss", "calibration_error"]
 
 
-def accuracy():
-    for streams in (PAPER_STREAMS, NEW_STREAMS):
-        arguments = [f"study.datasets={streams}", "study.models=[abr,br,no_change]"]
-        runs = run_study(*arguments, "study.seeds=10", "name=abr_targets", "report=false")
-        peers = pd.read_csv(SCORES).query("dataset in @streams")
-        same_seeds = runs[(runs["model"] == "abr") & runs["seed"].isin(peers["seed"])]
-        rows = pd.concat([runs, peers, same_seeds.assign(model="abr, the peers' seeds")])
-        table = 100 * rows.pivot_table("accuracy", "dataset", "model").loc[streams]
-        table.loc["mean"] = table.mean()
-        print(table.to_markdown(floatfmt=".2f"))
+def real():
+    flights = Path(os.environ["BRSTUDY_DATA_DIR"], "flights.csv.gz")
+    at_landing = [f"dataset.path={flights}", "dataset.target=late", "dataset.label_time=landed"]
+    cases = {
+        "electricity": ["dataset=electricity", "study.seeds=3"],
+        "electricity_48": ["dataset=electricity", "study.seeds=3", "trainer.label_delay=48"],
+        "weather": ["dataset=weather", "study.seeds=3"],
+        "nomao": ["dataset=nomao", "study.seeds=3"],
+        "flights": ["dataset=file", *at_landing],
+        "airlines": ["dataset=airlines"],
+    }
+    means = {
+        name: run_study("model=abr", *case, f"name=abr_{name}", "report=false")[COLUMNS].mean()
+        for name, case in cases.items()
+    }
+    print(pd.DataFrame(means).T.to_markdown(floatfmt=".4f"))
 
 
-def unseen():
-    """The real datasets that ship with River. None was used to develop ABR."""
-    for data in (
-        datasets.Phishing(),
-        datasets.Bananas(),
-        datasets.ImageSegments(),
-        datasets.Shuttle(),
-    ):
-        rows, labels = zip(*data, strict=True)
-        X, y = pd.DataFrame(rows).to_numpy(float), np.unique(labels, return_inverse=True)[1]
-        scores = {
-            kind.__name__: np.mean([correct(kind, X, y, s) for s in range(3)]) for kind in (ABR, BR)
-        }
-        scores["ARF-100"] = np.mean([score_peer("arf_100", X, y, seed)[0] for seed in range(3)])
-        print(
-            type(data).__name__, len(y), *(f"{name} {score:.2%}" for name, score in scores.items())
-        )
+def rivals():
+    runs = run_study("+study=real_streams", "report=false")
+    table = 100 * runs.pivot_table("accuracy", ["dataset", "trainer.label_delay"], "model")
+    lead = table["abr"] - table[["refit", "label_history"]].max(axis=1)
+    print("ABR's lead over the better of refit and label_history, in points")
+    print(lead.unstack().to_markdown(floatfmt="+.2f"))
+
+
+def peers():
+    streams = PAPER_STREAMS + NEW_STREAMS
+    arguments = [f"study.datasets={streams}", "study.models=[abr,no_change]", "study.seeds=3"]
+    runs = run_study(*arguments, "name=abr_peers", "report=false")
+    if SCORES.exists():
+        runs = pd.concat([runs, pd.read_csv(SCORES)])
+    table = 100 * runs.pivot_table("accuracy", "dataset", "model").loc[streams]
+    table.loc["mean"] = table.mean()
+    print(table.to_markdown(floatfmt=".2f"))
 
 
 def speed():
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    X, y = bundled_stream("electricity").arrays()
-    rates = []
+    stream = bundled_stream("electricity")
+    (X, y), rates = stream.arrays(), []
     for _ in range(3):
         start = time.perf_counter()
-        correct(ABR, X, y)
+        Pipeline.of(ABR, stream.schema).test_then_train(X, y)
         rates.append(len(y) / (time.perf_counter() - start))
     ours, theirs = statistics.median(rates), score_peer("arf_100", X, y, 0)[1]
     print(f"Electricity: ABR {ours:,.0f}/s, ARF-100 {theirs:,.0f}/s: {ours / theirs:.0f}x")
 
 
+def compilation():
+    run = [sys.executable, "-m", "brstudy", "model=abr", "dataset.n_samples=500", "report=false"]
+    seconds = []
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"BRSTUDY_CACHE_DIR": f"{folder}/cache"}
+        for name in ("cold", "warm"):
+            start = time.perf_counter()
+            subprocess.run([*run, f"name={name}"], cwd=folder, env=environment, check=True)
+            seconds.append(time.perf_counter() - start)
+    print(f"from an empty cache: {seconds[0]:.0f} s; from a warm one: {seconds[1]:.0f} s")
+
+
 def endurance():
+    """A million rows with every hazard at once, against the same stream's clean end."""
     stream = bundled_stream("rbf")
     stream.n_samples = n = 1_000_000
-    X, y = stream.arrays(0)
-    middle = (np.arange(n) >= 300_000) & (np.arange(n) < 800_000)
-    spiked = X.copy()
-    spiked[[3, 500_000], 0] = 1e12
-    cases = {
-        "plain": X,
-        "500,000 zero rows": np.where(middle[:, None], 0, X),
-        "500,000 constant rows": np.where(middle[:, None], 7, X),
-        "a growing feature": np.c_[X, np.arange(n)],
-        "outliers of 1e12": spiked,
-    }
-    for name, rows in cases.items():
-        hits = correct(ABR, rows, y)
-        after, last = hits[800_000:810_000].mean(), hits[-100_000:].mean()
-        print(f"{name}: {after:.2%} on the 10,000 from 800,000, {last:.2%} on the last 100,000")
+    clean, y = stream.arrays(0)
+    X = np.c_[clean, np.arange(n)]
+    X[300_000:550_000, :-1], X[550_000:800_000, :-1], X[[3, 850_000], 0] = 0, 7, 1e12
+    learner, sizes = Pipeline.of(ABR, Schema(X.shape[1], stream.schema.n_classes)), []
+    for rows, labels in zip(np.split(X, 10), np.split(y, 10), strict=True):
+        hits = learner.test_then_train(rows, labels) == labels
+        learner.take_events()
+        sizes.append(psutil.Process().memory_info().rss // 2**20)
+    fresh = Pipeline.of(ABR, stream.schema).test_then_train(clean[-120_000:], y[-120_000:])
+    unharmed = (fresh[-100_000:] == y[-100_000:]).mean()
+    print(f"the last 100,000 rows: {hits.mean():.2%}, against {unharmed:.2%} without hazards")
+    print(f"MB after each 100,000: {sizes}")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, unseen, speed, endurance)}
+    parts = {part.__name__: part for part in (real, rivals, peers, compilation, endurance, speed)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -1,12 +1,17 @@
-"""Each learner's speed on Electricity against a peer: one core, the same process, in turns."""
+"""Each learner's speed on Electricity against a peer: one core, the same process, in turns.
+
+Give words to run only the pairs whose names hold one of them.
+"""
 
 import os
 import statistics
+import sys
+import tempfile
 import time
-from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 import torch
 import torch_peers
 from numba import njit
@@ -15,13 +20,16 @@ from threadpoolctl import threadpool_limits
 
 from brstudy.evaluation.prequential import run_prequential
 from brstudy.evaluation.protocol import Protocol
-from brstudy.features.scaling import Scaled
+from brstudy.features.pipeline import Pipeline
 from brstudy.kernels.linalg import add_rows, add_scaled
 from brstudy.kernels.simd import padded_zeros
+from brstudy.learners.abr import ABR
 from brstudy.learners.br import BR, OGDOnly, RLSOnly
 from brstudy.learners.hbp import HBP
 from brstudy.learners.iadm import IADM
+from brstudy.learners.linear import Linear
 from brstudy.learners.random_features import OLRVFL, OSELM, OLedRVFL
+from brstudy.streams.files.stream import FileStream
 from brstudy.streams.public import Electricity
 
 ROUNDS, PEER_SAMPLES = 5, 2000
@@ -33,8 +41,24 @@ STANDARD = np.clip((X - X.mean(axis=0)) / X.std(axis=0), -5, 5)
 
 def ours(kind, delay=0, **settings):
     """A whole run, with its scaler and detector."""
-    learner = Scaled(kind(replace(STREAM.schema, label_delay=delay), **settings))
-    return len(y) / run_prequential(learner, STREAM, 0, Protocol(label_delay=delay)).seconds
+    learner = Pipeline.of(kind, STREAM.schema, **settings)
+    return run_prequential(learner, STREAM, 0, Protocol(label_delay=delay)).samples_per_second
+
+
+@cache
+def timed_stream():
+    """Electricity as a user's file, whose labels come up to two days late and out of order."""
+    due = pd.date_range("2024-01-01", periods=len(y), freq="30min")
+    known = due + pd.to_timedelta(np.random.default_rng(0).integers(2880, size=len(y)), "min")
+    with tempfile.TemporaryDirectory() as folder:
+        frame = pd.DataFrame(X).add_prefix("x").assign(due=due, known=known, up=y)
+        frame.to_parquet(path := f"{folder}/timed.parquet")
+        return FileStream(path, "up", time="due", label_time="known")
+
+
+def with_label_times(kind):
+    learner = Pipeline.of(kind, timed_stream().schema)
+    return run_prequential(learner, timed_stream(), 0, Protocol()).samples_per_second
 
 
 def plain_torch(kind, **settings):
@@ -85,7 +109,13 @@ PAIRS = {
     "rls / torch loop": (partial(ours, RLSOnly), TORCH_LOOP),
     "ogd / its cache traffic alone": (partial(ours, OGDOnly), bare_traffic),
     "BR 1x64 / River logistic": (partial(ours, BR, depth=1, width=64), river_logistic),
-    "BR / BR with delay 1": (partial(ours, BR), partial(ours, BR, delay=1)),
+    **{
+        f"{kind.__name__} / with label times": (
+            partial(ours, kind),
+            partial(with_label_times, kind),
+        )
+        for kind in (BR, ABR, Linear)
+    },
     "BR / BR with delay 48": (partial(ours, BR), partial(ours, BR, delay=48)),
     "HBP / torch HBP": (
         partial(ours, HBP, lr=0.001, **PAPER),
@@ -109,6 +139,8 @@ def main():
     threadpool_limits(1)
     print(f"Samples per second: medians of {ROUNDS} rounds, and the range of the ratio")
     for name, pair in PAIRS.items():
+        if not any(word in name for word in sys.argv[1:] or [""]):
+            continue
         rounds = [[measure() for measure in pair] for _ in range(ROUNDS)]
         first, second = map(statistics.median, zip(*rounds, strict=True))
         ratios = [a / b for a, b in rounds]

@@ -1,16 +1,34 @@
 # ABR with each of its experts silenced in turn.
-defaults: [drift_types]
 study:
-  models: [abr, no_sharp, no_smooth, no_linear, no_network, no_logistic, no_last, no_short, no_long, equal_votes]
-  seeds: 5
+  datasets: [electricity, weather, hyperplane_short, agrawal, rbf_many_classes, led_runs, regions]
+  models:
+    - abr
+    - no_history
+    - no_past_trees
+    - no_long_trees
+    - no_short_trees
+    - no_label_history
+    - no_last
+    - no_sharp
+    - no_smooth
+    - no_linear
+    - no_network
+    - no_logistic
+    - no_short
+    - no_long
+  seeds: 2
   notebook: ablation
   variants:
+    no_history: {base: abr, history: false}
+    no_past_trees: {base: abr, without: [past_trees]}
+    no_long_trees: {base: abr, without: [long_trees]}
+    no_short_trees: {base: abr, without: [short_trees]}
+    no_label_history: {base: abr, without: [label_history]}
+    no_last: {base: abr, without: [last_label]}
     no_sharp: {base: abr, without: [sharp_rls]}
     no_smooth: {base: abr, without: [smooth_rls]}
     no_linear: {base: abr, without: [linear_rls]}
     no_network: {base: abr, without: [network]}
     no_logistic: {base: abr, without: [logistic]}
-    no_last: {base: abr, without: [last_label]}
     no_short: {base: abr, without: [short_memory]}
     no_long: {base: abr, without: [long_memory]}
-    equal_votes: {base: abr, stack_lr: 1.0e-12}

@@ -91,6 +91,21 @@ class StudyResults:
         setting = pd.Series([labels[trial] for trial in final["trial"]], final.index, "str")
         return final.assign(setting=setting, learner=(final["model"] + " " + setting).str.strip())
 
+    @cached_property
+    def compared(self) -> pd.DataFrame:
+        """`final`, for setting learners against each other under the same conditions.
+
+        A grid's `dataset.*` and `trainer.*` settings go into `dataset`, the others into `learner`.
+        """
+        streams, learners = [], []
+        for trial in (self.trials[position] for position in self.final["trial"]):
+            varied = trial.params if trial.phase == Phase.GRID else {}
+            conditions = {k: v for k, v in varied.items() if k.startswith(("dataset.", "trainer."))}
+            own = {key: value for key, value in varied.items() if key not in conditions}
+            streams.append(f"{trial.dataset} {settings_label(conditions, digits=10)}".strip())
+            learners.append(f"{trial.model} {settings_label(own, digits=10)}".strip())
+        return self.final.assign(dataset=streams, learner=learners)
+
     def runs_table(self) -> pd.DataFrame:
         columns = ["dataset", "model", "seed", "status", *_SCORES[:_N_LEADING], *self.axes]
         if self.is_search or self.manifest.study.save_model:

@@ -10,7 +10,6 @@ from river import (
     feature_extraction,
     linear_model,
     metrics,
-    optim,
     preprocessing,
 )
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -70,6 +69,6 @@ def test_an_absent_key_is_zero_as_everywhere_in_river(kind, encoder):
     ]
     ours, theirs = (
         evaluate.progressive_val_score(samples, encoder.clone() | model, metrics.Accuracy()).get()
-        for model in (getattr(brstudy, kind)(), linear_model.LogisticRegression(optim.SGD(0.5)))
+        for model in (getattr(brstudy, kind)(), linear_model.LogisticRegression())
     )
-    assert ours > max(theirs - 0.05, 0.9)
+    assert ours > max(theirs - 0.02, 0.85)

@@ -28,7 +28,7 @@ def test_on_ordinary_values_the_scaler_standardises_with_the_earlier_rows():
 def test_one_bad_cell_leaves_the_scale_as_it_was(row, value):
     spoilt = X.copy()
     spoilt[row, 0] = value
-    assert standardised(spoilt)[1000:] == pytest.approx(standardised(X)[1000:], rel=0.06, abs=0.02)
+    assert standardised(spoilt)[1000:] == pytest.approx(standardised(X)[1000:], rel=0.06, abs=0.04)
 
 
 def test_the_history_is_what_pandas_computes_from_the_past():

@@ -126,6 +126,11 @@ def test_the_comparison_marks_ties_losers_and_thin_evidence(here, capsys):
     [
         ("ablation", ["dataset=sine"], ["ablation.csv", "drift_response.csv"]),
         ("drift_types", ["study.datasets=[sea,regions]"], ["drift_types.csv", "drift_types.pdf"]),
+        (
+            "real_streams",
+            ["dataset=rbf", "study.models=[br,refit,label_history]"],
+            ["accuracy.csv", "log_loss.csv"],
+        ),
         ("label_delay", ["dataset=rbf"], ["sensitivity.csv", "curves.pdf"]),
         (
             "br_search",

@@ -5,12 +5,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import online_model
+from helpers import events_frame, online_model
 from learner_cases import LEARNERS, STREAM, UNSAVABLE, X, config, reference, y
 
 import brstudy
 from brstudy.errors import UserError
 from brstudy.serving.savable import require_savable
+from brstudy.streams.files.stream import FileStream
 
 
 @pytest.mark.parametrize("name", [name for name in LEARNERS if name not in UNSAVABLE])
@@ -60,3 +61,44 @@ def test_a_file_cannot_reach_other_code_through_a_bundled_module(target):
     ):
         with pytest.raises(UserError, match="only compiled, bundled learners"):
             require_savable(config_)
+
+
+def trained_on_events(name, tmp_path):
+    frame = events_frame(1200)[600:]
+    frame.to_csv(tmp_path / "e.csv", index=False)
+    model = online_model(config(name), FileStream(str(tmp_path / "e.csv"), "state"))
+    model.learn(frame, frame["state"])
+    return model, frame
+
+
+@pytest.mark.parametrize("name", ["abr", "br", "linear", "refit"])
+def test_a_category_that_first_appears_in_service_is_learnt(name, tmp_path):
+    model, frame = trained_on_events(name, tmp_path)
+    newcomers = frame[:300].assign(site="east", state="fault")
+    mixed = pd.concat([newcomers, frame[:300]]).sample(frac=1, random_state=0)
+    model.learn(mixed, mixed["state"])
+    model.save(tmp_path)
+    model, unseen = brstudy.load_model(tmp_path), frame[300:]
+    assert (model.predict(unseen.assign(site="east")) == "fault").mean() > 0.85
+    assert (model.predict(unseen) == unseen["state"]).mean() > 0.8
+
+
+@pytest.mark.parametrize("name", ["abr", "linear"])
+def test_a_class_that_first_appears_in_service_is_learnt(name, tmp_path):
+    model, frame = trained_on_events(name, tmp_path)
+    later = events_frame(4000, seed=1)[2000:]
+    later.loc[later["temp"] < 17, "state"] = "frost"
+    model.learn(later[:1500], later["state"][:1500])
+    model.save(tmp_path)
+    model = brstudy.load_model(tmp_path)
+    assert model.classes == ["fault", "ok", "frost"]
+    assert (model.predict(later[1500:].query("temp < 16")) == "frost").mean() > 0.9
+    assert (model.predict(frame.query("temp > 25")) == frame.query("temp > 25")["state"]).all()
+
+
+def test_a_learner_that_cannot_add_a_class_says_so_and_loses_nothing(tmp_path):
+    model, frame = trained_on_events("br", tmp_path)
+    before = model.predict_proba(frame)
+    with pytest.raises(UserError, match="BR cannot learn a new class"):
+        model.learn(frame[:2], ["ok", "frost"])
+    assert model.predict_proba(frame).equals(before)

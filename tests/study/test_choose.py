@@ -1,14 +1,20 @@
 """`+study=choose`."""
 
+import html
+import os
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import events_frame, install_faulty, make_learner
+from helpers import events_frame, flights_frame, install_faulty, make_learner
+from sklearn.metrics import balanced_accuracy_score
 
 import brstudy
 from brstudy.errors import UserError
 from brstudy.evaluation.prequential import run_prequential
 from brstudy.evaluation.protocol import Protocol
+from brstudy.reports.results import load_study
 from brstudy.streams.files.stream import FileStream
 
 FILE = ["+study=choose", "dataset=file", "dataset.path=e.csv", "dataset.target=state"]
@@ -63,3 +69,60 @@ def test_choose_says_when_the_winner_cannot_be_saved(here, capsys):
     events_frame().to_csv("e.csv")
     brstudy.run_study(*QUICK, "model=faulty")
     assert "faulty was not saved: it uses faulty.Faulty" in capsys.readouterr().out
+
+
+def test_a_margin_is_the_difference_of_the_pooled_scores_on_the_checking_part(here, capsys):
+    frame = events_frame(1000)
+    frame.assign(state=np.where(frame["temp"] > 24, "fault", "ok")).to_csv("e.csv")
+    runs = brstudy.run_study(*QUICK, "study.models=[linear]", "study.objective=balanced_accuracy")
+    output = capsys.readouterr().out
+    standings = pd.read_csv("reports/choose/standings.csv")
+    assert standings["choice"].is_monotonic_decreasing
+
+    phase = "default" if pd.isna(standings["settings"][0]) else "tuned"
+    trace = load_study("choose").trace(runs.loc[runs["phase"] == phase, "run_id"].iloc[0])[650:]
+    score = 100 * balanced_accuracy_score(trace["label"], trace["prediction"])
+    assert f"{score:.2f}% balanced accuracy" in output
+    margin = re.search(r"\(majority\): ([-+.\d]+)", output)[1]
+    assert float(margin) == pytest.approx(score - 50, abs=0.01)
+
+
+def test_tuning_sees_no_label_that_comes_after_its_part(here):
+    frame = flights_frame(800).dropna(subset="status").reset_index(drop=True)
+    end_of_tuning = frame["due"][int(0.3 * len(frame)) - 1]
+    is_unknown = ~(frame["landed"] < end_of_tuning)
+    assert is_unknown[:200].any()
+    flipped = frame["status"].map({"late": "on time", "on time": "late"})
+    trials = []
+    for status in (frame["status"], flipped.where(is_unknown, frame["status"])):
+        frame.assign(state=status).drop(columns="status").to_csv("e.csv", index=False)
+        brstudy.run_study(*QUICK, "dataset.label_time=landed", "study.models=[linear_history]")
+        trials.append(pd.read_csv("reports/choose/trials.csv"))
+    assert trials[0]["value"].nunique() > 1
+    pd.testing.assert_frame_equal(*trials)
+
+
+def test_the_page_states_its_assumptions_and_shows_classes_thresholds_and_calibration(here):
+    flights_frame(1200).rename(columns={"status": "state"}).to_csv("e.csv", index=False)
+    models = "study.models=[linear,linear_history,refit]"
+    brstudy.run_study(*QUICK, "dataset.label_time=landed", models, "report=true")
+    page = html.unescape((here / "reports/choose/report.html").read_text())
+    for words in ("at its time in 'landed'", "refitting: ", "reading the row alone: ", "recall"):
+        assert words in page
+    assert {"calibration.pdf", "thresholds.csv"} < set(os.listdir(here / "reports/choose"))
+
+
+def test_a_column_that_gives_the_label_away_is_named_above_the_recommendation(here, capsys):
+    frame = events_frame(600)
+    frame.assign(state=np.where(frame["load"] > 0.6, "fault", "ok")).to_csv("e.csv")
+    brstudy.run_study(*QUICK, "study.models=[linear]")
+    assert re.search(r"Check first.*'dataset.drop=\[load\]'.\nUse linear", capsys.readouterr().out)
+
+
+def test_choose_keeps_the_defaults_if_tuning_would_see_one_class(here, capsys):
+    frame = events_frame(600)
+    frame.loc[:250, "state"] = "ok"
+    frame.to_csv("e.csv")
+    runs = brstudy.run_study(*QUICK, "study.models=[linear]")
+    assert "tuning" not in set(runs["phase"])
+    assert "The default settings were kept: only one class" in capsys.readouterr().out

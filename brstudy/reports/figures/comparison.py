@@ -23,7 +23,7 @@ def critical_difference_figure(study: StudyResults) -> Plot | None:
         ax=figure.add_subplot(),
         label_fmt_left="{label} ({rank:.1f})  ",
         label_fmt_right="  ({rank:.1f}) {label}",
-        color_palette=palette(study.final["learner"].unique()),
+        color_palette=palette(study.compared["learner"].unique()),
     )
     caption = (
         "Average ranks. A bar joins learners that Holm-corrected Wilcoxon tests cannot tell apart."
@@ -41,7 +41,7 @@ def speed_figure(study: StudyResults) -> Plot | None:
     if data.empty:
         return None
     figure, (ax,) = panels(1, 1, 3.6)
-    colours = palette(study.final["learner"].unique())
+    colours = palette(study.compared["learner"].unique())
     sns.scatterplot(
         data,
         x="samples_per_second",
@@ -65,7 +65,7 @@ def kinds_figure(study: StudyResults) -> Plot:
     data = by_kind(study)
     data = data.assign(accuracy=100 * data["accuracy"])
     figure, (ax,) = panels(1, 1, 3.2, legend_rows=1)
-    colours = palette(study.final["learner"].unique())
+    colours = palette(study.compared["learner"].unique())
     sns.barplot(data, x="drift", y="accuracy", hue="learner", palette=colours, saturation=1, ax=ax)
     ax.set(xlabel="", ylabel="mean accuracy %")
     sns.move_legend(ax, "lower center", bbox_to_anchor=(0.5, 1), ncols=7, title=None, frameon=False)

@@ -45,10 +45,16 @@ def accuracy_table(study: StudyResults) -> Table:
     return metric_table(study, "accuracy")
 
 
+def second_table(study: StudyResults) -> Table | None:
+    """Log loss beside any other objective, and accuracy beside log loss."""
+    metric = "accuracy" if study.objective.name == "log_loss" else "log_loss"
+    return metric_table(study, metric) if study.compared[metric].notna().any() else None
+
+
 @lru_cache(maxsize=4)
 def metric_table(study: StudyResults, metric: str) -> Table:
-    data, sign = summarise(study.final, KEYS, metric, study), METRICS[metric].sign
-    trials = dict(iter(study.final.groupby(KEYS, sort=False)))
+    data, sign = summarise(study.compared, KEYS, metric, study), METRICS[metric].sign
+    trials = dict(iter(study.compared.groupby(KEYS, sort=False)))
     is_blind = [
         study.trials[runs["trial"].iloc[0]].inputs == Inputs.LABELS for runs in trials.values()
     ]
@@ -71,9 +77,9 @@ def metric_table(study: StudyResults, metric: str) -> Table:
 
     caption = (
         f"{with_unit(metric).capitalize()}: the mean ± its 95% interval "
-        f"{interval_method(study, study.final)}. ★ best on the stream; ≈ not distinguishable from "
-        "the best (paired test, Holm-corrected per stream); † loses to no_change, majority or "
-        f"label_history, which see no feature. {scored_rows(study)}"
+        f"{interval_method(study, study.compared)}. ★ best on the stream; ≈ not "
+        "distinguishable from the best (paired test, Holm-corrected per stream); † loses to "
+        f"no_change, majority or label_history, which see no feature. {scored_rows(study)}"
     )
     return Table(metric, caption, data, _marked(study, data, metric))
 
@@ -109,7 +115,7 @@ def ranks_table(study: StudyResults) -> Table | None:
     if (found := ranking(study)) is None:
         return None
     scores, objective = _complete_scores(study), study.objective
-    runs = study.final[study.final["dataset"].isin(scores.index)].groupby("learner")
+    runs = study.compared[study.compared["dataset"].isin(scores.index)].groupby("learner")
     data = pd.DataFrame({"rank": found.ranks, objective.name: scores.mean()}).loc[found.ranks.index]
     data["p_against_first"] = found.wilcoxon_p[found.ranks.index[0]]
     data = data.join(runs[[name for name in _OTHER_SCORES if name not in data]].mean())
@@ -169,7 +175,7 @@ def _baseline_findings(study: StudyResults, scored: pd.DataFrame) -> list[str]:
     for name in BASELINES:
         losers = scored[scored[f"loses_to_{name}"]].groupby("dataset", sort=False)["learner"]
         lines += [f"On {on}, {name} beats {listed(who)}." for on, who in losers.agg(list).items()]
-    means = study.final.groupby("dataset", sort=False)[
+    means = study.compared.groupby("dataset", sort=False)[
         ["label_history_accuracy", "majority_accuracy"]
     ].mean()
     for dataset, (by_history, by_majority) in zip(means.index, means.to_numpy(), strict=True):
@@ -184,8 +190,8 @@ def _baseline_findings(study: StudyResults, scored: pd.DataFrame) -> list[str]:
 @lru_cache(maxsize=1)
 def ablation_table(study: StudyResults) -> Table:
     """Every learner against the study's first."""
-    reference, metric, rows = study.final["learner"].iloc[0], study.objective.name, []
-    for dataset, runs in study.final.groupby("dataset", sort=False):
+    reference, metric, rows = study.compared["learner"].iloc[0], study.objective.name, []
+    for dataset, runs in study.compared.groupby("dataset", sort=False):
         learners = runs.groupby("learner", sort=False)
         scores = {learner: scores_of(study, own, metric) for learner, own in learners}
         for learner, own in scores.items():
@@ -207,14 +213,14 @@ def ablation_table(study: StudyResults) -> Table:
     ]
     caption = (
         f"{with_unit(metric).capitalize()} of {reference}, and each variant's difference from it. "
-        f"* the 95% interval of the paired difference, {interval_method(study, study.final)}, "
+        f"* the 95% interval of the paired difference, {interval_method(study, study.compared)}, "
         f"excludes zero. {scored_rows(study)}"
     )
     return Table("ablation", caption, data, shown)
 
 
 def ablation_findings(study: StudyResults) -> list[str]:
-    data, reference = ablation_table(study).data, study.final["learner"].iloc[0]
+    data, reference = ablation_table(study).data, study.compared["learner"].iloc[0]
     objective, variants = (
         study.objective,
         data[data["learner"] != reference].dropna(subset="change"),

@@ -8,10 +8,10 @@ from brstudy.study.manifest import Phase
 from brstudy.support.words import counted, listed
 
 
-def unequal_conditions(study: StudyResults) -> list[str]:
-    """What the learners did not share."""
-    learners = study.final.drop_duplicates(["dataset", "learner"])
-    trials = [(row.learner, study.trials[row.trial]) for row in learners.itertuples()]
+def unequal_conditions(study: StudyResults, by: str = "learner") -> list[str]:
+    """What the learners did not share. The column `by` names them."""
+    learners = study.compared.drop_duplicates(["dataset", by])
+    trials = [(getattr(row, by), study.trials[row.trial]) for row in learners.itertuples()]
     lines = []
     readers = {
         inputs: dict.fromkeys(name for name, trial in trials if trial.inputs == inputs)

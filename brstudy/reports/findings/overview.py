@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from brstudy.config.labels import settings_label
 from brstudy.evaluation.metrics import BASELINES
 from brstudy.reports.findings.conditions import scored_rows
 from brstudy.reports.findings.wording import NONE, mean_cell, number, summarise
@@ -28,11 +27,11 @@ def caveats(study: StudyResults) -> list[str]:
 
 def datasets_table(study: StudyResults) -> Table:
     """A dataset has a row for each form that the study's settings give it."""
-    runs = study.final
+    runs = study.compared
     facts = pd.DataFrame([vars(study.stream(trial)) for trial in runs["trial"]], runs.index)
     columns = ["n_samples", "n_features", "n_classes", "drift_kind", "n_drifts"]
     baselines = [f"{name}_accuracy" for name in BASELINES]
-    keys = pd.concat([_stream_names(study), facts[columns].astype({"n_drifts": "Int64"})], axis=1)
+    keys = pd.concat([runs["dataset"], facts[columns].astype({"n_drifts": "Int64"})], axis=1)
     groups = pd.concat([keys, runs[baselines]], axis=1).groupby(
         list(keys), sort=False, dropna=False
     )
@@ -55,16 +54,6 @@ def datasets_table(study: StudyResults) -> Table:
         "the most frequent one, and a forecast from all earlier labels."
     )
     return Table("datasets", caption, data, shown)
-
-
-def _stream_names(study: StudyResults) -> pd.Series:
-    """Per final run, its dataset with the varied settings that change the stream or its scoring."""
-    names = []
-    for position in study.final["trial"]:
-        trial = study.trials[position]
-        own = {key: value for key, value in trial.params.items() if not key.startswith("model.")}
-        names.append(f"{trial.dataset} {settings_label(own)}".strip())
-    return pd.Series(names, study.final.index, name="dataset")
 
 
 def failures_table(study: StudyResults) -> Table | None:

@@ -7,13 +7,14 @@ from functools import lru_cache
 import pandas as pd
 
 from brstudy.config.labels import settings_label
-from brstudy.evaluation.metrics import BASELINES, LEARNER, METRICS, Part, Unit
+from brstudy.evaluation.metrics import BASELINES, LEARNER, METRICS, Part
 from brstudy.evaluation.statistics import Interval, interval
 from brstudy.learners.base import Inputs
 from brstudy.reports.findings.conditions import label_timing
 from brstudy.reports.findings.drift_causes import drift_findings
 from brstudy.reports.findings.standings import Contest, contests
 from brstudy.reports.findings.wording import (
+    amount,
     difference_cell,
     difference_unit,
     interval_cell,
@@ -128,8 +129,7 @@ class _Recommendation:
     def _verdict(self, beats_baselines: bool) -> str:
         objective, contest = self.study.objective, self.contest
         scores = scores_of(self.study, contest.runs(self.winner), objective.name, contest.quoted)
-        unit = "%" if objective.unit == Unit.SHARE else ""
-        score = f"{number(scores[0].mean(), objective.name)}{unit} {objective.title}"
+        score = f"{amount(scores[0].mean(), objective)} {objective.title}"
         name = contest.name(self.winner)
         if not beats_baselines or self.study.trials[self.winner].inputs == Inputs.LABELS:
             doubt = f"Nothing clearly beats the trivial baselines{self.where}."

@@ -7,16 +7,20 @@ import pandas as pd
 
 from brstudy.config.labels import key_label
 from brstudy.evaluation.statistics import ALPHA, effect_p_value, holm
+from brstudy.reports.findings.conditions import scored_rows, unequal_conditions
 from brstudy.reports.findings.wording import (
     NONE,
+    amount,
     by_seed,
     mean_cell,
-    number,
     p_cell,
+    range_cell,
     spread,
     summarise,
+    with_unit,
 )
 from brstudy.reports.results import CELL, StudyResults
+from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
 from brstudy.support.words import listed
 
@@ -36,57 +40,66 @@ MAX_COLUMNS = 8
 
 @lru_cache(maxsize=1)
 def sensitivity_table(study: StudyResults) -> Table:
+    metric = study.objective.name
     runs = study.final.assign(setting=study.final["setting"].replace("", "default"))
-    data = summarise(runs, [*CELL, "setting"])
+    data = summarise(runs, [*CELL, "setting"], metric)
     firsts = runs.drop_duplicates([*CELL, "setting"])
     for place, axis in enumerate(study.axes, len(CELL)):
         data.insert(place, axis, firsts[axis].to_numpy())
-    groups = runs.groupby([*CELL, "setting"], sort=False)
-    data["no_change"] = groups["no_change_accuracy"].mean().to_numpy()
+    data["no_change"] = [
+        scores_of(study, own, metric, who="no_change")[0].mean()
+        for _, own in runs.groupby([*CELL, "setting"], sort=False)
+    ]
 
     cells = runs.groupby(CELL, sort=False)
-    p_values = {cell: effect_p_value(by_seed(group, "setting")) for cell, group in cells}
+    p_values = {cell: effect_p_value(by_seed(group, "setting", metric)) for cell, group in cells}
     adjusted = dict(zip(p_values, holm(list(p_values.values())), strict=True))
     data["p_value"] = [adjusted[cell] for cell in zip(data["dataset"], data["model"], strict=True)]
     data["exceeds_seed_noise"] = (data["p_value"] < ALPHA).where(data["p_value"].notna())
-    if about_the_paper := study.axes == ["model.delta"] and "br" in study.models:
+    if study.axes == ["model.delta"] and "br" in study.models and metric == "accuracy":
         data["paper"] = data["dataset"].map(PAPER).where(data["model"] == "br")
-
-    rows = CELL if len(study.models) > 1 else CELL[:1]
-    if data["setting"].nunique() <= MAX_COLUMNS:
-        shown, lines = spread(data, rows, "setting", mean_cell), data.groupby(CELL, sort=False)
-    else:
-        shown = data[[*rows, "setting"]].assign(accuracy=[mean_cell(r) for r in data.itertuples()])
-        lines = data.groupby([*CELL, "setting"], sort=False)
-    if about_the_paper:
-        shown["paper, δ=2 → 10"] = [
-            text if pd.notna(text) else NONE for text in lines["paper"].first()
-        ]
-    shown["no-change"] = [_range(group["no_change"]) for _, group in lines]
-    shown["beyond seed noise?"] = [_verdict(p) for p in lines["p_value"].first()]
     caption = (
-        "Accuracy in percent: the mean over seeds ± its 95% interval. The last column is a "
-        "repeated-measures ANOVA over the seeds, Holm-corrected across the rows."
+        f"{with_unit(metric).capitalize()}: the mean over seeds ± its 95% interval. The last "
+        "column is a repeated-measures ANOVA over the seeds, with Greenhouse and Geisser's "
+        f"correction, Holm-corrected across the rows. {scored_rows(study)}"
     )
-    return Table("sensitivity", caption, data, shown)
+    return Table("sensitivity", caption, data, _shown(study, data))
+
+
+def _shown(study: StudyResults, data: pd.DataFrame) -> pd.DataFrame:
+    metric, rows = study.objective.name, CELL if len(study.models) > 1 else CELL[:1]
+    if data["setting"].nunique() <= MAX_COLUMNS:
+        shown = spread(data, rows, "setting", lambda row: mean_cell(row, metric))
+        lines = data.groupby(CELL, sort=False)
+    else:
+        shown = data[[*rows, "setting"]].copy()
+        shown[study.objective.title] = [mean_cell(row, metric) for row in data.itertuples()]
+        lines = data.groupby([*CELL, "setting"], sort=False)
+    if "paper" in data:
+        shown["paper, δ=2 → 10"] = lines["paper"].first().fillna(NONE).to_numpy()
+    shown["no-change"] = [range_cell(group["no_change"], metric) for _, group in lines]
+    shown["beyond seed noise?"] = [_verdict(p) for p in lines["p_value"].first()]
+    return shown
 
 
 def sensitivity_findings(study: StudyResults) -> list[str]:
-    data = sensitivity_table(study).data.dropna(subset="mean")
+    data, objective = sensitivity_table(study).data.dropna(subset="mean"), study.objective
     subject = listed([key_label(axis) for axis in study.axes])
     label = data["dataset"] + (" " + data["model"] if len(study.models) > 1 else "")
     effects, flat, untested, flattered = [], [], [], []
     for name, rows in data.groupby(label, sort=False):
-        worst, best = rows.loc[rows["mean"].idxmin()], rows.loc[rows["mean"].idxmax()]
+        merits = objective.sign * rows["mean"]
+        worst, best = rows.loc[merits.idxmin()], rows.loc[merits.idxmax()]
         if math.isnan(best["p_value"]):
             untested.append(name)
         elif best["p_value"] < ALPHA:
-            text = f"{name}: from {number(worst['mean'])}% at {worst['setting']} to "
-            text += f"{number(best['mean'])}% at {best['setting']}."
-            effects.append((best["mean"] - worst["mean"], text))
+            ends = [
+                f"{amount(end['mean'], objective)} at {end['setting']}" for end in (worst, best)
+            ]
+            effects.append((merits.max() - merits.min(), f"{name}: from {ends[0]} to {ends[1]}."))
         else:
             flat.append(name)
-        if (rows["mean"] < rows["no_change"] - 1e-12).any():
+        if (merits < objective.sign * rows["no_change"] - 1e-12).any():
             flattered.append(name)
     unit, n_tested = "rows" if len(study.models) > 1 else "streams", len(effects) + len(flat)
     lines = [
@@ -94,14 +107,14 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
     ]
     if not n_tested:
         lines = [f"There are too few seeds or settings to tell the effect of {subject} from noise."]
-    lines += [text for _, text in sorted(effects, reverse=True)[:5]]
+    lines += [text for _, text in sorted(effects, reverse=True)]
     if flat:
         lines.append(f"No clear effect on {listed(flat)}.")
     if untested and n_tested:
         lines.append(f"Too few seeds or settings for a test on {listed(untested)}.")
     if flattered:
         lines.append(f"Repeating the last label beats some settings on {listed(flattered)}.")
-    return lines
+    return [*lines, *unequal_conditions(study, by="model")]
 
 
 def switching_table(study: StudyResults) -> Table | None:
@@ -133,10 +146,6 @@ def _true_drifts(study: StudyResults, trials: pd.Series) -> str:
     counts = [study.stream(trial).n_drifts for trial in trials.unique()]
     words = [NONE if count is None else str(count) for count in counts]
     return words[0] if len(set(words)) == 1 else ", ".join(words)
-
-
-def _range(values: pd.Series) -> str:
-    return " to ".join(dict.fromkeys([number(values.min()), number(values.max())]))
 
 
 def _verdict(p: float) -> str:

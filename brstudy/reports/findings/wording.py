@@ -60,6 +60,11 @@ def number(value: float, metric: str = "accuracy", signed: bool = False) -> str:
     return f"{value:{sign},.0f}" if abs(value) >= 100 else f"{value:{sign}.3g}"
 
 
+def amount(value: float, metric: Metric) -> str:
+    """In a sentence."""
+    return number(value, metric.name) + ("%" if metric.unit == Unit.SHARE else "")
+
+
 def with_unit(metric: str) -> str:
     """The title of a column or an axis."""
     found = METRICS[metric]

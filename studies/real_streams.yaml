@@ -1,0 +1,10 @@
+# ABR, its rivals and the baselines on the real streams that papers use, prompt and late.
+study:
+  datasets: [electricity, weather, airlines, covertype, poker, nomao, insects, rialto]
+  models: [abr, br, refit, linear, no_change, majority, label_history]
+  variants:
+    refit: {features: history}
+  seeds: auto
+  grid:
+    trainer.label_delay: [0, 100]
+  notebook: comparison
