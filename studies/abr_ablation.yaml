@@ -16,7 +16,7 @@ study:
     - no_logistic
     - no_short
     - no_long
-  seeds: 2
+  seeds: 1
   notebook: ablation
   variants:
     no_history: {base: abr, history: false}

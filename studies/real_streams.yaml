@@ -4,7 +4,7 @@ study:
   models: [abr, br, refit, linear, no_change, majority, label_history]
   variants:
     refit: {features: history}
-  seeds: auto
+  seeds: 1  # the intervals come from the stretches of each stream
   grid:
     trainer.label_delay: [0, 100]
   notebook: comparison

@@ -4,6 +4,7 @@ import shutil
 
 import pandas as pd
 import pytest
+from sklearn.metrics import log_loss
 from helpers import ROOT, events_frame
 
 from brstudy import load_model, load_results
@@ -38,3 +39,32 @@ def test_every_saved_learner_goes_on_as_it_did(version_1):
     for name in expected:
         predictions = load_model(version_1 / "models" / name).learn(rest, rest["state"])
         assert (predictions == expected[name]).mean() >= 0.98, name  # processors round differently
+
+
+@pytest.fixture(scope="module")
+def version_2(tmp_path_factory):
+    shutil.unpack_archive(
+        FIXTURES / "format-2.tar.xz", folder := tmp_path_factory.mktemp("v2"), filter="data"
+    )
+    return folder
+
+
+def test_a_store_with_probabilities_and_label_times_opens_whole(version_2):
+    expected, runs = pd.read_csv(version_2 / "runs.csv"), load_results("choose", version_2)
+    assert list(runs["run_id"]) == list(expected["run_id"])
+    assert list(runs["log_loss"]) == pytest.approx(list(expected["log_loss"]))
+    (whole,) = runs[runs["phase"] == "model"].itertuples()
+    trace = load_study("choose", version_2).trace(whole.run_id)
+    assert log_loss(trace["label"], trace["p_1"]) == pytest.approx(whole.log_loss, abs=1e-4)
+    publish("choose", version_2)
+    assert load_model(version_2 / "reports/choose/model").classes == ["late", "on time"]
+
+
+def test_every_learner_saved_with_its_history_goes_on_as_it_did(version_2):
+    rest, expected = (pd.read_csv(version_2 / name) for name in ("rest.csv", "continued.csv"))
+    assert expected.shape == (100, 16)
+    for name in expected:
+        model = load_model(version_2 / "models" / name)
+        model.learn(rest, rest["status"])
+        found = model.predict_proba(rest)["late"]
+        assert list(found) == pytest.approx(list(expected[name]), abs=0.01), name

@@ -29,6 +29,7 @@ class Grid:
         self.known_trials = [
             factory.trial(point, Phase.GRID, seeds) for point in cell.grid_points()
         ]
+        self.n_runs = len(self.known_trials) * len(seeds)
         self.n_open, self.objectives = len(self.known_trials), definition.study.objectives
         self.space = {key: _as_range(values) for key, values in cell.grid.items()}
         key = digest([trial.key for trial in self.known_trials], self.objectives)[:12]

@@ -77,7 +77,8 @@ class StudyRunner:
         ledger = Ledger(open_store(self.directory).experiment(self.definition.name))
         ledger.trials += [trial for part in self.parts for trial in part.known_trials]
         self._write_manifest(ledger, finished=False)
-        coordinator = Coordinator(ledger, self._executor, self.scratch, self.definition.n_runs)
+        n_runs = sum(part.n_runs for part in self.parts)
+        coordinator = Coordinator(ledger, self._executor, self.scratch, n_runs)
         coordinator.without_data, completed = set(self.missing_data), False
         try:
             optuna_store = OptunaStore(self.root)

@@ -56,6 +56,11 @@ class Search:
         self.name = f"{definition.name}/{cell.base.dataset}/{cell.base.model}/{self.key}"
         self.history: list[FrozenTrial] = []
 
+    @property
+    def n_runs(self) -> int:
+        """At most: the trials, the winner and the defaults."""
+        return (self.n_trials + 2 if self.n_trials else 1) * len(self.seeds)
+
     def plans(self, ledger: Ledger, optuna_store: OptunaStore) -> list[Plan]:
         return [self._plan(ledger, optuna_store)]
 
