@@ -175,6 +175,9 @@ FAULTY = """
                 self.pause = 0
             if self.fault == "raise" and self.seed == 1:
                 raise RuntimeError("out of luck")
+            if self.fault == "hang" and self.seed == 1:
+                Path("hanging").touch()
+                sum(range(10**15))  # holds the GIL
             if self.fault == "kill" and self.seed == 1:
                 os.kill(os.getpid(), 9)
             if self.fault == "kill_once" and not Path("killed").exists():

@@ -4,8 +4,8 @@ import shutil
 
 import pandas as pd
 import pytest
-from sklearn.metrics import log_loss
 from helpers import ROOT, events_frame
+from sklearn.metrics import brier_score_loss
 
 from brstudy import load_model, load_results
 from brstudy.api import publish
@@ -55,7 +55,7 @@ def test_a_store_with_probabilities_and_label_times_opens_whole(version_2):
     assert list(runs["log_loss"]) == pytest.approx(list(expected["log_loss"]))
     (whole,) = runs[runs["phase"] == "model"].itertuples()
     trace = load_study("choose", version_2).trace(whole.run_id)
-    assert log_loss(trace["label"], trace["p_1"]) == pytest.approx(whole.log_loss, abs=1e-4)
+    assert brier_score_loss(trace["label"], trace["p_1"]) == pytest.approx(whole.brier, abs=1e-5)
     publish("choose", version_2)
     assert load_model(version_2 / "reports/choose/model").classes == ["late", "on time"]
 

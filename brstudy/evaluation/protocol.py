@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-from annotated_types import Ge, Le
+from annotated_types import Ge, Gt, Le
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from brstudy.errors import UserError
@@ -41,6 +41,7 @@ class Protocol:
     score_pending: bool = True  # whether a label that has not come by the end is scored
     check_from: Count | None = None  # the scored samples before and from here are also scored apart
     keep_probabilities: bool = True  # in the trace
+    timeout: Annotated[float, Gt(0), Le(1e7)] | None = None  # seconds; the executor enforces it
 
     def length(self, stream: Stream) -> int:
         n = min(stream.n_samples, self.max_samples or stream.n_samples)

@@ -6,6 +6,7 @@ import secrets
 import shutil
 import sys
 import threading
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from brstudy.errors import UserError
 from brstudy.execution.executor import Callback, Executor
 from brstudy.execution.identity import CodeIdentity, user_sources
 from brstudy.execution.jobs import Job, Outcome, execute, lost
+from brstudy.execution.local import WorkerProcess
 
 _MAY_JOIN = 256  # workers that a batch system may add later, and that should find work
 _identities: dict[str, CodeIdentity] = {}  # on a worker, for the study it is serving
@@ -118,6 +120,9 @@ def _execute(job: Job, folder_name: str) -> Outcome:
             _identities[folder_name] = CodeIdentity()
             threadpool_limits(1)
         identity = _identities[folder_name]
+    if job.timeout:  # a thread cannot be stopped, so the run gets a process of its own
+        with closing(WorkerProcess(workspace / folder_name)) as process:
+            return process.run(job)
     return execute(job, workspace / folder_name, identity)
 
 

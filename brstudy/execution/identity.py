@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+import sysconfig
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -34,8 +35,8 @@ def user_sources(config: Mapping[str, Any]) -> dict[str, bytes]:
     """The files behind the config's targets that are not part of an installed package."""
     sources = {}
     for module in _modules(config):
-        if not module.startswith("brstudy.") and (root := _source_root(module)):
-            for path in source_files(module, root):
+        if not module.startswith("brstudy.") and (roots := _source_roots(module)):
+            for path, root in source_files(module, roots).items():
                 if not path.is_relative_to(PACKAGE):
                     sources[path.relative_to(root).as_posix()] = path.read_bytes()
     return sources
@@ -65,8 +66,8 @@ def _modules(config: Mapping[str, Any]) -> Iterator[str]:
 def _module_digest(module: str) -> str:
     if module.startswith("brstudy."):
         return code_digest(module)
-    if root := _source_root(module):
-        return code_digest(module, root)
+    if roots := _source_roots(module):
+        return code_digest(module, roots)
     package = sys.modules[module.partition(".")[0]]
     source = _file(module).read_text("utf-8") if _file(module).suffix == ".py" else ""
     return digest(str(getattr(package, "__version__", "")), source)
@@ -76,10 +77,17 @@ def _file(module: str) -> Path:
     return Path(getattr(sys.modules[module], "__file__", None) or "").absolute()
 
 
-def _source_root(module: str) -> Path | None:
-    """The folder that `module` is imported from, unless it is an installed package."""
+def _source_roots(module: str) -> list[Path]:
+    """The user's folders that `module` may import from; none if it is an installed package."""
     path = _file(module)
-    if path.suffix != ".py" or {"site-packages", "dist-packages"} & set(path.parts):
-        return None
+    if path.suffix != ".py" or _is_installed(path):
+        return []
     depth = module.count(".")
-    return path.parents[depth + 1 if path.stem == "__init__" else depth]
+    own = path.parents[depth + 1 if path.stem == "__init__" else depth]
+    folders = [Path(entry).absolute() for entry in sys.path]
+    return [folder for folder in (*folders, own) if not _is_installed(folder)]
+
+
+def _is_installed(path: Path) -> bool:
+    in_packages = {"site-packages", "dist-packages"} & set(path.parts)
+    return bool(in_packages) or path.is_relative_to(sysconfig.get_path("stdlib"))

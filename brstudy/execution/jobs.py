@@ -24,6 +24,10 @@ class Job:
     keep_model: bool = False
     version: str = __version__
 
+    @property
+    def timeout(self) -> float | None:
+        return self.config["trainer"].get("timeout")
+
 
 @dataclass
 class Outcome:

@@ -5,8 +5,10 @@ import pickle
 import queue
 import subprocess
 import sys
+import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from brstudy.execution.executor import Callback, Executor
@@ -28,8 +30,8 @@ class LocalExecutor(Executor):
 
     def __init__(self, n_workers: int, folder: Path) -> None:
         self.n_workers = n_workers
-        self.workers = [_Worker(folder) for _ in range(n_workers)]
-        self.idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        self.workers = [WorkerProcess(folder) for _ in range(n_workers)]
+        self.idle: queue.SimpleQueue[WorkerProcess] = queue.SimpleQueue()
         for worker in self.workers:
             self.idle.put(worker)
         self.threads = ThreadPoolExecutor(n_workers)
@@ -52,7 +54,7 @@ class LocalExecutor(Executor):
         done(outcome)
 
 
-class _Worker:
+class WorkerProcess:
     def __init__(self, folder: Path) -> None:
         self.folder, self.closed = folder, False
         self.process: subprocess.Popen[bytes] | None = None
@@ -61,8 +63,12 @@ class _Worker:
         for _ in range(ATTEMPTS):
             process = self.process = self.process or self._start()
             assert process.stdin and process.stdout
+            overdue = threading.Event()
             if not self.closed:
-                with suppress(OSError, EOFError, pickle.UnpicklingError):
+                with (
+                    suppress(OSError, EOFError, pickle.UnpicklingError),
+                    _killing_after(job.timeout, process, overdue),
+                ):
                     pickle.dump(job, process.stdin)
                     process.stdin.flush()
                     return pickle.load(process.stdout)
@@ -70,6 +76,8 @@ class _Worker:
             process.kill()
             with suppress(OSError):
                 process.communicate()
+            if overdue.is_set():
+                return lost(f"it ran for more than trainer.timeout={job.timeout:g} seconds")
             if self.closed:
                 break
         return lost(f"the worker died (exit status {process.wait()})")
@@ -88,3 +96,22 @@ class _Worker:
             env=os.environ | ONE_THREAD | {"PYTHONPATH": import_path()},
             start_new_session=True,  # Ctrl-C is for the coordinator to handle
         )
+
+
+@contextmanager
+def _killing_after(
+    seconds: float | None, process: "subprocess.Popen[bytes]", overdue: threading.Event
+) -> Iterator[None]:
+    """From outside, since a hung learner may hold the worker's GIL."""
+
+    def kill() -> None:
+        overdue.set()
+        process.kill()
+
+    timer = threading.Timer(seconds or 0, kill)
+    if seconds:
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

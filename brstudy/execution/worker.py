@@ -1,14 +1,18 @@
 """A local worker process: pickled jobs on standard input, outcomes on standard output."""
 
+import ctypes
 import os
 import pickle
 import queue
+import signal
 import sys
 import threading
 from pathlib import Path
 
 from brstudy.execution.identity import CodeIdentity
 from brstudy.execution.jobs import Job, execute
+
+_PR_SET_PDEATHSIG = 1
 
 
 def serve(folder: Path) -> None:
@@ -36,5 +40,12 @@ def serve(folder: Path) -> None:
             os._exit(0)
 
 
+def _die_with_parent() -> None:
+    """The listening thread cannot end a worker whose learner holds the GIL; Linux can."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
 if __name__ == "__main__":
+    _die_with_parent()
     serve(Path(sys.argv[1]))

@@ -5,17 +5,15 @@ import io
 import os
 from collections.abc import Sequence
 from html import escape
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from brstudy.reports.findings.overview import caveats
+from brstudy.reports.output.folder import remember_outputs
 from brstudy.reports.results import load_study
 from brstudy.reports.tables import Table
 
 if TYPE_CHECKING:
     from brstudy.reports.figures.style import Plot
-
-_OUTPUTS = ".outputs"  # lists what we wrote, so that nothing of the user's is ever removed
 
 
 class Page:
@@ -53,21 +51,6 @@ class Page:
             source = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
             image = f'<img src="{source}" alt="{escape(plot.caption)}">'
             _show(f'{_heading(heading)}{image}<p class="caption">{escape(plot.caption)}</p>')
-
-
-def remember_outputs(folder: Path, paths: Sequence[Path]) -> None:
-    names = _outputs(folder) | {path.name for path in paths}
-    (folder / _OUTPUTS).write_text("\n".join(sorted(names)), encoding="utf-8")
-
-
-def forget_outputs(folder: Path) -> None:
-    for name in (*_outputs(folder), _OUTPUTS):
-        (folder / Path(name).name).unlink(missing_ok=True)
-
-
-def _outputs(folder: Path) -> set[str]:
-    listing = folder / _OUTPUTS
-    return set(listing.read_text("utf-8").splitlines()) if listing.exists() else set()
 
 
 def _heading(text: str) -> str:

@@ -28,7 +28,10 @@ class Trial:
 
     @cached_property
     def key(self) -> str:
-        return digest(self.point.config, self.stream_key, self.code, self.phase == Phase.MODEL)
+        """A run that finished is the same under any timeout."""
+        trainer = self.point.config["trainer"] | {"timeout": None}
+        config = {**self.point.config, "trainer": trainer}
+        return digest(config, self.stream_key, self.code, self.phase == Phase.MODEL)
 
     @property
     def parent_key(self) -> str:

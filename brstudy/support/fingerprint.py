@@ -3,7 +3,7 @@
 import ast
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -22,29 +22,35 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def source_files(module: str, root: Path | None = None) -> list[Path]:
-    """The file of `module` and of all it imports, however indirectly, from brstudy or `root`."""
-    found: set[Path] = set()
+def source_files(module: str, roots: Sequence[Path] = ()) -> dict[Path, Path]:
+    """The file of `module` and of all it imports, however indirectly, from brstudy or `roots`.
+
+    With each comes the folder that it is imported from.
+    """
+    found: dict[Path, Path] = {}
     pending, seen = [module], set()
     while pending:
-        parts = (name := pending.pop()).split(".")
-        home = PACKAGE.parent if parts[0] == PACKAGE.name else root
-        if name in seen or home is None:
+        if (name := pending.pop()) in seen:
             continue
         seen.add(name)
+        parts = name.split(".")
         if len(parts) > 1:
             pending.append(".".join(parts[:-1]))  # importing a module runs its package too
-        base = home.joinpath(*parts)
-        for path in (base.with_suffix(".py"), base / "__init__.py"):
-            if path not in _NOT_NUMERICAL and path.is_file():
-                found.add(path)
-                pending.extend(_imports(path, home))
-    return sorted(found)
+        for root in [PACKAGE.parent] if parts[0] == PACKAGE.name else roots:
+            base = root.joinpath(*parts)
+            files = [
+                each for each in (base / "__init__.py", base.with_suffix(".py")) if each.is_file()
+            ]
+            if files and files[0] not in _NOT_NUMERICAL:
+                found[files[0]] = root
+                pending.extend(_imports(files[0], root))
+                break
+    return found
 
 
-def code_digest(module: str, root: Path | None = None) -> str:
+def code_digest(module: str, roots: Sequence[Path] = ()) -> str:
     """Changes with the code that `module` can reach, but not with comments or docstrings."""
-    return digest(sorted(_parse(path.read_bytes())[0] for path in source_files(module, root)))
+    return digest(sorted(_parse(path.read_bytes())[0] for path in source_files(module, roots)))
 
 
 def _imports(path: Path, root: Path) -> Iterator[str]:

@@ -126,3 +126,33 @@ def test_choose_keeps_the_defaults_if_tuning_would_see_one_class(here, capsys):
     runs = brstudy.run_study(*QUICK, "study.models=[linear]")
     assert "tuning" not in set(runs["phase"])
     assert "The default settings were kept: only one class" in capsys.readouterr().out
+
+
+def test_another_definition_moves_the_earlier_outputs_aside_whole(here, capsys):
+    install_faulty(here)
+    events_frame().to_csv("e.csv")
+    brstudy.run_study(*QUICK, "model=linear")
+    folder = here / "reports/choose"
+    before = {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+    (folder / "notes.txt").write_text("mine")
+    brstudy.run_study(*QUICK, "model=linear")
+    assert not (folder / "earlier").exists()
+
+    brstudy.run_study(*QUICK, "model=faulty")
+    assert "moved to reports/choose/earlier/1" in capsys.readouterr().out
+    assert {name: (folder / "earlier/1" / name).read_bytes() for name in before} == before
+    assert brstudy.load_model(folder / "earlier/1/model").classes == ["fault", "ok"]
+    assert (folder / "notes.txt").exists() and not (folder / "model").exists()
+
+
+def test_on_pure_noise_a_learner_is_rarely_recommended(here, capsys):
+    rng = np.random.default_rng(0)
+    for number in range(40):
+        frame = events_frame(400, seed=number).assign(state=rng.choice(["fault", "ok"], 400))
+        frame.to_csv(f"noise{number}.csv", index=False)
+    files = ",".join(f"noise{number}.csv" for number in range(40))
+    study = [f"study.datasets=[{files}]", "study.models=[linear,linear_history]"]
+    small = ["study.n_trials=2", "study.seeds=1", "study.save_model=false", "report=false"]
+    brstudy.run_study("+study=choose", "dataset.target=state", *study, *small)
+    output = capsys.readouterr().out
+    assert output.count("Nothing clearly beats") >= 38

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from brstudy.errors import UserError, unknown
+from brstudy.reports.output.folder import remember_outputs
 from brstudy.support.paths import bundled, import_path
 
 if TYPE_CHECKING:
@@ -40,8 +41,6 @@ def find_notebook(name: str, directory: Path) -> Path:
 
 def render_notebook(study: "StudyResults", kernel: Any) -> Path:
     import nbformat
-
-    from brstudy.reports.page import remember_outputs
 
     source = find_notebook(notebook_name(study), study.directory)
     _leave_copy(source, study)

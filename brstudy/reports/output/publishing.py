@@ -7,9 +7,9 @@ from typing import Any
 
 from brstudy.errors import UserError
 from brstudy.reports.findings.search import best_yaml
+from brstudy.reports.output.folder import EXPORT_STAMP, RUNS, remember_outputs, set_outputs_aside
 from brstudy.reports.output.notebooks import render_notebook
 from brstudy.reports.output.summary import headline, summary, total_failure
-from brstudy.reports.page import forget_outputs, remember_outputs
 from brstudy.reports.results import Status, StudyResults
 from brstudy.reports.tables import write_csv
 from brstudy.study.manifest import Phase
@@ -22,7 +22,7 @@ def publish_study(study: StudyResults, kernel: Any) -> Path:
 
     Returns the file to open first.
     """
-    runs, written = _write_runs(study, fresh=kernel is not None), []
+    runs, written = _write_runs(study), []
     if study.is_search:
         written += [study.folder / "trials.csv", study.folder / "best.yaml"]
         write_csv(study.trials_table(), written[0])
@@ -40,12 +40,13 @@ def publish_study(study: StudyResults, kernel: Any) -> Path:
     return page.result() if page else runs
 
 
-def _write_runs(study: StudyResults, fresh: bool) -> Path:
-    runs, unfinished = study.folder / "runs.csv", study.folder / "runs.csv.part"
+def _write_runs(study: StudyResults) -> Path:
+    """A folder never mixes the outputs of two sets of runs."""
+    runs, unfinished = study.folder / RUNS, study.folder / f"{RUNS}.part"
     study.folder.mkdir(parents=True, exist_ok=True)
     write_csv(study.runs_table(), unfinished)
-    if fresh or not runs.exists() or runs.read_bytes() != unfinished.read_bytes():
-        forget_outputs(study.folder)  # they could show another definition's results
+    if runs.exists() and runs.read_bytes() != unfinished.read_bytes():
+        set_outputs_aside(study.folder)
     return unfinished.replace(runs)
 
 
@@ -60,12 +61,12 @@ def _export_models(study: StudyResults) -> None:
         (folder / "data").mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
             (folder / name).write_bytes(content or b"")
-        (folder / ".exported").write_text(_stamp(folder))
+        (folder / EXPORT_STAMP).write_text(_stamp(folder))
 
 
 def _set_aside_if_changed(folder: Path) -> None:
     """A model that went on learning in this folder exists nowhere else."""
-    stamp, model = folder / ".exported", folder / _MODEL_FILES[-1]
+    stamp, model = folder / EXPORT_STAMP, folder / _MODEL_FILES[-1]
     if stamp.exists() and model.exists() and stamp.read_text() != _stamp(folder):
         kept = folder.with_name(f"{folder.name}-continued-{_stamp(folder)[:8]}")
         if not kept.exists():

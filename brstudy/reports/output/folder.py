@@ -1,0 +1,33 @@
+"""Which files in a study's folder are ours, and where they go when the study changes."""
+
+import os
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+RUNS = "runs.csv"
+EXPORT_STAMP = ".exported"  # in a model's folder
+_OUTPUTS = ".outputs"  # lists what we wrote, so that nothing of the user's is ever touched
+
+
+def remember_outputs(folder: Path, paths: Sequence[Path]) -> None:
+    names = _outputs(folder) | {path.name for path in paths}
+    (folder / _OUTPUTS).write_text("\n".join(sorted(names)), encoding="utf-8")
+
+
+def set_outputs_aside(folder: Path) -> None:
+    """Move them to `earlier/N`. `runs.csv` goes last, so an interrupted move is taken up again."""
+    candidates = (folder / "earlier" / str(number) for number in count(1))
+    earlier = next(each for each in candidates if not (each / RUNS).exists())
+    earlier.mkdir(parents=True, exist_ok=True)
+    models = [stamp.parent.name for stamp in folder.glob(f"model*/{EXPORT_STAMP}")]
+    for name in (*_outputs(folder), *models, _OUTPUTS, RUNS):
+        if (folder / name).exists():
+            (folder / name).rename(earlier / name)
+    print(f"The earlier results were moved to {os.path.relpath(earlier)}.")
+
+
+def _outputs(folder: Path) -> set[str]:
+    listing = folder / _OUTPUTS
+    lines = listing.read_text("utf-8").splitlines() if listing.exists() else []
+    return {Path(line).name for line in lines if line}
