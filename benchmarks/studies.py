@@ -118,7 +118,7 @@ def files():
 def main():
     parts = {f.__name__: f for f in (overhead, against_plain, long_stream, many_runs, files)}
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        timed("+study=choose", "dataset.n_samples=300", "study.n_trials=1")  # fills the caches
+        timed("+study=choose", "dataset.n_samples=600", "study.n_trials=1")  # fills the caches
     for name in sys.argv[1:] or parts:
         print(f"== {name}", flush=True)
         with tempfile.TemporaryDirectory() as folder, chdir(folder):

@@ -1,6 +1,8 @@
 # ABR with each of its experts silenced in turn.
 study:
-  datasets: [electricity, weather, hyperplane_short, agrawal, rbf_many_classes, led_runs, regions]
+  datasets:
+    [electricity, weather, insects, hyperplane_short, agrawal, moving_rbf, led_gradual,
+     rbf_many_classes, led_runs, regions]
   models:
     - abr
     - no_history

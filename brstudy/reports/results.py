@@ -96,6 +96,7 @@ class StudyResults:
         """`final`, for setting learners against each other under the same conditions.
 
         A grid's `dataset.*` and `trainer.*` settings go into `dataset`, the others into `learner`.
+        `source` keeps the dataset's plain name.
         """
         streams, learners = [], []
         for trial in (self.trials[position] for position in self.final["trial"]):
@@ -104,7 +105,7 @@ class StudyResults:
             own = {key: value for key, value in varied.items() if key not in conditions}
             streams.append(f"{trial.dataset} {settings_label(conditions, digits=10)}".strip())
             learners.append(f"{trial.model} {settings_label(own, digits=10)}".strip())
-        return self.final.assign(dataset=streams, learner=learners)
+        return self.final.assign(source=self.final["dataset"], dataset=streams, learner=learners)
 
     def runs_table(self) -> pd.DataFrame:
         columns = ["dataset", "model", "seed", "status", *_SCORES[:_N_LEADING], *self.axes]

@@ -22,6 +22,7 @@ def test_a_comparison_ranks_by_the_objective_and_within_each_condition(here):
         "sine label_delay=0": "linear",
         "sine label_delay=700": "majority",
     }
+    assert "over 1 stream," in comparison.comparison_findings(load_study("adhoc"))[0]
     table = sensitivity.sensitivity_table(load_study("adhoc")).data
     assert list(table["mean"]) == pytest.approx(list(runs["log_loss"]))
 

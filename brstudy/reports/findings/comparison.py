@@ -115,7 +115,7 @@ def ranks_table(study: StudyResults) -> Table | None:
     if (found := ranking(study)) is None:
         return None
     scores, objective = _complete_scores(study), study.objective
-    runs = study.compared[study.compared["dataset"].isin(scores.index)].groupby("learner")
+    runs = study.compared[study.compared["source"].isin(scores.index)].groupby("learner")
     data = pd.DataFrame({"rank": found.ranks, objective.name: scores.mean()}).loc[found.ranks.index]
     data["p_against_first"] = found.wilcoxon_p[found.ranks.index[0]]
     data = data.join(runs[[name for name in _OTHER_SCORES if name not in data]].mean())
@@ -241,5 +241,8 @@ def ablation_findings(study: StudyResults) -> list[str]:
 
 
 def _complete_scores(study: StudyResults) -> pd.DataFrame:
+    """A stream counts once in a test, with its mean over the conditions that the study varies."""
     data = objective_table(study).data.dropna(subset="mean")
-    return data.pivot(index="dataset", columns="learner", values="mean").dropna()
+    scores = data.pivot(index="dataset", columns="learner", values="mean").dropna()
+    sources = study.compared.groupby("dataset")["source"].first()
+    return scores.groupby(sources.reindex(scores.index)).mean()
