@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import torch_peers
-from helpers import scaled
+from helpers import make_learner, model_config, scaled
 from lightgbm import LGBMClassifier
 from oracle import layer_weights
 from river import linear_model, naive_bayes, optim
@@ -47,6 +47,10 @@ def test_frozen_networks_equal_batch_ridge_per_head(network):
         outputs.append(ridge.predict(Z[300:]))
     expected = softmax(outputs, axis=2).mean(axis=0) if network is OLedRVFL else outputs[-1]
     assert learner.scores(X[300:]) == pytest.approx(expected, abs=1e-4)
+
+
+def test_oledrvfl_is_an_ensemble_of_five_layers_by_default():
+    assert len(make_learner(model_config("oledrvfl"), Schema(2, 2)).learner.heads) == 5
 
 
 def test_one_layer_of_oledrvfl_is_olrvfl():
