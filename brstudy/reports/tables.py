@@ -1,7 +1,7 @@
 """A table in each output format. Users' names stay text in all of them."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,6 @@ class Table:
     caption: str
     data: pd.DataFrame  # full precision, for the CSV file
     shown: pd.DataFrame  # text, for readers
-    bold: list[int] | list[tuple[int, str]] = field(default_factory=list)  # winning rows or cells
 
     def text(self) -> str:
         return self._render("simple", _one_line)

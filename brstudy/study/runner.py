@@ -52,7 +52,7 @@ class StudyRunner:
         self.datasets = {name: self._dataset_entry(name) for name in self.streams}
 
     def notes(self) -> list[str]:
-        return [line for stream in self.streams.values() for line in stream.notes()]
+        return [line for dataset in self.datasets.values() for line in dataset.notes]
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:

@@ -130,7 +130,7 @@ def ranks_table(study: StudyResults) -> Table | None:
         f"{counted(len(scores), 'stream')}; the speed is a median. The p-values are Wilcoxon's, "
         "Holm-corrected over all pairs of learners."
     )
-    return Table("ranks", caption, data, shown, bold=[0])
+    return Table("ranks", caption, data, shown)
 
 
 def comparison_findings(study: StudyResults) -> list[str]:

@@ -71,9 +71,7 @@ def standings_table(study: StudyResults) -> Table:
             " Their earlier part chose the order. The later part played no role in that, so its "
             "scores are not flattered."
         )
-    return Table(
-        "standings", caption, data, shown, bold=shown.index[~data["dataset"].duplicated()].tolist()
-    )
+    return Table("standings", caption, data, shown)
 
 
 @lru_cache(maxsize=1)
