@@ -33,7 +33,7 @@ def run_prequential(
     for batch in _batches(stream, seed, n):
         steps = arrivals.steps(batch)
         with clock.running():
-            cast = pipeline.run(steps, batch.rows)
+            cast = pipeline.run(steps, pipeline.checked(batch.rows))
         labelled = batch.labels != NO_LABEL
         samples = slice(start, start + int(labelled.sum()))
         labels[samples], predictions[samples] = batch.labels[labelled], cast.predictions[labelled]
@@ -47,7 +47,7 @@ def run_prequential(
         )
     if learn_all:
         rest = arrivals.rest()
-        pipeline.run(rest, batch.rows.take(slice(0)))
+        pipeline.run(rest, pipeline.checked(batch.rows.take(slice(0))))
         n_learnt += len(rest.labels)
     return Trace(
         predictions=predictions[:start],

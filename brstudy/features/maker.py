@@ -121,7 +121,7 @@ def new_maker(schema: Schema, settings: FeatureSettings) -> tuple[FeatureMaker, 
     n_features = len(picks) + int(leans.max(initial=-1) + 1) * n_shares + n_past
     maker = FeatureMaker(
         n_past=n_past,
-        has_clock=schema.has_clock,
+        has_clock=bool(schema.has_clock),
         n_shares=n_shares,
         lean_span=int(np.argmax(spans)),
         picks=picks,

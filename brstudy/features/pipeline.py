@@ -1,24 +1,30 @@
 """A learner behind its features: this is what a study runs and a saved model holds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from brstudy.features.maker import new_maker
+from brstudy.features.maker import FeatureMaker, new_maker
 from brstudy.features.settings import FeatureSettings
 from brstudy.features.waiting import WaitingRoom
+from brstudy.kernels.calls import Unchecked
 from brstudy.learners.base import Event, Inputs, Learner
 from brstudy.learners.steps import Cast, Steps
 from brstudy.learners.templates.block import feature_rows
 from brstudy.schema import BLOCK, Array, Rows, Schema, State
 from brstudy.support.building import build, resolve, settings_of
 
+_MAKE = Unchecked(FeatureMaker.make)
+
 
 class Pipeline:
-    """`schema` is the stream's; the learner is built for the features that are made of it."""
+    """`schema` is the stream's; the learner is built for the features that are made of it.
+
+    Kernels check no bounds, so rows that do not come from an `Encoder` must be `checked` first.
+    """
 
     def __init__(
         self,
@@ -50,51 +56,42 @@ class Pipeline:
 
     def run(self, steps: Steps, rows: Rows) -> Cast:
         """The rows enter the history, and wait in their slots unless their labels come at once."""
-        rows, room = self._checked(rows), self.room
-        if len(rows.features) != steps.n_rows:
-            raise ValueError(f"{len(rows.features)} rows came with {steps.n_rows} labels.")
-        if (
-            len(steps.labels)
-            and not 0 <= steps.labels.min() <= steps.labels.max() < self.schema.n_classes
-        ):
-            raise ValueError(f"Labels must lie between 0 and {self.schema.n_classes - 1}.")
+        room = self.room
         if steps.is_prompt:
             X = self._features(steps, rows, rows.codes, enter=True)
             return self.learner.run_steps(steps, X, X, self.learner.new_memos(len(X)))
         if steps.n_rows:
             room.make_room(int(steps.ask_slots.max()) + 1)
             room.codes[steps.ask_slots] = rows.codes
-        X = self._features(steps, rows, room.codes[steps.tell_slots], enter=True)
+        X = self._features(steps, rows, room.codes.take(steps.tell_slots, axis=0), enter=True)
         room.features[steps.ask_slots] = X
-        return self.learner.run_steps(steps, X, room.features[steps.tell_slots], room.memos)
+        told = room.features.take(steps.tell_slots, axis=0)
+        return self.learner.run_steps(steps, X, told, room.memos)
 
     def peek(self, rows: Rows) -> Cast:
         """Answers each row as if it were the next, and changes nothing."""
-
-        def answer(part: slice) -> Cast:
-            own = self._checked(rows.take(part))
-            steps = Steps.asking(np.arange(len(own.features)))
-            X = self._features(steps, own, own.codes, enter=False)
-            return self.learner.run_steps(steps, X, X[:0], self.learner.new_memos(len(X)))
-
-        return _in_blocks(answer, len(rows.features))
+        if len(rows.features) > BLOCK:
+            return _joined(self.peek(rows.take(block)) for block in _blocks(len(rows.features)))
+        steps = Steps.peeking(len(rows.features))
+        X = self._features(steps, rows, rows.codes, enter=False)
+        return self.learner.run_steps(steps, X, X[:0], self.learner.new_memos(len(X)))
 
     def learn(self, rows: Rows, labels: Array) -> Cast:
         """Predicts each row, and then learns it."""
-        if len(rows.features) != len(labels):
-            raise ValueError(f"{len(rows.features)} rows came with {len(labels)} labels.")
-        return _in_blocks(
-            lambda part: self.run(Steps.prompt(labels[part]), rows.take(part)), len(labels)
-        )
+        if len(labels) > BLOCK:
+            blocks = _blocks(len(labels))
+            return _joined(self.learn(rows.take(block), labels[block]) for block in blocks)
+        return self.run(Steps.prompt(labels), rows)
 
     def predict(self, X: Array) -> Array:
-        return self.peek(Rows.plain(X)).predictions
+        return self.peek(self.checked(Rows.plain(X))).predictions
 
     def predict_proba(self, X: Array) -> Array:
-        return self.peek(Rows.plain(X)).probabilities
+        return self.peek(self.checked(Rows.plain(X))).probabilities
 
     def test_then_train(self, X: Array, y: Array) -> Array:
-        return self.learn(Rows.plain(X), y).predictions
+        Steps.prompt(y).require_match(len(X), self.schema.n_classes)
+        return self.learn(self.checked(Rows.plain(X)), y).predictions
 
     def take_events(self) -> list[Event]:
         """Those since the last call, so that they do not pile up on an endless stream."""
@@ -108,23 +105,23 @@ class Pipeline:
     def restore(self, state: State) -> None:
         self.learner.restore(state["learner"])
 
-    def _checked(self, rows: Rows) -> Rows:
-        """Kernels check no bounds."""
+    def checked(self, rows: Rows) -> Rows:
         features = feature_rows(rows.features, self.schema.n_features, np.float64)
         codes = feature_rows(rows.codes, len(self.schema.indicators), np.int64)
         return Rows(features, codes, np.array(rows.times, np.float64))
 
     def _features(self, steps: Steps, rows: Rows, told_codes: Array, enter: bool) -> Array:
         X = np.empty((steps.n_rows, len(self.maker.raw)))
-        self.maker.make(steps, rows, told_codes, self.standardise, enter, X)
+        _MAKE.call(self.maker, steps, rows, told_codes, self.standardise, enter, X)
         return X
 
 
-def _in_blocks(answer: Callable[[slice], Cast], n_rows: int) -> Cast:
+def _blocks(n_rows: int) -> list[slice]:
     """So that a long table needs no more scratch memory than a short one."""
-    if n_rows <= BLOCK:
-        return answer(slice(None))
-    casts = [answer(slice(start, start + BLOCK)) for start in range(0, n_rows, BLOCK)]
+    return [slice(start, start + BLOCK) for start in range(0, n_rows, BLOCK)]
+
+
+def _joined(casts: Iterable[Cast]) -> Cast:
     return Cast(*map(np.concatenate, zip(*casts, strict=True)))
 
 

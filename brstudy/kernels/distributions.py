@@ -12,12 +12,14 @@ DOUBT = 0.01  # least squares puts many classes at exactly zero, with no such ce
 
 
 @kernel
-def to_probabilities(scores: Array, kinds: Array, predictions: Array) -> None:
-    """In place, row by row. A row that is not finite gets the prediction -1."""
+def to_probabilities(scores: Array, kinds: Array, predictions: Array) -> int:
+    """In place, row by row. Returns the number of rows before the first that is not finite."""
     n_classes = scores.shape[1]
     for i in range(len(scores)):
         row, floor = scores[i], FLOOR
         predictions[i] = argmax(row)
+        if predictions[i] < 0:
+            return i
         if kinds[i] == LOGITS:
             softmax(row)
         elif kinds[i] == LEAST_SQUARES:
@@ -25,6 +27,7 @@ def to_probabilities(scores: Array, kinds: Array, predictions: Array) -> None:
             floor = DOUBT / n_classes
         for c in range(n_classes):
             row[c] = floor + (1 - n_classes * floor) * row[c]
+    return len(scores)
 
 
 @helper

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.random import Generator
 
 from brstudy.kernels.jit import compiled, helper
-from brstudy.kernels.linalg import add_product, add_rows, add_scaled, copy, fill
+from brstudy.kernels.linalg import add_product, add_rows, add_scaled, copy, fill, list_nonzero
 from brstudy.kernels.simd import fma, lanes, load, padded_zeros, store, total, zero
 from brstudy.schema import Array, State
+from brstudy.support.memory import require_room
 
 
 @compiled
@@ -33,7 +34,7 @@ class Layers(NamedTuple):
     def forward(self, x: Array) -> None:
         copy(self.values[0], x, len(x))
         for layer in range(len(self.biases)):
-            n = _list_nonzero(
+            n = list_nonzero(
                 self.values[layer], self.sizes[layer], self.active[layer], self.active_values[layer]
             )
             self.n_active[layer] = n
@@ -81,8 +82,15 @@ class Layers(NamedTuple):
         return {"weights": self.weights, "biases": self.biases}
 
 
-def random_layers(n_features: int, widths: Sequence[int], rng: Generator) -> Layers:
-    """Weights from N(0, 2 / fan-in); the first layer's biases from N(0, 1), the others zero."""
+def random_layers(
+    n_features: int, widths: Sequence[int], rng: Generator, n_copies: int = 1
+) -> Layers:
+    """Weights from N(0, 2 / fan-in); the first layer's biases from N(0, 1), the others zero.
+
+    `n_copies` says how many arrays of the weights' size the learner will hold.
+    """
+    n_weights = (n_features + sum(widths[:-1])) * max(widths)
+    require_room(4 * n_copies * n_weights, "model.width or model.depth")
     sizes = np.array([n_features, *widths])
     first_row = np.concatenate([[0], np.cumsum(sizes[:-1])])
     weights = padded_zeros(first_row[-1], max(widths), dtype=np.float32)
@@ -110,15 +118,6 @@ def random_layers(n_features: int, widths: Sequence[int], rng: Generator) -> Lay
 def _relu(values: Array, n: int) -> None:
     for j in range(n):
         values[j] = 0 if values[j] <= 0 else values[j]  # NaN passes, so divergence shows
-
-
-@helper
-def _list_nonzero(values: Array, n: int, positions: Array, listed: Array) -> int:
-    count = np.uint64(0)
-    for j in range(n):  # no branch: which units are active cannot be predicted
-        positions[count], listed[count] = j, values[j]
-        count += np.uint64(values[j] != 0)
-    return int(count)
 
 
 @helper

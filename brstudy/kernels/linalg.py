@@ -6,6 +6,8 @@ it is computed alone, in a block, or with its zero terms skipped.
 
 import math
 
+import numpy as np
+
 from brstudy.kernels.jit import helper
 from brstudy.kernels.simd import fma, lanes, load, load_strip, store, strip_lanes, total, zero
 from brstudy.schema import Array
@@ -74,6 +76,15 @@ def add_product(out: Array, width: int, A: Array, B: Array) -> None:
             for k in range(len(B)):
                 s0 = fma(A[i, k], load_strip(B, (k, j)), s0)
             store(out, (i, j), s0)
+
+
+@helper
+def list_nonzero(values: Array, n: int, positions: Array, listed: Array) -> int:
+    count = np.uint64(0)
+    for j in range(n):  # no branch: which units are active cannot be predicted
+        positions[count], listed[count] = j, values[j]
+        count += np.uint64(values[j] != 0)
+    return int(count)
 
 
 @helper

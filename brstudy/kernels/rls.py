@@ -16,7 +16,7 @@ import numpy as np
 
 from brstudy.errors import UserError
 from brstudy.kernels.jit import compiled
-from brstudy.kernels.linalg import add_product, add_rows, add_scaled, dot, fill
+from brstudy.kernels.linalg import add_product, add_rows, add_scaled, dot, fill, list_nonzero
 from brstudy.kernels.simd import padded_zeros
 from brstudy.schema import Array, State
 
@@ -36,6 +36,8 @@ class RLS(NamedTuple):
     n_staged: Array  # rows waiting after those
     slots: Array  # 0, 1, 2, ...
     overlaps: Array
+    nonzero: Array  # scratch: the positions in a lone row ...
+    nonzero_values: Array  # ... and what stands there
     query: Array  # room for a row that is scored but not learnt
     scores: Array  # the outputs for the latest row scored
 
@@ -57,7 +59,12 @@ class RLS(NamedTuple):
         for slot in range(first, first + n):
             fill(self.gains[slot], 0.0)
         products, rows = self.gains[first : first + n], self.rows[first : first + n]
-        add_product(products, len(self.inverse), rows, self.inverse)
+        width = len(self.inverse)
+        if n == 1:  # half of a hidden layer is zero, so half of P need not be read
+            n_terms = list_nonzero(rows[0], width, self.nonzero, self.nonzero_values)
+            add_rows(products[0], width, self.inverse, self.nonzero, self.nonzero_values, n_terms)
+        else:
+            add_product(products, width, rows, self.inverse)
         self.n_staged[0] = n
 
     def score(self, row: Array) -> None:
@@ -112,6 +119,8 @@ def new_rls(n_inputs: int, n_classes: int, ridge: float) -> RLS:
         n_staged=np.zeros(1, np.int64),
         slots=np.arange(BLOCK, dtype=np.uint32),
         overlaps=np.zeros(BLOCK),
+        nonzero=np.zeros(n_inputs, np.uint32),
+        nonzero_values=np.zeros(n_inputs),
         query=padded_zeros(n_inputs),
         scores=np.zeros(n_classes),
     )

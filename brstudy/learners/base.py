@@ -100,7 +100,7 @@ class Learner(ABC):
 
     def cast(self, X: Array) -> Cast:
         """Each row's class and probabilities. Changes nothing."""
-        return self.run_steps(Steps.asking(np.arange(len(X))), X, X[:0], self.new_memos(len(X)))
+        return self.run_steps(Steps.peeking(len(X)), X, X[:0], self.new_memos(len(X)))
 
     def run_steps(self, steps: Steps, X: Array, told: Array, memos: Array) -> Cast:
         """Predict the rows of `X`, and learn those of `told`, in the order of the steps."""

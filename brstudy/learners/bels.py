@@ -10,6 +10,7 @@ from brstudy.kernels.distributions import LEAST_SQUARES
 from brstudy.kernels.products import product
 from brstudy.learners.templates.chunked import ChunkedLearner
 from brstudy.schema import Array, Schema, State
+from brstudy.support.memory import require_room
 from brstudy.support.settings import Size
 
 MAX_ACTIVE, MAX_POOL = 75, 300
@@ -88,8 +89,10 @@ class BELS(ChunkedLearner):
         super().__init__(schema, seed, chunk_size)
         self.standardise = standardise
         self.scale_rows, rng = scale_rows, np.random.default_rng(seed)
-        self.broad = BroadFeatures(schema.n_features, (n_groups, group_size), n_enhancements, rng)
         n_inputs, n_slots = n_groups * group_size + n_enhancements, MAX_ACTIVE + MAX_POOL + 1
+        n_bytes = 8 * n_slots * n_inputs * (n_inputs + 2 * schema.n_classes)
+        require_room(n_bytes, "model.n_groups, model.group_size or model.n_enhancements")
+        self.broad = BroadFeatures(schema.n_features, (n_groups, group_size), n_enhancements, rng)
         self.grams = np.zeros((n_slots, n_inputs, n_inputs))
         self.moments = np.zeros((n_slots, n_inputs, schema.n_classes))
         self.weights = np.zeros((n_slots, n_inputs, schema.n_classes))

@@ -1,6 +1,7 @@
 """The order in which rows are predicted and labels are learnt."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from brstudy.schema import Array
 
 NONE = -1
+_NOTHING = np.zeros(0, np.int64)
 
 
 class Steps(NamedTuple):
@@ -31,13 +33,19 @@ class Steps(NamedTuple):
 
     @classmethod
     def asking(cls, slots: Array) -> "Steps":
-        nothing = np.zeros(0, np.int64)
-        return cls(np.arange(len(slots)), np.full(len(slots), NONE), nothing, slots, nothing)
+        order, nones = _order_and_nones(len(slots))
+        return cls(order, nones, _NOTHING, slots, _NOTHING)
+
+    @staticmethod
+    @lru_cache(maxsize=16)
+    def peeking(n_rows: int) -> "Steps":
+        """For rows whose labels will never come."""
+        return Steps.asking(np.arange(n_rows))
 
     @classmethod
     def telling(cls, slots: Array, labels: Array) -> "Steps":
-        nothing = np.zeros(0, np.int64)
-        return cls(np.full(len(slots), NONE), np.arange(len(slots)), labels, nothing, slots)
+        order, nones = _order_and_nones(len(slots))
+        return cls(nones, order, labels, _NOTHING, slots)
 
     @classmethod
     def mixed(cls, ask_slots: Array, tell_slots: Array, labels: Array, after: Array) -> "Steps":
@@ -58,6 +66,13 @@ class Steps(NamedTuple):
     @property
     def n_rows(self) -> int:
         return len(self.ask_slots)
+
+    def require_match(self, n_rows: int, n_classes: int) -> None:
+        """Kernels check no bounds."""
+        if n_rows != self.n_rows:
+            raise ValueError(f"{n_rows} rows came with {self.n_rows} labels.")
+        if len(self.labels) and not 0 <= self.labels.min() <= self.labels.max() < n_classes:
+            raise ValueError(f"Labels must lie between 0 and {n_classes - 1}.")
 
     def labels_before(self) -> Array:
         """Per row, how many of the labels are learnt before it is predicted."""
@@ -102,3 +117,9 @@ class Cast(NamedTuple):
 
     predictions: Array
     probabilities: Array
+
+
+@lru_cache(maxsize=16)
+def _order_and_nones(n: int) -> tuple[Array, Array]:
+    """Shared between steps, which nobody writes to."""
+    return np.arange(n), np.full(n, NONE)

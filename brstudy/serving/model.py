@@ -57,10 +57,12 @@ class OnlineModel:
     def _encode(self, rows: Any) -> Rows:
         encoded = self._contents.encoder.encode(rows)
         n_codes = len(self._contents.pipeline.schema.indicators)  # none in a model of format 1
-        return encoded._replace(codes=encoded.codes[:, :n_codes])
+        if encoded.codes.shape[1] == n_codes:
+            return encoded
+        return encoded._replace(codes=encoded.codes[:, :n_codes].copy())
 
     def _labels(self, cast: Cast) -> Array:
-        return np.array(self.classes)[cast.predictions]
+        return self._contents.encoder.target.labels[cast.predictions]
 
     def _frame(self, cast: Cast) -> pd.DataFrame:
         return pd.DataFrame(cast.probabilities.astype(np.float32), columns=self.classes)

@@ -13,7 +13,7 @@ from brstudy.schema import BLOCK, Array, Rows, Schema
 from brstudy.streams.base import Batch, Stream
 from brstudy.streams.downloads import PublicFile, github_file, mnist_file
 from brstudy.support.fingerprint import digest
-from brstudy.tabular.indicators import with_indicators
+from brstudy.tabular.indicators import Indicators
 
 _MULTIFLOW = "scikit-multiflow/streaming-datasets/f1eb9f068c3450233721c3beac6fb0e880e9e7d7"
 
@@ -55,7 +55,7 @@ class PublicStream(Stream):
             if self.categorical:
                 numbers = np.delete(rows.features, self.categorical, axis=1)
                 codes = block[:, self.categorical].astype(np.int64) + 1
-                features = with_indicators(numbers, codes, sizes, [False] * len(sizes))
+                features = Indicators(sizes, [False] * len(sizes)).after(numbers, codes)
                 rows = rows._replace(features=features, codes=codes)
             yield Batch(rows, labels, None)
 

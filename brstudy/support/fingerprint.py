@@ -14,7 +14,10 @@ from brstudy.support.paths import PACKAGE
 _NOT_NUMERICAL = {
     PACKAGE / "__init__.py",
     PACKAGE / "errors.py",
-    *(PACKAGE / "support" / f"{name}.py" for name in ("fingerprint", "paths", "settings", "words")),
+    *(
+        PACKAGE / "support" / f"{name}.py"
+        for name in ("fingerprint", "memory", "paths", "settings", "words")
+    ),
 }
 
 

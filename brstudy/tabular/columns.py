@@ -72,6 +72,8 @@ class NumberColumn(Column):
         return np.where(gap, np.nan, numbers) if gap.any() else numbers
 
     def _parse(self, value: Any) -> float:
+        if type(value) is int and abs(value) < 2**53:
+            return float(value)
         text = text_of(value)
         if text.lower() in NUMBER_GAPS or text in self.declared_gaps.words:
             return math.nan
@@ -168,6 +170,8 @@ class Target(Column):
 
     def read(self, value: Any) -> int | None:
         """Its class; `NO_LABEL` for a gap, and None for a label that is new."""
+        if type(value) in (str, int) and value in self._positions:
+            return self._positions[value]
         if value in self.declared_gaps:
             return NO_LABEL
         if (position := self.vocabulary.find(value)) is not None:
@@ -180,6 +184,15 @@ class Target(Column):
 
     def read_all(self, cells: Cells) -> Array:
         return np.array([self.read(value) for value in cells.distinct], np.int16)[cells.codes]
+
+    @cached_property
+    def _positions(self) -> dict[Label, int]:
+        return {label: position for position, label in enumerate(self.classes)}
+
+    @cached_property
+    def labels(self) -> Array:
+        """The classes, to be indexed by predictions."""
+        return np.array(self.classes)
 
     def with_class(self, value: Any) -> "Target":
         """A new label must be of the kind of the old ones: anything else is a mistake."""

@@ -1,7 +1,9 @@
 """From named columns to feature rows, for a study's stream and for a saved model alike."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,13 @@ import pandas as pd
 from brstudy.errors import UserError
 from brstudy.schema import NO_LABEL, Array, Rows, Schema
 from brstudy.tabular.columns import CategoryColumn, NumberColumn, Target, TimeColumn
-from brstudy.tabular.indicators import with_indicators
+from brstudy.tabular.indicators import Indicators
 from brstudy.tabular.raw import find_name
 from brstudy.tabular.values import BadCell
 from brstudy.tabular.vocabulary import Vocabulary
 
 Feature = NumberColumn | CategoryColumn | TimeColumn
+_NO_CODES, _NO_TIME = np.zeros((1, 0), np.int64), np.full(1, np.nan)  # of one row
 
 
 @dataclass(frozen=True)
@@ -53,12 +56,16 @@ class Encoder:
 
     def assemble(self, numbers: Array, codes: Array, times: Array) -> Rows:
         """From what the columns have read."""
-        sizes = [column.n_indicators for column in self.categories]
-        zeros = [column.blank_is_zero for column in self.categories]
-        return Rows(with_indicators(numbers, codes, sizes, zeros), codes, times)
+        return Rows(self._indicators.after(numbers, codes), codes, times)
 
     def encode(self, rows: Any) -> Rows:
         """A DataFrame, a dict of columns, a list of dicts, or one dict."""
+        record = rows[0] if type(rows) is list and len(rows) == 1 else rows
+        if type(record) is dict:
+            try:
+                return self._encode_one(record)
+            except (KeyError, BadCell):
+                pass  # it may still be readable; if not, the way below says why
         table = _Records.of(rows) or _Frame(rows)
         numbers = np.empty((len(table), len(self.numbers)))
         codes = np.empty((len(table), len(self.categories)), np.int64)
@@ -88,11 +95,38 @@ class Encoder:
         grown = self if target is self.target else replace(self, target=target)
         return np.array(classes, np.int64), grown
 
+    def _encode_one(self, record: dict[Any, Any]) -> Rows:
+        """The usual request of a model in service, at a tenth of a table's cost."""
+        numbers = [*map(record.__getitem__, self._number_names)]
+        are_plain = {*map(type, numbers)} == {float} and math.isfinite(sum(numbers))
+        if self._has_declared_gaps or not are_plain:
+            numbers = [*map(NumberColumn.read, self.numbers, numbers)]
+        times = np.array([self.clock.read(record[self.clock.name])]) if self.clock else _NO_TIME
+        if not self.categories:
+            return Rows(np.array([numbers]), _NO_CODES, times)
+        codes = [column.read(record[column.name]) for column in self.categories]
+        return self.assemble(np.array([numbers]), np.array([codes]), times)
+
+    @cached_property
+    def _number_names(self) -> list[str]:
+        return [column.name for column in self.numbers]
+
+    @cached_property
+    def _has_declared_gaps(self) -> bool:
+        return any(column.gaps for column in self.numbers)
+
+    @cached_property
+    def _indicators(self) -> Indicators:
+        sizes = [column.n_indicators for column in self.categories]
+        return Indicators(sizes, [column.blank_is_zero for column in self.categories])
+
 
 def as_list(values: Any) -> list[Any]:
     """A lone value counts as a list of one."""
     if isinstance(values, list):
         return values
+    if isinstance(values, str | int):
+        return [values]
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     return list(values) if pd.api.types.is_list_like(values) else [values]

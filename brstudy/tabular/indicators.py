@@ -7,19 +7,19 @@ import numpy as np
 from brstudy.schema import GAP_CODE, Array
 
 
-def with_indicators(
-    numbers: Array, codes: Array, sizes: Sequence[int], blank_is_zero: Sequence[bool]
-) -> Array:
-    """The numbers, then for each column of `codes` its indicators, which are NaN for a gap."""
-    if not any(sizes):
-        return numbers
-    features = np.zeros((len(numbers), numbers.shape[1] + sum(sizes)))
-    features[:, : numbers.shape[1]] = numbers
-    start = numbers.shape[1]
-    for column, size, zero in zip(codes.T, sizes, blank_is_zero, strict=True):
-        block = features[:, start : start + size]
-        block[:] = column[:, None] == np.arange(1, size + 1)
-        if not zero:
-            block[column == GAP_CODE] = np.nan
-        start += size
-    return features
+class Indicators:
+    """`sizes` and `blank_is_zero` have an entry per categorical column."""
+
+    def __init__(self, sizes: Sequence[int], blank_is_zero: Sequence[bool]) -> None:
+        # Per indicator: its column, its category's code, and its value at a gap.
+        self.columns = np.repeat(np.arange(len(sizes)), sizes)
+        self.codes = np.array([code for size in sizes for code in range(1, size + 1)])
+        self.at_gap = np.where(blank_is_zero, 0.0, np.nan)[self.columns]
+
+    def after(self, numbers: Array, codes: Array) -> Array:
+        """The numbers, then each column's indicators."""
+        if len(self.columns) == 0:
+            return numbers
+        found = codes.take(self.columns, axis=1)
+        indicators = np.where(found == GAP_CODE, self.at_gap, found == self.codes)
+        return np.concatenate([numbers, indicators], axis=1)

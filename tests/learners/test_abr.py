@@ -79,7 +79,7 @@ def test_a_forests_margins_stay_the_sums_of_its_leaves_and_it_rivals_lightgbm():
     labels = Agrawal().rules(rows)[1].astype(int)
     learner = abr(rows, history=False, without=[e for e in EXPERTS if e != "long_trees"])
     learner.test_then_train(rows[:3000], labels[:3000])
-    forest = learner.learner.forests["long_trees"]
+    forest = learner.learner.forests[1]
     leaves = forest.values[np.arange(len(forest.values))[:, None], forest.leaves[:, :3000]]
     assert forest.margins[:3000] == pytest.approx(leaves.sum(axis=0), abs=1e-3)
     peer = (

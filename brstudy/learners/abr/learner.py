@@ -6,11 +6,15 @@ from typing import Any, Literal
 import numpy as np
 
 from brstudy.errors import UserError
+from brstudy.kernels.calls import Packed, Unchecked, contents
+from brstudy.kernels.jit import kernel
+from brstudy.kernels.linalg import copy
 from brstudy.learners import label_history
 from brstudy.learners.abr import defaults, panel
 from brstudy.learners.abr.panel import new_panel
 from brstudy.learners.abr.stack import N_REGRESSIONS, new_stack
-from brstudy.learners.abr.trees.forest import Plan, new_forest, take_steps
+from brstudy.learners.abr.trees.forest import Forest, Plan, new_forest
+from brstudy.learners.abr.trees.window import labels_until_rebin, rebin
 from brstudy.learners.base import Event, EventKind, Inputs
 from brstudy.learners.label_history import new_label_forecast
 from brstudy.learners.steps import Steps
@@ -81,49 +85,97 @@ class ABR(BlockLearner):
         without: list[Expert] | None = None,
     ) -> None:
         super().__init__(schema, seed)
-        silent = [*(without or []), *(() if history else _READ_THE_PAST)]
+        self.silent = [*(without or []), *(() if history else _READ_THE_PAST)]
         n_votes = [2 if name in FORESTS else 1 for name in EXPERTS]
-        enabled = np.repeat(~np.isin(EXPERTS, silent), n_votes)
+        enabled = np.repeat(~np.isin(EXPERTS, self.silent), n_votes)
         if not enabled.any():
             raise UserError("model.without leaves no expert.")
 
         rng, self.n_present = np.random.default_rng(seed), schema.n_features - schema.n_past
         self.history = bool(history)
         self.panel = new_panel(self.n_present, schema, lr, depth, width, rng)
-        self.label_forecast = None if "label_history" in silent else new_label_forecast(schema)
-        self.forests = {}
+        self.label_forecast = new_label_forecast(schema)
+        forests = []
         for name, plan in FORESTS.items():
             n_read = schema.n_features if name in _READ_THE_PAST else self.n_present
-            own_seed = int(rng.integers(2**63))
-            if name not in silent:
-                self.forests[name] = new_forest(plan, n_read, schema, own_seed)
+            plan = plan._replace(span=1, n_trees=1) if name in self.silent else plan
+            forests.append(new_forest(plan, n_read, schema, int(rng.integers(2**63))))
+        self.forests = tuple(forests)
         self.stack = new_stack(enabled, schema.n_classes, (stack_lr / defaults.STACK_LR) ** 2)
+        self.experts = Packed((self.panel, self.label_forecast, self.forests, self.stack), ABR)
 
     @classmethod
     def inputs(cls, settings: Mapping[str, Any]) -> Inputs:
         return Inputs.HISTORY if settings.get("history", defaults.HISTORY) else Inputs.ROW
 
     def state(self) -> State:
+        forecast = None if "label_history" in self.silent else self.label_forecast.state()
         return super().state() | {
             "panel": self.panel.state(),
-            "label_forecast": self.label_forecast and self.label_forecast.state(),
-            "forests": {name: forest.state() for name, forest in self.forests.items()},
+            "label_forecast": forecast,
+            "forests": {name: forest.state() for name, forest in self._voting_forests().items()},
             "stack": self.stack.state(),
         }
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
-        """No expert depends on another, so each takes all the steps while it is in the cache."""
-        scores, restarts = np.empty((len(X), self.schema.n_classes)), np.zeros(len(told), np.int64)
-        self.panel.vote_and_learn(steps, X, told, self.history, memos, restarts)
-        if self.label_forecast:
-            self.label_forecast.forecast_steps(steps, memos, N_VOTES, scores)
-            memos[steps.ask_slots, LABELS] = scores
-        for place, name in enumerate(FORESTS):
-            if name in self.forests:
-                take_steps(self.forests[name], steps, X, told, memos, TREES + 2 * place)
-        self.stack.weigh_steps(steps, memos, scores)
-        self.events += [
-            Event(self.n_learnt + row, EventKind.DRIFT, float(restarts[row]))
-            for row in np.flatnonzero(restarts).tolist()
-        ]
+        """With pauses in which NumPy draws the forests' bins anew."""
+        if len(told) < labels_until_rebin(self.n_learnt):
+            return self._take_steps(steps, X, told, memos, self.n_learnt)
+        scores, pauses = np.empty((len(X), self.schema.n_classes)), [0]
+        while pauses[-1] < len(told):
+            pauses.append(pauses[-1] + labels_until_rebin(self.n_learnt + pauses[-1]))
+        for part, rows, labels in steps.cut_after(pauses):
+            n_learnt = self.n_learnt + labels.start
+            scores[rows] = self._take_steps(part, X[rows], told[labels], memos, n_learnt)
+            if len(part.labels) and labels.stop in pauses:
+                for forest in self._voting_forests().values():
+                    rebin(forest.window)
         return scores
+
+    def _take_steps(
+        self, steps: Steps, X: Array, told: Array, memos: Array, n_learnt: int
+    ) -> Array:
+        scores, restarts = np.empty((len(X), self.schema.n_classes)), np.empty(len(told), np.int64)
+        if _CONSULT_ALL.call(self.experts, self.history, steps, X, told, memos, scores, restarts):
+            self.events += [
+                Event(n_learnt + row, EventKind.DRIFT, float(restarts[row]))
+                for row in np.flatnonzero(restarts).tolist()
+            ]
+        return scores
+
+    def _voting_forests(self) -> dict[str, Forest]:
+        named = zip(FORESTS, self.forests, strict=True)
+        return {name: forest for name, forest in named if name not in self.silent}
+
+
+def _consult_all(
+    experts: Packed,
+    history: bool,
+    steps: Steps,
+    X: Array,
+    told: Array,
+    memos: Array,
+    scores: Array,
+    restarts: Array,
+) -> bool:
+    """Returns whether there is any restart.
+
+    No expert depends on another, so each takes all the steps while it is in the cache.
+    """
+    row_experts, label_forecast, forests, stack = contents(experts)
+    row_experts.vote_and_learn(steps, X, told, history, memos, restarts)
+    if stack.enabled[LABELS]:
+        label_forecast.forecast_steps(steps, memos, N_VOTES, scores)
+        for row in range(len(scores)):
+            copy(memos[steps.ask_slots[row], LABELS], scores[row], scores.shape[1])
+    for place in range(len(forests)):
+        if stack.enabled[TREES + 2 * place]:
+            forests[place].grow_and_vote(steps, X, told, memos, TREES + 2 * place)
+    stack.weigh_steps(steps, memos, scores)
+    n_replayed = 0
+    for size in restarts:
+        n_replayed += size
+    return n_replayed > 0
+
+
+_CONSULT_ALL = Unchecked(kernel(_consult_all))

@@ -134,7 +134,7 @@ class IADM(CompiledLearner):
         self.penalty, self.stage_length = penalty, stage_length
         rng, widths = np.random.default_rng(seed), widths or AUTHORS_WIDTHS
         widths = [width or widths[min(i, len(widths) - 1)] for i in range(depth or len(widths))]
-        layers = random_layers(schema.n_features, widths, rng)
+        layers = random_layers(schema.n_features, widths, rng, n_copies=4)
         heads = random_heads(widths, schema.n_classes, rng)
 
         def memory(parameters: Array) -> Array:

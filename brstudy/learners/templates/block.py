@@ -1,6 +1,7 @@
 """The base of learners that score every class and take many steps per call."""
 
 from abc import abstractmethod
+from functools import lru_cache
 
 import numpy as np
 
@@ -28,23 +29,24 @@ class BlockLearner(Learner):
 
     def _score_kinds(self, n_rows: int) -> Array:
         """For the rows just scored."""
-        return np.full(n_rows, self.score_kind, np.uint8)
+        return _all_of_kind(self.score_kind, n_rows)
 
     def run_steps(self, steps: Steps, X: Array, told: Array, memos: Array) -> Cast:
-        scores, predictions = (
-            self._checked_scores(steps, X, told, memos),
-            np.empty(len(X), np.int64),
-        )
-        to_probabilities(scores, self._score_kinds(len(X)), predictions)
-        if len(X) and predictions.min() < 0:
-            raise Diverged(self.n_learnt + int(steps.labels_before()[np.argmax(predictions < 0)]))
+        rows = X.astype(self.dtype, copy=False)
+        told = rows if told is X else told.astype(self.dtype, copy=False)
+        scores, predictions = self._score(steps, rows, told, memos), np.empty(len(X), np.int64)
+        n_finite = to_probabilities(scores, self._score_kinds(len(X)), predictions)
+        if n_finite < len(X):
+            raise Diverged(self.n_learnt + int(steps.labels_before()[n_finite]))
         self.n_learnt += len(told)
         return Cast(predictions, scores)
 
+    def cast(self, X: Array) -> Cast:
+        return super().cast(self._checked(X))
+
     def scores(self, X: Array) -> Array:
-        return self._checked_scores(
-            Steps.asking(np.arange(len(X))), X, X[:0], self.new_memos(len(X))
-        )
+        X = self._checked(X)
+        return self._score(Steps.peeking(len(X)), X, X[:0], self.new_memos(len(X)))
 
     def predict(self, X: Array) -> Array:
         return self.cast(X).predictions
@@ -53,7 +55,9 @@ class BlockLearner(Learner):
         return self.cast(X).probabilities
 
     def test_then_train(self, X: Array, y: Array) -> Array:
-        return self.run_steps(Steps.prompt(y), X, X, self.new_memos(len(X))).predictions
+        X, steps = self._checked(X), Steps.prompt(y)
+        steps.require_match(len(X), self.schema.n_classes)
+        return self.run_steps(steps, X, X, self.new_memos(len(X))).predictions
 
     def state(self) -> State:
         return {"n_learnt": self.n_learnt}
@@ -61,16 +65,8 @@ class BlockLearner(Learner):
     def restore(self, state: State) -> None:
         self.n_learnt = int(state["n_learnt"])
 
-    def _checked_scores(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
-        """Kernels check no bounds."""
-        y = steps.labels
-        if len(X) != steps.n_rows or len(told) != len(y):
-            raise ValueError(f"{len(told)} rows came with {len(y)} labels.")
-        if len(y) and not 0 <= y.min() <= y.max() < self.schema.n_classes:
-            raise ValueError(f"Labels must lie between 0 and {self.schema.n_classes - 1}.")
-        rows = feature_rows(X, self.schema.n_features, self.dtype)
-        told = rows if told is X else feature_rows(told, self.schema.n_features, self.dtype)
-        return self._score(steps, rows, told, memos)
+    def _checked(self, X: Array) -> Array:
+        return feature_rows(X, self.schema.n_features, self.dtype)
 
 
 def feature_rows(X: Array, n_features: int, dtype: type) -> Array:
@@ -78,4 +74,9 @@ def feature_rows(X: Array, n_features: int, dtype: type) -> Array:
     rows: Array = np.ascontiguousarray(X, dtype)
     if rows.shape[1:] != (n_features,):
         raise ValueError(f"Expected rows of {n_features} features, not shape {rows.shape}.")
-    return rows if rows.flags.writeable and rows.flags.aligned else rows.copy()
+    return rows if rows.flags.behaved else rows.copy()  # aligned and writeable
+
+
+@lru_cache(maxsize=16)
+def _all_of_kind(kind: int, n_rows: int) -> Array:
+    return np.full(n_rows, kind, np.uint8)

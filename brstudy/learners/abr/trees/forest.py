@@ -9,11 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brstudy.kernels.jit import compiled, helper
+from brstudy.kernels.jit import compiled
 from brstudy.kernels.linalg import copy, fill, softmax
 from brstudy.learners.abr.trees.grower import RIDGE, Grower, new_grower
 from brstudy.learners.abr.trees.sampler import Sampler, new_sampler
-from brstudy.learners.abr.trees.window import FIRST_BINS, Window, new_window, rebin, rebin_points
+from brstudy.learners.abr.trees.window import (
+    FIRST_BINS,
+    Window,
+    new_window,
+)
 from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, Schema, State
 
@@ -23,6 +27,7 @@ MAX_DRAWN = 10_000  # rows per tree
 LARGEST_STEP = 8.0  # of a leaf, before the rate
 LARGEST = 1e37  # of a value, so that it fits a float32
 YOUNG = 256  # rows, until which every label brings a tree
+_ROWS_AT_ONCE = 128  # their margins stay in the cache
 
 
 class Plan(NamedTuple):
@@ -54,6 +59,7 @@ class Forest(NamedTuple):
     path: Array  # ... its leaf in each tree ...
     ballots: Array  # ... and the two votes on it
     sums: Array  # scratch: (2, classes)
+    travellers: Array  # scratch: the rows or trees that are not yet at a leaf, and their nodes
 
     def grow_and_vote(self, steps: Steps, X: Array, told: Array, memos: Array, first: int) -> None:
         """It reads the rows' first features, and writes its votes to the memos from `first` on."""
@@ -72,13 +78,47 @@ class Forest(NamedTuple):
         steady, nimble = self.ballots[STEADY], self.ballots[NIMBLE]
         fill(steady, 0.0)
         fill(nimble, 0.0)
-        for tree in range(min(self.n_grown[0], len(self.nodes))):
-            leaf = self.path[tree] = _leaf_of(self.nodes[tree], self.thresholds[tree], self.row)
+        n_trees = min(self.n_grown[0], len(self.nodes))
+        self.route_row(n_trees)
+        for tree in range(n_trees):
+            leaf = self.path[tree]
             for c in range(len(steady)):
                 steady[c] += self.values[tree, leaf, c]
                 nimble[c] += self.values[tree, leaf, c] + self.offsets[tree, leaf, c]
         softmax(steady)
         softmax(nimble)
+
+    def route_row(self, n_trees: int) -> None:
+        """Fill `path`. All trees descend a level at a time, so no step waits for the one before."""
+        trees, at, n_open = self.travellers[0], self.travellers[1], n_trees
+        for tree in range(n_trees):
+            trees[tree], at[tree] = tree, 0
+        while n_open:
+            n_left = np.uint64(0)  # an unsigned index is not checked for being negative
+            for i in range(n_open):
+                tree, node = trees[i], at[i]
+                value = self.row[np.uint32(self.nodes[tree, node, 0])]
+                side = np.uint32(value > self.thresholds[tree, node])
+                child = self.nodes[tree, node, np.uint32(2) + side]
+                self.path[tree], trees[n_left], at[n_left] = ~child, tree, child
+                n_left += np.uint64(child >= 0)
+            n_open = np.int64(n_left)
+
+    def route_window(self, tree: int, n_rows: int) -> None:
+        """Fill the tree's `leaves`, likewise."""
+        nodes, leaves, bins = self.nodes[tree], self.leaves[tree], self.window.bins
+        places, at, n_open = self.travellers[0], self.travellers[1], n_rows
+        for place in range(n_rows):
+            places[place], at[place] = place, 0
+        while n_open:
+            n_left = np.uint64(0)
+            for i in range(n_open):
+                place, node = places[i], at[i]
+                side = np.uint32(bins[place, np.uint32(nodes[node, 0])] > nodes[node, 1])
+                child = nodes[node, np.uint32(2) + side]
+                leaves[place], places[n_left], at[n_left] = ~child, place, child
+                n_left += np.uint64(child >= 0)
+            n_open = np.int64(n_left)
 
     def learn_latest(self, label: int) -> None:
         """Learn the row on which it has just voted."""
@@ -106,10 +146,8 @@ class Forest(NamedTuple):
     def replace_oldest(self, n: int) -> None:
         window = self.window
         tree, grower, sampler = self.n_grown[0] % len(self.nodes), self.grower, self.sampler
-        nodes, values, leaves = self.nodes[tree], self.values[tree], self.leaves[tree]
-        for place in range(n):
-            for c in range(values.shape[1]):
-                self.margins[place, c] -= values[leaves[place], c]
+        nodes, values = self.nodes[tree], self.values[tree]
+        self.add_tree(tree, n, -1.0)
 
         sampler.draw_features(grower.features)
         n_drawn = sampler.draw_rows(window, self.margins, n, grower)
@@ -122,11 +160,18 @@ class Forest(NamedTuple):
             self.fit_leaf(grower.order[grower.starts[leaf] : grower.stops[leaf]], values[leaf])
             fill(self.offsets[tree, leaf], 0.0)
 
-        for place in range(n):
-            leaf = leaves[place] = _leaf_of(nodes, self.thresholds[tree], window.rows[place])
-            for c in range(values.shape[1]):
-                self.margins[place, c] += values[leaf, c]
+        self.route_window(tree, n)
+        self.add_tree(tree, n, 1.0)
         self.n_grown[0] += 1
+
+    def add_tree(self, tree: int, n_rows: int, sign: float) -> None:
+        """To the window's `margins`."""
+        values, leaves, factor = self.values[tree], self.leaves[tree], np.float32(sign)
+        for first in range(0, n_rows, _ROWS_AT_ONCE):
+            margins, own = self.margins[first:n_rows][:_ROWS_AT_ONCE], leaves[first:]
+            for c in range(values.shape[1]):  # the long loop is innermost
+                for i in range(len(margins)):
+                    margins[i, c] += factor * values[own[i], c]
 
     def fit_leaf(self, drawn: Array, out: Array) -> None:
         """A Newton step for each class."""
@@ -157,17 +202,6 @@ class Forest(NamedTuple):
         }
 
 
-def take_steps(
-    forest: Forest, steps: Steps, X: Array, told: Array, memos: Array, first: int
-) -> None:
-    """`grow_and_vote`, with pauses in which NumPy draws the bins anew."""
-    points = rebin_points(int(forest.window.n_stored[0]), len(told))
-    for part, rows, labels in steps.cut_after(points):
-        forest.grow_and_vote(part, X[rows], told[labels], memos, first)
-        if len(part.labels) and labels.stop in points:
-            rebin(forest.window)
-
-
 def new_forest(plan: Plan, n_features: int, schema: Schema, seed: int) -> Forest:
     window = new_window(plan.span, n_features, schema.n_first_classes)
     span, n_classes = len(window.labels), schema.n_classes
@@ -190,13 +224,5 @@ def new_forest(plan: Plan, n_features: int, schema: Schema, seed: int) -> Forest
         path=np.zeros(plan.n_trees, np.uint8),
         ballots=np.zeros((2, n_classes)),
         sums=np.zeros((2, n_classes)),
+        travellers=np.zeros((2, max(span, plan.n_trees)), np.uint32),
     )
-
-
-@helper
-def _leaf_of(nodes: Array, thresholds: Array, x: Array) -> int:
-    node = 0
-    while node >= 0:
-        at = np.uint32(node)  # an unsigned index is not checked for being negative
-        node = nodes[at, 2 + np.uint32(x[np.uint32(nodes[at, 0])] > thresholds[at])]
-    return ~node

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from brstudy.kernels.jit import compiled, helper
-from brstudy.kernels.linalg import fill
+from brstudy.kernels.linalg import copy, fill
 from brstudy.learners.abr.trees.grower import COUNT, CURVATURE, N_GRADIENTS, Grower
 from brstudy.learners.abr.trees.window import Window
 from brstudy.schema import Array, State
@@ -45,23 +45,22 @@ class Sampler(NamedTuple):
 
     def draw_rows(self, window: Window, margins: Array, n: int, grower: Grower) -> int:
         """From the `n` in the window. Returns how many it drew."""
-        newest, step = window.n_stored[0] - 1, max(n / (len(self.weights) - 1), SPARSEST)
-        count, reach = 0, 0.0
+        newest = (window.n_stored[0] - 1) % len(window.labels)
+        count, reach, step = 0, 0.0, max(n / (len(self.weights) - 1), SPARSEST)
         while count < len(self.weights):
             stride = step * (1 + reach / self.half_age)
             age = int(reach + _uniform(self.random) * stride)
             reach += stride
             if age >= n:
                 break
-            place, gradient = (newest - age) % len(window.labels), self.gradients[count]
+            place, gradient = newest - age, self.gradients[count]  # below 0 it counts from the end
             _rough_softmax(margins[place], gradient)
             label = window.labels[place]
             chance = min(EASY_SHARE + 3 * (1 - gradient[label]), 1.0)
             if _uniform(self.random) < chance:
                 gradient[label] -= 1
                 self.weights[count] = 1 / chance
-                for f in range(len(grower.features)):
-                    grower.bins[count, f] = window.bins[place, grower.features[f]]
+                _copy_chosen(grower.bins[count], window.bins[place], grower.features)
                 count += 1
         return count
 
@@ -108,6 +107,15 @@ def new_sampler(
         energies=np.zeros(n_classes),
         lanes=np.zeros(N_GRADIENTS, np.int64),
     )
+
+
+@helper
+def _copy_chosen(out: Array, bins: Array, features: Array) -> None:
+    if len(features) == len(bins):  # all of them, in order
+        copy(out, bins, len(bins))
+        return
+    for f in range(len(features)):
+        out[f] = bins[np.uint64(features[f])]
 
 
 @helper

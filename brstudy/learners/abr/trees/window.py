@@ -67,14 +67,10 @@ def new_window(size: int, n_features: int, n_classes: int) -> Window:
     )
 
 
-def rebin_points(n_stored: int, n_more: int) -> list[int]:
-    """After how many of the next labels the bins are drawn: at each doubling, then regularly."""
-    points, due = [], FIRST_BINS
-    while due < BINS_EVERY:
-        points.append(due - n_stored)
-        due *= 2
-    points += range(BINS_EVERY - n_stored % BINS_EVERY, n_more + 1, BINS_EVERY)
-    return [point for point in points if 0 < point <= n_more]
+def labels_until_rebin(n_stored: int) -> int:
+    """The bins are drawn at each doubling of the rows, and later regularly."""
+    period = min(max(1 << n_stored.bit_length(), FIRST_BINS), BINS_EVERY)
+    return period - n_stored % period
 
 
 def rebin(window: Window) -> None:

@@ -1,0 +1,102 @@
+"""Cheap calls into kernels, for a model that gets one row at a time.
+
+On each call numba checks the type of every array in its arguments, and then unpacks it. For a
+learner with a hundred arrays, that costs more than the work on the row.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import NativeValue, intrinsic, models, register_model, typeof_impl, unbox
+
+from brstudy.kernels.jit import kernel
+from brstudy.schema import Array
+
+
+class Unchecked:
+    """`call` skips the check, so its arguments must always have the types of the first call."""
+
+    def __init__(self, compiled_kernel: Any) -> None:
+        self.kernel = compiled_kernel
+        self.call: Callable[..., Any] = self._first_call
+
+    def _first_call(self, *arguments: Any) -> Any:
+        self.call = self.kernel.compile(tuple(map(numba.typeof, arguments)))
+        return self.call(*arguments)
+
+
+class Packed:
+    """A tuple that is unpacked once, into memory that a kernel reads with `contents`.
+
+    `owner` is the class of its learner, whose tuples all have one type.
+    """
+
+    def __init__(self, value: tuple[Any, ...], owner: type) -> None:
+        self.value, self.owner = value, owner  # it keeps the arrays alive
+        if owner not in _PACKERS:
+            _PACKERS[owner] = kernel(_pack, owner)
+        self.memory = np.empty(_PACKERS[owner](value, np.empty(0, np.uint8)), np.uint8)
+        _PACKERS[owner](value, self.memory)
+        self.address = self.memory.ctypes.data
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy's arrays are elsewhere."""
+        return Packed, (self.value, self.owner)
+
+
+_PACKERS: dict[type, Any] = {}
+
+
+class _PackedType(types.Type):
+    def __init__(self, inner: Any) -> None:
+        self.inner = inner
+        super().__init__(f"Packed({inner})")
+
+
+register_model(_PackedType)(models.OpaqueModel)
+typeof_impl.register(Packed)(lambda packed, _: _PackedType(numba.typeof(packed.value)))
+
+
+@unbox(_PackedType)
+def _unbox(_: Any, packed: Any, context: Any) -> Any:
+    number = context.pyapi.object_getattr_string(packed, "address")
+    address = context.pyapi.long_as_voidptr(number)
+    context.pyapi.decref(number)
+    return NativeValue(address)
+
+
+@intrinsic
+def contents(_: Any, packed: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = context.get_value_type(packed.inner).as_pointer()
+        return builder.load(builder.bitcast(arguments[0], pointer), align=1)
+
+    return packed.inner(packed), build
+
+
+def _pack(value: Any, memory: Array) -> int:
+    """Returns the number of bytes that it takes, and writes them if they fit."""
+    if len(memory) >= _size_of(value):
+        _write(memory, value)
+    return _size_of(value)
+
+
+@intrinsic
+def _size_of(_: Any, value: Any) -> Any:
+    def build(context: Any, *_: Any) -> Any:
+        size = context.get_abi_sizeof(context.get_value_type(value))
+        return context.get_constant(types.intp, size)
+
+    return types.intp(value), build
+
+
+@intrinsic
+def _write(_: Any, memory: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        start = context.make_array(memory)(context, builder, arguments[0]).data
+        builder.store(arguments[1], builder.bitcast(start, arguments[1].type.as_pointer()), align=1)
+
+    return types.void(memory, value), build
