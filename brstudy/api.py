@@ -87,10 +87,15 @@ def publish(name: str, directory: Path) -> None:
 def _publish(name: str, directory: Path, kernel: Any) -> None:
     from brstudy.reports.output.publishing import publish_study
     from brstudy.reports.results import load_study
+    from brstudy.tracking.stores import team_uri
+    from brstudy.tracking.ui import runs_address
 
-    written = publish_study(load_study(name, directory), kernel)
+    study = load_study(name, directory)
+    written = publish_study(study, kernel)
     print(f"\nReport: {os.path.relpath(written)}")
-    print(f"MLflow UI: {_interpreter()} -m brstudy ui")
+    if address := runs_address(study.experiment, directory):
+        first = "" if team_uri(directory) else f"run `{_interpreter()} -m brstudy ui`, then open "
+        print(f"MLflow UI: {first}{address}")
 
 
 def _interpreter() -> str:

@@ -13,6 +13,7 @@ from brstudy.config.catalog import GROUPS, config_files, description
 from brstudy.errors import UserError, without_passwords
 from brstudy.support.words import counted
 
+SERVICE_PORT = 8000
 USAGE = """\
 Tracked hyperparameter studies of classifiers on drifting data streams.
 
@@ -23,6 +24,8 @@ Tracked hyperparameter studies of classifiers on drifting data streams.
   brstudy OVERRIDES --cfg job                      show the config and run nothing
   brstudy report NAME                              rebuild a report from stored runs
   brstudy ui [--port 5000]                         the MLflow UI, on 127.0.0.1
+  brstudy serve FOLDER [--port 8000]               a saved model that answers and keeps learning
+  brstudy export FOLDER FILE                       what that service saw, for the next study
   brstudy list                                     datasets, models, studies, stored results
 """
 
@@ -59,7 +62,9 @@ def _dispatch(arguments: Sequence[str], directory: Path) -> None:
     parser.add_argument("-c", "--cfg", choices=["job"])
     parser.add_argument("--resolve", action="store_true")  # configs are always shown resolved
     parser.add_argument("-m", "--multirun", action="store_true")
-    parser.add_argument("--port", type=int, default=5000)
+    parser.add_argument("--port", type=int)
+    parser.add_argument("--host", default="127.0.0.1")
+    parser.add_argument("--state", type=Path)
     options = parser.parse_intermixed_args(arguments)
 
     match options.words:
@@ -67,12 +72,29 @@ def _dispatch(arguments: Sequence[str], directory: Path) -> None:
             _help(directory)
         case _ if options.multirun:
             raise UserError("Instead of --multirun, give a grid: 'study.grid.model.delta=[2,5]'.")
+        case ["serve", folder]:
+            from brstudy.service.server import serve
+            from brstudy.service.state_folder import StateFolder
+
+            port = SERVICE_PORT if options.port is None else options.port
+            serve(StateFolder.of(Path(folder), options.state), options.host, port, directory)
+        case ["serve", *_]:
+            raise UserError("Name one saved model: brstudy serve FOLDER.")
+        case ["export", folder, file]:
+            from brstudy.service.export import export
+            from brstudy.service.state_folder import StateFolder
+
+            export(StateFolder.of(Path(folder), options.state), Path(file))
+        case ["export", *_]:
+            raise UserError("Name a served model and a new file: brstudy export FOLDER FILE.")
+        case _ if options.state or options.host != parser.get_default("host"):
+            raise UserError("--host and --state belong to `brstudy serve`.")
         case ["list"]:
             _list(directory)
         case ["ui"]:
-            from brstudy.tracking.ui import serve_ui
+            from brstudy.tracking.ui import PORT, serve_ui
 
-            serve_ui(directory, options.port)
+            serve_ui(directory, options.port or PORT)
         case ["report", name]:
             from brstudy.api import publish
 
@@ -97,7 +119,8 @@ def _help(directory: Path) -> None:
     print("Configuration groups (choose with group=option, a study with +study=option):\n")
     for group in ("study", *GROUPS):
         print(f"  {group}: {', '.join(config_files(group, directory))}")
-    print("\nTop-level keys: name, seed, workers, report. `--cfg job` lists every key.")
+    print("\n`serve` also takes --host, and like `export`, --state FOLDER.")
+    print("Top-level keys: name, seed, workers, report. `--cfg job` lists every key.")
 
 
 def _list(directory: Path) -> None:
@@ -110,10 +133,11 @@ def _list(directory: Path) -> None:
             print(f"  {name:<19} {description(path)}".rstrip())
         print()
     store = open_store(directory) if has_store(directory) else None
-    if store is None or not store.names():
+    if store is None or not (names := store.names()):
         print("Stored: nothing yet")
         return
     print("Stored:")
-    for name in store.names():
-        n_runs = sum(run.tags.get(KIND) == "run" for run in store.experiment(name).runs())
-        print(f"  {name:<19} {counted(n_runs, 'run')}")
+    for name in names:
+        if experiment := store.find(name):
+            n_runs = sum(run.tags.get(KIND) == "run" for run in experiment.runs())
+            print(f"  {name:<19} {counted(n_runs, 'run')}")

@@ -18,6 +18,7 @@ study:
   seeds: 1
   grid: {}
   n_trials: null  # a number makes the study a search
+  n_points: null  # a number makes it a space-filling design
   space: {}       # each model's own
   objective: accuracy
   sampler: tpe

@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from brstudy.config.options import (
 )
 from brstudy.config.overrides import parse_overrides
 from brstudy.config.validate import check_cells, shared_options
-from brstudy.errors import UserError
+from brstudy.errors import UserError, without_passwords
 from brstudy.support.settings import Settings
 
 MAX_RUNS = 200_000
@@ -34,6 +35,7 @@ class Definition:
     cells: list[Cell]
     may_skip_data: bool  # only a bundled study's own list of datasets is a wish, not a demand
     config: Settings  # of the first cell, as `--cfg job` shows it
+    command: str  # that asked for it, for a shell
 
     @property
     def name(self) -> str:
@@ -48,6 +50,7 @@ class Definition:
         """At most: pruning and repeated points need fewer."""
         n_trials, n_seeds = self.study.n_trials or 0, self.study.seeds
         searched = (MOST_AUTO_TRIALS if n_trials == AUTO else n_trials) + 2
+        searched = self.study.n_points or searched
         sizes = [searched if c.space else math.prod(map(len, c.grid.values())) for c in self.cells]
         return (MOST_AUTO_SEEDS if n_seeds == AUTO else n_seeds) * sum(sizes)
 
@@ -69,7 +72,8 @@ def define(arguments: Sequence[str], directory: Path) -> Definition:
 
     is_bundled = is_bundled_study(overrides.choices.get("study", ""), directory)
     may_skip_data = is_bundled and not overrides.replace_members("dataset")
-    definition = Definition(*options, cells, may_skip_data, config)
+    command = without_passwords(shlex.join(["python", "-m", "brstudy", *arguments]))
+    definition = Definition(*options, cells, may_skip_data, config, command)
     if definition.n_runs > MAX_RUNS:
         raise UserError(f"The study has {definition.n_runs:,} runs; the limit is {MAX_RUNS:,}.")
     return definition

@@ -30,6 +30,15 @@ class Cell:
         for values in itertools.product(*self.grid.values()):
             yield self.base.varied(dict(zip(self.grid, values, strict=True)))
 
+    def design_points(self, n_points: int, seed: int) -> Iterator[Point]:
+        """A scrambled Sobol sequence over the space, so more points add to the earlier ones."""
+        from scipy.stats import qmc
+
+        sequence = qmc.Sobol(len(self.space), rng=seed).random_base2((n_points - 1).bit_length())
+        for shares in sequence[:n_points].tolist():
+            values = zip(self.space.items(), shares, strict=True)
+            yield self.base.varied({key: each.at(share) for (key, each), share in values})
+
     def single_changes(self) -> list[Settings]:
         """Each value of the grid, and each extreme of the space, on its own."""
         axes = self.grid | {key: values.extremes for key, values in self.space.items()}
@@ -45,7 +54,7 @@ def expand(composition: Composition, overrides: Overrides) -> list[Cell]:
         grid, space = _axes(study, "grid"), _axes(study, "space")
         asked |= {*grid, *space}
         cell = Cell(base, _own_grid(base, grid, overrides))
-        if space or study.get("n_trials"):
+        if space or study.get("n_trials") or study.get("n_points"):
             cell.space = _own_space(base, space, pair.model.space, overrides)
         cells.append(cell)
     _name_by_files(cells, composition.pairs)

@@ -36,6 +36,7 @@ class StudyOptions:
     grid: dict[str, Any] = field(default_factory=dict)
     points: list[dict[str, Any]] = field(default_factory=list)
     n_trials: Size | Literal["auto"] | None = None
+    n_points: Size | None = None
     space: dict[str, Any] = field(default_factory=dict)
     objective: str | Names = "accuracy"
     sampler: Literal["tpe", "random"] | dict[str, Any] = "tpe"

@@ -1,6 +1,7 @@
 """The ranges of a search."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from brstudy.errors import UserError, unknown
 
 if TYPE_CHECKING:
+    from optuna import Trial
     from optuna.distributions import BaseDistribution
 
 _FIELDS = {
@@ -38,6 +40,33 @@ class NumberRange:
             return IntDistribution(int(self.low), int(self.high))
         return FloatDistribution(self.low, self.high, log=self.type == "log")
 
+    @property
+    def n_values(self) -> float:
+        if self.type == "int" or self.low == self.high:
+            return self.high - self.low + 1
+        return math.inf
+
+    def at(self, share: float) -> Any:
+        """The value with this share of the range below it."""
+        if self.type == "int":
+            return min(int(self.low + share * self.n_values), self.high)
+        if self.type == "log":
+            return min(self.low * (self.high / self.low) ** share, self.high)
+        return self.low + share * (self.high - self.low)
+
+    def share_of(self, value: Any) -> float:
+        """The reverse of `at`."""
+        if self.n_values < math.inf:
+            return (value - self.low + 0.5) / self.n_values
+        if self.type == "log":
+            return math.log(value / self.low) / math.log(self.high / self.low)
+        return (value - self.low) / (self.high - self.low)
+
+    def suggest(self, trial: "Trial", key: str) -> Any:
+        if self.type == "int":
+            return trial.suggest_int(key, int(self.low), int(self.high))
+        return trial.suggest_float(key, self.low, self.high, log=self.type == "log")
+
 
 @dataclass(frozen=True)
 class ChoiceRange:
@@ -55,6 +84,19 @@ class ChoiceRange:
         from optuna.distributions import CategoricalDistribution
 
         return CategoricalDistribution([plain_choice(choice) for choice in self.choices])
+
+    @property
+    def n_values(self) -> float:
+        return len(self.choices)
+
+    def at(self, share: float) -> Any:
+        return self.choices[min(int(share * len(self.choices)), len(self.choices) - 1)]
+
+    def share_of(self, value: Any) -> float:
+        return (self.choices.index(value) + 0.5) / len(self.choices)
+
+    def suggest(self, trial: "Trial", key: str) -> Any:
+        return trial.suggest_categorical(key, self.choices)
 
 
 Range = NumberRange | ChoiceRange

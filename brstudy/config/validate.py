@@ -39,7 +39,9 @@ def shared_options(config: Settings) -> Options:
     for objective in study.objectives:
         if objective not in OBJECTIVES:
             raise unknown("objective", objective, OBJECTIVES)
-    if study.space and study.n_trials is None:
+    if study.n_points and (study.n_trials or study.grid or study.points):
+        raise UserError("A design has no grid or search: remove study.grid and study.n_trials.")
+    if study.space and study.n_trials is None and not study.n_points:
         study.n_trials = DEFAULT_TRIALS
     if study.n_trials and (study.grid or study.points):
         raise UserError("A study is a grid or a search: remove study.grid or study.n_trials.")

@@ -43,14 +43,14 @@ class Arrivals:
         is_due = pending["due"] < times[-1] if by_clock else pending["due"] <= times[-1]
         self.pending, told = pending[~is_due], _by_time(pending[is_due])
 
-        self.slots.free(np.concatenate([told["slot"], slots[~will_come]]))
+        self.slots.free(np.concatenate([told["slot"], slots[~will_come]]).tolist())
         after = np.searchsorted(times, told["due"], side="right")
         return Steps.mixed(slots, told["slot"].copy(), told["label"].copy(), after)
 
-    def rest(self) -> Steps:
-        """The labels that come after the last row."""
+    def rest(self) -> tuple[Array, Array]:
+        """The slots and the labels that come after the last row."""
         told, self.pending = _by_time(self.pending), self.pending[:0]
-        return Steps.telling(told["slot"].copy(), told["label"].copy())
+        return told["slot"].copy(), told["label"].copy()
 
     def _on_the_clock(self, batch: Batch) -> tuple[Array, Array]:
         """Time never runs back: a gap, or a row out of order, takes the latest time so far."""

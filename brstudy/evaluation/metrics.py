@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 BASELINES = ("no_change", "majority", "label_history")
 LEARNER = "learner"  # beside them, in a run's scores
+ROW_SPEED = "rows_per_second"  # of a saved model that predicts and learns one dict at a time
 
 
 class Direction(StrEnum):

@@ -46,9 +46,9 @@ def run_prequential(
             f"The stream ended after {start:,} of its {n:,} samples, and none is scored."
         )
     if learn_all:
-        rest = arrivals.rest()
-        pipeline.run(rest, pipeline.checked(batch.rows.take(slice(0))))
-        n_learnt += len(rest.labels)
+        slots, last_labels = arrivals.rest()
+        pipeline.tell(slots, last_labels)
+        n_learnt += len(slots)
     return Trace(
         predictions=predictions[:start],
         labels=labels[:start],

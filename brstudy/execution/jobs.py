@@ -1,6 +1,5 @@
 """What a worker is sent, what it does, and what it sends back. It never sees the store."""
 
-import time
 import traceback
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -10,9 +9,10 @@ from typing import Any
 from brstudy import __version__
 from brstudy.errors import Diverged, Failure, FailureKind, UserError
 from brstudy.evaluation.curves import Curves
-from brstudy.evaluation.metrics import PartScores
+from brstudy.evaluation.metrics import ROW_SPEED, PartScores
 from brstudy.evaluation.protocol import RunConfig
 from brstudy.execution.identity import CodeIdentity, library_versions
+from brstudy.support.clock import now_ms
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Job:
     seed: int
     stream_file: str
     code: str
-    keep_model: bool = False
+    origin: dict[str, Any] | None = None  # of the model, if it is to be kept
     version: str = __version__
 
     @property
@@ -39,12 +39,8 @@ class Outcome:
     scores: dict[str, PartScores] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
-    model: bytes | None = None
+    model: dict[str, bytes] | None = None  # its folder's files
     refusal: str | None = None  # the worker cannot be trusted with this study at all
-
-
-def now_ms() -> int:
-    return time.time_ns() // 10**6
 
 
 def lost(reason: str) -> Outcome:
@@ -79,13 +75,18 @@ def _run(job: Job, folder: Path, outcome: Outcome) -> None:
     from brstudy.evaluation.run import evaluate
 
     stream = _shared_stream(folder / job.stream_file)
-    evaluation, pipeline = evaluate(job.config, stream, job.seed, learn_all=job.keep_model)
-    if job.keep_model:
-        from brstudy.serving.contents import Contents
-        from brstudy.serving.model_file import model_bytes
+    evaluation, pipeline = evaluate(job.config, stream, job.seed, learn_all=bool(job.origin))
+    if job.origin:
+        from brstudy.serving.contents import Contents, Origin
+        from brstudy.serving.examples import rows_per_second
+        from brstudy.serving.model_file import Snapshot
+        from brstudy.serving.model_folder import model_files
 
         model, features = job.config["model"], job.config["features"]
-        outcome.model = model_bytes(Contents(model, features, stream.encoder(), pipeline))
+        contents = Contents(model, features, stream.encoder(), pipeline, Origin(**job.origin))
+        outcome.model = model_files(Snapshot.of(contents).packed())
+        first_batch = next(stream.batches(job.seed))
+        evaluation.metrics[ROW_SPEED] = rows_per_second(contents, first_batch)
     outcome.metrics, outcome.curves = evaluation.metrics, evaluation.curves
     outcome.scores = evaluation.scores
     outcome.files = evaluation.files

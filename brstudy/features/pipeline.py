@@ -37,6 +37,8 @@ class Pipeline:
         self.learner = new_learner(made)
         self.standardise = bool(self.learner.standardise) and not schema.prescaled
         self.room = WaitingRoom(made.n_features, len(schema.indicators), self.learner.new_memos(0))
+        no_codes = np.zeros((0, len(schema.indicators)), np.int64)
+        self._no_rows = Rows(np.zeros((0, schema.n_features)), no_codes, np.zeros(0))
 
     @classmethod
     def from_config(
@@ -61,12 +63,17 @@ class Pipeline:
             X = self._features(steps, rows, rows.codes, enter=True)
             return self.learner.run_steps(steps, X, X, self.learner.new_memos(len(X)))
         if steps.n_rows:
-            room.make_room(int(steps.ask_slots.max()) + 1)
+            room.make_room(max(steps.ask_slots.tolist()) + 1)
             room.codes[steps.ask_slots] = rows.codes
         X = self._features(steps, rows, room.codes.take(steps.tell_slots, axis=0), enter=True)
-        room.features[steps.ask_slots] = X
+        if steps.n_rows:
+            room.features[steps.ask_slots] = X
         told = room.features.take(steps.tell_slots, axis=0)
         return self.learner.run_steps(steps, X, told, room.memos)
+
+    def tell(self, slots: Array, labels: Array) -> None:
+        """Learn the rows that wait in these slots."""
+        self.run(Steps.telling(slots, labels), self._no_rows)
 
     def peek(self, rows: Rows) -> Cast:
         """Answers each row as if it were the next, and changes nothing."""

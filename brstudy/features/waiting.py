@@ -19,8 +19,8 @@ class Slots:
         first, self.n_made = self.n_made, self.n_made + n - n_reused
         return np.array([*reused, *range(first, self.n_made)], np.int64)
 
-    def free(self, slots: Array) -> None:
-        self._free += slots.tolist()
+    def free(self, slots: list[int]) -> None:
+        self._free += slots
 
 
 class WaitingRoom:

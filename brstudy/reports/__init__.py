@@ -11,6 +11,8 @@ _FOR_NOTEBOOKS = {
     "comparison": "findings.comparison",
     "decisions": "findings.decisions",
     "drift_response": "findings.drift_response",
+    "grid_tests": "findings.grid_tests",
+    "importance": "findings.importance",
     "overview": "findings.overview",
     "recommendation": "findings.recommendation",
     "search": "findings.search",
@@ -19,6 +21,7 @@ _FOR_NOTEBOOKS = {
     "comparison_figures": "figures.comparison",
     "curve_figures": "figures.curves",
     "search_figures": "figures.search",
+    "settings_figures": "figures.settings",
 }
 
 

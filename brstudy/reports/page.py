@@ -5,15 +5,19 @@ import io
 import os
 from collections.abc import Sequence
 from html import escape
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from brstudy.reports.findings.overview import caveats
+from brstudy.reports.output.about import links
 from brstudy.reports.output.folder import remember_outputs
 from brstudy.reports.results import load_study
-from brstudy.reports.tables import Table
+from brstudy.reports.tables import Table, write_csv
 
 if TYPE_CHECKING:
     from brstudy.reports.figures.style import Plot
+
+_LEAST_PIXELS_PER_INCH = 72
 
 
 class Page:
@@ -39,18 +43,31 @@ class Page:
 
     def table(self, table: Table | None, heading: str = "") -> None:
         if table:
-            remember_outputs(self.study.folder, table.save(self.study.folder))
-            _show(_heading(heading) + table.html())
+            csv, markdown, latex = paths = table.save(self.study.folder)
+            remember_outputs(self.study.folder, paths)
+            files = {"CSV": csv, "LaTeX": latex, "Markdown": markdown}
+            _show(_heading(heading) + table.html() + _caption(table.full_caption, files))
 
     def figure(self, plot: "Plot | None", heading: str = "") -> None:
         if plot:
-            path, png = self.study.folder / f"{plot.name}.pdf", io.BytesIO()
-            plot.figure.savefig(path)
+            files, png = {"PDF": self.study.folder / f"{plot.name}.pdf"}, io.BytesIO()
+            plot.figure.savefig(files["PDF"])
             plot.figure.savefig(png, format="png", dpi=110)
-            remember_outputs(self.study.folder, [path])
+            if plot.data is not None:
+                files["CSV"] = self.study.folder / f"{plot.name}_figure.csv"
+                write_csv(plot.data, files["CSV"])
+            remember_outputs(self.study.folder, list(files.values()))
             source = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
-            image = f'<img src="{source}" alt="{escape(plot.caption)}">'
-            _show(f'{_heading(heading)}{image}<p class="caption">{escape(plot.caption)}</p>')
+            # On a phone it scrolls sideways, as shrinking it further would blur its text.
+            style = f"min-width: {_LEAST_PIXELS_PER_INCH * plot.figure.get_figwidth():.0f}px"
+            image = f'<img src="{source}" alt="{escape(plot.caption)}" style="{style}">'
+            figure = f'<div class="figure">{image}</div>'
+            _show(_heading(heading) + figure + _caption(plot.caption, files))
+
+
+def _caption(text: str, files: dict[str, Path]) -> str:
+    names = {title: path.name for title, path in files.items()}
+    return f'<p class="caption">{escape(text)} {links(names)}</p>'
 
 
 def _heading(text: str) -> str:

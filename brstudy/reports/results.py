@@ -14,7 +14,7 @@ import pandas as pd
 from brstudy.config.labels import settings_label
 from brstudy.errors import UserError, unknown
 from brstudy.evaluation.curves import Curves
-from brstudy.evaluation.metrics import METRICS, Unit
+from brstudy.evaluation.metrics import METRICS, ROW_SPEED, Unit
 from brstudy.study.manifest import (
     Manifest,
     Phase,
@@ -26,6 +26,7 @@ from brstudy.study.manifest import (
 from brstudy.study.records import stored_curves
 from brstudy.study.selection import finalists
 from brstudy.support.dotted import lookup
+from brstudy.support.paths import report_folder
 from brstudy.tracking.base import Experiment, StoredRun
 from brstudy.tracking.stores import has_store, open_store, store_folder
 
@@ -58,11 +59,33 @@ class StudyResults:
         self.is_search = manifest.study.n_trials is not None
         self.axes = list(dict.fromkeys(key for trial in self.trials for key in trial.params))
         self.models = list(dict.fromkeys(trial.model for trial in self.trials))
+        self.is_design = manifest.study.n_points is not None
+        self._stored = experiment.runs_by_key()
         self.runs = self._runs()
 
     @property
     def folder(self) -> Path:
-        return self.directory / "reports" / self.name
+        return report_folder(self.directory, self.name)
+
+    @cached_property
+    def varied_axes(self) -> list[str]:
+        """Those that the command line has not pinned to one value."""
+        values = {
+            key: {repr(t.params[key]) for t in self.trials if key in t.params} for key in self.axes
+        }
+        return [key for key in self.axes if len(values[key]) > 1]
+
+    @cached_property
+    def sampled_trials(self) -> list[TrialEntry]:
+        """A search's tuning trials, or a design's points."""
+        return [
+            t for t in self.trials if t.phase in (Phase.TUNING, Phase.GRID) and t.number is not None
+        ]
+
+    @property
+    def latest_end_ms(self) -> int:
+        runs = (self._stored.get(key) for trial in self.trials for key in trial.runs)
+        return max((run.end_ms for run in runs if run), default=0)
 
     def model_folder(self, dataset: str) -> Path:
         if len(self.datasets) == 1:
@@ -115,12 +138,11 @@ class StudyResults:
 
     def trials_table(self) -> pd.DataFrame:
         rows = []
-        for trial in self.trials:
-            if trial.phase == Phase.TUNING:
-                values = dict(zip(self.objectives, trial.values or [], strict=False))
-                row = {"dataset": trial.dataset, "model": trial.model, "number": trial.number}
-                outcome = {"state": trial.state.value, "value": values.get(self.objective.name)}
-                rows.append(row | outcome | trial.params | values)
+        for trial in self.sampled_trials:
+            values = dict(zip(self.objectives, trial.values or [], strict=False))
+            row = {"dataset": trial.dataset, "model": trial.model, "number": trial.number}
+            outcome = {"state": trial.state.value, "value": values.get(self.objective.name)}
+            rows.append(row | outcome | trial.params | values)
         columns = ["dataset", "model", "number", "state", "value", *self.axes]
         if len(self.objectives) > 1:
             columns += self.objectives
@@ -137,7 +159,7 @@ class StudyResults:
         return pd.read_parquet(io.BytesIO(content))
 
     def _runs(self) -> pd.DataFrame:
-        stored, rows = self.experiment.runs_by_key(), []
+        rows = []
         for position, trial in enumerate(self.trials):
             common: dict[str, Any] = {
                 "dataset": trial.dataset,
@@ -146,9 +168,9 @@ class StudyResults:
             }
             common |= {"number": trial.number, "trial": position} | _axis_values(trial, self.axes)
             for key, seed in trial.runs.items():
-                rows.append(common | {"seed": seed} | self._outcome(trial, stored.get(key)))
+                rows.append(common | {"seed": seed} | self._outcome(trial, self._stored.get(key)))
         columns = ["dataset", "model", "phase", "number", "trial", "seed", "status", "reason"]
-        runs = pd.DataFrame(rows, columns=[*columns, "run_id", *self.axes, *_SCORES])
+        runs = pd.DataFrame(rows, columns=[*columns, "run_id", *self.axes, *_SCORES, ROW_SPEED])
         counts = [name for name, metric in METRICS.items() if metric.unit == Unit.COUNT]
         kinds = dict.fromkeys(_SCORES, "float64") | dict.fromkeys([*counts, "number"], "Int64")
         return runs.astype(kinds | {"model": "str"})
@@ -184,9 +206,9 @@ def load_study(name: str, directory: str | os.PathLike[str] | None = None) -> St
     if not has_store(home):
         raise UserError(f"There is no store in {store_folder(home)} yet. Run a study first.")
     store = open_store(home)
-    if name not in (names := store.names()):
-        raise unknown("stored study", name, names)
-    experiment = store.experiment(name)
+    experiment = store.find(name)
+    if experiment is None:
+        raise unknown("stored study", name, store.names())
     manifest = read_manifest(experiment)
     if manifest is None:
         raise UserError(f"The study '{name}' was stopped before it began. Run it again.")

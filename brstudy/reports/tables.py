@@ -1,6 +1,7 @@
 """A table in each output format. Users' names stay text in all of them."""
 
 import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -9,10 +10,8 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-_LATEX = str.maketrans(
-    {"δ": r"$\delta$", "±": r"$\pm$", "→": r"$\to$", "≈": r"$\approx$", "★": r"$\star$"}
-    | {"†": r"$\dagger$", "–": "--", "×": r"$\times$", "|": r"\textbar{}"}
-)
+from brstudy.reports.latex import latex_float
+from brstudy.support.words import is_formula, one_line
 
 
 @dataclass
@@ -21,21 +20,30 @@ class Table:
     caption: str
     data: pd.DataFrame  # full precision, for the CSV file
     shown: pd.DataFrame  # text, for readers
+    winners: Collection[tuple[int, str]] = ()  # cells of `shown`: a row's position, and a column
 
     def text(self) -> str:
-        return self._render("simple", _one_line)
+        return self._render("simple", one_line)
 
     def markdown(self) -> str:
         special = re.compile(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])")
-        return self._render("github", lambda cell: special.sub(r"\\\g<0>", _one_line(cell)))
+        return self._render("github", lambda cell: special.sub(r"\\\g<0>", one_line(cell)))
 
     def latex(self) -> str:
-        rendered = self._render("latex_booktabs", _one_line).translate(_LATEX)
-        return re.sub(r"(?m)^ *(?=[\[*])", " {}", rendered)  # else it continues the `\\` before
+        return latex_float(self.shown, self.full_caption, set(self.winners))
 
     def html(self) -> str:
-        table = self.shown.to_html(index=False, border=0, justify="left")
-        return f'<div class="table">{table}</div><p class="caption">{escape(self.caption)}</p>'
+        cells = self.shown.reset_index(drop=True).map(lambda cell: escape(str(cell)))
+        for position, column in self.winners:
+            cells.loc[position, column] = f"<b>{cells.loc[position, column]}</b>"
+        cells = cells.rename(columns=lambda column: escape(str(column)))
+        table = cells.to_html(index=False, border=0, justify="left", escape=False)
+        return f'<div class="table">{table}</div>'
+
+    @property
+    def full_caption(self) -> str:
+        """For the formats that have bold type."""
+        return f"{self.caption} The best is in bold." if self.winners else self.caption
 
     def save(self, folder: Path) -> list[Path]:
         paths = [folder / f"{self.name}.{suffix}" for suffix in ("csv", "md", "tex")]
@@ -44,20 +52,16 @@ class Table:
         paths[2].write_text(f"{self.latex()}\n", encoding="utf-8")
         return paths
 
-    def _render(self, style: str, clean: Any) -> str:
+    def _render(self, style: str, clean: Callable[[str], str]) -> str:
         rows = [[clean(str(cell)) for cell in row] for row in self.shown.to_numpy()]
         headers = [clean(str(column)) for column in self.shown.columns]
         return tabulate(rows, headers, style, disable_numparse=True)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    def inert(cell: Any) -> Any:  # a spreadsheet would run it as a formula
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+    def inert(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and is_formula(cell) else cell
 
     texts = table.select_dtypes(exclude=["number", "bool"])
     table = table.assign(**{column: texts[column].map(inert) for column in texts})
     table.rename(columns=inert).to_csv(path, index=False)
-
-
-def _one_line(cell: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in cell)

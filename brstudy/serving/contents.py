@@ -1,28 +1,92 @@
-"""All that makes up a model in use."""
+"""All that makes up a model in use, and the four things that it does with raw rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from brstudy.errors import UserError
 from brstudy.features.pipeline import Pipeline
+from brstudy.learners.steps import Cast, Steps
+from brstudy.schema import Array, Rows
 from brstudy.serving.state import arrays_of, restore
+from brstudy.serving.waiting_list import WaitingList, checked_ids
 from brstudy.support.settings import Settings
 from brstudy.support.words import some
 from brstudy.tabular.encoder import Encoder
 
 
 @dataclass(frozen=True)
+class Origin:
+    """The study that chose a model, and what it expected of it."""
+
+    study: str
+    scores: dict[str, float]
+
+
+@dataclass
 class Contents:
+    """Each method checks all its input before it changes anything."""
+
     model: Settings  # the run's configs
     features: Settings
     encoder: Encoder
     pipeline: Pipeline
+    origin: Origin | None = None
+    waiting: WaitingList = field(default_factory=WaitingList)
 
-    def with_encoder(self, encoder: Encoder) -> "Contents":
+    def peek(self, rows: Any) -> Cast:
+        return self.pipeline.peek(self._encode(rows))
+
+    def learn(self, rows: Any, labels: Any) -> Cast:
+        encoded = self._encode(rows)
+        classes, encoder = self.encoder.encode_labels(labels)
+        if len(encoded.features) != len(classes):
+            raise UserError(f"{len(encoded.features)} rows came with {len(classes)} labels.")
+        self._adopt(encoder)
+        cast = self.pipeline.learn(encoded, classes)
+        self.pipeline.take_events()
+        return cast
+
+    def ask(self, rows: Any, ids: Any) -> Cast:
+        encoded = self._encode(rows)
+        ids = checked_ids(ids, len(encoded.features), "rows")
+        self.waiting.require_new(ids)
+        slots = self.waiting.slots.take(len(ids))
+        try:
+            cast = self.pipeline.run(Steps.asking(slots), encoded)
+        except BaseException:
+            self.waiting.slots.free(slots.tolist())
+            raise
+        self.waiting.add(ids, slots)
+        return cast
+
+    def tell(self, ids: Any, labels: Any) -> Array:
+        """Returns the labels' classes."""
+        classes, encoder = self.encoder.encode_labels(labels)
+        ids = checked_ids(ids, len(classes), "labels")
+        slots = self.waiting.find(ids)
+        self._adopt(encoder)
+        self.pipeline.tell(slots, classes)
+        self.pipeline.take_events()
+        self.waiting.remove(ids)
+        return classes
+
+    def _encode(self, rows: Any) -> Rows:
+        encoded = self.encoder.encode(rows)
+        if self.encoder.categories and not self.pipeline.schema.indicators:  # a model of format 1
+            return encoded._replace(codes=encoded.codes[:, :0].copy())
+        return encoded
+
+    def _adopt(self, encoder: Encoder) -> None:
         """If it knows more classes, the learner is copied into one that has room for them."""
+        if encoder is self.encoder:
+            return
+        n_new = len(encoder.target.classes) - self.pipeline.schema.n_classes
+        if n_new > 0:
+            self.pipeline = self._with_more_classes(encoder, n_new)
+        self.encoder = encoder
+
+    def _with_more_classes(self, encoder: Encoder, n_new: int) -> Pipeline:
         old, schema = self.pipeline, self.pipeline.schema
-        n_new = len(encoder.target.classes) - schema.n_classes
-        if n_new <= 0:
-            return self if encoder is self.encoder else replace(self, encoder=encoder)
         if not old.learner.adds_classes:
             known, label = encoder.target.classes[:-n_new], encoder.target.classes[-n_new]
             raise UserError(
@@ -37,4 +101,4 @@ class Contents:
             arrays[name][tuple(map(slice, array.shape))] = array
         restore(new, arrays)
         new.room.take_over(old.room)
-        return replace(self, encoder=encoder, pipeline=new)
+        return new

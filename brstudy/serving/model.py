@@ -1,6 +1,7 @@
 """A trained learner with its preprocessing: raw rows in, the user's own labels out."""
 
 import os
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +10,25 @@ import pandas as pd
 
 from brstudy.errors import UserError
 from brstudy.learners.steps import Cast
-from brstudy.schema import Array, Rows
+from brstudy.schema import Array
 from brstudy.serving.contents import Contents
-from brstudy.serving.model_file import model_bytes, model_path, read_model
+from brstudy.serving.model_file import Snapshot, read_model
+from brstudy.serving.model_folder import write_model
 
 
 class OnlineModel:
-    """Rows are a DataFrame or a list of dicts, with the columns of the original file."""
+    """Rows are a DataFrame, a list of dicts or one dict, with the columns of the original file.
+
+    Threads can share it. A call that is refused changes nothing.
+    """
 
     def __init__(self, contents: Contents) -> None:
-        self._contents = contents
+        self._contents, self._lock = contents, threading.Lock()
+        self._saving = threading.Lock()  # so that an older state never replaces a newer one
+        self._columns = pd.Index([])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OnlineModel, (self._contents,)
 
     @property
     def classes(self) -> list[Any]:
@@ -29,43 +39,68 @@ class OnlineModel:
         """The learner's settings."""
         return self._contents.model
 
+    @property
+    def n_waiting(self) -> int:
+        """The rows that were asked and wait for their labels."""
+        return len(self._contents.waiting.slot_of)
+
+    @property
+    def n_expired(self) -> int:
+        """The rows that gave way to newer ones before their labels came."""
+        return self._contents.waiting.n_expired
+
+    @property
+    def max_waiting(self) -> int:
+        """How many rows may wait. It can be set, and is saved."""
+        return self._contents.waiting.limit
+
+    @max_waiting.setter
+    def max_waiting(self, limit: int) -> None:
+        if type(limit) is not int or limit < 1:
+            raise UserError(f"max_waiting={limit!r}: it should be a whole number from 1.")
+        with self._lock:
+            self._contents.waiting.limit = limit
+
     def predict(self, rows: Any) -> Array:
-        return self._labels(self._contents.pipeline.peek(self._encode(rows)))
+        """Each row's label, as if it were the next. Changes nothing."""
+        with self._lock:
+            return self._labels(self._contents.peek(rows))
 
     def predict_proba(self, rows: Any) -> pd.DataFrame:
-        return self._frame(self._contents.pipeline.peek(self._encode(rows)))
+        """Like `predict`, with a column per class."""
+        with self._lock:
+            return self._frame(self._contents.peek(rows))
 
     def learn(self, rows: Any, labels: Any) -> Array:
         """Learn the rows in order. Returns what was predicted for each just before."""
-        encoded = self._encode(rows)
-        classes, encoder = self._contents.encoder.encode_labels(labels)
-        if len(encoded.features) != len(classes):
-            raise UserError(f"{len(encoded.features)} rows came with {len(classes)} labels.")
-        self._contents = self._contents.with_encoder(encoder)
-        cast = self._contents.pipeline.learn(encoded, classes)
-        self._contents.pipeline.take_events()
-        return self._labels(cast)
+        with self._lock:
+            return self._labels(self._contents.learn(rows, labels))
+
+    def ask(self, rows: Any, ids: Any) -> pd.DataFrame:
+        """Probabilities. The rows enter the history, and wait for their labels under their ids."""
+        with self._lock:
+            return self._frame(self._contents.ask(rows, ids))
+
+    def tell(self, ids: Any, labels: Any) -> None:
+        """Learn waiting rows, in the order given."""
+        with self._lock:
+            self._contents.tell(ids, labels)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the model into `folder`, replacing an earlier one only once it is whole."""
-        path = model_path(Path(folder))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_suffix(".part")
-        unfinished.write_bytes(model_bytes(self._contents))
-        unfinished.replace(path)
-
-    def _encode(self, rows: Any) -> Rows:
-        encoded = self._contents.encoder.encode(rows)
-        n_codes = len(self._contents.pipeline.schema.indicators)  # none in a model of format 1
-        if encoded.codes.shape[1] == n_codes:
-            return encoded
-        return encoded._replace(codes=encoded.codes[:, :n_codes].copy())
+        """Write the model, with its waiting rows, as an MLflow model."""
+        with self._saving:
+            with self._lock:
+                snapshot = Snapshot.of(self._contents)
+            write_model(Path(folder), snapshot.packed())
 
     def _labels(self, cast: Cast) -> Array:
         return self._contents.encoder.target.labels[cast.predictions]
 
     def _frame(self, cast: Cast) -> pd.DataFrame:
-        return pd.DataFrame(cast.probabilities.astype(np.float32), columns=self.classes)
+        if len(self._columns) != cast.probabilities.shape[1]:  # an index is slow to make
+            self._columns = pd.Index(self.classes)
+        shares = cast.probabilities.astype(np.float32)
+        return pd.DataFrame(shares, columns=self._columns.view(), copy=False)
 
 
 def load_model(folder: str | os.PathLike[str]) -> OnlineModel:

@@ -14,11 +14,11 @@ from brstudy.errors import UserError
 from brstudy.execution.executor import Executor
 from brstudy.execution.jobs import Job, Outcome
 from brstudy.study.ledger import Ledger
-from brstudy.study.manifest import Phase
 from brstudy.study.trials import Run
 
 # A plan yields the runs that it needs, and is resumed once all of them are stored.
 Plan = Generator[list[Run], None, None]
+_STORED_AT_ONCE = 24  # a server takes them side by side
 
 
 @dataclass
@@ -57,8 +57,11 @@ class Coordinator:
             if ready and (self._finished.empty() or not self._backlog):
                 self._advance(ready.popleft())
             elif n_in_flight:
-                ready += self._store(*self._finished.get())
-                n_in_flight -= 1
+                finished = [self._finished.get()]
+                while len(finished) < _STORED_AT_ONCE and not self._finished.empty():
+                    finished.append(self._finished.get())
+                ready += self._store(finished)
+                n_in_flight -= len(finished)
 
     def close(self, completed: bool) -> None:
         if completed:
@@ -90,20 +93,22 @@ class Coordinator:
             self._shared.add(trial.stream_key)
             joblib.dump(trial.stream, self.scratch / trial.stream_key)
             self.executor.share(self.scratch / trial.stream_key)
-        job = Job(
-            trial.point.config, run.seed, trial.stream_key, trial.code, trial.phase == Phase.MODEL
-        )
+        job = Job(trial.point.config, run.seed, trial.stream_key, trial.code, trial.origin)
         self.executor.submit(job, lambda outcome: self._finished.put((run, outcome)))
 
-    def _store(self, run: Run, outcome: Outcome) -> list[Plan]:
-        """Returns the plans that waited only for this run."""
-        if outcome.refusal:
-            raise UserError(outcome.refusal)
-        self.ledger.record(run, outcome)
-        self.n_computed += 1
+    def _store(self, finished: list[tuple[Run, Outcome]]) -> list[Plan]:
+        """Returns the plans that waited only for these runs."""
+        for _, outcome in finished:
+            if outcome.refusal:
+                raise UserError(outcome.refusal)
+        self.ledger.record(finished)
+        self.n_computed += len(finished)
         self._progress.total = max(self._progress.total, self.n_computed)
-        self._progress.update()
-        waiting = self._waiting.pop(run.key)
-        for each in waiting:
-            each.n_missing -= 1
-        return [each.plan for each in waiting if each.n_missing == 0]
+        self._progress.update(len(finished))
+        ready = []
+        for run, _ in finished:
+            for waiting in self._waiting.pop(run.key):
+                waiting.n_missing -= 1
+                if waiting.n_missing == 0:
+                    ready.append(waiting.plan)
+        return ready

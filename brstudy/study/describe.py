@@ -1,5 +1,9 @@
-"""Describes a study's trials in a manifest."""
+"""Describes a study's trials in a manifest, and the study in MLflow's UI."""
 
+import shlex
+from pathlib import Path
+
+from brstudy import __version__
 from brstudy.config.definition import Definition
 from brstudy.evaluation.protocol import Protocol
 from brstudy.features.pipeline import inputs_of
@@ -13,8 +17,12 @@ from brstudy.study.manifest import (
 )
 from brstudy.study.trials import Trial
 from brstudy.support.building import resolve
+from brstudy.support.paths import report_folder
+from brstudy.support.words import one_line
+from brstudy.tracking.base import Experiment
 
 MAX_DRIFTS_LISTED = 200  # more would only blacken a figure
+_OUR_PART = "This study's report:"
 
 
 def describe(
@@ -35,7 +43,24 @@ def describe(
             if cell.space
         ],
         trials=[trial_entry(trial) for trial in trials],
+        command=definition.command,
+        version=__version__,
     )
+
+
+def point_to_report(experiment: Experiment, definition: Definition, directory: Path) -> None:
+    """In the experiment's description. What the user wrote above our part stays."""
+    page = report_folder(directory, definition.name) / (
+        "report.html" if definition.top.report else "runs.csv"
+    )
+    rebuild = shlex.join(["python", "-m", "brstudy", "report", definition.name])
+    paragraphs = [
+        experiment.description().partition(_OUR_PART)[0].strip(),
+        f"{_OUR_PART} {_as_code(str(page))}",
+        f"To rebuild it: {_as_code(rebuild)}",
+        f"The study's command: {_as_code(definition.command[:2000])}",
+    ]
+    experiment.describe("\n\n".join(filter(None, paragraphs)))
 
 
 def in_study_order(trials: list[Trial], definition: Definition) -> list[Trial]:
@@ -78,3 +103,9 @@ def _stream_facts(trial: Trial) -> StreamFacts:
         else [],
         positive_class=stream.positive_class,
     )
+
+
+def _as_code(text: str) -> str:
+    """In Markdown, so that it stays text."""
+    fence = "`" * (text.count("`") + 1)
+    return f"{fence} {one_line(text)} {fence}"

@@ -1,4 +1,4 @@
-"""One model's grid on one dataset. It is enumerated here, since Optuna's samplers repeat points."""
+"""One model's grid, or space-filling design, on one dataset. All its points are known at once."""
 
 from typing import Any
 
@@ -23,15 +23,20 @@ class Grid:
 
     def __init__(self, definition: Definition, cell: Cell, factory: TrialFactory) -> None:
         n_samples = Protocol(**cell.base.config["trainer"]).length(factory.stream(cell.base))
-        seeds = range(
-            definition.top.seed, definition.top.seed + n_seeds(definition.study, n_samples)
-        )
-        self.known_trials = [
-            factory.trial(point, Phase.GRID, seeds) for point in cell.grid_points()
-        ]
-        self.n_runs = len(self.known_trials) * len(seeds)
-        self.n_open, self.objectives = len(self.known_trials), definition.study.objectives
-        self.space = {key: _as_range(values) for key, values in cell.grid.items()}
+        study, first = definition.study, definition.top.seed
+        n_each = n_seeds(study, n_samples)
+        if study.n_points and cell.space:
+            # Each point has other seeds, so that no effect rests on one seed's luck.
+            self.known_trials = [
+                factory.trial(point, Phase.GRID, range(first + n, first + n + n_each), number=n)
+                for n, point in enumerate(cell.design_points(study.n_points, first))
+            ]
+        else:
+            seeds = range(first, first + n_each)
+            self.known_trials = [factory.trial(p, Phase.GRID, seeds) for p in cell.grid_points()]
+        self.n_runs = len(self.known_trials) * n_each
+        self.n_open, self.objectives = len(self.known_trials), study.objectives
+        self.space = cell.space or {key: _as_range(values) for key, values in cell.grid.items()}
         key = digest([trial.key for trial in self.known_trials], self.objectives)[:12]
         self.name = f"{definition.name}/{cell.base.dataset}/{cell.base.model}/{key}"
 

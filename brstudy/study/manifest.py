@@ -10,9 +10,7 @@ from brstudy.evaluation.protocol import RunConfig
 from brstudy.learners.base import Inputs
 from brstudy.streams.base import Giveaway
 from brstudy.support.settings import Settings
-from brstudy.tracking.base import Experiment
-
-_FILE = "study.json"
+from brstudy.tracking.base import MANIFEST, Experiment
 
 
 class Phase(StrEnum):
@@ -68,7 +66,7 @@ class TrialEntry:
     model: str
     stream: str  # a key of the manifest's `streams`
     phase: Phase
-    number: int | None  # within its search
+    number: int | None  # within its search or design
     state: TrialState
     values: list[float] | None  # one per objective
     params: Settings
@@ -92,16 +90,18 @@ class Manifest:
     streams: dict[str, StreamFacts]
     searches: list[SearchEntry]
     trials: list[TrialEntry]  # in the order of the study's datasets and models
+    command: str | None = None  # releases before 0.3 kept neither this nor their version
+    version: str | None = None
 
 
 def write_manifest(experiment: Experiment, manifest: Manifest) -> None:
-    experiment.write_json(_FILE, asdict(manifest))
+    experiment.write_json(MANIFEST, asdict(manifest))
 
 
 def read_manifest(experiment: Experiment) -> Manifest | None:
     from pydantic import TypeAdapter
 
-    document = experiment.read_json(_FILE)
+    document = experiment.read_json(MANIFEST)
     if document is None:
         return None
     if document["format"] == 1:

@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -12,18 +11,24 @@ import numpy as np
 from brstudy.config.labels import settings_label
 from brstudy.errors import Failure
 from brstudy.evaluation.curves import Curves
-from brstudy.execution.jobs import Outcome, now_ms
+from brstudy.execution.jobs import Outcome
 from brstudy.study.manifest import Phase, TrialState
 from brstudy.study.trials import Run, Trial
 from brstudy.support.dotted import dotted
+from brstudy.support.fingerprint import digest
+from brstudy.support.words import counted
 from brstudy.tracking.base import (
     CURVES,
+    DESCRIPTION,
     FAILURE,
     FAILURE_KIND,
     KEY,
     KIND,
     MEMBERS,
+    MODEL,
+    RUN_NAME,
     SCORES,
+    SUPERSEDED,
     Experiment,
     Record,
     StoredRun,
@@ -31,60 +36,112 @@ from brstudy.tracking.base import (
 )
 
 _CUMULATIVE_POINTS = 50  # the curve is smooth
+_SUPERSEDED_MARK = "(superseded) "
+_ROLES = {
+    Phase.GRID: "One setting of the study.",
+    Phase.TUNING: "One trial of the search, scored on the tuning data.",
+    Phase.TUNED: "The search's best setting, scored on held-out data.",
+    Phase.DEFAULT: "The default setting, scored on held-out data.",
+    Phase.MODEL: "The winner, trained through the whole stream and saved.",
+}
 Series = dict[str, list[tuple[int, float]]]
 
 
-def run_record(run: Run, outcome: Outcome) -> Record:
-    trial, tags = run.trial, _tags(run.trial, run.key, "run")
-    config = {**trial.point.config, "seed": run.seed}
-    files = outcome.files | {
-        "config.json": json.dumps(config, indent=2).encode(),
-        "versions.json": json.dumps(outcome.versions, indent=2).encode(),
-    }
-    series: Series = {}
-    if outcome.curves:
-        files[CURVES] = as_json(asdict(outcome.curves))
-        files[SCORES] = as_json({"scores": outcome.scores})
-        series = _accuracy_series([outcome.curves]) | _count_series(outcome.curves)
-    if outcome.failure:
-        tags |= _failure_tags(outcome.failure)
-    if outcome.model:
-        from brstudy.tracking.pyfunc import mlflow_model_files
-
-        files |= mlflow_model_files(outcome.model)
-    params = _params(trial) | {"seed": str(run.seed)}
-    name = f"{_name(trial)} seed {run.seed}"
-    return Record(
-        name, tags, params, outcome.metrics, series, files, outcome.start_ms, outcome.end_ms
+def run_record(run: Run, outcome: Outcome, objectives: Sequence[str]) -> Record:
+    trial = run.trial
+    record = Record(
+        name=f"{_name(trial)} seed {run.seed}",
+        tags=_tags(trial, run.key, "run"),
+        params=_params(trial) | {"seed": str(run.seed)},
+        metrics=_objectives_first(outcome.metrics, objectives),
+        curves={},
+        files=outcome.files
+        | {
+            "config.json": _pretty({**trial.point.config, "seed": run.seed}),
+            "versions.json": _pretty(outcome.versions),
+        },
+        start_ms=outcome.start_ms,
+        end_ms=outcome.end_ms,
+        dataset=_dataset(trial),
     )
+    if outcome.curves:
+        record.files[CURVES] = as_json(vars(outcome.curves))
+        record.files[SCORES] = as_json({"scores": outcome.scores})
+        record.curves = _accuracy_series([outcome.curves]) | _count_series(outcome.curves)
+    if outcome.failure:
+        record.tags |= _failure_tags(outcome.failure)
+    if outcome.model:
+        record.files |= {f"{MODEL}/{name}": content for name, content in outcome.model.items()}
+        record.model_name = re.sub(r"[^\w-]", "_", f"{trial.point.dataset}-{trial.point.model}")
+    return record
 
 
 def trial_record(
-    trial: Trial, members: str, runs: Sequence[StoredRun], curves: Sequence[Curves]
+    trial: Trial, runs: Sequence[StoredRun], curves: Sequence[Curves], objectives: Sequence[str]
 ) -> Record:
-    """A parent run: the mean over the finished seeds."""
+    """A parent run: the mean over the finished seeds. It lasts as long as its runs together."""
     tags = _tags(trial, trial.parent_key, "trial") | {
-        MEMBERS: members,
+        MEMBERS: members_digest(runs, objectives),
         "brstudy.state": trial.state,
+        DESCRIPTION: f"{_ROLES[trial.phase]} Its metrics and curves are means over "
+        f"{counted(len(runs), 'seed')}, whose own runs are its children.",
     }
     finished = [run.metrics for run in runs if not run.failure]
     metrics: dict[str, float] = {"n_seeds": len(finished), "n_failed": len(runs) - len(finished)}
     if runs[0].failure and not finished:
         tags |= _failure_tags(runs[0].failure)
     elif trial.state != TrialState.PRUNED:
-        for name in {name for each in finished for name in each if not name.startswith("curve/")}:
+        names = {name for each in finished for name in each if not name.startswith("curve/")}
+        for name in sorted(names):
             metrics[name] = float(np.mean([each[name] for each in finished if name in each]))
         accuracies = [each["accuracy"] for each in finished]
         metrics["accuracy_std"] = float(np.std(accuracies, ddof=1)) if finished[1:] else math.nan
-    series = _accuracy_series(curves) if curves else {}
-    name = f"{_name(trial)} (pruned)" if trial.state == TrialState.PRUNED else _name(trial)
-    return Record(name, tags, _params(trial), metrics, series, {}, now_ms(), now_ms())
+    seeds = [
+        {"seed": seed, "run_id": run.run_id} | {name: run.metrics.get(name) for name in objectives}
+        for seed, run in zip(trial.seeds, runs, strict=True)
+    ]
+    return Record(
+        name=f"{_name(trial)} (pruned)" if trial.state == TrialState.PRUNED else _name(trial),
+        tags=tags,
+        params=_params(trial),
+        metrics=_objectives_first(metrics, objectives),
+        curves=_accuracy_series(curves) if curves else {},
+        files={"trial.json": _pretty({"config": trial.point.config, "seeds": seeds})},
+        start_ms=0,  # it is dated when it is stored
+        end_ms=sum(run.end_ms - run.start_ms for run in runs),
+        dataset=_dataset(trial),
+        children=[run.run_id for run in runs],
+    )
+
+
+def members_digest(runs: Sequence[StoredRun], objectives: Sequence[str]) -> str:
+    """Changes when their parent has to be written anew."""
+    return digest([run.run_id for run in runs], objectives)
+
+
+def standing_tags(run: StoredRun, is_current: bool) -> dict[str, str]:
+    name = run.tags.get(RUN_NAME, "").removeprefix(_SUPERSEDED_MARK)
+    if is_current:
+        return {SUPERSEDED: "false", RUN_NAME: name}
+    return {SUPERSEDED: "true", RUN_NAME: _SUPERSEDED_MARK + name}
 
 
 def stored_curves(experiment: Experiment, run_ids: Iterable[str]) -> list[Curves]:
     """A failed run has none."""
     documents = (experiment.read_json(CURVES, run_id) for run_id in run_ids)
     return [Curves.from_document(document) for document in documents if document]
+
+
+def _objectives_first(metrics: dict[str, float], objectives: Sequence[str]) -> dict[str, float]:
+    return {name: metrics[name] for name in objectives if name in metrics} | metrics
+
+
+def _pretty(document: Any) -> bytes:
+    return json.dumps(document, indent=2).encode()
+
+
+def _dataset(trial: Trial) -> tuple[str, str]:
+    return trial.point.dataset[:500], trial.stream_key[:8]
 
 
 def _failure_tags(failure: Failure) -> dict[str, str]:
@@ -99,7 +156,7 @@ def _name(trial: Trial) -> str:
 
 
 def _tags(trial: Trial, key: str, kind: str) -> dict[str, str]:
-    return {KEY: key, KIND: kind, "brstudy.phase": trial.phase}
+    return {KEY: key, KIND: kind, SUPERSEDED: "false", "brstudy.phase": trial.phase}
 
 
 def _params(trial: Trial) -> dict[str, str]:

@@ -18,7 +18,7 @@ from brstudy.features.pipeline import Pipeline
 from brstudy.learners.base import Learner
 from brstudy.schema import Schema
 from brstudy.study.coordinator import Coordinator
-from brstudy.study.describe import describe
+from brstudy.study.describe import describe, in_study_order, point_to_report
 from brstudy.study.grid import Grid
 from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import DatasetEntry, write_manifest
@@ -74,7 +74,8 @@ class StudyRunner:
 
     def run(self) -> int:
         """Call within `exclusively`. Returns the number of runs that had to be computed."""
-        ledger = Ledger(open_store(self.directory).experiment(self.definition.name))
+        experiment = open_store(self.directory).claim(self.definition.name)
+        ledger = Ledger(experiment, self.definition.study.objectives)
         ledger.trials += [trial for part in self.parts for trial in part.known_trials]
         self._write_manifest(ledger, finished=False)
         n_runs = sum(part.n_runs for part in self.parts)
@@ -92,6 +93,8 @@ class StudyRunner:
             completed = True
         finally:
             coordinator.close(completed)
+        ledger.present(in_study_order(ledger.trials, self.definition))
+        point_to_report(experiment, self.definition, self.directory)
         self._write_manifest(ledger, finished=True)
         return coordinator.n_computed
 

@@ -1,18 +1,33 @@
 """Optuna's samplers and pruners as a study configures them, and our trials as they see them."""
 
+import math
 import warnings
+from contextlib import AbstractContextManager
 from typing import Any
 
 import optuna
 from optuna.trial import FrozenTrial
 
+from brstudy.config.options import TopLevel
 from brstudy.config.ranges import Space, distributions, plain_choice
 from brstudy.errors import UserError
 from brstudy.study.manifest import TrialState
 from brstudy.study.trials import Trial
-from brstudy.support.building import build
-from brstudy.support.settings import Settings
+from brstudy.support.building import build, resolve
+from brstudy.support.dotted import dotted
+from brstudy.support.settings import Settings, checked_value
+from brstudy.support.words import listed
 
+Choice = str | Settings  # `study.sampler`
+MAX_GRID_CELLS = 100_000
+
+# These keep all that they know in the trials, so a new one can propose each trial ...
+_FOLLOW_THE_TRIALS = (
+    *("TPESampler", "RandomSampler", "GPSampler", "CmaEsSampler"),
+    *("NSGAIISampler", "NSGAIIISampler"),
+)
+# ... and these keep their place in a sequence, so they are run from its start.
+_FOLLOW_A_SEQUENCE = ("QMCSampler", "GridSampler", "BruteForceSampler")
 _STATES = {
     TrialState.COMPLETE: optuna.trial.TrialState.COMPLETE,
     TrialState.PRUNED: optuna.trial.TrialState.PRUNED,
@@ -31,24 +46,85 @@ def frozen(trial: Trial, space: Space, **extras: Any) -> FrozenTrial:
     )
 
 
-def new_sampler(choice: str | Settings, seed: int) -> optuna.samplers.BaseSampler:
+def new_sampler(choice: Choice, seed: int, space: Space) -> optuna.samplers.BaseSampler:
     if choice == "random":
         return optuna.samplers.RandomSampler(seed)
     if isinstance(choice, str):
         return optuna.samplers.TPESampler(
             seed=seed, n_startup_trials=8, multivariate=True, constant_liar=True
         )
+    settings = choice | {"seed": seed}
+    if _class_name(choice) == "GridSampler":
+        settings["search_space"] = _grid_cells(choice.get("search_space"), space)
     try:
-        sampler = build({key: value for key, value in choice.items() if key != "seed"}, seed=seed)
-    except (KeyError, TypeError) as error:
-        raise UserError(f"study.sampler needs a `_target_` and its settings: {error}") from None
-    if not isinstance(sampler, optuna.samplers.BaseSampler):
-        raise UserError(f"{choice['_target_']} is not an Optuna sampler.")
-    return sampler
+        with _experimental():
+            return build(settings)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"study.sampler cannot be built: {error}") from None
+
+
+def first_seed(choice: Choice, study_seed: int) -> int:
+    own = None if isinstance(choice, str) else choice.get("seed")
+    return study_seed if own is None else checked_value(TopLevel, "seed", own, "study.sampler.")
+
+
+def fixed_sequence(choice: Choice, seed: int, space: Space, n: int) -> list[Settings] | None:
+    """The first `n` points, or all, of a sampler that ignores scores. None for any other."""
+    if isinstance(choice, str) or _class_name(choice) in _FOLLOW_THE_TRIALS:
+        return None
+
+    def suggest_all(trial: optuna.Trial) -> float:
+        for key, values in space.items():
+            values.suggest(trial, key)
+        return 0.0
+
+    study = optuna.create_study(sampler=new_sampler(choice, seed, space))
+    try:
+        with _experimental():
+            study.optimize(suggest_all, n)
+    except ValueError as error:
+        raise UserError(f"{choice['_target_']} cannot cover this space: {error}") from None
+    return [trial.params for trial in study.trials]
 
 
 def new_pruner(name: str | None) -> optuna.pruners.BasePruner:
     if name == "median":
         return optuna.pruners.MedianPruner(n_startup_trials=4)
-    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+    with _experimental():
         return optuna.pruners.WilcoxonPruner()
+
+
+def _experimental() -> AbstractContextManager[None]:
+    return warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning)
+
+
+def _class_name(choice: Settings) -> str:
+    if "_target_" not in choice:
+        raise UserError("study.sampler needs a `_target_` that names its class.")
+    names = (*_FOLLOW_THE_TRIALS, *_FOLLOW_A_SEQUENCE)
+    target = resolve(choice["_target_"])
+    for name in names:
+        if target is getattr(optuna.samplers, name):
+            return name
+    raise UserError(
+        f"The sampler {choice['_target_']} is not supported, since it might not resume exactly. "
+        f"These of optuna.samplers are: {listed(names)}."
+    )
+
+
+def _grid_cells(given: Any, space: Space) -> dict[str, list[Any]]:
+    """A key that the sampler's `search_space` leaves out takes every value of its range."""
+    cells, listed_values = {}, dotted(given) if isinstance(given, dict) else {}
+    for key, values in space.items():
+        if key in listed_values:
+            cells[key] = listed_values[key]
+            if not isinstance(cells[key], list) or any(each not in values for each in cells[key]):
+                raise UserError(f"GridSampler's values for {key} must be a list within its range.")
+        elif values.n_values <= MAX_GRID_CELLS:
+            n = int(values.n_values)
+            cells[key] = [values.at((i + 0.5) / n) for i in range(n)]
+        else:
+            raise UserError(f"GridSampler needs the values of {key} in its `search_space`.")
+    if math.prod(map(len, cells.values())) > MAX_GRID_CELLS:
+        raise UserError(f"GridSampler's grid has more than {MAX_GRID_CELLS:,} cells.")
+    return cells

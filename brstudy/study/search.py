@@ -25,7 +25,7 @@ from brstudy.study import budget
 from brstudy.study.coordinator import Plan
 from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase, TrialState
-from brstudy.study.samplers import frozen, new_pruner, new_sampler
+from brstudy.study.samplers import first_seed, fixed_sequence, frozen, new_pruner, new_sampler
 from brstudy.study.scoring import finish, objective_values
 from brstudy.study.trials import Trial, TrialFactory
 from brstudy.support.fingerprint import digest
@@ -48,7 +48,12 @@ class Search:
         if self.untuned:
             self.n_trials, self.tuning = 0, self.held_out
 
-        new_sampler(self.study.sampler, 0)
+        sampler = self.study.sampler
+        self.sampler_seed, self.sequence = first_seed(sampler, self.seed), None
+        if self.n_trials:
+            new_sampler(sampler, 0, self.space)
+            self.sequence = fixed_sequence(sampler, self.sampler_seed, self.space, self.n_trials)
+            self.n_trials = len(self.sequence) if self.sequence else self.n_trials
         rules = ("objectives", "sampler", "pruner", "batch_size")
         data = factory.trial(self.tuning, Phase.TUNING, self.seeds).key
         space = {key: asdict(values) for key, values in self.space.items()}
@@ -94,6 +99,8 @@ class Search:
         finals, trials = list(self.known_trials), []
         document = ledger.experiment.read_json(f"search-{self.key}.json")
         proposals = document["proposals"] if document else []
+        if self.sequence:
+            proposals = [{"params": params, "kept": {}} for params in self.sequence]
         n_trials = self.n_trials
         for start in range(0, n_trials, self.study.batch_size):
             if start >= len(proposals):
@@ -140,9 +147,12 @@ class Search:
         if start == 0 and all(defaults[key] in self.space[key] for key in defaults):
             study.enqueue_trial(defaults)  # so that tuning never picks worse than it started with
         for number in range(start, start + self.study.batch_size):
-            seed = int(np.random.SeedSequence([self.seed, number]).generate_state(1)[0])
-            study.sampler = new_sampler(self.study.sampler, seed)
-            params = study.ask(distributions(self.space)).params
+            seed = int(np.random.SeedSequence([self.sampler_seed, number]).generate_state(1)[0])
+            study.sampler = new_sampler(self.study.sampler, seed, self.space)
+            try:
+                params = study.ask(distributions(self.space)).params
+            except (ImportError, ValueError) as error:
+                raise UserError(f"study.sampler cannot propose a trial: {error}") from None
             notes = study.get_trials(deepcopy=False)[-1].system_attrs  # some samplers need theirs
             proposals.append({"params": params, "kept": {"system_attrs": notes}})
         return proposals

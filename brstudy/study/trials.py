@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from brstudy.config.points import Point
 from brstudy.errors import UserError
@@ -21,17 +22,18 @@ class Trial:
     code: str
     phase: Phase
     seeds: list[int]
-    number: int | None = None  # within its search
+    number: int | None = None  # within its search or design
     state: TrialState = TrialState.WAITING
     values: list[float] | None = None
     choice_values: list[float] | None = None
+    origin: dict[str, Any] | None = None  # of its model, if that is kept
 
     @cached_property
     def key(self) -> str:
         """A run that finished is the same under any timeout."""
         trainer = self.point.config["trainer"] | {"timeout": None}
         config = {**self.point.config, "trainer": trainer}
-        return digest(config, self.stream_key, self.code, self.phase == Phase.MODEL)
+        return digest(config, self.stream_key, self.code, self.origin)
 
     @property
     def parent_key(self) -> str:

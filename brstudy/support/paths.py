@@ -7,12 +7,17 @@ from pathlib import Path
 import platformdirs
 
 PACKAGE = Path(__file__).parents[1]
+REPORTS = "reports"
 
 
 def bundled(folder: str) -> Path:
     """`conf`, `studies` or `notebooks`: a checkout's own, or the copy inside a wheel."""
     in_wheel = PACKAGE / "_data"
     return (in_wheel if in_wheel.is_dir() else PACKAGE.parent) / folder
+
+
+def report_folder(directory: Path, study_name: str) -> Path:
+    return directory / REPORTS / study_name
 
 
 def cache_dir() -> Path:

@@ -23,3 +23,12 @@ def some(names: Iterable[Any], most: int = 12) -> str:
 def counted(n: int, noun: str) -> str:
     """1 run, 2 runs"""
     return f"1 {noun}" if n == 1 else f"{n:,} {noun}s"
+
+
+def is_formula(cell: str) -> bool:
+    """Whether a spreadsheet would run it."""
+    return cell.startswith(tuple("=+-@\t\r"))
+
+
+def one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

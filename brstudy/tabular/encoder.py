@@ -54,6 +54,17 @@ class Encoder:
             has_clock=self.clock is not None and self.clock.unit != "count",
         )
 
+    @property
+    def columns(self) -> list[Feature]:
+        return [*self.numbers, *self.categories, *([self.clock] if self.clock else [])]
+
+    def require_columns(self, records: Sequence[Mapping[Any, Any]]) -> None:
+        """Of each record. `encode` takes a key that only some of them lack for a gap."""
+        required = {column.name for column in self.columns if not column.optional}
+        for record in records:
+            if not required <= record.keys():
+                self.encode([record])
+
     def assemble(self, numbers: Array, codes: Array, times: Array) -> Rows:
         """From what the columns have read."""
         return Rows(self._indicators.after(numbers, codes), codes, times)
@@ -130,6 +141,10 @@ def as_list(values: Any) -> list[Any]:
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     return list(values) if pd.api.types.is_list_like(values) else [values]
+
+
+def cells_of(records: Sequence[Mapping[Any, Any]], name: str) -> list[Any]:
+    return _Records(records).column(name) or [None] * len(records)
 
 
 def _read(column: Feature, table: "_Records | _Frame") -> Any:

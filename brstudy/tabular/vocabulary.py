@@ -36,6 +36,11 @@ class Vocabulary:
             return self._as_written.get(text)
         return self._by_spelling.get(spelling_key(text))
 
+    @property
+    def needs_text(self) -> bool:
+        """Whether two names, such as 01 and 1, are one number."""
+        return any(len(positions) > 1 for positions in self._by_number.values())
+
     def only(self, positions: list[int]) -> "Vocabulary":
         names = [self.names[position] for position in positions]
         aliases = {alias: name for alias, name in self.aliases.items() if name in names}

@@ -2,22 +2,35 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from brstudy.errors import Failure, FailureKind, UserError
 
 STORE_FORMAT = 2
+MANIFEST = "study.json"  # an experiment's document
 CURVES = "curves.json"  # a run's artifact
 SCORES = "scores.json"  # likewise
+MODEL = "model"  # likewise: a saved model's folder
 
+# An experiment's tags
+STUDY = "brstudy.study"  # on a team's server
+FOLDER = "brstudy.folder"  # in the embedded store: its artifacts, relative to the store
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
+
+# A run's tags
 KEY = "brstudy.key"  # the identity of a run or a trial
-KIND = "brstudy.kind"  # run or trial
+KIND = "brstudy.kind"  # run, trial or service
 FAILURE = "brstudy.failure"
 FAILURE_KIND = "brstudy.failure_kind"
 MEMBERS = "brstudy.members"  # a digest of the runs that a parent sums up
+SUPERSEDED = "brstudy.superseded"  # "true" while it is no part of the study's latest definition
 PARENT = "mlflow.parentRunId"
+RUN_NAME = "mlflow.runName"
+DESCRIPTION = "mlflow.note.content"  # in Markdown; an experiment has one too
+
+Point = tuple[str, float, int, int]  # of a metric: key, value, timestamp, step
 
 
 @dataclass
@@ -27,26 +40,33 @@ class Record:
     name: str
     tags: dict[str, str]
     params: dict[str, str]
-    metrics: dict[str, float]
+    metrics: dict[str, float]  # the UI's comparison opens on the first
     curves: dict[str, list[tuple[int, float]]]
     files: dict[str, bytes]
     start_ms: int
     end_ms: int
+    dataset: tuple[str, str] | None = None  # its name and digest
+    model_name: str | None = None  # if the files hold a `MODEL`
+    children: Sequence[str] = ()
 
     @property
     def status(self) -> str:
         return "FAILED" if FAILURE in self.tags else "FINISHED"
 
-    def histories(self) -> Iterator[list[tuple[str, float, int, int]]]:
-        """Per metric, its points as (key, value, timestamp, step).
+    def points(self) -> Iterator[Point]:
+        """Timestamps count back from the end by a millisecond per sample.
 
-        Timestamps count back from the end by a millisecond per sample. The UI plots against
-        time by default, and would draw points that share one timestamp as a vertical line.
+        The UI plots against time by default, and would draw points that share one timestamp as a
+        vertical line.
         """
         finals = {key: [(0, value)] for key, value in self.metrics.items()}
-        for key, points in (self.curves | finals).items():
+        for key, points in (finals | self.curves).items():
             origin = self.end_ms - points[-1][0]
-            yield [(key, value, origin + step, step) for step, value in points]
+            yield from ((key, value, origin + step, step) for step, value in points)
+
+    def stored_as(self, run_id: str) -> "StoredRun":
+        tags = self.tags | {RUN_NAME: self.name}
+        return StoredRun(run_id, tags, self.metrics, self.start_ms, self.end_ms)
 
 
 @dataclass
@@ -54,6 +74,8 @@ class StoredRun:
     run_id: str
     tags: dict[str, str] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
+    start_ms: int = 0
+    end_ms: int = 0
 
     @property
     def failure(self) -> Failure | None:
@@ -68,13 +90,27 @@ class StoredRun:
 class Experiment(ABC):
     """A study's runs, and documents that belong to no run."""
 
+    number: str  # MLflow's id for it
+
     @abstractmethod
     def runs(self) -> list[StoredRun]:
         """Every whole run that has not been deleted, oldest first."""
 
     @abstractmethod
-    def add(self, record: Record, children: Sequence[str] = ()) -> StoredRun:
-        """Store a run, whole or not at all, and make it the parent of `children`."""
+    def add(self, records: Sequence[Record]) -> list[StoredRun]:
+        """Store the runs, each whole or not at all."""
+
+    @abstractmethod
+    def extend(self, run_id: str, points: Sequence[Point], status: str) -> bool:
+        """Add to the metrics of a run that goes on. False if it has been deleted."""
+
+    @abstractmethod
+    def retag(self, tags: Mapping[str, Mapping[str, str]]) -> None:
+        """By run."""
+
+    @abstractmethod
+    def bring_forward(self, run_ids: Sequence[str]) -> None:
+        """Date the runs now, so that they open the UI's list in this order."""
 
     @abstractmethod
     def delete(self, run_id: str) -> None: ...
@@ -89,6 +125,12 @@ class Experiment(ABC):
 
     @abstractmethod
     def write(self, name: str, content: bytes) -> None: ...
+
+    @abstractmethod
+    def description(self) -> str: ...
+
+    @abstractmethod
+    def describe(self, text: str) -> None: ...
 
     def runs_by_key(self) -> dict[str, StoredRun]:
         return {run.tags[KEY]: run for run in self.runs() if KEY in run.tags}
@@ -111,8 +153,16 @@ class Store(ABC):
     def names(self) -> list[str]: ...
 
     @abstractmethod
-    def experiment(self, name: str) -> Experiment:
-        """Open or create it. One deleted in the UI is renamed out of the way."""
+    def find(self, name: str) -> Experiment | None:
+        """A study, to be read."""
+
+    @abstractmethod
+    def claim(self, name: str) -> Experiment:
+        """Open or create a study, to be written. One deleted in the UI is renamed aside."""
+
+
+def not_a_study(name: str) -> UserError:
+    return UserError(f"The MLflow experiment '{name}' is not a study. Set another name=.")
 
 
 def as_json(document: dict[str, Any]) -> bytes:

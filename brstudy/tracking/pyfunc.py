@@ -1,42 +1,40 @@
-"""Wraps a saved model as an MLflow model. Stored models name this module as their loader."""
+"""A saved model behind MLflow's `predict`. Stored models name this module as their loader."""
 
-import logging
-import tempfile
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+from mlflow.exceptions import MlflowException
+
+from brstudy.errors import UserError
 from brstudy.serving.model import OnlineModel, load_model
-from brstudy.serving.model_file import MODEL_FILE
-
-# brstudy itself is left out: the name on PyPI is not ours.
-_REQUIREMENTS = ("numba", "numpy", "pandas", "pyarrow", "platformdirs", "annotated-types")
-
-
-def mlflow_model_files(model: bytes) -> dict[str, bytes]:
-    import mlflow.pyfunc
-
-    logging.getLogger("mlflow").setLevel(logging.WARNING)
-    with tempfile.TemporaryDirectory() as scratch:
-        data, folder = Path(scratch, MODEL_FILE), Path(scratch, "model")
-        data.write_bytes(model)
-        requirements = [f"{name}=={version(name)}" for name in _REQUIREMENTS]
-        mlflow.pyfunc.save_model(
-            folder, loader_module=__name__, data_path=str(data), pip_requirements=requirements
-        )
-        files = [path for path in folder.rglob("*") if path.is_file()]
-        return {path.relative_to(scratch).as_posix(): path.read_bytes() for path in files}
+from brstudy.serving.model_folder import PROBABILITIES
 
 
 class _Wrapper:
     def __init__(self, model: OnlineModel) -> None:
         self.model = model
 
-    def predict(self, model_input: Any, params: Any = None) -> Any:
-        return self.model.predict(model_input)
+    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
+        rows = _as_sent(model_input)
+        try:
+            if params and params.get(PROBABILITIES):
+                return self.model.predict_proba(rows)
+            return self.model.predict(rows)
+        except UserError as error:  # MLflow's server hides the message of any other
+            raise MlflowException.invalid_parameter_value(str(error)) from None
 
     def get_raw_model(self) -> OnlineModel:
         return self.model
+
+
+def _as_sent(rows: Any) -> Any:
+    """MLflow takes a dict of columns of text for one row of lists."""
+    if isinstance(rows, pd.DataFrame) and len(rows) == 1:
+        cells = rows.iloc[0].to_dict()
+        if all(isinstance(cell, list) for cell in cells.values()):
+            return cells
+    return rows
 
 
 def _load_pyfunc(data_path: str) -> _Wrapper:

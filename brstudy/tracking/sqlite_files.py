@@ -1,8 +1,6 @@
 """Creates SQLite databases so that a kill or a second creator cannot leave a broken one."""
 
 import hashlib
-import os
-import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +10,7 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
+from brstudy.support.files import write_whole
 from brstudy.support.paths import cache_dir
 
 
@@ -29,24 +28,14 @@ def ensure_database(path: Path, package: str, create: Callable[[Path], None]) ->
             return
         template = cache_dir() / "databases" / f"{package}-{version(package)}.db"
         if template.exists():
-            _copy_whole(template, path)
+            write_whole(path, template.read_bytes())
             return
         with tempfile.TemporaryDirectory() as folder:
             create(empty := Path(folder, "empty.db"))
-            _copy_whole(empty, path)
+            write_whole(path, empty.read_bytes())
             with suppress(OSError):  # a cache that cannot be written only costs time
-                template.parent.mkdir(parents=True, exist_ok=True)
-                _copy_whole(empty, template)
+                write_whole(template, empty.read_bytes())
 
 
 def lock_path(root: Path, name: str) -> Path:
     return root / "locks" / hashlib.sha256(name.encode()).hexdigest()[:16]
-
-
-def _copy_whole(source: Path, destination: Path) -> None:
-    unfinished = destination.with_suffix(f".{os.getpid()}.part")
-    try:
-        shutil.copyfile(source, unfinished)
-        unfinished.replace(destination)
-    finally:
-        unfinished.unlink(missing_ok=True)

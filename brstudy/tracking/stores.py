@@ -2,27 +2,47 @@
 
 import os
 from pathlib import Path
+from urllib.parse import unquote
 
 from brstudy.tracking.base import Store
 from brstudy.tracking.embedded import DATABASE, EmbeddedStore
 
+_USUAL, _BESIDE_FILE_STORE = "mlruns", "mlruns-brstudy"
+_SQLITE = "sqlite:///"
+
 
 def store_folder(directory: Path) -> Path:
-    return directory / "mlruns"
+    """MLflow's file store takes every folder in its `mlruns/` for an experiment, so ours yields."""
+    if named := _named_embedded_store(directory):
+        return named
+    usual, beside = directory / _USUAL, directory / _BESIDE_FILE_STORE
+    is_file_store = (usual / ".trash").is_dir() or any(usual.glob("*/meta.yaml"))
+    if beside.is_dir() or (is_file_store and not (usual / DATABASE).exists()):
+        return beside
+    return usual
 
 
-def team_uri() -> str | None:
-    return os.environ.get("MLFLOW_TRACKING_URI") or None
+def team_uri(directory: Path) -> str | None:
+    uri = os.environ.get("MLFLOW_TRACKING_URI")
+    return None if not uri or _named_embedded_store(directory) else uri
 
 
 def has_store(directory: Path) -> bool:
-    return bool(team_uri()) or (store_folder(directory) / DATABASE).exists()
+    return bool(team_uri(directory)) or (store_folder(directory) / DATABASE).exists()
 
 
 def open_store(directory: Path) -> Store:
     """Creates the embedded store if there is none: readers ask `has_store` first."""
-    if uri := team_uri():
+    if uri := team_uri(directory):
         from brstudy.tracking.remote import RemoteStore
 
         return RemoteStore(uri)
     return EmbeddedStore(store_folder(directory))
+
+
+def _named_embedded_store(directory: Path) -> Path | None:
+    """Its folder, if `MLFLOW_TRACKING_URI` is the address of one."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI", "")
+    path = directory / unquote(uri.removeprefix(_SQLITE))
+    is_ours = path.name == DATABASE and path.parent.name in (_USUAL, _BESIDE_FILE_STORE)
+    return Path(os.path.normpath(path.parent)) if uri.startswith(_SQLITE) and is_ours else None

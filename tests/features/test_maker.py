@@ -61,7 +61,7 @@ def test_the_history_is_what_pandas_computes_from_the_past():
                 frame - frame.ewm(span=64).mean().shift(),
             ),
             *(late.ewm(span=span).mean().shift() for span in (1, 8, 64, 512)),
-            *(of_category(16), of_category(256), np.sin(angle), np.cos(angle), times.weekday),
+            *(of_category(16), of_category(256), np.sin(angle), np.cos(angle), times.day_of_week),
         ]
     )
     assert found[600:] == pytest.approx(expected[600:], abs=1e-3)

@@ -81,7 +81,7 @@ class BR(CompiledLearner):
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
         all_compiled = isinstance(self.core, NumbaEngine) and isinstance(self.detector, Detector)
-        run = compiled_for(switching_rule, BR) if all_compiled else switching_rule
+        run = compiled_for(switching_rule, BR).call if all_compiled else switching_rule
         log = new_log(len(X), len(told), self.schema.n_classes)
         run(self.core, self.detector, self.rule, steps, X, told, log)
         self.events += logged_events(log, self.n_learnt)

@@ -32,7 +32,7 @@ class BlockLearner(Learner):
         return _all_of_kind(self.score_kind, n_rows)
 
     def run_steps(self, steps: Steps, X: Array, told: Array, memos: Array) -> Cast:
-        rows = X.astype(self.dtype, copy=False)
+        rows: Array = X.astype(self.dtype, copy=False)
         told = rows if told is X else told.astype(self.dtype, copy=False)
         scores, predictions = self._score(steps, rows, told, memos), np.empty(len(X), np.int64)
         n_finite = to_probabilities(scores, self._score_kinds(len(X)), predictions)

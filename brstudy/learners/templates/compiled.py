@@ -1,17 +1,22 @@
 """The bases of learners whose whole step is a kernel."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from brstudy.kernels.calls import Unchecked
 from brstudy.kernels.jit import kernel
 from brstudy.kernels.linalg import copy
 from brstudy.learners.steps import NONE, Steps
 from brstudy.learners.templates.block import BlockLearner
 from brstudy.schema import Array, State
 
-compiled_for: Any = cache(kernel)
+
+@cache
+def compiled_for(function: Callable[..., Any], owner: type) -> Unchecked:
+    return Unchecked(kernel(function, owner))
 
 
 class CompiledLearner(BlockLearner):
@@ -25,7 +30,8 @@ class CompiledLearner(BlockLearner):
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
         scores = np.empty((len(X), self.schema.n_classes))
-        compiled_for(_take_steps, type(self.core))(self.core, steps, X, told, scores)
+        owner: Any = type(self.core)
+        compiled_for(_take_steps, owner).call(self.core, steps, X, told, scores)
         return scores
 
     def state(self) -> State:

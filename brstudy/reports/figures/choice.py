@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from brstudy.evaluation.tally import confidence_bins
 from brstudy.learners.base import Inputs
-from brstudy.reports.figures.curves import draw_accuracy, label_samples
+from brstudy.reports.figures.curves import draw_accuracy, label_samples, lines_data
 from brstudy.reports.figures.style import Plot, palette, panels
 from brstudy.reports.findings.decisions import forecasts
 from brstudy.reports.findings.drift_causes import largest_drifts, watcher
@@ -16,14 +16,15 @@ FEWEST_IN_BIN = 10
 
 
 def drifts_figure(study: StudyResults) -> Plot:
-    found = contests(study)
+    found, drawn = contests(study), {}
     figure, axes = panels(len(found), 1, 3.2, legend_rows=1)
     for ax, contest in zip(axes, found, strict=True):
         trials = _leaders(contest)
         colours = palette([contest.name(trial) for trial in trials])
         for trial in reversed(trials):
             name = contest.name(trial)
-            draw_accuracy(ax, study.curves(contest.runs(trial)), colours[name], label=name)
+            curves = study.curves(contest.runs(trial))
+            drawn[contest.dataset, name] = draw_accuracy(ax, curves, colours[name], label=name)
         _draw_alarms(ax, contest)
         for first in {study.trainer(trials[0])["score_from"], contest.first_quoted} - {0}:
             ax.axvline(first, color="0.25", linestyle=":")
@@ -36,7 +37,7 @@ def drifts_figure(study: StudyResults) -> Plot:
         "alarms that the text counts, and numbers the drifts that it explains. Dotted lines part "
         "the samples for tuning, for choosing and for checking."
     )
-    return Plot("drifts", caption, figure)
+    return Plot("drifts", caption, figure, lines_data(drawn))
 
 
 def calibration_figure(study: StudyResults) -> Plot | None:
@@ -44,10 +45,12 @@ def calibration_figure(study: StudyResults) -> Plot | None:
     if not found:
         return None
     figure, axes = panels(len(found), 2, 3.2)
+    drawn = {}
     for ax, (contest, each) in zip(axes, found, strict=True):
         rows = pd.DataFrame({"said": each.probabilities, "happened": each.happened})
         bins = rows.groupby(confidence_bins(each.probabilities))
         points = bins.mean().assign(n=bins.size()).query("n >= @FEWEST_IN_BIN")
+        drawn[contest.dataset, contest.name(contest.ranked[0])] = points
         ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", linewidth=0.8)
         ax.plot(points["said"], points["happened"], color="C0", linewidth=1)
         ax.scatter(
@@ -59,7 +62,7 @@ def calibration_figure(study: StudyResults) -> Plot | None:
         "On the dashed line, a probability means what it says. A point's size shows how many "
         f"samples it stands for; those with under {FEWEST_IN_BIN} are left out."
     )
-    return Plot("calibration", caption, figure)
+    return Plot("calibration", caption, figure, lines_data(drawn))
 
 
 def _leaders(contest: Contest) -> list[int]:

@@ -30,7 +30,8 @@ def critical_difference_figure(study: StudyResults) -> Plot | None:
     )
     if found.smallest_p >= ALPHA:
         caption += " There are too few datasets for these tests to separate any pair."
-    return Plot("critical_difference", caption, figure)
+    ranks = found.ranks.rename_axis("learner").reset_index(name="rank")
+    return Plot("critical_difference", caption, figure, ranks)
 
 
 def speed_figure(study: StudyResults) -> Plot | None:
@@ -58,15 +59,16 @@ def speed_figure(study: StudyResults) -> Plot | None:
     log_x(ax)
     ax.margins(0.1)
     ax.set(xlabel="samples per second, one core", ylabel="mean accuracy %")
-    return Plot("accuracy_against_speed", "Accuracy against speed: up and right is better.", figure)
+    caption = "Accuracy against speed: up and right is better."
+    return Plot("accuracy_against_speed", caption, figure, table.data)
 
 
 def kinds_figure(study: StudyResults) -> Plot:
-    data = by_kind(study)
-    data = data.assign(accuracy=100 * data["accuracy"])
+    means = by_kind(study)
+    data = means.assign(accuracy=100 * means["accuracy"])
     figure, (ax,) = panels(1, 1, 3.2, legend_rows=1)
     colours = palette(study.compared["learner"].unique())
     sns.barplot(data, x="drift", y="accuracy", hue="learner", palette=colours, saturation=1, ax=ax)
     ax.set(xlabel="", ylabel="mean accuracy %")
     sns.move_legend(ax, "lower center", bbox_to_anchor=(0.5, 1), ncols=7, title=None, frameon=False)
-    return Plot("drift_types", "Each learner by kind of drift.", figure)
+    return Plot("drift_types", "Each learner by kind of drift.", figure, means)

@@ -1,5 +1,6 @@
 """Accuracy along the stream."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,14 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from brstudy.evaluation.curves import Curves
-from brstudy.reports.figures.style import Plot, palette, panels
+from brstudy.reports.figures.style import MAX_PANELS, Plot, palette, panels
 from brstudy.reports.results import Status, StudyResults
 from brstudy.study.manifest import Phase
 
 POINTS = 100
-MAX_LINES, MAX_STRIPS, MAX_PANELS = 16, 7, 24
+MAX_LINES, MAX_STRIPS = 16, 7
 STRIP = 0.055  # of a panel's height
+_LEGEND_LETTERS = 110  # that fit across a figure
 
 
 def curves_figure(study: StudyResults) -> Plot | None:
@@ -43,7 +45,10 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
     colours, titles = palette(all_lines[:MAX_LINES]), all_panels[:MAX_PANELS]
     with_strips = len(colours) <= MAX_STRIPS
     marks: dict[str, Any] = {}
-    figure, axes = panels(len(titles), 2, 2.3 if titles.size > 1 else 3.4, 1 + len(colours) // 5)
+    drawn = {}
+    n_across = min(max(_LEGEND_LETTERS // (max(map(len, colours)) + 7), 1), 7)
+    n_legend_rows = math.ceil((len(colours) + 3) / n_across)  # with the marks
+    figure, axes = panels(len(titles), 2, 2.3 if titles.size > 1 else 3.4, n_legend_rows)
     for ax, title in zip(axes, titles, strict=True):
         rows = runs[(runs["panel"] == title) & runs["line"].isin(colours)]
         lines = {line: study.curves(group) for line, group in rows.groupby("line", sort=False)}
@@ -51,7 +56,7 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
         if not lines:
             continue
         for line, curves in lines.items():
-            draw_accuracy(ax, curves, colours[line])
+            drawn[title, line] = draw_accuracy(ax, curves, colours[line])
         low, high = ax.get_ylim()
         ax.set_yticks(
             [t for t in MaxNLocator(5).tick_values(low, high) if low <= t <= min(high, 100)]
@@ -66,7 +71,7 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
         ax.set_title(title, loc="left", fontweight="bold")
 
     handles = {line: Line2D([], [], color=colour) for line, colour in colours.items()} | marks
-    figure.legend(handles.values(), handles, loc="upper center", ncols=7, frameon=False)
+    figure.legend(handles.values(), handles, loc="upper center", ncols=n_across, frameon=False)
     caption = "Accuracy along the stream: the mean over seeds, in a band of one standard deviation."
     if "alarm" in marks or "RLS mode" in marks:
         caption += (
@@ -75,7 +80,7 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
         )
     if len(all_lines) > MAX_LINES or len(all_panels) > MAX_PANELS:
         caption += f" Only the first {MAX_LINES} lines and {MAX_PANELS} panels are drawn."
-    return Plot(name, caption, figure)
+    return Plot(name, caption, figure, lines_data(drawn))
 
 
 def label_samples(ax: Axes, n_samples: int) -> None:
@@ -101,7 +106,7 @@ def _draw_true_drifts(
     return {"true drift": Line2D([], [], color="0.25", linestyle="--", linewidth=0.8)}
 
 
-def draw_accuracy(ax: Axes, curves: list[Curves], colour: Any, label: str = "") -> None:
+def draw_accuracy(ax: Axes, curves: list[Curves], colour: Any, label: str = "") -> pd.DataFrame:
     ends = np.array(curves[0].ends)
     sizes, starts = np.diff(ends, prepend=0), np.arange(0, len(ends), -(-len(ends) // POINTS))
     correct = np.array([each.accuracy for each in curves]) * sizes
@@ -115,6 +120,12 @@ def draw_accuracy(ax: Axes, curves: list[Curves], colour: Any, label: str = "") 
     ax.plot(x, mean, color=colour, linewidth=1.1, marker=marker, label=label)
     band = np.clip([mean - deviation, mean + deviation], 0, 100)
     ax.fill_between(x, *band, color=colour, alpha=0.15, linewidth=0)
+    return pd.DataFrame({"sample": x, "accuracy": mean / 100, "deviation": deviation / 100})
+
+
+def lines_data(drawn: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame | None:
+    """The points of each line, by its panel and its name, as one table."""
+    return pd.concat(drawn, names=["panel", "line"]).reset_index([0, 1]) if drawn else None
 
 
 def _draw_strips(

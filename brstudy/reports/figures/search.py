@@ -1,18 +1,18 @@
-"""Figures of a search's trials. They show tuning scores, and complete trials only."""
+"""Figures of a search's tuning trials, or of a design's points. They show complete ones only."""
 
 import pandas as pd
 import seaborn as sns
 from matplotlib.ticker import MaxNLocator
 
 from brstudy.config.labels import key_label
-from brstudy.config.ranges import Space, distributions
+from brstudy.config.ranges import Space
 from brstudy.evaluation.metrics import Unit
+from brstudy.reports.figures.settings import effects_figure
 from brstudy.reports.figures.style import Plot, log_x, panels
+from brstudy.reports.findings.importance import MAX_SEARCHES
 from brstudy.reports.findings.search import complete_trials, pareto_front
 from brstudy.reports.findings.wording import with_unit
 from brstudy.reports.results import CELL, StudyResults
-
-MAX_SEARCHES = 12  # per figure
 
 
 def history_figure(study: StudyResults) -> Plot | None:
@@ -25,32 +25,12 @@ def history_figure(study: StudyResults) -> Plot | None:
         ax.step(trials["number"], best, where="post", color="C3")
         ax.set(title=title, xlabel="trial", ylabel=with_unit(study.objective.name))
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    return Plot("history", "The tuning score of each complete trial, and the best so far.", figure)
+    caption = "The tuning score of each complete trial, and the best so far."
+    return Plot("history", caption, figure, complete_trials(study))
 
 
 def importance_figure(study: StudyResults) -> Plot | None:
-    import optuna
-
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    searches = [each for each in _searches(study) if each[1]["value"].nunique() >= 3]
-    if not searches:
-        return None
-    figure, axes = panels(len(searches), 3, 1.8)
-    for ax, (title, trials, space) in zip(axes, searches, strict=True):
-        past = optuna.create_study(direction=study.objective.direction)  # type: ignore[arg-type]
-        ranges = distributions(space)
-        past.add_trials(
-            optuna.trial.create_trial(
-                params={k: row[k] for k in space}, distributions=ranges, value=row["value"]
-            )
-            for row in trials.to_dict("records")
-        )
-        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)
-        shares = optuna.importance.get_param_importances(past, evaluator=evaluator)
-        sns.barplot(x=list(shares.values()), y=[key_label(key) for key in shares], ax=ax)
-        ax.set(title=title, xlabel="importance", xlim=(0, 1))
-    caption = "How much each setting decides whether a trial is in the best quarter (PED-ANOVA)."
-    return Plot("importance", caption, figure)
+    return effects_figure(study)
 
 
 def slices_figure(study: StudyResults) -> Plot | None:
@@ -61,9 +41,8 @@ def slices_figure(study: StudyResults) -> Plot | None:
     figure, axes = panels(len(slices), min(max(max(len(s[2]) for s in searches), 3), 5), 1.6)
     for ax, (title, trials, key, spec) in zip(axes, slices, strict=True):
         x = trials[key].astype(str) if spec.type == "categorical" else trials[key]
-        sns.scatterplot(
-            x=x, y=trials["value"], hue=trials["number"], palette="crest", legend=False, ax=ax
-        )
+        shade = {"hue": trials["number"], "palette": "crest"} if study.is_search else {"s": 9}
+        sns.scatterplot(x=x, y=trials["value"], legend=False, ax=ax, **shade)
         if spec.type == "log":
             log_x(ax, "{x:g}")
         elif spec.type == "int":
@@ -74,7 +53,10 @@ def slices_figure(study: StudyResults) -> Plot | None:
             xlabel=key_label(key),
             ylabel=with_unit(study.objective.name) if first else "",
         )
-    return Plot("slices", "The tuning score against each setting. Later trials are darker.", figure)
+    caption = "Each point's score against each setting."
+    if study.is_search:
+        caption = "The tuning score against each setting. Later trials are darker."
+    return Plot("slices", caption, figure, complete_trials(study))
 
 
 def blocks_figure(study: StudyResults) -> Plot | None:
@@ -89,7 +71,7 @@ def blocks_figure(study: StudyResults) -> Plot | None:
         ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     score = with_unit(study.objective.name)
     caption = f"The window of BR's stability test, coloured by {score} in tuning."
-    return Plot("blocks", caption, figure)
+    return Plot("blocks", caption, figure, complete_trials(study))
 
 
 def pareto_figure(study: StudyResults) -> Plot | None:
@@ -103,7 +85,8 @@ def pareto_figure(study: StudyResults) -> Plot | None:
         ax.plot(best[other], best["value"], "o-", color="C3")
         ax.set(title=title, xlabel=other.replace("_", " "), ylabel=with_unit(study.objective.name))
         ax.xaxis.set_major_locator(MaxNLocator(4))
-    return Plot("pareto", "All complete trials, with the Pareto front in red.", figure)
+    caption = "All complete trials, with the Pareto front in red."
+    return Plot("pareto", caption, figure, complete_trials(study))
 
 
 def _searches(study: StudyResults) -> list[tuple[str, pd.DataFrame, Space]]:

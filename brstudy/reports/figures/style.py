@@ -5,17 +5,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
+import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullFormatter
 
 WIDTH = 11.0  # inches
+MAX_PANELS = 24
 
 sns.set_theme(
     style="ticks", font_scale=0.8, rc={"axes.spines.top": False, "axes.spines.right": False}
 )
 matplotlib.rcParams["text.parse_math"] = False  # a user's names may hold dollar signs
+matplotlib.rcParams["pdf.fonttype"] = 42  # TrueType: publishers refuse Type 3
 
 
 @dataclass
@@ -23,6 +26,7 @@ class Plot:
     name: str
     caption: str
     figure: Figure
+    data: pd.DataFrame | None = None  # what it draws
 
 
 def panels(

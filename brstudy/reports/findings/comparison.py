@@ -18,6 +18,7 @@ from brstudy.learners.base import Inputs
 from brstudy.reports.findings.conditions import interval_method, scored_rows, unequal_conditions
 from brstudy.reports.findings.wording import (
     NONE,
+    cells_where,
     difference_unit,
     mean_cell,
     number,
@@ -81,11 +82,13 @@ def metric_table(study: StudyResults, metric: str) -> Table:
         "distinguishable from the best (paired test, Holm-corrected per stream); † loses to "
         f"no_change, majority or label_history, which see no feature. {scored_rows(study)}"
     )
-    return Table(metric, caption, data, _marked(study, data, metric))
+    return Table(metric, caption, data, *_marked(study, data, metric))
 
 
-def _marked(study: StudyResults, data: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """The baselines are shown even if the study does not list them."""
+def _marked(
+    study: StudyResults, data: pd.DataFrame, metric: str
+) -> tuple[pd.DataFrame, list[tuple[int, str]]]:
+    """With the best cells. The baselines are shown even if the study does not list them."""
     cells = []
     for row in data.itertuples():
         loses = any(getattr(row, f"loses_to_{name}") for name in BASELINES)
@@ -99,7 +102,8 @@ def _marked(study: StudyResults, data: pd.DataFrame, metric: str) -> pd.DataFram
     long = pd.DataFrame(cells, columns=[*KEYS, "text"])
     many_streams = long["dataset"].nunique() > max(long["learner"].nunique(), 8)
     rows, columns = ("dataset", "learner") if many_streams else ("learner", "dataset")
-    return spread(long, [rows], columns, lambda row: row.text)
+    winners = cells_where(long, [rows], columns, data["best"].reindex(long.index, fill_value=False))
+    return spread(long, [rows], columns, lambda row: row.text), winners
 
 
 @lru_cache(maxsize=1)
@@ -130,7 +134,7 @@ def ranks_table(study: StudyResults) -> Table | None:
         f"{counted(len(scores), 'stream')}; the speed is a median. The p-values are Wilcoxon's, "
         "Holm-corrected over all pairs of learners."
     )
-    return Table("ranks", caption, data, shown)
+    return Table("ranks", caption, data, shown, [(0, "learner")])
 
 
 def comparison_findings(study: StudyResults) -> list[str]:
@@ -216,7 +220,10 @@ def ablation_table(study: StudyResults) -> Table:
         f"* the 95% interval of the paired difference, {interval_method(study, study.compared)}, "
         f"excludes zero. {scored_rows(study)}"
     )
-    return Table("ablation", caption, data, shown)
+    merits = study.objective.sign * data[metric]
+    is_best = merits == merits.groupby(data["dataset"]).transform("max")
+    winners = cells_where(data, ["learner"], "dataset", is_best)
+    return Table("ablation", caption, data, shown, winners)
 
 
 def ablation_findings(study: StudyResults) -> list[str]:

@@ -7,7 +7,8 @@ from functools import lru_cache
 import pandas as pd
 
 from brstudy.config.labels import settings_label
-from brstudy.evaluation.metrics import BASELINES, LEARNER, METRICS, Part
+from brstudy.config.overrides import quoted
+from brstudy.evaluation.metrics import BASELINES, LEARNER, METRICS, ROW_SPEED, Part
 from brstudy.evaluation.statistics import Interval, interval
 from brstudy.learners.base import Inputs
 from brstudy.reports.findings.conditions import label_timing
@@ -71,7 +72,8 @@ def standings_table(study: StudyResults) -> Table:
             " Their earlier part chose the order. The later part played no role in that, so its "
             "scores are not flattered."
         )
-    return Table("standings", caption, data, shown)
+    winners = data.drop_duplicates("dataset").index
+    return Table("standings", caption, data, shown, [(row, "learner") for row in winners])
 
 
 @lru_cache(maxsize=1)
@@ -92,7 +94,6 @@ class _Recommendation:
 
     def lines(self) -> list[str]:
         margins = {name: self._margin(self.winner, self.winner, name) for name in BASELINES}
-        speed = self.contest.runs(self.winner)["samples_per_second"].median()
         return [
             *self._giveaways(),
             self._verdict(all(map(self._is_gain, margins.values()))),
@@ -106,7 +107,7 @@ class _Recommendation:
             ),
             *self._duel("Learning online", "refitting", _learns_online, _refits),
             *self._duel("Reading the history", "reading the row alone", _reads_past, _reads_row),
-            f"It handles {speed:,.0f} samples per second on one core.",
+            self._speed(),
             *self._saved(),
             *drift_findings(self.study, self.contest),
         ]
@@ -118,7 +119,7 @@ class _Recommendation:
         config = self.study.trials[self.winner].config
         dropped = [*((config and config["dataset"].get("drop")) or []), *(g.column for g in found)]
         alone = ", ".join(f"'{each.column}' alone gives {each.accuracy:.1%}" for each in found)
-        setting = shlex.quote(f"dataset.drop=[{','.join(map(_as_item, dropped))}]")
+        setting = shlex.quote(f"dataset.drop=[{','.join(map(quoted, dropped))}]")
         return [
             f"Check first{self.where}: one column nearly decides the label ({alone}). If it is "
             f"not known when the prediction is due, these scores are false: rerun with {setting}."
@@ -177,10 +178,21 @@ class _Recommendation:
         names = f"{self.contest.name(one)} against {self.contest.name(other)}"
         return [f"{first} {outcome} {second}: {names}, {self._amount(margin)}."]
 
+    def _speed(self) -> str:
+        bulk = self.contest.runs(self.winner)["samples_per_second"].median()
+        text = f"On one core it handles {bulk:,.0f} samples per second in bulk"
+        for speed in self._kept()[ROW_SPEED].dropna():
+            text += f", and {speed:,.0f} when each is predicted and learnt on its own"
+        return f"{text}."
+
+    def _kept(self) -> pd.DataFrame:
+        """The run that saved the winner, if there is one."""
+        runs = self.study.runs
+        return runs[(runs["phase"] == Phase.MODEL) & (runs["dataset"] == self.contest.dataset)]
+
     def _saved(self) -> list[str]:
         study, dataset, lines = self.study, self.contest.dataset, []
-        kept = study.runs[(study.runs["phase"] == Phase.MODEL) & (study.runs["dataset"] == dataset)]
-        for run in kept.itertuples():
+        for run in self._kept().itertuples():
             if run.status != Status.FINISHED:
                 lines.append(f"{run.model} was not saved: {run.reason}.")
                 continue
@@ -231,10 +243,3 @@ def _reads_past(trial: TrialEntry) -> bool:
 
 def _reads_row(trial: TrialEntry) -> bool:
     return trial.inputs == Inputs.ROW
-
-
-def _as_item(column: str | int) -> str:
-    """In a list on Hydra's command line."""
-    if isinstance(column, int) or (column.isascii() and column.isidentifier()):
-        return str(column)
-    return '"' + column.replace('"', '\\"').replace("${", "\\${") + '"'

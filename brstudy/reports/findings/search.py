@@ -10,13 +10,18 @@ import yaml
 from brstudy.config.labels import settings_label
 from brstudy.config.references import literal
 from brstudy.evaluation.metrics import merit
-from brstudy.evaluation.statistics import Interval
+from brstudy.evaluation.statistics import Estimate, Interval
 from brstudy.reports.findings.conditions import interval_method, scored_rows
+from brstudy.reports.findings.importance import importance_findings
 from brstudy.reports.findings.wording import NONE, difference_cell, number, with_unit
 from brstudy.reports.results import CELL, Status, StudyResults
 from brstudy.reports.scores import difference, scores_of
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase
+from brstudy.support.words import counted
+
+_TOO_FEW = "too few seeds"
+_FEWEST_DEGREES = 2.5  # of freedom; with fewer, an interval is too wide to rule a gain out
 
 
 @lru_cache(maxsize=1)
@@ -29,7 +34,7 @@ def held_out_table(study: StudyResults) -> Table:
             scores_of(study, runs[runs["phase"] == phase], metric)
             for phase in (Phase.TUNED, Phase.DEFAULT)
         )
-        gain = difference(tuned, default).interval()
+        gain = difference(tuned, default)
         numbers = runs["number"].dropna()
         winner = tuning[(*cell, numbers.iloc[0])] if len(numbers) else None
         verdict = _verdict(gain, study.objective.sign) if len(numbers) else "not tuned"
@@ -37,7 +42,15 @@ def held_out_table(study: StudyResults) -> Table:
         settings = settings_label(winner.params, digits=3) if winner else ""
         tuning_score = winner.values[0] if winner and winner.values else None
         rows.append(
-            [*cell, *gain, verdict, tuned[0].mean(), default[0].mean(), tuning_score, settings]
+            [
+                *cell,
+                *gain.interval(),
+                verdict,
+                tuned[0].mean(),
+                default[0].mean(),
+                tuning_score,
+                settings,
+            ]
         )
     gains = ["difference", "ci_low", "ci_high", "n_seeds"]
     data = pd.DataFrame(
@@ -56,20 +69,18 @@ def held_out_table(study: StudyResults) -> Table:
         f"interval {interval_method(study, finals)}. The tuning score is the winner's on the data "
         f"that chose it. {scored_rows(study)}"
     )
-    return Table("held_out", caption, data, shown)
+    columns = data["verdict"].map({"better": "tuned", "worse": "default"}).dropna()
+    return Table("held_out", caption, data, shown, list(columns.items()))
 
 
 def search_findings(study: StudyResults) -> list[str]:
     table = held_out_table(study)
     searched = table.shown[table.data["difference"].notna()]
-    n_better = (searched["verdict"] == "better").sum()
-    lines = [
-        f"On held-out data, tuning beat the defaults in {n_better} of {len(searched)} searches."
-    ]
+    lines = [_lead(searched["verdict"], table.data["n_seeds"].max())]
     lines += [
         f"{row['dataset']}, {row['model']}: {row['tuned - default']} in "
-        f"{with_unit(study.objectives[0])}; {row['verdict']}. Held out it scores {row['tuned']}, "
-        f"in tuning it scored {row['tuning score']}."
+        f"{with_unit(study.objectives[0])}; {row['verdict']}. Held out it scores {row['tuned']} "
+        f"against the defaults' {row['default']}; in tuning it scored {row['tuning score']}."
         for _, row in searched.head(8).iterrows()
     ]
     lines += [
@@ -80,7 +91,17 @@ def search_findings(study: StudyResults) -> list[str]:
     states = study.trials_table()["state"].value_counts()
     if len(states.drop("complete", errors="ignore")):
         lines.append("Trials: " + ", ".join(f"{n} {state}" for state, n in states.items()) + ".")
-    return lines
+    return [*lines, *importance_findings(study)]
+
+
+def _lead(verdicts: pd.Series, n_seeds: int) -> str:
+    n_better, n_open = (verdicts == "better").sum(), (verdicts == _TOO_FEW).sum()
+    too_few = f"{counted(n_seeds, 'seed')} {'is' if n_seeds == 1 else 'are'} too few to tell"
+    if n_open and n_open == len(verdicts):
+        return f"{too_few} whether tuning beat the defaults. Raise study.seeds."
+    n_told = len(verdicts) - n_open
+    lead = f"On held-out data, tuning beat the defaults in {n_better} of {n_told} searches."
+    return f"{lead} In {n_open} more, {too_few}." if n_open else lead
 
 
 def complete_trials(study: StudyResults) -> pd.DataFrame:
@@ -134,10 +155,12 @@ def best_yaml(study: StudyResults) -> str:
     return f"# Run again with: python -m brstudy +study=PATH/TO/best.yaml\n{text}"
 
 
-def _verdict(gain: Interval, sign: int) -> str:
-    if math.isnan(gain.low):
-        return "too few seeds"
-    low, high = sorted([sign * gain.low, sign * gain.high])
+def _verdict(gain: Estimate, sign: int) -> str:
+    found = gain.interval()
+    low, high = sorted([sign * found.low, sign * found.high])
     if low > 0:
         return "better"
-    return "worse" if high < 0 else "no clear difference"
+    if high < 0:
+        return "worse"
+    rests_on_few = math.isnan(low) or (gain.freedom < _FEWEST_DEGREES and low < high)
+    return _TOO_FEW if rests_on_few else "no clear difference"

@@ -5,18 +5,20 @@ from functools import lru_cache
 
 import pandas as pd
 
-from brstudy.config.labels import key_label
+from brstudy.config.labels import key_label, settings_label
 from brstudy.evaluation.statistics import ALPHA, effect_p_value, holm
 from brstudy.reports.findings.conditions import scored_rows, unequal_conditions
+from brstudy.reports.findings.grid_tests import tests_findings
 from brstudy.reports.findings.wording import (
     NONE,
     amount,
     by_seed,
+    cells_where,
     mean_cell,
-    p_cell,
     range_cell,
     spread,
     summarise,
+    verdict_cell,
     with_unit,
 )
 from brstudy.reports.results import CELL, StudyResults
@@ -58,33 +60,44 @@ def sensitivity_table(study: StudyResults) -> Table:
     data["exceeds_seed_noise"] = (data["p_value"] < ALPHA).where(data["p_value"].notna())
     if study.axes == ["model.delta"] and "br" in study.models and metric == "accuracy":
         data["paper"] = data["dataset"].map(PAPER).where(data["model"] == "br")
-    caption = (
-        f"{with_unit(metric).capitalize()}: the mean over seeds ± its 95% interval. The last "
-        "column is a repeated-measures ANOVA over the seeds, with Greenhouse and Geisser's "
-        f"correction, Holm-corrected across the rows. {scored_rows(study)}"
-    )
-    return Table("sensitivity", caption, data, _shown(study, data))
+    caption = f"{with_unit(metric).capitalize()}: the mean over seeds ± its 95% interval. "
+    if len(study.varied_axes) < 2:
+        caption += (
+            "The last column is a repeated-measures ANOVA over the seeds, with Greenhouse and "
+            "Geisser's correction, Holm-corrected across the rows. "
+        )
+    return Table("sensitivity", caption + scored_rows(study), data, *_shown(study, runs, data))
 
 
-def _shown(study: StudyResults, data: pd.DataFrame) -> pd.DataFrame:
-    metric, rows = study.objective.name, CELL if len(study.models) > 1 else CELL[:1]
-    if data["setting"].nunique() <= MAX_COLUMNS:
-        shown = spread(data, rows, "setting", lambda row: mean_cell(row, metric))
-        lines = data.groupby(CELL, sort=False)
-    else:
-        shown = data[[*rows, "setting"]].copy()
-        shown[study.objective.title] = [mean_cell(row, metric) for row in data.itertuples()]
-        lines = data.groupby([*CELL, "setting"], sort=False)
+def _shown(
+    study: StudyResults, runs: pd.DataFrame, data: pd.DataFrame
+) -> tuple[pd.DataFrame, list[tuple[int, str]]]:
+    """The last key runs across the columns, if it has few values. Also returns the best cells."""
+    metric, rows = study.objective.name, list(CELL if len(study.models) > 1 else CELL[:1])
+    params = [study.trials[t].params for t in runs.drop_duplicates([*CELL, "setting"])["trial"]]
+    last = study.varied_axes[-1:]
+    across = [settings_label({k: v for k, v in each.items() if k in last}, 10) for each in params]
+    down = [settings_label({k: v for k, v in each.items() if k not in last}, 10) for each in params]
+    long = data.assign(column=[label or "default" for label in across], setting=down)
+    if len(set(across)) > MAX_COLUMNS:
+        long = data.assign(column=study.objective.title)
+    if long["setting"].any():
+        rows.append("setting")
+    shown = spread(long, rows, "column", lambda row: mean_cell(row, metric))
+    lines = long.groupby(rows, sort=False)
     if "paper" in data:
         shown["paper, δ=2 → 10"] = lines["paper"].first().fillna(NONE).to_numpy()
     shown["no-change"] = [range_cell(group["no_change"], metric) for _, group in lines]
-    shown["beyond seed noise?"] = [_verdict(p) for p in lines["p_value"].first()]
-    return shown
+    if len(study.varied_axes) < 2:  # with more, each has its own test
+        shown["beyond seed noise?"] = [verdict_cell(p) for p in lines["p_value"].first()]
+    merits = study.objective.sign * long["mean"]
+    is_best = merits == merits.groupby([long[key] for key in CELL]).transform("max")
+    return shown, cells_where(long, rows, "column", is_best)
 
 
 def sensitivity_findings(study: StudyResults) -> list[str]:
     data, objective = sensitivity_table(study).data.dropna(subset="mean"), study.objective
-    subject = listed([key_label(axis) for axis in study.axes])
+    subject = listed([key_label(axis) for axis in study.varied_axes or study.axes])
     label = data["dataset"] + (" " + data["model"] if len(study.models) > 1 else "")
     effects, flat, untested, flattered = [], [], [], []
     for name, rows in data.groupby(label, sort=False):
@@ -107,6 +120,7 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
     ]
     if not n_tested:
         lines = [f"There are too few seeds or settings to tell the effect of {subject} from noise."]
+    lines += tests_findings(study)
     lines += [text for _, text in sorted(effects, reverse=True)]
     if flat:
         lines.append(f"No clear effect on {listed(flat)}.")
@@ -146,9 +160,3 @@ def _true_drifts(study: StudyResults, trials: pd.Series) -> str:
     counts = [study.stream(trial).n_drifts for trial in trials.unique()]
     words = [NONE if count is None else str(count) for count in counts]
     return words[0] if len(set(words)) == 1 else ", ".join(words)
-
-
-def _verdict(p: float) -> str:
-    if math.isnan(p):
-        return "too few runs"
-    return f"{'yes' if p < ALPHA else 'no'}, {p_cell(p)}"

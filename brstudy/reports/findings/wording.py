@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from brstudy.evaluation.metrics import METRICS, Metric, Unit
-from brstudy.evaluation.statistics import Interval, interval
+from brstudy.evaluation.statistics import ALPHA, Interval, interval
 from brstudy.reports.results import Status, StudyResults, finished
 from brstudy.reports.scores import scores_of
 
@@ -106,6 +106,12 @@ def p_cell(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
+def verdict_cell(p: float) -> str:
+    if math.isnan(p):
+        return "too few runs"
+    return f"{'yes' if p < ALPHA else 'no'}, {p_cell(p)}"
+
+
 def spread(
     table: pd.DataFrame, rows: Sequence[str], column: str, cell: Callable[[Any], str]
 ) -> pd.DataFrame:
@@ -116,3 +122,11 @@ def spread(
         wide.setdefault(key, {})[getattr(row, column)] = cell(row)
     labels = pd.DataFrame(list(wide), columns=list(rows))
     return pd.concat([labels, pd.DataFrame(list(wide.values())).fillna(NONE)], axis=1)
+
+
+def cells_where(
+    table: pd.DataFrame, rows: Sequence[str], column: str, chosen: pd.Series
+) -> list[tuple[int, str]]:
+    """Where `spread` puts the chosen rows of the long table."""
+    positions = table.groupby(list(rows), sort=False).ngroup()
+    return list(zip(positions[chosen], table.loc[chosen, column], strict=True))

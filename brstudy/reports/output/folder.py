@@ -1,11 +1,12 @@
 """Which files in a study's folder are ours, and where they go when the study changes."""
 
 import os
-from collections.abc import Sequence
+import shutil
+from collections.abc import Collection, Sequence
 from itertools import count
 from pathlib import Path
 
-RUNS = "runs.csv"
+RUNS, TRIALS, BEST = "runs.csv", "trials.csv", "best.yaml"
 EXPORT_STAMP = ".exported"  # in a model's folder
 _OUTPUTS = ".outputs"  # lists what we wrote, so that nothing of the user's is ever touched
 
@@ -15,14 +16,19 @@ def remember_outputs(folder: Path, paths: Sequence[Path]) -> None:
     (folder / _OUTPUTS).write_text("\n".join(sorted(names)), encoding="utf-8")
 
 
-def set_outputs_aside(folder: Path) -> None:
-    """Move them to `earlier/N`. `runs.csv` goes last, so an interrupted move is taken up again."""
+def set_outputs_aside(folder: Path, to_be_replaced: Collection[Path]) -> None:
+    """Move them to `earlier/N`. `runs.csv` goes last, so an interrupted move is taken up again.
+
+    A model that is about to be replaced is copied, so that its readers always find one.
+    """
     candidates = (folder / "earlier" / str(number) for number in count(1))
     earlier = next(each for each in candidates if not (each / RUNS).exists())
     earlier.mkdir(parents=True, exist_ok=True)
     models = [stamp.parent.name for stamp in folder.glob(f"model*/{EXPORT_STAMP}")]
     for name in (*_outputs(folder), *models, _OUTPUTS, RUNS):
-        if (folder / name).exists():
+        if folder / name in to_be_replaced:
+            shutil.copytree(folder / name, earlier / name, dirs_exist_ok=True)
+        elif (folder / name).exists():
             (folder / name).rename(earlier / name)
     print(f"The earlier results were moved to {os.path.relpath(earlier)}.")
 

@@ -25,6 +25,8 @@ def notebook_name(study: "StudyResults") -> str:
 def suited_notebook(study: "StudyResults") -> str:
     if study.is_search:
         return "search"
+    if study.is_design:
+        return "design"
     if study.axes:
         return "sensitivity"
     is_contest = len(study.models) > 1 and not study.manifest.study.points
@@ -42,13 +44,16 @@ def find_notebook(name: str, directory: Path) -> Path:
 def render_notebook(study: "StudyResults", kernel: Any) -> Path:
     import nbformat
 
+    from brstudy.reports.output.about import about, files_line
+
     source = find_notebook(notebook_name(study), study.directory)
     _leave_copy(source, study)
     notebook = nbformat.read(source, as_version=4)
     _execute(notebook, source, kernel)
     template = Path(__file__).with_name("report.html").read_text("utf-8")
     before, after = template.split("{body}")
-    body = "\n".join(_cell_html(cell) for cell in notebook.cells)
+    cells = [_cell_html(cell) for cell in notebook.cells]
+    body = "\n".join([files_line(study, source.name), *cells, about(study)])
     path = study.folder / "report.html"
     path.write_text(before.replace("{title}", escape(study.name)) + body + after, encoding="utf-8")
     remember_outputs(study.folder, [path])

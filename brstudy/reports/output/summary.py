@@ -2,7 +2,14 @@
 
 from collections.abc import Callable
 
-from brstudy.reports.findings import comparison, drift_response, overview, search, sensitivity
+from brstudy.reports.findings import (
+    comparison,
+    drift_response,
+    importance,
+    overview,
+    search,
+    sensitivity,
+)
 from brstudy.reports.output.notebooks import notebook_name, suited_notebook
 from brstudy.reports.results import Status, StudyResults
 from brstudy.reports.tables import Table
@@ -29,6 +36,7 @@ _HEADLINES: dict[
     "ablation": (comparison.ablation_table, comparison.ablation_findings),
     "drift_types": (drift_response.kinds_table, drift_response.kinds_findings),
     "search": (search.held_out_table, search.search_findings),
+    "design": (importance.design_table, importance.design_findings),
 }
 
 

@@ -90,7 +90,7 @@ class Forest(NamedTuple):
 
     def route_row(self, n_trees: int) -> None:
         """Fill `path`. All trees descend a level at a time, so no step waits for the one before."""
-        trees, at, n_open = self.travellers[0], self.travellers[1], n_trees
+        trees, at, n_open = self.travellers[0], self.travellers[1], np.int64(n_trees)
         for tree in range(n_trees):
             trees[tree], at[tree] = tree, 0
         while n_open:
@@ -107,7 +107,7 @@ class Forest(NamedTuple):
     def route_window(self, tree: int, n_rows: int) -> None:
         """Fill the tree's `leaves`, likewise."""
         nodes, leaves, bins = self.nodes[tree], self.leaves[tree], self.window.bins
-        places, at, n_open = self.travellers[0], self.travellers[1], n_rows
+        places, at, n_open = self.travellers[0], self.travellers[1], np.int64(n_rows)
         for place in range(n_rows):
             places[place], at[place] = place, 0
         while n_open:

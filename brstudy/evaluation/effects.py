@@ -1,0 +1,75 @@
+"""How much of a score's variance each setting explains (Sobol 2001), and which values are safe."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from brstudy.evaluation.surrogate import Functions, Surrogate
+from brstudy.schema import Array
+
+
+@dataclass
+class Effects:
+    """Shares of the variance of one trial's score, with a row per draw from the posterior."""
+
+    main: Array  # per setting: its own part
+    total: Array  # per setting: with all its interactions
+    pairs: dict[tuple[int, int], Array]  # the part that is neither setting's alone
+    noise: Array
+
+
+def effects_of(surrogate: Surrogate) -> Effects:
+    parts = [_effects(functions) for functions in surrogate.draws()]
+    return Effects(
+        main=np.vstack([part.main for part in parts]),
+        total=np.vstack([part.total for part in parts]),
+        pairs={key: np.concatenate([part.pairs[key] for part in parts]) for key in parts[0].pairs},
+        noise=np.concatenate([part.noise for part in parts]),
+    )
+
+
+def near_best(surrogate: Surrogate, best: int, sign: int, tolerance: float) -> list[list[int]]:
+    """Per setting, the levels within `tolerance` of the trial `best`, if the others stay at its."""
+    anchor, found = surrogate.levels[best], []
+    for j, axis in enumerate(surrogate.axes):
+        points = np.tile(anchor, (axis.n_levels, 1))
+        points[:, j] = np.arange(axis.n_levels)
+        merits = sign * surrogate.predict(points)
+        is_near = merits >= merits[anchor[j]] - tolerance
+        if axis.is_ordered:  # only the unbroken stretch around it
+            n_breaks = np.cumsum(~is_near)
+            is_near &= n_breaks == n_breaks[anchor[j]]
+        found.append(np.flatnonzero(is_near).tolist())
+    return found
+
+
+def _effects(functions: Functions) -> Effects:
+    settings = range(len(functions.factors))
+    means = [factor.mean(axis=0) for factor in functions.factors]
+    products = [factor.T @ factor / len(factor) for factor in functions.factors]
+
+    def explained(known: tuple[int, ...]) -> Array:
+        """Per function, the mean square of its average over the other settings."""
+        weights, moments = functions.weights.copy(), np.ones_like(products[0])
+        for j in settings:
+            if j in known:
+                moments *= products[j]
+            else:
+                weights *= means[j][:, None]
+        return np.einsum("ts,ts->s", weights, moments @ weights)
+
+    nothing, everything = explained(()), explained(tuple(settings))
+    whole = everything - nothing + functions.noise
+    main = [explained((j,)) - nothing for j in settings]
+    total = [everything - explained(tuple(k for k in settings if k != j)) for j in settings]
+    pairs = {
+        (i, j): explained((i, j)) - nothing - main[i] - main[j]
+        for i, j in combinations(settings, 2)
+    }
+    return Effects(
+        main=np.clip(main / whole, 0, 1).T,
+        total=np.clip(total / whole, 0, 1).T,
+        pairs={key: np.clip(part / whole, 0, 1) for key, part in pairs.items()},
+        noise=functions.noise / whole,
+    )

@@ -1,0 +1,150 @@
+"""What a study's trials say of the score everywhere else in its space, and how surely.
+
+It is a Gaussian process on a lattice: each setting is cut into equally likely levels. Its kernel is
+
+    Π_j (1 + v_j k_j)
+
+where k_j is a Matérn kernel on setting j, centred so that it has no constant part, and v_j says how
+much that setting counts. The v_j, the length scales and the share of noise are sampled, not fitted:
+a fit to a dozen trials would be far too sure of itself. A function drawn from the posterior is a
+sum of products with one factor per setting, so its variances can be computed exactly.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, special
+
+from brstudy.schema import Array
+
+MAX_LEVELS = 48
+N_CHAINS, N_SWEEPS, N_WARM_UP, THINNING = 5, 48, 24, 4
+N_PRIOR_TERMS = 200
+N_DRAWS_EACH = 10
+_STEP_SIZES = (0.15, 0.5, 1.5)
+_LEAST_NOISE = 1e-5
+
+
+class Axis(NamedTuple):
+    n_levels: int
+    is_ordered: bool
+
+
+class Functions(NamedTuple):
+    """Function s is Σ_t weights[t, s] Π_j factors[j][level of setting j, t]."""
+
+    factors: list[Array]
+    weights: Array
+    noise: Array  # per function: the variance of a trial around it
+
+
+@dataclass
+class _Fit:
+    """To standardised scores, under one set of hyperparameters."""
+
+    kernels: list[Array]  # per setting: 1 + v k, between its levels
+    signal: float  # the factor on their product
+    noise: float
+    cholesky: Array
+    misfit: float  # yᵀ C⁻¹ y
+    log_likelihood: float
+
+
+class Surrogate:
+    """`levels` has a row per trial and a column per axis. The scores must not all be equal."""
+
+    def __init__(self, axes: Sequence[Axis], levels: Array, scores: Array) -> None:
+        self.axes, self.levels, self.rng = axes, levels, np.random.default_rng(0)
+        self.centre, self.spread = float(scores.mean()), float(scores.std())
+        self.scores = (scores - self.centre) / self.spread
+        self.fits = [fit for _ in range(N_CHAINS) for fit in self._chain()]
+
+    def predict(self, levels: Array) -> Array:
+        """The posterior mean."""
+        total = np.zeros(len(levels))
+        for fit in self.fits:
+            between = fit.signal * _product(fit.kernels, levels, self.levels) + 1
+            total += between @ linalg.cho_solve((fit.cholesky, True), self.scores)
+        return self.centre + self.spread * total / len(self.fits)
+
+    def draws(self) -> Iterator[Functions]:
+        """Draws from the prior, corrected by what they miss at the trials (Matheron's rule)."""
+        rng, n = self.rng, len(self.scores)
+        for fit in self.fits:
+            scales = np.sqrt((1 + fit.misfit / 2) / rng.gamma(2 + n / 2, size=N_DRAWS_EACH))
+            priors = [1 + _draw_curves(kernel - 1, rng) for kernel in fit.kernels]
+            weights = rng.normal(size=(N_PRIOR_TERMS, N_DRAWS_EACH))
+            weights *= scales * np.sqrt(fit.signal / N_PRIOR_TERMS)
+            terms = np.prod([each[at] for each, at in zip(priors, self.levels.T, strict=True)], 0)
+            offsets = rng.normal(size=N_DRAWS_EACH)
+            errors = rng.normal(0, np.sqrt(fit.noise), (n, N_DRAWS_EACH))
+            missed = self.scores[:, None] - terms @ weights - scales * (offsets + errors)
+            corrections = fit.signal * linalg.cho_solve((fit.cholesky, True), missed)
+            factors = [
+                np.hstack([prior, kernel[:, at]])
+                for prior, kernel, at in zip(priors, fit.kernels, self.levels.T, strict=True)
+            ]
+            yield Functions(factors, np.vstack([weights, corrections]), fit.noise * scales**2)
+
+    def _chain(self) -> Iterator[_Fit]:
+        """Metropolis steps, one hyperparameter at a time. Each has a standard normal prior."""
+        position = self.rng.normal(0, 0.5, 2 * len(self.axes) + 2)
+        fit = self._fit(position)
+        for sweep in range(N_SWEEPS):
+            for i in range(len(position)):
+                moved = position.copy()
+                moved[i] += self.rng.normal(0, self.rng.choice(_STEP_SIZES))
+                other = self._fit(moved)
+                gain = other.log_likelihood - fit.log_likelihood
+                if np.log(self.rng.random()) < gain + (position[i] ** 2 - moved[i] ** 2) / 2:
+                    position, fit = moved, other
+            if sweep >= N_WARM_UP and sweep % THINNING == 0:
+                yield fit
+
+    def _fit(self, position: Array) -> _Fit:
+        """The scores' own variance has an inverse gamma prior, and is integrated out."""
+        own, lengths, (shared, noisiness) = np.split(position, [len(self.axes), -2])
+        relevances = np.exp(2.5 * own + 1.5 * shared - 1.5)  # large ones mean interactions
+        kernels = [
+            1 + relevance * _centred_kernel(axis, 0.4 * np.exp(length))
+            for axis, relevance, length in zip(self.axes, relevances, lengths, strict=True)
+        ]
+        noise = max(special.expit(3 * noisiness - 1), _LEAST_NOISE)
+        signal = (1 - noise) / max(np.prod(1 + relevances) - 1, 1e-6)
+        covariance = signal * _product(kernels, self.levels, self.levels) + 1
+        covariance[np.diag_indices_from(covariance)] += noise
+        cholesky = linalg.cholesky(covariance, lower=True, check_finite=False)
+        whitened = linalg.solve_triangular(cholesky, self.scores, lower=True, check_finite=False)
+        misfit = float(whitened @ whitened)
+        size = np.log(cholesky.diagonal()).sum()
+        log_likelihood = -size - (2 + len(self.scores) / 2) * np.log1p(misfit / 2)
+        return _Fit(kernels, signal, noise, cholesky, misfit, log_likelihood)
+
+
+@lru_cache(maxsize=256)
+def _centred_kernel(axis: Axis, length: float) -> Array:
+    """Its curves have mean 0 and, on average, variance 1."""
+    kernel = np.eye(axis.n_levels)
+    if axis.is_ordered:
+        places = np.arange(axis.n_levels) / axis.n_levels
+        r = np.sqrt(3) * np.abs(places[:, None] - places) / length
+        kernel = (1 + r) * np.exp(-r)
+    means = kernel.mean(axis=0)
+    kernel = kernel - means - means[:, None] + means.mean()
+    return kernel / max(kernel.diagonal().mean(), 1e-12)
+
+
+def _product(kernels: Sequence[Array], first: Array, second: Array) -> Array:
+    product = np.ones((len(first), len(second)))
+    for kernel, rows, columns in zip(kernels, first.T, second.T, strict=True):
+        product *= kernel[:, columns][rows]
+    return product
+
+
+def _draw_curves(covariance: Array, rng: np.random.Generator) -> Array:
+    variances, shapes = np.linalg.eigh(covariance)
+    root = shapes * np.sqrt(np.maximum(variances, 0)) @ shapes.T
+    return root @ rng.normal(size=(len(covariance), N_PRIOR_TERMS))

@@ -1,0 +1,271 @@
+"""Which setting matters, from the trials of a search or the points of a design."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from brstudy.config.labels import key_label, settings_label, value_label
+from brstudy.config.ranges import ChoiceRange, Range, Space
+from brstudy.evaluation.effects import Effects, effects_of, near_best
+from brstudy.evaluation.metrics import Metric, Unit
+from brstudy.evaluation.surrogate import MAX_LEVELS, Axis, Surrogate
+from brstudy.reports.findings.conditions import scored_rows
+from brstudy.reports.findings.wording import amount, number, spread, with_unit
+from brstudy.reports.results import CELL, StudyResults
+from brstudy.reports.tables import Table
+from brstudy.schema import Array
+from brstudy.study.manifest import TrialEntry, TrialState
+from brstudy.support.words import counted, listed
+
+FEWEST_TRIALS, MOST_TRIALS = 5, 512  # per analysis
+MAX_SEARCHES = 12  # a design has all its streams analysed
+NOTABLE = 0.05  # of the variance
+SURE = 0.95
+N_INTERACTIONS = 3
+MATTERS, MINOR, UNKNOWN = "matters", "minor", "cannot tell"
+
+
+@dataclass
+class Analysis:
+    """Of one model on one dataset. A failed trial counts as the worst."""
+
+    cell: tuple[str, str]
+    name: str
+    space: Space
+    trials: list[TrialEntry]
+    scores: Array
+    objective: Metric
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why there are no effects to give."""
+        if len(self.trials) < FEWEST_TRIALS:
+            return f"{counted(len(self.trials), 'trial')} cannot tell which setting matters"
+        return "every trial has the same score" if np.ptp(self.scores) == 0 else None
+
+    @cached_property
+    def surrogate(self) -> Surrogate:
+        axes = [_axis(values) for values in self.space.values()]
+        shares = np.array(
+            [
+                [values.share_of(t.params[key]) for key, values in self.space.items()]
+                for t in self.trials
+            ]
+        )
+        sizes = np.array([axis.n_levels for axis in axes])
+        with threadpool_limits(1):  # threads only slow matrices this small
+            return Surrogate(axes, np.minimum(shares * sizes, sizes - 1).astype(int), self.scores)
+
+    @cached_property
+    def effects(self) -> Effects:
+        return effects_of(self.surrogate)
+
+    @property
+    def labels(self) -> list[str]:
+        return [key_label(key) for key in self.space]
+
+
+@lru_cache(maxsize=1)
+def analyses(study: StudyResults) -> list[Analysis]:
+    found, sign = [], study.objective.sign
+    for search in study.manifest.searches:
+        cell, ended = (search.dataset, search.model), (TrialState.COMPLETE, TrialState.FAILED)
+        trials = [t for t in study.sampled_trials if t.cell == cell and t.state in ended]
+        trials = trials[:MOST_TRIALS]
+        space = {key: values for key, values in search.space.items() if values.n_values > 1}
+        merits = np.array([sign * trial.values[0] if trial.values else np.nan for trial in trials])
+        if space and not np.isnan(merits).all():
+            scores = sign * np.nan_to_num(merits, nan=np.nanmin(merits))
+            name = " ".join(cell) if len(study.models) > 1 else search.dataset
+            found.append(Analysis(cell, name, space, trials, scores, study.objective))
+    return found[:MAX_SEARCHES] if study.is_search else found
+
+
+@lru_cache(maxsize=1)
+def effects_table(study: StudyResults) -> Table | None:
+    rows = []
+    for each in _possible(study):
+        main, total = _bounds(each.effects.main), _bounds(each.effects.total)
+        for j, key in enumerate(each.space):
+            rows.append([*each.cell, key, *main[:, j], *total[:, j], _verdict(*total[1:, j])])
+        noise = _bounds(each.effects.noise)
+        rows.append([*each.cell, "noise", *noise, *noise, ""])
+    if not rows:
+        return None
+    shares = [f"{kind}{end}" for kind in ("main", "total") for end in ("", "_low", "_high")]
+    data = pd.DataFrame(rows, columns=[*CELL, "setting", *shares, "verdict"])
+    long = pd.concat(
+        data[CELL].assign(
+            effect=kind,
+            setting=data["setting"].map(key_label),
+            text=[
+                _share_cell(*each) for each in data[[kind, f"{kind}_low", f"{kind}_high"]].values
+            ],
+        )
+        for kind in ("main", "total")
+    ).sort_index(kind="stable")
+    shown = spread(long, [*_row_keys(study), "effect"], "setting", lambda row: row.text)
+    shown["noise"] = shown.pop("noise")
+    caption = (
+        f"Each setting's share of the variance in {study.objective.title}, in percent, with 95% "
+        "intervals. The main effect is the setting's own; the total effect adds its interactions. "
+        "Noise is what no setting explains, such as a seed's luck. They are Sobol's indices over "
+        "the whole space, from a Gaussian process through the trials. A failed trial counts as the "
+        "worst. " + ("These are tuning scores." if study.is_search else scored_rows(study))
+    )
+    return Table("effects", caption, data, shown)
+
+
+def interactions_table(study: StudyResults) -> Table | None:
+    rows = []
+    for each in _possible(study):
+        keys, pairs = list(each.space), each.effects.pairs
+        for i, j in sorted(pairs, key=lambda pair: -np.median(pairs[pair]))[:N_INTERACTIONS]:
+            rows.append([*each.cell, keys[i], keys[j], *_bounds(pairs[i, j])])
+    if not rows:
+        return None
+    data = pd.DataFrame(rows, columns=[*CELL, "first", "second", "share", "ci_low", "ci_high"])
+    places = (
+        data.groupby(CELL, sort=False).cumcount().map({0: "strongest", 1: "second", 2: "third"})
+    )
+    shown = spread(
+        data.assign(place=places),
+        _row_keys(study),
+        "place",
+        lambda r: (
+            f"{key_label(r.first)} × {key_label(r.second)}: "
+            + _share_cell(r.share, r.ci_low, r.ci_high)
+        ),
+    )
+    caption = (
+        "The strongest interactions. Each is the share of the variance, in percent, that two "
+        "settings explain together and neither does alone, with its 95% interval."
+    )
+    return Table("interactions", caption, data, shown)
+
+
+def ranges_table(study: StudyResults) -> Table | None:
+    rows, metric = [], study.objective
+    for each in _possible(study):
+        expected = each.surrogate.predict(each.surrogate.levels)
+        best = int(np.argmax(metric.sign * expected))
+        tolerance = 0.01 * (1 if metric.unit in (Unit.SHARE, Unit.LOSS) else abs(expected[best]))
+        levels = near_best(each.surrogate, best, metric.sign, tolerance)
+        for (key, values), own in zip(each.space.items(), levels, strict=True):
+            params = each.trials[best].params
+            cells = [expected[best], settings_label(params, 3), key, params[key]]
+            rows.append([*each.cell, *cells, *_range_of(values, own)])
+    if not rows:
+        return None
+    columns = ["score", "settings", "setting", "best", "low", "high", "range"]
+    data = pd.DataFrame(rows, columns=[*CELL, *columns])
+    long = data.assign(setting=data["setting"].map(key_label))
+    shown = spread(long, _row_keys(study), "setting", lambda row: row.range)
+    firsts = data.drop_duplicates(CELL)
+    shown[with_unit(metric.name)] = [number(score, metric.name) for score in firsts["score"]]
+    shown["best point"] = firsts["settings"].to_numpy()
+    margin = {Unit.SHARE: "a point", Unit.LOSS: "0.01"}.get(metric.unit, "1%")
+    caption = (
+        f"The values that stay within {margin} of the best point. One setting moves at a time, and "
+        "the others keep the best point's values. Scores are the Gaussian process's, which smooths "
+        "away a single run's luck."
+    )
+    return Table("ranges", caption, data.drop(columns="settings"), shown)
+
+
+def importance_findings(study: StudyResults) -> list[str]:
+    return [f"{each.name}: {each.obstacle or _finding(each)}." for each in analyses(study)]
+
+
+def design_table(study: StudyResults) -> Table:
+    """The effects or, if there are none to give, the points."""
+    trials = study.trials_table()
+    return effects_table(study) or Table("points", "The design's points.", trials, trials.head(20))
+
+
+def design_findings(study: StudyResults) -> list[str]:
+    streams_led: dict[str, list[str]] = {}
+    for each in _possible(study):
+        if leader := _leader(each):
+            streams_led.setdefault(leader, []).append(each.name)
+    ordered = sorted(streams_led.items(), key=lambda item: -len(item[1]))
+    leaders = "; ".join(f"{label} on {listed(names)}" for label, names in ordered)
+    lead = f"What matters most: {leaders}." if leaders else "No one setting clearly matters most."
+    return [lead, *importance_findings(study)]
+
+
+def _finding(analysis: Analysis) -> str:
+    total, leader = _bounds(analysis.effects.total), _leader(analysis)
+    groups: dict[str, list[str]] = {MATTERS: [], MINOR: [], UNKNOWN: []}
+    for j in np.argsort(-total[0]):
+        verdict, label = _verdict(*total[1:, j]), analysis.labels[j]
+        groups[verdict].append(f"{label} ({total[0, j]:.0%})" if verdict == MATTERS else label)
+    n_trials = counted(len(analysis.trials), "trial")
+    low, high = (amount(end, analysis.objective) for end in np.percentile(analysis.scores, [5, 95]))
+    parts = [f"the middle 90% of the trials score {low} to {high}"]
+    if leader:
+        parts.append(f"{leader} matters most")
+    elif groups[MATTERS] or groups[UNKNOWN]:
+        parts.append(f"{n_trials} cannot tell which setting matters most")
+    if groups[MATTERS]:
+        parts.append(f"the variance depends on {listed(groups[MATTERS])}")
+    if groups[MINOR]:
+        parts.append(f"under {NOTABLE:.0%} of it on {listed(groups[MINOR])}")
+    if groups[UNKNOWN] and (groups[MATTERS] or groups[MINOR]):
+        parts.append(f"unclear for {listed(groups[UNKNOWN])}")
+    if _bounds(analysis.effects.noise)[1] > 0.5:
+        parts.append("most of it is noise")
+    return "; ".join(parts)
+
+
+def _leader(analysis: Analysis) -> str | None:
+    """The setting that is surely notable, and surely has the largest total effect."""
+    total = analysis.effects.total
+    leads = np.bincount(total.argmax(axis=1)) / len(total)
+    first = int(leads.argmax())
+    is_sure = leads[first] >= SURE and _verdict(*_bounds(total)[1:, first]) == MATTERS
+    return analysis.labels[first] if is_sure else None
+
+
+def _possible(study: StudyResults) -> list[Analysis]:
+    return [each for each in analyses(study) if not each.obstacle]
+
+
+def _row_keys(study: StudyResults) -> list[str]:
+    return CELL if len(study.models) > 1 else CELL[:1]
+
+
+def _axis(values: Range) -> Axis:
+    if isinstance(values, ChoiceRange):
+        return Axis(len(values.choices), is_ordered=False)
+    return Axis(int(min(values.n_values, MAX_LEVELS)), is_ordered=True)
+
+
+def _bounds(draws: Array) -> Array:
+    """The median, and then the 95% interval."""
+    return np.percentile(draws, [50, 2.5, 97.5], axis=0)
+
+
+def _verdict(low: float, high: float) -> str:
+    if low > NOTABLE:
+        return MATTERS
+    return MINOR if high < NOTABLE else UNKNOWN
+
+
+def _share_cell(share: float, low: float, high: float) -> str:
+    return f"{100 * share:.0f} ({100 * low:.0f}–{100 * high:.0f})"
+
+
+def _range_of(values: Range, levels: list[int]) -> tuple[float | None, float | None, str]:
+    """Its ends, if it has any, and how it is written."""
+    n_levels = _axis(values).n_levels
+    if isinstance(values, ChoiceRange):
+        low, high, text = None, None, ", ".join(str(values.choices[level]) for level in levels)
+    else:
+        low = values.at(levels[0] / n_levels + 1e-9)  # just inside the levels' edges
+        high = values.at((levels[-1] + 1) / n_levels - 1e-9)
+        text = " to ".join(dict.fromkeys([value_label(low, 3), value_label(high, 3)]))
+    return low, high, "any" if len(levels) == n_levels else text

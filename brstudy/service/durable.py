@@ -1,0 +1,168 @@
+"""A model whose every acknowledged step is on the disk.
+
+A request is applied to the model, written to the journal, and only then answered. The model itself
+is saved now and then; a restart loads it, and applies the rest of the journal again.
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from brstudy.errors import UserError
+from brstudy.service.journal import Ask, Journal, Tell, as_text
+from brstudy.service.state_folder import StateFolder
+from brstudy.serving.contents import Contents
+from brstudy.serving.examples import example_row
+from brstudy.serving.model_file import Snapshot, read_model
+from brstudy.serving.model_folder import write_model
+from brstudy.serving.waiting_list import Id, checked_ids, named
+from brstudy.tabular.columns import Label
+from brstudy.tabular.times import moment_of
+
+CHECKPOINT_EVERY = 10_000  # rows and labels: what a restart has to apply again, at most about
+ASKED_AT = "asked_at"  # the clock of a model that was trained on an export
+Row = dict[str, Any]
+
+
+class Conflict(UserError):
+    """An id came again with other content."""
+
+
+class DurableModel:
+    """For one thread at a time. An entry that the journal already holds is a retry."""
+
+    def __init__(self, folder: StateFolder) -> None:
+        self.folder, self.journal = folder, Journal(folder.journal)
+        self._saver = ThreadPoolExecutor(1)
+        self._saving: Future[None] | None = None
+        self._model: Contents | None = None
+        self._n_unsaved = 0
+        self.model.peek(example_row(self.model.encoder))  # compiles its kernels
+
+    @property
+    def model(self) -> Contents:
+        if self._model is None:
+            self._model = self._recovered()
+        return self._model
+
+    def ask(self, rows: list[Row], ids: list[Any]) -> list[tuple[Label, dict[Label, float]]]:
+        """Per row, the predicted label and the probabilities."""
+        ids = checked_ids(ids, len(rows), "rows")
+        keys, texts = [*map(as_text, ids)], [*map(as_text, rows)]
+        entries = {key: entry for key in keys if (entry := self.journal.ask_of(key))}
+        known = [i for i, key in enumerate(keys) if key in entries]
+        if changed := [ids[i] for i in known if entries[keys[i]].row != texts[i]]:
+            raise Conflict(f"These ids were asked before, with other rows: {named(changed)}.")
+        if new := [i for i, key in enumerate(keys) if key not in entries]:
+            for entry in self._ask_anew(new, rows, ids, keys, texts):
+                entries[entry.id] = entry
+        return [self._answer(entries[key]) for key in keys]
+
+    def tell(self, ids: list[Any], labels: list[Any]) -> int:
+        """Returns how many of the labels were new."""
+        ids = checked_ids(ids, len(labels), "labels")
+        classes, _ = self.model.encoder.encode_labels(labels)
+        entries = [self.journal.tell_of(as_text(each)) for each in ids]
+        known = [(i, entry) for i, entry in enumerate(entries) if entry]
+        if changed := [ids[i] for i, entry in known if entry.position != classes[i]]:
+            raise Conflict(f"These ids were told before, with other labels: {named(changed)}.")
+        if new := [i for i, entry in enumerate(entries) if entry is None]:
+            self._tell_anew([ids[i] for i in new], [labels[i] for i in new])
+        return len(new)
+
+    def close(self) -> None:
+        self._saver.shutdown()
+        if self._model:
+            self._save(Snapshot.of(self._model))
+        self.journal.close()
+
+    def _ask_anew(
+        self, new: list[int], rows: list[Row], ids: list[Id], keys: list[str], texts: list[str]
+    ) -> list[Ask]:
+        """Of the lists, only the positions that are `new`."""
+        model, times = self.model, self.journal.next_times(len(new))
+        timed = [_with_time(model, rows[i], time) for i, time in zip(new, times, strict=True)]
+        if len(timed) > 1:
+            model.encoder.require_columns(timed)
+        with self._whole_or_not_at_all(len(new)):
+            first = model.waiting.n_asked + 1
+            cast = model.ask(timed, [ids[i] for i in new])
+            shares, predictions = cast.probabilities.astype("<f4"), cast.predictions.tolist()
+            entries = [
+                Ask(
+                    first + k,
+                    times[0],
+                    times[k],
+                    keys[i],
+                    texts[i],
+                    predictions[k],
+                    shares[k].tobytes(),
+                )
+                for k, i in enumerate(new)
+            ]
+            self.journal.add_asks(entries)
+        return entries
+
+    def _tell_anew(self, ids: list[Id], labels: list[Any]) -> None:
+        model, times = self.model, self.journal.next_times(len(ids))
+        with self._whole_or_not_at_all(len(ids)):
+            first = model.waiting.n_told + 1
+            positions, classes = model.tell(ids, labels).tolist(), model.encoder.target.classes
+            entries = [
+                Tell(first + k, times[0], times[k], as_text(ids[k]), as_text(classes[c]), c)
+                for k, c in enumerate(positions)
+            ]
+            self.journal.add_tells(entries)
+
+    @contextmanager
+    def _whole_or_not_at_all(self, n_entries: int) -> Iterator[None]:
+        try:
+            yield
+        except UserError:  # the model refused before it changed
+            raise
+        except BaseException:  # it may be ahead of the journal, as after a full disk
+            self._model = None
+            raise
+        self._n_unsaved += n_entries
+        if self._n_unsaved >= CHECKPOINT_EVERY and (self._saving is None or self._saving.done()):
+            self._saving = self._saver.submit(self._save, Snapshot.of(self.model))
+            self._n_unsaved = 0
+
+    def _answer(self, entry: Ask) -> tuple[Label, dict[Label, float]]:
+        classes, shares = (
+            self.model.encoder.target.classes,
+            np.frombuffer(entry.probabilities, "<f4"),
+        )
+        return classes[entry.prediction], dict(zip(classes, shares.tolist(), strict=False))
+
+    def _recovered(self) -> Contents:
+        model, self._n_unsaved = read_model(self.folder.model), 0
+        for entries in self.journal.requests_after(model.waiting.n_asked, model.waiting.n_told):
+            ids = [json.loads(entry.id) for entry in entries]
+            if asks := [entry for entry in entries if isinstance(entry, Ask)]:
+                model.ask([_with_time(model, json.loads(ask.row), ask.time) for ask in asks], ids)
+            else:
+                model.tell(ids, [json.loads(e.label) for e in entries if isinstance(e, Tell)])
+            self._n_unsaved += len(entries)
+        if self._n_unsaved >= CHECKPOINT_EVERY:  # or a service that keeps dying would never save
+            self._save(Snapshot.of(model))
+            self._n_unsaved = 0
+        return model
+
+    def _save(self, snapshot: Snapshot) -> None:
+        try:
+            write_model(self.folder.model, snapshot.packed())
+        except OSError as error:
+            print(f"The model was not saved, but the journal is whole: {error}", file=sys.stderr)
+
+
+def _with_time(model: Contents, row: Row, time: int) -> Row:
+    clock = model.encoder.clock
+    if clock and clock.name == ASKED_AT and ASKED_AT not in row:
+        return row | {ASKED_AT: moment_of(time / 1e6)}
+    return row

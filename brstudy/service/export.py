@@ -1,0 +1,131 @@
+"""`brstudy export`: what a service saw, as a file for the next study."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from brstudy.config.overrides import quoted
+from brstudy.errors import UserError
+from brstudy.service.durable import ASKED_AT
+from brstudy.service.journal import Ask, Journal, Tell
+from brstudy.service.state_folder import StateFolder
+from brstudy.serving.model_file import read_model
+from brstudy.support.files import replacing
+from brstudy.support.words import counted, is_formula
+from brstudy.tabular.columns import NumberColumn
+from brstudy.tabular.encoder import Encoder, Feature, cells_of
+from brstudy.tabular.values import looks_numeric, text_of
+
+_WRITERS = {".parquet": pyarrow.parquet.ParquetWriter, ".csv": pyarrow.csv.CSVWriter}
+_TIME = pa.timestamp("us")  # in UTC
+_AT_ONCE = 50_000
+
+
+def export(folder: StateFolder, path: Path) -> None:
+    """It may run beside the server."""
+    if path.suffix not in _WRITERS:
+        raise UserError(f"{path} must end in .parquet or .csv.")
+    if path.exists():
+        raise UserError(f"{path} exists. Name a new file.")
+    if not folder.journal.exists():
+        raise UserError(f"No service has run in {folder.root}.")
+    layout, n_rows, n_labels = _Layout(read_model(folder.model).encoder), 0, 0
+    with (
+        closing(Journal(folder.journal)) as journal,
+        replacing(path) as unfinished,
+        _WRITERS[path.suffix](str(unfinished), layout.schema) as writer,
+    ):
+        for table in layout.tables(journal):
+            if path.suffix == ".csv":
+                _refuse_formulas(table)
+            writer.write_table(table)
+            n_rows += len(table)
+            n_labels += len(table) - table[layout.told_at].null_count
+    print(f"{path}: {counted(n_rows, 'row')}, {n_labels:,} with a label. To choose anew:\n")
+    print(shlex.join(["python", "-m", "brstudy", "+study=choose", *layout.settings(path)]))
+
+
+class _Layout:
+    """The id, both times, the model's columns and the label. Other keys were never read."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder, self.label = encoder, encoder.target.name
+        self.columns = [c for c in encoder.columns if c is not encoder.clock or c.name != ASKED_AT]
+        taken = {column.name.casefold() for column in (*self.columns, encoder.target)}
+        self.id, self.asked_at, self.told_at = (
+            _free_name(name, taken) for name in ("id", ASKED_AT, "told_at")
+        )
+        own = [
+            (column.name, pa.float64() if isinstance(column, NumberColumn) else pa.string())
+            for column in self.columns
+        ]
+        label = (self.label, pa.array(encoder.target.classes).type)
+        times = [(self.asked_at, _TIME), (self.told_at, _TIME)]
+        self.schema = pa.schema([(self.id, pa.string()), *times, *own, label])
+
+    def tables(self, journal: Journal) -> Iterator[pa.Table]:
+        seen = journal.seen()
+        while part := list(islice(seen, _AT_ONCE)):
+            yield self._table(part)
+
+    def settings(self, path: Path) -> list[str]:
+        clock = self.encoder.clock
+        dropped = [self.id, *([clock.name] if clock and clock in self.columns else [])]
+        settings = {
+            "path": quoted(str(path)),
+            "target": quoted(self.label),
+            "time": quoted(self.asked_at),
+            "label_time": quoted(self.told_at),
+            "drop": f"[{','.join(map(quoted, dropped))}]",
+        }
+        if names := [column.name for column in self.encoder.categories]:
+            settings["categorical"] = f"[{','.join(map(quoted, names))}]"
+        return ["dataset=file", *(f"dataset.{key}={value}" for key, value in settings.items())]
+
+    def _table(self, part: list[tuple[Ask, Tell | None]]) -> pa.Table:
+        rows = [json.loads(ask.row) for ask, _ in part]
+        columns = [
+            [_valid(str(json.loads(ask.id))) for ask, _ in part],
+            [ask.time for ask, _ in part],
+            [tell and tell.time for _, tell in part],
+            *([_value(c, cell) for cell in cells_of(rows, c.name)] for c in self.columns),
+            [tell and json.loads(tell.label) for _, tell in part],
+        ]
+        return pa.table(columns, schema=self.schema)
+
+
+def _value(column: Feature, cell: Any) -> float | str | None:
+    if isinstance(column, NumberColumn):
+        number = column.read(cell)
+        return number if number == number else None
+    return None if cell in column.declared_gaps else _valid(text_of(cell)) or None
+
+
+def _valid(text: str) -> str:
+    """JSON can hold halves of characters, and a file cannot."""
+    return text.encode(errors="replace").decode()
+
+
+def _free_name(name: str, taken: set[str]) -> str:
+    return _free_name(f"service_{name}", taken) if name in taken else name
+
+
+def _refuse_formulas(table: pa.Table) -> None:
+    """Escaping them would change the values that the next model learns."""
+    texts = list(table.column_names)
+    for column in table.columns:
+        if pa.types.is_string(column.type):
+            texts += column.drop_null().unique().to_pylist()
+    for text in texts:
+        if is_formula(text) and len(text) > 1 and not looks_numeric(text):
+            raise UserError(
+                f"A spreadsheet would run '{text[:60]}' as a formula. Export to .parquet instead."
+            )

@@ -1,0 +1,133 @@
+"""Every row and label that a service has acknowledged, in a SQLite database."""
+
+import heapq
+import json
+import secrets
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import groupby
+from operator import attrgetter
+from pathlib import Path
+from typing import NamedTuple
+
+from brstudy.errors import UserError
+from brstudy.support.files import replacing
+
+JOURNAL_FORMAT = 1
+_TABLES = f"""
+    PRAGMA user_version = {JOURNAL_FORMAT};
+    CREATE TABLE service (id TEXT, source TEXT);
+    CREATE TABLE asks (
+        number INTEGER PRIMARY KEY, request INTEGER, time INTEGER, id TEXT UNIQUE,
+        row TEXT, prediction INTEGER, probabilities BLOB
+    );
+    CREATE TABLE tells (
+        number INTEGER PRIMARY KEY, request INTEGER, time INTEGER, id TEXT UNIQUE,
+        label TEXT, class INTEGER
+    );
+"""
+
+
+class Ask(NamedTuple):
+    number: int  # the model's own count, so a saved model says where in the journal it stands
+    request: int  # the time of its request's first row
+    time: int  # microseconds since 1970; no two entries share one
+    id: str  # JSON, like the row
+    row: str
+    prediction: int
+    probabilities: bytes  # float32
+
+
+class Tell(NamedTuple):
+    number: int
+    request: int
+    time: int
+    id: str
+    label: str  # JSON
+    position: int  # among the classes
+
+
+class Journal:
+    """A connection, for one thread at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.db = sqlite3.connect(path, timeout=60, check_same_thread=False)
+        try:
+            if self.db.execute("PRAGMA user_version").fetchone()[0] > JOURNAL_FORMAT:
+                raise UserError(f"{path} was written by a newer brstudy. Upgrade to open it.")
+            self.service_id, self.source = self.db.execute("SELECT * FROM service").fetchone()
+        except sqlite3.DatabaseError as error:
+            raise UserError(f"{path} cannot be read: {error}.") from None
+        self.db.execute("PRAGMA journal_mode = WAL")
+        self.db.execute("PRAGMA synchronous = FULL")  # a commit outlives a power cut too
+        self.latest_time = max(self._latest_time_in("asks"), self._latest_time_in("tells"))
+
+    @staticmethod
+    def create(path: Path, source: str) -> None:
+        """`source` is a digest of the model that the service starts from."""
+        with replacing(path) as unfinished, closing(sqlite3.connect(unfinished)) as db, db:
+            db.executescript(_TABLES)
+            db.execute("INSERT INTO service VALUES (?, ?)", [secrets.token_hex(8), source])
+
+    def next_times(self, n: int) -> range:
+        """They rise even if the clock is set back, so they are the order of events."""
+        first = max(time.time_ns() // 1000, self.latest_time + 1)
+        self.latest_time = first + n - 1
+        return range(first, first + n)
+
+    def add_asks(self, asks: Sequence[Ask]) -> None:
+        with self.db:
+            self.db.executemany("INSERT INTO asks VALUES (?, ?, ?, ?, ?, ?, ?)", asks)
+
+    def add_tells(self, tells: Sequence[Tell]) -> None:
+        with self.db:
+            self.db.executemany("INSERT INTO tells VALUES (?, ?, ?, ?, ?, ?)", tells)
+
+    def ask_of(self, key: str) -> Ask | None:
+        found = self.db.execute("SELECT * FROM asks WHERE id = ?", [key]).fetchone()
+        return found and Ask(*found)
+
+    def tell_of(self, key: str) -> Tell | None:
+        found = self.db.execute("SELECT * FROM tells WHERE id = ?", [key]).fetchone()
+        return found and Tell(*found)
+
+    def requests_after(self, n_asked: int, n_told: int) -> Iterator[list[Ask | Tell]]:
+        """In their order, each as its entries."""
+        asks = self.db.execute("SELECT * FROM asks WHERE number > ? ORDER BY number", [n_asked])
+        tells = self.db.execute("SELECT * FROM tells WHERE number > ? ORDER BY number", [n_told])
+        entries: Iterator[Ask | Tell] = heapq.merge(
+            map(Ask._make, asks), map(Tell._make, tells), key=attrgetter("time")
+        )
+        for _, own in groupby(entries, attrgetter("request")):
+            yield list(own)
+
+    def answered(self, after: int, most: int) -> list[tuple[Ask, Tell]]:
+        """The labels that follow number `after`, with their rows."""
+        query = """SELECT asks.*, tells.* FROM tells CROSS JOIN asks ON asks.id = tells.id
+                   WHERE tells.number > ? ORDER BY tells.number LIMIT ?"""
+        n = len(Ask._fields)
+        return [(Ask(*both[:n]), Tell(*both[n:])) for both in self.db.execute(query, [after, most])]
+
+    def seen(self) -> Iterator[tuple[Ask, Tell | None]]:
+        """Every row, with its label if that has come."""
+        query = "SELECT asks.*, tells.* FROM asks LEFT JOIN tells USING (id) ORDER BY asks.number"
+        n = len(Ask._fields)
+        for both in self.db.execute(query):
+            yield Ask(*both[:n]), None if both[n] is None else Tell(*both[n:])
+
+    def close(self) -> None:
+        self.db.close()
+
+    def _latest_time_in(self, table: str) -> int:
+        query = f"SELECT time FROM {table} ORDER BY number DESC LIMIT 1"
+        return (self.db.execute(query).fetchone() or [0])[0]
+
+
+def as_text(value: object) -> str:
+    """Equal values give equal text."""
+    return _ENCODER.encode(value)
+
+
+_ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"))

@@ -1,0 +1,43 @@
+"""Raw rows made up for a model: to show its input, to warm it up and to time it."""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+from brstudy.errors import Diverged
+from brstudy.schema import NO_LABEL
+from brstudy.serving.contents import Contents
+from brstudy.streams.base import Batch
+from brstudy.tabular.encoder import Encoder
+
+_TIMES = {"text": "2024-01-31 14:30:00", "digits": 20240131143000}
+_N_WARM_UP, _N_TIMED = 3, 500
+
+
+def example_row(encoder: Encoder) -> dict[str, Any]:
+    """It holds none of the user's samples."""
+    row: dict[str, Any] = {column.name: 0.0 for column in encoder.numbers}
+    for category in encoder.categories:
+        row[category.name] = next(iter(category.vocabulary.names), "example")
+    if encoder.clock:
+        row[encoder.clock.name] = _TIMES.get(encoder.clock.unit, 0)
+    return row
+
+
+def rows_per_second(contents: Contents, batch: Batch) -> float:
+    """Of dicts with the batch's numbers, each predicted and then learnt. It changes the model."""
+    encoder, samples = contents.encoder, batch.labels != NO_LABEL
+    names, example = [column.name for column in encoder.numbers], example_row(encoder)
+    rows = [
+        example | dict(zip(names, features, strict=False))
+        for features in batch.rows.features[samples][: _N_WARM_UP + _N_TIMED].tolist()
+    ]
+    labels = encoder.target.labels[batch.labels[samples]].tolist()
+    ends = [time.perf_counter()]
+    with suppress(Diverged):  # the saved model has not seen these rows twice
+        for row, label in zip(rows, labels, strict=False):
+            contents.peek(row)
+            contents.learn(row, label)
+            ends.append(time.perf_counter())
+    timed = ends[_N_WARM_UP:]
+    return (len(timed) - 1) / (timed[-1] - timed[0]) if len(timed) > 1 else float("nan")

@@ -1,0 +1,81 @@
+"""Which rows wait for their labels, by the caller's ids."""
+
+from collections import OrderedDict
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from brstudy.errors import UserError
+from brstudy.features.waiting import Slots
+from brstudy.schema import Array
+from brstudy.support.words import some
+from brstudy.tabular.encoder import as_list
+
+Id = str | int
+MAX_WAITING = 100_000  # by default
+MAX_ID_LENGTH = 200
+
+
+class WaitingList:
+    """Past its limit, the rows that have waited longest expire."""
+
+    def __init__(self) -> None:
+        self.limit = MAX_WAITING
+        self.n_asked = self.n_told = self.n_expired = 0
+        self.slot_of: OrderedDict[Id, int] = OrderedDict()  # oldest first
+        self.slots = Slots()
+
+    def require_new(self, ids: list[Id]) -> None:
+        if len(ids) > self.limit:
+            raise UserError(f"{len(ids):,} rows are more than may wait: {self.limit:,}.")
+        if waiting := [each for each in ids if each in self.slot_of]:
+            raise UserError(f"These ids are already waiting for a label: {named(waiting)}.")
+
+    def add(self, ids: list[Id], slots: Array) -> None:
+        self.slot_of.update(zip(ids, slots.tolist(), strict=True))
+        self.n_asked += len(ids)
+        while len(self.slot_of) > self.limit:
+            self.slots.free([self.slot_of.popitem(last=False)[1]])
+            self.n_expired += 1
+
+    def find(self, ids: list[Id]) -> Array:
+        """Their slots."""
+        if unknown := [each for each in ids if each not in self.slot_of]:
+            raise UserError(
+                f"No row is waiting under these ids: {named(unknown)}. They were never asked, "
+                "have been told, or have expired."
+            )
+        return np.array([self.slot_of[each] for each in ids], np.int64)
+
+    def remove(self, ids: list[Id]) -> None:
+        self.slots.free([self.slot_of.pop(each) for each in ids])
+        self.n_told += len(ids)
+
+
+def checked_ids(given: Any, n_wanted: int, what: str) -> list[Id]:
+    """One distinct id for each of `what`."""
+    ids = [_plain(each) for each in as_list(given)]
+    if len(ids) != n_wanted:
+        raise UserError(f"{n_wanted:,} {what} came with {len(ids):,} ids.")
+    if len(set(ids)) < len(ids):
+        first_places = {each: place for place, each in reversed(list(enumerate(ids)))}
+        repeated = [each for place, each in enumerate(ids) if first_places[each] != place]
+        raise UserError(f"These ids are repeated: {named(list(dict.fromkeys(repeated)))}.")
+    return ids
+
+
+def named(ids: list[Id]) -> str:
+    return some(map(repr, ids))
+
+
+def _plain(value: Any) -> Id:
+    """NumPy's numbers and strings become Python's, so that they can be saved."""
+    if isinstance(value, str) and len(value) <= MAX_ID_LENGTH:
+        return str(value)
+    if isinstance(value, Integral) and not isinstance(value, bool) and abs(int(value)) < 2**128:
+        return int(value)
+    raise UserError(
+        f"The id {str(value)[:60]} is neither a whole number nor a text of up to "
+        f"{MAX_ID_LENGTH} characters."
+    )

@@ -1,0 +1,195 @@
+"""An experiment's runs in the embedded store."""
+
+import math
+import secrets
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from brstudy.support.clock import now_ms
+from brstudy.support.files import write_whole
+from brstudy.tracking.base import (
+    DESCRIPTION,
+    MODEL,
+    PARENT,
+    RUN_NAME,
+    Experiment,
+    Point,
+    Record,
+    StoredRun,
+)
+
+_READY = 2  # a logged model's status
+
+
+class EmbeddedExperiment(Experiment):
+    def __init__(self, db: sqlite3.Connection, number: Any, folder: Path) -> None:
+        self.db, self.number, self.folder = db, str(number), folder
+
+    def runs(self) -> list[StoredRun]:
+        whole = """WHERE experiment_id = ? AND lifecycle_stage = 'active'
+                   AND status IN ('FINISHED', 'FAILED')"""
+        query = f"SELECT run_uuid, start_time, end_time FROM runs {whole} ORDER BY run_uuid"
+        runs = {
+            run_id: StoredRun(run_id, start_ms=start, end_ms=end)
+            for run_id, start, end in self.db.execute(query, [self.number])
+        }
+        query = f"SELECT run_uuid, key, value FROM runs JOIN tags USING (run_uuid) {whole}"
+        for run_id, key, value in self.db.execute(query, [self.number]):
+            if run_id in runs:  # a running study may have added it meanwhile
+                runs[run_id].tags[key] = value
+        query = f"""SELECT run_uuid, key, value, is_nan FROM runs JOIN latest_metrics
+                    USING (run_uuid) {whole}"""
+        for run_id, key, value, is_nan in self.db.execute(query, [self.number]):
+            if run_id in runs:
+                runs[run_id].metrics[key] = math.nan if is_nan else value
+        return list(runs.values())
+
+    def add(self, records: Sequence[Record]) -> list[StoredRun]:
+        return [record.stored_as(self._add(record)) for record in records]
+
+    def extend(self, run_id: str, points: Sequence[Point], status: str) -> bool:
+        with self.db:
+            found = self.db.execute(
+                """UPDATE runs SET status = ?, end_time = ?
+                   WHERE run_uuid = ? AND lifecycle_stage = 'active'""",
+                [status, now_ms(), run_id],
+            ).rowcount
+            if found:
+                self._insert_points(run_id, points)
+        return bool(found)
+
+    def retag(self, tags: Mapping[str, Mapping[str, str]]) -> None:
+        with self.db:
+            for run_id, own in tags.items():
+                self._insert_pairs("tags", run_id, own)
+                if RUN_NAME in own:
+                    query = "UPDATE runs SET name = ? WHERE run_uuid = ?"
+                    self.db.execute(query, [own[RUN_NAME], run_id])
+
+    def bring_forward(self, run_ids: Sequence[str]) -> None:
+        with self.db:
+            self.db.executemany(
+                """UPDATE runs SET end_time = :start + end_time - start_time, start_time = :start
+                   WHERE run_uuid = :run""",
+                [
+                    {"start": start, "run": run_id}
+                    for start, run_id in enumerate(reversed(run_ids), now_ms())
+                ],
+            )
+
+    def delete(self, run_id: str) -> None:
+        with self.db:
+            self.db.execute(
+                "UPDATE runs SET lifecycle_stage = 'deleted', deleted_time = ? WHERE run_uuid = ?",
+                [now_ms(), run_id],
+            )
+
+    def clean_up(self) -> None:
+        """A kill can leave only artifacts that no run refers to, and they do no harm."""
+
+    def read(self, name: str, run_id: str | None = None) -> bytes | None:
+        path = self.folder / run_id / "artifacts" / name if run_id else self.folder / name
+        return path.read_bytes() if path.is_file() else None
+
+    def write(self, name: str, content: bytes) -> None:
+        write_whole(self.folder / name, content)
+
+    def description(self) -> str:
+        query = "SELECT max(value) FROM experiment_tags WHERE experiment_id = ? AND key = ?"
+        return self.db.execute(query, [self.number, DESCRIPTION]).fetchone()[0] or ""
+
+    def describe(self, text: str) -> None:
+        tag = {"key": DESCRIPTION, "value": text, "experiment_id": self.number}
+        with self.db:
+            self._insert("experiment_tags", tag, on_conflict="REPLACE")
+
+    def _add(self, record: Record) -> str:
+        # Rising ids keep the indexes growing at their ends, however large the store is.
+        run_id = f"{time.time_ns():016x}{secrets.token_hex(8)}"
+        artifacts = self.folder / run_id / "artifacts"
+        try:
+            for name, content in record.files.items():
+                (artifacts / name).parent.mkdir(parents=True, exist_ok=True)
+                (artifacts / name).write_bytes(content)
+            with self.db:
+                self._insert_run(run_id, record, artifacts)
+                if record.dataset:
+                    self._insert_dataset(run_id, *record.dataset)
+                if record.model_name:
+                    self._insert_model(run_id, record, artifacts / MODEL)
+        except (OSError, sqlite3.Error):
+            shutil.rmtree(artifacts.parent, ignore_errors=True)
+            raise
+        return run_id
+
+    def _insert_run(self, run_id: str, record: Record, artifacts: Path) -> None:
+        self.db.execute(
+            """INSERT INTO runs (run_uuid, name, status, start_time, end_time, artifact_uri,
+               experiment_id, lifecycle_stage, source_type, source_name, entry_point_name,
+               source_version, user_id)
+               VALUES (?, ?, ?, ?, ?, ?, ?, 'active', 'UNKNOWN', '', '', '', 'unknown')""",
+            [
+                *(run_id, record.name, record.status, record.start_ms, record.end_ms),
+                *(artifacts.as_uri(), self.number),
+            ],
+        )
+        self._insert_pairs("tags", run_id, record.tags | {RUN_NAME: record.name})
+        self._insert_pairs("params", run_id, record.params)
+        self._insert_points(run_id, record.points())
+        for child in record.children:
+            self._insert_pairs("tags", child, {PARENT: run_id})
+
+    def _insert_pairs(self, table: str, run_id: str, pairs: Mapping[str, str]) -> None:
+        self.db.executemany(
+            f"INSERT OR REPLACE INTO {table} (key, value, run_uuid) VALUES (?, ?, ?)",
+            [(*pair, run_id) for pair in pairs.items()],
+        )
+
+    def _insert_points(self, run_id: str, points: Iterable[Point]) -> None:
+        rows = [
+            (key, value if value == value else 0, value != value, timestamp, step, run_id)
+            for key, value, timestamp, step in points
+        ]
+        latest = {row[0]: row for row in rows}
+        columns = "(key, value, is_nan, timestamp, step, run_uuid) VALUES (?, ?, ?, ?, ?, ?)"
+        self.db.executemany(f"INSERT OR IGNORE INTO metrics {columns}", rows)
+        self.db.executemany(f"INSERT OR REPLACE INTO latest_metrics {columns}", latest.values())
+
+    def _insert_dataset(self, run_id: str, name: str, digest: str) -> None:
+        identity = {"experiment_id": self.number, "name": name, "digest": digest}
+        source = {"dataset_source_type": "code", "dataset_source": "{}"}
+        self._insert("datasets", identity | source | {"dataset_uuid": secrets.token_hex(16)})
+        query = """SELECT dataset_uuid FROM datasets
+                   WHERE experiment_id = :experiment_id AND name = :name AND digest = :digest"""
+        (dataset_id,) = self.db.execute(query, identity).fetchone()
+        self._link("DATASET", dataset_id, "RUN", run_id)
+
+    def _insert_model(self, run_id: str, record: Record, folder: Path) -> None:
+        model = {
+            "model_id": f"m-{run_id}",
+            "experiment_id": self.number,
+            "name": record.model_name,
+            "artifact_location": folder.as_uri(),
+            "creation_timestamp_ms": record.end_ms,
+            "last_updated_timestamp_ms": record.end_ms,
+            "status": _READY,
+            "lifecycle_stage": "active",
+            "source_run_id": run_id,
+        }
+        self._insert("logged_models", model)
+        self._link("RUN_OUTPUT", run_id, "MODEL_OUTPUT", f"m-{run_id}")
+
+    def _link(self, source_type: str, source: str, destination_type: str, destination: str) -> None:
+        self.db.execute(
+            """INSERT INTO inputs (input_uuid, source_type, source_id, destination_type,
+               destination_id) VALUES (?, ?, ?, ?, ?)""",
+            [secrets.token_hex(16), source_type, source, destination_type, destination],
+        )
+
+    def _insert(self, table: str, row: dict[str, Any], on_conflict: str = "IGNORE") -> None:
+        columns, places = ", ".join(row), ", ".join(f":{column}" for column in row)
+        self.db.execute(f"INSERT OR {on_conflict} INTO {table} ({columns}) VALUES ({places})", row)

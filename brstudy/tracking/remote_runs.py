@@ -1,0 +1,163 @@
+"""An experiment's runs on a team's server. A run takes many requests; each may be repeated."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import (
+    Dataset,
+    DatasetInput,
+    LoggedModelOutput,
+    LoggedModelStatus,
+    Metric,
+    Param,
+    RunTag,
+)
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+from brstudy.tracking.base import (
+    DESCRIPTION,
+    KEY,
+    MODEL,
+    PARENT,
+    Experiment,
+    Point,
+    Record,
+    StoredRun,
+)
+from brstudy.tracking.patience import Patience
+
+N_WRITERS = 8
+
+
+class RemoteExperiment(Experiment):
+    def __init__(self, client: MlflowClient, patiently: Patience, experiment: Any) -> None:
+        self.client, self.patiently, self.number = client, patiently, experiment.experiment_id
+        self.location = experiment.artifact_location
+        self._description = experiment.tags.get(DESCRIPTION, "")
+
+    def runs(self) -> list[StoredRun]:
+        return [
+            StoredRun(info.run_id, data.tags, data.metrics, info.start_time, info.end_time)
+            for run in self._search("attributes.status != 'RUNNING'")
+            for info, data in [(run.info, run.data)]
+            if info.status != "KILLED"
+        ]
+
+    def add(self, records: Sequence[Record]) -> list[StoredRun]:
+        return self._side_by_side(lambda record: record.stored_as(self._add(record)), records)
+
+    def extend(self, run_id: str, points: Sequence[Point], status: str) -> bool:
+        if not self._search(f"attributes.run_id = '{run_id}'"):
+            return False
+        metrics = [Metric(*point) for point in points]
+        self.patiently(self.client.log_batch, run_id, metrics, synchronous=True)
+        self.patiently(self.client.set_terminated, run_id, status)
+        return True
+
+    def retag(self, tags: Mapping[str, Mapping[str, str]]) -> None:
+        self._side_by_side(lambda run_id: self._tag(run_id, tags[run_id]), tags)
+
+    def bring_forward(self, run_ids: Sequence[str]) -> None:
+        """A server does not let a run's start be changed."""
+
+    def delete(self, run_id: str) -> None:
+        self.patiently(self.client.delete_run, run_id)
+
+    def clean_up(self) -> None:
+        for run in self._search("attributes.status = 'RUNNING'"):
+            if KEY in run.data.tags:
+                self.patiently(self.client.set_terminated, run.info.run_id, "KILLED")
+                self.delete(run.info.run_id)
+
+    def read(self, name: str, run_id: str | None = None) -> bytes | None:
+        path = f"{run_id}/artifacts/{name}" if run_id else name
+        artifacts = self._artifacts(self.location)
+        listed = self.patiently(artifacts.list_artifacts, path.rpartition("/")[0] or None)
+        if path not in [file.path for file in listed]:
+            return None
+        with tempfile.TemporaryDirectory() as folder:
+            # The public method would hide why a download failed, and so whether to wait.
+            self.patiently(artifacts._download_file, path, str(copy := Path(folder, "copy")))
+            return copy.read_bytes()
+
+    def write(self, name: str, content: bytes) -> None:
+        self._upload({name: content}, self.location)
+
+    def description(self) -> str:
+        return self._description
+
+    def describe(self, text: str) -> None:
+        self.patiently(self.client.set_experiment_tag, self.number, DESCRIPTION, text)
+        self._description = text
+
+    def _add(self, record: Record) -> str:
+        """It is RUNNING until it is whole."""
+        client, patiently = self.client, self.patiently
+        run = patiently(client.create_run, self.number, record.start_ms, record.tags, record.name)
+        run_id = run.info.run_id
+        metrics = [Metric(*point) for point in record.points()]
+        params = [Param(*param) for param in record.params.items()]
+        patiently(client.log_batch, run_id, metrics, params, synchronous=True)
+        self._upload(record.files, run.info.artifact_uri)
+        if record.dataset:
+            dataset = DatasetInput(Dataset(*record.dataset, source_type="code", source="{}"))
+            patiently(client.log_inputs, run_id, [dataset])
+        if record.model_name:
+            self._log_model(run_id, record)
+        for child in record.children:
+            self._tag(child, {PARENT: run_id})
+        patiently(client.set_terminated, run_id, record.status, record.end_ms)
+        return run_id
+
+    def _log_model(self, run_id: str, record: Record) -> None:
+        client, patiently = self.client, self.patiently
+        model = patiently(client.create_logged_model, self.number, record.model_name, run_id)
+        files = {
+            name.removeprefix(f"{MODEL}/"): content
+            for name, content in record.files.items()
+            if name.startswith(f"{MODEL}/")
+        }
+        self._upload(files, model.artifact_location)
+        patiently(client.log_outputs, run_id, [LoggedModelOutput(model.model_id, step=0)])
+        patiently(client.finalize_logged_model, model.model_id, LoggedModelStatus.READY)
+
+    def _tag(self, run_id: str, tags: Mapping[str, str]) -> None:
+        pairs = [RunTag(*tag) for tag in tags.items()]
+        self.patiently(self.client.log_batch, run_id, tags=pairs, synchronous=True)
+
+    def _upload(self, files: Mapping[str, bytes], location: str) -> None:
+        artifacts = self._artifacts(location)
+        with tempfile.TemporaryDirectory() as folder:
+            for name, content in files.items():
+                place, _, file_name = name.rpartition("/")
+                (path := Path(folder, file_name)).write_bytes(content)
+                self.patiently(artifacts.log_artifact, str(path), place or None)
+
+    def _artifacts(self, location: str) -> Any:
+        return get_artifact_repository(location, self.patiently.uri)
+
+    def _search(self, query: str) -> list[Any]:
+        options = {"filter_string": query, "order_by": ["attributes.end_time ASC"]}
+        search = self.client.search_runs
+        return all_pages(self.patiently, search, experiment_ids=[self.number], **options)
+
+    def _side_by_side(self, action: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+        with ThreadPoolExecutor(N_WRITERS) as pool:
+            try:
+                return list(pool.map(action, items))
+            except BaseException:  # Ctrl-C must not wait for a server that is away
+                self.patiently.given_up.set()
+                pool.shutdown(cancel_futures=True)
+                self.patiently.given_up.clear()
+                raise
+
+
+def all_pages(patiently: Patience, search: Callable[..., Any], **options: Any) -> list[Any]:
+    found = list(page := patiently(search, **options))
+    while page.token:
+        found += (page := patiently(search, page_token=page.token, **options))
+    return found
