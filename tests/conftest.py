@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -36,3 +37,10 @@ def here(tmp_path, monkeypatch):
     for name, module in list(sys.modules.items()):
         if str(vars(module).get("__file__")).startswith(str(tmp_path)):
             del sys.modules[name]
+
+
+@pytest.fixture
+def copied(stored, here):
+    """A working directory with a copy of the store that the module's `stored` made."""
+    shutil.copytree(stored / "mlruns", here / "mlruns")
+    return here

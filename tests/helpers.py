@@ -17,6 +17,7 @@ from brstudy.config.definition import define
 from brstudy.features.pipeline import Pipeline
 from brstudy.serving.contents import Contents
 from brstudy.serving.model import OnlineModel
+from brstudy.serving.model_file import Snapshot
 
 ROOT = Path(__file__).parents[1]
 BRSTUDY = [sys.executable, "-m", "brstudy"]
@@ -49,6 +50,11 @@ def online_model(config, stream, seed=0, features="none"):
     """Untrained."""
     pipeline = make_learner(config, stream.schema, seed, features)
     return OnlineModel(Contents(config, {"kind": features}, stream.encoder(), pipeline))
+
+
+def same_state(one, other):
+    """Of two models: all that would be saved."""
+    return Snapshot.of(one._contents).packed() == Snapshot.of(other._contents).packed()
 
 
 def flights_frame(n=600, seed=0):
@@ -89,9 +95,13 @@ def write(path, text):
     Path(path).write_text(textwrap.dedent(text), encoding="utf-8")
 
 
+def activated():
+    """The environment of a shell in which this interpreter is `python`."""
+    return os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
 def follow(page):
     """Executes a page's text. A block that opens with `# some/path.ext` is saved there."""
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     output = ""
     blocks = re.findall(r"^```(sh|python|yaml)\n(.*?)^```", page, re.M | re.S)
     for language, code in blocks:
@@ -99,9 +109,7 @@ def follow(page):
             write(named[1], code)
             continue
         command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
-        done = subprocess.run(
-            command, env=os.environ | {"PATH": path}, capture_output=True, text=True
-        )
+        done = subprocess.run(command, env=activated(), capture_output=True, text=True)
         assert done.returncode == 0, code + done.stderr
         output += done.stdout
     return output

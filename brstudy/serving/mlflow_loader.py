@@ -15,7 +15,8 @@ from typing import Any
 
 
 def _load_pyfunc(data_path: str) -> Any:
-    if find_spec("brstudy") is None:
+    installed = find_spec("brstudy")
+    if installed is None or installed.origin is None:  # a bare folder of that name is no package
         sys.path.append(str(_unpacked(Path(data_path).parents[1] / "code" / "brstudy.zip")))
     return import_module("brstudy.tracking.pyfunc")._load_pyfunc(data_path)
 

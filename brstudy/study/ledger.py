@@ -49,7 +49,8 @@ class Ledger:
         return [self.stored[run.key] for run in runs]
 
     def record(self, finished: Sequence[tuple[Run, Outcome]]) -> None:
-        self._add([run_record(run, outcome, self.objectives) for run, outcome in finished])
+        most_points = self.experiment.most_points
+        self._add([run_record(*both, self.objectives, most_points) for both in finished])
         for run, outcome in finished:
             self.tried.add(run.key)
             if outcome.curves and len(self._fresh_curves) < MAX_HELD:

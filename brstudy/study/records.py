@@ -47,7 +47,9 @@ _ROLES = {
 Series = dict[str, list[tuple[int, float]]]
 
 
-def run_record(run: Run, outcome: Outcome, objectives: Sequence[str]) -> Record:
+def run_record(
+    run: Run, outcome: Outcome, objectives: Sequence[str], most_points: int | None
+) -> Record:
     trial = run.trial
     record = Record(
         name=f"{_name(trial)} seed {run.seed}",
@@ -67,7 +69,8 @@ def run_record(run: Run, outcome: Outcome, objectives: Sequence[str]) -> Record:
     if outcome.curves:
         record.files[CURVES] = as_json(vars(outcome.curves))
         record.files[SCORES] = as_json({"scores": outcome.scores})
-        record.curves = _accuracy_series([outcome.curves]) | _count_series(outcome.curves)
+        record.curves = _accuracy_series([outcome.curves], most_points)
+        record.curves |= _count_series(outcome.curves)
     if outcome.failure:
         record.tags |= _failure_tags(outcome.failure)
     if outcome.model:
@@ -170,16 +173,26 @@ def _param(value: Any) -> str:
     return text[:6000]
 
 
-def _accuracy_series(curves: Sequence[Curves]) -> Series:
-    ends = curves[0].ends
+def _accuracy_series(curves: Sequence[Curves], most_points: int | None = None) -> Series:
+    """With `most_points`, neighbouring windows are joined."""
+    ends = np.array(curves[0].ends)
     windowed = np.mean([each.accuracy for each in curves], axis=0)
-    cumulative = np.cumsum(windowed * np.diff(ends, prepend=0)) / ends
-    stride = math.ceil(len(ends) / _CUMULATIVE_POINTS)
-    kept = range((len(ends) - 1) % stride, len(ends), stride)  # the last among them
+    n_right = np.cumsum(windowed * np.diff(ends, prepend=0))
+    if most_points and len(ends) > most_points:
+        kept = _spaced(len(ends), most_points)
+        ends, n_right = ends[kept], n_right[kept]
+        windowed = np.diff(n_right, prepend=0) / np.diff(ends, prepend=0)
+    kept = _spaced(len(ends), most_points // 4 if most_points else _CUMULATIVE_POINTS)
     return {
-        "curve/window_accuracy": list(zip(ends, windowed.tolist(), strict=True)),
-        "curve/cumulative_accuracy": [(ends[i], float(cumulative[i])) for i in kept],
+        "curve/window_accuracy": list(zip(ends.tolist(), windowed.tolist(), strict=True)),
+        "curve/cumulative_accuracy": [(int(ends[i]), float(n_right[i] / ends[i])) for i in kept],
     }
+
+
+def _spaced(n: int, most: int) -> list[int]:
+    """Positions below `n`, the last among them."""
+    stride = math.ceil(n / most)
+    return list(range((n - 1) % stride, n, stride))
 
 
 def _count_series(curves: Curves) -> Series:

@@ -91,6 +91,7 @@ class Experiment(ABC):
     """A study's runs, and documents that belong to no run."""
 
     number: str  # MLflow's id for it
+    most_points: int | None = None  # of a run's accuracy series, where points are costly
 
     @abstractmethod
     def runs(self) -> list[StoredRun]:

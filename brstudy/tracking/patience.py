@@ -3,6 +3,7 @@
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any, TypeVar
@@ -43,21 +44,27 @@ class Patience:
                 return result
 
     def _may_pass(self, error: Exception) -> bool:
-        """MLflow calls a gateway's refusal an internal error, so its cause has to decide."""
+        if (status := _status(error)) is not None:
+            is_passing = status == HTTPStatus.REQUEST_TIMEOUT or status >= 500
+            return status == HTTPStatus.TOO_MANY_REQUESTS or (is_passing and self.has_answered)
         cause = error.__context__ if isinstance(error, MlflowException) else error
-        if isinstance(cause, requests.exceptions.RetryError):  # 408, 429, 500, 502, 503 or 504
-            return self.has_answered or str(HTTPStatus.TOO_MANY_REQUESTS.value) in _status(cause)
-        if isinstance(cause, requests.RequestException):
-            return self.has_answered and cause.response is None
         is_database_away = getattr(error, "error_code", None) == "TEMPORARILY_UNAVAILABLE"
-        return self.has_answered and is_database_away
+        return self.has_answered and (
+            isinstance(cause, requests.RequestException) or is_database_away
+        )
 
 
 def unusable(uri: str, error: Exception) -> UserError:
     reason = " ".join(str(error).removeprefix("INTERNAL_ERROR: ").split())[:300]
+    if status := _status(error):
+        reason = f"it answered {status}. {reason}"
     return UserError(without_passwords(f"The MLflow store at {uri} cannot be used: {reason}"))
 
 
-def _status(error: requests.exceptions.RetryError) -> str:
-    """urllib3 gives it only in words: "too many 429 error responses"."""
-    return str(getattr(error.args[0], "reason", ""))
+def _status(error: Exception) -> int | None:
+    """MLflow calls a gateway's refusal an internal error. Only its frames hold the status."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        response = frame.f_locals.get("response")
+        if isinstance(response, requests.Response) and not response.ok:
+            return response.status_code
+    return None

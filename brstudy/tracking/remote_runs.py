@@ -34,6 +34,8 @@ N_WRITERS = 8
 
 
 class RemoteExperiment(Experiment):
+    most_points = 40  # a server spends as long on 100 points as on creating a run
+
     def __init__(self, client: MlflowClient, patiently: Patience, experiment: Any) -> None:
         self.client, self.patiently, self.number = client, patiently, experiment.experiment_id
         self.location = experiment.artifact_location

@@ -1,15 +1,11 @@
-"""A Dask scheduler, an MLflow server and PostgreSQL, all real and on loopback."""
+"""A real Dask scheduler on loopback."""
 
 import os
-import secrets
 import shutil
-import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import optuna
-import psycopg
 import pytest
 from distributed import Client
 from helpers import (
@@ -20,13 +16,11 @@ from helpers import (
     events_frame,
     free_port,
     install_faulty,
-    mlflow_runs,
     results,
     running,
     wait_for,
     write,
 )
-from mlflow import MlflowClient
 
 from brstudy import load_results, run_study
 from brstudy.errors import UserError
@@ -97,78 +91,6 @@ def test_a_worker_of_another_version_is_refused(here):
         _,
     ):
         assert "has brstudy 0.0.1" in cli("model=linear", *executor, *SMALL, ok=False).stderr
-
-
-@pytest.fixture
-def database():
-    """The URL of a new database, with its owner's password."""
-    if not (admin := os.environ.get("TESTS_POSTGRES_URL")):
-        pytest.skip("TESTS_POSTGRES_URL does not name a PostgreSQL server; .ci/run starts one")
-    name, password = f"test_{secrets.token_hex(4)}", f"hush{secrets.token_hex(4)}"
-    with psycopg.connect(admin, autocommit=True) as connection:
-        connection.execute(f"CREATE ROLE {name} LOGIN PASSWORD '{password}'")
-        for suffix in ("", "_optuna"):
-            connection.execute(f"CREATE DATABASE {name}{suffix} OWNER {name}")
-        yield (
-            f"postgresql+psycopg://{name}:{password}@127.0.0.1:{connection.info.port}/{name}",
-            password,
-        )
-
-
-def test_a_team_server_that_restarts_loses_no_run(here, database, monkeypatch):
-    (url, password), port = database, free_port()
-    install_faulty(here)
-    address = f"http://127.0.0.1:{port}"
-    server = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", url, "--port", port]
-    server += ["--workers", 1, "--artifacts-destination", here / "served"]
-    monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-    monkeypatch.setenv("MLFLOW_MODEL_CATALOG_URI", "")
-    team = os.environ | {
-        "MLFLOW_TRACKING_URI": f"http://me:{password}@127.0.0.1:{port}",
-        "BRSTUDY_OPTUNA_STORAGE": f"{url}_optuna",
-    }
-    study = [
-        "model=faulty",
-        "model.pause=0.1",
-        "study.seeds=10",
-        "study.grid.model.guess=[0,1]",
-        *SMALL,
-    ]
-    with ExitStack() as stack, (here / "log").open("w") as log:
-        with running(server, f"{address}/health"):
-            command = [*BRSTUDY, *study, "report=true"]
-            coordinator = stack.enter_context(
-                running(command, env=team, stdout=log, stderr=subprocess.STDOUT)
-            )
-            wait_for(lambda: len(list(here.glob("served/**/trace.parquet"))) >= 5)
-        wait_for(lambda: "Waiting for it" in (here / "log").read_text())
-        with running(server, f"{address}/health"):
-            assert coordinator.wait(180) == 0, (here / "log").read_text()
-            runs = mlflow_runs(client := MlflowClient(address), "adhoc")
-            assert len(runs) == 22 and {run.info.status for run in runs} == {"FINISHED"}
-            child = next(run for run in runs if "mlflow.parentRunId" in run.data.tags)
-            assert len(client.get_metric_history(child.info.run_id, "curve/window_accuracy")) == 15
-            assert "0 new runs" in cli(*study, "report=true", env=team).stdout
-            client.delete_experiment(child.info.experiment_id)
-            assert "2 new runs" in cli(*study, "study.seeds=1", env=team).stdout
-    assert "20 new runs" in (here / "log").read_text() and not list(here.glob("mlruns/*.db"))
-    assert len(optuna.get_all_study_summaries(f"{url}_optuna")) == 1
-    assert password not in str(runs)
-    assert not any(
-        password.encode() in path.read_bytes() for path in here.rglob("*") if path.is_file()
-    )
-
-
-@pytest.mark.parametrize(
-    ("variable", "url"),
-    [
-        ("MLFLOW_TRACKING_URI", "http://me:hush@127.0.0.1:9"),
-        ("BRSTUDY_OPTUNA_STORAGE", "postgresql+psycopg://me:hush@127.0.0.1:9/optuna"),
-    ],
-)
-def test_an_absent_server_is_named_without_its_password(here, variable, url):
-    done = cli("model=linear", *SMALL, env=os.environ | {variable: url}, ok=False)
-    assert "127.0.0.1:9" in done.stderr and "hush" not in done.stdout + done.stderr
 
 
 def test_an_absent_scheduler_is_a_plain_error(here):

@@ -12,8 +12,10 @@ from helpers import BRSTUDY, ROOT, SMALL, cli, events_frame, free_port, running
 from nbclient import NotebookClient
 from playwright.sync_api import expect, sync_playwright
 from scipy import stats
+from statsmodels.stats.anova import AnovaRM
+from statsmodels.stats.multitest import multipletests
 
-from brstudy import load_results, run_study
+from brstudy import __version__, load_results, run_study
 from brstudy.reports.tables import Table
 
 GRID = ["+study=delta_sensitivity", "study.datasets=[led,sine]", "study.seeds=3", "model.width=32"]
@@ -72,12 +74,71 @@ def test_the_report_opens_offline_with_its_finding_first(grid, page):
     assert "import" not in page.inner_text("body") and page.outside == []
 
 
+def test_the_page_links_its_files_and_says_how_it_was_made(grid, page):
+    folder = grid / "reports/delta_sensitivity"
+    page.goto((folder / "report.html").as_uri())
+    links = {link.get_attribute("href") for link in page.locator("a").all()} - {"#about"}
+    assert links == {path.name for path in folder.glob("[!.]*")} - {"report.html"}
+    text = page.inner_text("body")
+    for words in ("+study=delta_sensitivity", f"brstudy {__version__}", "0 to 2", "UTC", "OGD"):
+        assert words in text
+
+
+def test_on_a_phone_only_figures_and_tables_scroll_and_none_is_shrunk(grid, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((grid / "reports/delta_sensitivity/report.html").as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator("img").first.bounding_box()["width"] > 700
+
+
+def test_no_pdf_has_a_type_3_font(grid):
+    content = (grid / "reports/delta_sensitivity/curves.pdf").read_bytes()
+    assert b"/CIDFontType2" in content and b"/Type3" not in content
+
+
+def test_latex_tables_compile_with_caption_legend_and_bold_winner(grid, tmp_path):
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not on the PATH")
+    odd = pd.DataFrame({"a_b & c": ["[x] \\input{y} 5% δ ★≈†", "*$^~#<>| ± → × –"]})
+    tables = [Table("odd", "50% of é. A legend", odd, odd, [(0, "a_b & c")]).latex()]
+    tables += [path.read_text() for path in grid.glob("reports/*/*.tex")]
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    (tmp_path / "all.tex").write_text("\n".join([preamble, *tables, r"\end{document}"]))
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True
+    )
+    assert done.returncode == 0 and b"Overfull" not in done.stdout, done.stdout[-1500:]
+
+    means = pd.read_csv(grid / "reports/delta_sensitivity/sensitivity.csv").groupby("dataset")[
+        "mean"
+    ]
+    table = (grid / "reports/delta_sensitivity/sensitivity.tex").read_text()
+    assert all(rf"\textbf{{{100 * best:.2f}" in table for best in means.max())
+    assert r"\caption{Accuracy \%" in table and "The best is in bold." in table
+
+
+def test_a_grid_over_two_settings_gets_heat_maps_and_a_test_for_each(here):
+    grid = ["study.grid.model.lr=[0.001,0.1]", "study.grid.trainer.label_delay=[0,200]"]
+    runs = run_study("model=linear", *grid, "study.seeds=4", *WITH_REPORT)
+    runs = runs.rename(columns={"model.lr": "lr", "trainer.label_delay": "delay"})
+    peer = AnovaRM(runs, "accuracy", "seed", ["lr", "delay"]).fit().anova_table["Pr > F"]
+    tests = pd.read_csv("reports/adhoc/setting_tests.csv")
+    assert list(tests["setting"]) == ["lr", "label_delay", "lr × label_delay"]
+    assert list(tests["p_value"]) == pytest.approx(list(multipletests(peer, method="holm")[1]))
+    drawn = pd.read_csv("reports/adhoc/heat_map_figure.csv")["accuracy"]
+    assert list(drawn) == pytest.approx(list(runs.groupby(["lr", "delay"])["accuracy"].mean()))
+    assert len((here / "reports/adhoc/sensitivity.md").read_text().splitlines()) == 2 + 2
+
+
 def test_the_mlflow_ui_lists_the_runs_and_compares_two_curves(grid, page):
     url = f"http://127.0.0.1:{(port := free_port())}"
     runs = load_results("delta_sensitivity", grid).query("dataset == 'led' and seed == 0")
-    with running([*BRSTUDY, "ui", "--port", port], f"{url}/health", cwd=grid):
-        page.goto(f"{url}/#/experiments/1/runs")
+    command, options = [*BRSTUDY, "ui", "--port", port], {"stdout": subprocess.PIPE, "text": True}
+    with running(command, f"{url}/health", cwd=grid, **options) as ui:
+        ui.stdout.readline()
+        page.goto(ui.stdout.readline().split()[-1])
         expect(page.get_by_text("sine br δ=10").first).to_be_visible(timeout=60_000)
+        expect(page.get_by_text("reports/delta_sensitivity/report.html").first).to_be_visible()
         ids = json.dumps(list(runs["run_id"].iloc[[0, -1]]))
         metric = '"curve/window_accuracy"'
         page.goto(

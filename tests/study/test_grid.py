@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 
 import numpy as np
 import optuna
@@ -34,12 +33,6 @@ def stored(tmp_path_factory):
     directory = tmp_path_factory.mktemp("grid")
     cli(*GRID, cwd=directory)
     return directory
-
-
-@pytest.fixture
-def copied(stored, here):
-    shutil.copytree(stored / "mlruns", here / "mlruns")
-    return here
 
 
 def test_runs_csv_has_the_promised_columns(stored):

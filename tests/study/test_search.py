@@ -1,4 +1,3 @@
-import shutil
 import sys
 from pathlib import Path
 
@@ -28,12 +27,6 @@ def stored(tmp_path_factory):
     directory = tmp_path_factory.mktemp("search")
     cli(*SEARCH, cwd=directory)
     return directory
-
-
-@pytest.fixture
-def copied(stored, here):
-    shutil.copytree(stored / "mlruns", here / "mlruns")
-    return here
 
 
 def test_the_winner_and_the_defaults_are_scored_on_seeds_that_tuning_never_saw(stored):

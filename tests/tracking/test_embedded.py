@@ -1,0 +1,122 @@
+"""The embedded store beside a user's own use of MLflow."""
+
+import logging
+import shutil
+import sqlite3
+from contextlib import closing
+
+import mlflow
+import pytest
+from helpers import SMALL, cli, mlflow_client, mlflow_runs, write
+from mlflow.store.db.utils import _get_latest_schema_revision
+
+from brstudy import load_results, run_study
+from brstudy.errors import UserError
+from brstudy.tracking.embedded import SCHEMA
+
+STUDY = ["model=linear", "study.grid.model.lr=[0.01,0.1]", "study.seeds=2", *SMALL]
+STUDY += ["study.objective=log_loss", "study.save_model=true"]
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    cli(*STUDY, cwd=(directory := tmp_path_factory.mktemp("store")))
+    return directory
+
+
+def test_our_sql_is_for_the_installed_schema():
+    assert _get_latest_schema_revision() == SCHEMA
+
+
+def test_a_database_of_another_mlflow_is_left_byte_for_byte(copied):
+    with closing(sqlite3.connect(path := copied / "mlruns/mlflow.db")) as db, db:
+        db.execute("UPDATE alembic_version SET version_num = '1bd49d398cd2'")
+    before = path.read_bytes()
+    with pytest.raises(UserError, match="made by another version of MLflow"):
+        run_study(*STUDY)
+    assert "made by another version" in cli("ui", ok=False).stderr
+    assert len(load_results("adhoc")) == 5 and path.read_bytes() == before
+
+
+def test_a_file_that_is_no_mlflow_database_is_named(here):
+    write("mlruns/mlflow.db", "my notes")
+    with pytest.raises(UserError, match="is not an MLflow database"):
+        run_study(*STUDY)
+
+
+def test_a_file_based_store_is_left_in_peace(here, monkeypatch, caplog):
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    client = mlflow.MlflowClient((here / "mlruns").as_uri())
+    client.create_run(client.create_experiment("mine"))
+    before = set(here.glob("mlruns/**/*"))
+    assert len(run_study("model=majority", *SMALL)) == len(load_results("adhoc")) == 1
+    with caplog.at_level(logging.WARNING):
+        assert {each.name for each in client.search_experiments()} == {"Default", "mine"}
+    assert set(here.glob("mlruns/**/*")) == before and "Malformed" not in caplog.text
+
+
+def test_the_model_is_listed_and_stays_registered_when_the_store_moves(copied):
+    client = mlflow_client(copied)
+    (model,) = client.search_logged_models([client.get_experiment_by_name("adhoc").experiment_id])
+    assert client.get_run(model.source_run_id).outputs.model_outputs[0].model_id == model.model_id
+    try:
+        mlflow.set_tracking_uri(client.tracking_uri)
+        mlflow.register_model(f"models:/{model.model_id}", "by_model")
+        mlflow.register_model(f"runs:/{model.source_run_id}/model", "by_run")
+        shutil.move(copied / "mlruns", copied / "moved/mlruns")
+        mlflow.set_tracking_uri(f"sqlite:///{copied}/moved/mlruns/mlflow.db")
+        load_results("adhoc")
+        for name in ("by_model", "by_run"):
+            loaded = mlflow.pyfunc.load_model(f"models:/{name}/1")
+            assert list(loaded.predict({"x0": 0.9, "x1": 0.1})) in ([0], [1])
+    finally:
+        mlflow.set_tracking_uri(None)
+
+
+def test_the_stores_own_address_sees_the_same_studies(copied, monkeypatch):
+    before = load_results("adhoc")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlruns/mlflow.db")
+    assert list(run_study(*STUDY)["run_id"]) == list(before["run_id"])
+
+
+def test_a_study_outlives_its_tag_even_across_a_move(copied):
+    before, client = load_results("adhoc"), mlflow_client(copied)
+    client.delete_experiment_tag("1", "brstudy.folder")
+    shutil.move(copied / "mlruns", copied / "moved/mlruns")
+    assert load_results("adhoc", copied / "moved").equals(before)
+    assert "0 new runs" in cli(*STUDY, cwd=copied / "moved").stdout
+
+
+def test_the_ui_gets_the_objective_first_and_parents_that_say_what_they_are(stored):
+    client = mlflow_client(stored)
+    runs = mlflow_runs(client, "adhoc")
+    assert [run.data.tags["brstudy.kind"] for run in runs] == ["trial"] * 3 + ["run"] * 5
+    for run in runs:
+        assert next(iter(client.get_run(run.info.run_id).data.metrics)) == "log_loss"
+        assert run.inputs.dataset_inputs[0].dataset.name == "sine"
+    parent = runs[0].info
+    children = [r.info for r in runs if r.data.tags.get("mlflow.parentRunId") == parent.run_id]
+    assert parent.end_time - parent.start_time == sum(c.end_time - c.start_time for c in children)
+    assert "means over 2 seeds" in runs[0].data.tags["mlflow.note.content"]
+    assert [file.path for file in client.list_artifacts(parent.run_id)] == ["trial.json"]
+
+
+def test_superseded_runs_say_so_until_they_are_current_again(copied):
+    client = mlflow_client(copied)
+    client.set_experiment_tag("1", "mlflow.note.content", "My own words.")
+
+    def superseded():
+        runs = mlflow_runs(client, "adhoc")
+        names = {r.info.run_name for r in runs if r.data.tags["brstudy.superseded"] == "true"}
+        assert names == {r.info.run_name for r in runs if "(superseded)" in r.info.run_name}
+        return names
+
+    run_study(*STUDY, "study.seeds=1", "study.save_model=false")
+    assert {name for name in superseded() if "model" not in name} == {
+        "(superseded) sine linear lr=0.01 seed 1",
+        "(superseded) sine linear lr=0.1 seed 1",
+    }
+    run_study(*STUDY)
+    assert superseded() == set()
+    description = client.get_experiment("1").tags["mlflow.note.content"]
+    assert description.startswith("My own words.") and description.count("reports/adhoc") == 1

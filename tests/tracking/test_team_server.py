@@ -1,0 +1,191 @@
+"""A real MLflow server on PostgreSQL, behind a small gateway that can refuse requests."""
+
+import os
+import secrets
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
+
+import optuna
+import psycopg
+import pytest
+import requests
+from helpers import BRSTUDY, SMALL, cli, free_port, install_faulty, mlflow_runs, running, wait_for
+from mlflow import MlflowClient
+
+from brstudy import load_results, run_study
+from brstudy.errors import UserError
+
+STUDY = ["model=majority", "study.seeds=2", *SMALL]
+
+
+class Server:
+    def __init__(self, database, folder):
+        self.database, self.folder, self.stack = database, folder, ExitStack()
+        self.address = f"http://127.0.0.1:{(port := free_port())}"
+        self.command = [sys.executable, "-m", "mlflow", "server", "--port", port, "--workers", 1]
+        self.command += ["--backend-store-uri", database, "--artifacts-destination", folder]
+        self.client = MlflowClient(self.address)
+
+    def start(self):
+        quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
+        options = {"env": os.environ | quiet, "cwd": self.folder}
+        self.stack.enter_context(running(self.command, f"{self.address}/health", **options))
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    if not (admin := os.environ.get("TESTS_POSTGRES_URL")):
+        pytest.skip("TESTS_POSTGRES_URL does not name a PostgreSQL server; .ci/run starts one")
+    name, password = f"test_{secrets.token_hex(4)}", f"hush{secrets.token_hex(4)}"
+    with psycopg.connect(admin, autocommit=True) as connection:
+        connection.execute(f"CREATE ROLE {name} LOGIN PASSWORD '{password}'")
+        for suffix in ("", "_optuna"):
+            connection.execute(f"CREATE DATABASE {name}{suffix} OWNER {name}")
+        url = f"postgresql+psycopg://{name}:{password}@127.0.0.1:{connection.info.port}/{name}"
+    server = Server(url, tmp_path_factory.mktemp("served"))
+    server.password = password
+    with server.stack:
+        server.start()
+        yield server
+
+
+@pytest.fixture
+def gateway(server, here, monkeypatch):
+    """Set its `refuse(path)` to return a status and a body, or None to let the request pass."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def forward(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if not (answer := gateway.refuse(self.path)):
+                headers = {"Content-Type": self.headers.get("Content-Type")}
+                url = server.address + self.path
+                passed = requests.request(self.command, url, data=body, headers=headers)
+                answer = passed.status_code, passed.content
+            self.send_response(answer[0])
+            self.send_header("Content-Length", len(answer[1]))
+            self.end_headers()
+            self.wfile.write(answer[1])
+
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = forward
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as gateway:
+        gateway.refuse = lambda path: None
+        threading.Thread(target=gateway.serve_forever, daemon=True).start()
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{gateway.server_port}")
+        yield gateway
+        gateway.shutdown()
+
+
+def test_a_rate_limit_is_waited_out_and_nothing_is_stored_twice(server, gateway, capsys):
+    numbers = count()
+    refusals = {0: (429, b'{"message": "Slow down"}'), 4: (429, b"Slow down"), 9: (502, b"Away")}
+    gateway.refuse = lambda path: refusals.get(next(numbers) % 11)
+    study = [*STUDY, "name=limited", "dataset.n_samples=9000", "study.save_model=true"]
+    runs = run_study(*study)
+    stored = mlflow_runs(server.client, "limited")
+    assert [run.data.tags["brstudy.kind"] for run in stored] == ["trial"] * 2 + ["run"] * 3
+    assert {run.info.status for run in stored} == {"FINISHED"}
+    assert {run.inputs.dataset_inputs[0].dataset.name for run in stored} == {"sine"}
+    windows = server.client.get_metric_history(runs["run_id"][0], "curve/window_accuracy")
+    assert len(windows) == 30
+    assert sum(each.value for each in windows) / 30 == pytest.approx(runs["accuracy"][0])
+
+    number = stored[0].info.experiment_id
+    (model,) = server.client.search_logged_models([number])
+    assert "MLmodel" in [
+        file.path for file in server.client.list_logged_model_artifacts(model.model_id)
+    ]
+    assert f"/#/experiments/{number}/runs?workflowType=" in capsys.readouterr().out
+    run_study(*study, "study.seeds=1", "study.save_model=false")
+    assert server.client.get_run(runs["run_id"][1]).info.run_name.startswith("(superseded)")
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "body"),
+    [
+        ("experiments/search", 401, b"<html>Log in</html>"),
+        ("runs/create", 403, b'{"message": "Forbidden"}'),
+        ("log-batch", 413, b"<html>Too large</html>"),
+        ("trace.parquet", 413, b"<html>Too large</html>"),
+    ],
+)
+def test_a_gateways_refusal_is_reported_and_not_repeated(gateway, path, status, body):
+    refused = []
+    gateway.refuse = lambda asked: path in asked and (refused.append(asked) or (status, body))
+    with pytest.raises(UserError, match=f"cannot be used: it answered {status}"):
+        run_study(*STUDY, "study.seeds=1", "name=refused")
+    assert len(refused) == 1
+
+
+def test_someone_elses_experiment_is_never_written_into(server, gateway, monkeypatch):
+    client = server.client
+    numbers = {name: client.create_experiment(name) for name in ("theirs", "their_deleted")}
+    client.delete_experiment(numbers["their_deleted"])
+    for name, number in numbers.items():
+        before = client.get_experiment(number)
+        with pytest.raises(UserError, match="is not a study"):
+            run_study(*STUDY, f"name={name}")
+        assert vars(client.get_experiment(number)) == vars(before)
+
+    monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", "first")
+    runs = run_study(*STUDY, "name=shared")
+    monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", "second")
+    with pytest.raises(UserError, match="on this server is first's"):
+        run_study(*STUDY, "name=shared")
+    for tag in ("brstudy.owner", "brstudy.study"):
+        client.delete_experiment_tag(client.get_experiment_by_name("shared").experiment_id, tag)
+    assert load_results("shared").equals(runs) and run_study(*STUDY, "name=shared").equals(runs)
+
+
+def test_a_server_that_restarts_loses_no_run(server, here):
+    install_faulty(here)
+    team = os.environ | {
+        "MLFLOW_TRACKING_URI": server.address.replace("//", f"//me:{server.password}@"),
+        "BRSTUDY_OPTUNA_STORAGE": f"{server.database}_optuna",
+    }
+    study = ["model=faulty", "model.pause=0.2", "study.seeds=8", "study.grid.model.guess=[0,1]"]
+    study += SMALL
+    n_before = len(list(server.folder.glob("**/trace.parquet")))
+    with (here / "log").open("w") as log:
+        options = {"env": team, "stdout": log, "stderr": subprocess.STDOUT}
+        with running([*BRSTUDY, *study, "report=true"], **options) as coordinator:
+            wait_for(lambda: len(list(server.folder.glob("**/trace.parquet"))) >= n_before + 3)
+            server.stack.close()
+            wait_for(lambda: "Waiting for it" in (here / "log").read_text())
+            server.start()
+            assert coordinator.wait(180) == 0, (here / "log").read_text()
+    runs = mlflow_runs(server.client, "adhoc")
+    assert len(runs) == 18 and {run.info.status for run in runs} == {"FINISHED"}
+    server.client.delete_experiment(runs[0].info.experiment_id)
+    assert "2 new runs" in cli(*study, "study.seeds=1", env=team).stdout
+    assert "16 new runs" in (here / "log").read_text() and not list(here.glob("mlruns/*.db"))
+    assert len(optuna.get_all_study_summaries(f"{server.database}_optuna")) == 1
+    files = [path for path in (*here.rglob("*"), *server.folder.rglob("*")) if path.is_file()]
+    assert server.password not in str(runs)
+    assert not any(server.password.encode() in path.read_bytes() for path in files)
+
+
+@pytest.mark.parametrize(
+    ("variable", "url"),
+    [
+        ("MLFLOW_TRACKING_URI", "http://me:hush@127.0.0.1:9"),
+        ("BRSTUDY_OPTUNA_STORAGE", "postgresql+psycopg://me:hush@127.0.0.1:9/optuna"),
+    ],
+)
+def test_an_absent_server_is_named_without_its_password(here, variable, url):
+    done = cli("model=linear", *SMALL, env=os.environ | {variable: url}, ok=False)
+    assert "127.0.0.1:9" in done.stderr and "hush" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("uri", ["databricks", "databricks://profile"])
+def test_databricks_is_refused_by_name(here, monkeypatch, uri):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    with pytest.raises(UserError, match="Databricks is not supported"):
+        run_study(*STUDY)
