@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import chdir, closing, suppress
+from contextlib import chdir, closing, redirect_stdout, suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ import pandas as pd
 import plain_study
 import psutil
 
+from brstudy import run_study
 from brstudy.streams.generators import RBF
 
 DELTA = "+study=delta_sensitivity"
@@ -85,8 +86,12 @@ def many_runs():
     n_trials = 30 if (uri := os.environ.get("MLFLOW_TRACKING_URI")) else 300
     grid = f"study.grid.trainer.label_delay={list(range(n_trials))}"
     name = f"many-{time.time_ns()}"
-    timed("model=no_change", "study.seeds=10", grid, f"name={name}", "report=false")
-    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    start = time.process_time()
+    with redirect_stdout(None):
+        run_study("model=no_change", "study.seeds=10", grid, f"name={name}", "report=false")
+    print(
+        f"the coordinator's CPU time per run: {100 * (time.process_time() - start) / n_trials:.0f} ms"
+    )
     from mlflow import MlflowClient
 
     client = MlflowClient(uri or f"sqlite:///{Path.cwd()}/mlruns/mlflow.db")

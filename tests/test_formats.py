@@ -2,6 +2,7 @@
 
 import shutil
 
+import mlflow
 import pandas as pd
 import pytest
 from helpers import ROOT, events_frame
@@ -10,16 +11,24 @@ from sklearn.metrics import brier_score_loss
 from brstudy import load_model, load_results
 from brstudy.api import publish
 from brstudy.reports.results import load_study
+from brstudy.service.durable import DurableModel
+from brstudy.service.scoreboard import Scoreboard
+from brstudy.service.state_folder import StateFolder
 
 FIXTURES = ROOT / "tests/fixtures"
 
 
-@pytest.fixture(scope="module")
-def version_1(tmp_path_factory):
-    shutil.unpack_archive(
-        FIXTURES / "format-1.tar.xz", folder := tmp_path_factory.mktemp("v1"), filter="data"
-    )
-    return folder
+def unpacked(version):
+    @pytest.fixture(scope="module")
+    def fixture(tmp_path_factory):
+        folder = tmp_path_factory.mktemp(f"v{version}")
+        shutil.unpack_archive(FIXTURES / f"format-{version}.tar.xz", folder, filter="data")
+        return folder
+
+    return fixture
+
+
+version_1, version_2, version_3 = map(unpacked, (1, 2, 3))
 
 
 def test_a_store_and_its_traces_open_whole(version_1):
@@ -41,14 +50,6 @@ def test_every_saved_learner_goes_on_as_it_did(version_1):
         assert (predictions == expected[name]).mean() >= 0.98, name  # processors round differently
 
 
-@pytest.fixture(scope="module")
-def version_2(tmp_path_factory):
-    shutil.unpack_archive(
-        FIXTURES / "format-2.tar.xz", folder := tmp_path_factory.mktemp("v2"), filter="data"
-    )
-    return folder
-
-
 def test_a_store_with_probabilities_and_label_times_opens_whole(version_2):
     expected, runs = pd.read_csv(version_2 / "runs.csv"), load_results("choose", version_2)
     assert list(runs["run_id"]) == list(expected["run_id"])
@@ -68,3 +69,38 @@ def test_every_learner_saved_with_its_history_goes_on_as_it_did(version_2):
         model.learn(rest, rest["status"])
         found = model.predict_proba(rest)["late"]
         assert list(found) == pytest.approx(list(expected[name]), abs=0.01), name
+
+
+def test_every_learner_saved_with_waiting_rows_goes_on_as_it_did(version_3):
+    rest, expected = (pd.read_csv(version_3 / name) for name in ("rest.csv", "continued.csv"))
+    assert expected.shape == (100, 16)
+    for name in expected:
+        model = load_model(version_3 / "models" / name)
+        model.tell(range(100), rest["status"])
+        found = model.predict_proba(rest)["late"]
+        assert list(found) == pytest.approx(list(expected[name]), abs=0.01), name
+
+
+def test_a_killed_services_state_opens_whole(version_3):
+    rest, expected = (pd.read_csv(version_3 / name) for name in ("rest.csv", "continued.csv"))
+    folder = StateFolder.of(version_3 / "gone", version_3 / "service")
+    with folder.held():
+        durable = DurableModel(folder)
+        assert durable.tell(list(range(100)), list(rest["status"])) == 40
+        assert Scoreboard(folder).overall()["n_scored"] == 100
+        durable.close()
+    found = load_model(folder.model).predict_proba(rest)["late"]
+    assert list(found) == pytest.approx(list(expected["linear"]), abs=0.001)
+
+
+@pytest.mark.parametrize("fixture", ["version_1", "version_2", "version_3"])
+def test_an_earlier_model_can_be_asked_told_and_saved_for_mlflow(request, fixture, tmp_path):
+    folder = request.getfixturevalue(fixture)
+    rows = pd.read_csv(folder / "rest.csv") if fixture != "version_1" else events_frame()
+    model = load_model(folder / "models/abr")
+    model.ask(rows[:2], ["a", "b"])
+    model.save(tmp_path)
+    model.tell("b", model.classes[0])
+    loaded = mlflow.pyfunc.load_model(tmp_path).get_raw_model()
+    loaded.tell("b", model.classes[0])
+    assert loaded.predict_proba(rows).equals(model.predict_proba(rows))

@@ -86,7 +86,7 @@ class EmbeddedStore(Store):
         if FOLDER in tags:
             return self.root / tags[FOLDER]
         stated = Path(url2pathname(urlsplit(location).path))
-        for folder in (self.root.joinpath(*stated.parts[-2:]), stated):
+        for folder in (self.root / "artifacts" / stated.name, self.root / stated.name, stated):
             if (folder / MANIFEST).is_file():
                 return folder
         return stated if STUDY in tags else None

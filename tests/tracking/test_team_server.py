@@ -85,8 +85,11 @@ def gateway(server, here, monkeypatch):
 
 def test_a_rate_limit_is_waited_out_and_nothing_is_stored_twice(server, gateway, capsys):
     numbers = count()
-    refusals = {0: (429, b'{"message": "Slow down"}'), 4: (429, b"Slow down"), 9: (502, b"Away")}
-    gateway.refuse = lambda path: refusals.get(next(numbers) % 11)
+    limited = {0: (429, b'{"message": "Slow down"}'), 4: (429, b"Slow down")}
+    away = {9: (502, b"Away")}  # at the first contact, that would be a wrong address
+    gateway.refuse = lambda path: (limited | away if "runs" in path else limited).get(
+        next(numbers) % 11
+    )
     study = [*STUDY, "name=limited", "dataset.n_samples=9000", "study.save_model=true"]
     runs = run_study(*study)
     stored = mlflow_runs(server.client, "limited")

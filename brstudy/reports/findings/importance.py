@@ -165,13 +165,15 @@ def ranges_table(study: StudyResults) -> Table | None:
     long = data.assign(setting=data["setting"].map(key_label))
     shown = spread(long, _row_keys(study), "setting", lambda row: row.range)
     firsts = data.drop_duplicates(CELL)
-    shown[with_unit(metric.name)] = [number(score, metric.name) for score in firsts["score"]]
+    shown[f"expected {with_unit(metric.name)}"] = [
+        number(score, metric.name) for score in firsts["score"]
+    ]
     shown["best point"] = firsts["settings"].to_numpy()
     margin = {Unit.SHARE: "a point", Unit.LOSS: "0.01"}.get(metric.unit, "1%")
     caption = (
         f"The values that stay within {margin} of the best point. One setting moves at a time, and "
-        "the others keep the best point's values. Scores are the Gaussian process's, which smooths "
-        "away a single run's luck."
+        "the others keep the best point's values. These are the Gaussian process's estimates: "
+        "confirm an edge that you depend on with a grid."
     )
     return Table("ranges", caption, data.drop(columns="settings"), shown)
 

@@ -163,7 +163,7 @@ def _read_workbook(source: Source, layout: Layout) -> dict[str, RawTable]:
                     f"dataset.member matches none of its sheets: {some(book.sheet_names)}."
                 )
             for name in names:
-                sheet = book.get_sheet_by_name(name)
+                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
                 check_size(sheet.height, sheet.width)
                 if sheet.height:
                     tables[name] = _sheet_table(sheet.to_python(skip_empty_area=False), layout)
