@@ -89,9 +89,8 @@ def many_runs():
     start = time.process_time()
     with redirect_stdout(None):
         run_study("model=no_change", "study.seeds=10", grid, f"name={name}", "report=false")
-    print(
-        f"the coordinator's CPU time per run: {100 * (time.process_time() - start) / n_trials:.0f} ms"
-    )
+    each = (time.process_time() - start) / (10 * n_trials)
+    print(f"the coordinator's CPU time per run: {1000 * each:.0f} ms")
     from mlflow import MlflowClient
 
     client = MlflowClient(uri or f"sqlite:///{Path.cwd()}/mlruns/mlflow.db")

@@ -64,8 +64,11 @@ class Pipeline:
             return self.learner.run_steps(steps, X, X, self.learner.new_memos(len(X)))
         if steps.n_rows:
             room.make_room(max(steps.ask_slots.tolist()) + 1)
+        told_codes = rows.codes
+        if self.schema.indicators:
             room.codes[steps.ask_slots] = rows.codes
-        X = self._features(steps, rows, room.codes.take(steps.tell_slots, axis=0), enter=True)
+            told_codes = room.codes.take(steps.tell_slots, axis=0)
+        X = self._features(steps, rows, told_codes, enter=True)
         if steps.n_rows:
             room.features[steps.ask_slots] = X
         told = room.features.take(steps.tell_slots, axis=0)

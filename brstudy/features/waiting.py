@@ -13,6 +13,8 @@ class Slots:
         self._free: list[int] = []
 
     def take(self, n: int) -> Array:
+        if n == 1 and self._free:  # the usual call in service
+            return np.array([self._free.pop()])
         n_reused = min(n, len(self._free))
         reused = self._free[len(self._free) - n_reused :]
         del self._free[len(self._free) - n_reused :]

@@ -25,7 +25,8 @@ class OnlineModel:
     def __init__(self, contents: Contents) -> None:
         self._contents, self._lock = contents, threading.Lock()
         self._saving = threading.Lock()  # so that an older state never replaces a newer one
-        self._columns = pd.Index([])
+        self._one_row: Array = np.empty(0, np.float32)
+        self._its_frame = pd.DataFrame()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return OnlineModel, (self._contents,)
@@ -97,10 +98,14 @@ class OnlineModel:
         return self._contents.encoder.target.labels[cast.predictions]
 
     def _frame(self, cast: Cast) -> pd.DataFrame:
-        if len(self._columns) != cast.probabilities.shape[1]:  # an index is slow to make
-            self._columns = pd.Index(self.classes)
-        shares = cast.probabilities.astype(np.float32)
-        return pd.DataFrame(shares, columns=self._columns.view(), copy=False)
+        if len(cast.probabilities) != 1:
+            return pd.DataFrame(cast.probabilities.astype(np.float32), columns=self.classes)
+        # Copying a frame is far cheaper than building one, which costs more than a prediction.
+        if self._one_row.shape != cast.probabilities.shape:
+            self._one_row = np.empty(cast.probabilities.shape, np.float32)
+            self._its_frame = pd.DataFrame(self._one_row, columns=self.classes, copy=False)
+        self._one_row[:] = cast.probabilities
+        return self._its_frame.copy()
 
 
 def load_model(folder: str | os.PathLike[str]) -> OnlineModel:

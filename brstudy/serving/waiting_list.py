@@ -1,7 +1,6 @@
 """Which rows wait for their labels, by the caller's ids."""
 
 from collections import OrderedDict
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from brstudy.tabular.encoder import as_list
 Id = str | int
 MAX_WAITING = 100_000  # by default
 MAX_ID_LENGTH = 200
+_WHOLE, _LARGEST_ID = (int, np.integer), 2**128
 
 
 class WaitingList:
@@ -55,7 +55,7 @@ class WaitingList:
 
 def checked_ids(given: Any, n_wanted: int, what: str) -> list[Id]:
     """One distinct id for each of `what`."""
-    ids = [_plain(each) for each in as_list(given)]
+    ids = [*map(_plain, as_list(given))]
     if len(ids) != n_wanted:
         raise UserError(f"{n_wanted:,} {what} came with {len(ids):,} ids.")
     if len(set(ids)) < len(ids):
@@ -73,7 +73,7 @@ def _plain(value: Any) -> Id:
     """NumPy's numbers and strings become Python's, so that they can be saved."""
     if isinstance(value, str) and len(value) <= MAX_ID_LENGTH:
         return str(value)
-    if isinstance(value, Integral) and not isinstance(value, bool) and abs(int(value)) < 2**128:
+    if isinstance(value, _WHOLE) and not isinstance(value, bool) and abs(int(value)) < _LARGEST_ID:
         return int(value)
     raise UserError(
         f"The id {str(value)[:60]} is neither a whole number nor a text of up to "
