@@ -26,7 +26,6 @@ WIDTHS = {
         "NUMBA_CPU_FEATURES": _SSE,
         "NPY_DISABLE_CPU_FEATURES": "X86_V3 X86_V4 AVX512_ICL AVX512_SPR",
         "OPENBLAS_CORETYPE": "Nehalem",
-        "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-FMA,-AVX2,-AVX",
     },
 }
 
