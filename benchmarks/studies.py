@@ -79,17 +79,22 @@ def long_stream():
 
 
 def many_runs():
-    """Runs with 400-point curves and a learner that costs nothing, so recording sets the pace.
+    """Runs with 400-point curves that cost a worker little, so recording sets the pace.
 
-    With MLFLOW_TRACKING_URI set it measures that server, on a tenth of the runs.
+    They share their labels, so the baselines are computed once. With MLFLOW_TRACKING_URI set it
+    measures that server, on fewer runs.
     """
-    n_trials = 30 if (uri := os.environ.get("MLFLOW_TRACKING_URI")) else 300
-    grid = f"study.grid.trainer.label_delay={list(range(n_trials))}"
-    name = f"many-{time.time_ns()}"
-    start = time.process_time()
+    n_trials = 50 if (uri := os.environ.get("MLFLOW_TRACKING_URI")) else 300
+    pd.DataFrame(np.random.default_rng(0).integers(2, size=(4000, 2)), columns=["x", "y"]).to_csv(
+        "e.csv", index=False
+    )
+    study = ["dataset=file", "dataset.path=e.csv", "dataset.target=y"]
+    study += ["model=no_change", "trainer.window=10", "trainer.score_pending=false"]
+    study += ["study.seeds=10", f"study.grid.features.row_span={list(range(1, n_trials + 1))}"]
+    name, start = f"many-{time.time_ns()}", time.process_time()
     with redirect_stdout(None):
-        run_study("model=no_change", "study.seeds=10", grid, f"name={name}", "report=false")
-    each = (time.process_time() - start) / (10 * n_trials)
+        run_study(*study, f"name={name}", "report=false")
+    each, ended = (time.process_time() - start) / (10 * n_trials), time.time()
     print(f"the coordinator's CPU time per run: {1000 * each:.0f} ms")
     from mlflow import MlflowClient
 
@@ -99,6 +104,8 @@ def many_runs():
     thirds = np.array_split(np.sort([run.info.end_time / 1000 for run in runs])[60:], 3)
     rates = ", ".join(f"{len(third) / np.ptp(third):.1f}" for third in thirds)
     print(f"{len(runs):,} runs; recorded per second in each third: {rates}")
+    overall = len(runs) / (ended - min(run.info.end_time for run in runs) / 1000)
+    print(f"with their parents and the summary: {overall:.1f}")
 
 
 def files():

@@ -8,13 +8,11 @@ import json
 import sys
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
-import numpy as np
-
-from brstudy.errors import UserError
-from brstudy.service.journal import Ask, Journal, Tell, as_text
+from brstudy.errors import Diverged, UserError
+from brstudy.service.journal import SHARE, Ask, Journal, Tell, as_text
 from brstudy.service.state_folder import StateFolder
 from brstudy.serving.contents import Contents
 from brstudy.serving.examples import example_row
@@ -42,7 +40,8 @@ class DurableModel:
         self._saving: Future[None] | None = None
         self._model: Contents | None = None
         self._n_unsaved = 0
-        self.model.peek(example_row(self.model.encoder))  # compiles its kernels
+        with suppress(Diverged):  # requests will say so
+            self.model.peek(example_row(self.model.encoder))  # compiles its kernels
 
     @property
     def model(self) -> Contents:
@@ -53,15 +52,13 @@ class DurableModel:
     def ask(self, rows: list[Row], ids: list[Any]) -> list[tuple[Label, dict[Label, float]]]:
         """Per row, the predicted label and the probabilities."""
         ids = checked_ids(ids, len(rows), "rows")
-        keys, texts = [*map(as_text, ids)], [*map(as_text, rows)]
-        entries = {key: entry for key in keys if (entry := self.journal.ask_of(key))}
-        known = [i for i, key in enumerate(keys) if key in entries]
-        if changed := [ids[i] for i in known if entries[keys[i]].row != texts[i]]:
+        entries = [self.journal.ask_of(as_text(each)) for each in ids]
+        known = [(i, entry) for i, entry in enumerate(entries) if entry]
+        if changed := [ids[i] for i, entry in known if entry.row != as_text(rows[i])]:
             raise Conflict(f"These ids were asked before, with other rows: {named(changed)}.")
-        if new := [i for i, key in enumerate(keys) if key not in entries]:
-            for entry in self._ask_anew(new, rows, ids, keys, texts):
-                entries[entry.id] = entry
-        return [self._answer(entries[key]) for key in keys]
+        new = [i for i, entry in enumerate(entries) if entry is None]
+        added = iter(self._ask_anew([rows[i] for i in new], [ids[i] for i in new]) if new else [])
+        return [self._answer(entry or next(added)) for entry in entries]
 
     def tell(self, ids: list[Any], labels: list[Any]) -> int:
         """Returns how many of the labels were new."""
@@ -81,29 +78,24 @@ class DurableModel:
             self._save(Snapshot.of(self._model))
         self.journal.close()
 
-    def _ask_anew(
-        self, new: list[int], rows: list[Row], ids: list[Id], keys: list[str], texts: list[str]
-    ) -> list[Ask]:
-        """Of the lists, only the positions that are `new`."""
-        model, times = self.model, self.journal.next_times(len(new))
-        timed = [_with_time(model, rows[i], time) for i, time in zip(new, times, strict=True)]
+    def _ask_anew(self, rows: list[Row], ids: list[Id]) -> list[Ask]:
+        model, times = self.model, self.journal.next_times(len(ids))
+        timed = [_with_time(model, row, time) for row, time in zip(rows, times, strict=True)]
         if len(timed) > 1:
             model.encoder.require_columns(timed)
-        with self._whole_or_not_at_all(len(new)):
-            first = model.waiting.n_asked + 1
-            cast = model.ask(timed, [ids[i] for i in new])
-            shares, predictions = cast.probabilities.astype("<f4"), cast.predictions.tolist()
+        with self._whole_or_not_at_all(len(ids)):
+            first, cast = model.waiting.n_asked + 1, model.ask(timed, ids)
             entries = [
                 Ask(
-                    first + k,
-                    times[0],
-                    times[k],
-                    keys[i],
-                    texts[i],
-                    predictions[k],
-                    shares[k].tobytes(),
+                    number=first + k,
+                    request=times[0],
+                    time=times[k],
+                    id=as_text(ids[k]),
+                    row=as_text(rows[k]),
+                    prediction=int(cast.predictions[k]),
+                    probabilities=cast.probabilities[k].astype(SHARE).tobytes(),
                 )
-                for k, i in enumerate(new)
+                for k in range(len(ids))
             ]
             self.journal.add_asks(entries)
         return entries
@@ -134,11 +126,8 @@ class DurableModel:
             self._n_unsaved = 0
 
     def _answer(self, entry: Ask) -> tuple[Label, dict[Label, float]]:
-        classes, shares = (
-            self.model.encoder.target.classes,
-            np.frombuffer(entry.probabilities, "<f4"),
-        )
-        return classes[entry.prediction], dict(zip(classes, shares.tolist(), strict=False))
+        classes = self.model.encoder.target.classes
+        return classes[entry.prediction], dict(zip(classes, entry.shares, strict=False))
 
     def _recovered(self) -> Contents:
         model, self._n_unsaved = read_model(self.folder.model), 0

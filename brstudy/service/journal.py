@@ -12,10 +12,13 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from brstudy.errors import UserError
 from brstudy.support.files import replacing
 
 JOURNAL_FORMAT = 1
+SHARE = "<f4"  # the type of a stored probability
 _TABLES = f"""
     PRAGMA user_version = {JOURNAL_FORMAT};
     CREATE TABLE service (id TEXT, source TEXT);
@@ -37,7 +40,12 @@ class Ask(NamedTuple):
     id: str  # JSON, like the row
     row: str
     prediction: int
-    probabilities: bytes  # float32
+    probabilities: bytes
+
+    @property
+    def shares(self) -> list[float]:
+        """Of the classes that the model knew then."""
+        return np.frombuffer(self.probabilities, SHARE).tolist()
 
 
 class Tell(NamedTuple):

@@ -65,7 +65,7 @@ class Scoreboard:
             [(ask.time, tell.time, tell.position, ask.prediction) for ask, tell in answered]
         ).T
         timeline = Timeline((asked - asked[0]).astype(float), (told - asked[0]).astype(float))
-        n_classes = max(int(classes.max()) + 1, len(answered[-1][0].probabilities) // 4, 2)
+        n_classes = max(int(classes.max()) + 1, len(answered[-1][0].shares), 2)
         labels = Labels(classes.copy(), n_classes, recorded=False, timeline=timeline)
         scores = {
             "accuracy": float(np.mean(classes == predictions)),
@@ -95,5 +95,5 @@ class Scoreboard:
 
 def _log_loss(ask: Ask, tell: Tell) -> float:
     """A class that was new to the model had no probability."""
-    shares = np.frombuffer(ask.probabilities, "<f4")
-    return -math.log(max(float(shares[tell.position]) if tell.position < len(shares) else 0, FLOOR))
+    shares = ask.shares
+    return -math.log(max(shares[tell.position] if tell.position < len(shares) else 0, FLOOR))

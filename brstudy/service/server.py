@@ -26,7 +26,7 @@ def serve(folder: StateFolder, host: str, port: int, directory: Path) -> None:
         raise UserError(f"Serving on {host} needs a secret in the environment variable {TOKEN}.")
     with folder.held(), _bound(host, port) as listener:
         durable, scoreboard = DurableModel(folder), Scoreboard(folder)
-        live_run = LiveRun(scoreboard, folder, durable.model.origin, directory)
+        live_run = LiveRun(scoreboard, folder, durable.model.origin, folder.project or directory)
 
         @asynccontextmanager
         async def lifespan(_: object) -> AsyncIterator[None]:

@@ -25,13 +25,18 @@ class StateFolder:
         """By default it follows from the model's folder, so a restart finds it from anywhere."""
         source = source.parent.resolve() / source.name if source.name else source.resolve()
         if given is None:
-            home = next((p for p in source.parents[:4] if p.name == REPORTS), None)
-            name = "-".join(source.relative_to(home).parts) if home else source.name
-            return cls(source, (home or source).parent / "services" / name)
+            project = _project_of(source)
+            name = "-".join(source.relative_to(project / REPORTS).parts) if project else source.name
+            return cls(source, (project or source.parent) / "services" / name)
         folder = cls(source, given.resolve())
         if source in (folder.model, folder.root, *folder.root.parents):
             raise UserError("--state must lie apart from the model's folder.")
         return folder
+
+    @property
+    def project(self) -> Path | None:
+        """The directory whose study wrote the model, if it still lies in that study's report."""
+        return _project_of(self.source)
 
     @property
     def journal(self) -> Path:
@@ -77,3 +82,8 @@ class StateFolder:
             raise UserError(
                 f"{self.root} holds another model, and no journal. Set another --state."
             )
+
+
+def _project_of(source: Path) -> Path | None:
+    """The deepest that a study's model lies is `reports/NAME/earlier/1/model`."""
+    return next((each.parent for each in source.parents[:4] if each.name == REPORTS), None)

@@ -30,6 +30,8 @@ PARENT = "mlflow.parentRunId"
 RUN_NAME = "mlflow.runName"
 DESCRIPTION = "mlflow.note.content"  # in Markdown; an experiment has one too
 
+DATASET_SOURCE = "code", '{"tags": {}}'  # its type, and what MLflow expects of that type
+
 Point = tuple[str, float, int, int]  # of a metric: key, value, timestamp, step
 
 

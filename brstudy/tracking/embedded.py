@@ -85,7 +85,10 @@ class EmbeddedStore(Store):
         tags = dict(self.db.execute(query, [number]))
         if FOLDER in tags:
             return self.root / tags[FOLDER]
-        stated = Path(url2pathname(urlsplit(location).path))
+        address = urlsplit(location)
+        if address.scheme not in ("", "file"):  # a server keeps them, and only it can read them
+            return None
+        stated = Path(url2pathname(address.path)).absolute()
         for folder in (self.root / "artifacts" / stated.name, self.root / stated.name, stated):
             if (folder / MANIFEST).is_file():
                 return folder

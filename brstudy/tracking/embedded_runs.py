@@ -12,6 +12,7 @@ from typing import Any
 from brstudy.support.clock import now_ms
 from brstudy.support.files import write_whole
 from brstudy.tracking.base import (
+    DATASET_SOURCE,
     DESCRIPTION,
     MODEL,
     PARENT,
@@ -161,7 +162,7 @@ class EmbeddedExperiment(Experiment):
 
     def _insert_dataset(self, run_id: str, name: str, digest: str) -> None:
         identity = {"experiment_id": self.number, "name": name, "digest": digest}
-        source = {"dataset_source_type": "code", "dataset_source": "{}"}
+        source = dict(zip(("dataset_source_type", "dataset_source"), DATASET_SOURCE, strict=True))
         self._insert("datasets", identity | source | {"dataset_uuid": secrets.token_hex(16)})
         query = """SELECT dataset_uuid FROM datasets
                    WHERE experiment_id = :experiment_id AND name = :name AND digest = :digest"""

@@ -19,6 +19,7 @@ from mlflow.entities import (
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from brstudy.tracking.base import (
+    DATASET_SOURCE,
     DESCRIPTION,
     KEY,
     MODEL,
@@ -43,10 +44,15 @@ class RemoteExperiment(Experiment):
 
     def runs(self) -> list[StoredRun]:
         return [
-            StoredRun(info.run_id, data.tags, data.metrics, info.start_time, info.end_time)
+            StoredRun(
+                run.info.run_id,
+                run.data.tags,
+                run.data.metrics,
+                run.info.start_time,
+                run.info.end_time,
+            )
             for run in self._search("attributes.status != 'RUNNING'")
-            for info, data in [(run.info, run.data)]
-            if info.status != "KILLED"
+            if run.info.status != "KILLED"
         ]
 
     def add(self, records: Sequence[Record]) -> list[StoredRun]:
@@ -105,13 +111,13 @@ class RemoteExperiment(Experiment):
         params = [Param(*param) for param in record.params.items()]
         patiently(client.log_batch, run_id, metrics, params, synchronous=True)
         self._upload(record.files, run.info.artifact_uri)
-        if record.dataset:
-            dataset = DatasetInput(Dataset(*record.dataset, source_type="code", source="{}"))
+        if record.dataset and record.children:  # for each seed, it would cost a tenth more
+            dataset = DatasetInput(Dataset(*record.dataset, *DATASET_SOURCE))
             patiently(client.log_inputs, run_id, [dataset])
         if record.model_name:
             self._log_model(run_id, record)
         for child in record.children:
-            self._tag(child, {PARENT: run_id})
+            patiently(client.set_tag, child, PARENT, run_id, synchronous=True)
         patiently(client.set_terminated, run_id, record.status, record.end_ms)
         return run_id
 

@@ -66,7 +66,9 @@ def test_a_request_that_cannot_be_stored_is_undone(folder):
 
 def test_the_scores_count_a_drift_and_go_on_across_a_restart(folder):
     durable, scoreboard = DurableModel(folder), Scoreboard(folder)
-    serve(durable, range(590))
+    serve(durable, [0])
+    assert scoreboard.overall()["accuracy"] == scoreboard.recent()["accuracy"]
+    serve(durable, range(1, 590))
     assert scoreboard.overall()["n_drifts"] == 0
     scoreboard.save()
     serve(durable, range(590, 700))

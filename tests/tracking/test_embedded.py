@@ -87,6 +87,13 @@ def test_a_study_outlives_its_tag_even_across_a_move(copied):
     assert "0 new runs" in cli(*STUDY, cwd=copied / "moved").stdout
 
 
+def test_artifacts_that_a_server_keeps_are_not_taken_for_moved(copied):
+    client = mlflow_client(copied)
+    number = client.create_experiment("served", "mlflow-artifacts:/7", {"brstudy.study": "true"})
+    load_results("adhoc")
+    assert client.get_experiment(number).artifact_location == "mlflow-artifacts:/7"
+
+
 def test_the_ui_gets_the_objective_first_and_parents_that_say_what_they_are(stored):
     client = mlflow_client(stored)
     runs = mlflow_runs(client, "adhoc")
