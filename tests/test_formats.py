@@ -73,7 +73,7 @@ def test_every_learner_saved_with_its_history_goes_on_as_it_did(version_2):
 
 def test_every_learner_saved_with_waiting_rows_goes_on_as_it_did(version_3):
     rest, expected = (pd.read_csv(version_3 / name) for name in ("rest.csv", "continued.csv"))
-    assert expected.shape == (100, 16)
+    assert expected.shape == (100, 19)
     for name in expected:
         model = load_model(version_3 / "models" / name)
         model.tell(range(100), rest["status"])

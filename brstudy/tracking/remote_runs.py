@@ -1,6 +1,7 @@
 """An experiment's runs on a team's server. A run takes many requests; each may be repeated."""
 
 import tempfile
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -40,6 +41,7 @@ class RemoteExperiment(Experiment):
     def __init__(self, client: MlflowClient, patiently: Patience, experiment: Any) -> None:
         self.client, self.patiently, self.number = client, patiently, experiment.experiment_id
         self.location = experiment.artifact_location
+        self._naming_dataset = threading.Lock()
         self._description = experiment.tags.get(DESCRIPTION, "")
 
     def runs(self) -> list[StoredRun]:
@@ -113,7 +115,8 @@ class RemoteExperiment(Experiment):
         self._upload(record.files, run.info.artifact_uri)
         if record.dataset and record.children:  # for each seed, it would cost a tenth more
             dataset = DatasetInput(Dataset(*record.dataset, *DATASET_SOURCE))
-            patiently(client.log_inputs, run_id, [dataset])
+            with self._naming_dataset:  # the server fails if two requests bring a new one at once
+                patiently(client.log_inputs, run_id, [dataset])
         if record.model_name:
             self._log_model(run_id, record)
         for child in record.children:
