@@ -18,6 +18,7 @@ _ESCAPES = str.maketrans(
 _FLOAT = r"""\begin{table}[htbp]
 \centering
 \caption{%(title)s}
+\smallskip
 \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%%
 %(tabular)s}
 \par\smallskip
