@@ -87,3 +87,7 @@ def quoted(value: str | int) -> str:
     if is_word and value.lower() not in ("null", "true", "false", "inf", "nan"):
         return value
     return '"' + value.replace('"', '\\"').replace("${", "\\${") + '"'
+
+
+def quoted_list(values: Sequence[str | int]) -> str:
+    return f"[{','.join(map(quoted, values))}]"

@@ -67,6 +67,11 @@ class StudyResults:
     def folder(self) -> Path:
         return report_folder(self.directory, self.name)
 
+    @property
+    def row_keys(self) -> list[str]:
+        """The columns that name a table's row: the model only if there are several."""
+        return CELL[:] if len(self.models) > 1 else CELL[:1]
+
     @cached_property
     def varied_axes(self) -> list[str]:
         """Those that the command line has not pinned to one value."""

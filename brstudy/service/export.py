@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from brstudy.config.overrides import quoted
+from brstudy.config.overrides import quoted, quoted_list
 from brstudy.errors import UserError
 from brstudy.service.durable import ASKED_AT
 from brstudy.service.journal import Ask, Journal, Tell
@@ -84,10 +84,10 @@ class _Layout:
             "target": quoted(self.label),
             "time": quoted(self.asked_at),
             "label_time": quoted(self.told_at),
-            "drop": f"[{','.join(map(quoted, dropped))}]",
+            "drop": quoted_list(dropped),
         }
         if names := [column.name for column in self.encoder.categories]:
-            settings["categorical"] = f"[{','.join(map(quoted, names))}]"
+            settings["categorical"] = quoted_list(names)
         return ["dataset=file", *(f"dataset.{key}={value}" for key, value in settings.items())]
 
     def _table(self, part: list[tuple[Ask, Tell | None]]) -> pa.Table:

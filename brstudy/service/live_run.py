@@ -59,7 +59,7 @@ class LiveRun:
                 continue
             n_scored, now = step, now_ms()
             scores |= {f"recent/{name}": value for name, value in self.scoreboard.recent().items()}
-            scores |= {f"study/{name}": value for name, value in self._estimates().items()}
+            scores |= self._estimates()
             self._unsent.extend([(name, value, now, step) for name, value in scores.items()])
             self._has_news.set()
             with suppress(OSError):  # it would only cost a restart some time
@@ -100,14 +100,15 @@ class LiveRun:
         return store.claim(f"service {self.scoreboard.journal.service_id}")
 
     def _estimates(self) -> dict[str, float]:
-        return self.origin.scores if self.origin else {}
+        scores = self.origin.scores if self.origin else {}
+        return {f"study/{name}": value for name, value in scores.items()}
 
     def _new_record(self) -> Record:
         return Record(
             name=f"service {self.folder.root.name}",
             tags={KIND: "service"},
             params={"model": str(self.folder.source), "state": str(self.folder.root)},
-            metrics={f"study/{name}": value for name, value in self._estimates().items()},
+            metrics=self._estimates(),
             curves={},
             files={},
             start_ms=now_ms(),

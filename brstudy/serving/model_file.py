@@ -63,12 +63,12 @@ def read_model(folder: Path) -> Contents:
     except (FileNotFoundError, NotADirectoryError):
         raise UserError(f"There is no saved model in {folder}.") from None
     try:
-        return unpacked(packed)
+        return _unpacked(packed)
     except UserError as error:
         raise UserError(f"{path} cannot be loaded: {str(error).rstrip('.')}.") from None
 
 
-def unpacked(packed: bytes) -> Contents:
+def _unpacked(packed: bytes) -> Contents:
     try:
         with np.load(io.BytesIO(packed), allow_pickle=False) as stored:
             arrays = dict(stored)

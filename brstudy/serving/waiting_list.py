@@ -1,6 +1,6 @@
 """Which rows wait for their labels, by the caller's ids."""
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from typing import Any
 
 import numpy as np
@@ -59,9 +59,8 @@ def checked_ids(given: Any, n_wanted: int, what: str) -> list[Id]:
     if len(ids) != n_wanted:
         raise UserError(f"{n_wanted:,} {what} came with {len(ids):,} ids.")
     if len(set(ids)) < len(ids):
-        first_places = {each: place for place, each in reversed(list(enumerate(ids)))}
-        repeated = [each for place, each in enumerate(ids) if first_places[each] != place]
-        raise UserError(f"These ids are repeated: {named(list(dict.fromkeys(repeated)))}.")
+        repeated = [each for each, count in Counter(ids).items() if count > 1]
+        raise UserError(f"These ids are repeated: {named(repeated)}.")
     return ids
 
 

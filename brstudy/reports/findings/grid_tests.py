@@ -40,7 +40,7 @@ def tests_table(study: StudyResults) -> Table | None:
     data["p_value"] = holm(data["p_value"])
     shown = spread(
         data,
-        CELL if len(study.models) > 1 else CELL[:1],
+        study.row_keys,
         "setting",
         lambda row: f"{number(row.size, metric)}: {verdict_cell(row.p_value)}",
     )

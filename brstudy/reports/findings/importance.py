@@ -107,7 +107,7 @@ def effects_table(study: StudyResults) -> Table | None:
         )
         for kind in ("main", "total")
     ).sort_index(kind="stable")
-    shown = spread(long, [*_row_keys(study), "effect"], "setting", lambda row: row.text)
+    shown = spread(long, [*study.row_keys, "effect"], "setting", lambda row: row.text)
     shown["noise"] = shown.pop("noise")
     caption = (
         f"Each setting's share of the variance in {study.objective.title}, in percent, with 95% "
@@ -133,7 +133,7 @@ def interactions_table(study: StudyResults) -> Table | None:
     )
     shown = spread(
         data.assign(place=places),
-        _row_keys(study),
+        study.row_keys,
         "place",
         lambda r: (
             f"{key_label(r.first)} × {key_label(r.second)}: "
@@ -163,7 +163,7 @@ def ranges_table(study: StudyResults) -> Table | None:
     columns = ["score", "settings", "setting", "best", "low", "high", "range"]
     data = pd.DataFrame(rows, columns=[*CELL, *columns])
     long = data.assign(setting=data["setting"].map(key_label))
-    shown = spread(long, _row_keys(study), "setting", lambda row: row.range)
+    shown = spread(long, study.row_keys, "setting", lambda row: row.range)
     firsts = data.drop_duplicates(CELL)
     shown[f"expected {with_unit(metric.name)}"] = [
         number(score, metric.name) for score in firsts["score"]
@@ -234,10 +234,6 @@ def _leader(analysis: Analysis) -> str | None:
 
 def _possible(study: StudyResults) -> list[Analysis]:
     return [each for each in analyses(study) if not each.obstacle]
-
-
-def _row_keys(study: StudyResults) -> list[str]:
-    return CELL if len(study.models) > 1 else CELL[:1]
 
 
 def _axis(values: Range) -> Axis:

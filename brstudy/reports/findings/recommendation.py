@@ -7,7 +7,7 @@ from functools import lru_cache
 import pandas as pd
 
 from brstudy.config.labels import settings_label
-from brstudy.config.overrides import quoted
+from brstudy.config.overrides import quoted_list
 from brstudy.evaluation.metrics import BASELINES, LEARNER, METRICS, ROW_SPEED, Part
 from brstudy.evaluation.statistics import Interval, interval
 from brstudy.learners.base import Inputs
@@ -119,7 +119,7 @@ class _Recommendation:
         config = self.study.trials[self.winner].config
         dropped = [*((config and config["dataset"].get("drop")) or []), *(g.column for g in found)]
         alone = ", ".join(f"'{each.column}' alone gives {each.accuracy:.1%}" for each in found)
-        setting = shlex.quote(f"dataset.drop=[{','.join(map(quoted, dropped))}]")
+        setting = shlex.quote(f"dataset.drop={quoted_list(dropped)}")
         return [
             f"Check first{self.where}: one column nearly decides the label ({alone}). If it is "
             f"not known when the prediction is due, these scores are false: rerun with {setting}."

@@ -73,7 +73,7 @@ def _shown(
     study: StudyResults, runs: pd.DataFrame, data: pd.DataFrame
 ) -> tuple[pd.DataFrame, list[tuple[int, str]]]:
     """The last key runs across the columns, if it has few values. Also returns the best cells."""
-    metric, rows = study.objective.name, list(CELL if len(study.models) > 1 else CELL[:1])
+    metric, rows = study.objective.name, study.row_keys
     params = [study.trials[t].params for t in runs.drop_duplicates([*CELL, "setting"])["trial"]]
     last = study.varied_axes[-1:]
     across = [settings_label({k: v for k, v in each.items() if k in last}, 10) for each in params]
@@ -137,7 +137,7 @@ def switching_table(study: StudyResults) -> Table | None:
         return None
     means = runs.groupby(keys, sort=False)[["n_drifts", "n_switches", "ogd_share"]].mean()
     data = means.reset_index().assign(rls_share=1 - means["ogd_share"].to_numpy())
-    rows = CELL if len(study.models) > 1 else CELL[:1]
+    rows = study.row_keys
     if data["setting"].nunique() > MAX_COLUMNS:
         rows = keys
     cells = data.assign(column="per run" if rows is keys else data["setting"])
