@@ -16,6 +16,11 @@ MAX_CELLS = 200_000_000
 Key = str | int  # a column's name or position
 
 
+class EmptyFile(UserError):
+    def __init__(self) -> None:
+        super().__init__("It is empty.")
+
+
 @dataclass
 class RawTable:
     names: list[str]
@@ -29,6 +34,8 @@ class RawTable:
     sparse_keys: bool = False  # a record may leave out a key
     decimal: Decimal | None = None  # shown by the columns that are already numbers
     dots_may_group: bool = False  # 1.234 may be a thousand and more
+    has_header: bool = True
+    like_headers: set[int] = field(default_factory=set)  # rows that may name units, not data
     # Of each file that went into the table:
     ends: list[int] = field(default_factory=list)  # the row after its last
     is_cut_off: Callable[[int], bool] = lambda row: False  # whether a last row lacks its line end
@@ -55,8 +62,15 @@ class RawTable:
         try:
             yield
         except BadCell as error:
-            place = self.place(cells.first_row(error.value))
+            row = cells.first_row(error.value)
+            if row in self.like_headers:
+                fix = "That looks like a further header row, such as one of units. Remove it."
+            place = self.place(row)
             raise UserError(f"In {place}, column '{cells.name}', {error} {fix}".strip()) from None
+
+
+def row_number(row: int) -> str:
+    return f"row {row + 1:,}"
 
 
 def name_key(name: str) -> str:

@@ -10,6 +10,7 @@ import arff
 from brstudy.errors import UserError
 from brstudy.streams.files.header import CHUNK_CELLS
 from brstudy.streams.files.joining import column_of, joined
+from brstudy.streams.files.lines import bounded_lines
 from brstudy.tabular.raw import RawTable, check_size
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*" """.strip()
@@ -41,14 +42,14 @@ def read_arff(text: IO[str]) -> RawTable:
         names=[name for name, _ in attributes],
         columns=[joined([chunk[i] for chunk in chunks]) for i in range(len(attributes))],
         place=lambda row: f"data row {row + 1:,}",
-        default_target=-1,
+        default_target=len(attributes) - 1,
         categorical={i for i, (_, kind) in enumerate(attributes) if isinstance(kind, list)},
     )
 
 
 def _rewritten(text: IO[str]) -> Iterator[str]:
     in_data = False
-    for number, line in enumerate(text, 1):
+    for number, line in enumerate(bounded_lines(text), 1):
         line = line.strip()
         if in_data and _PLAIN_ROW.fullmatch(line):
             yield line.removesuffix(",")  # MOA ends its rows with one

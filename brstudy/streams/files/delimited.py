@@ -1,24 +1,21 @@
 """Reads CSV and TSV. pyarrow parses a regular file; any other is read row by row."""
 
-import csv
 import re
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial, reduce
 from itertools import chain, islice
-from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from brstudy.errors import UserError
+from brstudy.streams.files.fields import has_backslash_quotes, rows_of
 from brstudy.streams.files.header import (
     SAMPLE,
+    BadLine,
     Layout,
     Opening,
-    Row,
     read_opening,
     refuse_totals,
     text_table,
@@ -27,73 +24,48 @@ from brstudy.streams.files.sources import Source
 from brstudy.tabular.raw import RawTable, check_size, name_key
 from brstudy.tabular.values import NUMBER_GAPS
 
-MAX_LINE = 2**20  # characters
-_SEPARATORS = ";\t|,"
+_BLOCK = 2**20  # bytes
 _NULLS = sorted({form for gap in NUMBER_GAPS for form in (gap, gap.upper(), gap.title())} | {"NaN"})
 _PLAIN_NUMBER = re.compile(r" *[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)? *")
 _SHOWS_POINT = re.compile(r" *[+-]?(?![1-9]\d{0,2}\.\d{3} *$)\d*\.\d+([eE][+-]?\d+)? *")
 _COMMA_NUMBER = re.compile(r" *[+-]?[\d.]*,\d+ *")
+# A stray quote swallows the next lines. One after a space or a backslash is kept as text.
+_MISREAD_QUOTE = r'[\r\n]|^ +"|\\.*"'
 
 
 def read_delimited(source: Source, layout: Layout, all_text: bool = False) -> RawTable:
-    with _rows_of(source, layout) as (separator, rows):
+    """A backslash escapes quotes, as in Spark's files, only if the file is not valid otherwise."""
+    try:
+        return _read(source, layout, all_text, escaped=False)
+    except BadLine as error:
+        if not has_backslash_quotes(source, layout):
+            raise
+        usual_error = error
+    try:
+        return _read(source, layout, all_text, escaped=True)
+    except BadLine as error:
+        raise max(usual_error, error, key=lambda each: each.line) from None
+
+
+def _read(source: Source, layout: Layout, all_text: bool, escaped: bool) -> RawTable:
+    with rows_of(source, layout, escaped) as (separator, rows):
         opening = read_opening(rows, layout)
-        numeric = set() if all_text else _numeric_columns(opening, separator, layout)
-        columns = _parse(source, layout, opening, separator, numeric)
-        if columns is None and numeric:  # perhaps a later cell is no plain number
-            columns = _parse(source, layout, opening, separator, set())
+        columns = None
+        if not escaped:  # pyarrow would drop the backslashes outside quotes too
+            numeric = set() if all_text else _numeric_columns(opening, separator, layout)
+            columns = _parse(source, layout, opening, separator, numeric)
+            if columns is None and numeric:  # perhaps a later cell is no plain number
+                columns = _parse(source, layout, opening, separator, set())
         if columns is None:
             table = text_table(opening, rows)
         else:
-            place = partial(_place, source, layout)
-            table = RawTable(opening.names, columns, place, opening.notes)
+            table = opening.table(columns, partial(_place, source, layout))
     if any(pa.types.is_floating(column.type) for column in table.columns) and _shows_point(opening):
         table.decimal = "."
     table.dots_may_group = separator != ","
     table.is_cut_off = lambda row: _lacks_last_line_end(source, layout)
     refuse_totals(table.columns[0], table.place)
     return table
-
-
-@contextmanager
-def _rows_of(source: Source, layout: Layout) -> Iterator[tuple[str, Iterator[Row]]]:
-    with source.open(layout.encoding) as text:
-        lines = _bounded_lines(text)
-        first = list(islice(lines, SAMPLE))
-        separator = layout.separator or _separator(first)
-        yield separator, _rows(chain(first, lines), separator)
-
-
-def _bounded_lines(text: IO[str]) -> Iterator[str]:
-    while line := text.readline(MAX_LINE):
-        if len(line) == MAX_LINE:
-            raise UserError(f"A line is longer than the limit of {MAX_LINE:,} characters.")
-        yield line
-
-
-def _separator(first: list[str]) -> str:
-    lines = [line for line in first if line.strip(f" \n{_SEPARATORS}")]
-    n_lines = max(2, 4000 // max(map(len, lines), default=1))  # detection is slow on wide files
-    text = "".join(lines[-n_lines:])  # past any title
-    present = [mark for mark in _SEPARATORS if mark in text]
-    if len(present) < 2:
-        return present[0] if present else ","
-    import clevercsv
-
-    dialect = clevercsv.Detector().detect(text, delimiters=present)
-    return dialect.delimiter if dialect and dialect.delimiter else ","
-
-
-def _rows(lines: Iterator[str], separator: str) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    last_good = 0
-    try:
-        for cells in reader:
-            last_good = reader.line_num
-            if "".join(cells).strip():
-                yield last_good, cells
-    except csv.Error as error:
-        raise UserError(f"Line {last_good + 1:,} has a misplaced quote ({error}).") from None
 
 
 def _numeric_columns(opening: Opening, separator: str, layout: Layout) -> set[int]:
@@ -130,7 +102,7 @@ def _parse(
     schema = pa.schema((str(i), kind) for i, kind in enumerate(kinds))
     reading = arrow_csv.ReadOptions(
         use_threads=False,
-        block_size=MAX_LINE * (4 if width > SAMPLE else 1),
+        block_size=_BLOCK * (4 if width > SAMPLE else 1),
         skip_rows=opening.n_lines_above,
         column_names=schema.names,
         encoding=layout.encoding.removesuffix("-sig"),
@@ -144,8 +116,9 @@ def _parse(
             check_size(n_rows := n_rows + len(batch), width)
         table = pa.Table.from_batches(batches, schema).select(range(width))
         texts = [column for i, column in enumerate(table.columns) if i not in numeric]
-        # A stray quote swallows the following lines, and one after a space is kept as text.
-        if not any(pc.any(pc.match_substring_regex(text, '[\r\n]|^ +"')).as_py() for text in texts):
+        if not any(
+            pc.any(pc.match_substring_regex(text, _MISREAD_QUOTE)).as_py() for text in texts
+        ):
             return _without_empty_rows(table).columns
     return None
 
@@ -162,7 +135,7 @@ def _without_empty_rows(table: pa.Table) -> pa.Table:
 
 
 def _place(source: Source, layout: Layout, row: int) -> str:
-    with _rows_of(source, layout) as (_, rows):
+    with rows_of(source, layout) as (_, rows):
         line, _ = next(islice(chain(read_opening(rows, layout).rows, rows), row, None))
     return f"line {line:,}"
 

@@ -1,198 +1,135 @@
 """Reads each file by its format, and all of them as one table."""
 
-import json
 import re
-import zipfile
-from collections.abc import Iterator
-from itertools import chain, islice
-from typing import IO, Any
-
-import numpy as np
-import pyarrow as pa
+from dataclasses import dataclass, replace
 
 from brstudy.errors import UserError
-from brstudy.streams.files.arff import read_arff
 from brstudy.streams.files.delimited import read_delimited
-from brstudy.streams.files.header import Layout, read_opening, refuse_totals, text_table
-from brstudy.streams.files.joining import (
-    column_of,
-    differ_in_kind,
-    joined,
-    one_table,
-    require_same_columns,
-)
-from brstudy.streams.files.sources import Source, check_bytes, is_member
+from brstudy.streams.files.endings import OTHER_FORMATS, OTHER_PACKINGS, format_of, last_ending
+from brstudy.streams.files.header import Layout
+from brstudy.streams.files.joining import differ_in_kind, one_table
+from brstudy.streams.files.libsvm import read_libsvm, with_common_features
+from brstudy.streams.files.matching import require_same_columns, with_all_keys, with_shared_header
+from brstudy.streams.files.partitions import with_partitions
+from brstudy.streams.files.sources import Source, Sources, naming
 from brstudy.support.words import some
-from brstudy.tabular.raw import RawTable, check_size
-from brstudy.tabular.values import text_of
+from brstudy.tabular.raw import EmptyFile, RawTable, check_size
 
-_LIBSVM_ROW = re.compile(r"[+-]?[\d.]+( +\d+:[+-]?[\d.eE+-]+)+\s*")
-_RECORDS_AT_ONCE = 20_000
+_LIBSVM_ROW = re.compile(r"[+-]?[\d.]+(\s+qid:\d+)?(\s+\d+:[+-]?[\d.eE+-]+)*\s*")
+_SIGNATURES = {b"PAR1\x15": "parquet", b"ARROW1\0\0": "arrow"}
 
 
-def read_table(sources: list[Source], layout: Layout) -> RawTable:
-    tables = _read_each(sources, layout, all_text=False)
-    require_same_columns(tables)
+@dataclass
+class _Part:
+    """A file, or one sheet of it."""
+
+    name: str
+    source: Source
+    format: str
+    table: RawTable
+
+
+def read_table(sources: Sources, layout: Layout) -> RawTable:
+    parts = _read_each(sources, layout)
+    tables = _matched(parts, layout)
     if differ_in_kind(list(tables.values())):  # 007 in one file must stay the 007 of another
-        tables = _read_each(sources, layout, all_text=True)
-    return one_table(tables)
+        for part in parts:
+            if part.format == "delimited":
+                part.table = read_delimited(part.source, layout, all_text=True)
+        tables = _matched(parts, layout)
+
+    table = one_table(tables)
+    notes = [*table.notes, *sources.notes]
+    if not table.has_header:
+        notes.append("no header: columns go by their position")
+    read = {part.source.name for part in parts}
+    if empty := [source.name for source in sources if source.name not in read]:
+        notes.append(f"empty files: {some(empty)}")
+    return replace(table, notes=notes)
 
 
-def _read_each(sources: list[Source], layout: Layout, all_text: bool) -> dict[str, RawTable]:
-    tables: dict[str, RawTable] = {}
-    n_rows, several = 0, len(sources) > 1
+def _read_each(sources: Sources, layout: Layout) -> list[_Part]:
+    parts, n_rows = [], 0
     for source in sources:
-        if several and source.path.stat().st_size == 0:
-            continue  # a day without rows
-        try:
-            found = _read(source, layout, all_text)
-        except UserError as error:
-            raise UserError(f"{source.name}: {error}" if several else str(error)) from None
+        with naming(source.name, len(sources) > 1):
+            try:
+                format_name = _format(source, layout)
+                found = _read(source, format_name, layout)
+            except EmptyFile:
+                continue  # a day without rows
         for sheet, table in found.items():
-            tables[f"{source.name}: {sheet}" if sheet else source.name] = table
-            check_size(n_rows := n_rows + len(table), len(table.names))
-    if not tables:
+            name = f"{source.name}: {sheet}" if sheet else source.name
+            parts.append(_Part(name, source, format_name, table))
+            n_rows += len(table)
+            check_size(n_rows, len(table.names))
+    if not parts:
         raise UserError("It is empty.")
+    return parts
+
+
+def _matched(parts: list[_Part], layout: Layout) -> dict[str, RawTable]:
+    """By their names, and all with the same columns."""
+    tables = {part.name: part.table for part in parts}
+    tables |= with_common_features({p.name: p.table for p in parts if p.format == "libsvm"})
+    tables = with_shared_header(tables)
+    extended = with_partitions(list(tables.values()), [part.source.partition for part in parts])
+    tables = with_all_keys(dict(zip(tables, extended, strict=True)), layout.target)
+    require_same_columns(tables)
     return tables
 
 
-def _read(source: Source, layout: Layout, all_text: bool) -> dict[str, RawTable]:
-    """By the name of its sheet, if it has one."""
-    match source.format or _format_by_content(source, layout):
+def _read(source: Source, format_name: str, layout: Layout) -> dict[str, RawTable]:
+    """By the name of its sheet, if it has one. A reader is loaded only when it is needed."""
+    match format_name:
         case "workbook":
-            return _read_workbook(source, layout)
-        case "parquet":
-            return {"": _read_parquet(source)}
-        case "libsvm":
-            return {"": _read_libsvm(source)}
-        case "arff" | "json" as name:
+            from brstudy.streams.files.workbooks import read_workbook
+
+            return read_workbook(source, layout)
+        case "parquet" | "arrow":
+            from brstudy.streams.files.columnar import read_arrow, read_parquet
+
+            return {"": read_parquet(source) if format_name == "parquet" else read_arrow(source)}
+        case "arff":
+            from brstudy.streams.files.arff import read_arff
+
             with source.open(layout.encoding) as text:
-                return {"": read_arff(text) if name == "arff" else _read_json(text)}
-    return {"": read_delimited(source, layout, all_text)}
+                return {"": read_arff(text)}
+        case "json":
+            from brstudy.streams.files.records import read_json
+
+            with source.open(layout.encoding) as text:
+                return {"": read_json(text)}
+        case "libsvm":
+            return {"": read_libsvm(source)}
+    return {"": read_delimited(source, layout)}
 
 
-def _format_by_content(source: Source, layout: Layout) -> str:
+def _format(source: Source, layout: Layout) -> str:
+    with source.open() as file:
+        start = file.read(8)
+    if not start:
+        raise EmptyFile
+    for signature, format_name in _SIGNATURES.items():  # Hive's files have no ending
+        if start.startswith(signature):
+            return format_name
+    ending = last_ending(source.path.name)
+    if ending in OTHER_PACKINGS:
+        raise UserError(f"Files that are packed as {ending} cannot be read. Unpack it first.")
+    if ending in OTHER_FORMATS:
+        raise UserError(f"Files of the format {ending} cannot be read. Save it as Parquet or CSV.")
+    return format_of(source.name) or _format_of_text(source, layout)
+
+
+def _format_of_text(source: Source, layout: Layout) -> str:
     with source.open(layout.encoding) as text:
-        lines = [line for line in text.read(2**16).splitlines() if line.strip()]
-    first = next((line for line in lines if not line.startswith(("%", "#"))), "")
+        lines = [line.strip() for line in text.read(2**16).splitlines()]
+    lines = [line for line in lines if line and not line.startswith(("%", "#"))]
+    first = lines[0] if lines else ""
     if first.lower().startswith("@relation"):
         return "arff"
-    if first.startswith('{"'):
+    if re.match(r'(\[\s*)?\{\s*"', "".join(lines[:3])):
         return "json"
-    return "libsvm" if _LIBSVM_ROW.fullmatch(first) else "delimited"
-
-
-def _read_parquet(source: Source) -> RawTable:
-    import pyarrow.parquet as pq
-
-    try:
-        file = pq.ParquetFile(source.path)
-        check_size(file.metadata.num_rows, file.metadata.num_columns)
-        table = file.read()
-    except (pa.ArrowException, OSError) as error:
-        raise UserError(f"It is not a Parquet file: {error}") from None
-    categorical = {i for i, kind in enumerate(table.schema.types) if pa.types.is_dictionary(kind)}
-    columns = [_plain(column) for column in table.columns]
-    return RawTable(table.column_names, columns, _row_number, categorical=categorical, typed=True)
-
-
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    if pa.types.is_float32(column.type) or pa.types.is_decimal(column.type):
-        return column.cast(pa.string()).cast(pa.float64())  # 0.1, not 0.10000000149
-    if pa.types.is_duration(column.type):
-        return column.cast(pa.int64())
-    if pa.types.is_time(column.type) or pa.types.is_null(column.type):
-        return column.cast(pa.string())
-    return column
-
-
-def _read_json(text: IO[str]) -> RawTable:
-    """JSON Lines, or one array of records."""
-    records, chunks, lines = _json_records(text), [], list[int]()
-    while numbered := list(islice(records, _RECORDS_AT_ONCE)):
-        keys = dict.fromkeys(chain.from_iterable(record for _, record in numbered))
-        check_size(len(lines) + len(numbered), len(keys))
-        columns = {key: column_of([record.get(key) for _, record in numbered]) for key in keys}
-        chunks.append((len(numbered), columns))
-        lines += [line for line, _ in numbered]
-    names = list(dict.fromkeys(key for _, columns in chunks for key in columns))
-    if not names:
-        raise UserError("It is empty.")
-    check_size(len(lines), len(names))
-    whole = [joined([chunk.get(name, pa.nulls(n)) for n, chunk in chunks]) for name in names]
-
-    def place(row: int) -> str:
-        return f"line {lines[row]:,}" if lines[row] else f"record {row + 1:,}"
-
-    return RawTable(names, whole, place, typed=True, sparse_keys=True)
-
-
-def _json_records(text: IO[str]) -> Iterator[tuple[int, dict[str, Any]]]:
-    """With their lines, or 0 within an array."""
-    for number, line in enumerate(text, 1):
-        if not line.strip():
-            continue
-        is_array = line.lstrip().startswith("[")
-        try:
-            records = json.loads(line + text.read()) if is_array else [json.loads(line)]
-        except (json.JSONDecodeError, RecursionError) as error:
-            at = number + getattr(error, "lineno", 1) - 1 if is_array else number
-            raise UserError(
-                f"Line {at:,} is not valid JSON: {getattr(error, 'msg', error)}."
-            ) from None
-        for record in records:
-            if not isinstance(record, dict):
-                raise UserError(f'Line {number:,} must hold records such as {{"name": 1}}.')
-            yield 0 if is_array else number, record
-
-
-def _read_workbook(source: Source, layout: Layout) -> dict[str, RawTable]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    if zipfile.is_zipfile(source.path):
-        with zipfile.ZipFile(source.path) as packed:
-            check_bytes(sum(member.file_size for member in packed.infolist()))
-    tables = {}
-    try:
-        with CalamineWorkbook.from_path(source.path) as book:
-            names = [name for name in book.sheet_names if is_member(name, layout.sheet or "*")]
-            if not names:
-                raise UserError(
-                    f"dataset.member matches none of its sheets: {some(book.sheet_names)}."
-                )
-            for name in names:
-                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-                check_size(sheet.height, sheet.width)
-                if sheet.height:
-                    tables[name] = _sheet_table(sheet.to_python(skip_empty_area=False), layout)
-    except CalamineError as error:
-        raise UserError(f"It is not a workbook: {error}") from None
-    return tables
-
-
-def _sheet_table(values: list[list[Any]], layout: Layout) -> RawTable:
-    texts = ((number, [text_of(value) for value in row]) for number, row in enumerate(values, 1))
-    rows = ((number, cells) for number, cells in texts if any(cells))
-    table = text_table(read_opening(rows, layout), rows, unit="row")
-    refuse_totals(table.columns[0], table.place)
-    return table
-
-
-def _read_libsvm(source: Source) -> RawTable:
-    from sklearn.datasets import load_svmlight_file
-
-    with source.open() as file:
-        try:
-            X, y = load_svmlight_file(file)
-        except (ValueError, OverflowError) as error:
-            raise UserError(f"It is not valid libsvm: {error}") from None
-    check_size(*X.shape)
-    names = ["label", *(f"x{i}" for i in range(X.shape[1]))]
-    columns = [pa.chunked_array([values]) for values in (y, *np.asarray(X.T.toarray(order="C")))]
-    return RawTable(names, columns, _row_number, default_target=0)
-
-
-def _row_number(row: int) -> str:
-    return f"row {row + 1:,}"
+    with_features = next((line for line in lines if ":" in line), "")  # a row may be all zeros
+    if _LIBSVM_ROW.fullmatch(first) and _LIBSVM_ROW.fullmatch(with_features):
+        return "libsvm"
+    return "delimited"

@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from brstudy.errors import UserError
-from brstudy.tabular.raw import Key, RawTable, check_size, name_key
+from brstudy.streams.files.odd_headers import index_header, lacks_first_name, rows_like_headers
+from brstudy.tabular.raw import EmptyFile, Key, RawTable, check_size, name_key
 from brstudy.tabular.values import NUMBER_GAPS, Decimal, looks_numeric
 
 SAMPLE = 200  # rows that decide the layout
@@ -26,9 +27,17 @@ class Layout:
     separator: str | None = None
     header: bool | None = None
     decimal: Decimal | None = None
-    sheet: str | None = None
+    sheet: str | None = None  # unused: a `Source` names its sheets
     target: Key | None = None
     as_written: list[Key] = field(default_factory=list)  # columns in which 01 is not 1
+
+
+class BadLine(UserError):
+    """A line that does not fit the table."""
+
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(message)
+        self.line = line
 
 
 @dataclass
@@ -39,30 +48,43 @@ class Opening:
     n_lines_above: int  # its first row of data
     rows: list[Row]
     notes: list[str]
+    has_header: bool
+
+    def table(self, columns: list[pa.ChunkedArray], place: Callable[[int], str]) -> RawTable:
+        table = RawTable(self.names, columns, place, self.notes, has_header=self.has_header)
+        if self.has_header:
+            table.like_headers = rows_like_headers([cells for _, cells in self.rows])
+        return table
 
 
 def read_opening(rows: Iterator[Row], layout: Layout) -> Opening:
     sample = list(islice(rows, 30))
     if not sample:
-        raise UserError("It is empty.")
+        raise EmptyFile
     if len(sample[-1][1]) < SAMPLE:  # a wide table shows enough in a few rows
         sample += islice(rows, SAMPLE - len(sample))
-    start, has_header = _find_start([cells for _, cells in sample], layout)
+    texts = [cells for _, cells in sample]
+    if layout.header is not False and (found := index_header(texts)):
+        names, n_rows = found
+        check_size(0, len(names))
+        note = f"the first {n_rows} rows are the header"
+        return Opening(names, sample[n_rows - 1][0], sample[n_rows:], [note], True)
+
+    start, has_header = _find_start(texts, layout)
     first_data = start + 1 if has_header else start
     body = sample[first_data:]
-    header = [cell.strip() for cell in sample[start][1]] if has_header else []
+    notes = [f"skipped the text above line {sample[start][0]}"] if start > 0 else []
+    header = [cell.strip() for cell in texts[start]] if has_header else []
+    if has_header and lacks_first_name(header, texts[first_data:]):
+        header.insert(0, "")
+        notes.append("the header has no name for the first field, which numbers the rows")
     length = len(header) or _most_common([len(cells) for _, cells in body])
-    width = max(_extent(cells[:length]) for _, cells in sample[start:])  # less empty last columns
+    width = max(_extent(cells[:length]) for cells in texts[start:])  # less empty last columns
     check_size(0, width)
     header += [""] * (width - len(header))
     names = [name or f"column {i}" for i, name in enumerate(header[:width])]
-
-    notes = []
-    if start > 0:
-        notes.append(f"skipped the text above line {sample[start][0]}")
-    if not has_header:
-        notes.append("no header: columns go by their position")
-    return Opening(names, sample[first_data - 1][0] if first_data else 0, body, notes)
+    n_lines_above = sample[first_data - 1][0] if first_data else 0
+    return Opening(names, n_lines_above, body, notes, has_header)
 
 
 def text_table(opening: Opening, rest: Iterator[Row], unit: str = "line") -> RawTable:
@@ -70,14 +92,14 @@ def text_table(opening: Opening, rest: Iterator[Row], unit: str = "line") -> Raw
     width, chunks, lines = len(opening.names), [], [np.zeros(0, np.int64)]
     chunk = opening.rows
     while chunk:
-        even = [cells if len(cells) == width else _fitted(n, cells, width) for n, cells in chunk]
+        even = [row[1] if len(row[1]) == width else _fitted(row, width, unit) for row in chunk]
         chunks.append([pa.array(column, pa.string()) for column in zip(*even, strict=True)])
         lines.append(np.array([n for n, _ in chunk]))
         check_size(sum(map(len, lines)), width)
         chunk = list(islice(rest, CHUNK_CELLS // width + 1))
     columns = [pa.chunked_array([chunk[i] for chunk in chunks], pa.string()) for i in range(width)]
     numbers = np.concatenate(lines)
-    return RawTable(opening.names, columns, lambda row: f"{unit} {numbers[row]:,}", opening.notes)
+    return opening.table(columns, lambda row: f"{unit} {numbers[row]:,}")
 
 
 def refuse_totals(first_column: pa.ChunkedArray, place: Callable[[int], str]) -> None:
@@ -122,10 +144,17 @@ def _is_header(first: list[str], rest: list[list[str]]) -> bool:
     return not (has_numbers or has_repeats)
 
 
-def _fitted(line: int, cells: list[str], width: int) -> list[str]:
-    if len(cells) < width or _extent(cells) > width:
-        raise UserError(f"Line {line:,} has {len(cells)} fields, but the table has {width}.")
-    return cells[:width]
+def _fitted(row: Row, width: int, unit: str) -> list[str]:
+    number, cells = row
+    if len(cells) >= width >= _extent(cells):
+        return cells[:width]
+    if unit == "row":
+        raise BadLine(
+            number,
+            f"Row {number:,} has a cell to the right of the table's {width} columns. Delete it, "
+            "or give its column a header.",
+        )
+    raise BadLine(number, f"Line {number:,} has {len(cells)} fields, but the table has {width}.")
 
 
 def _extent(cells: list[str]) -> int:

@@ -26,41 +26,54 @@ def column_of(values: Sequence[Any]) -> pa.Array:
         return pa.array(texts, pa.string())
 
 
+def no_single_values(n_rows: int) -> pa.ChunkedArray:
+    """Stands for a column of lists, records or bytes."""
+    return pa.chunked_array([pa.nulls(n_rows, pa.list_(pa.null()))])
+
+
 def joined(parts: Sequence[pa.Array | pa.ChunkedArray]) -> pa.ChunkedArray:
     kinds = {part.type for part in parts if part.null_count < len(part)}
     if any(map(pa.types.is_nested, kinds)):
-        return pa.chunked_array([pa.nulls(sum(map(len, parts)), pa.list_(pa.null()))])
-    kind = pa.string()
-    if len(kinds) == 1:
-        (kind,) = kinds
-    elif kinds and all(pa.types.is_integer(each) or pa.types.is_floating(each) for each in kinds):
-        kind = pa.float64()
-    chunks = [chunk for part in parts for chunk in getattr(part, "chunks", [part])]
-    return pa.chunked_array([chunk.cast(kind, safe=False) for chunk in chunks], kind)
+        return no_single_values(sum(map(len, parts)))
+    kind = _common_kind(kinds)
+    chunks = []
+    for part in parts:
+        for chunk in getattr(part, "chunks", [part]):
+            if chunk.null_count == len(chunk):
+                chunks.append(pa.nulls(len(chunk), kind))
+            else:
+                chunks.append(chunk.cast(kind, safe=False))
+    return pa.chunked_array(chunks, kind)
 
 
-def require_same_columns(tables: dict[str, RawTable]) -> None:
-    """Their order may differ."""
-    groups: dict[tuple[str, ...], list[str]] = {}
-    for name, table in tables.items():
-        groups.setdefault(tuple(sorted(map(name_key, table.names))), []).append(name)
-    if len(groups) > 1:
-        kinds = [f"{some(names, 6)} ({some(tables[names[0]].names)})" for names in groups.values()]
-        example = next(iter(tables)).rpartition(": ")[2]
-        raise UserError(
-            f"Its parts have different columns: {'; '.join(kinds[:6])}. Pick one, or a pattern, "
-            f"as in 'dataset.member={example}'."
-        )
+def _common_kind(kinds: set[pa.DataType]) -> pa.DataType:
+    if len(kinds) < 2:
+        return next(iter(kinds), pa.string())
+    if all(pa.types.is_integer(kind) and kind != pa.uint64() for kind in kinds):
+        return pa.int64()
+    if all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in kinds):
+        return pa.float64()
+    if all(map(pa.types.is_duration, kinds)):
+        return pa.duration("us")
+    if any(map(pa.types.is_duration, kinds)):  # as text it would lose its unit
+        raise UserError("holds durations in some parts, and other values in the rest")
+    if all(pa.types.is_timestamp(kind) or pa.types.is_date(kind) for kind in kinds):
+        zones = {getattr(kind, "tz", None) for kind in kinds}
+        if len(zones) == 1:
+            return pa.timestamp("us", zones.pop())
+    return pa.string()
 
 
 def differ_in_kind(tables: Sequence[RawTable]) -> bool:
-    """Whether a column is text in one table and numbers in another."""
-    kinds = {
-        (name_key(name), pa.types.is_string(column.type))
-        for table in tables
-        for name, column in zip(table.names, table.columns, strict=True)
-    }
-    return len(kinds) > len({name for name, _ in kinds})
+    """Whether a column is text in one table and floats in another."""
+    texts, floats = set(), set()
+    for table in tables:
+        for name, column in zip(table.names, table.columns, strict=True):
+            if pa.types.is_floating(column.type):
+                floats.add(name_key(name))
+            elif pa.types.is_string(column.type) and column.null_count < len(column):
+                texts.add(name_key(name))
+    return not texts.isdisjoint(floats)
 
 
 def one_table(tables: dict[str, RawTable]) -> RawTable:
@@ -82,21 +95,35 @@ def one_table(tables: dict[str, RawTable]) -> RawTable:
         number, own_row = locate(row)
         return parts[number].is_cut_off(own_row)
 
-    aligned = [_in_order_of(first, part) for part in parts]
+    columns, categorical = [], set()
+    positions = [_positions(first.names, part) for part in parts]
+    for i, name in enumerate(first.names):
+        pieces = [(part, own[i]) for part, own in zip(parts, positions, strict=True)]
+        try:
+            columns.append(joined([part.columns[at] for part, at in pieces]))
+        except UserError as error:
+            raise UserError(f"The column '{name}' {error}. Give it one type in all.") from None
+        if any(at in part.categorical for part, at in pieces):
+            categorical.add(i)
     notes = dict.fromkeys(note for part in parts for note in part.notes)
+    starts = zip([0, *ends], parts, strict=False)
     return replace(
         first,
-        columns=[joined(column) for column in zip(*aligned, strict=True)],
+        columns=columns,
         place=place,
         notes=[f"{len(parts):,} parts: {some(names, 6)}", *notes],
+        categorical=categorical,
+        typed=all(part.typed for part in parts),
+        sparse_keys=any(part.sparse_keys for part in parts),
         decimal=common_decimal(part.decimal for part in parts),
         dots_may_group=any(part.dots_may_group for part in parts),
+        like_headers={start + row for start, part in starts for row in part.like_headers},
         ends=ends,
         is_cut_off=is_cut_off,
     )
 
 
-def _in_order_of(first: RawTable, table: RawTable) -> list[pa.ChunkedArray]:
-    if table.names == first.names:
-        return table.columns
-    return [table.columns[table.find(name, "the next file")] for name in first.names]
+def _positions(names: list[str], table: RawTable) -> Sequence[int]:
+    if table.names == names:
+        return range(len(names))
+    return [table.find(name, "the next file") for name in names]

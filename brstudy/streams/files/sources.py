@@ -1,71 +1,65 @@
-"""Finds the files behind `dataset.path`: one, or those of a folder, a glob or an archive."""
+"""Chooses the files behind `dataset.path`: one, or those of a folder, a glob or an archive."""
 
 import glob
-import tarfile
+import re
 import tempfile
-import zipfile
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatch
-from lzma import LZMAError
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from natsort import natsorted, ns
-
 from brstudy.errors import UserError
+from brstudy.streams.files.endings import endings, format_of, is_data
+from brstudy.streams.files.partitions import Partition, partition_of
+from brstudy.streams.files.unpacking import Scratch, check_bytes
+from brstudy.streams.files.versioned import refuse_versioned_folders
+from brstudy.streams.files.walking import Entry, Listing, list_files
 from brstudy.support.words import some
 
-MAX_BYTES = 4 * 2**30
 MAX_FILES = 20_000
-FORMATS = {
-    "delimited": (".csv", ".tsv", ".tab", ".psv", ".data", ".dat"),
-    "parquet": (".parquet", ".pq"),
-    "arff": (".arff",),
-    "json": (".jsonl", ".ndjson", ".json"),
-    "workbook": (".xlsx", ".xlsm", ".xls", ".ods"),
-    "libsvm": (".libsvm", ".svm", ".svmlight"),
-}
-_ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
-_DAMAGE = (OSError, EOFError, LZMAError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
+_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
+_RECORDS = re.compile(rb"(\xef\xbb\xbf)?\s*(\[\s*\{|\{.*\}\s*\n\s*\{)")
 
 
 @dataclass(frozen=True)
 class Source:
     name: str  # as the user would call it
-    path: Path
-
-    @property
-    def format(self) -> str | None:
-        """By its ending, which may stand before `.gz` or `.txt`."""
-        for suffix in reversed(self.path.suffixes[-2:]):
-            for name, suffixes in FORMATS.items():
-                if suffix.lower() in suffixes:
-                    return name
-        return None
+    path: Path  # unpacked
+    partition: Partition = field(default_factory=dict)
+    sheet: str | None = None  # a name or glob among a workbook's sheets
 
     @contextmanager
     def open(self, encoding: str | None = None) -> Iterator[IO[Any]]:
-        """Unpacked: as text in that encoding, or else as bytes."""
-        from fsspec.core import OpenFile
-        from fsspec.implementations.local import LocalFileSystem
-
-        mode = "rt" if encoding else "rb"
+        """As text in that encoding, or else as bytes."""
         try:
-            with OpenFile(LocalFileSystem(), str(self.path), mode, "infer", encoding) as file:
+            with self.path.open("rt" if encoding else "rb", encoding=encoding) as file:
                 yield file
         except UnicodeError:
             raise UserError(
                 f"It is not {str(encoding).removesuffix('-sig')} text. Name its encoding, as in "
                 "dataset.encoding=cp1252 or dataset.encoding=utf-16."
             ) from None
-        except _DAMAGE as error:
+        except OSError as error:
             raise UserError(f"It cannot be read: {error}") from None
 
 
+class Sources(list[Source]):
+    """With notes on the files that were passed over."""
+
+    def __init__(self, sources: Iterable[Source], notes: Iterable[str] = ()) -> None:
+        super().__init__(sources)
+        self.notes = list(notes)
+
+
 def matching_paths(pattern: str) -> list[Path]:
+    if url := _URL.match(pattern):  # not repeated, since it may hold a password
+        fix = "Leave out file://." if url[1] == "file" else "Download or mount the data first."
+        raise UserError(
+            f"dataset.path is a URL ({url[0]}…), but it must be a file, a folder or a glob on "
+            f"this machine. {fix}"
+        )
     path = Path(pattern).expanduser().absolute()
     if path.exists():
         return [path]
@@ -76,79 +70,108 @@ def matching_paths(pattern: str) -> list[Path]:
 
 
 @contextmanager
-def data_files(paths: list[Path], member: str | None) -> Iterator[list[Source]]:
-    """In the natural order of their names. Archives are unpacked for as long as this lasts."""
-    with tempfile.TemporaryDirectory() as scratch:
-        several = len(paths) > 1
-        found = [
-            source
-            for path in paths
-            for source in _files_in(
-                path, _short_name(path, paths) if several else "", Path(scratch)
-            )
-        ]
-        if len(found) > 1:
-            found = _chosen(found, member)
-        if not found:
-            raise UserError("It holds no data file.")
-        if len(found) > MAX_FILES:
-            raise UserError(f"It holds {len(found):,} files; the limit is {MAX_FILES:,}.")
-        check_bytes(sum(source.path.stat().st_size for source in found))
-        yield natsorted(set(found), key=lambda source: source.name, alg=ns.IGNORECASE | ns.PATH)
-
-
-def _short_name(path: Path, among: list[Path]) -> str:
-    return path.name if among[0].parent == path.parent else f"{path.parent.name}/{path.name}"
-
-
-def _files_in(path: Path, name: str, scratch: Path) -> Iterator[Source]:
-    if path.is_file() and path.name.lower().endswith(_ARCHIVES):
-        path = _unpacked(path, scratch)
-    if path.is_file():
-        yield Source(name or path.name, path)
-        return
-    for child in path.iterdir():
-        if not child.name.startswith(
-            (".", "_", "~$")
-        ):  # __MACOSX, _SUCCESS, an open workbook's lock
-            yield from _files_in(child, str(PurePosixPath(name, child.name)), scratch)
-
-
-def _unpacked(archive: Path, scratch: Path) -> Path:
-    if archive.is_relative_to(scratch):
-        raise UserError(f"It holds another archive, {archive.name}. Unpack it first.")
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    try:
-        if archive.suffix.lower() == ".zip":
-            with zipfile.ZipFile(archive) as file:
-                check_bytes(sum(member.file_size for member in file.infolist()))
-                file.extractall(folder)
+def data_files(paths: list[Path], member: str | None) -> Iterator[Sources]:
+    """In the natural order of their paths. They stay unpacked for as long as this lasts."""
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Scratch(Path(folder))
+        listing = list_files(paths, scratch)
+        is_one_file = [entry.path for entry in listing.entries] == paths[:1] == paths
+        if is_one_file and format_of(paths[0].name) == "workbook":
+            chosen, sheet = listing.entries, member
         else:
-            with tarfile.open(archive) as tar:
-                check_bytes(sum(member.size for member in tar))
-                tar.extractall(folder, [each for each in tar if each.isfile()], filter="data")
-    except (*_DAMAGE, RuntimeError) as error:  # the last for a password
-        raise UserError(f"It cannot be read: {error}") from None
-    return folder
-
-
-def _chosen(found: list[Source], member: str | None) -> list[Source]:
-    """Without `member`: the data files, and not the notes that lie beside them."""
-    if member is not None:
-        chosen = [each for each in found if is_member(each.name, member)]
+            chosen, sheet = _chosen(listing.entries, member)
+        if not is_one_file:
+            refuse_versioned_folders(_folders_above(chosen, listing.root))
         if not chosen:
-            names = some(natsorted(each.name for each in found))
-            raise UserError(f"dataset.member={member} matches none of its files: {names}.")
-        return chosen
-    tables = [each for each in found if each.format and each.path.suffix.lower() != ".json"]
-    others = [each for each in found if not each.path.name.lower().startswith(("readme", "licen"))]
-    return tables or others
+            raise UserError("It holds no data file.")
+        if len(chosen) > MAX_FILES:
+            raise UserError(f"It holds {len(chosen):,} files; the limit is {MAX_FILES:,}.")
+
+        sources = []
+        for entry in chosen:
+            with naming(entry.name, len(chosen) > 1):
+                path = scratch.decompressed(entry.path)
+            sources.append(Source(entry.name, path, partition_of(entry.name, listing.root), sheet))
+        check_bytes(sum(source.path.stat().st_size for source in sources))
+        yield Sources(sources, _notes(listing, chosen))
+
+
+@contextmanager
+def naming(name: str, among_several: bool) -> Iterator[None]:
+    """Says which file an error is about. The caller names a single one."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{name}: {error}" if among_several else str(error)) from None
 
 
 def is_member(name: str, member: str) -> bool:
     return any(each == member or fnmatch(each, member) for each in (name, name.rpartition("/")[2]))
 
 
-def check_bytes(n_bytes: int) -> None:
-    if n_bytes > MAX_BYTES:
-        raise UserError(f"It is larger than the limit of {MAX_BYTES // 2**30} GiB.")
+def _chosen(entries: list[Entry], member: str | None) -> tuple[list[Entry], str | None]:
+    """The files to read, and the sheets if it is those that `member` names."""
+    visible = [entry for entry in entries if not entry.is_hidden]
+    if len(entries) == 1:
+        visible = entries
+    if member is None:
+        return _tables(visible), None
+    for among in (visible, entries):
+        if matching := [entry for entry in among if is_member(entry.name, member)]:
+            return matching, None
+    workbooks = [entry for entry in visible if format_of(entry.name) == "workbook"]
+    if not workbooks:
+        names = some(entry.name for entry in visible)
+        raise UserError(f"dataset.member={member} matches none of its files: {names}.")
+    return workbooks, member
+
+
+def _tables(entries: list[Entry]) -> list[Entry]:
+    """Not the descriptions that lie beside them, of which many end in .json."""
+    known = [entry for entry in entries if format_of(entry.name)]
+    tables = [entry for entry in known if endings(entry.name)[-1] != ".json"]
+    if not tables:
+        others = [entry for entry in entries if not _is_readme(entry)]
+        return entries if len(entries) == 1 else others
+    if any(format_of(entry.name) == "json" for entry in tables):
+        certain = set(tables)
+        return [entry for entry in known if entry in certain or _holds_records(entry.path)]
+    return tables
+
+
+def _is_readme(entry: Entry) -> bool:
+    return entry.path.name.lower().startswith(("readme", "licen"))
+
+
+def _holds_records(path: Path) -> bool:
+    with Source(path.name, path).open() as file:
+        return bool(_RECORDS.match(file.read(2**20)))
+
+
+def _folders_above(chosen: list[Entry], root: Path) -> list[Path]:
+    """Up to `root`. Parquet files may belong to a table that begins above that."""
+    folders = {root} | {root / each for entry in chosen for each in Path(entry.name).parents}
+    if any(format_of(entry.name) == "parquet" for entry in chosen):
+        folders.update(root.resolve().parents)
+    return sorted(folders)
+
+
+def _notes(listing: Listing, chosen: list[Entry]) -> list[str]:
+    read = set(chosen)
+    left = [entry for entry in listing.entries if entry not in read and _may_be_data(entry)]
+    left.sort(key=lambda entry: not is_data(entry.name))  # the list may be cut short
+    notes = []
+    if left:
+        names = some((entry.name for entry in left), 40)
+        notes.append(f"files not read (dataset.member picks among them): {names}")
+    if listing.passed_over:
+        notes.append(f"passed over: {some(listing.passed_over, 40)}")
+    return notes
+
+
+def _may_be_data(entry: Entry) -> bool:
+    if not entry.is_hidden:
+        return True
+    name = PurePosixPath(entry.name).name
+    is_shadow = name.startswith(("._", "~$"))  # macOS and Excel keep these beside a file
+    return not is_shadow and (is_data(name) or name.lower().endswith(".txt"))
