@@ -18,7 +18,7 @@ from helpers import events_frame
 from sklearn.datasets import load_svmlight_files
 
 from brstudy.errors import UserError
-from brstudy.streams.files import lines, records
+from brstudy.streams.files import delimited, lines, records
 from brstudy.streams.files.formats import read_table
 from brstudy.streams.files.header import Layout
 from brstudy.streams.files.sources import data_files
@@ -308,10 +308,24 @@ def test_a_json_array_has_a_limit_of_its_own(read, monkeypatch):
         read(files)
 
 
-def test_too_many_cells_are_refused(read, monkeypatch):
+def test_too_many_cells_are_refused_before_they_are_parsed(read, monkeypatch):
     monkeypatch.setattr(raw, "MAX_CELLS", 1000)
+    monkeypatch.setattr(delimited, "MAX_CELLS", 1000)
+    monkeypatch.setattr(delimited.arrow_csv, "read_csv", None)
     with pytest.raises(UserError, match="more than 1,000 cells"):
-        read({"a.csv": FRAME.to_csv(index=False)})
+        read({"a.csv": "n,state\n" + "1,a\n" * 1000})
+
+
+@pytest.mark.parametrize("word", ["plain", "a, b", "two\nlines"])
+def test_a_file_of_many_blocks_keeps_its_order(read, monkeypatch, word):
+    monkeypatch.setattr(delimited, "_BLOCK", 1000)
+    frame = pd.DataFrame({"n": range(5000), "text": ["x"] * 300 + [word] * 4700})
+    found = cells(read({"a.csv": frame.to_csv(index=False)}))
+    assert list(map(float, found["n"])) == list(frame["n"]) and found["text"] == list(frame["text"])
+
+
+def test_a_row_of_gaps_is_a_row_and_an_empty_one_is_not(read):
+    assert len(read({"a.csv": "n,state\n1,a\nNA,\n,\n2,b\n,\n"}, target="state")) == 3
 
 
 @pytest.mark.parametrize(

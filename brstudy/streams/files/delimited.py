@@ -2,10 +2,11 @@
 
 import re
 from collections import deque
-from contextlib import suppress
-from functools import partial, reduce
-from itertools import chain, islice
+from collections.abc import Iterator
+from functools import partial
+from itertools import accumulate, chain, islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
@@ -21,7 +22,7 @@ from brstudy.streams.files.header import (
     text_table,
 )
 from brstudy.streams.files.sources import Source
-from brstudy.tabular.raw import RawTable, check_size, name_key
+from brstudy.tabular.raw import MAX_CELLS, RawTable, check_size, name_key
 from brstudy.tabular.values import NUMBER_GAPS
 
 _BLOCK = 2**20  # bytes
@@ -100,38 +101,72 @@ def _parse(
     kinds = [pa.float64() if i in numeric else pa.string() for i in range(width)]
     kinds += [pa.null()] * (min(lengths) - width)  # after a last separator
     schema = pa.schema((str(i), kind) for i, kind in enumerate(kinds))
+    _check_lines(source, width)
+    encoding = layout.encoding.removesuffix("-sig")
+    may_quote = encoding != "utf-8" or any(b'"' in block for block in _blocks(source))
     reading = arrow_csv.ReadOptions(
-        use_threads=False,
         block_size=_BLOCK * (4 if width > SAMPLE else 1),
         skip_rows=opening.n_lines_above,
         column_names=schema.names,
-        encoding=layout.encoding.removesuffix("-sig"),
+        encoding=encoding,
     )
-    parsing = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True)
+    # Without quotes, the threads can cut the file at any line end.
+    parsing = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=may_quote)
     converting = arrow_csv.ConvertOptions(column_types=schema, null_values=_NULLS)
-    with source.open() as file, suppress(pa.ArrowInvalid, UnicodeError):
-        batches, n_rows = [], 0
-        for batch in arrow_csv.open_csv(file, reading, parsing, converting):
-            batches.append(batch)
-            check_size(n_rows := n_rows + len(batch), width)
-        table = pa.Table.from_batches(batches, schema).select(range(width))
-        texts = [column for i, column in enumerate(table.columns) if i not in numeric]
-        if not any(
-            pc.any(pc.match_substring_regex(text, _MISREAD_QUOTE)).as_py() for text in texts
-        ):
-            return _without_empty_rows(table).columns
-    return None
+    try:
+        with pa.OSFile(bytes(source.path)) as file:
+            table = arrow_csv.read_csv(file, reading, parsing, converting).select(range(width))
+    except (pa.ArrowInvalid, UnicodeError):
+        return None
+    texts = [column for i, column in enumerate(table.columns) if i not in numeric]
+    if may_quote and any(map(_has_misread_quote, texts)):
+        return None
+    return _without_empty_rows(table)
 
 
-def _without_empty_rows(table: pa.Table) -> pa.Table:
-    def is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
-        if pa.types.is_string(column.type):
-            return pc.equal(pc.utf8_trim_whitespace(column), "")
-        return column.is_null()
+def _blocks(source: Source) -> Iterator[bytes]:
+    with source.open() as file:
+        while block := file.read(_BLOCK):
+            yield block
 
-    if not all(pc.any(is_blank(column)).as_py() for column in table.columns):
-        return table
-    return table.filter(pc.invert(reduce(pc.and_, map(is_blank, table.columns))))
+
+def _check_lines(source: Source, width: int) -> None:
+    """Before the cells take up memory. A cell takes a byte, so a smaller file cannot exceed."""
+    if source.path.stat().st_size <= MAX_CELLS:
+        return
+    n_lines = 0
+    for block in _blocks(source):
+        codes = np.frombuffer(block, np.uint8)
+        n_lines += max(int(np.count_nonzero(codes == end)) for end in b"\r\n")
+        check_size(n_lines - SAMPLE, width)  # less the header and any title
+
+
+def _has_misread_quote(texts: pa.ChunkedArray) -> bool:
+    for chunk in texts.chunks:
+        characters = bytes(chunk.buffers()[2] or b"")
+        is_suspect = any(mark in characters for mark in b'\r\n"')  # far quicker than the pattern
+        if is_suspect and pc.any(pc.match_substring_regex(chunk, _MISREAD_QUOTE)).as_py():
+            return True
+    return False
+
+
+def _without_empty_rows(table: pa.Table) -> list[pa.ChunkedArray] | None:
+    """None if a row within the table may be empty or say NA, since both have become nulls."""
+    texts = [column for column in table.columns if pa.types.is_string(column.type)]
+    numbers = [column for column in table.columns if not pa.types.is_string(column.type)]
+    if not all(column.null_count for column in numbers):
+        return table.columns
+    blanks = chain(
+        (column.is_null() for column in numbers),
+        (pc.equal(pc.utf8_trim_whitespace(column), "") for column in texts),
+    )
+    for is_empty in accumulate(blanks, pc.and_):
+        if not pc.any(is_empty).as_py():
+            return table.columns
+    kept = table.filter(pc.invert(is_empty))
+    if numbers and is_empty.index(True).as_py() < len(kept):
+        return None
+    return kept.columns
 
 
 def _place(source: Source, layout: Layout, row: int) -> str:

@@ -162,7 +162,7 @@ def _extent(cells: list[str]) -> int:
 
 
 def _n_filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    return len(list(filter(str.strip, cells)))
 
 
 def _most_common(values: list[int]) -> int:
