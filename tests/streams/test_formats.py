@@ -294,7 +294,7 @@ def test_a_part_without_a_header_is_refused_if_its_columns_differ(read):
 
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "arff", "libsvm"])
 def test_an_endless_line_is_refused(read, monkeypatch, ending):
-    monkeypatch.setattr(lines, "MAX_LINE", 1000)
+    monkeypatch.setattr(lines, "MAX_DELIMITED_LINE" if ending == "csv" else "MAX_LINE", 1000)
     with pytest.raises(UserError, match="line is longer than the limit of 1,000"):
         read({f"a.{ending}.gz": gzip.compress(b"1" * 5000)})
 

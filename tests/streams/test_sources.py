@@ -134,6 +134,21 @@ def test_a_link_does_not_double_a_file(tmp_path):
     assert "0_latest.csv (the same file as 2024/d2.csv)" in notes
 
 
+def test_copies_are_named(tmp_path):
+    files = {"a.csv": csv(1), "b.csv": csv(2), "c.zip": zipped([("a.csv", csv(1))])}
+    assert "each of them read: (a.csv, c.zip/a.csv)" in read(write(tmp_path, files))[1]
+
+
+def test_a_folder_of_hidden_files_names_them(tmp_path):
+    with pytest.raises(UserError, match=r"no data file.*dataset\.member.*_a\.csv, _b\.csv"):
+        read(write(tmp_path, {"_a.csv": csv(1), "_b.csv": csv(2)}))
+
+
+def test_a_packed_file_under_a_plain_name_is_not_taken_for_an_encoding(tmp_path):
+    with pytest.raises(UserError, match="It is packed"):
+        read(write(tmp_path, {"a.csv": gzip.compress(csv(1))}))
+
+
 def test_what_is_no_file_is_refused(tmp_path):
     write(tmp_path, {"d1.csv": csv(1)})
     (tmp_path / "d2.csv").symlink_to("gone.csv")

@@ -21,7 +21,9 @@ def rows_of(
 ) -> Iterator[tuple[str, Iterator[Row]]]:
     """The separator and the rows. If `escaped`, a backslash escapes the quotes within a field."""
     with source.open(layout.encoding) as text:
-        lines = _with_doubled_quotes(bounded_lines(text)) if escaped else bounded_lines(text)
+        lines = bounded_lines(text, is_delimited=True)
+        if escaped:
+            lines = _with_doubled_quotes(lines)
         first = list(islice(lines, SAMPLE))
         separator = layout.separator or _separator(first)
         yield separator, _rows(chain(first, lines), separator)

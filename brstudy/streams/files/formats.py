@@ -17,6 +17,7 @@ from brstudy.tabular.raw import EmptyFile, RawTable, check_size
 
 _LIBSVM_ROW = re.compile(r"[+-]?[\d.]+(\s+qid:\d+)?(\s+\d+:[+-]?[\d.eE+-]+)*\s*")
 _SIGNATURES = {b"PAR1\x15": "parquet", b"ARROW1\0\0": "arrow"}
+_PACKED = (b"\x1f\x8b", b"PK\x03\x04")
 
 
 @dataclass
@@ -117,7 +118,10 @@ def _format(source: Source, layout: Layout) -> str:
         raise UserError(f"Files that are packed as {ending} cannot be read. Unpack it first.")
     if ending in OTHER_FORMATS:
         raise UserError(f"Files of the format {ending} cannot be read. Save it as Parquet or CSV.")
-    return format_of(source.name) or _format_of_text(source, layout)
+    named = format_of(source.name)
+    if named != "workbook" and start.startswith(_PACKED):
+        raise UserError("It is packed, but its name does not say how. Add .gz, .zip or .xlsx.")
+    return named or _format_of_text(source, layout)
 
 
 def _format_of_text(source: Source, layout: Layout) -> str:

@@ -5,11 +5,14 @@ from typing import IO
 
 from brstudy.errors import UserError
 
-MAX_LINE = 2**24  # characters
+# In characters:
+MAX_LINE = 2**24
+MAX_DELIMITED_LINE = 2**20  # many of these are studied at once
 
 
-def bounded_lines(text: IO[str]) -> Iterator[str]:
-    while line := text.readline(MAX_LINE + 1):
-        if len(line) > MAX_LINE:
-            raise UserError(f"A line is longer than the limit of {MAX_LINE:,} characters.")
+def bounded_lines(text: IO[str], is_delimited: bool = False) -> Iterator[str]:
+    limit = MAX_DELIMITED_LINE if is_delimited else MAX_LINE
+    while line := text.readline(limit + 1):
+        if len(line) > limit:
+            raise UserError(f"A line is longer than the limit of {limit:,} characters.")
         yield line

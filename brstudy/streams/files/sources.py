@@ -1,8 +1,10 @@
 """Chooses the files behind `dataset.path`: one, or those of a folder, a glob or an archive."""
 
 import glob
+import hashlib
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -83,7 +85,7 @@ def data_files(paths: list[Path], member: str | None) -> Iterator[Sources]:
         if not is_one_file:
             refuse_versioned_folders(_folders_above(chosen, listing.root))
         if not chosen:
-            raise UserError("It holds no data file.")
+            raise UserError("; ".join(["It holds no data file", *_notes(listing, [])]) + ".")
         if len(chosen) > MAX_FILES:
             raise UserError(f"It holds {len(chosen):,} files; the limit is {MAX_FILES:,}.")
 
@@ -93,7 +95,7 @@ def data_files(paths: list[Path], member: str | None) -> Iterator[Sources]:
                 path = scratch.decompressed(entry.path)
             sources.append(Source(entry.name, path, partition_of(entry.name, listing.root), sheet))
         check_bytes(sum(source.path.stat().st_size for source in sources))
-        yield Sources(sources, _notes(listing, chosen))
+        yield Sources(sources, _notes(listing, chosen) + _copies(sources))
 
 
 @contextmanager
@@ -167,6 +169,22 @@ def _notes(listing: Listing, chosen: list[Entry]) -> list[str]:
     if listing.passed_over:
         notes.append(f"passed over: {some(listing.passed_over, 40)}")
     return notes
+
+
+def _copies(sources: list[Source]) -> list[str]:
+    """A note on files such as `a.csv` and `a (1).csv`. Two days may truly be alike, too."""
+    sizes = [source.path.stat().st_size for source in sources]
+    n_of_size = Counter(sizes)
+    names: dict[bytes, list[str]] = {}
+    for source, size in zip(sources, sizes, strict=True):
+        if size and n_of_size[size] > 1:
+            with naming(source.name, True), source.open() as file:
+                digest = hashlib.sha256()
+                while block := file.read(2**20):
+                    digest.update(block)
+            names.setdefault(digest.digest(), []).append(source.name)
+    groups = [f"({some(same, 4)})" for same in names.values() if len(same) > 1]
+    return [f"files with the same content, each of them read: {some(groups, 6)}"] if groups else []
 
 
 def _may_be_data(entry: Entry) -> bool:
