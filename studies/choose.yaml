@@ -19,6 +19,7 @@ study:
     refit_history: {base: refit, features: history}
     br_history: {base: br, features: history}
     linear_history: {base: linear, features: history}
+  objective: log_loss
   seeds: auto
   n_trials: auto
   check_fraction: 0.5

@@ -1,6 +1,5 @@
 """Reads the command line, which is in Hydra's override syntax."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -77,17 +76,3 @@ def _value(parser: OverridesParser, key: str, text: str) -> Any:
             f"write study.grid.{key}=[...]; for text with a comma, put it in quotes."
         )
     return override.value()
-
-
-def quoted(value: str | int) -> str:
-    """As a value, or an item of a list, on the command line."""
-    if isinstance(value, int):
-        return str(value)
-    is_word = re.fullmatch(r"[A-Za-z_][\w./-]*", value, re.ASCII)
-    if is_word and value.lower() not in ("null", "true", "false", "inf", "nan"):
-        return value
-    return '"' + value.replace('"', '\\"').replace("${", "\\${") + '"'
-
-
-def quoted_list(values: Sequence[str | int]) -> str:
-    return f"[{','.join(map(quoted, values))}]"

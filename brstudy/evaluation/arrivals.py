@@ -1,7 +1,8 @@
 """When each label comes.
 
 A row is predicted at its time, and its label serves every row whose time is later than the
-label's. A delay of d samples is the same rule on a clock that counts samples.
+label's. A delay of d samples is the same rule on a clock that counts samples, on which a label
+also waits for the last sample that shares its row's time.
 """
 
 import numpy as np
@@ -10,7 +11,7 @@ from brstudy.evaluation.protocol import Protocol
 from brstudy.features.waiting import Slots
 from brstudy.learners.steps import Steps
 from brstudy.schema import NO_LABEL, Array
-from brstudy.streams.base import Batch
+from brstudy.streams.base import Batch, Timeline
 
 _PENDING = np.dtype([("due", float), ("slot", np.int64), ("label", np.int64)])
 
@@ -18,15 +19,16 @@ _PENDING = np.dtype([("due", float), ("slot", np.int64), ("label", np.int64)])
 class Arrivals:
     """Turns one batch after another into steps."""
 
-    def __init__(self, protocol: Protocol) -> None:
+    def __init__(self, protocol: Protocol, timeline: Timeline | None = None) -> None:
         self.delay, self.seconds = protocol.label_delay, protocol.delay_seconds
         self.slots, self.pending = Slots(), np.zeros(0, _PENDING)
         self.n_samples, self.now = 0, -np.inf
+        self.ties = timeline if timeline and timeline.simultaneous else None
 
     def steps(self, batch: Batch) -> Steps:
         labelled = batch.labels != NO_LABEL
         by_clock = batch.label_times is not None or self.seconds is not None
-        if not by_clock and self.delay == 0 and labelled.all():
+        if not by_clock and self.delay == 0 and not self.ties and labelled.all():
             self.n_samples += len(labelled)
             return Steps.prompt(batch.labels)
 
@@ -63,8 +65,12 @@ class Arrivals:
     def _in_samples(self, labelled: Array) -> tuple[Array, Array]:
         """A row without a label stands between two samples."""
         times = self.n_samples + np.cumsum(labelled) - np.where(labelled, 1, 0.5)
-        self.n_samples += int(labelled.sum())
-        return times, times + self.delay
+        due, samples = times + self.delay, slice(self.n_samples, self.n_samples + labelled.sum())
+        if self.ties:
+            last_of_its_time = self.ties.later_than(self.ties.times[samples]) - 1
+            due[labelled] = np.maximum(due[labelled], last_of_its_time)
+        self.n_samples = int(samples.stop)
+        return times, due
 
 
 def _by_time(pending: Array) -> Array:

@@ -32,7 +32,7 @@ class Labels(Stream):
         n_classes: int,
         recorded: bool,
         timeline: Timeline | None = None,
-        positive_class: int | None = 1,
+        positive_class: int = 1,
     ) -> None:
         self.labels, self.n_samples, self.recorded = labels, len(labels), recorded
         self._n_classes, self._timeline, self.positive_class = n_classes, timeline, positive_class
@@ -72,9 +72,10 @@ class Labels(Stream):
 
     def fingerprint(self) -> tuple[object, ...]:
         hashes = hashlib.sha1(self.labels.data, usedforsecurity=False)
-        for array in self._timeline or ():
+        times, label_times, simultaneous = self._timeline or (None, None, False)
+        for array in (times, label_times):
             hashes.update(b"" if array is None else array.tobytes())
-        return hashes.digest(), self._n_classes, self.recorded, self.positive_class
+        return hashes.digest(), simultaneous, self._n_classes, self.recorded, self.positive_class
 
 
 @dataclass
@@ -127,10 +128,8 @@ def _new_yardstick(labels: Labels, protocol: Protocol) -> Yardstick:
         parts[Part.CHOICE] = range(scored.start, protocol.check_from)
         parts[Part.CHECK] = range(protocol.check_from, scored.stop)
 
-    positive = labels.positive_class
-    if positive is None:
-        positive = int(np.bincount(no_change.labels[scored.start :], minlength=2)[:2].argmin())
-    scoring = Scoring(labels.schema.n_classes, positive, no_change.predictions == no_change.labels)
+    no_change_hits = no_change.predictions == no_change.labels
+    scoring = Scoring(labels.schema.n_classes, labels.positive_class, no_change_hits)
     is_final = protocol.score_pending  # a tuning run is given no interval
     found = Yardstick(scoring, kept, parts, is_final and (labels.recorded or len(parts) > 1), {})
     for name in BASELINES:

@@ -28,7 +28,8 @@ def run_prequential(
     n, n_classes = protocol.length(stream), stream.schema.n_classes
     predictions, labels = np.zeros((2, n), np.min_scalar_type(n_classes))
     probabilities = room_for_probabilities(n_classes, n)
-    arrivals, clock, events, start, n_learnt = Arrivals(protocol), _Clock(), [], 0, 0
+    arrivals = Arrivals(protocol, stream.timeline())
+    clock, events, start, n_learnt = _Clock(), [], 0, 0
 
     for batch in _batches(stream, seed, n):
         steps = arrivals.steps(batch)

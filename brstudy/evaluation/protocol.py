@@ -66,34 +66,49 @@ class Protocol:
             )
         return float(found[1]) * _SECONDS[found[2]]
 
-    def known_by_end(self, stream: Stream) -> Array:
-        """Per sample, whether its label comes before the stream ends."""
+    def first_served(self, stream: Stream) -> Array:
+        """Per sample, the first sample that can use its label. That may lie beyond the end."""
         n, timeline, seconds = self.length(stream), stream.timeline(), self.delay_seconds
         if timeline and timeline.label_times is not None:
             if self.label_delay:
                 raise UserError("Give dataset.label_time or trainer.label_delay, not both.")
-            return np.maximum(timeline.label_times[:n], timeline.times[:n]) < timeline.times[n - 1]
+            return timeline.later_than(np.maximum(timeline.label_times[:n], timeline.times[:n]))
         if seconds is None:
-            known = np.zeros(n, bool)
-            known[: max(n - int(self.label_delay), 0)] = True
-            return known
+            served = np.arange(n) + int(self.label_delay) + 1
+            if timeline and timeline.simultaneous:
+                return np.maximum(served, timeline.later_than(timeline.times[:n]))
+            return served
         if timeline is None or not stream.schema.has_clock:
             raise UserError(
                 f"trainer.label_delay={self.label_delay} needs rows with dates or times: name "
                 "their column in dataset.time, or give the delay as a number of rows."
             )
-        return timeline.times[:n] + seconds < timeline.times[n - 1]
+        return timeline.later_than(timeline.times[:n] + seconds)
+
+    def known_by_end(self, stream: Stream) -> Array:
+        """Per sample, whether its label comes before the stream ends."""
+        n, timeline = self.length(stream), stream.timeline()
+        waits_for_a_time = timeline and (timeline.simultaneous or timeline.label_times is not None)
+        if waits_for_a_time or isinstance(self.label_delay, str):
+            return self.first_served(stream) < n
+        known = np.zeros(n, bool)
+        known[: max(n - self.label_delay, 0)] = True
+        return known
 
     def require_something_to_learn(self, stream: Stream) -> None:
         known = self.known_by_end(stream)
         counts_samples = isinstance(self.label_delay, int) and self.label_delay > 0
-        if known.sum() <= (1 if counts_samples else 0):  # that one comes after the last prediction
-            cause = (
-                f"trainer.label_delay={self.label_delay}"
-                if self.label_delay
-                else "dataset.label_time"
-            )
+        if known.sum() > (1 if counts_samples else 0):  # that one comes after the last prediction
+            return
+        problem = f"no label comes before the last of the {len(known):,} samples"
+        timeline = stream.timeline()
+        if self.label_delay:
+            cause = f"trainer.label_delay={self.label_delay}"
+        elif timeline and timeline.label_times is not None:
+            cause = "dataset.label_time"
+        else:
             raise UserError(
-                f"{cause} leaves nothing to learn: no label comes before the last of the "
-                f"{len(known):,} samples."
+                f"All samples share one time, so {problem}. If they came one after another, set "
+                "dataset.order=file."
             )
+        raise UserError(f"{cause} leaves nothing to learn: {problem}.")

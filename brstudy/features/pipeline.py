@@ -9,7 +9,7 @@ import numpy as np
 
 from brstudy.features.maker import FeatureMaker, new_maker
 from brstudy.features.settings import FeatureSettings
-from brstudy.features.waiting import WaitingRoom
+from brstudy.features.waiting import Slots, WaitingRoom
 from brstudy.kernels.calls import Unchecked
 from brstudy.learners.base import Event, Inputs, Learner
 from brstudy.learners.steps import Cast, Steps
@@ -56,6 +56,10 @@ class Pipeline:
         features = FeatureSettings("history" if has_history else "none")
         return cls(partial(learner, seed=seed, **settings), schema, features)
 
+    @property
+    def reads_clock(self) -> bool:
+        return self.maker.has_clock and self.maker.n_past > 0
+
     def run(self, steps: Steps, rows: Rows) -> Cast:
         """The rows enter the history, and wait in their slots unless their labels come at once."""
         room = self.room
@@ -92,6 +96,22 @@ class Pipeline:
             blocks = _blocks(len(labels))
             return _joined(self.learn(rows.take(block), labels[block]) for block in blocks)
         return self.run(Steps.prompt(labels), rows)
+
+    def learn_by_time(self, rows: Rows, labels: Array, slots: Slots) -> Cast:
+        """Like `learn`, but the labels of rows that share a time come after the last of them."""
+        ends = np.append(np.flatnonzero(rows.times[1:] != rows.times[:-1]) + 1, len(labels))
+        after = np.repeat(ends, np.diff(ends, prepend=0))
+        casts, start = [], 0
+        while start < len(labels):
+            block = slice(start, after[min(start + BLOCK, len(labels)) - 1])
+            own = slots.take(block.stop - start)
+            try:
+                steps = Steps.mixed(own, own, labels[block], after[block] - start)
+                casts.append(self.run(steps, rows.take(block)))
+            finally:
+                slots.free(own.tolist())
+            start = block.stop
+        return _joined(casts)
 
     def predict(self, X: Array) -> Array:
         return self.peek(self.checked(Rows.plain(X))).predictions

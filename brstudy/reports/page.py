@@ -8,6 +8,7 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from brstudy.reports.findings.giveaways import giveaway_warnings
 from brstudy.reports.findings.overview import caveats
 from brstudy.reports.output.about import links
 from brstudy.reports.output.folder import remember_outputs
@@ -29,7 +30,7 @@ class Page:
         self.study.folder.mkdir(parents=True, exist_ok=True)
 
     def lead(self, findings: Sequence[str]) -> None:
-        first, *rest = findings or ["No results yet."]
+        first, *rest = [*giveaway_warnings(self.study), *findings] or ["No results yet."]
         items = "".join(f"<li>{escape(line)}</li>" for line in rest)
         gaps = "".join(f'<p class="gap">{escape(line)}</p>' for line in caveats(self.study))
         title = f"<h1>{escape(self.study.name)}</h1>"

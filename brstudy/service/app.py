@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StrictStr
 
 from brstudy import __version__
 from brstudy.errors import Diverged, UserError
@@ -37,6 +37,7 @@ class TellRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
     ids: _Ids
     labels: Annotated[list[Any], Field(max_length=MAX_ROWS)]
+    new_classes: StrictBool = Field(False, description="Whether an unknown label is a new class.")
 
 
 class TellResponse(BaseModel):
@@ -75,7 +76,8 @@ def new_app(
     @app.post("/tell", response_model=TellResponse, openapi_extra=_with_example(tell_example))
     async def tell(request: TellRequest) -> Response:
         """Learn the labels of waiting rows, in the order given."""
-        return json_response({"n_new": durable.tell(request.ids, request.labels)})
+        n_new = durable.tell(request.ids, request.labels, request.new_classes)
+        return json_response({"n_new": n_new})
 
     @app.get("/status", response_model=Status)
     async def status() -> Response:

@@ -60,16 +60,16 @@ class DurableModel:
         added = iter(self._ask_anew([rows[i] for i in new], [ids[i] for i in new]) if new else [])
         return [self._answer(entry or next(added)) for entry in entries]
 
-    def tell(self, ids: list[Any], labels: list[Any]) -> int:
+    def tell(self, ids: list[Any], labels: list[Any], new_classes: bool = False) -> int:
         """Returns how many of the labels were new."""
         ids = checked_ids(ids, len(labels), "labels")
-        classes, _ = self.model.encoder.encode_labels(labels)
+        classes, _ = self.model.encoder.encode_labels(labels, new_classes)
         entries = [self.journal.tell_of(as_text(each)) for each in ids]
         known = [(i, entry) for i, entry in enumerate(entries) if entry]
         if changed := [ids[i] for i, entry in known if entry.position != classes[i]]:
             raise Conflict(f"These ids were told before, with other labels: {named(changed)}.")
         if new := [i for i, entry in enumerate(entries) if entry is None]:
-            self._tell_anew([ids[i] for i in new], [labels[i] for i in new])
+            self._tell_anew([ids[i] for i in new], [labels[i] for i in new], new_classes)
         return len(new)
 
     def close(self) -> None:
@@ -100,11 +100,12 @@ class DurableModel:
             self.journal.add_asks(entries)
         return entries
 
-    def _tell_anew(self, ids: list[Id], labels: list[Any]) -> None:
+    def _tell_anew(self, ids: list[Id], labels: list[Any], new_classes: bool) -> None:
         model, times = self.model, self.journal.next_times(len(ids))
         with self._whole_or_not_at_all(len(ids)):
             first = model.waiting.n_told + 1
-            positions, classes = model.tell(ids, labels).tolist(), model.encoder.target.classes
+            positions = model.tell(ids, labels, new_classes).tolist()
+            classes = model.encoder.target.classes
             entries = [
                 Tell(first + k, times[0], times[k], as_text(ids[k]), as_text(classes[c]), c)
                 for k, c in enumerate(positions)
@@ -134,9 +135,11 @@ class DurableModel:
         for entries in self.journal.requests_after(model.waiting.n_asked, model.waiting.n_told):
             ids = [json.loads(entry.id) for entry in entries]
             if asks := [entry for entry in entries if isinstance(entry, Ask)]:
-                model.ask([_with_time(model, json.loads(ask.row), ask.time) for ask in asks], ids)
+                rows = [_with_time(model, json.loads(ask.row), ask.time) for ask in asks]
+                model.ask_again(rows, ids)
             else:
-                model.tell(ids, [json.loads(e.label) for e in entries if isinstance(e, Tell)])
+                labels = [json.loads(entry.label) for entry in entries if isinstance(entry, Tell)]
+                model.tell_again(ids, labels)
             self._n_unsaved += len(entries)
         if self._n_unsaved >= CHECKPOINT_EVERY:  # or a service that keeps dying would never save
             self._save(Snapshot.of(model))
@@ -152,6 +155,6 @@ class DurableModel:
 
 def _with_time(model: Contents, row: Row, time: int) -> Row:
     clock = model.encoder.clock
-    if clock and clock.name == ASKED_AT and ASKED_AT not in row:
+    if clock and clock.names == [ASKED_AT] and ASKED_AT not in row:
         return row | {ASKED_AT: moment_of(time / 1e6)}
     return row

@@ -1,7 +1,6 @@
 """`brstudy export`: what a service saw, as a file for the next study."""
 
 import json
-import shlex
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
@@ -12,16 +11,16 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from brstudy.config.overrides import quoted, quoted_list
 from brstudy.errors import UserError
 from brstudy.service.durable import ASKED_AT
 from brstudy.service.journal import Ask, Journal, Tell
 from brstudy.service.state_folder import StateFolder
 from brstudy.serving.model_file import read_model
+from brstudy.support.command_line import setting
 from brstudy.support.files import replacing
 from brstudy.support.words import counted, is_formula
-from brstudy.tabular.columns import NumberColumn
-from brstudy.tabular.encoder import Encoder, Feature, cells_of
+from brstudy.tabular.columns import Column, NumberColumn
+from brstudy.tabular.encoder import Encoder, cells_of
 from brstudy.tabular.values import looks_numeric, text_of
 
 _WRITERS = {".parquet": pyarrow.parquet.ParquetWriter, ".csv": pyarrow.csv.CSVWriter}
@@ -50,7 +49,7 @@ def export(folder: StateFolder, path: Path) -> None:
             n_rows += len(table)
             n_labels += len(table) - table[layout.told_at].null_count
     print(f"{path}: {counted(n_rows, 'row')}, {n_labels:,} with a label. To choose anew:\n")
-    print(shlex.join(["python", "-m", "brstudy", "+study=choose", *layout.settings(path)]))
+    print("python -m brstudy +study=choose", *layout.settings(path))
 
 
 class _Layout:
@@ -58,7 +57,8 @@ class _Layout:
 
     def __init__(self, encoder: Encoder) -> None:
         self.encoder, self.label = encoder, encoder.target.name
-        self.columns = [c for c in encoder.columns if c is not encoder.clock or c.name != ASKED_AT]
+        self.own_times = [column for column in encoder.clock_columns if column.name != ASKED_AT]
+        self.columns: list[Column] = [*encoder.features, *self.own_times]
         taken = {column.name.casefold() for column in (*self.columns, encoder.target)}
         self.id, self.asked_at, self.told_at = (
             _free_name(name, taken) for name in ("id", ASKED_AT, "told_at")
@@ -77,18 +77,16 @@ class _Layout:
             yield self._table(part)
 
     def settings(self, path: Path) -> list[str]:
-        clock = self.encoder.clock
-        dropped = [self.id, *([clock.name] if clock and clock in self.columns else [])]
-        settings = {
-            "path": quoted(str(path)),
-            "target": quoted(self.label),
-            "time": quoted(self.asked_at),
-            "label_time": quoted(self.told_at),
-            "drop": quoted_list(dropped),
+        settings: dict[str, str | list[str]] = {
+            "path": str(path),
+            "target": self.label,
+            "time": self.asked_at,
+            "label_time": self.told_at,
+            "drop": [self.id, *(column.name for column in self.own_times)],
         }
         if names := [column.name for column in self.encoder.categories]:
-            settings["categorical"] = quoted_list(names)
-        return ["dataset=file", *(f"dataset.{key}={value}" for key, value in settings.items())]
+            settings["categorical"] = names
+        return ["dataset=file", *(setting(f"dataset.{k}", value) for k, value in settings.items())]
 
     def _table(self, part: list[tuple[Ask, Tell | None]]) -> pa.Table:
         rows = [json.loads(ask.row) for ask, _ in part]
@@ -102,7 +100,7 @@ class _Layout:
         return pa.table(columns, schema=self.schema)
 
 
-def _value(column: Feature, cell: Any) -> float | str | None:
+def _value(column: Column, cell: Any) -> float | str | None:
     if isinstance(column, NumberColumn):
         number = column.read(cell)
         return number if number == number else None

@@ -33,16 +33,22 @@ class Contents:
     origin: Origin | None = None
     waiting: WaitingList = field(default_factory=WaitingList)
 
+    def __post_init__(self) -> None:
+        self.encoder = self.encoder.requiring_clock(self.pipeline.reads_clock)
+
     def peek(self, rows: Any) -> Cast:
         return self.pipeline.peek(self._encode(rows))
 
-    def learn(self, rows: Any, labels: Any) -> Cast:
+    def learn(self, rows: Any, labels: Any, new_classes: bool = False) -> Cast:
         encoded = self._encode(rows)
-        classes, encoder = self.encoder.encode_labels(labels)
+        classes, encoder = self.encoder.encode_labels(labels, new_classes)
         if len(encoded.features) != len(classes):
             raise UserError(f"{len(encoded.features)} rows came with {len(classes)} labels.")
         self._adopt(encoder)
-        cast = self.pipeline.learn(encoded, classes)
+        if len(classes) > 1 and encoder.clock and encoder.clock.simultaneous:
+            cast = self.pipeline.learn_by_time(encoded, classes, self.waiting.slots)
+        else:
+            cast = self.pipeline.learn(encoded, classes)
         self.pipeline.take_events()
         return cast
 
@@ -59,9 +65,9 @@ class Contents:
         self.waiting.add(ids, slots)
         return cast
 
-    def tell(self, ids: Any, labels: Any) -> Array:
+    def tell(self, ids: Any, labels: Any, new_classes: bool = False) -> Array:
         """Returns the labels' classes."""
-        classes, encoder = self.encoder.encode_labels(labels)
+        classes, encoder = self.encoder.encode_labels(labels, new_classes)
         ids = checked_ids(ids, len(classes), "labels")
         slots = self.waiting.find(ids)
         self._adopt(encoder)
@@ -69,6 +75,21 @@ class Contents:
         self.pipeline.take_events()
         self.waiting.remove(ids)
         return classes
+
+    def ask_again(self, rows: Any, ids: Any) -> None:
+        """For rows from a journal, which an earlier release accepted without their times."""
+        strict, self.encoder = self.encoder, self.encoder.requiring_clock(False)
+        try:
+            self.ask(rows, ids)
+        finally:
+            self.encoder = strict
+
+    def tell_again(self, ids: Any, labels: list[Any]) -> None:
+        """For labels from a journal. They were accepted then, so each is a class."""
+        for label in labels:
+            if self.encoder.target.read(label) is None:
+                self._adopt(replace(self.encoder, target=self.encoder.target.with_class(label)))
+        self.tell(ids, labels)
 
     def _encode(self, rows: Any) -> Rows:
         encoded = self.encoder.encode(rows)

@@ -10,7 +10,6 @@ from brstudy.serving.contents import Contents
 from brstudy.streams.base import Batch
 from brstudy.tabular.encoder import Encoder
 
-_TIMES = {"text": "2024-01-31 14:30:00", "digits": 20240131143000}
 _N_WARM_UP, _N_TIMED = 3, 500
 
 
@@ -19,17 +18,16 @@ def example_row(encoder: Encoder) -> dict[str, Any]:
     row: dict[str, Any] = {column.name: 0.0 for column in encoder.numbers}
     for category in encoder.categories:
         row[category.name] = next(iter(category.vocabulary.names), "example")
-    if encoder.clock:
-        row[encoder.clock.name] = _TIMES.get(encoder.clock.unit, 0)
-    return row
+    return row | encoder.clock.example if encoder.clock else row
 
 
 def rows_per_second(contents: Contents, batch: Batch) -> float:
     """Of dicts with the batch's numbers, each predicted and then learnt. It changes the model."""
     encoder, samples = contents.encoder, batch.labels != NO_LABEL
     names, example = [column.name for column in encoder.numbers], example_row(encoder)
+    time_cells = encoder.clock.example if encoder.clock else {}  # an hour may be a feature too
     rows = [
-        example | dict(zip(names, features, strict=False))
+        example | dict(zip(names, features, strict=False)) | time_cells
         for features in batch.rows.features[samples][: _N_WARM_UP + _N_TIMED].tolist()
     ]
     labels = encoder.target.labels[batch.labels[samples]].tolist()

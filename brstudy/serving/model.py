@@ -72,20 +72,23 @@ class OnlineModel:
         with self._lock:
             return self._frame(self._contents.peek(rows))
 
-    def learn(self, rows: Any, labels: Any) -> Array:
-        """Learn the rows in order. Returns what was predicted for each just before."""
+    def learn(self, rows: Any, labels: Any, *, new_classes: bool = False) -> Array:
+        """Learn the rows in order. Returns what was predicted for each just before.
+
+        A label that is none of the classes is refused, unless `new_classes` makes it one.
+        """
         with self._lock:
-            return self._labels(self._contents.learn(rows, labels))
+            return self._labels(self._contents.learn(rows, labels, new_classes))
 
     def ask(self, rows: Any, ids: Any) -> pd.DataFrame:
         """Probabilities. The rows enter the history, and wait for their labels under their ids."""
         with self._lock:
             return self._frame(self._contents.ask(rows, ids))
 
-    def tell(self, ids: Any, labels: Any) -> None:
-        """Learn waiting rows, in the order given."""
+    def tell(self, ids: Any, labels: Any, *, new_classes: bool = False) -> None:
+        """Learn waiting rows, in the order given. `new_classes` is as in `learn`."""
         with self._lock:
-            self._contents.tell(ids, labels)
+            self._contents.tell(ids, labels, new_classes)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model, with its waiting rows, as an MLflow model."""

@@ -12,13 +12,13 @@ from pydantic import TypeAdapter
 from brstudy.errors import UserError
 from brstudy.features.pipeline import Pipeline
 from brstudy.schema import Array, Schema
-from brstudy.serving import format_1
+from brstudy.serving import format_1, format_3
 from brstudy.serving.contents import Contents, Origin
 from brstudy.serving.savable import require_savable
 from brstudy.serving.state import arrays_of, restore
 from brstudy.tabular.encoder import Encoder
 
-MODEL_FORMAT = 3  # 2 lacked the waiting rows and the origin
+MODEL_FORMAT = 4  # 3 had a clock of one column; 2 also lacked the waiting rows and the origin
 MODEL_FILE = "data/model.npz"  # within its folder, where an MLflow model keeps its data
 _COUNTS = ("limit", "n_asked", "n_told", "n_expired")  # of the waiting list
 _ROOM = ("features", "codes", "memos")
@@ -92,7 +92,9 @@ def _current(header: dict[str, Any]) -> dict[str, Any]:
     if header["format"] > MODEL_FORMAT:
         raise UserError(f"its format {header['format']} needs a newer brstudy")
     require_savable(header["config"])
-    return format_1.migrated_header(header) if header["format"] == 1 else header
+    if header["format"] == 1:
+        return format_1.migrated_header(header)
+    return format_3.migrated_header(header) if header["format"] <= 3 else header
 
 
 def _contents(stored_header: dict[str, Any], arrays: dict[str, Array]) -> Contents:

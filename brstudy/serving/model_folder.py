@@ -24,8 +24,8 @@ PROBABILITIES = "probabilities"  # the parameter that asks MLflow's `predict` fo
 _LOADER = "brstudy_model"
 # brstudy's own source travels in the folder: the name on PyPI is not ours.
 _REQUIREMENTS = (
-    *("mlflow", "annotated-types", "filelock", "llvmlite", "numba", "numpy", "pandas"),
-    *("platformdirs", "pyarrow", "pydantic", "python-dateutil", "pyyaml", "scipy"),
+    *("mlflow", "annotated-types", "babel", "filelock", "llvmlite", "numba", "numpy", "pandas"),
+    *("platformdirs", "pyarrow", "pydantic", "pyyaml", "scipy"),
 )
 _LABEL_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
 
@@ -89,7 +89,12 @@ def _refuse_foreign_files(folder: Path, names: list[str]) -> None:
 def _description(encoder: Encoder) -> dict[str, Any]:
     inputs = [
         {"name": column.name, "type": _input_type(column), "required": not column.optional}
-        for column in encoder.columns
+        for column in encoder.features
+    ]
+    reads_clock = bool(encoder.clock and encoder.clock.required)
+    inputs += [
+        {"name": column.name, "type": "any", "required": reads_clock}
+        for column in encoder.clock_columns
     ]
     outputs = [{"type": _LABEL_TYPES[type(encoder.target.classes[0])], "required": True}]
     params = [{"name": PROBABILITIES, "type": "boolean", "default": False, "shape": None}]

@@ -28,6 +28,20 @@ class Timeline(NamedTuple):
 
     times: Array
     label_times: Array | None
+    simultaneous: bool = False  # some samples share a time, and may not see each other's labels
+
+    def later_than(self, times: Array) -> Array:
+        """For each of the `times`, the first sample after it, or else the number of samples."""
+        return np.searchsorted(self.times, times, side="right")
+
+
+class Copies(NamedTuple):
+    """Samples that repeat earlier ones beyond chance."""
+
+    samples: Array
+    twins: Array  # the sample that each is a copy of
+    labels: Array  # of each
+    class_sizes: Array  # in the whole stream
 
 
 @dataclass
@@ -36,6 +50,7 @@ class Giveaway:
 
     column: str
     accuracy: float
+    auc: float | None = None  # releases before 0.4 did not take it
 
 
 class Stream(ABC):
@@ -64,7 +79,7 @@ class Stream(ABC):
 
     n_samples: int
     recorded = False
-    positive_class: int | None = 1  # of two, for average precision; None is the rarer one
+    positive_class = 1  # of two: the one that average precision and thresholds are about
 
     @property
     @abstractmethod
@@ -123,6 +138,10 @@ class Stream(ABC):
 
     def giveaways(self) -> list[Giveaway]:
         return []
+
+    def copies(self) -> Copies | None:
+        """None if there are none, or if the user has said what to do with them."""
+        return None
 
     def encoder(self) -> "Encoder":
         """How a saved model reads raw rows and labels."""

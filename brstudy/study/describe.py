@@ -90,6 +90,7 @@ def _stream_facts(trial: Trial) -> StreamFacts:
     stream = trial.stream
     n_samples = Protocol(**trial.point.config["trainer"]).length(stream)
     drifts = [point for point in stream.drift_points or [] if point < n_samples]
+    timeline = stream.timeline()
     return StreamFacts(
         n_samples=n_samples,
         n_features=stream.schema.n_features,
@@ -102,6 +103,7 @@ def _stream_facts(trial: Trial) -> StreamFacts:
         if stream.recorded
         else [],
         positive_class=stream.positive_class,
+        simultaneous=bool(timeline and timeline.simultaneous),
     )
 
 

@@ -42,7 +42,8 @@ class StreamFacts:
     n_drifts: int | None  # None where nobody knows
     drift_points: list[int]  # empty if there are too many to draw
     class_names: list[str] = field(default_factory=list)  # a recorded stream's
-    positive_class: int | None = 1  # None for the rarer one
+    positive_class: int | None = 1  # releases before 0.4 wrote None for the rarer one
+    simultaneous: bool = False  # some samples share a time, and wait for each other
 
 
 @dataclass
@@ -51,6 +52,7 @@ class DatasetEntry:
     missing: str | None  # why there is no data
     untuned: str | None = None  # why the defaults were kept
     giveaways: list[Giveaway] = field(default_factory=list)
+    label_age: str | None = None  # of a file, unless the study varies it
 
 
 @dataclass

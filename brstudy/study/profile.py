@@ -4,13 +4,14 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from brstudy.schema import NO_LABEL, Array
+from brstudy.schema import NO_LABEL, Array, Rows
 from brstudy.streams.base import Stream
+from brstudy.study.calendar_columns import calendar_parts, is_calendar_category, is_calendar_number
 from brstudy.study.trials import Trial
 from brstudy.tracking.base import Experiment
 
-MAX_WINDOWS, SHORTEST_WINDOW = 1000, 20
-MAX_COLUMNS = 60  # those that move most
+MAX_WINDOWS, SHORTEST_WINDOW = 1000, 5
+MAX_COLUMNS = 60  # those that move most, and not merely with the calendar
 
 
 @dataclass
@@ -50,14 +51,35 @@ def _profile(stream: Stream, seed: int, n_samples: int) -> Profile:
     ]
     names = [column.name for column in encoder.numbers] + indicators
     movement = means.std(axis=0) / np.where(deviations > 0, deviations, 1)
-    kept = np.argsort(-movement, kind="stable")[:MAX_COLUMNS]
+    times = timeline.times[ends - 1] if timeline and stream.schema.has_clock else None
+    is_calendar = _calendar_features(stream, _rows_at(stream, seed, ends - 1), times)
+    kept = [j for j in np.argsort(-movement, kind="stable") if not is_calendar[j]][:MAX_COLUMNS]
     return Profile(
         ends=ends.tolist(),
-        times=timeline.times[ends - 1].tolist() if timeline and stream.schema.has_clock else None,
+        times=None if times is None else times.tolist(),
         means={names[j]: [float(f"{mean:.6g}") for mean in means[:, j]] for j in kept},
         deviations={names[j]: float(deviations[j]) for j in kept},
         indicators=[names[j] for j in kept if j >= len(encoder.numbers)],
     )
+
+
+def _calendar_features(stream: Stream, rows: Rows, times: Array | None) -> list[bool]:
+    encoder, parts = stream.encoder(), calendar_parts(times)
+    found = [is_calendar_number(rows.features[:, j], parts) for j in range(len(encoder.numbers))]
+    for column, codes in zip(encoder.categories, rows.codes.T, strict=True):
+        found += [is_calendar_category(column, codes, parts)] * column.n_indicators
+    return found
+
+
+def _rows_at(stream: Stream, seed: int, samples: Array) -> Rows:
+    parts, start = [], 0
+    for batch in stream.batches(seed):
+        labelled = np.flatnonzero(batch.labels != NO_LABEL)
+        own = samples[(samples >= start) & (samples < start + len(labelled))]
+        parts.append([array[labelled[own - start]] for array in batch.rows])
+        if (start := start + len(labelled)) > samples[-1]:
+            break
+    return Rows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _window_means(stream: Stream, seed: int, size: int, n_samples: int) -> tuple[Array, Array]:

@@ -19,6 +19,7 @@ from brstudy.learners.base import Learner
 from brstudy.schema import Schema
 from brstudy.study.coordinator import Coordinator
 from brstudy.study.describe import describe, in_study_order, point_to_report
+from brstudy.study.file_checks import check_file
 from brstudy.study.grid import Grid
 from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import DatasetEntry, write_manifest
@@ -120,8 +121,10 @@ class StudyRunner:
             part for part, cell in zip(self.parts, cells, strict=True) if cell.base.dataset == name
         ]
         untuned = next((part.untuned for part in own if part.untuned), None)
-        giveaways = stream.giveaways() if self._recommends else []
-        return DatasetEntry(stream.notes(), self.missing_data.get(name), untuned, giveaways)
+        entry = DatasetEntry(stream.notes(), self.missing_data.get(name), untuned)
+        if entry.notes:  # it is a user's file
+            check_file(entry, stream, [trial for part in own for trial in part.known_trials])
+        return entry
 
     @property
     def _recommends(self) -> bool:

@@ -13,13 +13,15 @@ from brstudy.study.selection import standings
 from brstudy.study.trials import Trial, TrialFactory
 
 _ESTIMATED = ("accuracy", "log_loss")
+# Without `score_pending`, the labels that come after the end would be hidden from the model too.
+_WHOLE_STREAM = {"trainer.score_from": 0, "trainer.check_from": None, "trainer.score_pending": True}
 
 
 def model_plans(definition: Definition, factory: TrialFactory, ledger: Ledger) -> list[Plan]:
     objectives = definition.study.objectives
 
     def plan(winner: Trial) -> Plan:
-        point = winner.point.with_settings({"trainer.score_from": 0, "trainer.check_from": None})
+        point = winner.point.with_settings(_WHOLE_STREAM)
         trial = factory.trial(point, Phase.MODEL, range(winner.seeds[0], winner.seeds[0] + 1))
         trial.origin = {"study": definition.name, "scores": _estimates(winner, ledger)}
         ledger.trials.append(trial)

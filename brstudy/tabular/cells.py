@@ -27,6 +27,9 @@ class Cells:
         """Per row, if it `holds_numbers`. NaN marks a null."""
         return self.array.to_numpy().astype(np.float64, copy=False)
 
+    def take(self, rows: Array) -> "Cells":
+        return Cells(self.name, self.array.take(rows))
+
     @cached_property
     def distinct(self) -> list[Any]:
         return self._unique.to_pylist()
@@ -37,7 +40,7 @@ class Cells:
 
     @cached_property
     def codes(self) -> Array:
-        return pc.index_in(self.array, self._unique).to_numpy()
+        return np.concatenate([chunk.indices.to_numpy() for chunk in self._encoded.chunks])
 
     @cached_property
     def text_counts(self) -> Counter[str]:
@@ -47,39 +50,44 @@ class Cells:
         return counts
 
     @cached_property
-    def filled(self) -> pa.ChunkedArray:
-        if self.holds_text:
-            return self.array.filter(pc.not_equal(self.array, ""))
-        return self.array.drop_null()
+    def with_nulls(self) -> pa.ChunkedArray:
+        """The cells, with a null for each empty text."""
+        if not self.holds_text or pc.min(pc.binary_length(self.array)).as_py():
+            return self.array
+        return pc.if_else(pc.equal(self.array, ""), None, self.array)
+
+    @property
+    def n_filled(self) -> int:
+        return len(self) - self.with_nulls.null_count
 
     @cached_property
-    def sample(self) -> list[str]:
-        """Filled cells, from all over the file."""
-        n_filled = len(self.filled)
-        rows = np.linspace(0, n_filled - 1, min(SAMPLE, n_filled)).astype(np.int64)
-        return [text_of(value) for value in self.filled.take(rows).to_pylist()]
+    def sample(self) -> Counter[str]:
+        """How often each text occurs among filled cells from all over the file."""
+        filled = self.with_nulls.drop_null()
+        rows = np.linspace(0, len(filled) - 1, min(SAMPLE, len(filled))).astype(np.int64)
+        return Cells(self.name, filled.take(rows)).text_counts if len(rows) else Counter()
 
-    def plain_numbers(self, decimal: Decimal) -> Array:
+    @cached_property
+    def split_at_space(self) -> tuple["Cells", "Cells"]:
+        """What stands before each text's first space, and what stands after it."""
+        has_space = pc.match_substring(self.array, " ")
+        halves = pc.split_pattern(pc.if_else(has_space, self.array, None), " ", max_splits=1)
+        before, after = (Cells(self.name, pc.list_element(halves, i)) for i in (0, 1))
+        return before, after
+
+    def plain_numbers(self, decimal: Decimal, unit: str = "") -> Array:
         """Per distinct value, the number if it is written plainly, and NaN for closer reading."""
         if not self.holds_text:
             return np.full(self.n_distinct, np.nan)
+        texts = self._unique
+        if unit:
+            texts = pc.utf8_trim_whitespace(
+                pc.replace_substring(texts, unit, "", max_replacements=1)
+            )
         pattern = f"^-?[0-9]+([{decimal}][0-9]+)?([eE][+-]?[0-9]{{1,2}})?$"
-        plain = pc.if_else(pc.match_substring_regex(self._unique, pattern), self._unique, None)
+        plain = pc.if_else(pc.match_substring_regex(texts, pattern), texts, None)
         numbers = pc.replace_substring(plain, ",", ".").cast(pa.float64())
         return numbers.to_numpy(zero_copy_only=False, writable=True)
-
-    def plain_times(self) -> Array | None:
-        """Per distinct value, the seconds since 1970, if all are times in ISO's form."""
-        if self.holds_numbers:
-            return None
-        try:
-            moments = self._unique
-            if not pa.types.is_timestamp(moments.type):
-                moments = moments.cast(pa.timestamp("us"))
-            microseconds = moments.cast(pa.timestamp("us", moments.type.tz), safe=False)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            return None
-        return microseconds.cast(pa.int64()).to_numpy(zero_copy_only=False) / 1e6
 
     def first_row(self, value: Any) -> int:
         """Where a value first stands. It may be given as it is written or as its tidy text."""
@@ -88,5 +96,10 @@ class Cells:
         return int(np.argmax(self.codes == code))
 
     @cached_property
+    def _encoded(self) -> pa.ChunkedArray:
+        """Its chunks share one dictionary."""
+        return pc.dictionary_encode(self.array, null_encoding="encode")
+
+    @property
     def _unique(self) -> pa.Array:
-        return pc.unique(self.array)
+        return self._encoded.chunk(0).dictionary

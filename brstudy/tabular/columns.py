@@ -2,19 +2,19 @@
 
 import hashlib
 import math
+import re
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from brstudy.schema import GAP_CODE, NO_LABEL, Array
 from brstudy.support.words import some
 from brstudy.tabular.cells import Cells
-from brstudy.tabular.times import DateOrder, parse_time, seconds_of
+from brstudy.tabular.units import DURATION, duration_seconds, split_unit
 from brstudy.tabular.values import (
     DOUBTFUL_GAPS,
     GAPS,
@@ -30,9 +30,10 @@ from brstudy.tabular.values import (
 from brstudy.tabular.vocabulary import Vocabulary
 
 MAX_CLASSES = 1_000
-TimeUnit = Literal["text", "count", "digits", "s", "ms", "us", "ns"]
-PER_SECOND: dict[TimeUnit, float] = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+MAX_LABEL_LENGTH = 200  # characters
 Label = bool | int | float | str
+# Control characters other than white space, halves of characters, and non-characters.
+_NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Column:
 class NumberColumn(Column):
     """A gap is NaN, which the scaler fills from earlier rows."""
 
+    unit: str = ""  # that the file's cells carry, or `DURATION`; a bare number is in it too
+
     def read(self, value: Any) -> float:
         number = value if type(value) is float else self._parse(value)
         if math.isinf(number) or number in self.declared_gaps.numbers:
@@ -60,7 +63,9 @@ class NumberColumn(Column):
     def read_all(self, cells: Cells) -> Array:
         if cells.holds_numbers:
             return self.read_numbers(cells.numbers())
-        numbers = cells.plain_numbers(self.decimal)
+        if pa.types.is_duration(cells.array.type):
+            return cells.array.to_numpy() / np.timedelta64(1, "s")
+        numbers = cells.plain_numbers(self.decimal, self.unit)
         for odd in np.flatnonzero(np.isnan(numbers)):
             numbers[odd] = self.read(cells.distinct[odd])
         return self.read_numbers(numbers)[cells.codes]
@@ -78,9 +83,17 @@ class NumberColumn(Column):
         if text.lower() in NUMBER_GAPS or text in self.declared_gaps.words:
             return math.nan
         number = parse_number(text, self.decimal if isinstance(value, str) else ".")
+        if math.isnan(number) and self.unit:
+            number = self._parse_with_unit(value)
         if math.isnan(number):
-            raise BadCell(value, "is not a number")
+            raise BadCell(value, "is not a number" + (f" in {self.unit}" if self.unit else ""))
         return number
+
+    def _parse_with_unit(self, value: Any) -> float:
+        if self.unit == DURATION:
+            return duration_seconds(value)
+        digits, unit = split_unit(text_of(value))
+        return parse_number(digits, self.decimal) if unit == self.unit else math.nan
 
 
 @dataclass(frozen=True)
@@ -114,50 +127,6 @@ class CategoryColumn(Column):
 
     def read_all(self, cells: Cells) -> Array:
         return np.array([self.read(value) for value in cells.distinct], np.int64)[cells.codes]
-
-
-@dataclass(frozen=True)
-class TimeColumn(Column):
-    """Seconds since 1970, or plain numbers if the `unit` is `count`. A gap is NaN."""
-
-    unit: TimeUnit = "text"  # `digits` is 20240131 or 20240131143000
-    order: DateOrder = "dmy"
-
-    def read(self, value: Any) -> float:
-        if isinstance(value, np.datetime64):
-            value = pd.Timestamp(value)
-        if isinstance(value, date) and value is not pd.NaT:
-            return seconds_of(value)
-        if self.unit != "text":
-            return self._from_number(value)
-        text = text_of(value)
-        if text.lower() in NUMBER_GAPS or value in self.declared_gaps:
-            return math.nan
-        seconds = parse_time(text, self.order)
-        if math.isnan(seconds):
-            raise BadCell(value, "is not a time", "Write times as 2024-01-31 14:30.")
-        return seconds
-
-    def read_all(self, cells: Cells) -> Array:
-        if self.unit == "count" or self.unit in PER_SECOND:
-            return self._as_numbers.read_all(cells) / PER_SECOND.get(self.unit, 1)
-        seconds = None if self.gaps else cells.plain_times()
-        if seconds is None:
-            seconds = np.array([self.read(value) for value in cells.distinct])
-        return seconds[cells.codes]
-
-    @cached_property
-    def _as_numbers(self) -> NumberColumn:
-        return NumberColumn(self.name, self.gaps, self.decimal)
-
-    def _from_number(self, value: Any) -> float:
-        number = self._as_numbers.read(value)
-        if self.unit != "digits" or math.isnan(number):
-            return number / PER_SECOND.get(self.unit, 1)
-        try:
-            return seconds_of(datetime.strptime(f"{number:.0f}".ljust(14, "0"), "%Y%m%d%H%M%S"))
-        except ValueError:
-            raise BadCell(value, "is not a time") from None
 
 
 @dataclass(frozen=True)
@@ -204,11 +173,22 @@ class Target(Column):
             label = int(key)
         elif kind is float and key is not None:
             label = float(key)
-        if label is None or len(self.classes) >= MAX_CLASSES:
+        if label is None:
             raise BadCell(value, f"is none of the classes: {some(self.classes)}")
+        if len(self.classes) >= MAX_CLASSES:
+            raise BadCell(value, f"would be a class beyond the limit of {MAX_CLASSES:,}")
         vocabulary = replace(self.vocabulary, names=[*self.vocabulary.names, text])
         return replace(self, classes=[*self.classes, label], vocabulary=vocabulary)
 
     def only(self, positions: list[int]) -> "Target":
         classes = [self.classes[position] for position in positions]
         return replace(self, classes=classes, vocabulary=self.vocabulary.only(positions))
+
+
+def require_valid_label(value: Any) -> None:
+    """A class's name goes into pages, files and JSON, so it must be short and valid text."""
+    text = text_of(value)
+    if len(text) > MAX_LABEL_LENGTH:
+        raise BadCell(value, f"is longer than a label may be: {MAX_LABEL_LENGTH} characters")
+    if _NOT_TEXT.search(value if isinstance(value, str) else text) or isinstance(value, bytes):
+        raise BadCell(value, "is not valid text")

@@ -11,13 +11,15 @@ import pandas as pd
 
 from brstudy.errors import UserError
 from brstudy.schema import NO_LABEL, Array, Rows, Schema
-from brstudy.tabular.columns import CategoryColumn, NumberColumn, Target, TimeColumn
+from brstudy.support.words import some
+from brstudy.tabular.clock import Clock, ClockColumn
+from brstudy.tabular.columns import CategoryColumn, NumberColumn, Target, require_valid_label
 from brstudy.tabular.indicators import Indicators
 from brstudy.tabular.raw import find_name
 from brstudy.tabular.values import BadCell
 from brstudy.tabular.vocabulary import Vocabulary
 
-Feature = NumberColumn | CategoryColumn | TimeColumn
+Feature = NumberColumn | CategoryColumn
 _NO_CODES, _NO_TIME = np.zeros((1, 0), np.int64), np.full(1, np.nan)  # of one row
 
 
@@ -27,7 +29,7 @@ class Encoder:
 
     numbers: list[NumberColumn]
     categories: list[CategoryColumn]
-    clock: TimeColumn | None
+    clock: Clock | None
     target: Target
 
     @classmethod
@@ -51,16 +53,25 @@ class Encoder:
             n_features=len(self.numbers) + sum(indicators),
             n_classes=max(len(self.target.classes), 2),
             indicators=indicators,
-            has_clock=self.clock is not None and self.clock.unit != "count",
+            has_clock=self.clock is not None and not self.clock.is_count,
         )
 
     @property
-    def columns(self) -> list[Feature]:
-        return [*self.numbers, *self.categories, *([self.clock] if self.clock else [])]
+    def features(self) -> list[Feature]:
+        return [*self.numbers, *self.categories]
+
+    @property
+    def clock_columns(self) -> list[ClockColumn]:
+        """Those of the clock's columns that are not features too."""
+        names = {column.name for column in self.features}
+        return [each for each in self.clock.columns if each.name not in names] if self.clock else []
+
+    def requiring_clock(self, required: bool) -> "Encoder":
+        return replace(self, clock=self.clock and replace(self.clock, required=required))
 
     def require_columns(self, records: Sequence[Mapping[Any, Any]]) -> None:
         """Of each record. `encode` takes a key that only some of them lack for a gap."""
-        required = {column.name for column in self.columns if not column.optional}
+        required = {column.name for column in self.features if not column.optional}
         for record in records:
             if not required <= record.keys():
                 self.encode([record])
@@ -75,7 +86,7 @@ class Encoder:
         if type(record) is dict:
             try:
                 return self._encode_one(record)
-            except (KeyError, BadCell):
+            except (KeyError, BadCell, UserError):
                 pass  # it may still be readable; if not, the way below says why
         table = _Records.of(rows) or _Frame(rows)
         numbers = np.empty((len(table), len(self.numbers)))
@@ -87,10 +98,10 @@ class Encoder:
             for place, category in enumerate(self.categories):
                 codes[:, place] = _read(category, table)
             if self.clock:
-                times[:] = _read(self.clock, table)
+                times[:] = _read_clock(self.clock, table)
         return self.assemble(numbers, codes, times)
 
-    def encode_labels(self, labels: Any) -> tuple[Array, "Encoder"]:
+    def encode_labels(self, labels: Any, new_classes: bool = False) -> tuple[Array, "Encoder"]:
         """Their classes, and the encoder that also knows those that are new."""
         target, classes = self.target, []
         try:
@@ -99,6 +110,7 @@ class Encoder:
                 if position == NO_LABEL:
                     raise BadCell(label, "is a gap", "Leave out the rows that have no label.")
                 if position is None:
+                    _require_welcome(label, target, new_classes)
                     position, target = len(target.classes), target.with_class(label)
                 classes.append(position)
         except BadCell as error:
@@ -112,7 +124,7 @@ class Encoder:
         are_plain = {*map(type, numbers)} == {float} and math.isfinite(sum(numbers))
         if self._has_declared_gaps or not are_plain:
             numbers = [*map(NumberColumn.read, self.numbers, numbers)]
-        times = np.array([self.clock.read(record[self.clock.name])]) if self.clock else _NO_TIME
+        times = np.array([self.clock.read(record.__getitem__)]) if self.clock else _NO_TIME
         if not self.categories:
             return Rows(np.array([numbers]), _NO_CODES, times)
         codes = [column.read(record[column.name]) for column in self.categories]
@@ -145,6 +157,20 @@ def as_list(values: Any) -> list[Any]:
 
 def cells_of(records: Sequence[Mapping[Any, Any]], name: str) -> list[Any]:
     return _Records(records).column(name) or [None] * len(records)
+
+
+def _require_welcome(label: Any, target: Target, new_classes: bool) -> None:
+    require_valid_label(label)
+    if not new_classes:
+        fix = "If it is a new class, say so with new_classes=True."
+        raise BadCell(label, f"is none of the classes: {some(target.classes)}", fix)
+
+
+def _read_clock(clock: Clock, table: "_Records | _Frame") -> list[float]:
+    columns = [table.column(name) for name in clock.names]
+    cells = [[None] * len(table) if column is None else list(column) for column in columns]
+    rows = (dict(zip(clock.names, row, strict=True)) for row in zip(*cells, strict=True))
+    return [clock.read(row.__getitem__) for row in rows]
 
 
 def _read(column: Feature, table: "_Records | _Frame") -> Any:

@@ -1,12 +1,16 @@
 """Finds the classes in a file's target column, and the type in which they are given back."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
 
+import numpy as np
+
 from brstudy.errors import UserError
+from brstudy.support.words import counted
 from brstudy.tabular.cells import Cells
-from brstudy.tabular.columns import MAX_CLASSES, Label, NumberColumn, Target
+from brstudy.tabular.columns import MAX_CLASSES, Label, NumberColumn, Target, require_valid_label
 from brstudy.tabular.fitting import Reading, filled_counts, fit_number, is_numeric, shown_decimal
 from brstudy.tabular.spellings import fit_vocabulary
 from brstudy.tabular.values import (
@@ -23,6 +27,7 @@ from brstudy.tabular.vocabulary import Vocabulary
 
 # More different numbers than this are a quantity, unless the user says that they are classes.
 MAX_WHOLE_NUMBERS, MAX_OTHER_NUMBERS = 50, 20
+_NINES = re.compile(r"-?99+(\.9+)?")
 
 
 def fit_bands(cells: Cells, reading: Reading, edges: list[float]) -> Target:
@@ -31,6 +36,7 @@ def fit_bands(cells: Cells, reading: Reading, edges: list[float]) -> Target:
     if not is_numeric(cells, reading):
         raise UserError(f"dataset.bands cuts numbers, but the target '{cells.name}' holds text.")
     column = fit_number(cells, reading, shown_decimal(cells))
+    _refuse_code_for_gap(cells, column, reading)
     words = [text_of(edge) for edge in edges]
     between = [f"{low} to {high}" for low, high in pairwise(words)]
     names = [f"up to {words[0]}", *between, f"over {words[-1]}"]
@@ -44,7 +50,7 @@ def fit_target(cells: Cells, reading: Reading, as_text: bool, are_classes: bool)
     numeric, decimal = is_numeric(cells, reading), reading.any_decimal
     if numeric and not as_text:
         column = fit_number(cells, reading, shown_decimal(cells))
-        column.read_all(cells)  # a word among numbers is a mistake
+        _refuse_code_for_gap(cells, column, reading)
         decimal, counts = column.decimal, filled_counts(cells, reading, NUMBER_GAPS)
     else:
         column, counts = None, filled_counts(cells, reading, GAPS)
@@ -55,6 +61,9 @@ def fit_target(cells: Cells, reading: Reading, as_text: bool, are_classes: bool)
         raise UserError(
             f"The target '{cells.name}' has {len(counts):,} classes; the limit here is {limit:,}."
         )
+
+    for word in counts:
+        require_valid_label(word)
 
     has_gaps = counts.total() < len(cells)
     vocabulary = fit_vocabulary(counts, reading.merge_spellings, decimal, has_gaps, of_labels=True)
@@ -84,6 +93,30 @@ def _refuse_doubtful_gaps(counts: Counter[str], reading: Reading) -> None:
                 "List the words that mean a gap, as in dataset.gaps=[NA], or none: dataset.gaps=[]."
             )
             raise BadCell(word, "could be a class or a missing label", fix)
+
+
+def _refuse_code_for_gap(cells: Cells, column: NumberColumn, reading: Reading) -> None:
+    """Instruments write a number such as -200 or 9999 where they have no reading.
+
+    Reading the column also names any word among its numbers.
+    """
+    numbers = column.read_all(cells)
+    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    if reading.gaps is not None or len(values) < 3:
+        return
+    for end, others in ((0, values[1:]), (-1, values[:-1])):
+        value, text = values[end], text_of(values[end])
+        distance = np.abs(others - value).min()
+        is_far = distance > others[-1] - others[0]
+        is_code = is_far and bool(_NINES.fullmatch(text))
+        if len(values) > MAX_OTHER_NUMBERS and counts[end] >= 3 and value != 0:
+            is_code = is_far or (value <= -1 and others[0] >= 0)
+        if is_code:
+            raise UserError(
+                f"The target '{cells.name}' is {text} in {counted(counts[end], 'row')}, apart from "
+                f"its other values, which run from {others[0]:g} to {others[-1]:g}. If that means "
+                f"no reading, set 'dataset.gaps=[{text}]'; if it is a value, 'dataset.gaps=[]'."
+            )
 
 
 def _refuse_quantity(name: str, counts: Counter[str], decimal: Decimal) -> None:

@@ -1,30 +1,67 @@
-"""Reads a time, as seconds since 1970. One without an offset counts as UTC."""
+"""Reads a time that is written as text, as seconds since 1970.
+
+A time with an offset is counted in UTC, and any other as its clock showed it. The two cannot be
+compared, so every time also says in which form it was written.
+"""
 
 import math
 import re
+from collections.abc import Collection
 from datetime import UTC, date, datetime, timedelta
 from functools import cache, lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
+from brstudy.tabular.months import month_number
+
 DateOrder = Literal["dmy", "mdy", "ymd"]
-HOUR, DAY = 3600, 86_400
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+OFFSET = "offset"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_ISO = re.compile(r"\d{4}-(\d\d-\d\d|W\d\d)|\d{8}T\d")
 _CLOCK = re.compile(
     r"(?i)(?:^|[T ,:_]+)(?:at )?(?P<hour>\d{1,2}):(?P<minute>\d\d)"
     r"(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?:z|[a-z]{3,4})?"
-    r" ?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?(?P<year> \d{4})?$"
+    r" ?(?:(?P<half>[ap])\.? ?m\b\.?)?(?: ?(?:uhr|h)\b)? ?(?P<zone>z|[a-z]{2,5})?"
+    r" ?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?P<year> \d{4})?$"
 )
-_NUMERIC_DATE = re.compile(r"(?i)(?:[a-z]{2,9}\.?,? )?(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
-_MONTH_OF_YEAR = re.compile(r"((?:19|20)\d\d)[-/](\d\d)")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = r"\d{1,2}(?:st|nd|rd|th)?"
-_WORDED_DATE = re.compile(
-    rf"(?i)(?:[a-z]{{3,9}},? )?(?:{_DAY}[-./ ]*{_MONTH}|{_MONTH} +{_DAY})[-/ ,]*\d{{2,4}}"
+_WORD = r"[^\W\d_]{2,}"
+_WEEKDAY = rf"(?:{_WORD}(?:-{_WORD})?\.?,? )?"
+_NUMERIC_DATE = re.compile(rf"{_WEEKDAY}(\d{{1,4}})([-/.]) ?(\d{{1,2}})\2 ?(\d{{1,4}})\.?")
+_EAST_ASIAN_DATE = re.compile(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(?:(\d\d?) ?[日일])?")
+_MONTH_OF_YEAR = re.compile(r"((?:19|20)\d\d)[-/M](\d\d)")
+_QUARTER = re.compile(r"((?:19|20)\d\d)[- ]?Q([1-4])")
+_MONTH = r"(?P<month>[^\W\d_]{3,})\.?"
+_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th|er)?"
+_YEAR = r"(?P<year>\d{4}|\d\d)(?: ?[грr]\.?)?"
+_WORDED_DATES = (
+    re.compile(rf"(?i){_WEEKDAY}{_DAY}[-./ ]*(?:de )?{_MONTH}[-/ ,]*(?:de )?{_YEAR}"),
+    re.compile(rf"(?i){_WEEKDAY}{_MONTH} +{_DAY}[-/ ,]+{_YEAR}"),
 )
+
+
+class Form(NamedTuple):
+    """How a time is written."""
+
+    has_date: bool
+    has_time: bool
+    zone: str = ""  # `OFFSET`, or an abbreviation such as PST
+
+
+DATE, TIME_OF_DAY = Form(True, False), Form(False, True)
+LOCAL_TIME, ABSOLUTE_TIME = Form(True, True), Form(True, True, OFFSET)
+
+
+class Time(NamedTuple):
+    seconds: float  # NaN if it is no time
+    form: Form
+
+
+def time_of(moment: date) -> Time:
+    if not isinstance(moment, datetime):
+        return Time(seconds_of(moment), DATE)
+    return Time(seconds_of(moment), ABSOLUTE_TIME if moment.tzinfo else LOCAL_TIME)
 
 
 def seconds_of(moment: date) -> float:
@@ -39,18 +76,44 @@ def moment_of(seconds: float) -> datetime:
     return (_EPOCH + timedelta(seconds=seconds)).replace(tzinfo=None)
 
 
-def parse_time(text: str, order: DateOrder) -> float:
-    """NaN if it is no time. A time of day alone falls on the first day of 1970."""
+def parse_time(text: str, order: DateOrder) -> Time:
+    """A time of day alone falls on the first day of 1970."""
     if _ISO.match(text):
         try:
-            return seconds_of(datetime.fromisoformat(text))
+            moment = datetime.fromisoformat(text)
         except ValueError:
             pass  # such as 2024-01-31 2:30 PM
+        else:
+            return time_of(moment.date() if len(text) <= len("2024-01-31") else moment)
     clock = _CLOCK.search(text)
     if clock is None:
-        return _parse_date(text, order)
+        return Time(parse_date(text, order), DATE)
     day = text[: clock.start()] + (clock["year"] or "")
-    return (_parse_date(day, order) if day else 0.0) + _time_of_day(clock)
+    start_of_day = parse_date(day, order) if day else 0.0
+    return Time(start_of_day + _time_of_day(clock), Form(bool(day), True, _zone(clock)))
+
+
+@lru_cache(maxsize=2**16)
+def parse_date(text: str, order: DateOrder) -> float:
+    """NaN if it is no date. A month or a quarter stands for its first day."""
+    try:
+        if numeric := _NUMERIC_DATE.fullmatch(text):
+            first, _, second, third = numeric.groups()
+            letters = "ymd" if len(first) == 4 else order
+            parts = dict(zip(letters, (first, second, third), strict=True))
+            return _date(parts["y"], int(parts["m"]), int(parts["d"]))
+        if month := _MONTH_OF_YEAR.fullmatch(text):
+            return _date(month[1], int(month[2]), 1)
+        if quarter := _QUARTER.fullmatch(text):
+            return _date(quarter[1], 3 * int(quarter[2]) - 2, 1)
+        if signs := _EAST_ASIAN_DATE.fullmatch(text):
+            return _date(signs[1], int(signs[2]), int(signs[3] or 1))
+        for pattern in _WORDED_DATES:
+            if (worded := pattern.fullmatch(text)) and (number := month_number(worded["month"])):
+                return _date(worded["year"], number, int(worded["day"]))
+    except ValueError:
+        pass  # there is no such day
+    return math.nan
 
 
 def is_repeated_hour(seconds: float) -> bool:
@@ -65,8 +128,27 @@ def is_repeated_hour(seconds: float) -> bool:
 
 
 @cache
+def with_other_season(abbreviation: str) -> frozenset[str]:
+    """The abbreviations that the same clocks show over a year, such as CET and CEST."""
+    found = {abbreviation}
+    for names in (_names_over_a_year(zone) for zone in _zones()):
+        if abbreviation in names:
+            found.update(names)
+    return frozenset(found)
+
+
+def _names_over_a_year(zone: ZoneInfo) -> Collection[str]:
+    return [datetime(2024, month, 15, tzinfo=zone).tzname() or "" for month in (1, 7)]
+
+
+@cache
 def _zones() -> list[ZoneInfo]:
     return [ZoneInfo(name) for name in available_timezones()]
+
+
+def _zone(clock: re.Match[str]) -> str:
+    name = (clock["zone"] or "").upper()
+    return OFFSET if clock["sign"] or name in ("Z", "UTC", "GMT") else name
 
 
 def _time_of_day(clock: re.Match[str]) -> float:
@@ -76,31 +158,14 @@ def _time_of_day(clock: re.Match[str]) -> float:
         return math.nan
     if clock["half"]:
         hour = hour % 12 + (12 if clock["half"].lower() == "p" else 0)
-    offset = int(clock["hours"] or 0) * HOUR + int(clock["minutes"] or 0) * 60
-    return hour * HOUR + minute * 60 + second + (offset if clock["sign"] == "-" else -offset)
+    offset = int(clock["hours"] or 0) * HOUR + int(clock["minutes"] or 0) * MINUTE
+    return hour * HOUR + minute * MINUTE + second + (offset if clock["sign"] == "-" else -offset)
 
 
-@lru_cache(maxsize=2**16)
-def _parse_date(text: str, order: DateOrder) -> float:
-    try:
-        if numeric := _NUMERIC_DATE.fullmatch(text):
-            return _numeric_date(numeric[1], numeric[3], numeric[4], order)
-        if month := _MONTH_OF_YEAR.fullmatch(text):
-            return seconds_of(date(int(month[1]), int(month[2]), 1))
-        if _WORDED_DATE.fullmatch(text):
-            from dateutil.parser import parse
-
-            return seconds_of(parse(text, dayfirst=True))
-    except (ValueError, OverflowError):
-        pass  # there is no such day
-    return math.nan
-
-
-def _numeric_date(first: str, second: str, third: str, order: DateOrder) -> float:
-    parts = dict(zip("ymd" if len(first) == 4 else order, (first, second, third), strict=True))
-    if len(parts["y"]) not in (2, 4):
+def _date(year_text: str, month: int, day: int) -> float:
+    if len(year_text) not in (2, 4):
         return math.nan
-    year = int(parts["y"])
-    if len(parts["y"]) == 2:
+    year = int(year_text)
+    if len(year_text) == 2:
         year += 2000 if year < 69 else 1900  # as strptime does
-    return seconds_of(date(year, int(parts["m"]), int(parts["d"])))
+    return seconds_of(date(year, month, day))

@@ -9,6 +9,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from brstudy.support.words import one_line
+
 Decimal = Literal[".", ","]
 
 # Among numbers these can only be gaps. Among words, the doubtful ones may be real values.
@@ -36,7 +38,7 @@ class BadCell(ValueError):
     """A cell that its column cannot read. The caller knows where it stands."""
 
     def __init__(self, value: Any, problem: str, fix: str = "") -> None:
-        super().__init__(f"'{str(value)[:60]}' {problem}. {fix}".strip())
+        super().__init__(f"'{one_line(str(value)[:60])}' {problem}. {fix}".strip())
         self.value = value
 
 

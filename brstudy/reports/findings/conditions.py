@@ -52,7 +52,11 @@ def label_timing(study: StudyResults, trial: int) -> str:
         return f"at its time in '{column}'"
     if isinstance(delay, str):
         return f"{delay} after its row"
-    return f"{counted(delay, 'sample')} after its own" if delay else "before the next row"
+    if delay:
+        return f"{counted(delay, 'sample')} after its own"
+    if study.stream(trial).simultaneous:
+        return "before the first row of a later time"
+    return "before the next row"
 
 
 def interval_method(study: StudyResults, runs: pd.DataFrame) -> str:

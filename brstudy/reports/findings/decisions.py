@@ -13,6 +13,7 @@ from brstudy.schema import Array
 
 THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 MAX_CLASSES_SHOWN = 40
+RARE = 1 / 3  # of the samples
 
 
 class Forecasts(NamedTuple):
@@ -23,9 +24,9 @@ class Forecasts(NamedTuple):
     happened: Array
 
 
-def forecasts(contest: Contest) -> Forecasts | None:
-    """None if the trace holds no probabilities."""
-    trace = contest.trace[contest.first_quoted :]
+def forecasts(contest: Contest, samples: slice | None = None) -> Forecasts | None:
+    """For the quoted samples, unless others are named. None if the trace has no probabilities."""
+    trace = contest.trace[samples or slice(contest.first_quoted, None)]
     labels = trace["label"].to_numpy()
     shares = trace.filter(regex=r"^p_\d+$").to_numpy()
     if shares.shape[1] == 2:
@@ -46,6 +47,41 @@ def forecasts(contest: Contest) -> Forecasts | None:
     else:
         return None
     return Forecasts("the predicted class", confidence, labels == predictions)
+
+
+def threshold_advice(contest: Contest) -> list[str]:
+    """A rare class is seldom the likelier one, so it is found by a lower threshold than a half.
+
+    The threshold is taken from earlier samples, and what it catches from the quoted ones.
+    """
+    later = forecasts(contest)
+    earlier = forecasts(contest, slice(contest.first_quoted // 2, contest.first_quoted))
+    if later is None or earlier is None or contest.facts.n_classes != 2:
+        return []
+    n_events = np.count_nonzero(later.happened)
+    if not (earlier.happened.any() and 0 < n_events < RARE * len(later.happened)):
+        return []
+    threshold = _best_threshold(earlier)
+    flagged = later.probabilities >= threshold
+    if threshold >= 0.5 or not flagged.any():
+        return []
+    n_caught = np.count_nonzero(later.happened & flagged)
+    n_predicted = np.count_nonzero(later.happened & (later.probabilities > 0.5))
+    return [
+        f"To find {later.event}, flag the rows whose probability of it is {threshold:g} or more. "
+        f"That flags {flagged.mean():.1%} of these samples and catches {n_caught / n_events:.0%} "
+        f"of {later.event}; {n_caught / flagged.sum():.1%} of the flags are right, against "
+        f"{later.happened.mean():.1%} at random. The predicted label alone catches "
+        f"{n_predicted / n_events:.0%}."
+    ]
+
+
+def _best_threshold(found: Forecasts) -> float:
+    """The one with the best F1 score, to two digits."""
+    order = np.argsort(-found.probabilities, kind="stable")
+    n_caught, n_flagged = np.cumsum(found.happened[order]), np.arange(1, len(order) + 1)
+    best = np.argmax(n_caught / (n_flagged + n_caught[-1]))
+    return float(f"{found.probabilities[order[best]]:.2g}")
 
 
 def classes_table(study: StudyResults) -> Table:

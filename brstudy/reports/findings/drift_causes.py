@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from brstudy.reports.findings.onsets import onsets
 from brstudy.reports.findings.standings import Contest
-from brstudy.reports.results import StudyResults
 from brstudy.schema import Array
 from brstudy.study.profile import Profile, read_profile
 from brstudy.support.words import listed
@@ -20,7 +20,7 @@ NOISE = 4.0  # standard errors, below which a move is not named
 class Drift:
     """Samples `before` set the level, and the winner fell below it during `slump`."""
 
-    alarm: int
+    onset: int
     before: slice
     after: slice
     slump: slice
@@ -38,36 +38,41 @@ def watcher(contest: Contest) -> tuple[str, list[int]] | None:
     return None
 
 
-def largest_drifts(contest: Contest, alarms: list[int]) -> list[Drift]:
-    """In the order of time. Alarms that lie close together count as one."""
-    errors = (contest.trace["label"] != contest.trace["prediction"]).to_numpy()
-    span = min(max(len(errors) // 20, 60), 5000)
+def drift_onsets(contest: Contest, alarms: list[int]) -> list[int]:
+    """Where the changes began that raised the alarms."""
+    errors, labels = _errors(contest), contest.trace["label"].to_numpy()
+    return onsets(alarms, errors, labels, _profile(contest), _span(contest))
+
+
+def largest_drifts(contest: Contest, starts: list[int]) -> list[Drift]:
+    """In the order of time. Changes that begin close together count as one."""
+    errors, span = _errors(contest), _span(contest)
     drifts = [
-        _drift(errors, alarm, span) for alarm in alarms if span // 2 < alarm < len(errors) - 1
+        _drift(errors, onset, span) for onset in starts if span // 2 < onset < len(errors) - 1
     ]
     chosen: list[Drift] = []
     for drift in sorted(drifts, key=lambda drift: -drift.extra_errors):
-        if len(chosen) < N_EXPLAINED and all(abs(drift.alarm - c.alarm) > span for c in chosen):
+        if len(chosen) < N_EXPLAINED and all(abs(drift.onset - c.onset) > span for c in chosen):
             chosen.append(drift)
-    return sorted(chosen, key=lambda drift: drift.alarm)
+    return sorted(chosen, key=lambda drift: drift.onset)
 
 
-def drift_findings(study: StudyResults, contest: Contest) -> list[str]:
+def drift_findings(contest: Contest) -> list[str]:
     if (found := watcher(contest)) is None:
         return ["None of these learners looks for drift."]
     name, alarms = found
     if not alarms:
         return [f"{name} found no drift."]
-    places = [f"{alarm + 1:,}" for alarm in alarms]
+    starts = drift_onsets(contest, alarms)
     if len(alarms) <= MAX_LISTED:
-        lines = [f"{name} found drift near sample {listed(places)}."]
+        lines = [f"{name} found drift near sample {listed(f'{s + 1:,}' for s in starts)}."]
     else:
         lines = [
             f"The stream drifts often: {name} raised {len(alarms):,} alarms between "
-            f"samples {places[0]} and {places[-1]}."
+            f"samples {alarms[0] + 1:,} and {alarms[-1] + 1:,}."
         ]
-    profile = read_profile(study.experiment, study.trials[contest.ranked[0]].stream)
-    for number, drift in enumerate(largest_drifts(contest, alarms), 1):
+    profile = _profile(contest)
+    for number, drift in enumerate(largest_drifts(contest, starts), 1):
         lines.append(
             f"Drift {number}, {_when(drift, profile)}: {_moves(contest, drift, profile)}. "
             + _cost(contest, drift)
@@ -75,22 +80,31 @@ def drift_findings(study: StudyResults, contest: Contest) -> list[str]:
     return lines
 
 
-def _drift(errors: Array, alarm: int, span: int) -> Drift:
-    """An alarm comes late, so the change is sought from somewhat before it."""
-    start, stop = alarm - span // 4, min(alarm + span, len(errors))
-    before = slice(max(start - span, 0), start)
-    excess = np.concatenate([[0], np.cumsum(errors[start:stop] - errors[before].mean())])
-    end = int(np.argmax(excess - np.minimum.accumulate(excess)))
-    begin = end - int(np.argmin(excess[end::-1]))
-    slump = slice(start + begin, start + end)
-    return Drift(alarm, before, slice(alarm, stop), slump, excess[end] - excess[begin])
+def _errors(contest: Contest) -> Array:
+    return (contest.trace["label"] != contest.trace["prediction"]).to_numpy()
+
+
+def _span(contest: Contest) -> int:
+    """How many samples before a change and after it are compared."""
+    return min(max(contest.n_samples // 20, 60), 5000)
+
+
+def _profile(contest: Contest) -> Profile | None:
+    return read_profile(contest.study.experiment, contest.study.trials[contest.ranked[0]].stream)
+
+
+def _drift(errors: Array, onset: int, span: int) -> Drift:
+    before, after = slice(max(onset - span, 0), onset), slice(onset, min(onset + span, len(errors)))
+    excess = np.concatenate([[0], np.cumsum(errors[after] - errors[before].mean())])
+    length = int(np.argmax(excess))
+    return Drift(onset, before, after, slice(onset, onset + length), excess[length])
 
 
 def _when(drift: Drift, profile: Profile | None) -> str:
-    sample = f"near sample {drift.alarm + 1:,}"
+    sample = f"near sample {drift.onset + 1:,}"
     if profile is None or profile.times is None:
         return sample
-    seconds = np.interp(drift.alarm + 1, profile.ends, profile.times)
+    seconds = np.interp(drift.onset + 1, profile.ends, profile.times)
     if not np.isfinite(seconds):
         return sample
     is_brief = profile.times[-1] - profile.times[0] < 30 * 86_400
@@ -142,7 +156,7 @@ def _cost(contest: Contest, drift: Drift) -> str:
     name = contest.name(contest.ranked[0])
     if drift.extra_errors < 1:
         return f"It cost {name} nothing."
-    right = (contest.trace["label"] == contest.trace["prediction"]).to_numpy()
+    right = ~_errors(contest)
     return (
         f"The accuracy of {name} fell from {right[drift.before].mean():.0%} to "
         f"{right[drift.slump].mean():.0%} for {len(right[drift.slump]):,} samples, which cost "

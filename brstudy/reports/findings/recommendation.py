@@ -1,17 +1,16 @@
 """The answer of `+study=choose`: which learner, by how much, and under which assumptions."""
 
-import shlex
 from collections.abc import Callable
 from functools import lru_cache
 
 import pandas as pd
 
 from brstudy.config.labels import settings_label
-from brstudy.config.overrides import quoted_list
-from brstudy.evaluation.metrics import BASELINES, LEARNER, METRICS, ROW_SPEED, Part
+from brstudy.evaluation.metrics import BASELINES, LEARNER, METRICS, ROW_SPEED, Metric, Part
 from brstudy.evaluation.statistics import Interval, interval
 from brstudy.learners.base import Inputs
 from brstudy.reports.findings.conditions import label_timing
+from brstudy.reports.findings.decisions import threshold_advice
 from brstudy.reports.findings.drift_causes import drift_findings
 from brstudy.reports.findings.standings import Contest, contests
 from brstudy.reports.findings.wording import (
@@ -25,7 +24,9 @@ from brstudy.reports.results import Status, StudyResults
 from brstudy.reports.scores import difference, scores_of
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase, TrialEntry
+from brstudy.support.words import listed
 
+LEAST_RANKING_LEAD = 0.02  # in AUC; it is a second test, so it must be passed with room to spare
 _BASELINE_WORDS = dict(
     zip(
         BASELINES,
@@ -48,6 +49,7 @@ def standings_table(study: StudyResults) -> Table:
                     "learner": contest.name(position),
                     "choice": trial.choice_values and trial.choice_values[0],
                     **dict(zip(["mean", "ci_low", "ci_high", "n_seeds"], found, strict=True)),
+                    "accuracy": scores_of(study, runs, "accuracy", contest.quoted)[0].mean(),
                     "samples_per_second": runs["samples_per_second"].median(),
                     "settings": settings_label(trial.params, 3),
                 }
@@ -60,6 +62,8 @@ def standings_table(study: StudyResults) -> Table:
     shown["checking part" if is_checked else METRICS[metric].title] = [
         interval_cell(row.mean, row.ci_high, metric) for row in data.itertuples()
     ]
+    if metric != "accuracy":
+        shown["accuracy %"] = data["accuracy"].map(number)
     shown["samples/s"] = [
         number(speed, "samples_per_second") for speed in data["samples_per_second"]
     ]
@@ -72,6 +76,10 @@ def standings_table(study: StudyResults) -> Table:
             " Their earlier part chose the order. The later part played no role in that, so its "
             "scores are not flattered."
         )
+    if study.objective.sign < 0:
+        caption += f" A lower {study.objective.title} is better."
+    if is_checked and metric != "accuracy":
+        caption += " The accuracy is that of the later part."
     winners = data.drop_duplicates("dataset").index
     return Table("standings", caption, data, shown, [(row, "learner") for row in winners])
 
@@ -95,10 +103,10 @@ class _Recommendation:
     def lines(self) -> list[str]:
         margins = {name: self._margin(self.winner, self.winner, name) for name in BASELINES}
         return [
-            *self._giveaways(),
-            self._verdict(all(map(self._is_gain, margins.values()))),
+            *self._verdict(),
             *self._settings(),
             f"This assumes that each label is known {label_timing(self.study, self.winner)}."
+            + self._label_age()
             + self._how_to_delay(),
             *self._runner_up(),
             *(
@@ -109,41 +117,64 @@ class _Recommendation:
             *self._duel("Reading the history", "reading the row alone", _reads_past, _reads_row),
             self._speed(),
             *self._saved(),
-            *drift_findings(self.study, self.contest),
+            *drift_findings(self.contest),
         ]
 
-    def _giveaways(self) -> list[str]:
-        found = self.dataset.giveaways[:5]
-        if not found:
-            return []
-        config = self.study.trials[self.winner].config
-        dropped = [*((config and config["dataset"].get("drop")) or []), *(g.column for g in found)]
-        alone = ", ".join(f"'{each.column}' alone gives {each.accuracy:.1%}" for each in found)
-        setting = shlex.quote(f"dataset.drop={quoted_list(dropped)}")
-        return [
-            f"Check first{self.where}: one column nearly decides the label ({alone}). If it is "
-            f"not known when the prediction is due, these scores are false: rerun with {setting}."
-        ]
-
-    def _verdict(self, beats_baselines: bool) -> str:
-        objective, contest = self.study.objective, self.contest
-        scores = scores_of(self.study, contest.runs(self.winner), objective.name, contest.quoted)
-        score = f"{amount(scores[0].mean(), objective)} {objective.title}"
-        name = contest.name(self.winner)
-        if not beats_baselines or self.study.trials[self.winner].inputs == Inputs.LABELS:
-            doubt = f"Nothing clearly beats the trivial baselines{self.where}."
-            return f"{doubt} Best is {name}, at {score}."
+    def _verdict(self) -> list[str]:
+        contest, name = self.contest, self.contest.name(self.winner)
         unseen = "samples that tuning never saw"
         if contest.quoted == Part.CHECK:
             n_samples = contest.n_samples - contest.first_quoted
             unseen = f"the last {n_samples:,} samples, which neither tuning nor the choice saw"
-        return f"Use {name}{self.where}: {score} on {unseen}."
+        reads_columns = self.study.trials[self.winner].inputs != Inputs.LABELS
+        if reads_columns and self._lead(self.metric) > 0:
+            verdict = f"Use {name}{self.where}: {self._quoted_scores()} on {unseen}."
+            return [verdict, self._baseline_scores(), *threshold_advice(contest)]
+        if reads_columns and self._lead(METRICS["roc_auc"]) > LEAST_RANKING_LEAD:
+            verdict = (
+                f"Use {name}{self.where} to rank rows: an AUC of {self._score('roc_auc'):.2f} on "
+                f"{unseen}. Its {self._quoted_scores()} do not clearly beat the trivial baselines."
+            )
+            return [verdict, self._baseline_scores(), *threshold_advice(contest)]
+        doubt = f"Nothing clearly beats the trivial baselines{self.where}."
+        verdict = f"{doubt} Best is {name}, at {self._quoted_scores()}."
+        return [verdict, self._baseline_scores(), self._why_baselines_suffice()]
+
+    def _quoted_scores(self) -> str:
+        return self._in_words([self.study.objective, METRICS["accuracy"]], LEARNER)
+
+    def _baseline_scores(self) -> str:
+        best = self._best_baseline(self.metric)
+        scores = self._in_words([self.metric, METRICS["accuracy"]], best)
+        return f"The best baseline there is {best}, at {scores}."
+
+    def _in_words(self, metrics: list[Metric], who: str) -> str:
+        """Accuracy, which everyone knows, is named beside any other objective."""
+        return listed(
+            f"{amount(self._score(metric.name, who), metric)} {metric.title}"
+            for metric in dict.fromkeys(metrics)
+        )
+
+    def _why_baselines_suffice(self) -> str:
+        repeating, usual = (self._score("accuracy", name) for name in ("no_change", "majority"))
+        if 1 - repeating < (1 - usual) / 3:
+            return (
+                f"The label seldom changes: {repeating:.1%} of these samples have the newest "
+                "known one. If labels come later in service, say so, and the columns may matter."
+            )
+        return "These samples do not show that the columns add to what the earlier labels say."
 
     def _settings(self) -> list[str]:
         if self.dataset.untuned:
             return [f"The default settings were kept: {self.dataset.untuned}."]
         params = self.study.trials[self.winner].params
         return [f"Its settings: {settings_label(params, 3) or 'the defaults'}."]
+
+    def _label_age(self) -> str:
+        age = self.dataset.label_age
+        if age in (None, "1 sample"):
+            return ""
+        return f" The newest label that a row can use is then typically {age} old."
 
     def _how_to_delay(self) -> str:
         config = self.study.trials[self.winner].config
@@ -209,12 +240,27 @@ class _Recommendation:
     def _best(self, is_eligible: Callable[[TrialEntry], bool]) -> int | None:
         return next((t for t in self.contest.ranked if is_eligible(self.study.trials[t])), None)
 
+    def _scores(self, trial: int, metric: str, who: str = LEARNER) -> pd.DataFrame:
+        return scores_of(self.study, self.contest.runs(trial), metric, self.contest.quoted, who)
+
+    def _score(self, metric: str, who: str = LEARNER) -> float:
+        """The winner's, or a baseline's on the same samples."""
+        return float(self._scores(self.winner, metric, who)[0].mean())
+
     def _margin(self, own: int, rival: int, who: str = LEARNER) -> Interval:
         """Of the pooled metric, so it is the difference of the two scores in the table."""
-        study, contest, metric = self.study, self.contest, self.metric.name
-        first = scores_of(study, contest.runs(own), metric, contest.quoted)
-        second = scores_of(study, contest.runs(rival), metric, contest.quoted, who)
-        return difference(first, second).interval()
+        metric = self.metric.name
+        return difference(self._scores(own, metric), self._scores(rival, metric, who)).interval()
+
+    def _best_baseline(self, metric: Metric) -> str:
+        return max(BASELINES, key=lambda name: metric.sign * self._score(metric.name, name))
+
+    def _lead(self, metric: Metric) -> float:
+        """The least that the winner is ahead of the best baseline, by the interval."""
+        own = self._scores(self.winner, metric.name)
+        best = self._scores(self.winner, metric.name, self._best_baseline(metric))
+        margin = difference(own, best).interval()
+        return margin.low if metric.sign > 0 else -margin.high
 
     def _is_gain(self, margin: Interval) -> bool:
         return margin.low > 0 if self.metric.sign > 0 else margin.high < 0

@@ -10,6 +10,7 @@ from brstudy.reports.findings import (
     search,
     sensitivity,
 )
+from brstudy.reports.findings.giveaways import giveaway_warnings
 from brstudy.reports.output.notebooks import notebook_name, suited_notebook
 from brstudy.reports.results import Status, StudyResults
 from brstudy.reports.tables import Table
@@ -41,7 +42,8 @@ _HEADLINES: dict[
 
 
 def summary(study: StudyResults, table: Table, findings: list[str]) -> str:
-    return "\n".join(["", table.text(), "", table.caption, "", *findings, *overview.caveats(study)])
+    lines = [*giveaway_warnings(study), *findings, *overview.caveats(study)]
+    return "\n".join(["", table.text(), "", table.caption, "", *lines])
 
 
 def total_failure(study: StudyResults) -> str | None:

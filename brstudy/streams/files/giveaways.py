@@ -1,54 +1,118 @@
-"""Finds a column that alone nearly decides the label, as one that is known only afterwards does."""
+"""Finds a column that alone nearly decides the label, as one that is known only afterwards does.
+
+A column's rows are put into bins by their values. Half of the rows give each bin's class shares,
+and these are scored on the other half: by their accuracy, and by how well they rank the rows.
+"""
+
+from collections.abc import Iterator, Mapping
 
 import numpy as np
-import pandas as pd
 
 from brstudy.schema import NO_LABEL, Array
 from brstudy.streams.base import Giveaway
-from brstudy.streams.files.samples import Samples
 
 ERRORS_LEFT = 0.1  # of those that the most frequent class makes
-MIN_ROWS, MAX_ROWS, MAX_CELLS = 60, 40_000, 4_000_000
+LEAST_AUC = 0.9
+AUC_LEAD = 3  # the other columns are at least so many times as far from a perfect ranking
+MIN_ROWS, MAX_ROWS, MAX_CELLS = 60, 20_000, 400_000
+MAX_CLASSES = 10  # the most frequent
+_N_STRETCHES = 10  # they take turns, so that neighbouring rows do not vouch for each other
+_FINE_BIN, _N_COARSE_BINS = 8, 20  # rows; ids that follow the label do so in short runs
+_N_LEVELS = 64  # of a class's share, for ranking
+_CELLS_AT_ONCE = 2**16
 
 
-def find_giveaways(samples: Samples) -> list[Giveaway]:
-    """A rule on one column is fitted to half of the rows, and scored on the others."""
-    encoder, rows = samples.encoder, np.flatnonzero(samples.labels != NO_LABEL)
+def find_giveaways(
+    numbers: Mapping[str, Array], codes: Mapping[str, Array], labels: Array
+) -> list[Giveaway]:
+    """The likeliest comes first."""
+    rows = _chosen_rows(labels, len(numbers) + len(codes))
     if len(rows) < MIN_ROWS:
         return []
-    n_columns = len(samples.numbers) + len(samples.codes)
-    most = min(MAX_ROWS, max(MAX_CELLS // n_columns, 1000))
-    rows = np.random.default_rng(0).permutation(rows)[:most]
-    fitted, scored = rows[::2], rows[1::2]
-    labels = samples.labels
-    usual_errors = 1 - np.bincount(labels[scored]).max() / len(scored)
+    halves = _Halves(rows, labels)
+    if len(halves.ranked_classes) == 0:
+        return []
+    bin_sizes = (_FINE_BIN, max(len(rows) // _N_COARSE_BINS, _FINE_BIN))
+    found = [*halves.scores(numbers, bin_sizes), *halves.scores(codes, (1,))]
+    found.sort(key=lambda each: -(each.auc or 0))
 
-    guesses = {}
-    for number, values in zip(encoder.numbers, samples.numbers, strict=True):
-        guesses[number.name] = _by_thresholds(values[fitted], labels[fitted], values[scored])
-    for category, codes in zip(encoder.categories, samples.codes, strict=True):
-        guesses[category.name] = _by_category(codes[fitted], labels[fitted], codes[scored])
-    errors = {name: float(np.mean(guess != labels[scored])) for name, guess in guesses.items()}
+    aucs = [each.auc or 0 for each in found]
+    best_of_the_rest = max([0.5, *(auc for auc in aucs if auc < LEAST_AUC)])
+    least_auc = max(LEAST_AUC, 1 - (1 - best_of_the_rest) / AUC_LEAD)
+    least_accuracy = 1 - ERRORS_LEFT * halves.usual_errors
     return [
-        Giveaway(name, 1 - errors[name])
-        for name in sorted(errors, key=errors.__getitem__)
-        if errors[name] < ERRORS_LEFT * usual_errors
+        each
+        for each, auc in zip(found, aucs, strict=True)
+        if auc >= least_auc or each.accuracy > least_accuracy
     ]
 
 
-def _by_thresholds(values: Array, labels: Array, queries: Array) -> Array:
-    from sklearn.tree import DecisionTreeClassifier
+def _chosen_rows(labels: Array, n_columns: int) -> Array:
+    """The samples, thinned out if they are many. A rare class keeps more than its share."""
+    counts = np.bincount(labels[labels != NO_LABEL])
+    most = min(MAX_ROWS, max(MAX_CELLS // n_columns, 400))
+    rng, chosen = np.random.default_rng(0), []
+    for label in np.argsort(-counts, kind="stable")[:MAX_CLASSES]:
+        rows = np.flatnonzero(labels == label)
+        n_wanted = max(most * len(rows) // counts.sum(), most // 20)
+        chosen.append(rows if len(rows) <= n_wanted else rng.choice(rows, n_wanted, False))
+    return np.sort(np.concatenate(chosen))
 
-    ranks = (
-        pd.Series(np.concatenate([values, queries])).rank().to_numpy()[:, None]
-    )  # fit in float32
-    tree = DecisionTreeClassifier(max_leaf_nodes=4 * len(np.unique(labels)), random_state=0)
-    return tree.fit(ranks[: len(values)], labels).predict(ranks[len(values) :])
 
+class _Halves:
+    def __init__(self, rows: Array, labels: Array) -> None:
+        classes, own_labels = np.unique(labels[rows], return_inverse=True)
+        is_scored = np.arange(len(rows)) * _N_STRETCHES // len(rows) % 2
+        self.rows, self.n_classes = rows, len(classes)
+        self.kinds = is_scored * self.n_classes + own_labels  # its half and its class, per row
+        totals = np.bincount(self.kinds, minlength=2 * self.n_classes).reshape(2, -1)
+        self.prior, self.n_scored = totals[0] / totals[0].sum(), totals[1].sum()
+        self.usual_errors = 1 - totals[1].max() / self.n_scored
+        is_ranked = (totals.min(axis=0) >= 5) & (totals[1] <= self.n_scored - 5)
+        self.ranked_classes = np.flatnonzero(is_ranked)[: 1 if self.n_classes == 2 else None]
 
-def _by_category(codes: Array, labels: Array, queries: Array) -> Array:
-    pairs = (
-        pd.DataFrame({"code": codes, "label": labels}).value_counts().index.to_frame(index=False)
-    )
-    usual = pairs.drop_duplicates("code").set_index("code")["label"]
-    return usual.reindex(queries, fill_value=np.bincount(labels).argmax()).to_numpy()
+    def scores(
+        self, columns: Mapping[str, Array], bin_sizes: tuple[int, ...]
+    ) -> Iterator[Giveaway]:
+        names, n_at_once = list(columns), _CELLS_AT_ONCE // len(self.rows) + 1
+        for start in range(0, len(names), n_at_once):
+            own = names[start : start + n_at_once]
+            values = np.array([columns[name][self.rows] for name in own], np.float64)
+            ranks, kinds = self._in_order(np.nan_to_num(values, nan=np.inf))
+            best = np.max([self._score(ranks // size, kinds) for size in bin_sizes], axis=0)
+            for name, accuracy, auc in zip(own, *best.tolist(), strict=True):
+                yield Giveaway(name, accuracy, auc)
+
+    def _in_order(self, values: Array) -> tuple[Array, Array]:
+        """Per column, the rows by their values: their ranks, equal for equal values, and kinds."""
+        order = np.argsort(values, axis=1)
+        ordered = np.take_along_axis(values, order, axis=1)
+        ranks = np.zeros(values.shape, np.int64)
+        ranks[:, 1:] = (ordered[:, 1:] != ordered[:, :-1]) * np.arange(1, values.shape[1])
+        return np.maximum.accumulate(ranks, axis=1), self.kinds[order]
+
+    def _score(self, bins: Array, kinds: Array) -> Array:
+        """Each column's accuracy, and below it each column's area under the ROC curve."""
+        is_new = np.ones(bins.shape, bool)
+        is_new[:, 1:] = bins[:, 1:] != bins[:, :-1]
+        column_of_bin = np.nonzero(is_new)[0]
+        n_columns, n_bins = len(bins), len(column_of_bin)
+        places = kinds.ravel() * n_bins + np.cumsum(is_new) - 1
+        counts = np.bincount(places, minlength=2 * self.n_classes * n_bins)
+        fitted, scored = counts.reshape(2, self.n_classes, n_bins)
+        shares = (fitted + self.prior[:, None]) / (fitted.sum(axis=0) + 1)
+
+        hits = scored[shares.argmax(axis=0), np.arange(n_bins)]
+        accuracies = np.bincount(column_of_bin, hits, n_columns) / self.n_scored
+        areas, n_in_bin = [], scored.sum(axis=0)
+        for c in self.ranked_classes:
+            # The levels are spread around the class's usual share, however small that is.
+            lift = shares[c] / self.prior[c]
+            levels = column_of_bin * _N_LEVELS + (lift / (lift + 1) * _N_LEVELS).astype(np.int64)
+            own, others = (
+                np.bincount(levels, weights, n_columns * _N_LEVELS).reshape(n_columns, -1)
+                for weights in (scored[c], n_in_bin - scored[c])
+            )
+            below = np.cumsum(others, axis=1) - others / 2
+            areas.append((own * below).sum(axis=1) / own.sum(axis=1) / others.sum(axis=1))
+        return np.array([accuracies, np.mean(areas, axis=0)])

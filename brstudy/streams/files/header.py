@@ -27,7 +27,6 @@ class Layout:
     separator: str | None = None
     header: bool | None = None
     decimal: Decimal | None = None
-    sheet: str | None = None  # unused: a `Source` names its sheets
     target: Key | None = None
     as_written: list[Key] = field(default_factory=list)  # columns in which 01 is not 1
 

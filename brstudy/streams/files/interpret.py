@@ -1,145 +1,151 @@
 """Turns a table into samples: fits an encoder to it, and lets that read it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from brstudy.errors import UserError
-from brstudy.schema import GAP_CODE, NO_LABEL, Array
+from brstudy.schema import NO_LABEL, Array
+from brstudy.streams.files.candidates import Candidates, Features
+from brstudy.streams.files.clocks import Columns, FileClock, named_clock
+from brstudy.streams.files.groups import grouping_column, refuse_sorted_labels
 from brstudy.streams.files.label_times import read_label_times
-from brstudy.streams.files.notes import describe, left_out_text, unmatched_gaps
-from brstudy.streams.files.order import Order, Wish, found_order, named_order
+from brstudy.streams.files.notes import describe, repeats_notes, shared_times_note, unmatched_gaps
+from brstudy.streams.files.order import Order, found_order, named_order
+from brstudy.streams.files.repeats import NO_TWIN, Repeats, find_repeats
+from brstudy.streams.files.roles import Roles
 from brstudy.streams.files.samples import Samples
-from brstudy.tabular import fitting
+from brstudy.support.words import listed
 from brstudy.tabular.cells import Cells
-from brstudy.tabular.columns import CategoryColumn, NumberColumn, Target
+from brstudy.tabular.columns import Target
 from brstudy.tabular.encoder import Encoder
 from brstudy.tabular.fitting import Reading
-from brstudy.tabular.raw import Key, RawTable, find_name, name_key
+from brstudy.tabular.ids import is_counter
+from brstudy.tabular.raw import RawTable
 from brstudy.tabular.targets import fit_bands, fit_target
-from brstudy.tabular.values import Decimal, text_of
+from brstudy.tabular.values import text_of
 
 MAX_FEATURES = 5_000  # after one-hot encoding
-_NOT_A_NUMBER = "Correct it, list it in dataset.gaps, or list the column in dataset.categorical."
+_LONGEST_CYCLE = 1440  # values; a counter with more numbers the rows, and does not describe them
 
 
-@dataclass
-class Roles:
-    """What the user said of the columns."""
+def interpret(table: RawTable, roles: Roles, reading: Reading) -> tuple[Samples, list[str]]:
+    """The samples, and what the user should be told about them."""
+    found = _Interpretation(table, roles, reading)
+    is_copy = found.repeats.is_copy
+    if roles.repeats != "drop" or not is_copy.any():
+        return found.samples(), found.notes()
 
-    target: Key
-    time: Key | None = None
-    label_time: Key | None = None
-    order: Wish = None
-    bands: list[float] = field(default_factory=list)
-    drop: list[Key] = field(default_factory=list)
-    categorical: list[Key] = field(default_factory=list)
-    keep: list[Key] = field(default_factory=list)
+    # What a column is may depend on the copies: an id that comes twice looks like a category.
+    originals = np.sort(np.arange(len(table))[found.order.rows][~is_copy])
+    found = _Interpretation(_only(table, originals), roles, reading)
+    return found.samples(), [*found.notes(), f"copies of earlier rows, dropped: {is_copy.sum():,}"]
 
 
-class Interpretation:
-    """Building one does the work, and leaves `samples` and `notes`."""
+def _only(table: RawTable, rows: Array) -> RawTable:
+    return replace(
+        table,
+        columns=[column.take(rows) for column in table.columns],
+        place=lambda row: table.place(int(rows[row])),
+        ends=np.searchsorted(rows, table.ends).tolist(),
+        is_cut_off=lambda row: False,
+    )
+
+
+class _Interpretation:
+    """Building one does the work."""
 
     def __init__(self, table: RawTable, roles: Roles, reading: Reading) -> None:
         self.table, self.roles = table, roles
-        self.target_index = table.find(roles.target, "dataset.target")
+        target_index = table.find(roles.target, "dataset.target")
         if len(table) == 0:
             raise UserError("It has no rows of data.")
-        self.cells = [Cells(*column) for column in zip(table.names, table.columns, strict=True)]
-        self.as_categories = self._find(roles.categorical, "dataset.categorical")
-        self.kept = self.as_categories | self._find(roles.keep, "dataset.keep")
-        self.left_out = self._unusable()
-        self.reading, self.shown = self._with_files_style(reading)
+        self.candidates = Candidates(table, roles, reading, target_index)
+        self.reading = self.candidates.reading
+        target, labels = self._target(target_index)
+        label_cells = self._label_time_cells()
 
-        self.order, label_times = self._times()
-        target, labels = self._target()
-        numbers, categories = self._features()
-        clock, rows = self.order.clock, self.order.rows
-        encoder = Encoder(
-            numbers=[column for column, _ in numbers],
-            categories=[column for column, _ in categories],
-            clock=clock.column if clock else None,
-            target=target,
-        )
-        if encoder.schema.n_features > MAX_FEATURES:
-            raise UserError(
-                f"It gives {encoder.schema.n_features:,} features; the limit is {MAX_FEATURES:,}. "
-                "Leave columns out with dataset.drop."
-            )
-        samples = Samples(
-            encoder=encoder,
-            numbers=[values for _, values in numbers],
-            codes=[values for _, values in categories],
-            times=clock.times[rows] if clock else None,
-            labels=labels[rows],
-            label_times=None if label_times is None else label_times[rows],
-        )
-        self.notes = [*table.notes, *describe(samples, self._left_out_by_name())]
-        self.notes += unmatched_gaps(self.cells, self.reading)
-        self.samples = samples.in_canonical_order()
-
-    def _find(self, keys: list[Key], setting: str) -> set[int]:
-        return {self.table.find(key, setting) for key in keys}
-
-    def _unusable(self) -> dict[int, str]:
-        """Why, by column."""
-        dropped = self._find(self.roles.drop, "dataset.drop") - {self.target_index}
-        reasons = dict.fromkeys(sorted(dropped), "dropped")
-        for index, column in enumerate(self.table.columns):
-            if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
-                if index == self.target_index:
-                    raise UserError(
-                        f"The target '{self.table.names[index]}' holds no single values."
-                    )
-                reasons.setdefault(index, "not single values")
-        return reasons
-
-    def _candidates(self) -> dict[int, Cells]:
-        spoken_for = {*self.left_out, self.target_index}
-        return {i: cells for i, cells in enumerate(self.cells) if i not in spoken_for}
-
-    def _left_out_by_name(self) -> dict[str, str]:
-        return {self.table.names[index]: why for index, why in sorted(self.left_out.items())}
-
-    def _with_files_style(self, reading: Reading) -> tuple[Reading, dict[int, Decimal | None]]:
-        """And the decimal mark that each numeric column shows."""
-        shown = {
-            index: fitting.shown_decimal(cells)
-            for index, cells in enumerate(self.cells)
-            if index not in self.left_out and fitting.is_numeric(cells, reading)
-        }
-        sparse = self.cells if self.table.sparse_keys else []
-        reading = replace(
-            reading,
-            files_decimal=fitting.common_decimal([self.table.decimal, *shown.values()]),
-            dots_may_group=self.table.dots_may_group,
-            optional={cells.name for cells in sparse if cells.array.null_count},
-        )
-        return reading, shown
-
-    def _times(self) -> tuple[Order, Array | None]:
-        table, roles, label_index = self.table, self.roles, None
-        if roles.label_time is not None:
-            label_index = table.find(roles.label_time, "dataset.label_time")
-            self.left_out[label_index] = "when the label became known"
-        if roles.time is None:
-            free = {
-                i: cells for i, cells in self._candidates().items() if i not in self.as_categories
-            }
-            order = found_order(table, free, self.reading, roles.order)
+        groups = None
+        if roles.time:
+            self.order = named_order(self._named_clock(), table.ends, roles.order)
         else:
-            index = table.find(roles.time, "dataset.time")
-            order = named_order(table, index, self.cells[index], self.reading, roles.order)
-        if order.clock and (roles.time is not None or order.clock.index not in self.kept):
-            self.left_out[order.clock.index] = f"the time column, {order.describe()}"
-        if label_index is None:
-            return order, None
-        return order, read_label_times(table, self.cells[label_index], order.clock, self.reading)
+            self.order, groups = self._found_order(self.candidates.columns(labels), target)
+        clock, rows = self.order.clock, self.order.rows
+        if clock:
+            self._leave_out(clock)
+        label_times = None
+        if label_cells is not None:
+            label_times = read_label_times(table, label_cells, clock, self.reading)[rows]
 
-    def _target(self) -> tuple[Target, Array]:
-        index, table = self.target_index, self.table
-        cells, is_asked = self.cells[index], index in self.as_categories
+        features = self.candidates.features(rows)
+        times = clock.times[rows] if clock else None
+        self.repeats = _repeats(features, times, labels[rows])
+        self.time_name = clock.title if clock else ""
+        if groups and not self.repeats.is_copy.any():  # a row and its copies look like a group
+            self.time_name, times = table.names[groups[0]], groups[1]
+        is_undecided = roles.repeats is None and self.repeats.is_copy.any()
+        ties_are_ordered = roles.order == "file"
+        self._samples = Samples(
+            encoder=_encoder(features, clock, target, ties_are_ordered),
+            numbers=[values for _, values in features.numbers],
+            codes=[values for _, values in features.categories],
+            times=times,
+            labels=labels[rows],
+            label_times=label_times,
+            ties_are_ordered=ties_are_ordered,
+            twins=self.repeats.twins if is_undecided else None,
+        )
+
+    def samples(self) -> Samples:
+        return self._samples.in_canonical_order()
+
+    def notes(self) -> list[str]:
+        return [
+            *self.table.notes,
+            *describe(self._samples, self.candidates.reasons),
+            *shared_times_note(self._samples, self.time_name),
+            *repeats_notes(self.repeats),
+            *unmatched_gaps(self.candidates.cells, self.reading),
+        ]
+
+    def _label_time_cells(self) -> Cells | None:
+        if self.roles.label_time is None:
+            return None
+        index = self.table.find(self.roles.label_time, "dataset.label_time")
+        self.candidates.left_out[index] = "when the label became known"
+        return self.candidates.cells[index]
+
+    def _named_clock(self) -> FileClock:
+        indices = [self.table.find(key, "dataset.time") for key in self.roles.time]
+        if self.candidates.target in indices:
+            raise UserError("dataset.time names the target. Name the column of the rows' times.")
+        named = {index: self.candidates.cells[index] for index in indices}
+        return named_clock(self.table, named, self.reading)
+
+    def _found_order(
+        self, columns: Columns, target: Target
+    ) -> tuple[Order, tuple[int, Array] | None]:
+        """And, for a file without a clock, the column whose values its rows share like a time."""
+        order = found_order(columns, self.roles)
+        if order.clock or self.roles.order == "file":
+            return order, None
+        refuse_sorted_labels(columns.labels, self.table.ends, target.name)
+        return order, grouping_column(columns)
+
+    def _leave_out(self, clock: FileClock) -> None:
+        """A month or an hour that was not named as the clock also describes its row."""
+        cyclic = {part.name for part in clock.clock.parts if part.role != "year"}
+        indices = [i for i in clock.numbers if i not in self.candidates.kept]
+        if not self.roles.time:
+            indices = [i for i in indices if self.table.names[i] not in cyclic]
+        for index in indices:
+            others = [self.table.names[i] for i in clock.numbers if i != index]
+            role = f"the time column with {listed(others)}" if others else "the time column"
+            self.candidates.left_out[index] = f"{role}, {self.order.describe()}"
+
+    def _target(self, index: int) -> tuple[Target, Array]:
+        cells, table = self.candidates.cells[index], self.table
+        is_asked = index in self.candidates.as_categories
         with table.locating(cells):
             if self.roles.bands:
                 target = fit_bands(cells, self.reading, self.roles.bands)
@@ -148,7 +154,8 @@ class Interpretation:
                 are_classes = is_asked or index in table.categorical
                 target = fit_target(cells, self.reading, as_text, are_classes)
             labels = target.read_all(cells) if target.classes else np.zeros(0, np.int16)
-        present = [target.classes[c] for c in np.unique(labels[labels != NO_LABEL])]
+        counts = np.bincount(labels[labels != NO_LABEL])
+        present = [target.classes[c] for c in np.flatnonzero(counts)]
         if len(present) < 2:
             found = f"only the class '{present[0]}'" if present else "no labels"
             raise UserError(f"The target '{cells.name}' has {found}. It needs two classes.")
@@ -159,7 +166,7 @@ class Interpretation:
         """A file that was copied while it was being written may end within its last label."""
         for row in {end - 1 for end in self.table.ends if end}:
             label = text_of(cells.array[row].as_py())
-            if not label or cells.text_counts[label] > 1 or self.roles.bands:
+            if not label or self.roles.bands or cells.text_counts[label] > 1:
                 continue
             whole = [word for word in cells.text_counts if word != label and word.startswith(label)]
             if whole and self.table.is_cut_off(row):
@@ -168,53 +175,31 @@ class Interpretation:
                     f"'{whole[0]}'. Remove the line, or end it with a line break if it is whole."
                 )
 
-    def _features(
-        self,
-    ) -> tuple[list[tuple[NumberColumn, Array]], list[tuple[CategoryColumn, Array]]]:
-        numbers, categories = [], []
-        for index, cells in self._candidates().items():
-            is_nominal = index in self.as_categories or index in self.table.categorical
-            if index in self.shown and not is_nominal:
-                numbers += self._number(index, cells)
-            else:
-                categories += self._category(index, cells)
-        if not numbers and not categories:
-            reasons = left_out_text(self._left_out_by_name())
-            raise UserError(f"No column is left to learn from. {reasons}")
-        keys = [name_key(name) for name in self.table.names]
-        if len(set(keys)) < len(keys):  # a saved model finds its columns by name
-            for column, _ in (*numbers, *categories):
-                find_name(self.table.names, column.name)
-        return numbers, categories
 
-    def _number(self, index: int, cells: Cells) -> list[tuple[NumberColumn, Array]]:
-        """Empty if the column is left out."""
-        with self.table.locating(cells):
-            column = fitting.fit_number(cells, self.reading, self.shown[index])
-        with self.table.locating(cells, _NOT_A_NUMBER):
-            values = column.read_all(cells)[self.order.rows]
-        lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
-        if np.isnan(lowest):
-            self.left_out[index] = "empty"
-        elif lowest == highest:
-            self.left_out[index] = "constant"
-        elif index not in self.kept and fitting.is_row_number(cells.name, values):
-            self.left_out[index] = "a row number or timestamp"
-        return [] if index in self.left_out else [(column, values)]
+def _encoder(
+    features: Features, clock: FileClock | None, target: Target, ties_are_ordered: bool
+) -> Encoder:
+    encoder = Encoder(
+        numbers=[column for column, _ in features.numbers],
+        categories=[column for column, _ in features.categories],
+        clock=replace(clock.clock, simultaneous=not ties_are_ordered) if clock else None,
+        target=target,
+    )
+    if encoder.schema.n_features > MAX_FEATURES:
+        raise UserError(
+            f"It gives {encoder.schema.n_features:,} features; the limit is {MAX_FEATURES:,}. "
+            "Leave columns out with dataset.drop."
+        )
+    return encoder
 
-    def _category(self, index: int, cells: Cells) -> list[tuple[CategoryColumn, Array]]:
-        """Empty if the column is left out."""
-        if index not in self.kept and fitting.is_dated(cells, self.reading):
-            self.left_out[index] = "a timestamp"
-        elif index not in self.kept and fitting.is_id(cells):
-            self.left_out[index] = f"an id or free text, with {cells.n_distinct:,} different values"
-        if index in self.left_out:
-            return []
-        with self.table.locating(cells):
-            column = fitting.fit_category(cells, self.reading)
-            codes = column.read_all(cells)[self.order.rows]
-        if (codes == GAP_CODE).all():
-            self.left_out[index] = "empty"
-        elif (codes == codes[0]).all():
-            self.left_out[index] = "constant"
-        return [] if index in self.left_out else [(column, codes)]
+
+def _repeats(features: Features, times: Array | None, labels: Array) -> Repeats:
+    """A row number that starts again with each export does not make a row a new one."""
+    columns = [values for _, values in features.numbers if not _numbers_the_rows(values)]
+    columns += [codes for _, codes in features.categories]
+    found = find_repeats(columns, times, labels)
+    return replace(found, twins=np.where(labels == NO_LABEL, NO_TWIN, found.twins))
+
+
+def _numbers_the_rows(values: Array) -> bool:
+    return is_counter(values) and np.nanmax(values) - np.nanmin(values) > _LONGEST_CYCLE

@@ -3,11 +3,13 @@
 import numpy as np
 
 from brstudy.schema import GAP_CODE, NO_LABEL, Array
+from brstudy.streams.files.repeats import Repeats
 from brstudy.streams.files.samples import Samples
 from brstudy.support.words import counted, some
 from brstudy.tabular.cells import Cells
-from brstudy.tabular.columns import CategoryColumn, Target
+from brstudy.tabular.columns import CategoryColumn, NumberColumn, Target
 from brstudy.tabular.fitting import Reading
+from brstudy.tabular.times import DAY, moment_of
 from brstudy.tabular.values import NUMBER_GAPS, DeclaredGaps
 
 
@@ -17,9 +19,9 @@ def describe(samples: Samples, left_out: dict[str, str]) -> list[str]:
     counts = np.bincount(samples.labels[labelled], minlength=len(target.classes))
     classes = [f"{name} ({n:,})" for name, n in zip(target.classes, counts, strict=True)]
     sizes = [f"{column.name} ({_n_categories(column, codes):,})" for column, codes in categories]
-    numeric = [column.name for column in encoder.numbers]
+    numeric = [_with_unit(column) for column in encoder.numbers]
     lines = [
-        f"{labelled.sum():,} samples",
+        f"{labelled.sum():,} samples{_span(samples)}",
         f"{counted(len(encoder.numbers), 'numeric feature')}: {some(numeric)}",
         f"{counted(len(categories), 'categorical feature')}: {some(sizes)}",
         f"{len(classes)} classes in {target.name}: {some(classes)}",
@@ -39,6 +41,25 @@ def describe(samples: Samples, left_out: dict[str, str]) -> list[str]:
     return lines
 
 
+def shared_times_note(samples: Samples, time_name: str) -> list[str]:
+    timeline = samples.timeline()
+    if timeline is None or not timeline.simultaneous:
+        return []
+    n_tied = np.count_nonzero(timeline.times[1:] == timeline.times[:-1])
+    return [
+        f"samples that share their {time_name} with the one before: {n_tied:,}. They do not see "
+        "each other's labels; if they came one after another, set dataset.order=file"
+    ]
+
+
+def repeats_notes(repeats: Repeats) -> list[str]:
+    counts = {
+        "copies of earlier rows": np.count_nonzero(repeats.is_copy),
+        "rows that equal an earlier one, as chance would have it": repeats.n_honest,
+    }
+    return [f"{what}: {n:,}" for what, n in counts.items() if n]
+
+
 def left_out_text(left_out: dict[str, str]) -> str:
     return "left out: " + some((f"{name} ({why})" for name, why in left_out.items()), 40)
 
@@ -49,6 +70,21 @@ def unmatched_gaps(columns: list[Cells], reading: Reading) -> list[str]:
         for entry in reading.gaps or []
         if not any(_holds(cells, entry, reading) for cells in columns)
     ]
+
+
+def _with_unit(column: NumberColumn) -> str:
+    return f"{column.name} ({column.unit})" if column.unit else column.name
+
+
+def _span(samples: Samples) -> str:
+    """So that the user sees at once if the clock was misread."""
+    if samples.times is None or not samples.encoder.schema.has_clock:
+        return ""
+    first, last = np.nanmin(samples.times), np.nanmax(samples.times)
+    style = "%Y-%m-%d %H:%M" if np.any(samples.times % DAY > 0) else "%Y-%m-%d"
+    if 0 <= first <= last < 2 * DAY:  # times of day without a date
+        style = "%H:%M"
+    return f", from {moment_of(first):{style}} to {moment_of(last):{style}}"
 
 
 def _holds(cells: Cells, entry: str, reading: Reading) -> bool:

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from brstudy.errors import UserError
-from brstudy.tabular.fitting import is_named_like_an_id
+from brstudy.tabular.ids import is_named_like_an_id
 from brstudy.tabular.values import NUMBER_GAPS, looks_numeric
 
 _MAX_LEVELS = 4  # rows of names

@@ -1,188 +1,201 @@
-"""Puts a table's rows in time order, and finds its clock."""
+"""Puts a table's rows in time order."""
 
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Literal
 
 import numpy as np
 
 from brstudy.errors import UserError
 from brstudy.schema import Array
+from brstudy.streams.files.clocks import Columns, FileClock, possible_clocks
+from brstudy.streams.files.entities import Restart, find_restart, first_restart
+from brstudy.streams.files.repeats import whole_row_copies
+from brstudy.streams.files.roles import OrderWish, Roles
+from brstudy.streams.files.sequences import changes, groups_share_labels, held, rises
+from brstudy.support.command_line import setting
 from brstudy.support.words import listed
-from brstudy.tabular.cells import Cells
-from brstudy.tabular.columns import TimeColumn
-from brstudy.tabular.fitting import (
-    Reading,
-    is_dated,
-    is_named_like_a_clock,
-    is_named_like_an_id,
-    is_numeric,
-    time_readings,
-)
-from brstudy.tabular.raw import RawTable
-from brstudy.tabular.times import DAY, HOUR, is_repeated_hour
-from brstudy.tabular.values import BadCell
+from brstudy.tabular.ids import FEWEST_STEPS, is_counter, is_named_like_a_clock
+from brstudy.tabular.times import DAY
 
-Wish = Literal["time", "file"] | None  # dataset.order
-_MAX_CLOCK_CHANGES = 1000  # a column with more steps back is simply out of order
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
 @dataclass
-class Clock:
-    """A column of times, in the order of the file."""
-
-    index: int
-    column: TimeColumn
-    times: Array
-    is_guess: bool = False  # day and month could be swapped without changing the order
-
-    @property
-    def tells_the_date(self) -> bool:
-        return self.column.unit != "count" and bool(np.nanmax(self.times) >= 2 * DAY)
-
-
-@dataclass
 class Order:
-    clock: Clock | None = None
+    clock: FileClock | None = None
     rows: Array | slice = field(default_factory=lambda: slice(None))
     note: str = "in order"
 
+    @property
+    def keeps_the_file(self) -> bool:
+        return isinstance(self.rows, slice)
+
     def describe(self) -> str:
         if self.clock and self.clock.is_guess:
-            return f"{self.note}; dates read {_ORDER_WORDS[self.clock.column.order]}"
+            return f"{self.note}; dates read {_ORDER_WORDS[self.clock.clock.times[0].order]}"
         return self.note
 
 
-def named_order(table: RawTable, index: int, cells: Cells, reading: Reading, wish: Wish) -> Order:
-    with table.locating(cells):
-        clock = _read_clock(index, cells, reading, table.ends)
-    if np.isnan(clock.times).all():
-        raise UserError(f"The time column '{cells.name}' is empty.")
+def named_order(clock: FileClock, ends: list[int], wish: OrderWish) -> Order:
     if wish == "file":
         return Order(clock, note="the file's order is kept")
-    if found := _evident_order(clock, table.ends):
+    if found := _evident_order(clock, ends):
         return found
     if clock.is_guess:
         raise UserError(
-            f"The dates in '{cells.name}' can be read in several ways, which sort differently. "
+            f"The dates in '{clock.title}' can be read in several ways, which sort differently. "
             "Set dataset.date_order to dmy, mdy or ymd."
         )
     return Order(clock, np.argsort(held(clock.times), kind="stable"), "the rows were sorted by it")
 
 
-def found_order(table: RawTable, columns: dict[int, Cells], reading: Reading, wish: Wish) -> Order:
+def found_order(columns: Columns, roles: Roles) -> Order:
     """Without `dataset.time`, a column that rises or falls throughout is the clock."""
-    clocks = _candidates(table, columns, reading)
-    dated = [clock for clock in clocks if clock.tells_the_date]
-    orders = [order for clock in dated or clocks if (order := _evident_order(clock, table.ends))]
-    rising = [order for order in orders if isinstance(order.rows, slice)]
-    if wish == "file" or (rising and len(rising) == len(orders)):
-        return _as_it_stands(rising)
-    if dated and orders and not rising:
-        return orders[0]
-    if wish == "time" and len(dated) == 1:
-        return named_order(table, dated[0].index, columns[dated[0].index], reading, wish)
+    clocks = possible_clocks(columns)
+    if dated := [clock for clock in clocks if clock.tells_the_date]:
+        return _by_dates(dated, columns, roles)
+    return _without_dates(clocks, columns, roles.order)
 
-    names = [clock.column.name for clock in dated or [o.clock for o in orders if o.clock]]
-    if not names and wish is None:
-        return Order()
-    if not names:
+
+def _by_dates(clocks: list[FileClock], columns: Columns, roles: Roles) -> Order:
+    ends, wish = columns.table.ends, roles.order
+    orders = [order for clock in clocks if (order := _evident_order(clock, ends))]
+    rising = [order for order in orders if order.keeps_the_file]
+    if wish == "file":
+        return _finest(rising) if rising else Order()
+    if rising and len(rising) < len(orders):
+        names = dict.fromkeys(order.clock.title for order in orders if order.clock)
+        raise _disorder(f"Of {listed(names)}, one rises and another falls", clocks[0].clock.names)
+    if orders:
+        _refuse_other_clock(order := _finest(orders), clocks, columns)
+        return order
+
+    # A date with its time of day and the same date without are one choice.
+    choices = [clock for clock in clocks if not any(_extends(other, clock) for other in clocks)]
+    if wish == "time" and len(choices) == 1:
+        return named_order(choices[0], ends, wish)
+    for clock in choices:
+        if n_copies := _copies_out_of_order(clock, columns):
+            if roles.repeats:
+                return named_order(clock, ends, wish)
+            raise UserError(
+                f"The rows are not in the order of {clock.title}, because {n_copies:,} of them are "
+                "copies of earlier ones, as where two exports overlap. Leave them out with "
+                "dataset.repeats=drop, or sort them in with dataset.repeats=keep."
+            )
+        if restart := find_restart(clock.times, clock.numbers, columns):
+            raise _entity_order(restart, columns)
+    titles = " or of ".join(clock.title for clock in choices)
+    raise _disorder(f"The rows are not in the order of {titles}", choices[0].clock.names)
+
+
+def _without_dates(clocks: list[FileClock], columns: Columns, wish: OrderWish) -> Order:
+    """A rising number may be an id, so only its name or a time of day makes it the clock."""
+    rising = [clock for clock in clocks if rises(clock.times)]
+    named = [c for c in rising if not c.clock.is_count or is_named_like_a_clock(c.title)]
+    order = next((Order(clock) for clock in named if _orders_the_rows(clock, columns)), Order())
+    if wish == "file" or order.clock:
+        return order
+    if restart := first_restart(columns):
+        raise _entity_order(restart, columns)
+    falling = [clock for clock in clocks if rises(clock.times[::-1])]
+    if falling and not named:
+        problem = (
+            f"'{falling[0].title}' falls throughout, as in a file that starts with the newest row"
+        )
+        raise _disorder(problem, falling[0].clock.names)
+    if wish == "time":
         raise UserError("dataset.order=time needs a time column: set dataset.time=COLUMN.")
-    if rising:
-        problem = f"Of {listed(names)}, one rises and another falls"
-    elif dated:
-        problem = f"The rows are not in the order of {' or of '.join(names)}"
-    else:
-        problem = f"{listed(names)} falls throughout, as in a file that starts with the newest row"
-    raise UserError(
-        f"{problem}. Sort the rows with dataset.time=COLUMN, as in 'dataset.time={names[0]}', or "
-        "keep them as they are with dataset.order=file."
+    return order
+
+
+def _copies_out_of_order(clock: FileClock, columns: Columns) -> int:
+    """How many rows come a second time, if the others are in order."""
+    counters = [index for index, values in columns.numbers.items() if is_counter(values)]
+    others = [cells.codes for index, cells in columns.cells.items() if index not in counters]
+    is_copy = whole_row_copies([clock.times, columns.labels, *others])
+    times = clock.times[~is_copy]
+    return int(is_copy.sum()) if rises(times) or rises(times[::-1]) else 0
+
+
+def _orders_the_rows(clock: FileClock, columns: Columns) -> bool:
+    """A column with three years in it is too coarse, unless each year has its own labels."""
+    steps = changes(clock.times)
+    is_fine = int(np.count_nonzero(steps)) >= min(FEWEST_STEPS, len(steps) / 2)
+    return is_fine or groups_share_labels(steps, columns.labels)
+
+
+def _finest(orders: list[Order]) -> Order:
+    """The first, unless it holds dates and another column the same dates with their times."""
+    first = orders[0]
+    assert first.clock
+    for order in orders[1:] if first.clock.has_whole_days else []:
+        assert order.clock
+        if np.array_equal(order.clock.times // DAY * DAY, first.clock.times, equal_nan=True):
+            return first if order.clock.has_whole_days else order
+    return first
+
+
+def _extends(clock: FileClock, other: FileClock) -> bool:
+    return clock.numbers.keys() > other.numbers.keys()
+
+
+def _refuse_other_clock(order: Order, clocks: list[FileClock], columns: Columns) -> None:
+    """The day on which each shop opened may rise, while the rows' own dates start again."""
+    assert order.clock
+    stands_still = ~changes(order.clock.times)
+    for clock in clocks:
+        if clock.numbers.keys() & order.clock.numbers.keys():
+            continue
+        steps = np.diff(clock.times)
+        steps_back = -steps[steps < 0]
+        span = np.nanmax(clock.times) - np.nanmin(clock.times)
+        runs_on = np.count_nonzero(steps[stands_still] > 0) > 2 * len(steps_back)
+        starts_again = len(steps_back) > 0 and np.median(steps_back) > span / 4
+        if (
+            runs_on
+            and starts_again
+            and (found := find_restart(clock.times, clock.numbers, columns))
+        ):
+            raise _entity_order(found, columns)
+
+
+def _entity_order(restart: Restart, columns: Columns) -> UserError:
+    entity = listed(f"'{columns.name(index)}'" for index in restart.entity)
+    names = [columns.name(index) for index in restart.clock]
+    problem = (
+        f"The rows are not in time order: they run through {listed(names)} and start again for "
+        f"each {entity}, first in {columns.table.place(restart.row)}. A learner would know the "
+        "future from the rows above"
+    )
+    return _disorder(problem, names)
+
+
+def _disorder(problem: str, names: list[str]) -> UserError:
+    example = setting("dataset.time", names[0] if len(names) == 1 else names)
+    return UserError(
+        f"{problem}. Sort the rows with dataset.time=COLUMN, as in {example}, or keep them as "
+        "they are with dataset.order=file."
     )
 
 
-def held(times: Array) -> Array:
-    """For sorting. A gap takes the time before it, and so does an hour that the clocks repeated."""
-    known = np.flatnonzero(~np.isnan(times))
-    times = times[known[np.maximum(np.searchsorted(known, np.arange(len(times)), "right") - 1, 0)]]
-    steps_back = np.flatnonzero(np.diff(times) < 0)
-    if len(steps_back) > _MAX_CLOCK_CHANGES:
-        return times
-    days = times[steps_back] // DAY
-    for row in steps_back[np.count_nonzero(days[:, None] == days, axis=1) == 1]:
-        before, after = times[row], times[row + 1]
-        if before - after <= HOUR and is_repeated_hour(after):
-            stop = row + 1
-            while stop < len(times) and after <= times[stop] < before:
-                stop += 1
-            times[row + 1 : stop] = before
-    return times
-
-
-def _as_it_stands(rising: list[Order]) -> Order:
-    """A rising id is no clock."""
-    for order in rising:
-        column = order.clock.column if order.clock else None
-        if column and (column.unit != "count" or is_named_like_a_clock(column.name)):
-            return order
-    return Order()
-
-
-def _candidates(table: RawTable, columns: dict[int, Cells], reading: Reading) -> list[Clock]:
-    clocks = []
-    for index, cells in columns.items():
-        is_named = is_named_like_a_clock(cells.name) or is_named_like_an_id(cells.name)
-        if not (is_named if is_numeric(cells, reading) else is_dated(cells, reading)):
-            continue
-        try:
-            clock = _read_clock(index, cells, reading, table.ends)
-        except BadCell:
-            if is_numeric(cells, reading):
-                continue  # reading it as a feature names the cell
-            with table.locating(cells, "Correct it, or leave the column out with dataset.drop."):
-                raise
-        if clock.column.unit not in ("text", "count") and not is_named_like_a_clock(cells.name):
-            clock.column = TimeColumn(cells.name, unit="count")  # an id that resembles a date
-        known = clock.times[~np.isnan(clock.times)]
-        enough = 2 if clock.column.unit != "count" else 20
-        if len(known) >= max(enough, len(cells) / 2) and known.min() < known.max():
-            clocks.append(clock)
-    return clocks
-
-
-def _read_clock(index: int, cells: Cells, reading: Reading, ends: list[int]) -> Clock:
-    """Of the ways to read the dates, one that is in order; of those, the one that spans least."""
-    clocks = [Clock(index, *found) for found in time_readings(cells, reading)]
-    if len(clocks) == 1:
-        return clocks[0]
-    fitting = [clock for clock in clocks if _evident_order(clock, ends)] or clocks
-    fitting = [clock for clock in fitting if clock.column.order != "ymd"] or fitting
-    best = min(fitting, key=lambda clock: np.nanmax(clock.times) - np.nanmin(clock.times))
-    best.is_guess = len(fitting) > 1
-    return best
-
-
-def _evident_order(clock: Clock, ends: list[int]) -> Order | None:
+def _evident_order(clock: FileClock, ends: list[int]) -> Order | None:
     """If the file, or each of several files, runs one way in time."""
     times, rows = clock.times, np.arange(len(clock.times))
-    if _rises(times):
+    if rises(times):
         return Order(clock)
-    if _rises(times[::-1]):
+    if rises(times[::-1]):
         return Order(clock, rows[::-1], "newest first, so the file was read from its end")
     if len(ends) == 1 or not clock.tells_the_date:
         return None
     parts = []
     for start, stop in pairwise([0, *ends]):
         part = rows[start:stop]
-        if not _rises(times[part]):
+        if not rises(times[part]):
             part = part[::-1]
-        if not _rises(times[part]):
+        if not rises(times[part]):
             return None
         parts.append(part)
     rows = np.concatenate(parts)
     merged = rows[np.argsort(held(times[rows]), kind="stable")]
     return Order(clock, merged, "the files were put in order by it")
-
-
-def _rises(times: Array) -> bool:
-    return bool(np.isnan(times).all() or (np.diff(held(times)) >= 0).all())

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from brstudy.schema import BLOCK, NO_LABEL, Array
-from brstudy.streams.base import Batch
+from brstudy.streams.base import Batch, Timeline
 from brstudy.support.fingerprint import digest
 from brstudy.tabular.encoder import Encoder
 
@@ -19,6 +19,17 @@ class Samples:
     times: Array | None
     labels: Array
     label_times: Array | None
+    ties_are_ordered: bool = False  # rows that share a time came one after another
+    twins: Array | None = None  # as in `Repeats`, unless the user has said what to do with copies
+
+    def timeline(self) -> Timeline | None:
+        if self.times is None:
+            return None
+        labelled = self.labels != NO_LABEL
+        times = np.fmax.accumulate(np.nan_to_num(self.times, nan=-np.inf))[labelled]
+        label_times = None if self.label_times is None else self.label_times[labelled]
+        simultaneous = not self.ties_are_ordered and bool(np.any(times[1:] == times[:-1]))
+        return Timeline(times, label_times, simultaneous)
 
     def batch(self, rows: slice) -> Batch:
         labels = self.labels[rows].astype(np.int64)
@@ -64,13 +75,15 @@ class Samples:
             cells[listed] = places + 1
             categories.append(replace(column, vocabulary=column.vocabulary.only(present.tolist())))
             codes.append(cells)
-        head = Samples(
+        head = replace(
+            self,
             encoder=replace(self.encoder, categories=categories),
             numbers=[cells[:n_rows] for cells in self.numbers],
             codes=codes,
             times=None if self.times is None else self.times[:n_rows],
             labels=self.labels[:n_rows],
             label_times=None if self.label_times is None else self.label_times[:n_rows],
+            twins=None if self.twins is None else self.twins[:n_rows],
         )
         return head.in_canonical_order().knowing(head.labels != NO_LABEL)
 

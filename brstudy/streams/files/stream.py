@@ -5,20 +5,25 @@ import copy
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from annotated_types import Len
 
 from brstudy.errors import UserError
 from brstudy.schema import BLOCK, NO_LABEL, Array, Schema
-from brstudy.streams.base import Batch, Giveaway, Stream, Timeline
+from brstudy.streams.base import Batch, Copies, Giveaway, Stream, Timeline
 from brstudy.streams.files.formats import read_table
 from brstudy.streams.files.giveaways import find_giveaways
 from brstudy.streams.files.header import Layout
-from brstudy.streams.files.interpret import Interpretation, Roles
+from brstudy.streams.files.interpret import interpret
+from brstudy.streams.files.repeats import NO_TWIN
+from brstudy.streams.files.roles import Roles
 from brstudy.streams.files.samples import Samples
 from brstudy.streams.files.sources import data_files, matching_paths
+from brstudy.support.fingerprint import digest
+from brstudy.support.words import some
+from brstudy.tabular.columns import Label
 from brstudy.tabular.encoder import Encoder
 from brstudy.tabular.fitting import Reading
 from brstudy.tabular.raw import Key
@@ -39,7 +44,7 @@ class FileStream(Stream):
         self,
         path: str | None = None,
         target: Key | None = None,
-        time: Key | None = None,
+        time: Key | Annotated[list[Key], Len(1, 8)] | None = None,
         drop: list[Key] | None = None,
         categorical: list[Key] | None = None,
         keep: list[Key] | None = None,
@@ -54,6 +59,8 @@ class FileStream(Stream):
         date_order: DateOrder | None = None,
         bands: Annotated[list[float], Len(1, 999)] | None = None,
         member: str | None = None,
+        repeats: Literal["drop", "keep"] | None = None,
+        positive: Label | None = None,
     ) -> None:
         if not path:
             raise UserError("dataset=file needs dataset.path.")
@@ -64,7 +71,8 @@ class FileStream(Stream):
             raise UserError(f"dataset.encoding={encoding} is not a known encoding.") from None
         gap_words = None if gaps is None else [text_of(gap) for gap in gaps]
         reading = Reading(_DECIMALS.get(decimal), gap_words, merge_spellings, date_order)
-        named = [key for key in (target, time, label_time) if key is not None]
+        time_keys = time if isinstance(time, list) else [] if time is None else [time]
+        named = [key for key in (target, *time_keys, label_time) if key is not None]
         try:
             with data_files(paths, member) as sources:
                 layout = Layout(
@@ -72,7 +80,6 @@ class FileStream(Stream):
                     separator=separator and _SEPARATORS.get(separator, separator),
                     header=header,
                     decimal=reading.decimal,
-                    sheet=member if [each.path for each in sources] == paths else None,
                     target=target,
                     as_written=named + (categorical or []),
                 )
@@ -83,15 +90,14 @@ class FileStream(Stream):
                         f"Name dataset.target. The columns are: {', '.join(table.names)}."
                     )
                 lists = (bands or [], drop or [], categorical or [], keep or [])
-                found = Interpretation(
-                    table, Roles(target, time, label_time, order, *lists), reading
-                )
+                roles = Roles(target, time_keys, label_time, order, repeats, *lists)
+                samples, self._notes = interpret(table, roles, reading)
+            self._positive = _positive_label(samples, positive)
         except UserError as error:
             raise UserError(f"{self.file_name}: {error}") from None
-        self._notes = found.notes
-        if isinstance(found.samples.encoder.target.classes[0], str):  # the last word is no better
-            self.positive_class = None
-        self._take(found.samples)
+        if self._positive is not None:
+            self._notes.append(f"the positive class: {self._positive}")
+        self._take(samples)
 
     @property
     def schema(self) -> Schema:
@@ -103,7 +109,7 @@ class FileStream(Stream):
 
     @cached_property
     def content(self) -> str:
-        return self.samples.content()
+        return digest(self.samples.content(), self.positive_class)
 
     def batches(self, seed: int) -> Iterator[Batch]:
         for start in range(0, len(self.samples.labels), BLOCK):
@@ -115,14 +121,7 @@ class FileStream(Stream):
             yield batch.rows.features[labelled], batch.labels[labelled]
 
     def timeline(self) -> Timeline | None:
-        samples = self.samples
-        if samples.times is None:
-            return None
-        labelled = samples.labels != NO_LABEL
-        label_times = None if samples.label_times is None else samples.label_times[labelled]
-        return Timeline(
-            np.fmax.accumulate(np.nan_to_num(samples.times, nan=-np.inf))[labelled], label_times
-        )
+        return self.samples.timeline()
 
     def head(self, n_samples: int) -> "FileStream":
         if n_samples >= self.n_samples:
@@ -139,16 +138,56 @@ class FileStream(Stream):
         return [f"{self.file_name}:", *(f"  {line}" for line in self._notes)]
 
     def giveaways(self) -> list[Giveaway]:
-        return find_giveaways(self.samples)
+        samples, encoder = self.samples, self.samples.encoder
+        numbers = dict(zip((c.name for c in encoder.numbers), samples.numbers, strict=True))
+        codes = dict(zip((c.name for c in encoder.categories), samples.codes, strict=True))
+        return find_giveaways(numbers, codes, samples.labels)
+
+    def copies(self) -> Copies | None:
+        twins, labels = self.samples.twins, self.samples.labels
+        if twins is None:
+            return None
+        rows, labelled = np.flatnonzero(twins != NO_TWIN), labels != NO_LABEL
+        sample_of = np.cumsum(labelled) - 1
+        class_sizes = np.bincount(labels[labelled])
+        return Copies(sample_of[rows], sample_of[twins[rows]], labels[rows], class_sizes)
 
     def encoder(self) -> Encoder:
         return self.samples.encoder
 
     def _take(self, samples: Samples) -> None:
         self.samples, self.n_samples = samples, int(np.count_nonzero(samples.labels != NO_LABEL))
+        classes = samples.encoder.target.classes
+        is_known = len(classes) == 2 and self._positive in classes
+        self.positive_class = classes.index(self._positive) if is_known else 1
 
     def _with(self, samples: Samples) -> "FileStream":
         other = copy.copy(self)
         vars(other).pop("content", None)
         other._take(samples)
         return other
+
+
+def _positive_label(samples: Samples, wish: Label | None) -> Any:
+    """Of two classes: the user's, or the greater number, or the rarer word. None if there are more.
+
+    It is fixed on the whole file, so that tuning and scoring are about the same class.
+    """
+    target = samples.encoder.target
+    if len(target.classes) != 2:
+        if wish is not None:
+            raise UserError(
+                f"dataset.positive is for two classes, but '{target.name}' has "
+                f"{len(target.classes)}. With more, each class is scored against the rest."
+            )
+        return None
+    if wish is not None:
+        position = target.vocabulary.find(wish)
+        if position is None:
+            raise UserError(
+                f"dataset.positive={wish} is none of the classes: {some(target.classes)}."
+            )
+        return target.classes[position]
+    first, second = target.classes
+    is_rarer = np.count_nonzero(samples.labels == 0) < np.count_nonzero(samples.labels == 1)
+    return first if isinstance(first, str) and is_rarer else second

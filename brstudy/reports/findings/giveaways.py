@@ -1,0 +1,28 @@
+"""The warning that comes before all findings, if a column gives the label away."""
+
+from brstudy.reports.results import StudyResults
+from brstudy.streams.base import Giveaway
+from brstudy.support.command_line import setting
+
+MOST_NAMED = 5
+
+
+def giveaway_warnings(study: StudyResults) -> list[str]:
+    lines = []
+    for name, dataset in study.datasets.items():
+        if not (found := dataset.giveaways[:MOST_NAMED]):
+            continue
+        config = next(t.config for t in study.trials if t.dataset == name and t.config)
+        dropped = [*(config["dataset"].get("drop") or []), *(each.column for each in found)]
+        where = f" on {name}" if len(study.datasets) > 1 else ""
+        lines.append(
+            f"Check first{where}: one column nearly decides the label "
+            f"({'; '.join(map(_alone, found))}). If it is not known when the prediction is due, "
+            f"these scores are false: rerun with {setting('dataset.drop', dropped)}."
+        )
+    return lines
+
+
+def _alone(found: Giveaway) -> str:
+    text = f"'{found.column}' alone gives {found.accuracy:.1%}"
+    return text if found.auc is None else f"{text} accuracy and an AUC of {found.auc:.2f}"

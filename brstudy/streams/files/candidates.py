@@ -1,0 +1,151 @@
+"""Decides which of a table's columns become features, and reads them."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from brstudy.errors import UserError
+from brstudy.schema import GAP_CODE, Array
+from brstudy.streams.files.clocks import Columns
+from brstudy.streams.files.notes import left_out_text
+from brstudy.streams.files.roles import Roles
+from brstudy.tabular import fitting, ids
+from brstudy.tabular.cells import Cells
+from brstudy.tabular.clock_fitting import is_dated
+from brstudy.tabular.columns import CategoryColumn, NumberColumn
+from brstudy.tabular.fitting import Reading
+from brstudy.tabular.raw import Key, RawTable, find_name, name_key
+
+_NOT_A_NUMBER = "Correct it, list it in dataset.gaps, or list the column in dataset.categorical."
+
+
+@dataclass
+class Features:
+    """Each column with what it has read, in the order of the stream."""
+
+    numbers: list[tuple[NumberColumn, Array]] = field(default_factory=list)
+    categories: list[tuple[CategoryColumn, Array]] = field(default_factory=list)
+
+
+class Candidates:
+    """All columns but the target, by their position, until they are `left_out`."""
+
+    def __init__(self, table: RawTable, roles: Roles, reading: Reading, target: int) -> None:
+        self.table, self.target = table, target
+        self.cells = [Cells(*column) for column in zip(table.names, table.columns, strict=True)]
+        self.as_categories = self._find(roles.categorical, "dataset.categorical")
+        self.kept = self.as_categories | self._find(roles.keep, "dataset.keep")
+        self.left_out = self._unusable(roles)  # and why
+
+        usable = {i: cells for i, cells in enumerate(self.cells) if i not in self.left_out}
+        units = {index: fitting.unit_of(cells, reading) for index, cells in usable.items()}
+        self._units = {index: unit for index, unit in units.items() if unit is not None}
+        self._decimals = {
+            index: fitting.shown_decimal(usable[index], unit) for index, unit in self._units.items()
+        }
+        sparse = self.cells if table.sparse_keys else []
+        self.reading = replace(
+            reading,
+            files_decimal=fitting.common_decimal([table.decimal, *self._decimals.values()]),
+            dots_may_group=table.dots_may_group,
+            optional={cells.name for cells in sparse if cells.array.null_count},
+        )
+        self._numbers: dict[int, tuple[NumberColumn, Array]] = {}
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        """Why a column is left out, by its name."""
+        return {self.table.names[index]: why for index, why in sorted(self.left_out.items())}
+
+    def columns(self, labels: Array) -> Columns:
+        """For the search for a clock. A column that the user calls categorical is none."""
+        cells = self._remaining()
+        bare = [i for i in cells if self._is_numeric(i) and not self._units[i]]
+        numbers = {index: self._read_numbers(index)[1] for index in bare}
+        return Columns(self.table, self.reading, cells, numbers, labels, self.as_categories)
+
+    def features(self, rows: Array | slice) -> Features:
+        """Of the columns that remain, with the `rows` in this order."""
+        found = Features()
+        for index in self._remaining():
+            if self._is_numeric(index):
+                self._add_number(index, rows, found)
+            else:
+                self._add_category(index, rows, found)
+        if not found.numbers and not found.categories:
+            raise UserError(f"No column is left to learn from. {left_out_text(self.reasons)}")
+        keys = [name_key(name) for name in self.table.names]
+        if len(set(keys)) < len(keys):  # a saved model finds its columns by name
+            for column, _ in (*found.numbers, *found.categories):
+                find_name(self.table.names, column.name)
+        return found
+
+    def _find(self, keys: list[Key], setting: str) -> set[int]:
+        return {self.table.find(key, setting) for key in keys}
+
+    def _unusable(self, roles: Roles) -> dict[int, str]:
+        dropped = self._find(roles.drop, "dataset.drop") - {self.target}
+        reasons = dict.fromkeys(sorted(dropped), "dropped")
+        for index, column in enumerate(self.table.columns):
+            if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+                if index == self.target:
+                    raise UserError(
+                        f"The target '{self.table.names[index]}' holds no single values."
+                    )
+                reasons.setdefault(index, "not single values")
+        return reasons
+
+    def _remaining(self) -> dict[int, Cells]:
+        spoken_for = {*self.left_out, self.target}
+        return {i: cells for i, cells in enumerate(self.cells) if i not in spoken_for}
+
+    def _is_numeric(self, index: int) -> bool:
+        is_nominal = index in self.as_categories or index in self.table.categorical
+        return index in self._units and not is_nominal
+
+    def _read_numbers(self, index: int) -> tuple[NumberColumn, Array]:
+        """In the order of the file."""
+        if index not in self._numbers:
+            cells, unit = self.cells[index], self._units[index]
+            with self.table.locating(cells):
+                column = fitting.fit_number(cells, self.reading, self._decimals[index], unit)
+            with self.table.locating(cells, _NOT_A_NUMBER):
+                self._numbers[index] = column, column.read_all(cells)
+        return self._numbers[index]
+
+    def _add_number(self, index: int, rows: Array | slice, found: Features) -> None:
+        column, values = self._read_numbers(index)
+        del self._numbers[index]  # or a sorted file would be held twice
+        values, is_kept = values[rows], index in self.kept
+        lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+        if np.isnan(lowest):
+            self.left_out[index] = "empty"
+        elif lowest == highest and np.isnan(values).any():  # a mark that is there or not
+            self._add_category(index, rows, found)
+        elif lowest == highest:
+            self.left_out[index] = "constant"
+        elif not is_kept and ids.is_row_number(column.name, values):
+            self.left_out[index] = "a row number or timestamp"
+        elif not is_kept and not column.unit and ids.is_numeric_id(column.name, values):
+            self.left_out[index] = "a number that behaves as an id"
+        else:
+            found.numbers.append((column, values))
+
+    def _add_category(self, index: int, rows: Array | slice, found: Features) -> None:
+        cells = self.cells[index]
+        if index not in self.kept and is_dated(cells, self.reading):
+            self.left_out[index] = "a timestamp"
+            return
+        if index not in self.kept and ids.is_text_id(cells):
+            self.left_out[index] = f"an id or free text, with {cells.n_distinct:,} different values"
+            return
+        with self.table.locating(cells):
+            column = fitting.fit_category(cells, self.reading)
+            codes = column.read_all(cells)[rows]
+        if (codes == GAP_CODE).all():
+            self.left_out[index] = "empty"
+        elif (codes == codes[0]).all():
+            self.left_out[index] = "constant"
+        else:
+            found.categories.append((column, codes))

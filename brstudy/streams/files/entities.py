@@ -1,0 +1,109 @@
+"""Notices a file that runs entity after entity: all of one shop's days, then all of the next's.
+
+Such a file has a column that rises and starts again, and a column or a pair whose value changes
+just there and never comes back.
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from brstudy.schema import Array
+from brstudy.streams.files.clocks import Columns
+from brstudy.streams.files.sequences import changes
+from brstudy.tabular.clock_fitting import is_year, month_numbers
+from brstudy.tabular.ids import FEWEST_STEPS
+
+_N_LOOKED_AT = 500  # first rows, which rule most columns out
+_MOST_TRIED = 10  # columns that rise and start again, and likewise those that change with one
+_MOST_PER_TIME = 1440  # rows; a column that stands still for longer sorts them, and is no clock
+# How many values the parts of a calendar have. They start again in a file that is in order too.
+_WITHIN_A_YEAR = {4, 12, 52, 53, 365, 366}
+_WITHIN_A_MONTH = {7, 24, 28, 29, 30, 31, 48, 60, 96, 144, 288, 1440}
+
+
+@dataclass
+class Restart:
+    """Columns are given by their position."""
+
+    clock: list[int]
+    entity: list[int]
+    row: int  # the first with which the clock starts again
+
+
+def first_restart(columns: Columns) -> Restart | None:
+    """For a file without dates, in which any column of numbers may count the time."""
+    rising = [i for i, values in columns.numbers.items() if _runs_one_way(values[:_N_LOOKED_AT])]
+    for index in rising[:_MOST_TRIED]:
+        restart = find_restart(columns.numbers[index], [index], columns)
+        if restart is None or _is_part_of_a_calendar(restart, columns):
+            continue
+        years = [i for i in restart.entity if i in columns.numbers and is_year(columns.numbers[i])]
+        if others := [i for i in restart.entity if i not in years]:
+            return Restart([*years, index], others, restart.row)
+    return None
+
+
+def find_restart(times: Array, clock: Collection[int], columns: Columns) -> Restart | None:
+    """`times` are those of the columns `clock`. They may also fall and start again."""
+    steps = np.diff(times)
+    is_forward, is_back = sorted([steps > 0, steps < 0], key=np.count_nonzero, reverse=True)
+    n_forward, n_back = np.count_nonzero(is_forward), np.count_nonzero(is_back)
+    if n_back == 0 or n_forward < max(1.9 * n_back, FEWEST_STEPS, len(times) / _MOST_PER_TIME):
+        return None
+
+    keys = _changing_at(is_back, (i for i in columns.cells if i not in clock), columns)
+    for entity in (*combinations(keys, 1), *combinations(keys, 2)):
+        is_new = np.logical_or.reduce([changes(keys[index]) for index in entity])
+        firsts = np.concatenate([[0], np.flatnonzero(is_new) + 1])
+        n_distinct = len(np.unique([keys[index][firsts] for index in entity], axis=1).T)
+        explains_them = np.count_nonzero(is_back & is_new) >= 0.9 * n_back
+        if explains_them and n_distinct >= 0.9 * len(firsts):
+            return Restart(list(clock), list(entity), int(np.argmax(is_back & is_new)) + 1)
+    return None
+
+
+def _runs_one_way(values: Array) -> bool:
+    steps = np.diff(values)
+    fewer, more = sorted([np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)])
+    return bool(more > 0 and more >= 1.9 * fewer)
+
+
+def _changing_at(is_back: Array, indices: Iterable[int], columns: Columns) -> dict[int, Array]:
+    """The columns of names or whole numbers that change mostly where the time goes back."""
+    found: dict[int, Array] = {}
+    for index in indices:
+        if index in columns.numbers and index not in columns.whole_numbers:
+            continue
+        values = columns.numbers[index] if index in columns.numbers else columns.cells[index].codes
+        is_new = changes(values)
+        n_changes = np.count_nonzero(is_new)
+        # Some entities begin after the one above them has ended.
+        if 0 < n_changes <= len(values) / 2.5 and (is_new & is_back).sum() >= 0.4 * n_changes:
+            found[index] = values
+        if len(found) == _MOST_TRIED:
+            break
+    return found
+
+
+def _is_part_of_a_calendar(restart: Restart, columns: Columns) -> bool:
+    """Whether it could be the hour of a numbered day, or the month of a numbered year."""
+    values = columns.numbers[restart.clock[0]]
+    values = np.unique(values[~np.isnan(values)])
+    outer = [columns.numbers.get(index) for index in restart.entity]
+    outer = [
+        month_numbers(columns.cells[index]) if numbers is None else numbers
+        for index, numbers in zip(restart.entity, outer, strict=True)
+    ]
+    if any(numbers is None for numbers in outer):
+        return False
+    are_daytime_hours = values[0] >= 5 and values[-1] <= 24
+    if len(values) in _WITHIN_A_MONTH or are_daytime_hours:
+        return True
+    years = outer[0]
+    assert years is not None
+    are_few = bool(np.count_nonzero(changes(years)) < 5)
+    are_years = len(outer) == 1 and not np.any(np.diff(years) < 0) and (is_year(years) or are_few)
+    return len(values) in _WITHIN_A_YEAR and are_years

@@ -1,0 +1,193 @@
+"""Finds rows that are copies of earlier ones, as after a join or where two exports overlap.
+
+A learner that has seen a row's twin knows its label. Rows also repeat honestly where few different
+ones are possible, so a repeat is a copy only if chance does not explain it. Then either the rows
+are too varied to meet by chance, or a long stretch of them comes again in the same order.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from brstudy.schema import Array
+from brstudy.streams.files.sequences import chance_of_differing, changes
+
+NO_TWIN = -1
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+_N_SAMPLED = 2000  # rows, for the chance that two are equal
+_FIRST_COLUMNS = 6  # of most files tell all rows apart
+_SHORTEST_STRETCH = 32
+_SMALL_POOL = 0.25  # of the rows are different ones, if they are drawn from a few again and again
+_COMMON = 20  # times the usual number of copies, at which a row is a state such as "switched off"
+
+
+@dataclass(frozen=True)
+class Repeats:
+    twins: Array  # per row: the earlier row that it is a copy of, or NO_TWIN
+    n_honest: int = 0  # other rows that equal an earlier one
+
+    @property
+    def is_copy(self) -> Array:
+        return self.twins != NO_TWIN
+
+
+def find_repeats(columns: Sequence[Array], times: Array | None, labels: Array) -> Repeats:
+    """`columns` are the features. An id that differs does not make a row a new one."""
+    twins = np.full(len(labels), NO_TWIN)
+    if not columns or _are_distinct(_keys(columns[:_FIRST_COLUMNS])):
+        return Repeats(twins)
+    rows = _Rows(columns, _keys(columns), labels)
+    if times is None:
+        twins = rows.copies()
+        return Repeats(twins, _n_repeats(rows.twins) - _n_repeats(twins))
+
+    timed = _Rows([*columns, times], _mixed(rows.keys, times), labels)
+    twins = timed.copies()
+    n_honest = _n_repeats(timed.twins) - _n_repeats(twins)
+    return Repeats(np.where(twins == NO_TWIN, rows.copies_at_other_times(), twins), n_honest)
+
+
+def whole_row_copies(columns: Sequence[Array]) -> Array:
+    """Per row, whether it equals an earlier one, by chance or not."""
+    return _first_equal(_keys(columns)) != NO_TWIN
+
+
+class _Rows:
+    def __init__(self, columns: Sequence[Array], keys: Array, labels: Array) -> None:
+        self.columns, self.keys, self.labels = columns, keys, labels
+        self.alike = _first_equal(keys)  # in their features
+        self.twins = self.alike  # and in their labels too
+        if (self.alike != NO_TWIN).any():
+            self.twins = _first_equal(_mixed(keys, labels))
+
+    def copies(self) -> Array:
+        if (self.twins == NO_TWIN).all():
+            return self.twins
+        twins = self._without_common_rows()
+        if self._are_beyond_chance(twins):
+            is_drawn = np.mean(self.twins == NO_TWIN) < _SMALL_POOL
+            if not is_drawn or self._share_in_place(twins) >= 0.5:
+                return twins
+        return self._repeated_stretches()
+
+    def copies_at_other_times(self) -> Array:
+        """A customer may come back unchanged, and a sensor may stand still along with its label."""
+        twins = self._without_common_rows()
+        if self._are_beyond_chance(twins) and self._share_in_place(twins) >= 0.5:
+            originals = self.labels[twins == NO_TWIN]
+            is_sticky = changes(originals).mean() < chance_of_differing(self.labels) / 3
+            if not is_sticky:
+                return twins
+            return np.where(np.r_[True, changes(self.keys)], twins, NO_TWIN)
+        return np.full(len(twins), NO_TWIN)
+
+    def _without_common_rows(self) -> Array:
+        firsts = np.where(self.twins == NO_TWIN, np.arange(len(self.twins)), self.twins)
+        counts = np.bincount(firsts)
+        is_common = counts > _COMMON * np.median(counts[counts > 0])
+        return np.where(is_common[firsts], NO_TWIN, self.twins)
+
+    def _are_beyond_chance(self, twins: Array) -> bool:
+        n_repeats = _n_repeats(twins)
+        if n_repeats == 0 or not self._agree(self.alike):
+            return False
+        n_pairs = len(twins) ** 2 / 2
+        return n_repeats > 5 * n_pairs * self._chance_of_meeting()
+
+    def _agree(self, alike: Array) -> bool:
+        """Copies have their twin's label, whereas rows that meet by chance often have another."""
+        rows = np.flatnonzero(alike != NO_TWIN)
+        differing = np.mean(self.labels[rows] != self.labels[alike[rows]])
+        return bool(differing <= chance_of_differing(self.labels) / 10)
+
+    def _chance_of_meeting(self) -> float:
+        """That two rows are equal, were the columns independent, or else their two halves."""
+        sample = np.random.default_rng(0).choice(
+            len(self.keys), min(len(self.keys), _N_SAMPLED), False
+        )
+        by_column = math.prod(_share_of_equal_pairs(column[sample]) for column in self.columns)
+        originals = sample[self.alike[sample] == NO_TWIN]
+        sampled = [column[originals] for column in self.columns]
+        middle = len(sampled) // 2
+        if middle == 0:
+            return by_column
+        halves = (_keys(sampled[:middle]), _keys(sampled[middle:]))
+        return max(by_column, math.prod(map(_share_of_equal_pairs, halves)))
+
+    def _share_in_place(self, twins: Array) -> float:
+        """Of the repeats, those that follow their twin or carry on a repeated stretch."""
+        rows = np.flatnonzero(twins != NO_TWIN)
+        follow_it = self.keys[rows - 1] == self.keys[rows]
+        carry_on = self.keys[rows - 1] == self.keys[twins[rows] - 1]
+        return float(np.mean(follow_it | carry_on))
+
+    def _repeated_stretches(self) -> Array:
+        """A row that stands still counts once, or any two long pauses would be alike."""
+        twins = np.full(len(self.keys), NO_TWIN)
+        is_first = np.r_[True, changes(self.keys)]
+        firsts = np.flatnonzero(is_first)
+        if len(firsts) < 2 * _SHORTEST_STRETCH:
+            return twins
+        stretches, length = self.keys[firsts], 1
+        while length < _SHORTEST_STRETCH:
+            stretches = _mixed(stretches[:-length], stretches[length:])
+            length *= 2
+        earlier = _first_equal(stretches)
+        starts = np.flatnonzero(earlier != NO_TWIN)
+        is_periodic = len(starts) > (1 - _SMALL_POOL) * len(stretches)
+        if len(starts) == 0 or is_periodic:
+            return twins
+
+        shifts = np.zeros(len(firsts), np.int64)  # per run of equal rows: how far back its twin is
+        for offset in range(length):
+            shifts[starts + offset] = firsts[starts] - firsts[earlier[starts]]
+        shifts = shifts[np.cumsum(is_first) - 1]
+        rows = np.flatnonzero(shifts)
+        rows = rows[self.keys[rows] == self.keys[rows - shifts[rows]]]
+        twins[rows] = rows - shifts[rows]
+        if not self._agree(twins):
+            return np.full(len(twins), NO_TWIN)
+        return np.where(self.labels[twins] == self.labels, twins, NO_TWIN)
+
+
+def _n_repeats(twins: Array) -> int:
+    return int(np.count_nonzero(twins != NO_TWIN))
+
+
+def _keys(columns: Sequence[Array]) -> Array:
+    """One number per row, which is the same for equal rows and all but never for others."""
+    keys = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        keys = _mixed(keys, column)
+    return keys
+
+
+def _mixed(keys: Array, values: Array) -> Array:
+    if values.dtype.kind == "f":
+        values = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)  # -0.0 is 0.0
+    mixed = keys * _MIX
+    mixed ^= mixed >> np.uint64(29)
+    mixed += values.astype(np.uint64, copy=False)
+    mixed ^= mixed >> np.uint64(32)
+    return mixed
+
+
+def _are_distinct(keys: Array) -> bool:
+    return bool(changes(np.sort(keys)).all())
+
+
+def _first_equal(keys: Array) -> Array:
+    """Per row, the first row that has its key, or NO_TWIN if that is the row itself."""
+    if _are_distinct(keys):
+        return np.full(len(keys), NO_TWIN)
+    codes, _ = pd.factorize(keys)  # numbered in the order in which they first appear
+    is_first = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
+    return np.where(is_first, NO_TWIN, np.flatnonzero(is_first)[codes])
+
+
+def _share_of_equal_pairs(values: Array) -> float:
+    counts = np.unique(values, return_counts=True)[1]
+    return float((counts * (counts - 1)).sum() / max(len(values) * (len(values) - 1), 1))

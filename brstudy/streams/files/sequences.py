@@ -1,0 +1,77 @@
+"""What a column does from row to row: whether it rises, and whether the labels change with it."""
+
+import numpy as np
+
+from brstudy.schema import NO_LABEL, Array
+from brstudy.tabular.times import DAY, HOUR, is_repeated_hour
+
+_MAX_CLOCK_CHANGES = 1000  # a column with more steps back is simply out of order
+_FEWEST_CHANGES = 10
+_NOISE = 4.0  # standard errors
+
+
+def rises(times: Array) -> bool:
+    """Whether it never falls, apart from gaps and from an hour that the clocks repeated."""
+    return bool(np.isnan(times).all() or (np.diff(held(times)) >= 0).all())
+
+
+def held(times: Array) -> Array:
+    """For sorting. A gap takes the time before it, and so does an hour that the clocks repeated."""
+    is_known = ~np.isnan(times)
+    if not is_known.all():
+        latest_known = np.maximum(np.cumsum(is_known) - 1, 0)
+        times = times[is_known][latest_known]
+    steps_back = np.flatnonzero(np.diff(times) < 0)
+    if not 0 < len(steps_back) <= _MAX_CLOCK_CHANGES:
+        return times
+    times = times.copy()
+    days = times[steps_back] // DAY
+    is_alone = np.count_nonzero(days[:, None] == days, axis=1) == 1  # clocks change once a day
+    for row in steps_back[is_alone].tolist():
+        before, after = times[row], times[row + 1]
+        if before - after <= HOUR and is_repeated_hour(after):
+            stop = row + 1
+            while stop < len(times) and after <= times[stop] < before:
+                stop += 1
+            times[row + 1 : stop] = before
+    return times
+
+
+def steadiness(steps: Array) -> float:
+    """The share of the steps that go the usual way: a half for noise, and one for a clock.
+
+    It is zero if there are too few to tell.
+    """
+    n_up, n_down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return max(n_up, n_down) / (n_up + n_down) if n_up + n_down >= _FEWEST_CHANGES else 0.0
+
+
+def changes(values: Array) -> Array:
+    """For each row after the first, whether it differs from the one before. Gaps are all alike."""
+    differs = values[1:] != values[:-1]
+    if values.dtype.kind == "f":
+        is_gap = np.isnan(values)
+        differs &= ~(is_gap[1:] & is_gap[:-1])
+    return differs
+
+
+def chance_of_differing(labels: Array) -> float:
+    """Of two labels that are drawn at random."""
+    counts = np.bincount(labels[labels != NO_LABEL])
+    return 1 - float(np.square(counts / counts.sum()).sum())
+
+
+def groups_share_labels(group_changes: Array, labels: Array) -> bool:
+    """Whether the label changes clearly more often between groups of rows than within them.
+
+    So it does where twenty shops share each day's weather, and not over the hours of a day.
+    """
+    are_labelled = (labels[1:] != NO_LABEL) & (labels[:-1] != NO_LABEL)
+    label_changes, is_between = changes(labels)[are_labelled], group_changes[are_labelled]
+    between, within = label_changes[is_between], label_changes[~is_between]
+    if min(len(between), len(within)) < _FEWEST_CHANGES:
+        return False
+    overall = label_changes.mean()
+    error = np.sqrt(overall * (1 - overall) * (1 / len(between) + 1 / len(within)))
+    is_drawn_anew = between.mean() >= chance_of_differing(labels) / 3
+    return bool(is_drawn_anew and between.mean() - within.mean() > _NOISE * error)

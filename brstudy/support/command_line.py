@@ -1,0 +1,25 @@
+"""Writes settings so that the user can paste them into a command."""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+
+def setting(key: str, value: str | int | Sequence[str | int]) -> str:
+    """With the quotes that a shell needs."""
+    text = quoted(value) if isinstance(value, str | int) else quoted_list(value)
+    return shlex.quote(f"{key}={text}")
+
+
+def quoted(value: str | int) -> str:
+    """As a value, or an item of a list, in Hydra's syntax."""
+    if isinstance(value, int):
+        return str(value)
+    is_word = re.fullmatch(r"[A-Za-z_][\w./-]*", value, re.ASCII)
+    if is_word and value.lower() not in ("null", "true", "false", "inf", "nan"):
+        return value
+    return '"' + value.replace('"', '\\"').replace("${", "\\${") + '"'
+
+
+def quoted_list(values: Sequence[str | int]) -> str:
+    return f"[{','.join(map(quoted, values))}]"

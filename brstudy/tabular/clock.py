@@ -1,0 +1,261 @@
+"""The rows' clock: one column of times, or several columns that give the time together.
+
+A file may have gaps in its clock. A row that is sent to a model may not, and its time must be
+written so that it cannot mean another time than it would have in the file.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import date, time
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from brstudy.errors import UserError
+from brstudy.schema import Array
+from brstudy.tabular import numeric_times
+from brstudy.tabular.cells import Cells
+from brstudy.tabular.columns import Column, NumberColumn
+from brstudy.tabular.months import month_number
+from brstudy.tabular.text_times import parse_in_bulk
+from brstudy.tabular.times import (
+    ABSOLUTE_TIME,
+    DATE,
+    DAY,
+    HOUR,
+    LOCAL_TIME,
+    MINUTE,
+    OFFSET,
+    DateOrder,
+    Form,
+    Time,
+    parse_time,
+    time_of,
+    with_other_season,
+)
+from brstudy.tabular.values import NUMBER_GAPS, BadCell, looks_numeric, text_of
+
+# `digits` is 20240131 or 202401311430, `serial` a spreadsheet's days, and `count` any other number.
+TimeUnit = Literal["text", "digits", "epoch", "serial", "count"]
+_EXAMPLES: dict[TimeUnit, float] = {"epoch": 1_706_711_400, "serial": 45_322, "count": 0}
+
+
+@dataclass(frozen=True)
+class ClockColumn(Column):
+    @cached_property
+    def _as_numbers(self) -> NumberColumn:
+        return NumberColumn(self.name, self.gaps, self.decimal)
+
+    def _is_gap(self, value: Any) -> bool:
+        return text_of(value).lower() in NUMBER_GAPS or value in self.declared_gaps
+
+
+@dataclass(frozen=True)
+class TimeColumn(ClockColumn):
+    """Gives seconds since 1970, or plain numbers if the `unit` is `count`. A gap is NaN."""
+
+    unit: TimeUnit = "text"
+    order: DateOrder = "ymd"
+    forms: list[Form] = field(default_factory=list)  # the file's; if none is known, any will do
+
+    def read(self, value: Any) -> float:
+        seconds, form = self.parse(value)
+        if form in self.forms or not self.forms or math.isnan(seconds):
+            return seconds
+        if form == LOCAL_TIME and self.forms == [DATE]:
+            return seconds // DAY * DAY
+        if any(_is_other_season(form, own) for own in self.forms):
+            return seconds
+        fix = f"Write it as in '{self.example}'."
+        raise BadCell(value, _difference(form, self.forms[-1]), fix)
+
+    def parse(self, value: Any) -> Time:
+        """In whichever form it comes."""
+        if isinstance(value, np.datetime64):
+            value = pd.Timestamp(value)
+        if isinstance(value, date) and value is not pd.NaT:
+            return time_of(value)
+        if isinstance(value, time):
+            value = value.isoformat()
+        if self._is_gap(value):
+            return Time(math.nan, DATE)
+        text = text_of(value)
+        if self.unit != "text" and looks_numeric(text):
+            found = self._from_number(self._as_numbers.read(value))
+        else:
+            found = parse_time(text, self.order)
+        if math.isnan(found.seconds):
+            raise BadCell(value, "is not a time", f"Write it as in '{self.example}'.")
+        return found
+
+    def parse_all(self, cells: Cells) -> tuple[Array, set[Form]]:
+        """A file's times, and the forms among them."""
+        if self.unit != "text":
+            numbers = self._as_numbers.read_all(cells)
+            known = numbers[~np.isnan(numbers)]
+            extremes = [known.min(), known.max()] if len(known) else []
+            return self.from_numbers(numbers), {self._from_number(each).form for each in extremes}
+
+        seconds, forms = parse_in_bulk(cells, self.order)
+        rest = np.flatnonzero(np.isnan(seconds))
+        if self.gaps:
+            rest = np.arange(len(seconds))
+        if len(rest):
+            others = cells.take(rest)
+            times = [self.parse(value) for value in others.distinct]
+            seconds[rest] = np.array([each.seconds for each in times])[others.codes]
+            forms |= {each.form for each in times if not math.isnan(each.seconds)}
+        return seconds, forms
+
+    def from_numbers(self, numbers: Array) -> Array:
+        """NaN for a number that is no time in this unit."""
+        match self.unit:
+            case "digits":
+                return numeric_times.from_digits(numbers, self.order)
+            case "epoch":
+                return numeric_times.from_epochs(numbers)
+            case "serial":
+                return numeric_times.from_serials(numbers)
+        return numbers
+
+    @property
+    def example(self) -> Any:
+        form = self.forms[-1] if self.forms else LOCAL_TIME
+        if self.unit == "digits":
+            day = {"ymd": 20240131, "dmy": 31012024, "mdy": 1312024}[self.order]
+            return day * 10**4 + 1430 if form.has_time else day
+        if self.unit != "text":
+            return _EXAMPLES[self.unit]
+        zone = "+00:00" if form.zone == OFFSET else f" {form.zone}"
+        day_text = "2024-01-31" if form.has_date else ""
+        time_text = f"14:30:00{zone}" if form.has_time else ""
+        return f"{day_text} {time_text}".strip()
+
+    def _from_number(self, number: float) -> Time:
+        if self.unit == "epoch":
+            return Time(numeric_times.from_epoch(number), ABSOLUTE_TIME)
+        is_date = self.unit == "digits" and not numeric_times.has_time_of_day(number)
+        return Time(float(self.from_numbers(np.array(number))), DATE if is_date else LOCAL_TIME)
+
+
+@dataclass(frozen=True)
+class TimePart(ClockColumn):
+    """A year, a month, a time of day written as 1430, or a number of equal `steps`."""
+
+    role: Literal["year", "month", "hhmm", "steps"] = "steps"
+    first: float = 0
+    last: float = 0
+    step: float = 1  # in seconds, or in the clock's count
+
+    def read(self, value: Any) -> float:
+        """Its number, or NaN for a gap."""
+        if self._is_gap(value):
+            return math.nan
+        text = text_of(value)
+        is_name = self.role == "month" and not looks_numeric(text)
+        number = month_number(text) if is_name else self._as_numbers.read(value)
+        if number is None or not self.first <= number <= self.last:
+            raise BadCell(value, f"does not lie between {self.first:g} and {self.last:g}")
+        return number
+
+    def read_all(self, cells: Cells) -> Array:
+        return np.array([self.read(value) for value in cells.distinct], np.float64)[cells.codes]
+
+    def seconds(self, numbers: Array) -> Array:
+        """From the start of the longer period that it is a part of."""
+        if self.role == "hhmm":
+            return numbers // 100 * HOUR + numbers % 100 * MINUTE
+        return (numbers - self.first) * self.step
+
+    @property
+    def example(self) -> Any:
+        return 2024 if self.role == "year" else int(self.first)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The time is the sum of its `times`, such as a date and a time of day, and of its `parts`."""
+
+    times: list[TimeColumn]
+    parts: list[TimePart] = field(default_factory=list)
+    required: bool = True  # if not, a time that is missing or cannot be read is a gap
+    simultaneous: bool = False  # rows that share a time do not see each other's labels
+
+    @cached_property
+    def columns(self) -> list[TimeColumn | TimePart]:
+        return [*self.times, *self.parts]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def is_count(self) -> bool:
+        """Whether it only orders the rows, and knows nothing of hours and days."""
+        has_year = any(part.role == "year" for part in self.parts)
+        return not has_year and all(column.unit == "count" for column in self.times)
+
+    @property
+    def example(self) -> dict[str, Any]:
+        return {column.name: column.example for column in self.columns}
+
+    def read(self, cell_of: Callable[[str], Any]) -> float:
+        """The time of one row, whose cells come by their column's name."""
+        try:
+            numbers = {column.name: _filled(column, cell_of) for column in self.columns}
+        except UserError:
+            if self.required:
+                raise
+            return math.nan
+        if not self.parts:
+            return sum(numbers.values())
+        return float(self.total({name: np.array(number) for name, number in numbers.items()}))
+
+    def total(self, numbers: Mapping[str, Array]) -> Array:
+        """From what each column has read, by its name."""
+        summands = [numbers[column.name] for column in self.times]
+        calendar = {}
+        for part in self.parts:
+            if part.role in ("year", "month"):
+                calendar[part.role] = numbers[part.name]
+            else:
+                summands.append(part.seconds(numbers[part.name]))
+        if calendar:
+            month = calendar.get("month", 1)
+            summands.append(numeric_times.from_calendar(calendar["year"], month, 1))
+        return sum(summands[1:], summands[0])
+
+
+def _filled(column: TimeColumn | TimePart, cell_of: Callable[[str], Any]) -> float:
+    try:
+        number = column.read(cell_of(column.name))
+    except BadCell as error:
+        raise UserError(f"In column '{column.name}', {error}") from None
+    if math.isnan(number):
+        raise UserError(
+            f"A row has no '{column.name}'. This model reads the clock, so give every row its "
+            f"time, as in '{column.example}'."
+        )
+    return number
+
+
+def _is_other_season(form: Form, own: Form) -> bool:
+    """A file from the winter says CET, and a row from the summer CEST."""
+    if form._replace(zone=own.zone) != own or own.zone in ("", OFFSET):
+        return False
+    return form.zone in with_other_season(own.zone)
+
+
+def _difference(form: Form, own: Form) -> str:
+    if form.has_date != own.has_date:
+        return "has a date, unlike the file's times" if form.has_date else "has no date"
+    if own.has_time and not form.has_time:
+        return "has no time of day"
+    if not own.zone:
+        return "has a time zone, but that of the file's times is not known"
+    if not form.zone:
+        return "has no time zone, unlike the file's times"
+    return "gives its time zone in another way than the file's times"

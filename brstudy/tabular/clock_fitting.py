@@ -1,0 +1,222 @@
+"""Decides how the columns of a clock are read."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from brstudy.errors import UserError
+from brstudy.schema import Array
+from brstudy.support.words import listed
+from brstudy.tabular.cells import Cells
+from brstudy.tabular.clock import TimeColumn, TimePart, TimeUnit
+from brstudy.tabular.columns import NumberColumn
+from brstudy.tabular.fitting import Reading, evenly, holds_for_most, is_numeric
+from brstudy.tabular.months import month_number
+from brstudy.tabular.numeric_times import FIRST_YEAR, LAST_YEAR
+from brstudy.tabular.text_times import iso_times
+from brstudy.tabular.times import (
+    DATE,
+    DAY,
+    HOUR,
+    LOCAL_TIME,
+    MINUTE,
+    DateOrder,
+    Form,
+    parse_time,
+    with_other_season,
+)
+from brstudy.tabular.values import GAPS, BadCell, text_of
+
+_N_TRIED = 50  # cells that may rule out a reading before the whole column is read in it
+_DATE_ORDERS: list[DateOrder] = ["ymd", "dmy", "mdy"]
+_NUMERIC_READINGS: list[tuple[TimeUnit, DateOrder]] = [
+    ("digits", "ymd"),
+    ("digits", "dmy"),
+    ("digits", "mdy"),
+    ("epoch", "ymd"),
+    ("serial", "ymd"),
+]
+
+
+@dataclass
+class TimeReading:
+    """One way to read a column, with the times that it gives."""
+
+    column: TimeColumn
+    times: Array
+
+
+def is_dated(cells: Cells, reading: Reading) -> bool:
+    """Whether it is typed as times, or most of its text is dates or times of day."""
+
+    def is_time(text: str) -> bool:
+        return any(not math.isnan(parse_time(text, order).seconds) for order in _DATE_ORDERS)
+
+    if cells.holds_text:
+        return holds_for_most(is_time, cells, reading)
+    return pa.types.is_timestamp(cells.array.type) or pa.types.is_date(cells.array.type)
+
+
+def time_readings(cells: Cells, reading: Reading) -> list[TimeReading]:
+    """Each different way in which all cells can be read."""
+    plain = TimeColumn(cells.name, reading.gaps or [], reading.any_decimal)
+    if is_numeric(cells, reading):
+        numbers = NumberColumn(plain.name, plain.gaps, plain.decimal).read_all(cells)
+        dated = numeric_readings(cells, numbers, reading)
+        return dated or [TimeReading(replace(plain, unit="count"), numbers)]
+    if not reading.gaps and (found := iso_times(cells)):
+        return [_with_forms(replace(plain, order=reading.date_order or "ymd"), cells, *found)]
+
+    readings: list[TimeReading] = []
+    errors: list[BadCell] = []
+    for order in [reading.date_order] if reading.date_order else _DATE_ORDERS:
+        column = replace(plain, order=order)
+        try:
+            for text in evenly(list(cells.sample), _N_TRIED):  # a wrong order fails early
+                column.parse(text)
+            times, forms = column.parse_all(cells)
+        except BadCell as error:
+            errors.append(error)
+            continue
+        if not any(np.array_equal(times, other.times, equal_nan=True) for other in readings):
+            readings.append(_with_forms(column, cells, times, forms))
+    if not readings:
+        raise max(errors, key=lambda error: cells.first_row(error.value))
+    return readings
+
+
+def numeric_readings(cells: Cells, numbers: Array, reading: Reading) -> list[TimeReading]:
+    """The ways in which every number is a date. They all have the first unit that fits."""
+    known = numbers[~np.isnan(numbers)]
+    readings: list[TimeReading] = []
+    for unit, order in _NUMERIC_READINGS if len(known) else []:
+        if readings and (unit != "digits" or readings[0].column.order == "ymd"):
+            break
+        if order != "ymd" and reading.date_order not in (None, order):
+            continue
+        column = TimeColumn(cells.name, reading.gaps or [], reading.any_decimal, False, unit, order)
+        if np.isnan(column.from_numbers(known[:_N_TRIED])).any():
+            continue
+        times, forms = column.parse_all(cells)
+        if np.count_nonzero(~np.isnan(times)) == len(known):
+            readings.append(_with_forms(column, cells, times, forms))
+    return readings
+
+
+def _with_forms(column: TimeColumn, cells: Cells, times: Array, forms: set[Form]) -> TimeReading:
+    if forms <= {DATE, LOCAL_TIME} and not np.any(times % DAY > 0):
+        forms = {DATE}
+    zones = {form.zone for form in forms if form.has_time}
+    if len(zones) > 1 and not zones <= with_other_season(max(zones)):
+        _refuse_zones(column, cells)
+    return TimeReading(replace(column, forms=sorted(forms)), times)
+
+
+def _refuse_zones(column: TimeColumn, cells: Cells) -> None:
+    """An abbreviation is no offset: CST is used in Chicago, in Havana and in Beijing."""
+    examples: dict[str, object] = {}
+    for value in cells.distinct:
+        if (form := column.parse(value).form).has_time:
+            examples.setdefault(form.zone, value)
+    first, *others = examples
+    other = next((zone for zone in others if zone not in with_other_season(first)), others[-1])
+    problem = f"is not in the time zone of '{examples[first]}'"
+    fix = "Write all times in one zone, or each with its offset, as in 14:30-08:00."
+    raise BadCell(examples[other], problem, fix)
+
+
+def month_numbers(cells: Cells) -> Array | None:
+    """Per row, if the column holds nothing but the names of months."""
+    if not cells.holds_text or cells.n_distinct > 40:
+        return None
+    texts = [text_of(value) for value in cells.distinct]
+    numbers = [math.nan if text.lower() in GAPS else month_number(text) for text in texts]
+    return None if None in numbers else np.array(numbers, np.float64)[cells.codes]
+
+
+def is_year(numbers: Array) -> bool:
+    return lies_within(numbers, FIRST_YEAR, LAST_YEAR)
+
+
+def lies_within(numbers: Array, first: float, last: float) -> bool:
+    """Whether all are whole numbers in that range."""
+    known = numbers[~np.isnan(numbers)]
+    if len(known) == 0 or known.min() < first or known.max() > last:
+        return False
+    return bool((known == np.floor(known)).all())
+
+
+def fit_parts(columns: dict[str, Array], reading: Reading, follow_a_date: bool) -> list[TimePart]:
+    """The columns run from the longest period to the shortest, or from the day to the year."""
+    names = list(columns)
+    if not follow_a_date:
+        names = _year_first(columns)
+    period: float | None = DAY if follow_a_date else None
+    parts = []
+    for name in names:
+        plain = TimePart(name, reading.gaps or [], reading.any_decimal)
+        if period is None and not is_year(columns[name]):
+            return _counting_parts(columns, reading)
+        part = _part_of(period, plain, columns[name])
+        parts.append(part)
+        period = part.step
+    return parts
+
+
+_YEAR, _MONTH, _WEEK = 366 * DAY, 31 * DAY, 7 * DAY
+# What may follow each period: its first and last number, and the length of a step.
+_SHORTER: dict[float, list[tuple[int, int, float]]] = {
+    _YEAR: [(1, 12, _MONTH), (1, 53, _WEEK), (0, 52, _WEEK), (1, 366, DAY)],
+    _MONTH: [(1, 31, DAY)],
+    _WEEK: [(0, 6, DAY), (1, 7, DAY)],
+    DAY: [(0, 24, HOUR)],
+    HOUR: [(0, 59, MINUTE)],
+    MINUTE: [(0, 60, 1)],
+}
+
+
+def _part_of(period: float | None, plain: TimePart, numbers: Array) -> TimePart:
+    if period is None:
+        return replace(plain, role="year", first=FIRST_YEAR, last=LAST_YEAR, step=_YEAR)
+    for first, last, step in _SHORTER.get(period, []):
+        if lies_within(numbers, first, last):
+            part = replace(plain, first=first, last=last, step=step)
+            return replace(part, role="month") if step == _MONTH else part
+    lowest, highest = np.nanmin(numbers), np.nanmax(numbers)
+    is_hhmm = lies_within(numbers, 0, 2400) and highest >= 100 and not np.any(numbers % 100 >= 60)
+    if period == DAY and is_hhmm:
+        return replace(plain, role="hhmm", last=2400, step=MINUTE)
+    if period == _MONTH:
+        raise UserError(f"'{plain.name}' follows a month in dataset.time, but is not its day.")
+    # Such as the 48 half hours of a day.
+    step = period / (highest - lowest + 1)
+    return replace(plain, first=float(lowest), last=float(highest), step=float(step))
+
+
+def _year_first(columns: dict[str, Array]) -> list[str]:
+    names = list(columns)
+    place = next((i for i, name in enumerate(names[:3]) if is_year(columns[name])), 0)
+    date = names[: place + 1][::-1]
+    if place == 2 and not lies_within(columns[date[1]], 1, 12):  # month, day, year
+        date[1:] = date[:0:-1]
+    return date + names[place + 1 :]
+
+
+def _counting_parts(columns: dict[str, Array], reading: Reading) -> list[TimePart]:
+    """Numbers that are compared from left to right, as the digits of a number are."""
+    parts: list[TimePart] = []
+    step = 1.0
+    for name, numbers in reversed(columns.items()):
+        first, last = float(np.nanmin(numbers)), float(np.nanmax(numbers))
+        is_last = not parts
+        if not (is_last or lies_within(numbers, first, last)):
+            raise UserError(
+                f"dataset.time: {listed(columns)} are neither a date and its parts nor whole "
+                "numbers to sort by."
+            )
+        gaps, decimal = reading.gaps or [], reading.any_decimal
+        parts.insert(0, TimePart(name, gaps, decimal, False, "steps", first, last, step))
+        step *= last - first + 1
+    return parts

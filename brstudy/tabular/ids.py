@@ -1,0 +1,83 @@
+"""Tells the columns that name or count the rows from those that describe them.
+
+Their contents decide. An English name settles only what the contents leave open.
+"""
+
+import math
+import re
+
+import numpy as np
+
+from brstudy.schema import Array
+from brstudy.tabular.cells import Cells
+
+ID_SHARE = 0.9  # of the rows: text with more different values than this is an id
+FEWEST_STEPS = 20  # in one direction, which chance would not give
+FEWEST_IDS = 100
+_N_SAMPLED = 200
+_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|index|idx|row|seq)_*$|^unnamed)|[a-z]I[dD]$|^__index")
+_CLOCK = re.compile(r"(?i)time|date|(^|_)ts$|epoch|^day$|^year$|_at$")
+
+
+def is_named_like_a_clock(name: str) -> bool:
+    return bool(_CLOCK.search(name))
+
+
+def is_named_like_an_id(name: str) -> bool:
+    return bool(_ID.search(name))
+
+
+def is_text_id(cells: Cells) -> bool:
+    return cells.n_distinct > max(20, ID_SHARE * cells.n_filled)
+
+
+def are_whole(values: Array) -> bool:
+    """Gaps aside. Most columns that are not show it in their first rows."""
+    return not any((part > np.floor(part)).any() for part in (values[:_N_SAMPLED], values))
+
+
+def is_row_number(name: str, values: Array) -> bool:
+    """A counter or a clock, which would only teach a learner how far the file has run."""
+    is_clock = is_named_like_a_clock(name)
+    if not (is_clock or are_whole(values)):
+        return False
+    steps = np.diff(values[~np.isnan(values)])
+    if is_clock and (steps >= 0).all():
+        return True
+    counts = len(steps) >= FEWEST_STEPS and ((steps > 0).all() or (steps < 0).all())
+    return bool(counts and are_whole(values))
+
+
+def is_counter(values: Array) -> bool:
+    """Whether it mostly goes on by one equal step, as a row number or a day of the year does."""
+    steps = np.diff(values[: 50 * _N_SAMPLED])
+    steps = steps[np.abs(steps) > 0]
+    if len(steps) < FEWEST_STEPS:
+        return False
+    return bool(np.mean(steps == np.median(steps)) > 0.9)
+
+
+def is_numeric_id(name: str, values: Array) -> bool:
+    """Whether its numbers were handed out one after another, and not measured.
+
+    Where measurements lie so densely that most have a neighbour at a distance of one, chance
+    makes many of them equal. Ids are equal far less often.
+    """
+    if not are_whole(values):
+        return False
+    known = np.sort(values[~np.isnan(values)])
+    distances = np.diff(known)
+    n_repeats = np.count_nonzero(distances == 0)
+    n_distinct = len(known) - n_repeats
+    if is_named_like_an_id(name) and n_distinct > max(len(known) / 2, FEWEST_IDS):
+        return True
+    if is_named_like_an_id(name) and n_repeats == 0:
+        return True
+    if n_distinct < FEWEST_IDS or is_counter(values):
+        return False
+    # Were the numbers drawn at random, this share of those in their range would have come.
+    density = np.count_nonzero(distances == 1) / n_distinct
+    if density == 0:
+        return False
+    n_expected = n_distinct * (-math.log1p(-density) / density - 1)
+    return bool(n_expected >= FEWEST_STEPS and n_repeats < n_expected / 3)

@@ -1,0 +1,38 @@
+"""The names of the months, in the languages that tables are commonly written in."""
+
+from functools import cache
+
+from brstudy.tabular.values import spelling_key
+
+# No name means one month in one of these and another month in another.
+_LANGUAGES = (
+    *("en_GB", "de", "de_AT", "fr", "es", "it", "pt", "nl", "sv", "da", "nb", "fi", "pl", "cs"),
+    *("ro", "hu", "tr", "ru", "uk", "el", "id", "ca"),
+)
+_ENGLISH = (
+    *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
+    *("october", "november", "december"),
+)
+_COMMON = {name[:n]: month for month, name in enumerate(_ENGLISH, 1) for n in (3, len(name))}
+_COMMON["mrz"] = 3  # as Windows writes it in German
+
+
+def month_number(word: str) -> int | None:
+    """From 1, or None if the word names no month."""
+    key = spelling_key(word)
+    return _COMMON.get(key) or _all_names().get(key)
+
+
+@cache
+def _all_names() -> dict[str, int]:
+    """They take a fifth of a second to load, so the English ones are tried first."""
+    from babel.dates import get_month_names
+
+    return {
+        spelling_key(name): month
+        for language in _LANGUAGES
+        for width in ("wide", "abbreviated")
+        for context in ("format", "stand-alone")
+        for month, name in get_month_names(width, context, language).items()
+        if not name[0].isdigit()
+    }
