@@ -4,7 +4,7 @@ import numpy as np
 
 from brstudy.errors import UserError
 from brstudy.schema import NO_LABEL, Array
-from brstudy.streams.files.clocks import Columns
+from brstudy.streams.files.clocks import STEADY, Columns
 from brstudy.streams.files.sequences import (
     chance_of_differing,
     changes,
@@ -42,8 +42,8 @@ def refuse_sorted_labels(labels: Array, ends: list[int], target: str) -> None:
 def grouping_column(columns: Columns) -> tuple[int, Array] | None:
     """A column whose rows belong together, as those of one day do, and each row's group.
 
-    It is a rising count that stands still for a while, or any column with whose changes the label
-    is drawn anew.
+    It is a rising count that stands still for a while, or a column with whose changes the label
+    is drawn anew, and which runs on and does not go back and forth.
     """
     found = []
     for index, cells in columns.cells.items():
@@ -53,9 +53,14 @@ def grouping_column(columns: Columns) -> tuple[int, Array] | None:
             continue
         values = cells.codes if values is None else values
         is_new = changes(values)
-        if is_new.mean() > 0.75 or len(np.unique(values[1:][is_new])) < FEWEST_STEPS:
+        if is_new.mean() > 0.75:
             continue
-        counts = index in columns.whole_numbers and steadiness(np.diff(values)) == 1
+        group_values = values[1:][is_new]
+        n_distinct = len(np.unique(group_values))
+        steady = steadiness(np.diff(group_values))
+        if n_distinct < FEWEST_STEPS or (steady < STEADY and n_distinct < 0.9 * len(group_values)):
+            continue  # it is a state that comes and goes
+        counts = index in columns.whole_numbers and steady == 1
         if counts or groups_share_labels(is_new, columns.labels):
             found.append((np.count_nonzero(is_new), index, is_new))
     if not found:

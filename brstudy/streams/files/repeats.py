@@ -21,6 +21,7 @@ _N_SAMPLED = 2000  # rows, for the chance that two are equal
 _FIRST_COLUMNS = 6  # of most files tell all rows apart
 _SHORTEST_STRETCH = 32
 _SMALL_POOL = 0.25  # of the rows are different ones, if they are drawn from a few again and again
+_LIKELIER = 1000  # times, by their values, at which the rows that repeat are of a kind that does
 _COMMON = 20  # times the usual number of copies, at which a row is a state such as "switched off"
 
 
@@ -68,8 +69,10 @@ class _Rows:
             return self.twins
         twins = self._without_common_rows()
         if self._are_beyond_chance(twins):
+            if self._share_in_place(twins) >= 0.5:
+                return twins
             is_drawn = np.mean(self.twins == NO_TWIN) < _SMALL_POOL
-            if not is_drawn or self._share_in_place(twins) >= 0.5:
+            if not is_drawn and not self._are_the_likely_rows(twins):
                 return twins
         return self._repeated_stretches()
 
@@ -116,6 +119,17 @@ class _Rows:
             return by_column
         halves = (_keys(sampled[:middle]), _keys(sampled[middle:]))
         return max(by_column, math.prod(map(_share_of_equal_pairs, halves)))
+
+    def _are_the_likely_rows(self, twins: Array) -> bool:
+        """Rows made of usual values meet more often than the rest. An export copies any row."""
+        originals = np.flatnonzero(self.twins == NO_TWIN)
+        log_chances = np.zeros(len(originals))
+        for column in self.columns:
+            codes, _ = pd.factorize(column[originals], use_na_sentinel=False)
+            log_chances += np.log(np.bincount(codes))[codes]
+        repeated = log_chances[np.isin(originals, twins)]
+        noise = 3 * log_chances.std() / math.sqrt(len(repeated))
+        return bool(repeated.mean() - log_chances.mean() > max(math.log(_LIKELIER), noise))
 
     def _share_in_place(self, twins: Array) -> float:
         """Of the repeats, those that follow their twin or carry on a repeated stretch."""
