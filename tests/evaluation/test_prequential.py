@@ -74,6 +74,21 @@ def test_a_label_is_learnt_just_after_a_later_sample_is_predicted(tmp_path, dela
         if LABELLED[row]:
             samples.append(row + 0.5)
             expected += [-samples[-1 - delay]] if len(samples) > delay else []
+    assert notes_of(stream_of(tmp_path, order="file"), Protocol(label_delay=delay)) == expected
+
+
+@pytest.mark.parametrize("delay", [0, 1, 48])
+def test_a_label_also_waits_for_the_last_sample_of_its_time(tmp_path, delay):
+    samples = FRAME[LABELLED]
+    last_of_its_time = samples.reset_index().groupby("due")["index"].transform("max")
+    waiting, n_predicted, expected = [], 0, []
+    for row in FRAME.index:
+        expected.append(row + 0.5)
+        if LABELLED[row]:
+            waiting.append((row, n_predicted + delay, last_of_its_time[n_predicted]))
+            while waiting and waiting[0][1] <= n_predicted and waiting[0][2] <= row:
+                expected.append(-(waiting.pop(0)[0] + 0.5))
+            n_predicted += 1
     assert notes_of(stream_of(tmp_path), Protocol(label_delay=delay)) == expected
 
 

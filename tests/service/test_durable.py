@@ -45,7 +45,7 @@ def test_a_restart_applies_only_what_followed_the_last_checkpoint(folder, monkey
         serve(durable, range(first, first + 50))
         durable._saving.result()
     durable.ask(ROWS[:3], ["a", "b", "c"])
-    durable.tell(["c", "a"], ["frost", "ok"])
+    durable.tell(["c", "a"], ["frost", "ok"], new_classes=True)
     assert len(list(durable.journal.requests_after(200, 200))) == 2
     assert brstudy.load_model(folder.model)._contents.waiting.n_told == 200
     assert same_state(OnlineModel(DurableModel(folder).model), OnlineModel(durable.model))

@@ -78,7 +78,8 @@ def test_a_killed_service_ends_as_an_undisturbed_one_and_reports_and_exports(pro
     metrics, standings = live.data.metrics, pd.read_csv("reports/choose/standings.csv")
     assert live.info.status == "FINISHED" and metrics["n_drifts"] == status["n_drifts"]
     assert metrics["accuracy"] == metrics["recent/accuracy"] == status["accuracy"]
-    assert metrics["study/accuracy"] == pytest.approx(standings["mean"][0])
+    assert metrics["study/accuracy"] == pytest.approx(standings["accuracy"][0])
+    assert metrics["study/log_loss"] == pytest.approx(standings["mean"][0])
 
     seen = pd.read_parquet("seen.parquet")
     assert list(seen["distance"]) == list(LATER["distance"]) and seen["asked_at"].is_unique

@@ -54,13 +54,14 @@ def test_a_replay_gives_the_studys_probabilities_across_a_save_and_a_load(name, 
 
 
 @pytest.mark.parametrize("name", ["abr", "br", "no_change"])
-def test_asking_and_telling_at_once_is_learning(name, flights):
+def test_learning_is_asking_the_rows_of_each_time_and_then_telling_them(name, flights):
     frame, stream = flights[0].dropna(subset="status"), flights[1]
     one, other = (online_model(config(name), stream, features="history") for _ in range(2))
     one.learn(frame, frame["status"])
-    for row in frame.to_dict("records"):
-        other.ask(row, "latest")
-        other.tell("latest", row["status"])
+    assert frame["due"].duplicated().any()
+    for _, rows in frame.groupby("due"):
+        other.ask(rows, rows.index)
+        other.tell(rows.index, rows["status"])
     assert one.predict_proba(frame).equals(other.predict_proba(frame))
 
 
@@ -71,7 +72,8 @@ def test_asking_and_telling_at_once_is_learning(name, flights):
         ("tell", (["1"], ["late"]), "these ids: '1'"),
         ("tell", ([1, 2, 1], ["late"] * 3), "These ids are repeated: 1"),
         ("tell", ([1, 2], ["late", None]), "is a gap"),
-        ("tell", ([1, 77], ["diverted", "late"]), "77"),
+        ("tell", ([1, 2], ["late", "ltae"]), "'ltae' is none of the classes.*new_classes=True"),
+        ("tell", (["late", "late"], [1, 2]), "'1' is none of the classes"),
         ("tell", ([1, 2], ["late"]), "1 labels came with 2 ids"),
         ("ask", (2, ["new", 3]), "already waiting for a label: 3"),
         ("ask", (2, ["a", "a"]), "repeated: 'a'"),
@@ -99,7 +101,7 @@ def test_the_oldest_rows_expire_and_are_counted(model, flights, tmp_path):
         model.tell([3, 2], ["late", "late"])
     with pytest.raises(UserError, match="13 rows are more than may wait"):
         model.ask(flights[0][:13], range(20, 33))
-    model.tell([14, 3], ["late", "diverted"])
+    model.tell([14, 3], ["late", "diverted"], new_classes=True)
     assert model.n_waiting == 10 and list(model.ask(flights[0][:1], [3]))[-1] == "diverted"
 
 

@@ -88,7 +88,7 @@ def test_a_class_that_first_appears_in_service_is_learnt(name, tmp_path):
     model, frame = trained_on_events(name, tmp_path)
     later = events_frame(4000, seed=1)[2000:]
     later.loc[later["temp"] < 17, "state"] = "frost"
-    model.learn(later[:1500], later["state"][:1500])
+    model.learn(later[:1500], later["state"][:1500], new_classes=True)
     model.save(tmp_path)
     model = brstudy.load_model(tmp_path)
     assert model.classes == ["fault", "ok", "frost"]
@@ -100,5 +100,5 @@ def test_a_learner_that_cannot_add_a_class_says_so_and_loses_nothing(tmp_path):
     model, frame = trained_on_events("br", tmp_path)
     before = model.predict_proba(frame)
     with pytest.raises(UserError, match="BR cannot learn a new class"):
-        model.learn(frame[:2], ["ok", "frost"])
+        model.learn(frame[:2], ["ok", "frost"], new_classes=True)
     assert model.predict_proba(frame).equals(before)

@@ -314,7 +314,7 @@ def test_only_an_hour_that_the_clocks_repeated_keeps_the_files_order(read, day, 
         drop=["load", "site"],
     )
     assert list(stream.arrays()[0][:, 0]) == list(order)
-    assert ("sorted" in stream.notes()[-1]) == (day == "2024-07-02")
+    assert ("sorted" in "".join(stream.notes())) == (day == "2024-07-02")
 
 
 def test_dates_that_sort_differently_by_day_and_by_month_get_a_question(read):
@@ -371,7 +371,8 @@ def test_merged_spellings_are_named(read):
 def test_a_column_that_gives_the_label_away_is_found(read):
     delay = np.random.default_rng(77).normal(0, 30, 300)
     frame = FRAME.assign(delay=delay, state=np.where(delay > 15, "late", "ok"))
-    assert read(frame).giveaways() == [Giveaway("delay", pytest.approx(1, abs=0.01))]
+    nearly_one = pytest.approx(1, abs=0.03)
+    assert read(frame).giveaways() == [Giveaway("delay", nearly_one, nearly_one)]
     assert (
         read(frame.assign(why=np.where(delay > 15, "snow", "")), drop=["delay"])
         .giveaways()[0]

@@ -8,7 +8,7 @@ from brstudy.learners.base import Inputs
 from brstudy.reports.figures.curves import draw_accuracy, label_samples, lines_data
 from brstudy.reports.figures.style import Plot, palette, panels
 from brstudy.reports.findings.decisions import forecasts
-from brstudy.reports.findings.drift_causes import drift_onsets, largest_drifts, watcher
+from brstudy.reports.findings.drift_causes import drifts_behind, largest_drifts, watcher
 from brstudy.reports.findings.standings import Contest, contests
 from brstudy.reports.results import StudyResults
 
@@ -82,6 +82,6 @@ def _draw_alarms(ax: Axes, contest: Contest) -> None:
     ax.vlines(
         alarms, 0, 0.04, transform=where, color="black", linewidth=0.7, label=f"{name}'s alarms"
     )
-    for number, drift in enumerate(largest_drifts(contest, drift_onsets(contest, alarms)), 1):
+    for number, drift in enumerate(largest_drifts(contest, drifts_behind(contest, alarms)), 1):
         ax.axvline(drift.onset, color="0.6", linewidth=0.7, zorder=0)
         ax.text(drift.onset, 0.06, f" {number}", transform=where, fontweight="bold")

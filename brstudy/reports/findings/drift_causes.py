@@ -38,20 +38,19 @@ def watcher(contest: Contest) -> tuple[str, list[int]] | None:
     return None
 
 
-def drift_onsets(contest: Contest, alarms: list[int]) -> list[int]:
-    """Where the changes began that raised the alarms."""
-    errors, labels = _errors(contest), contest.trace["label"].to_numpy()
-    return onsets(alarms, errors, labels, _profile(contest), _span(contest))
+def drifts_behind(contest: Contest, alarms: list[int]) -> list[Drift]:
+    """One for each alarm."""
+    errors, labels, span = _errors(contest), contest.trace["label"].to_numpy(), _span(contest)
+    starts = onsets(alarms, errors, labels, _profile(contest), span)
+    return [_drift(errors, *each, span) for each in zip(starts, alarms, strict=True)]
 
 
-def largest_drifts(contest: Contest, starts: list[int]) -> list[Drift]:
+def largest_drifts(contest: Contest, drifts: list[Drift]) -> list[Drift]:
     """In the order of time. Changes that begin close together count as one."""
-    errors, span = _errors(contest), _span(contest)
-    drifts = [
-        _drift(errors, onset, span) for onset in starts if span // 2 < onset < len(errors) - 1
-    ]
+    span = _span(contest)
+    comparable = [drift for drift in drifts if span // 2 < drift.onset < contest.n_samples - 1]
     chosen: list[Drift] = []
-    for drift in sorted(drifts, key=lambda drift: -drift.extra_errors):
+    for drift in sorted(comparable, key=lambda drift: -drift.extra_errors):
         if len(chosen) < N_EXPLAINED and all(abs(drift.onset - c.onset) > span for c in chosen):
             chosen.append(drift)
     return sorted(chosen, key=lambda drift: drift.onset)
@@ -63,16 +62,17 @@ def drift_findings(contest: Contest) -> list[str]:
     name, alarms = found
     if not alarms:
         return [f"{name} found no drift."]
-    starts = drift_onsets(contest, alarms)
+    drifts = drifts_behind(contest, alarms)
     if len(alarms) <= MAX_LISTED:
-        lines = [f"{name} found drift near sample {listed(f'{s + 1:,}' for s in starts)}."]
+        places = listed(f"{drift.onset + 1:,}" for drift in drifts)
+        lines = [f"{name} found drift near sample {places}."]
     else:
         lines = [
             f"The stream drifts often: {name} raised {len(alarms):,} alarms between "
             f"samples {alarms[0] + 1:,} and {alarms[-1] + 1:,}."
         ]
     profile = _profile(contest)
-    for number, drift in enumerate(largest_drifts(contest, starts), 1):
+    for number, drift in enumerate(largest_drifts(contest, drifts), 1):
         lines.append(
             f"Drift {number}, {_when(drift, profile)}: {_moves(contest, drift, profile)}. "
             + _cost(contest, drift)
@@ -93,9 +93,10 @@ def _profile(contest: Contest) -> Profile | None:
     return read_profile(contest.study.experiment, contest.study.trials[contest.ranked[0]].stream)
 
 
-def _drift(errors: Array, onset: int, span: int) -> Drift:
+def _drift(errors: Array, onset: int, alarm: int, span: int) -> Drift:
     before, after = slice(max(onset - span, 0), onset), slice(onset, min(onset + span, len(errors)))
-    excess = np.concatenate([[0], np.cumsum(errors[after] - errors[before].mean())])
+    level = errors[before].mean() if onset else 0.0
+    excess = np.concatenate([[0], np.cumsum(errors[onset : alarm + span] - level)])
     length = int(np.argmax(excess))
     return Drift(onset, before, after, slice(onset, onset + length), excess[length])
 
@@ -132,8 +133,12 @@ def _column_moves(drift: Drift, profile: Profile, least: float) -> list[str]:
         if abs(new - old) > least * profile.deviations[name] > 0:
             style = ".0%" if name in profile.indicators else ".4g"
             text = f"{name} went from {old:{style}} to {new:{style}}"
-            moves.append((abs(new - old) / profile.deviations[name], text))
-    return [text for _, text in sorted(moves, reverse=True)]
+            column = name.partition(" = ")[0] if name in profile.indicators else name
+            moves.append((round(abs(new - old) / profile.deviations[name], 3), new, column, text))
+    by_column: dict[str, str] = {}  # of a column's categories, the one that moved most speaks
+    for _, _, column, text in sorted(moves, reverse=True):
+        by_column.setdefault(column, text)
+    return list(by_column.values())
 
 
 def _class_moves(contest: Contest, drift: Drift, least: float) -> list[str]:
