@@ -129,6 +129,26 @@ def events_frame(n=400, seed=0):
     return frame.assign(state=np.where(hot, "fault", "ok"))
 
 
+def shops_frame(n_days=90, n_shops=12, seed=0):
+    """Generated, in time order: all shops share each day's coin toss, which nothing predicts."""
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "day": np.repeat(pd.date_range("2023-11-20", periods=n_days), n_shops),
+            "shop": np.tile([f"s{number}" for number in range(n_shops)], n_days),
+            "temp": rng.normal(15, 5, n_days * n_shops).round(2),
+            "state": np.repeat(rng.choice(["busy", "calm"], n_days), n_shops),
+        }
+    )
+
+
+def tosses_frame(n=1000, seed=0):
+    """Generated: noise, with a coin toss as its label."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(n, 4)).round(3), columns=list("abcd"))
+    return frame.assign(state=rng.choice(["won", "lost"], n))
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]

@@ -14,6 +14,7 @@ from brstudy.errors import UserError
 from brstudy.service import durable as durable_module
 from brstudy.service.durable import DurableModel
 from brstudy.service.export import export
+from brstudy.service.journal import Ask, Journal, Tell, as_text
 from brstudy.service.scoreboard import Scoreboard
 from brstudy.service.state_folder import StateFolder
 from brstudy.serving.model import OnlineModel
@@ -112,3 +113,17 @@ def test_text_that_a_spreadsheet_would_run_is_not_exported_as_csv(folder, here):
     with pytest.raises(UserError, match="as a formula"):
         export(folder, here / "seen.csv")
     assert not list(here.glob("*seen*"))
+
+
+def test_a_journal_opens_with_the_requests_that_only_earlier_releases_accepted(here):
+    FRAME.assign(at=pd.date_range("2024-01-01", periods=len(FRAME))).to_csv("e.csv", index=False)
+    online_model(config("linear"), FileStream("e.csv", "state"), features="history").save("model")
+    with (folder := StateFolder.of(here / "model", None)).held():
+        journal = Journal(folder.journal)
+        journal.add_asks([Ask(1, 1, 1, as_text("a"), as_text(ROWS[0]), 0, b"")])
+        journal.add_tells([Tell(1, 2, 2, as_text("a"), as_text("x" * 300), 2)])
+        journal.close()
+        durable = DurableModel(folder)
+        assert durable.model.encoder.target.classes == ["fault", "ok", "x" * 300]
+        with pytest.raises(UserError, match="A row has no 'at'"):
+            durable.ask([ROWS[1]], ["b"])

@@ -147,6 +147,13 @@ AS_JSON = {"Content-Type": "application/json"}
         ("ask", {"json": {"rows": [ROW | {"distance": 1}], "ids": ["a"]}}, 409, "other rows: 'a'"),
         ("tell", {"json": {"ids": ["a", "z"], "labels": ["late", "late"]}}, 400, "ids: 'z'"),
         ("tell", {"json": {"ids": ["a", "a"], "labels": ["late", "late"]}}, 400, "repeated"),
+        ("tell", {"json": {"ids": ["a"], "labels": ["ltae"]}}, 400, "new_classes"),
+        (
+            "tell",
+            {"json": {"ids": ["a"], "labels": ["x" * 201], "new_classes": True}},
+            400,
+            "200 characters",
+        ),
         ("tell", {"json": {"ids": ["a"], "labels": [None]}}, 400, "is a gap"),
         ("tell", {"json": {"ids": ["a"], "labels": [{"a": 1}]}}, 400, "single value"),
     ],

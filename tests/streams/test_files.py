@@ -24,16 +24,6 @@ ARFF = (
 ) + "".join(f"{t:%Y-%m-%d},{row},\n" for t, row in zip(TIMES, CLEAN.splitlines()[1:], strict=True))
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="events.csv", **options):
-        content = content.to_csv(index=False) if isinstance(content, pd.DataFrame) else content
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return FileStream(str(tmp_path / name), **{"target": "state"} | options)
-
-    return read
-
-
 def with_cell(column, row, value, frame=FRAME):
     frame = frame.astype({column: object})
     frame.loc[row, column] = value

@@ -2,6 +2,7 @@
 
 A column's rows are put into bins by their values. Half of the rows give each bin's class shares,
 and these are scored on the other half: by their accuracy, and by how well they rank the rows.
+A number may also rank the rows as it is.
 """
 
 from collections.abc import Iterator, Mapping
@@ -33,7 +34,7 @@ def find_giveaways(
     if len(halves.ranked_classes) == 0:
         return []
     bin_sizes = (_FINE_BIN, max(len(rows) // _N_COARSE_BINS, _FINE_BIN))
-    found = [*halves.scores(numbers, bin_sizes), *halves.scores(codes, (1,))]
+    found = [*halves.scores(numbers, bin_sizes, True), *halves.scores(codes, (1,), False)]
     found.sort(key=lambda each: -(each.auc or 0))
 
     aucs = [each.auc or 0 for each in found]
@@ -72,7 +73,7 @@ class _Halves:
         self.ranked_classes = np.flatnonzero(is_ranked)[: 1 if self.n_classes == 2 else None]
 
     def scores(
-        self, columns: Mapping[str, Array], bin_sizes: tuple[int, ...]
+        self, columns: Mapping[str, Array], bin_sizes: tuple[int, ...], are_numbers: bool
     ) -> Iterator[Giveaway]:
         names, n_at_once = list(columns), _CELLS_AT_ONCE // len(self.rows) + 1
         for start in range(0, len(names), n_at_once):
@@ -80,6 +81,8 @@ class _Halves:
             values = np.array([columns[name][self.rows] for name in own], np.float64)
             ranks, kinds = self._in_order(np.nan_to_num(values, nan=np.inf))
             best = np.max([self._score(ranks // size, kinds) for size in bin_sizes], axis=0)
+            if are_numbers:
+                best[1] = np.maximum(best[1], self._plain_areas(ranks, kinds))
             for name, accuracy, auc in zip(own, *best.tolist(), strict=True):
                 yield Giveaway(name, accuracy, auc)
 
@@ -90,6 +93,18 @@ class _Halves:
         ranks = np.zeros(values.shape, np.int64)
         ranks[:, 1:] = (ordered[:, 1:] != ordered[:, :-1]) * np.arange(1, values.shape[1])
         return np.maximum.accumulate(ranks, axis=1), self.kinds[order]
+
+    def _plain_areas(self, ranks: Array, kinds: Array) -> Array:
+        """Each column's area under the ROC curve, in its better direction, by Mann and Whitney."""
+        n_rows = ranks.shape[1]
+        n_equal = np.array([np.bincount(own, minlength=n_rows)[own] for own in ranks])
+        mid_ranks, areas = ranks + (n_equal - 1) / 2, []
+        for c in self.ranked_classes:
+            is_own = kinds % self.n_classes == c
+            n_own = np.count_nonzero(is_own[0])
+            area = ((mid_ranks * is_own).sum(axis=1) / n_own - (n_own - 1) / 2) / (n_rows - n_own)
+            areas.append(np.maximum(area, 1 - area))
+        return np.mean(areas, axis=0)
 
     def _score(self, bins: Array, kinds: Array) -> Array:
         """Each column's accuracy, and below it each column's area under the ROC curve."""

@@ -1,0 +1,116 @@
+"""A file's clock and order are judged by what its columns hold."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import events_frame, shops_frame, tosses_frame
+
+from brstudy.errors import UserError
+
+FRAME, SHOPS = events_frame(900), shops_frame()
+HOURS = pd.Series(pd.date_range("2023-12-20", periods=len(FRAME), freq="h"))
+GERMAN = np.array(
+    ["Jan", "Feb", "März", "Apr", "Mai", "Juni", "Juli", "Aug", "Sep", "Okt", "Nov", "Dez"]
+)
+
+
+def seconds(moments):
+    return moments.to_numpy().astype("datetime64[s]").astype(float)
+
+
+HOURLY_FORMS = {
+    "epoch seconds": lambda t: {"erstellt": seconds(t).astype(int)},
+    "epoch milliseconds": lambda t: {"creado": seconds(t).astype(int) * 1000},
+    "digits to the hour": lambda t: {"mess": t.dt.strftime("%Y%m%d%H")},
+    "digits to the second": lambda t: {"k": t.dt.strftime("%Y%m%d%H%M%S")},
+    "date and time": lambda t: {"jour": t.dt.strftime("%d/%m/%Y"), "h": t.dt.strftime("%H:%M")},
+    "date and hour": lambda t: {"pvm": t.dt.strftime("%Y-%m-%d"), "tunti": t.dt.hour},
+    "four parts": lambda t: {"år": t.dt.year, "mån": t.dt.month, "dag": t.dt.day, "t": t.dt.hour},
+    "a spreadsheet's days": lambda t: {"wann": seconds(t) / 86_400 + 25_569},
+}
+DAILY_FORMS = {
+    "text": lambda t: {"fecha": t.dt.strftime("%d.%m.%Y")},
+    "digits": lambda t: {"datum": t.dt.strftime("%Y%m%d")},
+    "three parts": lambda t: {"anno": t.dt.year, "mese": t.dt.month, "giorno": t.dt.day},
+    "day first": lambda t: {"d": t.dt.day, "m": t.dt.month, "j": t.dt.year},
+    "a month's name": lambda t: {"J": t.dt.year, "M": GERMAN[t.dt.month - 1], "T": t.dt.day},
+}
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+@pytest.mark.parametrize("form", HOURLY_FORMS)
+def test_a_clock_is_found_under_any_name(read, form, newest_first):
+    frame = FRAME.assign(**HOURLY_FORMS[form](HOURS))
+    stream = read(frame[::-1] if newest_first else frame)
+    assert np.array_equal(stream.timeline().times, seconds(HOURS))
+    assert np.array_equal(stream.arrays()[1], FRAME["state"] == "ok")
+
+
+@pytest.mark.parametrize("form", DAILY_FORMS)
+def test_a_file_that_runs_shop_after_shop_stops_and_its_advice_sorts_it(read, form):
+    clock = DAILY_FORMS[form](SHOPS["day"])
+    frame = SHOPS.assign(**clock).drop(columns="day").sort_values("shop", kind="stable")
+    with pytest.raises(UserError, match=r"start again for each 'shop'.*dataset\.time="):
+        read(frame)
+    timeline = read(frame, time=list(clock)).timeline()
+    assert np.array_equal(timeline.times, seconds(SHOPS["day"])) and timeline.simultaneous
+    assert read(frame, order="file").n_samples == len(frame)
+
+
+def test_a_count_that_starts_again_for_each_shop_stops(read):
+    frame = SHOPS.assign(day=SHOPS["day"].rank(method="dense")).rename(columns={"day": "tag"})
+    assert read(frame).timeline().simultaneous
+    with pytest.raises(UserError, match="run through tag and start again for each 'shop'"):
+        read(frame.sort_values("shop", kind="stable"))
+
+
+def test_rows_of_one_time_are_simultaneous_unless_the_user_says_otherwise(read):
+    assert read(SHOPS).timeline().simultaneous
+    assert not read(SHOPS, order="file").timeline().simultaneous
+
+
+def test_a_file_that_is_sorted_by_its_label_stops(read):
+    frame = tosses_frame().sort_values("state")
+    with pytest.raises(UserError, match=r"sorted by its label.*dataset\.order=file"):
+        read(frame)
+    assert read(frame, order="file").n_samples == len(frame)
+
+
+def honest_columns(n, rng):
+    return {
+        "the hour alone": {"hour": np.arange(n) % 24},
+        "the hour of a numbered day": {"d": np.arange(n) // 24 % 7, "h": np.arange(n) % 24},
+        "a year of birth": {"born": rng.integers(1940, 2005, n), "kids": rng.integers(1, 5, n)},
+        "large amounts": {"revenue": rng.integers(5 * 10**8, 3 * 10**9, n)},
+        "postcodes": {"zip": rng.choice(rng.integers(10_000, 99_999, 80), n)},
+        "a state that lasts": {"mode": np.repeat(rng.integers(30, size=n // 10), 10)},
+        "ages": {"age": rng.integers(18, 90, n)},
+        "prices in cents": {"cents": rng.integers(100, 5000, n)},
+    }
+
+
+HONEST = honest_columns(len(FRAME), np.random.default_rng(5))
+
+
+@pytest.mark.parametrize("kind", HONEST)
+def test_honest_columns_are_features_and_no_clock(read, kind):
+    stream = read(FRAME.assign(**HONEST[kind]))
+    assert stream.timeline() is None
+    assert set(HONEST[kind]) <= {column.name for column in stream.encoder().features}
+
+
+def test_a_state_that_decides_the_label_is_no_time(read):
+    mode = HONEST["a state that lasts"]["mode"]
+    assert read(FRAME.assign(mode=mode, state=mode % 2)).timeline() is None
+
+
+def test_epochs_may_change_their_unit_within_a_file(read):
+    epochs = seconds(HOURS).astype(int) * np.where(FRAME.index < 400, 10**3, 10**6)
+    assert np.array_equal(read(FRAME.assign(open=epochs)).timeline().times, seconds(HOURS))
+
+
+def test_zones_that_are_only_named_are_not_mixed(read):
+    texts = HOURS.dt.strftime("%Y-%m-%d %H:%M ")
+    with pytest.raises(UserError, match="is not in the time zone of"):
+        read(FRAME.assign(at=texts + np.where(FRAME.index % 2, "PST", "EST")))
+    assert read(FRAME.assign(at=texts + np.where(FRAME.index < 500, "CET", "CEST"))).timeline()

@@ -1,0 +1,75 @@
+"""Copies of rows are told from rows that repeat by chance."""
+
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import tosses_frame
+
+from brstudy.streams.files.stream import FileStream
+
+FRAME = tosses_frame()
+COPIED = {
+    "an export that overlaps": pd.concat([FRAME[:700], FRAME[400:]]),
+    "a join": FRAME.loc[np.repeat(FRAME.index, np.where(FRAME.index % 10 < 3, 2, 1))],
+    "a shuffled join": pd.concat([FRAME, FRAME[:300]]).sample(frac=1, random_state=0),
+}
+
+
+@pytest.mark.parametrize("kind", COPIED)
+def test_copies_are_those_of_pandas_although_their_ids_differ(read, kind):
+    frame = COPIED[kind]
+    copies = read(frame.assign(nr=np.arange(len(frame)))).copies()
+    assert np.array_equal(copies.samples, np.flatnonzero(frame.duplicated()))
+    assert np.array_equal(frame.index[copies.twins], frame.index[copies.samples])
+
+
+@pytest.mark.parametrize("kind", COPIED)
+def test_dropping_copies_gives_the_clean_files_stream(read, kind):
+    dropped = read(COPIED[kind], repeats="drop")
+    assert dropped.content == read(COPIED[kind].drop_duplicates()).content
+    assert "copies of earlier rows, dropped: 300" in "".join(dropped.notes())
+
+
+def test_kept_copies_stay(read):
+    stream = read(COPIED["a join"], repeats="keep")
+    assert stream.copies() is None and stream.n_samples == 1300
+
+
+def few_rows(n, seed=0):
+    frame = pd.DataFrame(np.random.default_rng(seed).integers(3, size=(n, 3)), columns=list("abc"))
+    return frame.assign(state=(frame["a"] == 0) | (frame["b"] == 2))
+
+
+def test_few_possible_rows_repeat_honestly(read):
+    assert read(few_rows(3000)).copies() is None
+
+
+def test_a_stretch_of_few_possible_rows_that_comes_again_is_a_copy(read):
+    frame = few_rows(2000)
+    copies = read(pd.concat([frame[:1500], frame[1000:]])).copies()
+    assert set(range(1500, 2000)) <= set(copies.samples) <= set(range(1495, 2005))
+
+
+def test_exports_with_dates_that_overlap_are_named_as_such(read):
+    frame = FRAME.assign(at=pd.date_range("2024-01-01", periods=len(FRAME), freq="h"))
+    overlapping = pd.concat([frame[:700], frame[400:]])
+    with pytest.raises(ValueError, match=r"300 of them are copies.*dataset\.repeats=drop"):
+        read(overlapping)
+    assert read(overlapping, repeats="drop").content == read(frame).content
+
+
+def test_rows_of_usual_values_meet_honestly(read):
+    """In each group of columns, most rows have the value that stands for "does not apply"."""
+    rng = np.random.default_rng(0)
+    applies = np.repeat(rng.random((3000, 5)) < 0.45, 6, axis=1)
+    frame = pd.DataFrame(np.where(applies, rng.integers(1, 4, (3000, 30)), 0)).add_prefix("x")
+    assert frame.duplicated().sum() > 100
+    assert read(frame.assign(state=applies[:, 0])).copies() is None
+
+
+@pytest.mark.parametrize("name", ["elec.csv", "weather.csv", "nomao.arff.zip", "Rialto.zip"])
+def test_the_public_streams_have_no_copies_and_no_shared_times(real_data, name):
+    stream = FileStream(f"{os.environ['BRSTUDY_DATA_DIR']}/{name}", -1)
+    assert stream.copies() is None and stream.timeline() is None

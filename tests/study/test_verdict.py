@@ -1,0 +1,92 @@
+"""What `choose` advises, against what is known of generated tables."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import tosses_frame
+from sklearn.metrics import accuracy_score, log_loss
+
+import brstudy
+from brstudy.reports.results import load_study
+
+CHOOSE = ["+study=choose", "dataset=file", "dataset.path=e.csv", "dataset.target=state"]
+QUICK = [*CHOOSE, "study.n_trials=1", "study.seeds=1", "report=false", "workers=1"]
+
+
+@pytest.fixture
+def verdict(here, capsys):
+    def verdict(frame, *settings):
+        frame.to_csv("e.csv", index=False)
+        brstudy.run_study(*QUICK, *settings)
+        return capsys.readouterr().out
+
+    return verdict
+
+
+def rare_frame(n=8000):
+    """The rare class is never the likelier one, but some rows are far likelier to have it."""
+    frame = tosses_frame(n)
+    chance = 0.4 / (1 + np.exp(3 - 2 * frame["a"]))
+    is_fraud = np.random.default_rng(1).random(n) < chance
+    return frame.assign(state=np.where(is_fraud, "fraud", "fine"))
+
+
+def checked_trace(n_checked):
+    study = load_study("choose")
+    runs = study.runs.query("model == 'linear' and phase == 'default'")
+    return study.trace(runs["run_id"].iloc[0])[-n_checked:]
+
+
+def test_a_model_that_finds_a_rare_class_is_recommended_with_a_threshold(verdict):
+    output = verdict(rare_frame(), "study.models=[linear,majority]")
+    trace = checked_trace(2800)
+    is_fraud, accuracy = trace["label"] == 1, accuracy_score(trace["label"], trace["prediction"])
+    loss = log_loss(is_fraud, trace["p_1"])
+    assert f"Use linear: {loss:.4f} log loss and {accuracy:.2%} accuracy on the last" in output
+
+    flagged = trace["p_1"] >= float(re.search(r"probability of it is ([\d.]+) or more", output)[1])
+    assert f"catches {flagged[is_fraud].mean():.0%} of 'fraud'" in output
+    assert f"{is_fraud[flagged].mean():.1%} of the flags are right" in output
+    assert is_fraud[flagged].mean() > 3 * is_fraud.mean()
+
+
+def test_a_model_that_only_ranks_better_is_recommended_for_that(verdict):
+    output = verdict(rare_frame(), "model=linear", "study.objective=accuracy")
+    assert "Use linear to rank rows: an AUC of 0.8" in output
+
+
+def test_a_poor_baseline_with_a_wide_interval_vetoes_nothing(verdict):
+    """The label changes far more often towards the end, which takes no_change by surprise."""
+    frame, chance_of_change = tosses_frame(4000), np.repeat([0.02, 0.1, 0.9], [2600, 1000, 400])
+    is_won = np.cumsum(np.random.default_rng(3).random(4000) < chance_of_change) % 2 == 1
+    output = verdict(frame.assign(a=frame["a"] + 4 * is_won, state=is_won), "model=linear")
+    assert re.search(r"\(no_change\): .*within noise", output) and "Use linear:" in output
+
+
+def test_labels_that_seldom_change_are_given_as_the_reason(verdict):
+    runs = np.repeat(np.random.default_rng(0).choice(["on", "off"], 60), 50)
+    output = verdict(tosses_frame(3000).assign(state=runs), "study.models=[linear,no_change]")
+    assert "Nothing clearly beats" in output and "The label seldom changes: 9" in output
+
+
+def test_a_drift_is_placed_where_it_began_and_the_calendar_is_not_its_cause(verdict):
+    rng, days = np.random.default_rng(0), pd.date_range("2022-09-20", periods=3000, freq="2h")
+    is_after = np.arange(3000) >= 1235  # so is New Year, nearly
+    level = rng.normal(size=3000)
+    frame = pd.DataFrame(
+        {
+            "at": days,
+            "jahr": days.year,
+            "monat": days.month,
+            "mes": days.month_name(),
+            "woche": days.isocalendar().week.to_numpy(),
+            "pressure": (level + 3 * is_after).round(3),
+            "state": (level > 0) ^ (rng.random(3000) < np.where(is_after, 0.25, 0.01)),
+        }
+    )
+    output = verdict(frame, "model=abr")
+    found = re.search(r"Drift \d, near sample 1,(2\d\d) .*", output)
+    assert abs(int(found[1]) - 236) <= 5 and "pressure went from" in found[0]
+    assert not re.search("jahr|monat|mes|woche", found[0])
