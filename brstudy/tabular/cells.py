@@ -27,6 +27,9 @@ class Cells:
         """Per row, if it `holds_numbers`. NaN marks a null."""
         return self.array.to_numpy().astype(np.float64, copy=False)
 
+    def head(self, n_rows: int) -> "Cells":
+        return Cells(self.name, self.array[:n_rows])
+
     def take(self, rows: Array) -> "Cells":
         return Cells(self.name, self.array.take(rows))
 

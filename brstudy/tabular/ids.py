@@ -15,6 +15,7 @@ ID_SHARE = 0.9  # of the rows: text with more different values than this is an i
 FEWEST_STEPS = 20  # in one direction, which chance would not give
 FEWEST_IDS = 100
 _N_SAMPLED = 200
+_SAMPLE_FACTOR = 15  # if a tenth of the rows repeat, such a sample holds over 20 repeats
 _ID = re.compile(r"(?i:(^|[\W_])(id|uuid|index|idx|row|seq)_*$|^unnamed)|[a-z]I[dD]$|^__index")
 _CLOCK = re.compile(r"(?i)time|date|(^|_)ts$|epoch|^day$|^year$|_at$")
 
@@ -28,6 +29,12 @@ def is_named_like_an_id(name: str) -> bool:
 
 
 def is_text_id(cells: Cells) -> bool:
+    """Counting a long column's values is slow, and a sample without repeats settles it too."""
+    n_sampled = int(_SAMPLE_FACTOR * math.sqrt(len(cells)))
+    if n_sampled < len(cells) / 2:
+        rows = np.random.default_rng(0).choice(len(cells), n_sampled, replace=False)
+        if cells.take(np.sort(rows)).n_distinct == n_sampled:
+            return True
     return cells.n_distinct > max(20, ID_SHARE * cells.n_filled)
 
 

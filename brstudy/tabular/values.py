@@ -74,6 +74,8 @@ def looks_numeric(text: str) -> bool:
 def number_key(value: Any, decimal: Decimal) -> str | None:
     """The same for all ways to write one number, and None for what is no number."""
     text = text_of(value)
+    if text[:1].isalpha() and text.lower() not in TRUTHS:
+        return None
     if whole := _WHOLE.fullmatch(text):  # a code may be longer than a float is exact
         return f"-{whole[2]}" if whole[1] == "-" and whole[2] != "0" else whole[2]
     number = parse_number(text, decimal if isinstance(value, str) else ".")

@@ -138,7 +138,7 @@ class Candidates:
             self.left_out[index] = "a timestamp"
             return
         if index not in self.kept and ids.is_text_id(cells):
-            self.left_out[index] = f"an id or free text, with {cells.n_distinct:,} different values"
+            self.left_out[index] = "an id or free text, which seldom repeats"
             return
         with self.table.locating(cells):
             column = fitting.fit_category(cells, self.reading)

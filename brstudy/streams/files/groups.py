@@ -48,8 +48,8 @@ def grouping_column(columns: Columns) -> tuple[int, Array] | None:
     found = []
     for index, cells in columns.cells.items():
         values = columns.numbers.get(index)
-        first_rows = values[:_N_LOOKED_AT] if values is not None else None
-        if first_rows is not None and changes(first_rows).mean() > 0.75:
+        first_rows = cells.head(_N_LOOKED_AT).codes if values is None else values[:_N_LOOKED_AT]
+        if changes(first_rows).mean() > 0.75:
             continue
         values = cells.codes if values is None else values
         is_new = changes(values)

@@ -20,7 +20,7 @@ from brstudy.tabular.cells import Cells
 from brstudy.tabular.columns import Target
 from brstudy.tabular.encoder import Encoder
 from brstudy.tabular.fitting import Reading
-from brstudy.tabular.ids import is_counter
+from brstudy.tabular.ids import are_whole, is_counter
 from brstudy.tabular.raw import RawTable
 from brstudy.tabular.targets import fit_bands, fit_target
 from brstudy.tabular.values import text_of
@@ -202,4 +202,6 @@ def _repeats(features: Features, times: Array | None, labels: Array) -> Repeats:
 
 
 def _numbers_the_rows(values: Array) -> bool:
-    return is_counter(values) and np.nanmax(values) - np.nanmin(values) > _LONGEST_CYCLE
+    if not (are_whole(values) and is_counter(values)):
+        return False
+    return np.nanmax(values) - np.nanmin(values) > _LONGEST_CYCLE

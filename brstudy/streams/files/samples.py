@@ -10,6 +10,8 @@ from brstudy.streams.base import Batch, Timeline
 from brstudy.support.fingerprint import digest
 from brstudy.tabular.encoder import Encoder
 
+_FEW_ROWS = 16  # tell most columns apart
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -106,5 +108,10 @@ def _side_by_side(columns: list[Array], rows: slice, n_rows: int, dtype: type) -
 def _by_cells(columns: list[Array], sizes: list[int]) -> list[int]:
     if not columns:
         return []
-    first_rows = np.array([cells[:BLOCK] for cells in columns]).T
-    return np.lexsort([*first_rows[::-1], sizes]).tolist()
+    for n_rows in (_FEW_ROWS, BLOCK):
+        first_rows = np.array([cells[:n_rows] for cells in columns]).T
+        order = np.lexsort([*first_rows[::-1], sizes])
+        steps = np.diff(first_rows[:, order], axis=1)
+        if (np.abs(steps) > 0).any(axis=0).all():  # later rows could not change the order
+            break
+    return order.tolist()
