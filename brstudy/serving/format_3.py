@@ -13,6 +13,6 @@ def migrated_header(header: Mapping[str, Any]) -> dict[str, Any]:
         if column["unit"] in _EPOCH_UNITS:
             column = column | {"unit": "epoch"}
         if column["unit"] == "digits":
-            column = column | {"order": "ymd"}
+            column = column | {"order": None}
         encoder["clock"] = {"times": [column], "required": False}
     return {**header, "encoder": encoder}

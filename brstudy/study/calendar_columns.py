@@ -3,17 +3,36 @@
 import numpy as np
 import pandas as pd
 
-from brstudy.schema import Array
+from brstudy.schema import Array, Rows
 from brstudy.streams.files.sequences import changes, steadiness
 from brstudy.tabular.clock_fitting import is_year
 from brstudy.tabular.columns import CategoryColumn
-from brstudy.tabular.ids import FEWEST_STEPS, are_whole
+from brstudy.tabular.encoder import Encoder
+from brstudy.tabular.ids import FEWEST_STEPS
 from brstudy.tabular.months import month_number
 
 _FEWEST_BY_ONE = 4  # fewer steps may be the versions of a machine or a program
+_MOST_IN_A_PART = 12
 
 
-def calendar_parts(times: Array | None) -> list[Array]:
+def calendar_columns(encoder: Encoder, rows: Rows, times: Array | None) -> list[bool]:
+    """Per number and then per categorical column. `rows` come from all over the stream, in order."""
+    numbers = list(rows.features.T[: len(encoder.numbers)])
+    columns = [*numbers, *rows.codes.T]
+    runs_on = [*map(_runs_on, numbers), *map(_names_months, encoder.categories)]
+    # A season or a quarter follows the month, which may itself be a column.
+    parts = _calendar_parts(times) + [
+        values
+        for values, is_calendar in zip(columns, runs_on, strict=True)
+        if is_calendar and len(np.unique(values)) <= _MOST_IN_A_PART
+    ]
+    return [
+        is_calendar or any(_follows(values, part) for part in parts)
+        for values, is_calendar in zip(columns, runs_on, strict=True)
+    ]
+
+
+def _calendar_parts(times: Array | None) -> list[Array]:
     """The year, the month, the weekday and the hour of each of the times."""
     if times is None:
         return []
@@ -22,29 +41,24 @@ def calendar_parts(times: Array | None) -> list[Array]:
     return [part.to_numpy(np.float64) for part in parts]
 
 
-def is_calendar_number(values: Array, parts: list[Array]) -> bool:
-    """`values` are those of rows from all over the stream, in order, as are the `parts`."""
+def _runs_on(values: Array) -> bool:
+    """Whether it counts, or runs along a curve without noise as the sine of the day does."""
     steps = np.diff(values[~np.isnan(values)])
     steps = steps[steps != 0]
-    if len(steps) >= FEWEST_STEPS and steadiness(steps) >= 0.8:
-        return True
-    if len(steps) >= (1 if is_year(values) else _FEWEST_BY_ONE) and np.mean(steps == 1) >= 0.7:
-        return True
-    return any(_follows(values, part, are_whole(values)) for part in parts)
+    if len(steps) >= FEWEST_STEPS:
+        return steadiness(steps) >= 0.8 or bool(changes(steps > 0).mean() <= 0.1)
+    fewest = 1 if is_year(values) else _FEWEST_BY_ONE
+    return len(steps) >= fewest and bool(np.mean(steps == 1) >= 0.7)
 
 
-def is_calendar_category(column: CategoryColumn, codes: Array, parts: list[Array]) -> bool:
+def _names_months(column: CategoryColumn) -> bool:
     names = column.vocabulary.names
-    n_months = sum(month_number(name) is not None for name in names)
-    if n_months >= max(2, 0.8 * len(names)):
-        return True
-    return any(_follows(codes, part, could_name_it=True) for part in parts)
+    return sum(month_number(name) is not None for name in names) >= max(2, 0.8 * len(names))
 
 
-def _follows(values: Array, part: Array, could_name_it: bool) -> bool:
-    """Whether the part decides the value: each time that it comes round, or one to one."""
-    pairs = pd.DataFrame({"value": values, "part": part}).dropna().drop_duplicates()
-    if not pairs["part"].is_unique:
+def _follows(values: Array, part: Array) -> bool:
+    """Whether the part decides the value. A single step may be a real change on a month's first."""
+    is_new, is_new_part = changes(values), changes(part)
+    if np.count_nonzero(is_new) < 2 or (is_new & ~is_new_part).any():
         return False
-    comes_round = np.count_nonzero(changes(part)) >= 1.5 * len(pairs)
-    return bool(comes_round or (could_name_it and len(pairs) > 2 and pairs["value"].is_unique))
+    return len(np.unique([values, part], axis=1).T) == len(np.unique(part))

@@ -6,7 +6,7 @@ import numpy as np
 
 from brstudy.schema import NO_LABEL, Array, Rows
 from brstudy.streams.base import Stream
-from brstudy.study.calendar_columns import calendar_parts, is_calendar_category, is_calendar_number
+from brstudy.study.calendar_columns import calendar_columns
 from brstudy.study.trials import Trial
 from brstudy.tracking.base import Experiment
 
@@ -20,7 +20,7 @@ class Profile:
 
     ends: list[int]
     times: list[float] | None  # of each window's last sample, if the rows have dates
-    means: dict[str, list[float]]  # per number, and per category's indicator
+    means: dict[str, list[float]]  # per number, and per indicator of a category or a gap
     deviations: dict[str, float]  # over the whole stream
     indicators: list[str]  # those of `means` that are shares
 
@@ -42,33 +42,29 @@ def _file_name(stream_key: str) -> str:
 def _profile(stream: Stream, seed: int, n_samples: int) -> Profile:
     size = max(SHORTEST_WINDOW, -(-n_samples // MAX_WINDOWS))
     ends = np.minimum(np.arange(size, n_samples + size, size), n_samples)
-    means, deviations = _window_means(stream, seed, size, n_samples)
     encoder, timeline = stream.encoder(), stream.timeline()
+    times = timeline.times[ends - 1] if timeline and stream.schema.has_clock else None
+    numbers = [column.name for column in encoder.numbers]
     indicators = [
         f"{column.name} = {name}"
         for column in encoder.categories
         for name in column.vocabulary.names[: column.n_indicators]
     ]
-    names = [column.name for column in encoder.numbers] + indicators
-    movement = means.std(axis=0) / np.where(deviations > 0, deviations, 1)
-    times = timeline.times[ends - 1] if timeline and stream.schema.has_clock else None
-    is_calendar = _calendar_features(stream, _rows_at(stream, seed, ends - 1), times)
-    kept = [j for j in np.argsort(-movement, kind="stable") if not is_calendar[j]][:MAX_COLUMNS]
+    names = [*numbers, *indicators, *(f"{name} = blank" for name in numbers)]
+    means, deviations = _window_means(stream, seed, size, n_samples, len(numbers))
+
+    widths = [1] * len(numbers) + [column.n_indicators for column in encoder.categories]
+    is_calendar = calendar_columns(encoder, _rows_at(stream, seed, ends - 1), times)
+    movement = means.std(axis=0) / np.where(deviations > 0, deviations, np.inf)
+    movement[np.flatnonzero(np.repeat(is_calendar, widths))] = 0
+    kept = [j for j in np.argsort(-movement, kind="stable")[:MAX_COLUMNS] if movement[j] > 0]
     return Profile(
         ends=ends.tolist(),
         times=None if times is None else times.tolist(),
         means={names[j]: [float(f"{mean:.6g}") for mean in means[:, j]] for j in kept},
         deviations={names[j]: float(deviations[j]) for j in kept},
-        indicators=[names[j] for j in kept if j >= len(encoder.numbers)],
+        indicators=[names[j] for j in kept if j >= len(numbers)],
     )
-
-
-def _calendar_features(stream: Stream, rows: Rows, times: Array | None) -> list[bool]:
-    encoder, parts = stream.encoder(), calendar_parts(times)
-    found = [is_calendar_number(rows.features[:, j], parts) for j in range(len(encoder.numbers))]
-    for column, codes in zip(encoder.categories, rows.codes.T, strict=True):
-        found += [is_calendar_category(column, codes, parts)] * column.n_indicators
-    return found
 
 
 def _rows_at(stream: Stream, seed: int, samples: Array) -> Rows:
@@ -82,12 +78,16 @@ def _rows_at(stream: Stream, seed: int, samples: Array) -> Rows:
     return Rows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _window_means(stream: Stream, seed: int, size: int, n_samples: int) -> tuple[Array, Array]:
-    """A window without a value takes the overall mean."""
-    sums, squares, counts = np.zeros((3, -(-n_samples // size), stream.schema.n_features))
+def _window_means(
+    stream: Stream, seed: int, size: int, n_samples: int, n_numbers: int
+) -> tuple[Array, Array]:
+    """Of the features, and then of each number's gaps. An empty window takes the overall mean."""
+    n_windows = -(-n_samples // size)
+    sums, squares, counts = np.zeros((3, n_windows, stream.schema.n_features + n_numbers))
     start = 0
     for batch in stream.batches(seed):
         X = batch.rows.features[batch.labels != NO_LABEL][: n_samples - start]
+        X = np.hstack([X, np.isnan(X[:, :n_numbers])])
         windows, is_known = np.arange(start, start + len(X)) // size, np.abs(X) < 1e150
         X = np.where(is_known, X, 0)
         firsts = np.flatnonzero(np.diff(windows, prepend=-1))

@@ -7,7 +7,7 @@ written so that it cannot mean another time than it would have in the file.
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import date, time
+from datetime import date, time, timedelta
 from functools import cached_property
 from typing import Any, Literal
 
@@ -29,6 +29,7 @@ from brstudy.tabular.times import (
     LOCAL_TIME,
     MINUTE,
     OFFSET,
+    TIME_OF_DAY,
     DateOrder,
     Form,
     Time,
@@ -40,6 +41,7 @@ from brstudy.tabular.values import NUMBER_GAPS, BadCell, looks_numeric, text_of
 
 # `digits` is 20240131 or 202401311430, `serial` a spreadsheet's days, and `count` any other number.
 TimeUnit = Literal["text", "digits", "epoch", "serial", "count"]
+_CALENDAR = ("year", "month", "day")
 _EXAMPLES: dict[TimeUnit, float] = {"epoch": 1_706_711_400, "serial": 45_322, "count": 0}
 
 
@@ -58,7 +60,7 @@ class TimeColumn(ClockColumn):
     """Gives seconds since 1970, or plain numbers if the `unit` is `count`. A gap is NaN."""
 
     unit: TimeUnit = "text"
-    order: DateOrder = "ymd"
+    order: DateOrder | None = None  # if the file needs none, a date that needs one is refused
     forms: list[Form] = field(default_factory=list)  # the file's; if none is known, any will do
 
     def read(self, value: Any) -> float:
@@ -67,6 +69,8 @@ class TimeColumn(ClockColumn):
             return seconds
         if form == LOCAL_TIME and self.forms == [DATE]:
             return seconds // DAY * DAY
+        if form == LOCAL_TIME and self.forms == [TIME_OF_DAY]:  # pandas adds today's date
+            return seconds % DAY
         if any(_is_other_season(form, own) for own in self.forms):
             return seconds
         fix = f"Write it as in '{self.example}'."
@@ -78,6 +82,8 @@ class TimeColumn(ClockColumn):
             value = pd.Timestamp(value)
         if isinstance(value, date) and value is not pd.NaT:
             return time_of(value)
+        if isinstance(value, timedelta) and timedelta(0) <= value < timedelta(days=1):
+            return Time(value.total_seconds(), TIME_OF_DAY)
         if isinstance(value, time):
             value = value.isoformat()
         if self._is_gap(value):
@@ -114,7 +120,7 @@ class TimeColumn(ClockColumn):
         """NaN for a number that is no time in this unit."""
         match self.unit:
             case "digits":
-                return numeric_times.from_digits(numbers, self.order)
+                return numeric_times.from_digits(numbers, self.order or "ymd")
             case "epoch":
                 return numeric_times.from_epochs(numbers)
             case "serial":
@@ -125,7 +131,7 @@ class TimeColumn(ClockColumn):
     def example(self) -> Any:
         form = self.forms[-1] if self.forms else LOCAL_TIME
         if self.unit == "digits":
-            day = {"ymd": 20240131, "dmy": 31012024, "mdy": 1312024}[self.order]
+            day = {"ymd": 20240131, "dmy": 31012024, "mdy": 1312024}[self.order or "ymd"]
             return day * 10**4 + 1430 if form.has_time else day
         if self.unit != "text":
             return _EXAMPLES[self.unit]
@@ -143,9 +149,9 @@ class TimeColumn(ClockColumn):
 
 @dataclass(frozen=True)
 class TimePart(ClockColumn):
-    """A year, a month, a time of day written as 1430, or a number of equal `steps`."""
+    """A year, a month, a day, a time of day written as 1430, or a number of equal `steps`."""
 
-    role: Literal["year", "month", "hhmm", "steps"] = "steps"
+    role: Literal["year", "month", "day", "hhmm", "steps"] = "steps"
     first: float = 0
     last: float = 0
     step: float = 1  # in seconds, or in the clock's count
@@ -159,6 +165,8 @@ class TimePart(ClockColumn):
         number = month_number(text) if is_name else self._as_numbers.read(value)
         if number is None or not self.first <= number <= self.last:
             raise BadCell(value, f"does not lie between {self.first:g} and {self.last:g}")
+        if self.role in _CALENDAR and number % 1:
+            raise BadCell(value, "is not a whole number")
         return number
 
     def read_all(self, cells: Cells) -> Array:
@@ -205,27 +213,33 @@ class Clock:
     def read(self, cell_of: Callable[[str], Any]) -> float:
         """The time of one row, whose cells come by their column's name."""
         try:
-            numbers = {column.name: _filled(column, cell_of) for column in self.columns}
+            return self._sum({column.name: _filled(column, cell_of) for column in self.columns})
         except UserError:
             if self.required:
                 raise
             return math.nan
+
+    def _sum(self, numbers: dict[str, float]) -> float:
         if not self.parts:
             return sum(numbers.values())
-        return float(self.total({name: np.array(number) for name, number in numbers.items()}))
+        seconds = float(self.total({name: np.array(number) for name, number in numbers.items()}))
+        if math.isnan(seconds):
+            cells = ", ".join(f"{name}={number:g}" for name, number in numbers.items())
+            raise UserError(f"There is no such day: {cells}.")
+        return seconds
 
     def total(self, numbers: Mapping[str, Array]) -> Array:
         """From what each column has read, by its name."""
         summands = [numbers[column.name] for column in self.times]
         calendar = {}
         for part in self.parts:
-            if part.role in ("year", "month"):
+            if part.role in _CALENDAR:
                 calendar[part.role] = numbers[part.name]
             else:
                 summands.append(part.seconds(numbers[part.name]))
         if calendar:
-            month = calendar.get("month", 1)
-            summands.append(numeric_times.from_calendar(calendar["year"], month, 1))
+            month, day = calendar.get("month", 1), calendar.get("day", 1)
+            summands.append(numeric_times.from_calendar(calendar["year"], month, day))
         return sum(summands[1:], summands[0])
 
 

@@ -31,12 +31,12 @@ from brstudy.tabular.values import GAPS, BadCell, text_of
 
 _N_TRIED = 50  # cells that may rule out a reading before the whole column is read in it
 _DATE_ORDERS: list[DateOrder] = ["ymd", "dmy", "mdy"]
-_NUMERIC_READINGS: list[tuple[TimeUnit, DateOrder]] = [
-    ("digits", "ymd"),
+_NUMERIC_READINGS: list[tuple[TimeUnit, DateOrder | None]] = [
+    ("digits", None),
     ("digits", "dmy"),
     ("digits", "mdy"),
-    ("epoch", "ymd"),
-    ("serial", "ymd"),
+    ("epoch", None),
+    ("serial", None),
 ]
 
 
@@ -67,11 +67,11 @@ def time_readings(cells: Cells, reading: Reading) -> list[TimeReading]:
         dated = numeric_readings(cells, numbers, reading)
         return dated or [TimeReading(replace(plain, unit="count"), numbers)]
     if not reading.gaps and (found := iso_times(cells)):
-        return [_with_forms(replace(plain, order=reading.date_order or "ymd"), cells, *found)]
+        return [_with_forms(replace(plain, order=reading.date_order), cells, *found)]
 
     readings: list[TimeReading] = []
     errors: list[BadCell] = []
-    for order in [reading.date_order] if reading.date_order else _DATE_ORDERS:
+    for order in [reading.date_order] if reading.date_order else [None, *_DATE_ORDERS]:
         column = replace(plain, order=order)
         try:
             for text in evenly(list(cells.sample), _N_TRIED):  # a wrong order fails early
@@ -92,9 +92,9 @@ def numeric_readings(cells: Cells, numbers: Array, reading: Reading) -> list[Tim
     known = numbers[~np.isnan(numbers)]
     readings: list[TimeReading] = []
     for unit, order in _NUMERIC_READINGS if len(known) else []:
-        if readings and (unit != "digits" or readings[0].column.order == "ymd"):
+        if readings and (unit != "digits" or readings[0].column.order is None):
             break
-        if order != "ymd" and reading.date_order not in (None, order):
+        if order and reading.date_order not in (None, order):
             continue
         column = TimeColumn(cells.name, reading.gaps or [], reading.any_decimal, False, unit, order)
         if np.isnan(column.from_numbers(known[:_N_TRIED])).any():
@@ -183,6 +183,8 @@ def _part_of(period: float | None, plain: TimePart, numbers: Array) -> TimePart:
     for first, last, step in _SHORTER.get(period, []):
         if lies_within(numbers, first, last):
             part = replace(plain, first=first, last=last, step=step)
+            if period == _MONTH:
+                return replace(part, role="day")
             return replace(part, role="month") if step == _MONTH else part
     lowest, highest = np.nanmin(numbers), np.nanmax(numbers)
     is_hhmm = lies_within(numbers, 0, 2400) and highest >= 100 and not np.any(numbers % 100 >= 60)

@@ -1,7 +1,7 @@
 """From named columns to feature rows, for a study's stream and for a saved model alike."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -103,6 +103,10 @@ class Encoder:
 
     def encode_labels(self, labels: Any, new_classes: bool = False) -> tuple[Array, "Encoder"]:
         """Their classes, and the encoder that also knows those that are new."""
+        if isinstance(labels, Mapping | Set):
+            raise UserError(f"Give the labels as a list, and not as a {type(labels).__name__}.")
+        if not isinstance(new_classes, bool | np.bool_):
+            raise UserError(f"new_classes={new_classes!r}: it should be True or False.")
         target, classes = self.target, []
         try:
             for label in as_list(labels):

@@ -20,7 +20,7 @@ from brstudy.tabular.times import (
 )
 
 
-def parse_in_bulk(cells: Cells, order: DateOrder) -> tuple[Array, set[Form]]:
+def parse_in_bulk(cells: Cells, order: DateOrder | None) -> tuple[Array, set[Form]]:
     """Gives NaN for the cells that it leaves to `parse_time`."""
     if found := iso_times(cells):
         return found

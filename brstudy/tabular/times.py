@@ -76,7 +76,7 @@ def moment_of(seconds: float) -> datetime:
     return (_EPOCH + timedelta(seconds=seconds)).replace(tzinfo=None)
 
 
-def parse_time(text: str, order: DateOrder) -> Time:
+def parse_time(text: str, order: DateOrder | None) -> Time:
     """A time of day alone falls on the first day of 1970."""
     if _ISO.match(text):
         try:
@@ -94,12 +94,17 @@ def parse_time(text: str, order: DateOrder) -> Time:
 
 
 @lru_cache(maxsize=2**16)
-def parse_date(text: str, order: DateOrder) -> float:
-    """NaN if it is no date. A month or a quarter stands for its first day."""
+def parse_date(text: str, order: DateOrder | None) -> float:
+    """NaN if it is no date. A month or a quarter stands for its first day.
+
+    Without an `order`, a date in numbers must begin with its whole year.
+    """
     try:
         if numeric := _NUMERIC_DATE.fullmatch(text):
             first, _, second, third = numeric.groups()
             letters = "ymd" if len(first) == 4 else order
+            if letters is None:
+                return math.nan
             parts = dict(zip(letters, (first, second, third), strict=True))
             return _date(parts["y"], int(parts["m"]), int(parts["d"]))
         if month := _MONTH_OF_YEAR.fullmatch(text):

@@ -69,6 +69,8 @@ def test_another_form_of_the_same_time_gives_the_same_answer(trained, file, time
         ("local", "2024-04-01 13:30 PST"),
         ("local", "2024-04-01"),
         ("local", "13:30"),
+        ("local", "01.04.24 13:30"),
+        ("digits", "01/04/24 13:30"),
         ("local", EPOCH),
         ("offsets", "2024-04-01 13:30"),
         ("epochs", "2024-04-01 13:30"),
@@ -87,6 +89,24 @@ def test_a_model_that_reads_the_clock_refuses_a_row_without_one(trained, file):
     for rows in (ROW, timed | {"at": None}, [timed, ROW], pd.DataFrame([timed, ROW])):
         with pytest.raises(UserError, match="A row has no 'at'"):
             model.predict(rows)
+
+
+def test_a_day_that_does_not_exist_is_refused(trained):
+    days = pd.date_range("2023-11-01", periods=len(FRAME))
+    model = trained(FRAME.assign(y=days.year, m=days.month, d=days.day))
+    with pytest.raises(UserError, match="no such day: y=2024, m=2, d=31"):
+        model.predict(ROW | {"y": 2024, "m": 2, "d": 31})
+
+
+def test_a_time_of_day_may_come_as_pandas_parses_it(trained):
+    model, row = trained(FRAME.assign(**FILES["two columns"])), ROW | OWN_FORM["two columns"]
+    for time in (pd.Timestamp("13:30"), pd.Timedelta("13:30:00")):
+        assert model.predict_proba(row | {"hour": time}).equals(model.predict_proba(row))
+
+
+def test_a_dict_of_labels_does_not_teach_its_keys(trained):
+    with pytest.raises(UserError, match="as a list, and not as a dict"):
+        trained(FRAME).learn(ROW, {"a1": "ok"}, new_classes=True)
 
 
 def test_a_model_that_does_not_read_the_clock_needs_none(trained):

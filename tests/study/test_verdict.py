@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import tosses_frame
+from helpers import shops_frame, tosses_frame
 from sklearn.metrics import accuracy_score, log_loss
 
 import brstudy
@@ -82,6 +82,8 @@ def test_a_drift_is_placed_where_it_began_and_the_calendar_is_not_its_cause(verd
             "monat": days.month,
             "mes": days.month_name(),
             "woche": days.isocalendar().week.to_numpy(),
+            "saison": np.array(["hiver", "printemps", "été", "automne"])[days.quarter - 1],
+            "sinus": np.sin(days.dayofyear / 58).round(4),
             "pressure": (level + 3 * is_after).round(3),
             "state": (level > 0) ^ (rng.random(3000) < np.where(is_after, 0.25, 0.01)),
         }
@@ -89,4 +91,22 @@ def test_a_drift_is_placed_where_it_began_and_the_calendar_is_not_its_cause(verd
     output = verdict(frame, "model=abr")
     found = re.search(r"Drift \d, near sample 1,(2\d\d) .*", output)
     assert abs(int(found[1]) - 236) <= 5 and "pressure went from" in found[0]
-    assert not re.search("jahr|monat|mes|woche", found[0])
+    assert not re.search("jahr|monat|mes|woche|saison|sinus", found[0])
+
+
+def test_a_sensor_that_goes_blank_is_named_with_all_that_it_cost(verdict):
+    frame = tosses_frame(4000)
+    frame = frame.assign(state=frame["a"] > 0, a=frame["a"].where(frame.index < 2500))
+    output = verdict(frame, "model=linear")
+    found = re.search(r"Drift 1, near sample 2,(\d+): a = blank went from.* cost (\d+) ex", output)
+    assert abs(int(found[1]) - 501) <= 5 and "had not recovered by the end" in output
+    assert int(found[2]) == pytest.approx(1500 / 2, rel=0.1)
+
+
+def test_days_on_which_all_shops_are_wrong_together_are_no_drifts(verdict):
+    assert "Drift 1" not in verdict(shops_frame(200, 20), "model=linear")
+
+
+def test_history_is_judged_within_one_learner(verdict):
+    output = verdict(tosses_frame(), "study.models=[linear_history,rls]")
+    assert "Reading the history" not in output

@@ -63,7 +63,7 @@ def threshold_advice(contest: Contest) -> list[str]:
         return []
     threshold = _best_threshold(earlier)
     flagged = later.probabilities >= threshold
-    if threshold >= 0.5 or not flagged.any():
+    if not flagged.any():
         return []
     n_caught = np.count_nonzero(later.happened & flagged)
     n_predicted = np.count_nonzero(later.happened & (later.probabilities > 0.5))

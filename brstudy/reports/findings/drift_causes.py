@@ -1,19 +1,20 @@
 """Where a stream drifted, what moved there, and what that cost the winner."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from brstudy.reports.findings.onsets import onsets
+from brstudy.reports.findings import onsets
+from brstudy.reports.findings.onsets import NOISE, SMALLEST_MOVE
 from brstudy.reports.findings.standings import Contest
 from brstudy.schema import Array
 from brstudy.study.profile import Profile, read_profile
-from brstudy.support.words import listed
+from brstudy.support.words import counted, listed
 from brstudy.tabular.times import moment_of
 
 N_EXPLAINED, MAX_LISTED = 3, 8
-SMALLEST_MOVE = 0.25  # of a column's or a class's deviation
-NOISE = 4.0  # standard errors, below which a move is not named
+LEAST_SLACK = 0.02  # errors this near to their earlier rate have recovered
 
 
 @dataclass
@@ -38,46 +39,50 @@ def watcher(contest: Contest) -> tuple[str, list[int]] | None:
     return None
 
 
-def drifts_behind(contest: Contest, alarms: list[int]) -> list[Drift]:
-    """One for each alarm."""
+@dataclass
+class Drifts:
+    alarmed: list[int]  # where those began that the watcher's alarms were about
+    largest: list[Drift]  # of all, with an alarm or without, in the order of time
+
+
+def find_drifts(contest: Contest, alarms: list[int]) -> Drifts:
     errors, labels, span = _errors(contest), contest.trace["label"].to_numpy(), _span(contest)
-    starts = onsets(alarms, errors, labels, _profile(contest), span)
-    return [_drift(errors, *each, span) for each in zip(starts, alarms, strict=True)]
+    scores = onsets.change_scores(errors, labels, _profile(contest), span)
+    alarmed = onsets.onsets_before(alarms, scores, span)
 
-
-def largest_drifts(contest: Contest, drifts: list[Drift]) -> list[Drift]:
-    """In the order of time. Changes that begin close together count as one."""
-    span = _span(contest)
-    comparable = [drift for drift in drifts if span // 2 < drift.onset < contest.n_samples - 1]
-    chosen: list[Drift] = []
-    for drift in sorted(comparable, key=lambda drift: -drift.extra_errors):
-        if len(chosen) < N_EXPLAINED and all(abs(drift.onset - c.onset) > span for c in chosen):
-            chosen.append(drift)
-    return sorted(chosen, key=lambda drift: drift.onset)
+    starts: list[int] = []  # of changes that begin close together, the clearest stands for all
+    for onset in sorted({*alarmed, *onsets.evident_onsets(scores, span)}, key=lambda s: -scores[s]):
+        if all(abs(onset - other) > span for other in starts):
+            starts.append(onset)
+    drifts = [_drift(errors, *each, span) for each in pairwise([*sorted(starts), len(errors)])]
+    largest = sorted(drifts, key=lambda drift: -drift.extra_errors)[:N_EXPLAINED]
+    nearest = {min(starts, key=lambda start: abs(start - onset)) for onset in alarmed}
+    return Drifts(sorted(nearest), sorted(largest, key=lambda drift: drift.onset))
 
 
 def drift_findings(contest: Contest) -> list[str]:
-    if (found := watcher(contest)) is None:
-        return ["None of these learners looks for drift."]
-    name, alarms = found
-    if not alarms:
-        return [f"{name} found no drift."]
-    drifts = drifts_behind(contest, alarms)
-    if len(alarms) <= MAX_LISTED:
-        places = listed(f"{drift.onset + 1:,}" for drift in drifts)
-        lines = [f"{name} found drift near sample {places}."]
-    else:
-        lines = [
-            f"The stream drifts often: {name} raised {len(alarms):,} alarms between "
-            f"samples {alarms[0] + 1:,} and {alarms[-1] + 1:,}."
-        ]
-    profile = _profile(contest)
-    for number, drift in enumerate(largest_drifts(contest, drifts), 1):
+    name, alarms = watcher(contest) or (None, [])
+    drifts, profile = find_drifts(contest, alarms), _profile(contest)
+    lines = [_alarms(name, alarms, drifts) if name else "None of these learners looks for drift."]
+    for number, drift in enumerate(drifts.largest, 1):
         lines.append(
             f"Drift {number}, {_when(drift, profile)}: {_moves(contest, drift, profile)}. "
             + _cost(contest, drift)
         )
     return lines
+
+
+def _alarms(name: str, alarms: list[int], drifts: Drifts) -> str:
+    if len(alarms) > MAX_LISTED:
+        return (
+            f"The stream drifts often: {name} raised {len(alarms):,} alarms between "
+            f"samples {alarms[0] + 1:,} and {alarms[-1] + 1:,}."
+        )
+    if drifts.alarmed:
+        return f"{name} found drift near sample {listed(f'{s + 1:,}' for s in drifts.alarmed)}."
+    if alarms:
+        return f"{name} raised {counted(len(alarms), 'alarm')}, but nothing clearly changed there."
+    return f"{name} raised no alarm." if drifts.largest else f"{name} found no drift."
 
 
 def _errors(contest: Contest) -> Array:
@@ -93,12 +98,14 @@ def _profile(contest: Contest) -> Profile | None:
     return read_profile(contest.study.experiment, contest.study.trials[contest.ranked[0]].stream)
 
 
-def _drift(errors: Array, onset: int, alarm: int, span: int) -> Drift:
-    before, after = slice(max(onset - span, 0), onset), slice(onset, min(onset + span, len(errors)))
-    level = errors[before].mean() if onset else 0.0
-    excess = np.concatenate([[0], np.cumsum(errors[onset : alarm + span] - level)])
-    length = int(np.argmax(excess))
-    return Drift(onset, before, after, slice(onset, onset + length), excess[length])
+def _drift(errors: Array, onset: int, stop: int, span: int) -> Drift:
+    """Its slump ends once the errors are back at their level, or at `stop`, the next drift."""
+    before, after = slice(max(onset - span, 0), onset), slice(onset, min(onset + span, stop))
+    level = errors[before].mean()
+    slack = max(2 * np.sqrt(level * (1 - level) / len(errors[before])), LEAST_SLACK)
+    length = int(np.argmax(np.concatenate([[0], np.cumsum(errors[onset:stop] - level - slack)])))
+    slump = slice(onset, onset + length)
+    return Drift(onset, before, after, slump, errors[slump].sum() - level * length)
 
 
 def _when(drift: Drift, profile: Profile | None) -> str:
@@ -162,8 +169,10 @@ def _cost(contest: Contest, drift: Drift) -> str:
     if drift.extra_errors < 1:
         return f"It cost {name} nothing."
     right = ~_errors(contest)
+    lasts = drift.slump.stop > len(right) - _span(contest) // 2
     return (
         f"The accuracy of {name} fell from {right[drift.before].mean():.0%} to "
         f"{right[drift.slump].mean():.0%} for {len(right[drift.slump]):,} samples, which cost "
         f"{drift.extra_errors:,.0f} extra errors."
+        + (" It had not recovered by the end." if lasts else "")
     )

@@ -1,48 +1,79 @@
-"""Finds where a change began. An alarm comes only once enough evidence has gathered.
+"""Finds where changes began. An alarm comes only once enough evidence has gathered, or never.
 
 Each sample gets a score, on the scale of a log-likelihood ratio, for a change that begins with it:
 more errors from there on, or a step in a column's mean or in a class's share.
 """
 
+import math
+
 import numpy as np
+from scipy.signal import find_peaks
 from scipy.special import rel_entr
 
 from brstudy.schema import Array
 from brstudy.study.profile import Profile
 
-LEAST_SCORE = 8.0  # below this, nothing speaks for another place than the alarm's
-NOISE = 4.0  # a step counts from so many times the series' usual one
+LEAST_SCORE = 7.0  # before an alarm; elsewhere it grows with the number of places tried
+SMALLEST_MOVE = 0.25  # of a column's or a class's deviation
+NOISE = 4.0  # standard errors, below which a move does not count
 _SHORTEST_SLUMP = 8  # samples
 _MOST_CLASSES = 10
 _SPANS_BACK, _LEAST_BACK = 4, 500  # how long before its alarm a change is sought
+_MEDIAN_TO_DEVIATION = 1.48  # of a normal variable's absolute value
 
 
-def onsets(
-    alarms: list[int], errors: Array, labels: Array, profile: Profile | None, span: int
-) -> list[int]:
-    """Per alarm, the first sample of its change. `span` samples before it set the level."""
-    scores = _slump_scores(errors, span)
+def change_scores(errors: Array, labels: Array, profile: Profile | None, span: int) -> Array:
+    """The `span` samples before each one set the level."""
+    scores = _slump_scores(errors, span) / _dispersion(errors, span // 2)
     if profile:
         scores += _step_scores(profile, labels, span)
+    scores[: span // 2 + 1] = 0  # there is no level yet
+    return scores
+
+
+def onsets_before(alarms: list[int], scores: Array, span: int) -> list[int]:
+    """Of the changes that raised these alarms. An alarm without a clear one gives none."""
     found = []
-    for previous, alarm in zip([span // 2, *alarms], alarms, strict=False):
+    for previous, alarm in zip([-1, *alarms], alarms, strict=False):
         first = min(max(previous + 1, alarm - max(_SPANS_BACK * span, _LEAST_BACK)), alarm)
         likeliest = first + int(np.argmax(scores[first : alarm + 1]))
-        found.append(likeliest if scores[likeliest] >= LEAST_SCORE else alarm)
+        if scores[likeliest] >= LEAST_SCORE:
+            found.append(likeliest)
     return found
+
+
+def evident_onsets(scores: Array, span: int) -> list[int]:
+    """Of the changes that are beyond chance, wherever they are."""
+    least = LEAST_SCORE + math.log(len(scores))
+    return find_peaks(scores, height=least, distance=span)[0].tolist()
 
 
 def _slump_scores(errors: Array, span: int) -> Array:
     totals, starts = np.concatenate([[0], np.cumsum(errors)]), np.arange(len(errors))
-    earlier = np.maximum(starts - span, 0)
-    level = (totals[starts] - totals[earlier] + 0.5) / (starts - earlier + 1)
+    n_before = np.clip(starts, 1, span)
+    level = (totals[starts] - totals[np.maximum(starts - span, 0)]) / n_before
     scores, length = np.zeros(len(errors)), _SHORTEST_SLUMP
     while length <= span:
-        stops = np.minimum(starts + length, len(errors))
-        rate = np.maximum((totals[stops] - totals[starts]) / (stops - starts), level)
-        ratio = (stops - starts) * (rel_entr(rate, level) + rel_entr(1 - rate, 1 - level))
+        n_after = np.minimum(length, len(errors) - starts)
+        rate = np.maximum((totals[starts + n_after] - totals[starts]) / n_after, level)
+        pooled = (n_before * level + n_after * rate) / (n_before + n_after)
+        ratio = n_before * _divergence(level, pooled) + n_after * _divergence(rate, pooled)
         scores, length = np.maximum(scores, ratio), length * 3 // 2
     return scores
+
+
+def _divergence(rate: Array, other: Array) -> Array:
+    return rel_entr(rate, other) + rel_entr(1 - rate, 1 - other)
+
+
+def _dispersion(errors: Array, size: int) -> float:
+    """How much more the errors vary than independent ones would, as where rows share a label."""
+    n_blocks, mean = len(errors) // size, errors.mean()
+    if n_blocks < 2 or not 0 < mean < 1:
+        return 1.0
+    rates = errors[: n_blocks * size].reshape(n_blocks, size).mean(axis=1)
+    deviation = _MEDIAN_TO_DEVIATION * np.median(np.abs(np.diff(rates))) / math.sqrt(2)
+    return max(deviation**2 * size / (mean * (1 - mean)), 1.0)
 
 
 def _step_scores(profile: Profile, labels: Array, span: int) -> Array:
@@ -52,15 +83,19 @@ def _step_scores(profile: Profile, labels: Array, span: int) -> Array:
     width = max(span // ends[0], 1)  # in windows
     if len(ends) <= 2 * width:
         return np.zeros(len(labels))
-    classes = np.argsort(-np.bincount(labels), kind="stable")[:_MOST_CLASSES]
-    shares = [np.add.reduceat(labels == c, starts, dtype=float) / (ends - starts) for c in classes]
-    series = np.array([*profile.means.values(), *shares[1:]])  # the first class says no more
+    series, deviations = list(profile.means.values()), list(profile.deviations.values())
+    for label in np.argsort(-np.bincount(labels), kind="stable")[1:_MOST_CLASSES]:
+        is_own = labels == label  # the most frequent class would say no more
+        series.append(np.add.reduceat(is_own, starts, dtype=float) / (ends - starts))
+        deviations.append(is_own.std())
+    deviation = np.array(deviations)[:, None]
 
-    totals = np.cumsum(np.pad(series, [(0, 0), (1, 0)]), axis=1)
+    totals = np.cumsum(np.pad(np.reshape(series, (-1, len(ends))), [(0, 0), (1, 0)]), axis=1)
     means = (totals[:, width:] - totals[:, :-width]) / width
     steps = np.abs(means[:, width:] - means[:, :-width])
-    usual = np.maximum(1.48 * np.median(steps, axis=1), steps.max(axis=1) / 100)[:, None]
-    sizes = np.divide(steps, usual, out=np.zeros_like(steps), where=usual > 0)
+    least = deviation * max(math.sqrt(2 / span), SMALLEST_MOVE / NOISE)
+    usual = np.maximum(_MEDIAN_TO_DEVIATION * np.median(steps, axis=1, keepdims=True), least)
+    sizes = np.divide(steps, usual, out=np.zeros_like(steps), where=least > 0)
     scores = np.maximum(sizes**2 - NOISE**2, 0).sum(axis=0) / 2
     places = ends[width - 1 : len(ends) - width]
     return np.interp(np.arange(len(labels)), places, scores, left=0, right=0)

@@ -114,7 +114,7 @@ class _Recommendation:
                 for name, margin in margins.items()
             ),
             *self._duel("Learning online", "refitting", _learns_online, _refits),
-            *self._duel("Reading the history", "reading the row alone", _reads_past, _reads_row),
+            *self._history_duel(),
             self._speed(),
             *self._saved(),
             *drift_findings(self.contest),
@@ -190,6 +190,19 @@ class _Recommendation:
             return []
         margin = self._words(self._margin(self.winner, rival))
         return [f"Margin over the runner-up, {self.contest.name(rival)}: {margin}."]
+
+    def _history_duel(self) -> list[str]:
+        """Within one learner, or the difference could be the learners' own."""
+        trials = [self.study.trials[position] for position in self.contest.ranked]
+        plain = {_learner(trial) for trial in trials if trial.inputs == Inputs.ROW}
+        readers = (_learner(trial) for trial in trials if trial.inputs == Inputs.HISTORY)
+        learner = next((each for each in readers if each in plain), None)
+        return self._duel(
+            "Reading the history",
+            "reading the row alone",
+            lambda trial: _learner(trial) == learner and trial.inputs == Inputs.HISTORY,
+            lambda trial: _learner(trial) == learner and trial.inputs == Inputs.ROW,
+        )
 
     def _duel(
         self,
@@ -275,17 +288,13 @@ class _Recommendation:
         )
 
 
+def _learner(trial: TrialEntry) -> str:
+    return trial.config["model"]["_target_"] if trial.config else ""
+
+
 def _refits(trial: TrialEntry) -> bool:
-    return bool(trial.config and trial.config["model"]["_target_"].endswith(".refit.Refit"))
+    return _learner(trial).endswith(".refit.Refit")
 
 
 def _learns_online(trial: TrialEntry) -> bool:
     return trial.inputs != Inputs.LABELS and not _refits(trial)
-
-
-def _reads_past(trial: TrialEntry) -> bool:
-    return trial.inputs == Inputs.HISTORY
-
-
-def _reads_row(trial: TrialEntry) -> bool:
-    return trial.inputs == Inputs.ROW

@@ -32,7 +32,8 @@ class Order:
 
     def describe(self) -> str:
         if self.clock and self.clock.is_guess:
-            return f"{self.note}; dates read {_ORDER_WORDS[self.clock.clock.times[0].order]}"
+            order = self.clock.clock.times[0].order or "ymd"
+            return f"{self.note}; dates read {_ORDER_WORDS[order]}"
         return self.note
 
 
