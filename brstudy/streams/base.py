@@ -51,6 +51,7 @@ class Giveaway:
     column: str
     accuracy: float
     auc: float | None = None  # releases before 0.4 did not take it
+    through: str | None = None  # if not by its value, such as "its previous value"
 
 
 class Stream(ABC):

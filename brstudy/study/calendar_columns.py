@@ -16,7 +16,7 @@ _MOST_IN_A_PART = 12
 
 
 def calendar_columns(encoder: Encoder, rows: Rows, times: Array | None) -> list[bool]:
-    """Per number and then per categorical column. `rows` come from all over the stream, in order."""
+    """Per number, then per categorical column. `rows` come from all over the stream, in order."""
     numbers = list(rows.features.T[: len(encoder.numbers)])
     columns = [*numbers, *rows.codes.T]
     runs_on = [*map(_runs_on, numbers), *map(_names_months, encoder.categories)]

@@ -1,6 +1,6 @@
 """Tells the columns that name or count the rows from those that describe them.
 
-Their contents decide. An English name settles only what the contents leave open.
+Their contents decide. A name settles only what the contents leave open.
 """
 
 import math
@@ -18,6 +18,14 @@ _N_SAMPLED = 200
 _SAMPLE_FACTOR = 15  # if a tenth of the rows repeat, such a sample holds over 20 repeats
 _ID = re.compile(r"(?i:(^|[\W_])(id|uuid|index|idx|row|seq)_*$|^unnamed)|[a-z]I[dD]$|^__index")
 _CLOCK = re.compile(r"(?i)time|date|(^|_)ts$|epoch|^day$|^year$|_at$")
+_PERIOD = re.compile(
+    r"(?i)(^|[\W_])(t|time|step|period[eo]?|cycle|round|day|week|month|tag|woche|kw|monat|jour"
+    r"|semaine|mois|d[ií]a|semana|m[eê]s|giorno|settimana|mese|dag|vecka|uge|maand)($|[\W_])"
+)
+
+
+def is_named_like_a_period(name: str) -> bool:
+    return bool(_PERIOD.search(name))
 
 
 def is_named_like_a_clock(name: str) -> bool:

@@ -21,7 +21,7 @@ OFFSET = "offset"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ISO = re.compile(r"\d{4}-(\d\d-\d\d|W\d\d)|\d{8}T\d")
 _CLOCK = re.compile(
-    r"(?i)(?:^|[T ,:_]+)(?:at )?(?P<hour>\d{1,2}):(?P<minute>\d\d)"
+    r"(?i)(?:^|[T ,:_]+)(?:at |à )?(?P<hour>\d{1,2})[:h](?P<minute>\d\d)"
     r"(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r" ?(?:(?P<half>[ap])\.? ?m\b\.?)?(?: ?(?:uhr|h)\b)? ?(?P<zone>z|[a-z]{2,5})?"
     r" ?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?P<year> \d{4})?$"

@@ -21,7 +21,12 @@ _COLONS = re.compile(
     r"(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?"
     r"(?: ?(?P<half>[ap])m)?"
 )
-_ISO_DURATION = re.compile(r"P(?=T?\d)(\d+D)?(T(\d+H)?(\d+M)?(\d+(\.\d+)?S)?)?")
+# As in PT1H5M3S and 1h 5m 3s. One part alone, such as 5m, is a number with a unit.
+_LETTERS = re.compile(
+    r"(?i)(?=P.*[DT]|\d.*[dhmn] ?\d)P?(?:(?P<days>\d+) ?d)?[ T]?(?:(?P<hours>\d+) ?h)? ?"
+    r"(?:(?P<minutes>\d+) ?m(?:in)?)? ?(?:(?P<seconds>\d+(?:\.\d+)?) ?s)?"
+)
+_SECONDS = {"days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": 1}
 
 
 def split_unit(text: str) -> tuple[str, str]:
@@ -37,8 +42,8 @@ def duration_seconds(value: Any) -> float:
     if isinstance(value, timedelta | np.timedelta64):
         return pd.Timedelta(value).total_seconds()
     text = value.isoformat() if isinstance(value, time) else text_of(value)
-    if _ISO_DURATION.fullmatch(text):
-        return pd.Timedelta(text).total_seconds()
+    if (parts := _LETTERS.fullmatch(text)) and any(parts.groups()):
+        return sum(float(parts[name] or 0) * length for name, length in _SECONDS.items())
     found = _COLONS.fullmatch(text)
     if not found:
         return math.nan

@@ -6,6 +6,7 @@ import pytest
 from helpers import events_frame, shops_frame, tosses_frame
 
 from brstudy.errors import UserError
+from brstudy.streams.files.stream import FileStream
 
 FRAME, SHOPS = events_frame(900), shops_frame()
 HOURS = pd.Series(pd.date_range("2023-12-20", periods=len(FRAME), freq="h"))
@@ -84,6 +85,8 @@ def honest_columns(n, rng):
         "large amounts": {"revenue": rng.integers(5 * 10**8, 3 * 10**9, n)},
         "postcodes": {"zip": rng.choice(rng.integers(10_000, 99_999, 80), n)},
         "a state that lasts": {"mode": np.repeat(rng.integers(30, size=n // 10), 10)},
+        "a battery's level": {"battery": 100 - np.arange(n) // 10},
+        "a count of restarts": {"restarts": np.cumsum(rng.random(n) < 0.05)},
         "ages": {"age": rng.integers(18, 90, n)},
         "prices in cents": {"cents": rng.integers(100, 5000, n)},
     }
@@ -114,3 +117,50 @@ def test_zones_that_are_only_named_are_not_mixed(read):
     with pytest.raises(UserError, match="is not in the time zone of"):
         read(FRAME.assign(at=texts + np.where(FRAME.index % 2, "PST", "EST")))
     assert read(FRAME.assign(at=texts + np.where(FRAME.index < 500, "CET", "CEST"))).timeline()
+
+
+NUMBERED = SHOPS.assign(day=np.arange(len(SHOPS)) // 12, shop=np.arange(len(SHOPS)) % 12)
+MONTHS = pd.Series(pd.date_range("2010-01-01", periods=90, freq="MS").repeat(12))
+SHARED_TIMES = {
+    "numbered days and shops": NUMBERED.rename(columns={"day": "päivä"}),
+    "a year and a month's name": SHOPS.assign(day=MONTHS.dt.year, M=GERMAN[MONTHS.dt.month - 1]),
+    "merged cells": SHOPS.assign(day=SHOPS["day"].mask(SHOPS["day"].duplicated())),
+    "a stamp of entry": SHOPS.assign(at=SHOPS["day"] + pd.to_timedelta(NUMBERED["shop"], "s")),
+}
+
+
+@pytest.mark.parametrize("kind", SHARED_TIMES)
+def test_a_shared_time_is_found_in_any_form(read, kind):
+    times = read(SHARED_TIMES[kind]).timeline().times
+    assert np.array_equal(np.unique(times, return_inverse=True)[1], NUMBERED["day"])
+
+
+def test_the_rows_of_a_days_file_share_their_time(tmp_path):
+    for day, rows in NUMBERED.groupby("day"):
+        rows.drop(columns="day").to_csv(tmp_path / f"{day}.csv", index=False)
+    assert np.array_equal(FileStream(str(tmp_path), "state").timeline().times, NUMBERED["day"])
+
+
+def test_a_file_for_each_shop_stops(tmp_path):
+    for shop, rows in NUMBERED.rename(columns={"day": "semana"}).groupby("shop"):
+        rows.drop(columns="shop").to_csv(tmp_path / f"{shop}.csv", index=False)
+    with pytest.raises(UserError, match="run through semana and start again for each file"):
+        FileStream(str(tmp_path), "state")
+
+
+@pytest.mark.parametrize("style", ["%d.%m.%Y", "%m/%d/%Y"])
+def test_the_first_of_each_month_is_not_twelve_days_of_each_january(read, style):
+    stream = read(SHOPS.assign(day=MONTHS.dt.strftime(style)))
+    assert np.array_equal(stream.timeline().times, seconds(MONTHS))
+
+
+def test_a_month_does_not_stand_in_for_a_clock_with_two_rows_swapped(read):
+    times = HOURS.take([0, 1, 3, 2, *range(4, len(HOURS))]).to_numpy()
+    with pytest.raises(UserError, match=r"A few rows .* dataset\.time=at"):
+        read(FRAME.assign(billed=HOURS.dt.strftime("%Y-%m-01"), at=times))
+
+
+def test_a_file_that_is_sorted_by_its_label_within_each_region_stops(read):
+    frame = tosses_frame().assign(region=np.arange(1000) % 8).sort_values(["region", "state"])
+    with pytest.raises(UserError, match="sorted by its label: 'state' stands in 16 blocks"):
+        read(frame)

@@ -30,6 +30,11 @@ def test_a_column_that_ranks_a_rare_class_is_found_although_its_accuracy_is_the_
     assert found.auc == pytest.approx(roc_auc_score(is_rare, score))
 
 
+def test_a_running_total_that_includes_the_label_gives_it_away(read):
+    (found,) = read(FRAME.assign(wins=(FRAME["state"] == "won").cumsum() * 2.5)).giveaways()
+    assert (found.column, found.through) == ("wins", "its change from the previous row")
+
+
 def test_columns_that_only_help_give_nothing_away(read):
     is_high = FRAME["a"] + FRAME["b"] + RNG.normal(size=3000) > 1
     assert read(FRAME.assign(state=is_high)).giveaways() == []
@@ -40,6 +45,8 @@ WRITTEN = {
     "kilograms": ([f"{n / 10} kg" for n in AMOUNTS], AMOUNTS / 10),
     "a unit without a space": ([f"{n}ms" for n in AMOUNTS], AMOUNTS),
     "durations": ([f"{n // 3600:02}:{n // 60 % 60:02}:{n % 60:02}" for n in AMOUNTS], AMOUNTS),
+    "ISO's durations": ([f"PT{n // 60}M{n % 60}S" for n in AMOUNTS], AMOUNTS),
+    "durations in letters": ([f"{n // 3600}h {n // 60 % 60}m {n % 60}s" for n in AMOUNTS], AMOUNTS),
     "durations of pandas": (pd.to_timedelta(AMOUNTS, "s"), AMOUNTS),
 }
 
@@ -71,6 +78,11 @@ def test_a_code_for_no_reading_joins_no_band(read, code):
         read(frame, bands=[100])
     assert read(frame, bands=[100], gaps=[code]).n_samples == np.sum(readings != code)
     assert read(frame, bands=[100], gaps=[]).n_samples == 3000
+
+
+def test_a_code_of_nines_in_a_feature_is_named(read):
+    stream = read(FRAME.assign(a=FRAME["a"].where(FRAME.index >= 40, -9999)))
+    assert "a is -9999 in 40 rows" in "".join(stream.notes())
 
 
 def test_the_positive_class_is_the_same_for_every_part_of_a_file(read):

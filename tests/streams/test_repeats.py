@@ -73,3 +73,16 @@ def test_rows_of_usual_values_meet_honestly(read):
 def test_the_public_streams_have_no_copies_and_no_shared_times(real_data, name):
     stream = FileStream(f"{os.environ['BRSTUDY_DATA_DIR']}/{name}", -1)
     assert stream.copies() is None and stream.timeline() is None
+
+
+@pytest.mark.parametrize("added", [["pen", "ink"], [1.5, 2.5]])
+def test_rows_that_differ_only_in_what_a_join_added_are_copies(read, added):
+    copies = read(FRAME.merge(pd.DataFrame({"item": added}), how="cross")).copies()
+    assert np.array_equal(copies.samples, np.arange(1, 2000, 2))
+
+
+def test_dropping_an_oversampled_class_leaves_no_copy_and_no_order(read):
+    frame = tosses_frame(2000).assign(state=np.arange(2000) < 100)
+    frame = pd.concat([frame, frame[:100].sample(1800, replace=True, random_state=0)])
+    labels = read(frame.sample(frac=1, random_state=0), repeats="drop").arrays()[1]
+    assert len(labels) == 2000 and 35 < labels[:1000].sum() < 65

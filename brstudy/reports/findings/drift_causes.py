@@ -5,8 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from brstudy.reports.findings import onsets
-from brstudy.reports.findings.onsets import NOISE, SMALLEST_MOVE
+from brstudy.reports.findings.onsets import NOISE, SMALLEST_MOVE, Changes
 from brstudy.reports.findings.standings import Contest
 from brstudy.schema import Array
 from brstudy.study.profile import Profile, read_profile
@@ -14,7 +13,7 @@ from brstudy.support.words import counted, listed
 from brstudy.tabular.times import moment_of
 
 N_EXPLAINED, MAX_LISTED = 3, 8
-LEAST_SLACK = 0.02  # errors this near to their earlier rate have recovered
+RECOVERED = 0.25  # of its first rise is left of the error rate
 
 
 @dataclass
@@ -47,11 +46,11 @@ class Drifts:
 
 def find_drifts(contest: Contest, alarms: list[int]) -> Drifts:
     errors, labels, span = _errors(contest), contest.trace["label"].to_numpy(), _span(contest)
-    scores = onsets.change_scores(errors, labels, _profile(contest), span)
-    alarmed = onsets.onsets_before(alarms, scores, span)
+    changes = Changes(errors, labels, _profile(contest), span)
+    alarmed = changes.before(alarms)
 
     starts: list[int] = []  # of changes that begin close together, the clearest stands for all
-    for onset in sorted({*alarmed, *onsets.evident_onsets(scores, span)}, key=lambda s: -scores[s]):
+    for onset in sorted({*alarmed, *changes.evident()}, key=lambda onset: -changes.scores[onset]):
         if all(abs(onset - other) > span for other in starts):
             starts.append(onset)
     drifts = [_drift(errors, *each, span) for each in pairwise([*sorted(starts), len(errors)])]
@@ -102,7 +101,8 @@ def _drift(errors: Array, onset: int, stop: int, span: int) -> Drift:
     """Its slump ends once the errors are back at their level, or at `stop`, the next drift."""
     before, after = slice(max(onset - span, 0), onset), slice(onset, min(onset + span, stop))
     level = errors[before].mean()
-    slack = max(2 * np.sqrt(level * (1 - level) / len(errors[before])), LEAST_SLACK)
+    noise = 2 * np.sqrt(level * (1 - level) / len(errors[before]))
+    slack = max(noise, RECOVERED * (errors[after].mean() - level))
     length = int(np.argmax(np.concatenate([[0], np.cumsum(errors[onset:stop] - level - slack)])))
     slump = slice(onset, onset + length)
     return Drift(onset, before, after, slump, errors[slump].sum() - level * length)
@@ -131,8 +131,9 @@ def _moves(contest: Contest, drift: Drift, profile: Profile | None) -> str:
 
 def _column_moves(drift: Drift, profile: Profile, least: float) -> list[str]:
     def windows(samples: slice) -> slice:
-        first, last = np.searchsorted(profile.ends, [samples.start + 1, samples.stop])
-        return slice(first, last + 1)
+        size = profile.ends[0]
+        first = min(round(samples.start / size), len(profile.ends) - 1)
+        return slice(first, max(round(samples.stop / size), first + 1))
 
     before, after, moves = windows(drift.before), windows(drift.after), []
     for name, means in profile.means.items():

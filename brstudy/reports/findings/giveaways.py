@@ -24,5 +24,6 @@ def giveaway_warnings(study: StudyResults) -> list[str]:
 
 
 def _alone(found: Giveaway) -> str:
-    text = f"'{found.column}' alone gives {found.accuracy:.1%}"
+    name = f"'{found.column}', by {found.through}," if found.through else f"'{found.column}'"
+    text = f"{name} alone gives {found.accuracy:.1%}"
     return text if found.auc is None else f"{text} accuracy and an AUC of {found.auc:.2f}"

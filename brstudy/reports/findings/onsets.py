@@ -22,30 +22,30 @@ _SPANS_BACK, _LEAST_BACK = 4, 500  # how long before its alarm a change is sough
 _MEDIAN_TO_DEVIATION = 1.48  # of a normal variable's absolute value
 
 
-def change_scores(errors: Array, labels: Array, profile: Profile | None, span: int) -> Array:
+class Changes:
     """The `span` samples before each one set the level."""
-    scores = _slump_scores(errors, span) / _dispersion(errors, span // 2)
-    if profile:
-        scores += _step_scores(profile, labels, span)
-    scores[: span // 2 + 1] = 0  # there is no level yet
-    return scores
 
+    def __init__(self, errors: Array, labels: Array, profile: Profile | None, span: int) -> None:
+        slumps = _slump_scores(errors, span)
+        steps = _step_scores(profile, labels, span) if profile else 0.0
+        has_level = np.arange(len(errors)) > span // 2
+        self.span, self.scores = span, (slumps + steps) * has_level
+        self._strict_scores = (slumps / _dispersion(errors, span // 2) + steps) * has_level
 
-def onsets_before(alarms: list[int], scores: Array, span: int) -> list[int]:
-    """Of the changes that raised these alarms. An alarm without a clear one gives none."""
-    found = []
-    for previous, alarm in zip([-1, *alarms], alarms, strict=False):
-        first = min(max(previous + 1, alarm - max(_SPANS_BACK * span, _LEAST_BACK)), alarm)
-        likeliest = first + int(np.argmax(scores[first : alarm + 1]))
-        if scores[likeliest] >= LEAST_SCORE:
-            found.append(likeliest)
-    return found
+    def before(self, alarms: list[int]) -> list[int]:
+        """Where those began that raised the alarms. An alarm without a clear change gives none."""
+        found, reach = [], max(_SPANS_BACK * self.span, _LEAST_BACK)
+        for previous, alarm in zip([-1, *alarms], alarms, strict=False):
+            first = min(max(previous + 1, alarm - reach), alarm)
+            likeliest = first + int(np.argmax(self.scores[first : alarm + 1]))
+            if self.scores[likeliest] >= LEAST_SCORE:
+                found.append(likeliest)
+        return found
 
-
-def evident_onsets(scores: Array, span: int) -> list[int]:
-    """Of the changes that are beyond chance, wherever they are."""
-    least = LEAST_SCORE + math.log(len(scores))
-    return find_peaks(scores, height=least, distance=span)[0].tolist()
+    def evident(self) -> list[int]:
+        """Where those began that are beyond chance without an alarm."""
+        least = LEAST_SCORE + math.log(len(self.scores))
+        return find_peaks(self._strict_scores, height=least, distance=self.span)[0].tolist()
 
 
 def _slump_scores(errors: Array, span: int) -> Array:

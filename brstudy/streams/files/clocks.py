@@ -40,6 +40,7 @@ _MOST_PER_PART = 5  # columns that are tried as the year, the month or the day
 # Seconds since 1970 under a name that does not say so: from 1995 to 2040 if they are in some order,
 # and from 2010 to 2035 if they are in none. Other large numbers are amounts or account numbers.
 _ORDERED_EPOCHS, _UNORDERED_EPOCHS = (7.9e8, 2.2e9), (1.26e9, 2.05e9)
+_NOT_A_TIME = "Or list it in dataset.gaps, or leave the column out with dataset.drop."
 _HOUR_NAME = re.compile(r"(?i)hour|^hr?$|^hh$|stunde|heure|hora")
 
 
@@ -147,14 +148,20 @@ def _joined(
 
 
 def _likeliest(index: int, readings: list[TimeReading]) -> FileClock:
-    """Of the ways to read the dates, one that is in order; of those, the one that spans least."""
+    """Of the ways to read the dates, one that is in order; then one at an even pace, or brief."""
     if len(readings) == 1:
         return FileClock.of(index, readings[0])
     fitting = [each for each in readings if rises(each.times) or rises(each.times[::-1])]
     fitting = fitting or readings
     fitting = [each for each in fitting if each.column.order != "ymd"] or fitting
-    best = min(fitting, key=lambda each: np.nanmax(each.times) - np.nanmin(each.times))
+    best = min(fitting, key=lambda each: _unevenness_and_span(each.times))
     return replace(FileClock.of(index, best), is_guess=len(fitting) > 1)
+
+
+def _unevenness_and_span(times: Array) -> tuple[bool, float]:
+    """Read the wrong way round, the first of each month is twelve days of each January."""
+    steps = np.diff(np.unique(times[~np.isnan(times)]))
+    return bool(len(steps) and steps.max() > 20 * np.median(steps)), float(steps.sum())
 
 
 def _single_columns(columns: Columns) -> Iterator[FileClock]:
@@ -176,7 +183,7 @@ def _single_columns(columns: Columns) -> Iterator[FileClock]:
 def _text_clock(index: int, cells: Cells, columns: Columns) -> FileClock | None:
     if not is_dated(cells, columns.reading):
         return None
-    with columns.table.locating(cells, "Or leave the column out with dataset.drop."):
+    with columns.table.locating(cells, _NOT_A_TIME):
         try:
             return _likeliest(index, time_readings(cells, columns.reading))
         except BadCell as error:
@@ -269,7 +276,7 @@ def _calendar_steadiness(parts: list[Array], span: int, labels: Array) -> float 
         )
     # The last part may number the shops that report each month or year.
     longer_period = from_calendar(year, month if day else 1, 1)
-    if not is_calendar or groups_share_labels(changes(longer_period), labels):
+    if not is_calendar or groups_share_labels(changes(longer_period), labels, changes(times)):
         return None
     return steady
 
@@ -321,11 +328,16 @@ def _is_hour(index: int, is_same_day: Array, columns: Columns) -> bool:
         return True
     else:
         spans_the_day = last - first >= 23 or (first >= 5 and last - first >= 7)
-    return spans_the_day and not groups_share_labels(~is_same_day, columns.labels)
+    return spans_the_day and not _numbers_entities(values, is_same_day, columns)
 
 
 def _is_minute(index: int, is_same_hour: Array, columns: Columns) -> bool:
     values = columns.numbers[index]
     if not lies_within(values, 0, 59) or np.nanmin(values) > 0 or np.nanmax(values) < 30:
         return False
-    return not groups_share_labels(~is_same_hour, columns.labels)
+    return not _numbers_entities(values, is_same_hour, columns)
+
+
+def _numbers_entities(values: Array, is_same_period: Array, columns: Columns) -> bool:
+    """Whether all its values share the label of their period, as shops would."""
+    return groups_share_labels(~is_same_period, columns.labels, changes(values) | ~is_same_period)

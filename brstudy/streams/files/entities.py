@@ -12,9 +12,9 @@ import numpy as np
 
 from brstudy.schema import Array
 from brstudy.streams.files.clocks import Columns
-from brstudy.streams.files.sequences import changes
-from brstudy.tabular.clock_fitting import is_year, month_numbers
-from brstudy.tabular.ids import FEWEST_STEPS
+from brstudy.streams.files.sequences import changes, groups_share_labels
+from brstudy.tabular.clock_fitting import is_year, lies_within, month_numbers
+from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
 
 _N_LOOKED_AT = 500  # first rows, which rule most columns out
 _MOST_TRIED = 10  # columns that rise and start again, and likewise those that change with one
@@ -29,7 +29,7 @@ class Restart:
     """Columns are given by their position."""
 
     clock: list[int]
-    entity: list[int]
+    entity: list[int]  # empty if each file is one
     row: int  # the first with which the clock starts again
 
 
@@ -37,11 +37,16 @@ def first_restart(columns: Columns) -> Restart | None:
     """For a file without dates, in which any column of numbers may count the time."""
     rising = [i for i, values in columns.numbers.items() if _runs_one_way(values[:_N_LOOKED_AT])]
     for index in rising[:_MOST_TRIED]:
-        restart = find_restart(columns.numbers[index], [index], columns)
-        if restart is None or _is_part_of_a_calendar(restart, columns):
+        values = columns.numbers[index]
+        restart = find_restart(values, [index], columns) or _restart_by_file(index, columns)
+        if restart is None or _is_in_time_order(restart, columns):
             continue
+        if is_year(values):
+            weeks = [i for i in rising if i != index and lies_within(columns.numbers[i], 0, 366)]
+            return Restart([index, *weeks[:1]], restart.entity, restart.row)
         years = [i for i in restart.entity if i in columns.numbers and is_year(columns.numbers[i])]
-        if others := [i for i in restart.entity if i not in years]:
+        others = [i for i in restart.entity if i not in years]
+        if others or not years:
             return Restart([*years, index], others, restart.row)
     return None
 
@@ -63,6 +68,30 @@ def find_restart(times: Array, clock: Collection[int], columns: Columns) -> Rest
         if explains_them and n_distinct >= 0.9 * len(firsts):
             return Restart(list(clock), list(entity), int(np.argmax(is_back & is_new)) + 1)
     return None
+
+
+def _restart_by_file(index: int, columns: Columns) -> Restart | None:
+    """A file for each shop looks like a file for each day, unless the count's name tells."""
+    values, ends = columns.numbers[index], columns.table.ends
+    restarts = np.flatnonzero(np.diff(values) < 0) + 1
+    is_a_calendar = len(np.unique(values)) in _WITHIN_A_YEAR | _WITHIN_A_MONTH
+    if is_a_calendar or not is_named_like_a_period(columns.name(index)):
+        return None
+    are_the_files = len(restarts) > 0 and np.isin(restarts, ends).all()
+    return Restart([index], [], int(restarts[0])) if are_the_files else None
+
+
+def _is_in_time_order(restart: Restart, columns: Columns) -> bool:
+    """Numbered days with numbered shops look like the reverse, but for their names and labels."""
+    if not restart.entity or _is_part_of_a_calendar(restart, columns):
+        return bool(restart.entity)
+    if is_named_like_a_period(columns.name(restart.clock[0])):
+        return False
+    if all(is_named_like_a_period(columns.name(index)) for index in restart.entity):
+        return True
+    is_new = np.diff(columns.numbers[restart.clock[0]]) < 0
+    are_many = int(np.count_nonzero(is_new)) ** 2 > len(is_new)  # more days than shops
+    return are_many and groups_share_labels(is_new, columns.labels)
 
 
 def _runs_one_way(values: Array) -> bool:

@@ -6,6 +6,7 @@ A number may also rank the rows as it is.
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +17,7 @@ ERRORS_LEFT = 0.1  # of those that the most frequent class makes
 LEAST_AUC = 0.9
 AUC_LEAD = 3  # the other columns are at least so many times as far from a perfect ranking
 MIN_ROWS, MAX_ROWS, MAX_CELLS = 60, 20_000, 400_000
+MAX_COMPARED = 128  # numbers, as in a learner's history
 MAX_CLASSES = 10  # the most frequent
 _N_STRETCHES = 10  # they take turns, so that neighbouring rows do not vouch for each other
 _FINE_BIN, _N_COARSE_BINS = 8, 20  # rows; ids that follow the label do so in short runs
@@ -34,18 +36,41 @@ def find_giveaways(
     if len(halves.ranked_classes) == 0:
         return []
     bin_sizes = (_FINE_BIN, max(len(rows) // _N_COARSE_BINS, _FINE_BIN))
-    found = [*halves.scores(numbers, bin_sizes, True), *halves.scores(codes, (1,), False)]
+    found = [
+        *halves.scores(_at(rows, numbers), bin_sizes, True),
+        *halves.scores(_at(rows, codes), (1,), False),
+    ]
     found.sort(key=lambda each: -(each.auc or 0))
 
     aucs = [each.auc or 0 for each in found]
     best_of_the_rest = max([0.5, *(auc for auc in aucs if auc < LEAST_AUC)])
     least_auc = max(LEAST_AUC, 1 - (1 - best_of_the_rest) / AUC_LEAD)
     least_accuracy = 1 - ERRORS_LEFT * halves.usual_errors
-    return [
-        each
+    giveaways = {
+        each.column: each
         for each, auc in zip(found, aucs, strict=True)
         if auc >= least_auc or each.accuracy > least_accuracy
-    ]
+    }
+    for through, columns in _from_the_previous_row(numbers, rows).items():
+        for each in halves.scores(columns, bin_sizes[1:], False):
+            if each.accuracy > least_accuracy:
+                giveaways.setdefault(each.column, replace(each, through=through))
+    return list(giveaways.values())
+
+
+def _from_the_previous_row(
+    numbers: Mapping[str, Array], rows: Array
+) -> dict[str, dict[str, Array]]:
+    """History shows these to a learner. A running total may include its own row's label."""
+    if len(numbers) > MAX_COMPARED:
+        return {}
+    previous = {name: values[np.maximum(rows - 1, 0)] for name, values in numbers.items()}
+    changes = {name: values[rows] - previous[name] for name, values in numbers.items()}
+    return {"its change from the previous row": changes, "its previous value": previous}
+
+
+def _at(rows: Array, columns: Mapping[str, Array]) -> dict[str, Array]:
+    return {name: values[rows] for name, values in columns.items()}
 
 
 def _chosen_rows(labels: Array, n_columns: int) -> Array:
@@ -78,7 +103,7 @@ class _Halves:
         names, n_at_once = list(columns), _CELLS_AT_ONCE // len(self.rows) + 1
         for start in range(0, len(names), n_at_once):
             own = names[start : start + n_at_once]
-            values = np.array([columns[name][self.rows] for name in own], np.float64)
+            values = np.array([columns[name] for name in own], np.float64)
             ranks, kinds = self._in_order(np.nan_to_num(values, nan=np.inf))
             best = np.max([self._score(ranks // size, kinds) for size in bin_sizes], axis=0)
             if are_numbers:

@@ -1,5 +1,8 @@
 """What the order of the labels shows about a file that has no clock."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from brstudy.errors import UserError
@@ -9,28 +12,36 @@ from brstudy.streams.files.sequences import (
     chance_of_differing,
     changes,
     groups_share_labels,
+    labels_change_with,
     steadiness,
 )
+from brstudy.tabular.cells import Cells
 from brstudy.tabular.ids import FEWEST_STEPS
 
 _N_LOOKED_AT = 500  # first rows, which rule most columns out
+_MOST_CHANGES = 0.75  # of the rows begin a new group
 _STRAYS = 0.02  # of the rows may stand outside their label's block
 _MOST_BLOCKS = 2  # per class, as where two sorted files were joined
 
 
-def refuse_sorted_labels(labels: Array, ends: list[int], target: str) -> None:
+class Groups(NamedTuple):
+    name: str  # of what the rows of a group share
+    numbers: Array  # per row: its group
+
+
+def refuse_sorted_labels(columns: Columns, target: str) -> None:
     """A learner that repeats the last label would be right almost always, and nowhere else."""
-    known = labels[labels != NO_LABEL]
+    known = columns.labels[columns.labels != NO_LABEL]
     blocks, sizes = _runs(known)
     is_stray = sizes <= 2
     if sizes[is_stray].sum() <= _STRAYS * len(known):
         known = np.repeat(blocks[~is_stray], sizes[~is_stray])
         blocks, _ = _runs(known)
     n_classes = len(np.unique(blocks))
-    if n_classes < 2:
+    if n_classes < 2 or chance_of_differing(known) * len(known) < 10 * len(blocks):
         return
-    is_few = len(blocks) <= max(_MOST_BLOCKS, len(ends)) * n_classes
-    if is_few and chance_of_differing(known) * len(known) >= 10 * len(blocks):
+    is_few = len(blocks) <= _MOST_BLOCKS * n_classes
+    if is_few or any(_is_first_key(values, columns.labels) for _, values, _ in _slow(columns)):
         raise UserError(
             f"The file is sorted by its label: '{target}' stands in {len(blocks):,} blocks, so "
             "repeating the last label would beat every learner. Put the rows in time order, or "
@@ -39,35 +50,52 @@ def refuse_sorted_labels(labels: Array, ends: list[int], target: str) -> None:
         )
 
 
-def grouping_column(columns: Columns) -> tuple[int, Array] | None:
-    """A column whose rows belong together, as those of one day do, and each row's group.
-
-    It is a rising count that stands still for a while, or a column with whose changes the label
-    is drawn anew, and which runs on and does not go back and forth.
-    """
-    found = []
-    for index, cells in columns.cells.items():
-        values = columns.numbers.get(index)
-        first_rows = cells.head(_N_LOOKED_AT).codes if values is None else values[:_N_LOOKED_AT]
-        if changes(first_rows).mean() > 0.75:
-            continue
-        values = cells.codes if values is None else values
-        is_new = changes(values)
-        if is_new.mean() > 0.75:
-            continue
-        group_values = values[1:][is_new]
-        n_distinct = len(np.unique(group_values))
-        steady = steadiness(np.diff(group_values))
-        if n_distinct < FEWEST_STEPS or (steady < STEADY and n_distinct < 0.9 * len(group_values)):
-            continue  # it is a state that comes and goes
-        counts = index in columns.whole_numbers and steady == 1
-        if counts or groups_share_labels(is_new, columns.labels):
-            found.append((np.count_nonzero(is_new), index, is_new))
+def find_groups(columns: Columns) -> Groups | None:
+    """Rows that belong together, as those of one day do: the label changes between their groups."""
+    found = [
+        (name, is_new)
+        for name, is_new, counts in _groupings(columns)
+        if (labels_change_with if counts else groups_share_labels)(is_new, columns.labels)
+    ]
     if not found:
         return None
     # A month's number would qualify too, but the day is what its rows share.
-    _, index, is_new = max(found, key=lambda each: (each[0], -each[1]))
-    return index, np.concatenate([[0.0], np.cumsum(is_new)])
+    name, is_new = max(found, key=lambda each: np.count_nonzero(each[1]))
+    return Groups(name, np.concatenate([[0.0], np.cumsum(is_new)]))
+
+
+def _slow(columns: Columns) -> Iterator[tuple[str, Array, Cells | None]]:
+    """The names and values of the columns that mostly stand still, and likewise the rows' files."""
+    for index, cells in columns.cells.items():
+        values = columns.numbers.get(index)
+        first_rows = cells.head(_N_LOOKED_AT).codes if values is None else values[:_N_LOOKED_AT]
+        if changes(first_rows).mean() <= _MOST_CHANGES:
+            yield cells.name, cells.codes if values is None else values, cells
+    if len(ends := columns.table.ends) > 1:
+        yield "file", np.searchsorted(ends, np.arange(ends[-1]), side="right"), None
+
+
+def _groupings(columns: Columns) -> Iterator[tuple[str, Array, bool]]:
+    """Each with its name, the rows at which a new group begins, and whether it counts them."""
+    for name, values, cells in _slow(columns):
+        is_new = changes(values)
+        if cells and cells.n_filled < len(cells) / 2:  # merged cells are filled in their first row
+            is_new &= cells.with_nulls.is_valid().to_numpy()[1:]
+        group_values = values[1:][is_new]
+        n_distinct, steady = len(np.unique(group_values)), steadiness(np.diff(group_values))
+        runs_on = steady >= STEADY or n_distinct >= 0.9 * len(group_values)  # unlike a state
+        if runs_on and n_distinct >= FEWEST_STEPS and is_new.mean() <= _MOST_CHANGES:
+            yield name, is_new, steady == 1
+
+
+def _is_first_key(values: Array, labels: Array) -> bool:
+    """Whether the rows are sorted by these values, and within each of them by the label."""
+    values, labels = values[labels != NO_LABEL], labels[labels != NO_LABEL]
+    is_new, steps = changes(values), np.diff(labels)
+    n_groups, within = np.count_nonzero(is_new) + 1, steps[~is_new & (steps != 0)]
+    if n_groups > len(np.unique(values)) or len(within) < 0.8 * n_groups:
+        return False
+    return bool((within > 0).all() or (within < 0).all())
 
 
 def _runs(labels: Array) -> tuple[Array, Array]:

@@ -8,11 +8,17 @@ from brstudy.errors import UserError
 from brstudy.schema import NO_LABEL, Array
 from brstudy.streams.files.candidates import Candidates, Features
 from brstudy.streams.files.clocks import Columns, FileClock, named_clock
-from brstudy.streams.files.groups import grouping_column, refuse_sorted_labels
+from brstudy.streams.files.groups import Groups, find_groups, refuse_sorted_labels
 from brstudy.streams.files.label_times import read_label_times
-from brstudy.streams.files.notes import describe, repeats_notes, shared_times_note, unmatched_gaps
+from brstudy.streams.files.notes import (
+    describe,
+    likely_gaps,
+    repeats_notes,
+    shared_times_note,
+    unmatched_gaps,
+)
 from brstudy.streams.files.order import Order, found_order, named_order
-from brstudy.streams.files.repeats import NO_TWIN, Repeats, find_repeats
+from brstudy.streams.files.repeats import NO_TWIN, Repeats, find_repeats, with_partial_copies
 from brstudy.streams.files.roles import Roles
 from brstudy.streams.files.samples import Samples
 from brstudy.support.words import listed
@@ -37,7 +43,7 @@ def interpret(table: RawTable, roles: Roles, reading: Reading) -> tuple[Samples,
         return found.samples(), found.notes()
 
     # What a column is may depend on the copies: an id that comes twice looks like a category.
-    originals = np.sort(np.arange(len(table))[found.order.rows][~is_copy])
+    originals = np.sort(np.arange(len(table))[found.order.rows][found.rows_to_keep()])
     found = _Interpretation(_only(table, originals), roles, reading)
     return found.samples(), [*found.notes(), f"copies of earlier rows, dropped: {is_copy.sum():,}"]
 
@@ -79,10 +85,10 @@ class _Interpretation:
 
         features = self.candidates.features(rows)
         times = clock.times[rows] if clock else None
-        self.repeats = _repeats(features, times, labels[rows])
+        self.repeats = _repeats(features, times, labels[rows], try_parts=not (clock or groups))
         self.time_name = clock.title if clock else ""
         if groups and not self.repeats.is_copy.any():  # a row and its copies look like a group
-            self.time_name, times = table.names[groups[0]], groups[1]
+            self.time_name, times = groups
         is_undecided = roles.repeats is None and self.repeats.is_copy.any()
         ties_are_ordered = roles.order == "file"
         self._samples = Samples(
@@ -99,12 +105,18 @@ class _Interpretation:
     def samples(self) -> Samples:
         return self._samples.in_canonical_order()
 
+    def rows_to_keep(self) -> Array:
+        if self.order.clock:
+            return np.flatnonzero(~self.repeats.is_copy)
+        return self.repeats.one_of_each(self._samples.labels)
+
     def notes(self) -> list[str]:
         return [
             *self.table.notes,
             *describe(self._samples, self.candidates.reasons),
             *shared_times_note(self._samples, self.time_name),
             *repeats_notes(self.repeats),
+            *likely_gaps(self._samples, self.reading),
             *unmatched_gaps(self.candidates.cells, self.reading),
         ]
 
@@ -122,15 +134,13 @@ class _Interpretation:
         named = {index: self.candidates.cells[index] for index in indices}
         return named_clock(self.table, named, self.reading)
 
-    def _found_order(
-        self, columns: Columns, target: Target
-    ) -> tuple[Order, tuple[int, Array] | None]:
-        """And, for a file without a clock, the column whose values its rows share like a time."""
+    def _found_order(self, columns: Columns, target: Target) -> tuple[Order, Groups | None]:
+        """And, for a file without a clock, the groups of rows that are taken to share a time."""
         order = found_order(columns, self.roles)
         if order.clock or self.roles.order == "file":
             return order, None
-        refuse_sorted_labels(columns.labels, self.table.ends, target.name)
-        return order, grouping_column(columns)
+        refuse_sorted_labels(columns, target.name)
+        return order, find_groups(columns)
 
     def _leave_out(self, clock: FileClock) -> None:
         """A month or an hour that was not named as the clock also describes its row."""
@@ -193,11 +203,13 @@ def _encoder(
     return encoder
 
 
-def _repeats(features: Features, times: Array | None, labels: Array) -> Repeats:
+def _repeats(features: Features, times: Array | None, labels: Array, try_parts: bool) -> Repeats:
     """A row number that starts again with each export does not make a row a new one."""
-    columns = [values for _, values in features.numbers if not _numbers_the_rows(values)]
-    columns += [codes for _, codes in features.categories]
-    found = find_repeats(columns, times, labels)
+    numbers = [values for _, values in features.numbers if not _numbers_the_rows(values)]
+    codes = [codes for _, codes in features.categories]
+    found = find_repeats([*numbers, *codes], times, labels)
+    if try_parts:
+        found = with_partial_copies(found, numbers, len(codes), labels)
     return replace(found, twins=np.where(labels == NO_LABEL, NO_TWIN, found.twins))
 
 

@@ -12,6 +12,8 @@ from brstudy.tabular.fitting import Reading
 from brstudy.tabular.times import DAY, moment_of
 from brstudy.tabular.values import NUMBER_GAPS, DeclaredGaps
 
+_NINES = {99, 999, 9999, 99_999, 999_999, 99.9, 999.9, 9999.9}
+
 
 def describe(samples: Samples, left_out: dict[str, str]) -> list[str]:
     encoder, labelled = samples.encoder, samples.labels != NO_LABEL
@@ -64,12 +66,32 @@ def left_out_text(left_out: dict[str, str]) -> str:
     return "left out: " + some((f"{name} ({why})" for name, why in left_out.items()), 40)
 
 
+def likely_gaps(samples: Samples, reading: Reading) -> list[str]:
+    lines = []
+    for column, values in zip(samples.encoder.numbers, samples.numbers, strict=True):
+        if reading.gaps is None and (code := _code_of_nines(values)) is not None:
+            lines.append(
+                f"{column.name} is {code:g} in {counted(np.sum(values == code), 'row')}, far from "
+                f"its other values. If that means no reading, set 'dataset.gaps=[{code:g}]'"
+            )
+    return lines
+
+
 def unmatched_gaps(columns: list[Cells], reading: Reading) -> list[str]:
     return [
         f"dataset.gaps: '{entry}' matches no cell"
         for entry in reading.gaps or []
         if not any(_holds(cells, entry, reading) for cells in columns)
     ]
+
+
+def _code_of_nines(values: Array) -> float | None:
+    for extreme in (np.fmin.reduce(values), np.fmax.reduce(values)):
+        if abs(extreme) in _NINES:
+            others = values[np.isfinite(values) & (values != extreme)]
+            if np.abs(others - extreme).min() > np.ptp(others):
+                return float(extreme)
+    return None
 
 
 def _with_unit(column: NumberColumn) -> str:

@@ -11,12 +11,25 @@ from brstudy.streams.files.clocks import Columns, FileClock, possible_clocks
 from brstudy.streams.files.entities import Restart, find_restart, first_restart
 from brstudy.streams.files.repeats import whole_row_copies
 from brstudy.streams.files.roles import OrderWish, Roles
-from brstudy.streams.files.sequences import changes, groups_share_labels, held, rises
+from brstudy.streams.files.sequences import (
+    changes,
+    groups_share_labels,
+    held,
+    labels_change_with,
+    rises,
+    steadiness,
+)
 from brstudy.support.command_line import setting
 from brstudy.support.words import listed
-from brstudy.tabular.ids import FEWEST_STEPS, is_counter, is_named_like_a_clock
-from brstudy.tabular.times import DAY
+from brstudy.tabular.ids import (
+    FEWEST_STEPS,
+    is_counter,
+    is_named_like_a_clock,
+    is_named_like_a_period,
+)
+from brstudy.tabular.times import DAY, HOUR
 
+_FINER, _NEARLY_IN_ORDER = 5, 0.98  # times as many steps; the share of them that go one way
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
@@ -63,12 +76,12 @@ def _by_dates(clocks: list[FileClock], columns: Columns, roles: Roles) -> Order:
     orders = [order for clock in clocks if (order := _evident_order(clock, ends))]
     rising = [order for order in orders if order.keeps_the_file]
     if wish == "file":
-        return _finest(rising) if rising else Order()
+        return _finest(rising, columns) if rising else Order()
     if rising and len(rising) < len(orders):
         names = dict.fromkeys(order.clock.title for order in orders if order.clock)
         raise _disorder(f"Of {listed(names)}, one rises and another falls", clocks[0].clock.names)
     if orders:
-        _refuse_other_clock(order := _finest(orders), clocks, columns)
+        _refuse_other_clock(order := _finest(orders, columns), clocks, columns)
         return order
 
     # A date with its time of day and the same date without are one choice.
@@ -93,13 +106,13 @@ def _by_dates(clocks: list[FileClock], columns: Columns, roles: Roles) -> Order:
 def _without_dates(clocks: list[FileClock], columns: Columns, wish: OrderWish) -> Order:
     """A rising number may be an id, so only its name or a time of day makes it the clock."""
     rising = [clock for clock in clocks if rises(clock.times)]
-    named = [c for c in rising if not c.clock.is_count or is_named_like_a_clock(c.title)]
+    named = [clock for clock in rising if _is_surely_a_time(clock)]
     order = next((Order(clock) for clock in named if _orders_the_rows(clock, columns)), Order())
     if wish == "file" or order.clock:
         return order
     if restart := first_restart(columns):
         raise _entity_order(restart, columns)
-    falling = [clock for clock in clocks if rises(clock.times[::-1])]
+    falling = [clock for clock in clocks if _counts_down(clock, columns)]
     if falling and not named:
         problem = (
             f"'{falling[0].title}' falls throughout, as in a file that starts with the newest row"
@@ -108,6 +121,20 @@ def _without_dates(clocks: list[FileClock], columns: Columns, wish: OrderWish) -
     if wish == "time":
         raise UserError("dataset.order=time needs a time column: set dataset.time=COLUMN.")
     return order
+
+
+def _counts_down(clock: FileClock, columns: Columns) -> bool:
+    """A battery's level falls throughout too, but neither with each row nor with the labels."""
+    if not rises(clock.times[::-1]):
+        return False
+    steps = changes(clock.times)
+    numbers_the_rows = bool(steps.mean() > 0.9)
+    return _is_surely_a_time(clock) or numbers_the_rows or labels_change_with(steps, columns.labels)
+
+
+def _is_surely_a_time(clock: FileClock) -> bool:
+    is_named = is_named_like_a_clock(clock.title) or is_named_like_a_period(clock.title)
+    return is_named or not clock.clock.is_count
 
 
 def _copies_out_of_order(clock: FileClock, columns: Columns) -> int:
@@ -126,15 +153,23 @@ def _orders_the_rows(clock: FileClock, columns: Columns) -> bool:
     return is_fine or groups_share_labels(steps, columns.labels)
 
 
-def _finest(orders: list[Order]) -> Order:
+def _finest(orders: list[Order], columns: Columns) -> Order:
     """The first, unless it holds dates and another column the same dates with their times."""
     first = orders[0]
     assert first.clock
     for order in orders[1:] if first.clock.has_whole_days else []:
         assert order.clock
         if np.array_equal(order.clock.times // DAY * DAY, first.clock.times, equal_nan=True):
-            return first if order.clock.has_whole_days else order
+            is_finer = not (order.clock.has_whole_days or _stamps_batches(order.clock, columns))
+            return order if is_finer else first
     return first
+
+
+def _stamps_batches(clock: FileClock, columns: Columns) -> bool:
+    """Whether it only says when each day's rows were entered, all within moments."""
+    is_new_day, steps = changes(clock.times // DAY), np.abs(np.diff(clock.times))
+    is_brief = np.nansum(steps[~is_new_day]) < HOUR * np.count_nonzero(is_new_day)
+    return bool(is_brief) and groups_share_labels(is_new_day, columns.labels)
 
 
 def _extends(clock: FileClock, other: FileClock) -> bool:
@@ -142,7 +177,7 @@ def _extends(clock: FileClock, other: FileClock) -> bool:
 
 
 def _refuse_other_clock(order: Order, clocks: list[FileClock], columns: Columns) -> None:
-    """The day on which each shop opened may rise, while the rows' own dates start again."""
+    """A month of billing or the day on which a shop opened may rise, and the true clock not."""
     assert order.clock
     stands_still = ~changes(order.clock.times)
     for clock in clocks:
@@ -159,10 +194,13 @@ def _refuse_other_clock(order: Order, clocks: list[FileClock], columns: Columns)
             and (found := find_restart(clock.times, clock.numbers, columns))
         ):
             raise _entity_order(found, columns)
+        is_finer = np.count_nonzero(steps) > _FINER * np.count_nonzero(~stands_still)
+        if is_finer and _NEARLY_IN_ORDER <= steadiness(steps) < 1 and not rises(clock.times):
+            raise _disorder(f"A few rows are not in the order of {clock.title}", clock.clock.names)
 
 
 def _entity_order(restart: Restart, columns: Columns) -> UserError:
-    entity = listed(f"'{columns.name(index)}'" for index in restart.entity)
+    entity = listed(f"'{columns.name(index)}'" for index in restart.entity) or "file"
     names = [columns.name(index) for index in restart.clock]
     problem = (
         f"The rows are not in time order: they run through {listed(names)} and start again for "

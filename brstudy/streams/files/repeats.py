@@ -22,6 +22,9 @@ _FIRST_COLUMNS = 6  # of most files tell all rows apart
 _SHORTEST_STRETCH = 32
 _SMALL_POOL = 0.25  # of the rows are different ones, if they are drawn from a few again and again
 _LIKELIER = 1000  # times, by their values, at which the rows that repeat are of a kind that does
+_FEWEST_IN_PART = 3  # columns
+_NOISE = 4.0  # standard errors
+_MOST_STATES = 10
 _COMMON = 20  # times the usual number of copies, at which a row is a state such as "switched off"
 
 
@@ -33,6 +36,18 @@ class Repeats:
     @property
     def is_copy(self) -> Array:
         return self.twins != NO_TWIN
+
+    def one_of_each(self, labels: Array) -> Array:
+        """The rows to keep: the first of each kind, unless that would sort the rows by their label.
+
+        It would where a class was oversampled and the file then shuffled. Any copy is kept then.
+        """
+        firsts = np.flatnonzero(~self.is_copy)
+        kinds = np.where(self.is_copy, self.twins, np.arange(len(labels)))
+        shuffled = np.random.default_rng(0).permutation(len(labels))
+        drawn = np.sort(shuffled[np.unique(kinds[shuffled], return_index=True)[1]])
+        is_sorted = _sortedness(labels[firsts]) > _NOISE >= _sortedness(labels[drawn])
+        return drawn if is_sorted and len(drawn) == len(firsts) else firsts
 
 
 def find_repeats(columns: Sequence[Array], times: Array | None, labels: Array) -> Repeats:
@@ -49,6 +64,20 @@ def find_repeats(columns: Sequence[Array], times: Array | None, labels: Array) -
     twins = timed.copies()
     n_honest = _n_repeats(timed.twins) - _n_repeats(twins)
     return Repeats(np.where(twins == NO_TWIN, rows.copies_at_other_times(), twins), n_honest)
+
+
+def with_partial_copies(
+    found: Repeats, numbers: Sequence[Array], n_others: int, labels: Array
+) -> Repeats:
+    """Also rows that differ only in what a join or an export added: names, or an outer number."""
+    if len(numbers) < _FEWEST_IN_PART or _are_distinct(_keys(numbers[1:-1][:_FIRST_COLUMNS])):
+        return found
+    for part in (numbers, numbers[:-1], numbers[1:]):
+        if len(part) >= max(_FEWEST_IN_PART, (len(numbers) + n_others) / 2):
+            twins = _Rows(part, _keys(part), labels).copies_at_other_times()
+            if _n_repeats(twins) > 2 * _n_repeats(found.twins):
+                return Repeats(twins)
+    return found
 
 
 def whole_row_copies(columns: Sequence[Array]) -> Array:
@@ -90,7 +119,9 @@ class _Rows:
     def _without_common_rows(self) -> Array:
         firsts = np.where(self.twins == NO_TWIN, np.arange(len(self.twins)), self.twins)
         counts = np.bincount(firsts)
-        is_common = counts > _COMMON * np.median(counts[counts > 0])
+        repeated = counts[counts > 1]
+        usual = np.median(repeated) if len(repeated) > _MOST_STATES else 1
+        is_common = counts > _COMMON * usual
         return np.where(is_common[firsts], NO_TWIN, self.twins)
 
     def _are_beyond_chance(self, twins: Array) -> bool:
@@ -165,6 +196,13 @@ class _Rows:
         if not self._agree(twins):
             return np.full(len(twins), NO_TWIN)
         return np.where(self.labels[twins] == self.labels, twins, NO_TWIN)
+
+
+def _sortedness(labels: Array) -> float:
+    """How far from the middle the rows of some class lie, in standard errors."""
+    _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    offsets = np.bincount(classes, np.linspace(-0.5, 0.5, len(labels))) / counts
+    return float(np.max(np.abs(offsets) * np.sqrt(12 * counts)))
 
 
 def _n_repeats(twins: Array) -> int:

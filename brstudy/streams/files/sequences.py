@@ -61,17 +61,36 @@ def chance_of_differing(labels: Array) -> float:
     return 1 - float(np.square(counts / counts.sum()).sum())
 
 
-def groups_share_labels(group_changes: Array, labels: Array) -> bool:
-    """Whether the label changes clearly more often between groups of rows than within them.
+def groups_share_labels(group_changes: Array, labels: Array, among: Array | None = None) -> bool:
+    """Whether each group of rows draws its label anew, and mostly keeps it.
 
-    So it does where twenty shops share each day's weather, and not over the hours of a day.
+    So it is where twenty shops share each day's weather, and not over the hours of a day.
+    `among` marks the steps from row to row that count.
     """
-    are_labelled = (labels[1:] != NO_LABEL) & (labels[:-1] != NO_LABEL)
-    label_changes, is_between = changes(labels)[are_labelled], group_changes[are_labelled]
+    is_between, label_changes = _labelled_steps(group_changes, labels, among)
+    if not _changes_between_groups(is_between, label_changes):
+        return False
+    return bool(label_changes[is_between].mean() >= chance_of_differing(labels) / 3)
+
+
+def labels_change_with(group_changes: Array, labels: Array) -> bool:
+    """Whether the label changes clearly more often between groups of rows than within them."""
+    return _changes_between_groups(*_labelled_steps(group_changes, labels, None))
+
+
+def _labelled_steps(
+    group_changes: Array, labels: Array, among: Array | None
+) -> tuple[Array, Array]:
+    counts = (labels[1:] != NO_LABEL) & (labels[:-1] != NO_LABEL)
+    if among is not None:
+        counts &= among
+    return group_changes[counts], changes(labels)[counts]
+
+
+def _changes_between_groups(is_between: Array, label_changes: Array) -> bool:
     between, within = label_changes[is_between], label_changes[~is_between]
     if min(len(between), len(within)) < _FEWEST_CHANGES:
         return False
     overall = label_changes.mean()
     error = np.sqrt(overall * (1 - overall) * (1 / len(between) + 1 / len(within)))
-    is_drawn_anew = between.mean() >= chance_of_differing(labels) / 3
-    return bool(is_drawn_anew and between.mean() - within.mean() > _NOISE * error)
+    return bool(between.mean() - within.mean() > _NOISE * error)
