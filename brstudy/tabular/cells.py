@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from brstudy.schema import Array
 from brstudy.tabular.values import Decimal, text_of
 
-SAMPLE = 2000  # cells that decide a column's kind
+SAMPLE = 1000  # cells that decide a column's kind
 
 
 class Cells:
@@ -47,9 +47,12 @@ class Cells:
 
     @cached_property
     def text_counts(self) -> Counter[str]:
-        counts: Counter[str] = Counter()
-        for value, count in zip(self.distinct, np.bincount(self.codes).tolist(), strict=True):
-            counts[text_of(value)] += count
+        texts, sizes = [*map(text_of, self.distinct)], np.bincount(self.codes).tolist()
+        counts = Counter(dict(zip(texts, sizes, strict=True)))
+        if len(counts) < len(texts):  # some differ only in what cannot be seen
+            counts.clear()
+            for text, size in zip(texts, sizes, strict=True):
+                counts[text] += size
         return counts
 
     @cached_property

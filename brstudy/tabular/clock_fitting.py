@@ -14,7 +14,7 @@ from brstudy.tabular.clock import TimeColumn, TimePart, TimeUnit
 from brstudy.tabular.columns import NumberColumn
 from brstudy.tabular.fitting import Reading, evenly, holds_for_most, is_numeric
 from brstudy.tabular.months import month_number
-from brstudy.tabular.numeric_times import FIRST_YEAR, LAST_YEAR
+from brstudy.tabular.numeric_times import FIRST_YEAR, LAST_YEAR, are_whole_days
 from brstudy.tabular.text_times import iso_times
 from brstudy.tabular.times import (
     DATE,
@@ -106,7 +106,7 @@ def numeric_readings(cells: Cells, numbers: Array, reading: Reading) -> list[Tim
 
 
 def _with_forms(column: TimeColumn, cells: Cells, times: Array, forms: set[Form]) -> TimeReading:
-    if forms <= {DATE, LOCAL_TIME} and not np.any(times % DAY > 0):
+    if forms <= {DATE, LOCAL_TIME} and are_whole_days(times):
         forms = {DATE}
     zones = {form.zone for form in forms if form.has_time}
     if len(zones) > 1 and not zones <= with_other_season(max(zones)):

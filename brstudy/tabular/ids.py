@@ -39,7 +39,7 @@ def is_named_like_an_id(name: str) -> bool:
 def is_text_id(cells: Cells) -> bool:
     """Counting a long column's values is slow, and a sample without repeats settles it too."""
     n_sampled = int(_SAMPLE_FACTOR * math.sqrt(len(cells)))
-    if n_sampled < len(cells) / 2:
+    if n_sampled < len(cells) / 2 and len(cells.sample) == cells.sample.total():
         rows = np.random.default_rng(0).choice(len(cells), n_sampled, replace=False)
         if cells.take(np.sort(rows)).n_distinct == n_sampled:
             return True
@@ -79,6 +79,9 @@ def is_numeric_id(name: str, values: Array) -> bool:
     makes many of them equal. Ids are equal far less often.
     """
     if not are_whole(values):
+        return False
+    n_possible = np.fmax.reduce(values) - np.fmin.reduce(values) + 1
+    if n_possible < np.count_nonzero(~np.isnan(values)) / 5:  # it repeats too much, by any measure
         return False
     known = np.sort(values[~np.isnan(values)])
     distances = np.diff(known)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from brstudy.schema import Array
+from brstudy.tabular.ids import are_whole
 from brstudy.tabular.times import DAY, HOUR, MINUTE, DateOrder
 
 FIRST_YEAR, LAST_YEAR = 1900, 2099
@@ -50,6 +51,10 @@ def from_digits(numbers: Array, order: DateOrder) -> Array:
     time_of_day = hour * HOUR + minute * MINUTE + second
     is_time = (time_of_day <= DAY) & (minute < 60) & (second < 60)
     return from_calendar(digits // 10**10, month, day) + np.where(is_time, time_of_day, np.nan)
+
+
+def are_whole_days(seconds: Array) -> bool:
+    return are_whole(seconds / DAY)
 
 
 def has_time_of_day(digits: float) -> bool:

@@ -21,6 +21,8 @@ class Vocabulary:
 
     def find(self, value: Any) -> int | None:
         """Its position in `names`."""
+        if not self.names:
+            return None
         if self.nan_name and isinstance(value, float) and math.isnan(value):
             return self._as_written[self.nan_name]
         text = text_of(value)

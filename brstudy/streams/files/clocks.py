@@ -29,7 +29,7 @@ from brstudy.tabular.clock_fitting import (
 )
 from brstudy.tabular.fitting import Reading, is_numeric
 from brstudy.tabular.ids import FEWEST_STEPS, are_whole, is_named_like_a_clock, is_named_like_an_id
-from brstudy.tabular.numeric_times import from_calendar
+from brstudy.tabular.numeric_times import are_whole_days, from_calendar
 from brstudy.tabular.raw import RawTable
 from brstudy.tabular.times import DATE, DAY, HOUR, MINUTE
 from brstudy.tabular.values import BadCell
@@ -76,13 +76,13 @@ class FileClock:
     def of(cls, index: int, found: TimeReading) -> "FileClock":
         return cls(Clock([found.column]), {index: found.times}, found.times)
 
-    @property
+    @cached_property
     def tells_the_date(self) -> bool:
         return not self.clock.is_count and bool(np.nanmax(np.abs(self.times)) >= 2 * DAY)
 
-    @property
+    @cached_property
     def has_whole_days(self) -> bool:
-        return self.tells_the_date and not np.any(self.times % DAY > 0)
+        return self.tells_the_date and are_whole_days(self.times)
 
     @property
     def title(self) -> str:

@@ -16,8 +16,9 @@ from brstudy.streams.base import Giveaway
 ERRORS_LEFT = 0.1  # of those that the most frequent class makes
 LEAST_AUC = 0.9
 AUC_LEAD = 3  # the other columns are at least so many times as far from a perfect ranking
-MIN_ROWS, MAX_ROWS, MAX_CELLS = 60, 20_000, 400_000
+MIN_ROWS, MAX_ROWS, MAX_CELLS = 60, 20_000, 120_000
 MAX_COMPARED = 128  # numbers, as in a learner's history
+_ROWS_COMPARED = 1000
 MAX_CLASSES = 10  # the most frequent
 _N_STRETCHES = 10  # they take turns, so that neighbouring rows do not vouch for each other
 _FINE_BIN, _N_COARSE_BINS = 8, 20  # rows; ids that follow the label do so in short runs
@@ -29,7 +30,8 @@ def find_giveaways(
     numbers: Mapping[str, Array], codes: Mapping[str, Array], labels: Array
 ) -> list[Giveaway]:
     """The likeliest comes first."""
-    rows = _chosen_rows(labels, len(numbers) + len(codes))
+    n_columns = len(numbers) + len(codes)
+    rows = _chosen_rows(labels, min(MAX_ROWS, max(MAX_CELLS // n_columns, 400)))
     if len(rows) < MIN_ROWS:
         return []
     halves = _Halves(rows, labels)
@@ -45,38 +47,37 @@ def find_giveaways(
     aucs = [each.auc or 0 for each in found]
     best_of_the_rest = max([0.5, *(auc for auc in aucs if auc < LEAST_AUC)])
     least_auc = max(LEAST_AUC, 1 - (1 - best_of_the_rest) / AUC_LEAD)
-    least_accuracy = 1 - ERRORS_LEFT * halves.usual_errors
     giveaways = {
         each.column: each
         for each, auc in zip(found, aucs, strict=True)
-        if auc >= least_auc or each.accuracy > least_accuracy
+        if auc >= least_auc or each.accuracy > halves.least_accuracy
     }
-    for through, columns in _from_the_previous_row(numbers, rows).items():
-        for each in halves.scores(columns, bin_sizes[1:], False):
-            if each.accuracy > least_accuracy:
-                giveaways.setdefault(each.column, replace(each, through=through))
+    for each in _through_the_previous_row(numbers, labels):
+        giveaways.setdefault(each.column, each)
     return list(giveaways.values())
 
 
-def _from_the_previous_row(
-    numbers: Mapping[str, Array], rows: Array
-) -> dict[str, dict[str, Array]]:
-    """History shows these to a learner. A running total may include its own row's label."""
-    if len(numbers) > MAX_COMPARED:
-        return {}
-    previous = {name: values[np.maximum(rows - 1, 0)] for name, values in numbers.items()}
+def _through_the_previous_row(numbers: Mapping[str, Array], labels: Array) -> Iterator[Giveaway]:
+    """History shows that row to a learner. A running total may include its own row's label."""
+    halves = _Halves(rows := _chosen_rows(labels, _ROWS_COMPARED), labels)
+    if len(numbers) > MAX_COMPARED or len(halves.ranked_classes) == 0:
+        return
+    previous = _at(np.maximum(rows - 1, 0), numbers)
     changes = {name: values[rows] - previous[name] for name, values in numbers.items()}
-    return {"its change from the previous row": changes, "its previous value": previous}
+    ways = {"its change from the previous row": changes, "its previous value": previous}
+    for through, columns in ways.items():
+        for each in halves.scores(columns, (_FINE_BIN,), False):
+            if each.accuracy > halves.least_accuracy:
+                yield replace(each, through=through)
 
 
 def _at(rows: Array, columns: Mapping[str, Array]) -> dict[str, Array]:
     return {name: values[rows] for name, values in columns.items()}
 
 
-def _chosen_rows(labels: Array, n_columns: int) -> Array:
+def _chosen_rows(labels: Array, most: int) -> Array:
     """The samples, thinned out if they are many. A rare class keeps more than its share."""
     counts = np.bincount(labels[labels != NO_LABEL])
-    most = min(MAX_ROWS, max(MAX_CELLS // n_columns, 400))
     rng, chosen = np.random.default_rng(0), []
     for label in np.argsort(-counts, kind="stable")[:MAX_CLASSES]:
         rows = np.flatnonzero(labels == label)
@@ -93,7 +94,7 @@ class _Halves:
         self.kinds = is_scored * self.n_classes + own_labels  # its half and its class, per row
         totals = np.bincount(self.kinds, minlength=2 * self.n_classes).reshape(2, -1)
         self.prior, self.n_scored = totals[0] / totals[0].sum(), totals[1].sum()
-        self.usual_errors = 1 - totals[1].max() / self.n_scored
+        self.least_accuracy = 1 - ERRORS_LEFT * (1 - totals[1].max() / self.n_scored)
         is_ranked = (totals.min(axis=0) >= 5) & (totals[1] <= self.n_scored - 5)
         self.ranked_classes = np.flatnonzero(is_ranked)[: 1 if self.n_classes == 2 else None]
 

@@ -1,6 +1,7 @@
 """Tells the user what was made of a file."""
 
 import numpy as np
+import pandas as pd
 
 from brstudy.schema import GAP_CODE, NO_LABEL, Array
 from brstudy.streams.files.repeats import Repeats
@@ -9,6 +10,7 @@ from brstudy.support.words import counted, some
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.columns import CategoryColumn, NumberColumn, Target
 from brstudy.tabular.fitting import Reading
+from brstudy.tabular.numeric_times import are_whole_days
 from brstudy.tabular.times import DAY, moment_of
 from brstudy.tabular.values import NUMBER_GAPS, DeclaredGaps
 
@@ -103,7 +105,7 @@ def _span(samples: Samples) -> str:
     if samples.times is None or not samples.encoder.schema.has_clock:
         return ""
     first, last = np.nanmin(samples.times), np.nanmax(samples.times)
-    style = "%Y-%m-%d %H:%M" if np.any(samples.times % DAY > 0) else "%Y-%m-%d"
+    style = "%Y-%m-%d" if are_whole_days(samples.times) else "%Y-%m-%d %H:%M"
     if 0 <= first <= last < 2 * DAY:  # times of day without a date
         style = "%H:%M"
     return f", from {moment_of(first):{style}} to {moment_of(last):{style}}"
@@ -118,7 +120,7 @@ def _holds(cells: Cells, entry: str, reading: Reading) -> bool:
 
 
 def _n_categories(column: CategoryColumn, codes: Array) -> int:
-    return column.n_indicators or len(np.unique(codes[codes != GAP_CODE]))
+    return column.n_indicators or int(np.count_nonzero(pd.unique(codes) != GAP_CODE))
 
 
 def _gap_counts(samples: Samples) -> list[str]:

@@ -23,6 +23,7 @@ _SHORTEST_STRETCH = 32
 _SMALL_POOL = 0.25  # of the rows are different ones, if they are drawn from a few again and again
 _LIKELIER = 1000  # times, by their values, at which the rows that repeat are of a kind that does
 _FEWEST_IN_PART = 3  # columns
+_FEW = 0.01  # of the rows
 _NOISE = 4.0  # standard errors
 _MOST_STATES = 10
 _COMMON = 20  # times the usual number of copies, at which a row is a state such as "switched off"
@@ -73,8 +74,10 @@ def with_partial_copies(
     if len(numbers) < _FEWEST_IN_PART or _are_distinct(_keys(numbers[1:-1][:_FIRST_COLUMNS])):
         return found
     for part in (numbers, numbers[:-1], numbers[1:]):
-        if len(part) >= max(_FEWEST_IN_PART, (len(numbers) + n_others) / 2):
-            twins = _Rows(part, _keys(part), labels).copies_at_other_times()
+        if len(part) < max(_FEWEST_IN_PART, (len(numbers) + n_others) / 2):
+            continue
+        if changes(np.sort(keys := _keys(part))).mean() < 1 - _FEW:
+            twins = _Rows(part, keys, labels).copies_at_other_times()
             if _n_repeats(twins) > 2 * _n_repeats(found.twins):
                 return Repeats(twins)
     return found
@@ -218,23 +221,20 @@ def _keys(columns: Sequence[Array]) -> Array:
 
 
 def _mixed(keys: Array, values: Array) -> Array:
-    if values.dtype.kind == "f":
-        values = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)  # -0.0 is 0.0
+    """Numbers count by their bits, which a copy shares with its twin, gaps included."""
     mixed = keys * _MIX
-    mixed ^= mixed >> np.uint64(29)
-    mixed += values.astype(np.uint64, copy=False)
+    mixed += values.view(np.uint64) if values.itemsize == 8 else values.astype(np.uint64)
     mixed ^= mixed >> np.uint64(32)
     return mixed
 
 
 def _are_distinct(keys: Array) -> bool:
-    return bool(changes(np.sort(keys)).all())
+    """Where rows repeat at all, they mostly do within the first few."""
+    return all(changes(np.sort(part)).all() for part in (keys[: 5 * _N_SAMPLED], keys))
 
 
 def _first_equal(keys: Array) -> Array:
     """Per row, the first row that has its key, or NO_TWIN if that is the row itself."""
-    if _are_distinct(keys):
-        return np.full(len(keys), NO_TWIN)
     codes, _ = pd.factorize(keys)  # numbered in the order in which they first appear
     is_first = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
     return np.where(is_first, NO_TWIN, np.flatnonzero(is_first)[codes])
