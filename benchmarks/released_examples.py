@@ -1,4 +1,4 @@
-"""Runs a released manual's examples and notebooks, as written, against today's code.
+"""Runs a released manual's examples and notebooks, with the upgrade steps, against today's code.
 
 Give the commit; the default is the first release. It needs the checkout's history.
 """
@@ -24,6 +24,14 @@ NOTEBOOKS = {
     "drift_types": "study.models=[br,linear] study.datasets=[sea,regions]",
     "choose": "+study=choose study.models=[br,linear] study.n_trials=2",
 }
+# The changelog's one step that these examples need: a request names its time.
+UPGRADE = {'{"temp": ': '{"time": "2024-07-04 00:00", "temp": '}
+
+
+def upgraded(page):
+    for old, new in UPGRADE.items():
+        page = page.replace(old, new)
+    return page
 
 
 def released(commit, path):
@@ -33,7 +41,7 @@ def released(commit, path):
 def main(commit="e9fec0c"):
     for page in ("docs/tutorial.md", "docs/architecture.md"):
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            follow(released(commit, page))
+            follow(upgraded(released(commit, page)))
         print(f"{page}: every block ran", flush=True)
     for name, arguments in NOTEBOOKS.items():
         with tempfile.TemporaryDirectory() as folder, chdir(folder):

@@ -28,7 +28,7 @@ def unpacked(version):
     return fixture
 
 
-version_1, version_2, version_3 = map(unpacked, (1, 2, 3))
+version_1, version_2, version_3, version_4 = map(unpacked, (1, 2, 3, 4))
 
 
 def test_a_store_and_its_traces_open_whole(version_1):
@@ -79,6 +79,23 @@ def test_every_learner_saved_with_waiting_rows_goes_on_as_it_did(version_3):
         model.tell(range(100), rest["status"])
         found = model.predict_proba(rest)["late"]
         assert list(found) == pytest.approx(list(expected[name]), abs=0.01), name
+
+
+def test_every_learner_saved_with_a_clock_of_several_columns_goes_on_as_it_did(version_4):
+    rest, expected = (pd.read_csv(version_4 / name) for name in ("rest.csv", "continued.csv"))
+    assert expected.shape == (100, 19)
+    for name in expected:
+        model = load_model(version_4 / "models" / name)
+        model.tell(range(50), rest["status"][:50])
+        model.learn(rest[50:], rest["status"][50:])
+        found = model.predict_proba(rest)["late"]
+        assert list(found) == pytest.approx(list(expected[name]), abs=0.01), name
+
+
+def test_an_earlier_model_that_reads_the_clock_refuses_a_row_without_one(version_3):
+    rows = pd.read_csv(version_3 / "rest.csv").drop(columns="due")
+    with pytest.raises(ValueError, match="A row has no 'due'"):
+        load_model(version_3 / "models/abr").predict(rows)
 
 
 def test_a_killed_services_state_opens_whole(version_3):

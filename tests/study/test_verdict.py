@@ -49,7 +49,7 @@ def test_a_model_that_finds_a_rare_class_is_recommended_with_a_threshold(verdict
     flagged = trace["p_1"] >= float(re.search(r"probability of it is ([\d.]+) or more", output)[1])
     assert f"catches {flagged[is_fraud].mean():.0%} of 'fraud'" in output
     assert f"{is_fraud[flagged].mean():.1%} of the flags are right" in output
-    assert is_fraud[flagged].mean() > 3 * is_fraud.mean()
+    assert is_fraud[flagged].mean() > 2 * is_fraud.mean()
 
 
 def test_a_model_that_only_ranks_better_is_recommended_for_that(verdict):

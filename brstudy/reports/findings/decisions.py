@@ -52,16 +52,17 @@ def forecasts(contest: Contest, samples: slice | None = None) -> Forecasts | Non
 def threshold_advice(contest: Contest) -> list[str]:
     """A rare class is seldom the likelier one, so it is found by a lower threshold than a half.
 
-    The threshold is taken from earlier samples, and what it catches from the quoted ones.
+    The threshold is the class's share before the quoted samples. For true probabilities that is
+    best by balanced accuracy, and it is steadier than one that is fitted.
     """
     later = forecasts(contest)
-    earlier = forecasts(contest, slice(contest.first_quoted // 2, contest.first_quoted))
+    earlier = forecasts(contest, slice(contest.first_quoted))
     if later is None or earlier is None or contest.facts.n_classes != 2:
         return []
     n_events = np.count_nonzero(later.happened)
     if not (earlier.happened.any() and 0 < n_events < RARE * len(later.happened)):
         return []
-    threshold = _best_threshold(earlier)
+    threshold = float(f"{earlier.happened.mean():.2g}")
     flagged = later.probabilities >= threshold
     if not flagged.any():
         return []
@@ -74,14 +75,6 @@ def threshold_advice(contest: Contest) -> list[str]:
         f"{later.happened.mean():.1%} at random. The predicted label alone catches "
         f"{n_predicted / n_events:.0%}."
     ]
-
-
-def _best_threshold(found: Forecasts) -> float:
-    """The one with the best F1 score, to two digits."""
-    order = np.argsort(-found.probabilities, kind="stable")
-    n_caught, n_flagged = np.cumsum(found.happened[order]), np.arange(1, len(order) + 1)
-    best = np.argmax(n_caught / (n_flagged + n_caught[-1]))
-    return float(f"{found.probabilities[order[best]]:.2g}")
 
 
 def classes_table(study: StudyResults) -> Table:

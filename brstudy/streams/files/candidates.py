@@ -17,6 +17,7 @@ from brstudy.tabular.columns import CategoryColumn, NumberColumn
 from brstudy.tabular.fitting import Reading
 from brstudy.tabular.raw import Key, RawTable, find_name, name_key
 
+_FEWEST_BLANKS = 3  # make a column of one number a mark that is there or not
 _NOT_A_NUMBER = "Correct it, list it in dataset.gaps, or list the column in dataset.categorical."
 
 
@@ -121,7 +122,7 @@ class Candidates:
         lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
         if np.isnan(lowest):
             self.left_out[index] = "empty"
-        elif lowest == highest and np.isnan(values).any():  # a mark that is there or not
+        elif lowest == highest and np.count_nonzero(np.isnan(values)) >= _FEWEST_BLANKS:
             self._add_category(index, rows, found)
         elif lowest == highest:
             self.left_out[index] = "constant"
