@@ -37,7 +37,7 @@ def _calendar_parts(times: Array | None) -> list[Array]:
     if times is None:
         return []
     moments = pd.to_datetime(np.where(np.isfinite(times), times, np.nan), unit="s")
-    parts = (moments.year, moments.month, moments.weekday, moments.hour)
+    parts = (moments.year, moments.month, moments.day_of_week, moments.hour)
     return [part.to_numpy(np.float64) for part in parts]
 
 

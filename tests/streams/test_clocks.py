@@ -77,6 +77,11 @@ def test_a_file_that_is_sorted_by_its_label_stops(read):
     assert read(frame, order="file").n_samples == len(frame)
 
 
+def lines_of_orders(n, rng):
+    orders = pd.Series(np.cumsum(rng.random(n) < 0.2))
+    return {"order": orders, "line": orders.groupby(orders).cumcount()}
+
+
 def honest_columns(n, rng):
     return {
         "the hour alone": {"hour": np.arange(n) % 24},
@@ -87,6 +92,8 @@ def honest_columns(n, rng):
         "a state that lasts": {"mode": np.repeat(rng.integers(30, size=n // 10), 10)},
         "a battery's level": {"battery": 100 - np.arange(n) // 10},
         "a count of restarts": {"restarts": np.cumsum(rng.random(n) < 0.05)},
+        "bytes in use": {"used": rng.normal(1.5e9, 3e7, n).astype(int)},
+        "the lines of orders": lines_of_orders(n, rng),
         "ages": {"age": rng.integers(18, 90, n)},
         "prices in cents": {"cents": rng.integers(100, 5000, n)},
     }
@@ -124,6 +131,7 @@ MONTHS = pd.Series(pd.date_range("2010-01-01", periods=90, freq="MS").repeat(12)
 SHARED_TIMES = {
     "numbered days and shops": NUMBERED.rename(columns={"day": "päivä"}),
     "a year and a month's name": SHOPS.assign(day=MONTHS.dt.year, M=GERMAN[MONTHS.dt.month - 1]),
+    "weekdays alone": SHOPS.assign(day=SHOPS["day"].dt.day_name()),
     "merged cells": SHOPS.assign(day=SHOPS["day"].mask(SHOPS["day"].duplicated())),
     "a stamp of entry": SHOPS.assign(at=SHOPS["day"] + pd.to_timedelta(NUMBERED["shop"], "s")),
 }
@@ -161,6 +169,31 @@ def test_a_month_does_not_stand_in_for_a_clock_with_two_rows_swapped(read):
 
 
 def test_a_file_that_is_sorted_by_its_label_within_each_region_stops(read):
-    frame = tosses_frame().assign(region=np.arange(1000) % 8).sort_values(["region", "state"])
+    frame = tosses_frame().assign(region=[*"abcdefgh"] * 125).sort_values(["region", "state"])
     with pytest.raises(UserError, match="sorted by its label: 'state' stands in 16 blocks"):
         read(frame)
+
+
+def test_a_count_of_repairs_does_not_make_a_log_sorted_by_its_label(read):
+    is_down = np.arange(len(FRAME)) % 90 >= 60
+    frame = FRAME.assign(repairs=np.arange(len(FRAME)) // 90, state=is_down)
+    assert read(frame).timeline() is None
+
+
+def test_the_hours_of_numbered_days_share_no_time(read):
+    rows = np.arange(len(FRAME))
+    assert read(FRAME.assign(day=rows // 24, hour=rows % 24)).timeline() is None
+
+
+def test_a_count_of_faults_is_no_time(read):
+    is_down = np.repeat(np.arange(120) % 2 == 1, np.random.default_rng(0).integers(8, 22, 120))[
+        :900
+    ]
+    faults = np.cumsum(np.diff(is_down, prepend=False) & is_down)
+    assert read(FRAME.assign(faults=faults, state=is_down)).timeline() is None
+
+
+def test_a_count_under_which_the_same_shops_report_is_a_time_whatever_their_labels(read):
+    frame = shops_frame(n_shops=8)
+    frame = frame.assign(day=frame.index // 8, state=tosses_frame(len(frame))["state"])
+    assert read(frame.rename(columns={"day": "päivä"})).timeline().simultaneous

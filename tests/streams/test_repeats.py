@@ -69,7 +69,9 @@ def test_rows_of_usual_values_meet_honestly(read):
     assert read(frame.assign(state=applies[:, 0])).copies() is None
 
 
-@pytest.mark.parametrize("name", ["elec.csv", "weather.csv", "nomao.arff.zip", "Rialto.zip"])
+@pytest.mark.parametrize(
+    "name", ["elec.csv", "weather.csv", "nomao.arff.zip", "Rialto.zip", "poker-lsn.arff.zip"]
+)
 def test_the_public_streams_have_no_copies_and_no_shared_times(real_data, name):
     stream = FileStream(f"{os.environ['BRSTUDY_DATA_DIR']}/{name}", -1)
     assert stream.copies() is None and stream.timeline() is None
@@ -86,3 +88,16 @@ def test_dropping_an_oversampled_class_leaves_no_copy_and_no_order(read):
     frame = pd.concat([frame, frame[:100].sample(1800, replace=True, random_state=0)])
     labels = read(frame.sample(frac=1, random_state=0), repeats="drop").arrays()[1]
     assert len(labels) == 2000 and 35 < labels[:1000].sum() < 65
+
+
+def test_answers_that_go_together_meet_honestly(read):
+    rng = np.random.default_rng(0)
+    mood = rng.normal(3, 1.6, (2000, 1))
+    answers = pd.DataFrame(np.clip(mood + rng.normal(0, 0.8, (2000, 10)), 1, 5).round())
+    frame = answers.add_prefix("q").assign(state=mood[:, 0] > 3)
+    assert frame.duplicated().sum() > 100 and read(frame).copies() is None
+
+
+def test_a_header_that_comes_again_is_named(read):
+    with pytest.raises(ValueError, match="The header comes again in line 502"):
+        read(FRAME[:500].to_csv(index=False) + FRAME[500:].to_csv(index=False))

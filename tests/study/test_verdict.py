@@ -83,7 +83,7 @@ def test_a_drift_is_placed_where_it_began_and_the_calendar_is_not_its_cause(verd
             "mes": days.month_name(),
             "woche": days.isocalendar().week.to_numpy(),
             "saison": np.array(["hiver", "printemps", "été", "automne"])[days.quarter - 1],
-            "sinus": np.sin(days.dayofyear / 58).round(4),
+            "sinus": np.sin(days.day_of_year / 58).round(4),
             "pressure": (level + 3 * is_after).round(3),
             "state": (level > 0) ^ (rng.random(3000) < np.where(is_after, 0.25, 0.01)),
         }

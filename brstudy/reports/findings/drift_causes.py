@@ -13,7 +13,7 @@ from brstudy.support.words import counted, listed
 from brstudy.tabular.times import moment_of
 
 N_EXPLAINED, MAX_LISTED = 3, 8
-RECOVERED = 0.25  # of its first rise is left of the error rate
+RECOVERED = 0.25  # a slump ends when only this share of the errors' first rise is left
 
 
 @dataclass

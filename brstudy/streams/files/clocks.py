@@ -132,6 +132,15 @@ def possible_clocks(columns: Columns) -> list[FileClock]:
     return found
 
 
+def has_hours_within(days: FileClock, columns: Columns) -> bool:
+    """Whether another column counts the hours of these numbered days."""
+    is_same_day = ~changes(days.times)
+    return any(
+        _is_hour(index, is_same_day, columns) and _runs_on(values, is_same_day)
+        for index, values in columns.whole_numbers.items()
+    )
+
+
 def _joined(
     table: RawTable, reading: Reading, singles: list[FileClock], parts: dict[int, Array]
 ) -> FileClock:
@@ -230,7 +239,11 @@ def _looks_dated(found: TimeReading, values: Array) -> bool:
     is_recent = _UNORDERED_EPOCHS[0] < times.min() and times.max() < _UNORDERED_EPOCHS[1]
     is_brief = HOUR < times.max() - times.min() < 10 * 365 * DAY
     are_minutes = not np.any(times % MINUTE)
-    return steady > 0 and is_recent and are_whole(values) and (is_brief or are_minutes)
+    lowest, low, high, highest = np.quantile(times, [0, 0.25, 0.75, 1])
+    is_even = 0.45 < (high - low) / max(highest - lowest, 1) < 0.55  # unlike most measurements
+    return (
+        steady > 0 and is_recent and are_whole(values) and (are_minutes or (is_brief and is_even))
+    )
 
 
 def _calendars(columns: Columns) -> list[FileClock]:

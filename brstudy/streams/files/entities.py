@@ -18,6 +18,7 @@ from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
 
 _N_LOOKED_AT = 500  # first rows, which rule most columns out
 _MOST_TRIED = 10  # columns that rise and start again, and likewise those that change with one
+_BRIEF = 20  # rows
 _MOST_PER_TIME = 1440  # rows; a column that stands still for longer sorts them, and is no clock
 # How many values the parts of a calendar have. They start again in a file that is in order too.
 _WITHIN_A_YEAR = {4, 12, 52, 53, 365, 366}
@@ -85,11 +86,15 @@ def _is_in_time_order(restart: Restart, columns: Columns) -> bool:
     """Numbered days with numbered shops look like the reverse, but for their names and labels."""
     if not restart.entity or _is_part_of_a_calendar(restart, columns):
         return bool(restart.entity)
+    is_new = np.diff(columns.numbers[restart.clock[0]]) < 0
+    lengths = np.diff(np.flatnonzero(is_new))
+    are_brief = len(lengths) >= FEWEST_STEPS and np.median(lengths) < _BRIEF
+    if are_brief and lengths.std() > lengths.mean() / 4:
+        return True  # the lines of one order after another share no time
     if is_named_like_a_period(columns.name(restart.clock[0])):
         return False
     if all(is_named_like_a_period(columns.name(index)) for index in restart.entity):
         return True
-    is_new = np.diff(columns.numbers[restart.clock[0]]) < 0
     are_many = int(np.count_nonzero(is_new)) ** 2 > len(is_new)  # more days than shops
     return are_many and groups_share_labels(is_new, columns.labels)
 

@@ -9,6 +9,7 @@ from brstudy.errors import UserError
 from brstudy.schema import NO_LABEL, Array
 from brstudy.streams.files.clocks import STEADY, Columns
 from brstudy.streams.files.sequences import (
+    always_change_with,
     chance_of_differing,
     changes,
     groups_share_labels,
@@ -16,10 +17,11 @@ from brstudy.streams.files.sequences import (
     steadiness,
 )
 from brstudy.tabular.cells import Cells
-from brstudy.tabular.ids import FEWEST_STEPS
+from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
 
 _N_LOOKED_AT = 500  # first rows, which rule most columns out
 _MOST_CHANGES = 0.75  # of the rows begin a new group
+_DAYS_OR_MONTHS = (5, 6, 7, 12)  # how many make up a week or a year
 _STRAYS = 0.02  # of the rows may stand outside their label's block
 _MOST_BLOCKS = 2  # per class, as where two sorted files were joined
 
@@ -41,7 +43,7 @@ def refuse_sorted_labels(columns: Columns, target: str) -> None:
     if n_classes < 2 or chance_of_differing(known) * len(known) < 10 * len(blocks):
         return
     is_few = len(blocks) <= _MOST_BLOCKS * n_classes
-    if is_few or any(_is_first_key(values, columns.labels) for _, values, _ in _slow(columns)):
+    if is_few or any(_is_first_key(values, columns.labels) for values in _sort_keys(columns)):
         raise UserError(
             f"The file is sorted by its label: '{target}' stands in {len(blocks):,} blocks, so "
             "repeating the last label would beat every learner. Put the rows in time order, or "
@@ -51,17 +53,37 @@ def refuse_sorted_labels(columns: Columns, target: str) -> None:
 
 
 def find_groups(columns: Columns) -> Groups | None:
-    """Rows that belong together, as those of one day do: the label changes between their groups."""
+    """Rows that belong together, as those of one day do."""
     found = [
         (name, is_new)
         for name, is_new, counts in _groupings(columns)
-        if (labels_change_with if counts else groups_share_labels)(is_new, columns.labels)
+        if _share_labels(is_new, counts, columns.labels) or (counts and _is_panel(is_new, columns))
     ]
     if not found:
         return None
     # A month's number would qualify too, but the day is what its rows share.
     name, is_new = max(found, key=lambda each: np.count_nonzero(each[1]))
     return Groups(name, np.concatenate([[0.0], np.cumsum(is_new)]))
+
+
+def _share_labels(is_new: Array, counts: bool, labels: Array) -> bool:
+    """A count is likely a time, so less evidence will do."""
+    test = labels_change_with if counts else groups_share_labels
+    return test(is_new, labels) and not always_change_with(is_new, labels)
+
+
+def _is_panel(is_new: Array, columns: Columns) -> bool:
+    """Whether each group lists the same names once, as a day does its shops."""
+    groups = np.concatenate([[0], np.cumsum(is_new)])
+    usual_size = np.median(np.bincount(groups))
+    for index, cells in columns.cells.items():
+        if index in columns.numbers or cells.n_distinct in _DAYS_OR_MONTHS:
+            continue
+        if usual_size >= 3 and usual_size <= cells.n_distinct <= 2 * usual_size:
+            n_pairs = len(np.unique(groups * cells.n_distinct + cells.codes))
+            if n_pairs >= 0.98 * len(groups):
+                return True
+    return False
 
 
 def _slow(columns: Columns) -> Iterator[tuple[str, Array, Cells | None]]:
@@ -84,8 +106,26 @@ def _groupings(columns: Columns) -> Iterator[tuple[str, Array, bool]]:
         group_values = values[1:][is_new]
         n_distinct, steady = len(np.unique(group_values)), steadiness(np.diff(group_values))
         runs_on = steady >= STEADY or n_distinct >= 0.9 * len(group_values)  # unlike a state
-        if runs_on and n_distinct >= FEWEST_STEPS and is_new.mean() <= _MOST_CHANGES:
+        if len(group_values) < FEWEST_STEPS or is_new.mean() > _MOST_CHANGES:
+            continue
+        if runs_on if n_distinct >= FEWEST_STEPS else _is_cycle(group_values):
             yield name, is_new, steady == 1
+
+
+def _is_cycle(values: Array) -> bool:
+    """Whether each value has one successor, as a weekday has."""
+    pairs, counts = np.unique([values[:-1], values[1:]], axis=1, return_counts=True)
+    n_distinct = len(np.unique(pairs[0]))
+    return n_distinct in _DAYS_OR_MONTHS and np.sort(counts)[-n_distinct:].sum() >= 0.9 * len(
+        values
+    )
+
+
+def _sort_keys(columns: Columns) -> Iterator[Array]:
+    """A number may count the episodes of a label, and so look as if the file were sorted by it."""
+    for name, values, _ in _slow(columns):
+        if values.dtype.kind != "f" or is_named_like_a_period(name):
+            yield values
 
 
 def _is_first_key(values: Array, labels: Array) -> bool:

@@ -68,6 +68,7 @@ class _Interpretation:
             raise UserError("It has no rows of data.")
         self.candidates = Candidates(table, roles, reading, target_index)
         self.reading = self.candidates.reading
+        _refuse_repeated_header(table, self.candidates.cells[target_index])
         target, labels = self._target(target_index)
         label_cells = self._label_time_cells()
 
@@ -184,6 +185,21 @@ class _Interpretation:
                     f"In {self.table.place(row)}, the last, the label '{label}' may be a cut-off "
                     f"'{whole[0]}'. Remove the line, or end it with a line break if it is whole."
                 )
+
+
+def _refuse_repeated_header(table: RawTable, target: Cells) -> None:
+    """Files that were joined with `cat` each bring theirs."""
+    if not (target.holds_text and target.name in target.text_counts):
+        return
+    row = target.first_row(target.name)
+    cells = [
+        text_of(column[row].as_py()) for column in table.columns if column.type == target.array.type
+    ]
+    if len(cells) > 1 and set(cells) <= {"", *table.names}:
+        raise UserError(
+            f"The header comes again in {table.place(row)}. Remove such lines, or give the folder "
+            "of the files that were joined as dataset.path."
+        )
 
 
 def _encoder(

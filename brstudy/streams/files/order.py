@@ -7,7 +7,7 @@ import numpy as np
 
 from brstudy.errors import UserError
 from brstudy.schema import Array
-from brstudy.streams.files.clocks import Columns, FileClock, possible_clocks
+from brstudy.streams.files.clocks import Columns, FileClock, has_hours_within, possible_clocks
 from brstudy.streams.files.entities import Restart, find_restart, first_restart
 from brstudy.streams.files.repeats import whole_row_copies
 from brstudy.streams.files.roles import OrderWish, Roles
@@ -129,12 +129,15 @@ def _counts_down(clock: FileClock, columns: Columns) -> bool:
         return False
     steps = changes(clock.times)
     numbers_the_rows = bool(steps.mean() > 0.9)
-    return _is_surely_a_time(clock) or numbers_the_rows or labels_change_with(steps, columns.labels)
+    is_time = _is_surely_a_time(clock) or is_named_like_a_period(clock.title)
+    return is_time or numbers_the_rows or labels_change_with(steps, columns.labels)
 
 
 def _is_surely_a_time(clock: FileClock) -> bool:
-    is_named = is_named_like_a_clock(clock.title) or is_named_like_a_period(clock.title)
-    return is_named or not clock.clock.is_count
+    """A numbered week or cycle may hold rows that follow each other; `groups.py` judges those."""
+    if is_named_like_a_clock(clock.title) or not clock.clock.is_count:
+        return True
+    return is_named_like_a_period(clock.title) and bool(changes(clock.times).all())
 
 
 def _copies_out_of_order(clock: FileClock, columns: Columns) -> int:
@@ -149,6 +152,8 @@ def _copies_out_of_order(clock: FileClock, columns: Columns) -> int:
 def _orders_the_rows(clock: FileClock, columns: Columns) -> bool:
     """A column with three years in it is too coarse, unless each year has its own labels."""
     steps = changes(clock.times)
+    if clock.clock.is_count and not steps.all() and has_hours_within(clock, columns):
+        return False
     is_fine = int(np.count_nonzero(steps)) >= min(FEWEST_STEPS, len(steps) / 2)
     return is_fine or groups_share_labels(steps, columns.labels)
 
@@ -214,7 +219,7 @@ def _disorder(problem: str, names: list[str]) -> UserError:
     example = setting("dataset.time", names[0] if len(names) == 1 else names)
     return UserError(
         f"{problem}. Sort the rows with dataset.time=COLUMN, as in {example}, or keep them as "
-        "they are with dataset.order=file."
+        "they are with dataset.order=file, which is right if that is not the rows' own time."
     )
 
 

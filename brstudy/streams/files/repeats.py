@@ -104,7 +104,7 @@ class _Rows:
             if self._share_in_place(twins) >= 0.5:
                 return twins
             is_drawn = np.mean(self.twins == NO_TWIN) < _SMALL_POOL
-            if not is_drawn and not self._are_the_likely_rows(twins):
+            if not (is_drawn or self._are_the_likely_rows(twins) or self._have_near_twins(twins)):
                 return twins
         return self._repeated_stretches()
 
@@ -164,6 +164,17 @@ class _Rows:
         repeated = log_chances[np.isin(originals, twins)]
         noise = 3 * log_chances.std() / math.sqrt(len(repeated))
         return bool(repeated.mean() - log_chances.mean() > max(math.log(_LIKELIER), noise))
+
+    def _have_near_twins(self, twins: Array) -> bool:
+        """Where rows meet by chance, many others differ in one column only, whichever it is."""
+        originals = [column[self.alike == NO_TWIN] for column in self.columns]
+        if len(originals) < _FEWEST_IN_PART:
+            return False
+        n_repeated = len(np.unique(twins[twins != NO_TWIN]))
+        return all(
+            _n_repeats(_first_equal(_keys(originals[:i] + originals[i + 1 :]))) > n_repeated / 3
+            for i in range(min(len(originals), _FIRST_COLUMNS))
+        )
 
     def _share_in_place(self, twins: Array) -> float:
         """Of the repeats, those that follow their twin or carry on a repeated stretch."""

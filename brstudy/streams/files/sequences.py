@@ -78,6 +78,16 @@ def labels_change_with(group_changes: Array, labels: Array) -> bool:
     return _changes_between_groups(*_labelled_steps(group_changes, labels, None))
 
 
+def always_change_with(group_changes: Array, labels: Array) -> bool:
+    """Whether the label changes with more groups than drawing it anew would give.
+
+    So it does with a count of faults, which the label itself moves on.
+    """
+    is_between, label_changes = _labelled_steps(group_changes, labels, None)
+    n_classes = np.count_nonzero(np.bincount(labels[labels != NO_LABEL]))
+    return bool(label_changes[is_between].mean() > 1 - 0.25 / n_classes)
+
+
 def _labelled_steps(
     group_changes: Array, labels: Array, among: Array | None
 ) -> tuple[Array, Array]:
