@@ -108,17 +108,17 @@ def _groupings(columns: Columns) -> Iterator[tuple[str, Array, bool]]:
         runs_on = steady >= STEADY or n_distinct >= 0.9 * len(group_values)  # unlike a state
         if len(group_values) < FEWEST_STEPS or is_new.mean() > _MOST_CHANGES:
             continue
-        if runs_on if n_distinct >= FEWEST_STEPS else _is_cycle(group_values):
+        if runs_on if n_distinct >= FEWEST_STEPS else _is_cycle(group_values, is_new):
             yield name, is_new, steady == 1
 
 
-def _is_cycle(values: Array) -> bool:
-    """Whether each value has one successor, as a weekday has."""
+def _is_cycle(values: Array, is_new: Array) -> bool:
+    """Whether each value has one successor and lasts about as long, as a weekday does."""
     pairs, counts = np.unique([values[:-1], values[1:]], axis=1, return_counts=True)
-    n_distinct = len(np.unique(pairs[0]))
-    return n_distinct in _DAYS_OR_MONTHS and np.sort(counts)[-n_distinct:].sum() >= 0.9 * len(
-        values
-    )
+    n_distinct, sizes = len(np.unique(pairs[0])), np.diff(np.flatnonzero(is_new))
+    n_in_turn = np.sort(counts)[-n_distinct:].sum()
+    is_regular = n_in_turn >= 0.9 * len(values) and sizes.std() < sizes.mean() / 2
+    return n_distinct in _DAYS_OR_MONTHS and bool(is_regular)
 
 
 def _sort_keys(columns: Columns) -> Iterator[Array]:
