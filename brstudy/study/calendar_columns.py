@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from brstudy.schema import Array, Rows
-from brstudy.streams.files.sequences import changes, steadiness
+from brstudy.streams.files.sequences import STEADY, changes, steadiness
 from brstudy.tabular.clock_fitting import is_year
 from brstudy.tabular.columns import CategoryColumn
 from brstudy.tabular.encoder import Encoder
@@ -46,7 +46,7 @@ def _runs_on(values: Array) -> bool:
     steps = np.diff(values[~np.isnan(values)])
     steps = steps[steps != 0]
     if len(steps) >= FEWEST_STEPS:
-        return steadiness(steps) >= 0.8 or bool(changes(steps > 0).mean() <= 0.1)
+        return steadiness(steps) >= STEADY or bool(changes(steps > 0).mean() <= 0.1)
     fewest = 1 if is_year(values) else _FEWEST_BY_ONE
     return len(steps) >= fewest and bool(np.mean(steps == 1) >= 0.7)
 

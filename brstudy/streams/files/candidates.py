@@ -1,13 +1,13 @@
 """Decides which of a table's columns become features, and reads them."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from brstudy.errors import UserError
 from brstudy.schema import GAP_CODE, Array
-from brstudy.streams.files.clocks import Columns
 from brstudy.streams.files.notes import left_out_text
 from brstudy.streams.files.roles import Roles
 from brstudy.tabular import fitting, ids
@@ -19,6 +19,25 @@ from brstudy.tabular.raw import Key, RawTable, find_name, name_key
 
 _FEWEST_BLANKS = 3  # make a column of one number a mark that is there or not
 _NOT_A_NUMBER = "Correct it, list it in dataset.gaps, or list the column in dataset.categorical."
+
+
+@dataclass
+class Columns:
+    """The columns that may be features, by their position and in the order of the file."""
+
+    table: RawTable
+    reading: Reading
+    cells: dict[int, Cells]
+    numbers: dict[int, Array]  # of those that hold bare numbers
+    labels: Array
+    nominal: set[int]  # the user calls them categorical, so they are no clock
+
+    @cached_property
+    def whole_numbers(self) -> dict[int, Array]:
+        return {index: values for index, values in self.numbers.items() if ids.are_whole(values)}
+
+    def name(self, index: int) -> str:
+        return self.table.names[index]
 
 
 @dataclass

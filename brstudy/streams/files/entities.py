@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 
 from brstudy.schema import Array
-from brstudy.streams.files.clocks import Columns
+from brstudy.streams.files.candidates import Columns
 from brstudy.streams.files.sequences import changes, groups_share_labels
 from brstudy.tabular.clock_fitting import is_year, lies_within, month_numbers
 from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
@@ -84,8 +84,10 @@ def _restart_by_file(index: int, columns: Columns) -> Restart | None:
 
 def _is_in_time_order(restart: Restart, columns: Columns) -> bool:
     """Numbered days with numbered shops look like the reverse, but for their names and labels."""
-    if not restart.entity or _is_part_of_a_calendar(restart, columns):
-        return bool(restart.entity)
+    if not restart.entity:  # `_restart_by_file` has judged it
+        return False
+    if _is_part_of_a_calendar(restart, columns):
+        return True
     is_new = np.diff(columns.numbers[restart.clock[0]]) < 0
     lengths = np.diff(np.flatnonzero(is_new))
     are_brief = len(lengths) >= FEWEST_STEPS and np.median(lengths) < _BRIEF

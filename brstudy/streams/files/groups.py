@@ -7,8 +7,9 @@ import numpy as np
 
 from brstudy.errors import UserError
 from brstudy.schema import NO_LABEL, Array
-from brstudy.streams.files.clocks import STEADY, Columns
+from brstudy.streams.files.candidates import Columns
 from brstudy.streams.files.sequences import (
+    STEADY,
     always_change_with,
     chance_of_differing,
     changes,

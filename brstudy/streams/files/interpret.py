@@ -6,8 +6,8 @@ import numpy as np
 
 from brstudy.errors import UserError
 from brstudy.schema import NO_LABEL, Array
-from brstudy.streams.files.candidates import Candidates, Features
-from brstudy.streams.files.clocks import Columns, FileClock, named_clock
+from brstudy.streams.files.candidates import Candidates, Columns, Features
+from brstudy.streams.files.clocks import FileClock, named_clock
 from brstudy.streams.files.groups import Groups, find_groups, refuse_sorted_labels
 from brstudy.streams.files.label_times import read_label_times
 from brstudy.streams.files.notes import (

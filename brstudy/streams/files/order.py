@@ -7,7 +7,10 @@ import numpy as np
 
 from brstudy.errors import UserError
 from brstudy.schema import Array
-from brstudy.streams.files.clocks import Columns, FileClock, has_hours_within, possible_clocks
+from brstudy.streams.files.candidates import Columns
+from brstudy.streams.files.clock_parts import has_hours_within
+from brstudy.streams.files.clock_search import possible_clocks
+from brstudy.streams.files.clocks import FileClock
 from brstudy.streams.files.entities import Restart, find_restart, first_restart
 from brstudy.streams.files.repeats import whole_row_copies
 from brstudy.streams.files.roles import OrderWish, Roles

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from brstudy.schema import Array
-from brstudy.streams.files.sequences import chance_of_differing, changes
+from brstudy.streams.files.sequences import NOISE, chance_of_differing, changes
 
 NO_TWIN = -1
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -24,7 +24,6 @@ _SMALL_POOL = 0.25  # of the rows are different ones, if they are drawn from a f
 _LIKELIER = 1000  # times, by their values, at which the rows that repeat are of a kind that does
 _FEWEST_IN_PART = 3  # columns
 _FEW = 0.01  # of the rows
-_NOISE = 4.0  # standard errors
 _MOST_STATES = 10
 _COMMON = 20  # times the usual number of copies, at which a row is a state such as "switched off"
 
@@ -47,7 +46,7 @@ class Repeats:
         kinds = np.where(self.is_copy, self.twins, np.arange(len(labels)))
         shuffled = np.random.default_rng(0).permutation(len(labels))
         drawn = np.sort(shuffled[np.unique(kinds[shuffled], return_index=True)[1]])
-        is_sorted = _sortedness(labels[firsts]) > _NOISE >= _sortedness(labels[drawn])
+        is_sorted = _sortedness(labels[firsts]) > NOISE >= _sortedness(labels[drawn])
         return drawn if is_sorted and len(drawn) == len(firsts) else firsts
 
 

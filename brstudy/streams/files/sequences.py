@@ -5,9 +5,10 @@ import numpy as np
 from brstudy.schema import NO_LABEL, Array
 from brstudy.tabular.times import DAY, HOUR, is_repeated_hour
 
+STEADY = 0.8  # of its steps go one way in a clock that starts again now and then
+NOISE = 4.0  # standard errors
 _MAX_CLOCK_CHANGES = 1000  # a column with more steps back is simply out of order
 _FEWEST_CHANGES = 10
-_NOISE = 4.0  # standard errors
 
 
 def rises(times: Array) -> bool:
@@ -103,4 +104,4 @@ def _changes_between_groups(is_between: Array, label_changes: Array) -> bool:
         return False
     overall = label_changes.mean()
     error = np.sqrt(overall * (1 - overall) * (1 / len(between) + 1 / len(within)))
-    return bool(between.mean() - within.mean() > _NOISE * error)
+    return bool(between.mean() - within.mean() > NOISE * error)

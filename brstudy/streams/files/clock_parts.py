@@ -1,0 +1,142 @@
+"""Finds a clock that is spread over several columns: a year, a month, a day, an hour."""
+
+import re
+from itertools import product
+
+import numpy as np
+
+from brstudy.schema import Array
+from brstudy.streams.files.candidates import Columns
+from brstudy.streams.files.clocks import FileClock, joined_clock
+from brstudy.streams.files.sequences import STEADY, changes, groups_share_labels, steadiness
+from brstudy.tabular.clock_fitting import (
+    is_year,
+    lies_within,
+    month_numbers,
+)
+from brstudy.tabular.numeric_times import from_calendar
+from brstudy.tabular.times import DATE, HOUR
+
+_MOST_PER_PART = 5  # columns that are tried as the year, the month or the day
+_HOUR_NAME = re.compile(r"(?i)hour|^hr?$|^hh$|stunde|heure|hora")
+
+
+def calendars(columns: Columns) -> list[FileClock]:
+    """The best date that a year, a month and a day give; or else a year and a month."""
+    whole = columns.whole_numbers
+    years = [index for index, values in whole.items() if is_year(values)][:_MOST_PER_PART]
+    if not years:
+        return []
+    months = {index: values for index, values in whole.items() if lies_within(values, 1, 12)}
+    for index, cells in columns.cells.items():
+        if index not in columns.numbers and (named := month_numbers(cells)) is not None:
+            months[index] = named
+    days = [i for i, v in whole.items() if lies_within(v, 1, 31) and np.nanmax(v) >= 28]
+
+    found: dict[tuple[int, ...], tuple[int, float, int]] = {}
+    for year in years:
+        nearest = sorted(months, key=lambda index: abs(index - year))[:_MOST_PER_PART]
+        for month, day in product(nearest, [*days[:_MOST_PER_PART], None]):
+            indices = (year, month) if day is None else (year, month, day)
+            span = max(indices) - min(indices)
+            parts = [whole[year], months[month], *([] if day is None else [whole[day]])]
+            if (steady := _calendar_steadiness(parts, span, columns.labels)) is not None:
+                found[indices] = (len(indices), steady, -span)
+    if not found:
+        return []
+    best = max(found, key=found.__getitem__)
+    numbers = whole | months
+    return [
+        joined_clock(columns.table, columns.reading, [], {index: numbers[index] for index in best})
+    ]
+
+
+def with_time_of_day(
+    date: FileClock, times_of_day: list[FileClock], columns: Columns
+) -> FileClock | None:
+    calendar = {} if date.clock.times else date.numbers
+    singles = [date] if date.clock.times else []
+    if (calendar and len(calendar) < 3) or (singles and date.clock.times[0].forms != [DATE]):
+        return None
+    is_same_day = ~changes(date.times)
+    for time in times_of_day:
+        is_beside = abs(min(time.numbers) - max(date.numbers)) == 1
+        is_sparse = is_beside and np.nanmax(time.times) >= 12 * HOUR
+        steady = steadiness(np.diff(time.times)[is_same_day])
+        if steady >= STEADY or (steady == 0 and is_sparse):
+            return joined_clock(columns.table, columns.reading, [*singles, time], calendar)
+
+    parts = dict(calendar)
+    is_same = is_same_day
+    for fits in (_is_hour, _is_minute, _is_minute):  # seconds look like minutes
+        for index, values in columns.whole_numbers.items():
+            is_new = index not in parts and index not in date.numbers
+            if is_new and fits(index, is_same, columns) and _runs_on(values, is_same):
+                parts[index] = values
+                is_same = is_same & ~changes(values)
+                break
+        else:
+            break
+    if len(parts) == len(calendar):
+        return None
+    return joined_clock(columns.table, columns.reading, singles, parts)
+
+
+def has_hours_within(days: FileClock, columns: Columns) -> bool:
+    """Whether another column counts the hours of these numbered days."""
+    is_same_day = ~changes(days.times)
+    return any(
+        _is_hour(index, is_same_day, columns) and _runs_on(values, is_same_day)
+        for index, values in columns.whole_numbers.items()
+    )
+
+
+def _calendar_steadiness(parts: list[Array], span: int, labels: Array) -> float | None:
+    """None if these are no calendar. `span` is how far apart their columns stand."""
+    year, month, *day = parts
+    times = from_calendar(year, month, day[0] if day else 1)
+    if np.isnan(times).sum() > np.isnan(sum(parts)).sum():  # such as 30 February
+        return None
+    steady = steadiness(np.diff(times))
+    if day:
+        is_calendar = steady >= STEADY or (steady > 0 and span == 2 and np.nanmax(month) == 12)
+    else:
+        is_calendar = (
+            steady >= STEADY and np.nanmax(month) == 12 and np.nanmin(year) < np.nanmax(year)
+        )
+    # The last part may number the shops that report each month or year.
+    longer_period = from_calendar(year, month if day else 1, 1)
+    if not is_calendar or groups_share_labels(changes(longer_period), labels, changes(times)):
+        return None
+    return steady
+
+
+def _runs_on(values: Array, is_same_period: Array) -> bool:
+    return steadiness(np.diff(values)[is_same_period]) >= 0.95
+
+
+def _is_hour(index: int, is_same_day: Array, columns: Columns) -> bool:
+    """Of the day, also written as 1430. The 24 shops that report each day count likewise."""
+    values = columns.numbers[index]
+    if not lies_within(values, 0, 2400):
+        return False
+    first, last = np.nanmin(values), np.nanmax(values)
+    if last > 24:
+        spans_the_day = last - first >= 1200 and not np.any(values % 100 >= 60)
+    elif _HOUR_NAME.search(columns.name(index)):
+        return True
+    else:
+        spans_the_day = last - first >= 23 or (first >= 5 and last - first >= 7)
+    return spans_the_day and not _numbers_entities(values, is_same_day, columns)
+
+
+def _is_minute(index: int, is_same_hour: Array, columns: Columns) -> bool:
+    values = columns.numbers[index]
+    if not lies_within(values, 0, 59) or np.nanmin(values) > 0 or np.nanmax(values) < 30:
+        return False
+    return not _numbers_entities(values, is_same_hour, columns)
+
+
+def _numbers_entities(values: Array, is_same_period: Array, columns: Columns) -> bool:
+    """Whether all its values share the label of their period, as shops would."""
+    return groups_share_labels(~is_same_period, columns.labels, changes(values) | ~is_same_period)
