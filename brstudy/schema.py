@@ -10,6 +10,7 @@ Array = NDArray[Any]
 # By name: a number, one of the owner's own arrays (not a copy), or another state.
 State = dict[str, Any]
 BLOCK = 2048  # rows handed over at a time
+MAX_FOLLOWED = 128  # numbers; a wider row gets no features from the earlier rows
 NO_LABEL = -1
 GAP_CODE = 0  # of a category
 

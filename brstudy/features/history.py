@@ -9,9 +9,8 @@ from brstudy.features.settings import FeatureSettings, memory_of
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.linalg import fade_and_count
 from brstudy.kernels.scaler import OPENING, Scaler
-from brstudy.schema import Array, State
+from brstudy.schema import MAX_FOLLOWED, Array, State
 
-MAX_NUMBERS = 128  # a wider row gets no features from the earlier rows
 N_CLOCK_FEATURES = 3
 SPIKE = 30.0  # spreads from the centre, beyond which a value weighs no more in a running mean
 _DAY = 86_400
@@ -84,7 +83,7 @@ class History(NamedTuple):
 def new_history(n_numbers: int, n_classes: int, settings: FeatureSettings) -> History:
     """Under `features=none` it is empty."""
     is_on = settings.kind == "history"
-    n_followed = n_numbers if is_on and n_numbers <= MAX_NUMBERS else 0
+    n_followed = n_numbers if is_on and n_numbers <= MAX_FOLLOWED else 0
     spans = settings.label_spans if is_on else []
     return History(
         row_memory=memory_of(settings.row_span),

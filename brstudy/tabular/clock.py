@@ -169,9 +169,6 @@ class TimePart(ClockColumn):
             raise BadCell(value, "is not a whole number")
         return number
 
-    def read_all(self, cells: Cells) -> Array:
-        return np.array([self.read(value) for value in cells.distinct], np.float64)[cells.codes]
-
     def seconds(self, numbers: Array) -> Array:
         """From the start of the longer period that it is a part of."""
         if self.role == "hhmm":

@@ -8,7 +8,7 @@ from brstudy.learners.base import Inputs
 from brstudy.reports.figures.curves import draw_accuracy, label_samples, lines_data
 from brstudy.reports.figures.style import Plot, palette, panels
 from brstudy.reports.findings.decisions import forecasts
-from brstudy.reports.findings.drift_causes import find_drifts, watcher
+from brstudy.reports.findings.drift_causes import find_drifts
 from brstudy.reports.findings.standings import Contest, contests
 from brstudy.reports.results import StudyResults
 
@@ -75,11 +75,13 @@ def _leaders(contest: Contest) -> list[int]:
 
 
 def _draw_alarms(ax: Axes, contest: Contest) -> None:
-    name, alarms = watcher(contest) or ("", [])
+    drifts = find_drifts(contest)
     where = ax.get_xaxis_transform()
-    if alarms:
-        label = f"{name}'s alarms"
-        ax.vlines(alarms, 0, 0.04, transform=where, color="black", linewidth=0.7, label=label)
-    for number, drift in enumerate(find_drifts(contest, alarms).largest, 1):
+    if drifts.alarms:
+        label = f"{drifts.watcher}'s alarms"
+        ax.vlines(
+            drifts.alarms, 0, 0.04, transform=where, color="black", linewidth=0.7, label=label
+        )
+    for number, drift in enumerate(drifts.largest, 1):
         ax.axvline(drift.onset, color="0.6", linewidth=0.7, zorder=0)
         ax.text(drift.onset, 0.06, f" {number}", transform=where, fontweight="bold")

@@ -1,6 +1,7 @@
 """Where a stream drifted, what moved there, and what that cost the winner."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -27,7 +28,7 @@ class Drift:
     extra_errors: float
 
 
-def watcher(contest: Contest) -> tuple[str, list[int]] | None:
+def _watcher(contest: Contest) -> tuple[str, list[int]] | None:
     """The best learner that looks for drift, and the alarms of its first seed."""
     for trial in contest.ranked:
         runs = contest.runs(trial)
@@ -40,13 +41,20 @@ def watcher(contest: Contest) -> tuple[str, list[int]] | None:
 
 @dataclass
 class Drifts:
+    watcher: str | None
+    alarms: list[int]
+    profile: Profile | None
     alarmed: list[int]  # where those began that the watcher's alarms were about
     largest: list[Drift]  # of all, with an alarm or without, in the order of time
 
 
-def find_drifts(contest: Contest, alarms: list[int]) -> Drifts:
+@lru_cache(maxsize=16)
+def find_drifts(contest: Contest) -> Drifts:
+    """Remembered, since the text and the figure both need them."""
+    name, alarms = _watcher(contest) or (None, [])
+    profile = _profile(contest)
     errors, labels, span = _errors(contest), contest.trace["label"].to_numpy(), _span(contest)
-    changes = Changes(errors, labels, _profile(contest), span)
+    changes = Changes(errors, labels, profile, span)
     alarmed = changes.before(alarms)
 
     starts: list[int] = []  # of changes that begin close together, the clearest stands for all
@@ -56,13 +64,13 @@ def find_drifts(contest: Contest, alarms: list[int]) -> Drifts:
     drifts = [_drift(errors, *each, span) for each in pairwise([*sorted(starts), len(errors)])]
     largest = sorted(drifts, key=lambda drift: -drift.extra_errors)[:N_EXPLAINED]
     nearest = {min(starts, key=lambda start: abs(start - onset)) for onset in alarmed}
-    return Drifts(sorted(nearest), sorted(largest, key=lambda drift: drift.onset))
+    largest.sort(key=lambda drift: drift.onset)
+    return Drifts(name, alarms, profile, sorted(nearest), largest)
 
 
 def drift_findings(contest: Contest) -> list[str]:
-    name, alarms = watcher(contest) or (None, [])
-    drifts, profile = find_drifts(contest, alarms), _profile(contest)
-    lines = [_alarms(name, alarms, drifts) if name else "None of these learners looks for drift."]
+    drifts = find_drifts(contest)
+    lines, profile = [_alarms(drifts)], drifts.profile
     for number, drift in enumerate(drifts.largest, 1):
         lines.append(
             f"Drift {number}, {_when(drift, profile)}: {_moves(contest, drift, profile)}. "
@@ -71,7 +79,10 @@ def drift_findings(contest: Contest) -> list[str]:
     return lines
 
 
-def _alarms(name: str, alarms: list[int], drifts: Drifts) -> str:
+def _alarms(drifts: Drifts) -> str:
+    name, alarms = drifts.watcher, drifts.alarms
+    if name is None:
+        return "None of these learners looks for drift."
     if len(alarms) > MAX_LISTED:
         return (
             f"The stream drifts often: {name} raised {len(alarms):,} alarms between "

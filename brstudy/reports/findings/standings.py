@@ -12,7 +12,7 @@ from brstudy.study.manifest import Phase, StreamFacts
 from brstudy.study.selection import standings
 
 
-@dataclass
+@dataclass(eq=False)
 class Contest:
     study: StudyResults
     dataset: str

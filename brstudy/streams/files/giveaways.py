@@ -10,14 +10,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from brstudy.schema import NO_LABEL, Array
+from brstudy.schema import MAX_FOLLOWED, NO_LABEL, Array
 from brstudy.streams.base import Giveaway
 
 ERRORS_LEFT = 0.1  # of those that the most frequent class makes
 LEAST_AUC = 0.9
 AUC_LEAD = 3  # the other columns are at least so many times as far from a perfect ranking
 MIN_ROWS, MAX_ROWS, MAX_CELLS = 60, 20_000, 120_000
-MAX_COMPARED = 128  # numbers, as in a learner's history
 _ROWS_COMPARED = 1000
 MAX_CLASSES = 10  # the most frequent
 _N_STRETCHES = 10  # they take turns, so that neighbouring rows do not vouch for each other
@@ -59,8 +58,11 @@ def find_giveaways(
 
 def _through_the_previous_row(numbers: Mapping[str, Array], labels: Array) -> Iterator[Giveaway]:
     """History shows that row to a learner. A running total may include its own row's label."""
-    halves = _Halves(rows := _chosen_rows(labels, _ROWS_COMPARED), labels)
-    if len(numbers) > MAX_COMPARED or len(halves.ranked_classes) == 0:
+    if len(numbers) > MAX_FOLLOWED:
+        return
+    rows = _chosen_rows(labels, _ROWS_COMPARED)
+    halves = _Halves(rows, labels)
+    if len(halves.ranked_classes) == 0:
         return
     previous = _at(np.maximum(rows - 1, 0), numbers)
     changes = {name: values[rows] - previous[name] for name, values in numbers.items()}
