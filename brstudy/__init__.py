@@ -14,6 +14,10 @@ _EXPORTS = {
     "load_model": "brstudy.serving.model",
     "run_study": "brstudy.api",
     "load_results": "brstudy.api",
+    "load_trace": "brstudy.api",
+    "load_curves": "brstudy.api",
+    "from_frame": "brstudy.streams.frames",
+    "Switch": "brstudy.learners.br.switch",
 }
 __all__ = list(_EXPORTS)
 

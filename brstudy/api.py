@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +13,27 @@ from brstudy.support.words import counted
 if TYPE_CHECKING:
     import pandas as pd
 
+    from brstudy.config.definition import Definition
 
-def run_study(*overrides: str) -> "pd.DataFrame":
+
+def run_study(
+    *overrides: str | Mapping[str, Any],
+    datasets: Mapping[str, Any] | None = None,
+    models: Mapping[str, Any] | None = None,
+) -> "pd.DataFrame":
     """Do what `python -m brstudy OVERRIDES` does, and return the runs.
 
     Parameters
     ----------
     overrides
-        The command line's words, such as `"+study=br_search"` or `"model.delta=7"`.
+        The command line's words, such as `"+study=br_search"`, or dicts such as
+        `{"model.delta": 7}`. A dict's values may be classes, functions and other objects.
+    datasets
+        By name: a stream from `from_frame`, a `Stream` or its class, or a River dataset. They take
+        the place of those that a study's file lists.
+    models
+        By name: a learner's class, a River classifier, or a dict as in `study.variants`. They are
+        added to the study's models.
 
     Examples
     --------
@@ -30,7 +43,11 @@ def run_study(*overrides: str) -> "pd.DataFrame":
            model    status  n_samples
     0  no_change  finished        500
     """
-    return load_results(execute_study(overrides, Path.cwd()))
+    from brstudy.api_arguments import Arguments
+
+    directory = Path.cwd()
+    words = Arguments(directory).words(overrides, datasets, models)
+    return load_results(execute_study(words, directory), directory)
 
 
 def load_results(name: str, directory: str | os.PathLike[str] | None = None) -> "pd.DataFrame":
@@ -55,27 +72,93 @@ def load_results(name: str, directory: str | os.PathLike[str] | None = None) -> 
     return load_study(name, directory).runs_table()
 
 
+def load_trace(
+    name: str, run_id: str, directory: str | os.PathLike[str] | None = None
+) -> "pd.DataFrame":
+    """One run's `prediction`, `label`, `mode` and probabilities, with a row per sample.
+
+    Parameters
+    ----------
+    name, directory
+        As for `load_results`.
+    run_id
+        From the column of that name among the study's runs.
+
+    Examples
+    --------
+    >>> runs = run_study("model=majority", "dataset.n_samples=500", "report=false")
+    adhoc: 1 new run...
+    >>> load_trace("adhoc", runs["run_id"][0]).shape
+    (500, 5)
+    """
+    from brstudy.reports.results import load_study
+
+    return load_study(name, directory).trace(run_id)
+
+
+def load_curves(
+    name: str, curve: str | None = None, directory: str | os.PathLike[str] | None = None
+) -> "pd.DataFrame":
+    """The curves of a study's final runs, with a row per run, curve and window.
+
+    Parameters
+    ----------
+    name, directory
+        As for `load_results`.
+    curve
+        A metric, such as `"kappa"`, or a name that a learner has recorded. By default: accuracy,
+        the study's objective, and all that was recorded.
+
+    Examples
+    --------
+    >>> _ = run_study("model=majority", "dataset.n_samples=300", "report=false")
+    adhoc: 1 new run...
+    >>> load_curves("adhoc", "log_loss")["sample"].tolist()
+    [100, 200, 300]
+    """
+    from brstudy.reports.curves import curves_table
+    from brstudy.reports.results import load_study
+
+    return curves_table(load_study(name, directory), curve)
+
+
+@contextmanager
+def defined(overrides: Sequence[str], directory: Path) -> Iterator["Definition"]:
+    """A study's definition. While it is in use, the user's code is what their files now hold."""
+    from brstudy.config.definition import define
+    from brstudy.support.user_code import imported_anew
+    from brstudy.tracking.stores import cells_folder
+
+    if (cells := cells_folder(directory)).is_dir() and str(cells) not in sys.path:
+        sys.path.append(str(cells))
+    with imported_anew():
+        yield define(overrides, directory)
+
+
 def execute_study(overrides: Sequence[str], directory: Path) -> str:
     """Returns the study's name."""
-    from brstudy.config.definition import define
-
-    definition = define(overrides, directory)
-    if definition.study.notebook:
-        find_notebook(definition.study.notebook, directory)
-    name, with_page = definition.name, definition.top.report
-    with report_kernel(name, directory) if with_page else nullcontext() as kernel:
-        from brstudy.study.runner import StudyRunner
-
-        runner = StudyRunner(definition, directory)
-        for line in runner.notes():
-            print(line, flush=True)
-        for dataset, reason in runner.missing_data.items():
-            print(f"Leaving out {dataset}: {reason}", file=sys.stderr)
-        with runner.exclusively():
-            n_computed = runner.run()
-            print(f"{name}: {counted(n_computed, 'new run')}.")
-            _publish(name, directory, kernel)
+    with defined(overrides, directory) as definition:
+        if definition.study.notebook:
+            find_notebook(definition.study.notebook, directory)
+        name, with_page = definition.name, definition.top.report
+        with report_kernel(name, directory) if with_page else nullcontext() as kernel:
+            _run_and_publish(definition, directory, kernel)
     return name
+
+
+def _run_and_publish(definition: "Definition", directory: Path, kernel: Any) -> None:
+    from brstudy.study.runner import StudyRunner
+
+    runner = StudyRunner(definition, directory)
+    for line in runner.notes():
+        print(line, flush=True)
+    for member, reason in (*runner.missing_data.items(), *runner.missing_models.items()):
+        print(f"Leaving out {member}: {reason}", file=sys.stderr)
+    with runner.exclusively():
+        n_computed, n_copied = runner.run()
+        copied = f" {counted(n_copied, 'run')} copied from other studies." if n_copied else ""
+        print(f"{definition.name}: {counted(n_computed, 'new run')}.{copied}")
+        _publish(definition.name, directory, kernel)
 
 
 def publish(name: str, directory: Path) -> None:

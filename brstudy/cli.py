@@ -11,7 +11,8 @@ from pathlib import Path
 from brstudy import __version__
 from brstudy.config.catalog import GROUPS, config_files, description
 from brstudy.errors import UserError, without_passwords
-from brstudy.support.words import counted
+from brstudy.support.paths import REPORTS
+from brstudy.support.words import counted, listed
 
 SERVICE_PORT = 8000
 USAGE = """\
@@ -23,6 +24,8 @@ Tracked hyperparameter studies of classifiers on drifting data streams.
   brstudy dataset=electricity model=br model.delta=7 seed=3
   brstudy OVERRIDES --cfg job                      show the config and run nothing
   brstudy report NAME                              rebuild a report from stored runs
+  brstudy pack NAME [FILE] [--data]                a zip with which a co-author repeats a study
+  brstudy delete NAME                              remove a study's runs and tables for good
   brstudy ui [--port 5000]                         the MLflow UI, on 127.0.0.1
   brstudy serve FOLDER [--port 8000]               a saved model that answers and keeps learning
   brstudy export FOLDER FILE                       what that service saw, for the next study
@@ -65,6 +68,7 @@ def _dispatch(arguments: Sequence[str], directory: Path) -> None:
     parser.add_argument("--port", type=int)
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--state", type=Path)
+    parser.add_argument("--data", action="store_true")
     options = parser.parse_intermixed_args(arguments)
 
     match options.words:
@@ -72,6 +76,12 @@ def _dispatch(arguments: Sequence[str], directory: Path) -> None:
             _help(directory)
         case _ if options.multirun:
             raise UserError("Instead of --multirun, give a grid: 'study.grid.model.delta=[2,5]'.")
+        case ["pack", name, *files] if len(files) < 2:
+            _pack(name, Path(*files or [f"{name}.zip"]), options.data, directory)
+        case ["pack", *_]:
+            raise UserError("Name one stored study: brstudy pack NAME [FILE].")
+        case _ if options.data:
+            raise UserError("--data belongs to `brstudy pack`.")
         case ["serve", folder]:
             from brstudy.service.server import serve
             from brstudy.service.state_folder import StateFolder
@@ -101,17 +111,39 @@ def _dispatch(arguments: Sequence[str], directory: Path) -> None:
             publish(name, directory)
         case ["report", *_]:
             raise UserError("Name one stored study: brstudy report NAME.")
+        case ["delete", name]:
+            _delete(name, directory)
+        case ["delete", *_]:
+            raise UserError("Name one stored study: brstudy delete NAME.")
         case overrides if options.cfg:
             import yaml
 
-            from brstudy.config.definition import define
+            from brstudy.api import defined
 
-            config = define(overrides, directory).config
-            print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
+            with defined(overrides, directory) as definition:
+                text = yaml.safe_dump(definition.config, sort_keys=False, allow_unicode=True)
+            print(text, end="")
         case overrides:
             from brstudy.api import execute_study
 
             execute_study(overrides, directory)
+
+
+def _pack(name: str, file: Path, with_data: bool, directory: Path) -> None:
+    from brstudy.reports.output.packing import pack
+    from brstudy.reports.results import load_study
+
+    notes = pack(load_study(name, directory), file, with_data)
+    print(f"Packed {name} into {file}.", *notes)
+
+
+def _delete(name: str, directory: Path) -> None:
+    from brstudy.reports.output.deleting import delete_study
+
+    remaining = delete_study(name, directory)
+    print(f"Deleted the study {name}.")
+    if remaining:
+        print(f"Left in {REPORTS}/{name}, since they may hold your own work: {listed(remaining)}.")
 
 
 def _help(directory: Path) -> None:
@@ -120,7 +152,7 @@ def _help(directory: Path) -> None:
     for group in ("study", *GROUPS):
         print(f"  {group}: {', '.join(config_files(group, directory))}")
     print("\n`serve` also takes --host, and like `export`, --state FOLDER.")
-    print("Top-level keys: name, seed, workers, report. `--cfg job` lists every key.")
+    print("Top-level keys: name, seed, workers, report, reuse. `--cfg job` lists every key.")
 
 
 def _list(directory: Path) -> None:

@@ -15,6 +15,10 @@ class DataUnavailable(UserError):
     """A public dataset is neither on disk nor downloadable."""
 
 
+class LibraryUnavailable(UserError):
+    """A library that a learner needs is absent, or cannot load."""
+
+
 class FailureKind(StrEnum):
     DIVERGED = "diverged"  # it would again
     ERROR = "error"  # the learner or the stream raised one

@@ -10,6 +10,7 @@ name: adhoc
 seed: 0        # the first of study.seeds
 workers: null  # all usable cores
 report: true   # false skips the notebook; runs.csv is always written
+reuse: true    # false computes a run even if another study has it
 
 study:
   datasets: null  # the one chosen by dataset=

@@ -22,11 +22,15 @@ SETTINGS = {
     "iadm": ["widths=[70,20]", "stage_length=110"],
     "adl": ["chunk_size=70", "lr=0.1"],
     "bels": ["chunk_size=30", "n_enhancements=5"],
-    "river_arf": ["classifier.n_models=1"],
+    **{f"river_{name}": ["classifier.n_models=1"] for name in ("arf", "srp", "lb")},
+    "br forgetting": [*BR, "forgetting=0.99"],
 }
 BLIND = ["no_change", "majority", "label_history"]
-UNSAVABLE = ["br torch", "br adwin", "river_arf"]
-LEARNERS = sorted({*config_files("model", ROOT), *SETTINGS})
+# MOA's need a Java machine, which one process cannot leave again: test_moa.py gives them their own.
+LEARNERS = sorted(
+    name for name in {*config_files("model", ROOT), *SETTINGS} if not name.startswith("moa_")
+)
+UNSAVABLE = ["br torch", "br adwin", *(name for name in LEARNERS if name.startswith("river_"))]
 STREAM = RBF(n_samples=500, concept_length=250, n_features=5, n_classes=3, n_centroids=6)
 X, y = STREAM.arrays(3)
 X[[20, 21, 300], [0, 0, 4]] = np.nan

@@ -122,6 +122,10 @@ class RiverBRClassifier(_GrowingClassifier):
         How many samples are kept, to teach a larger network when new features or classes come.
     seed
         The seed of the initial weights.
+    forgetting
+        The factor by which a sample's weight in the least-squares fit falls with each later one.
+    switch
+        A `Switch` that decides when RLS mode ends, in place of δ.
 
     Examples
     --------
@@ -148,7 +152,10 @@ class RiverBRClassifier(_GrowingClassifier):
         calibrate: bool = br_defaults.CALIBRATE,
         replay: int = 5000,
         seed: int | None = 0,
+        forgetting: float = br_defaults.FORGETTING,
+        switch: Any = None,
     ) -> None:
+        self.forgetting, self.switch = forgetting, switch
         self.delta, self.lr, self.block_size, self.n_blocks = delta, lr, block_size, n_blocks
         self.depth, self.width, self.ridge, self.detector = depth, width, ridge, detector
         self.stability, self.calibrate = stability, calibrate

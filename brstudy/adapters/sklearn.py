@@ -104,6 +104,10 @@ class BRClassifier(_OnlineClassifier):
         `"numba"`, or `"torch"` on the named device.
     random_state
         The seed of the initial weights.
+    forgetting
+        The factor by which a sample's weight in the least-squares fit falls with each later one.
+    switch
+        A `Switch` that decides when RLS mode ends, in place of δ.
 
     Examples
     --------
@@ -130,7 +134,10 @@ class BRClassifier(_OnlineClassifier):
         engine: str = br_defaults.ENGINE,
         device: str = br_defaults.DEVICE,
         random_state: Any = 0,
+        forgetting: float = br_defaults.FORGETTING,
+        switch: Any = None,
     ) -> None:
+        self.forgetting, self.switch = forgetting, switch
         self.delta, self.lr, self.block_size, self.n_blocks = delta, lr, block_size, n_blocks
         self.depth, self.width, self.ridge, self.detector = depth, width, ridge, detector
         self.stability, self.calibrate = stability, calibrate

@@ -25,12 +25,15 @@ from brstudy.config.overrides import Overrides
 from brstudy.config.points import PARTS, setting_names, with_class_defaults
 from brstudy.config.references import References, literal
 from brstudy.config.source import INLINE
+from brstudy.config.spaces import SEARCH, inherited_space, ranges_by_key
 from brstudy.errors import UserError, unknown
+from brstudy.support.building import resolve
 from brstudy.support.dotted import assign, dotted, lookup, remove
-from brstudy.support.settings import Settings, checked_value
+from brstudy.support.settings import Settings, checked_value, parameters
 
-SEARCH = "search"  # in a model's file: its default space
 FILE = "file"  # the dataset that reads the user's own
+_RIVER_DATASETS = "river.datasets."
+_RIVER_STREAM = "brstudy.streams.river.river_stream"
 
 
 @dataclass
@@ -40,7 +43,7 @@ class Member:
     name: str
     settings: Settings  # of its file
     own: Settings = field(default_factory=dict)  # of its entry in the study, by dotted key
-    space: Settings = field(default_factory=dict)
+    space: Settings = field(default_factory=dict)  # by dotted key; None takes a range away
     is_named: bool = True  # if not, a dataset takes the name of its file
 
 
@@ -59,6 +62,7 @@ class Composition:
     root: Settings  # all that the pairs share
     pairs: list[Pair]
     references: References
+    files: list[Path] = field(default_factory=list)  # the user's configs that went into it
 
 
 def compose(overrides: Overrides, directory: Path) -> Composition:
@@ -80,7 +84,7 @@ def compose(overrides: Overrides, directory: Path) -> Composition:
     else:
         datasets, models = (
             [
-                _member(part, entry, root, loader)
+                _member(part, entry, root, overrides, loader)
                 for entry in _entries(part, composition, overrides) or [chosen[part]]
             ]
             for part in MEMBERS
@@ -93,6 +97,9 @@ def compose(overrides: Overrides, directory: Path) -> Composition:
         ]
     _override_members("dataset", datasets, inline, overrides)
     _override_members("model", models, inline, overrides)
+    for model in models:
+        model.space = inherited_space(model.settings) | model.space
+    composition.files = loader.users_files
     return composition
 
 
@@ -120,9 +127,26 @@ def _entries(part: str, composition: Composition, overrides: Overrides) -> list[
         listed = composition.references.resolve(composition.root, key)
         listed = checked_value(StudyOptions, f"{part}s", listed, "study.")
         listed = [entry for i, entry in enumerate(listed) if entry not in listed[:i]]
-    if part not in overrides.choices:
+    if part in overrides.choices:
+        listed = _narrowed(part, listed, overrides)
+    return _with_brought(part, listed, overrides)
+
+
+def _with_brought(part: str, listed: list[Any] | None, overrides: Overrides) -> list[Any] | None:
+    """Those given to `run_study` are added, unless the study picks among them.
+
+    Its datasets take the place of those that only a file lists.
+    """
+    brought = list(overrides.brought.get(part, {}))
+    if not brought or any(entry in brought for entry in listed or []):
         return listed
-    name = overrides.choices[part]
+    is_typed = part in overrides.choices or f"study.{part}s" in overrides.values
+    kept = listed if is_typed or part == "model" else []
+    return [*(kept or []), *brought]
+
+
+def _narrowed(part: str, listed: list[Any] | None, overrides: Overrides) -> list[Any]:
+    key, name = f"study.{part}s", overrides.choices[part]
     matching = [entry for entry in listed or [] if name in _names_of(entry)]
     if key in overrides.values and listed and not matching:
         raise UserError(f"{part}={name} narrows the study, but {key} does not list it.")
@@ -135,20 +159,30 @@ def _names_of(entry: str | Settings) -> list[str]:
     return [str(entry.get("name")), Path(str(entry.get("path"))).name]
 
 
-def _member(part: str, entry: str | Settings, root: Settings, loader: Loader) -> Member:
+def _member(
+    part: str, entry: str | Settings, root: Settings, overrides: Overrides, loader: Loader
+) -> Member:
     variants = (_study_option(root, "variants") or {}) if part == "model" else {}
+    variants = variants | overrides.brought.get(part, {})
     files = config_files(part, loader.directory)
     if isinstance(entry, str) and (entry in variants or entry in files):
         own = {"base": entry, **copy.deepcopy(variants.get(entry, {}))}
         name, is_named = entry, entry != FILE
+        if "_target_" in own and own["base"] == entry and entry not in files:
+            own["base"] = None
+    elif isinstance(entry, str) and part == "dataset" and entry.startswith(_RIVER_DATASETS):
+        own, name, is_named = {"base": None, "_target_": entry}, entry.rpartition(".")[2], True
     elif isinstance(entry, str) and not (part == "dataset" and set(entry) & set("./*")):
         raise unknown(part, entry, [*files, *variants])
     else:
-        own = {"base": FILE, **literal({"path": entry} if isinstance(entry, str) else entry)}
+        given = {"path": entry} if isinstance(entry, str) else entry
+        own = {"base": None if "_target_" in given else FILE, **literal(given)}
         is_named = "name" in own or own["base"] != FILE
-        name = str(own.pop("name", own["base"]))
-    settings = loader.option(part, str(own.pop("base")))
-    return Member(name, settings, own, settings.pop(SEARCH, None) or {}, is_named)
+        name = str(own.pop("name", own["base"] or own.get("_target_", "").rpartition(".")[2]))
+    base = own.pop("base")
+    settings = {} if base is None else loader.option(part, str(base))
+    space = ranges_by_key(settings.pop(SEARCH, None)) | ranges_by_key(own.pop(SEARCH, None))
+    return Member(name, settings, own, space, is_named)
 
 
 def _features(model: Member, root: Settings, overrides: Overrides, loader: Loader) -> Settings:
@@ -203,6 +237,8 @@ def _override_members(
         )
         if given:
             member.settings["_target_"] = given
+        if part == "dataset" and str(member.settings.get("_target_")).startswith(_RIVER_DATASETS):
+            _wrap_river_dataset(member)
 
     def give(values: Settings, required: bool) -> None:
         for key, value in values.items():
@@ -223,6 +259,15 @@ def _override_members(
                 remove(member.settings, key.partition(".")[2])
     for member in members:
         member.settings = with_class_defaults(part, member.settings)
+
+
+def _wrap_river_dataset(member: Member) -> None:
+    """The keys that River's class takes go with it under `source`."""
+    theirs = ["_target_", *parameters(resolve(member.settings["_target_"]))]
+    given = member.settings | member.own
+    source = {key: given.pop(key) for key in theirs if key in given}
+    member.settings = {"_target_": _RIVER_STREAM, "source": source}
+    member.own = given
 
 
 def _takers(key: str, members: list[Member], required: bool) -> list[Member]:

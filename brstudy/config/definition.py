@@ -2,7 +2,6 @@
 
 import importlib
 import math
-import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ from brstudy.config.options import (
 from brstudy.config.overrides import parse_overrides
 from brstudy.config.validate import check_cells, shared_options
 from brstudy.errors import UserError, without_passwords
+from brstudy.support.command_line import shell_command
 from brstudy.support.settings import Settings
 
 MAX_RUNS = 200_000
@@ -34,12 +34,18 @@ class Definition:
     study: StudyOptions
     cells: list[Cell]
     may_skip_data: bool  # only a bundled study's own list of datasets is a wish, not a demand
+    may_skip_models: bool  # likewise its own list of models
     config: Settings  # of the first cell, as `--cfg job` shows it
-    command: str  # that asked for it, for a shell
+    arguments: list[str]  # that asked for it
+    files: list[Path]  # the user's configs that went into it
 
     @property
     def name(self) -> str:
         return str(self.top.name)
+
+    @property
+    def command(self) -> str:
+        return shell_command(self.arguments)
 
     @property
     def is_search(self) -> bool:
@@ -72,8 +78,11 @@ def define(arguments: Sequence[str], directory: Path) -> Definition:
 
     is_bundled = is_bundled_study(overrides.choices.get("study", ""), directory)
     may_skip_data = is_bundled and not overrides.replace_members("dataset")
-    command = without_passwords(shlex.join(["python", "-m", "brstudy", *arguments]))
-    definition = Definition(*options, cells, may_skip_data, config, command)
+    may_skip_models = is_bundled and not overrides.replace_members("model")
+    words = [without_passwords(argument) for argument in arguments]
+    definition = Definition(
+        *options, cells, may_skip_data, may_skip_models, config, words, composition.files
+    )
     if definition.n_runs > MAX_RUNS:
         raise UserError(f"The study has {definition.n_runs:,} runs; the limit is {MAX_RUNS:,}.")
     return definition

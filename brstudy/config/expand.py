@@ -8,7 +8,7 @@ from typing import Any
 
 from brstudy.config.compose import Composition, Pair
 from brstudy.config.overrides import Overrides
-from brstudy.config.points import PARTS, Point, Template, with_class_defaults
+from brstudy.config.points import PARTS, Point, Template, setting_names, with_class_defaults
 from brstudy.config.ranges import Space, parse_range
 from brstudy.errors import UserError, unknown
 from brstudy.support.dotted import dotted, lookup
@@ -43,6 +43,11 @@ class Cell:
         """Each value of the grid, and each extreme of the space, on its own."""
         axes = self.grid | {key: values.extremes for key, values in self.space.items()}
         return [{key: value} for key, values in axes.items() for value in values]
+
+    def distinct_points(self) -> list[Point]:
+        """One for each of those changes that is not just another number, or else the base."""
+        changes = [c for c in self.single_changes() if type(*c.values()) not in (int, float)]
+        return [self.base.with_settings(change) for change in changes] or [self.base]
 
 
 def expand(composition: Composition, overrides: Overrides) -> list[Cell]:
@@ -123,7 +128,12 @@ def _own_space(base: Point, space: Settings, models_own: Settings, overrides: Ov
     ranges = {key: parse_range(key, spec) for key, spec in space.items()}
     own = {key: values for key, values in ranges.items() if base.has(key)}
     if not space or (not own and overrides.replace_members("model")):
-        defaults = dotted({"model": models_own}, leaf_key="type")
+        idle = base.unused_settings()
+        defaults = {
+            f"model.{key}": spec
+            for key, spec in models_own.items()
+            if spec is not None and key not in idle
+        }
         own = {key: parse_range(key, spec) for key, spec in defaults.items() if base.has(key)}
     return {key: values for key, values in own.items() if not overrides.pin(key)}
 
@@ -138,7 +148,6 @@ def _require_takers(keys: set[str], cells: list[Cell], overrides: Overrides) -> 
                 f"{part}.{name}"
                 for cell in cells
                 for part in PARTS
-                for name in cell.base.value(part)
-                if name != "_target_"
+                for name in setting_names(part, cell.base.value(part))
             }
             raise unknown("key", key, known)

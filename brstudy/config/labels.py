@@ -13,6 +13,10 @@ def key_label(key: str) -> str:
 def value_label(value: Any, digits: int = 4) -> str:
     if isinstance(value, float):
         return str(int(value)) if value.is_integer() else f"{value:.{digits}g}"
+    if isinstance(value, Mapping) and "_target_" in value:
+        own = {key: item for key, item in value.items() if key not in ("_target_", "_partial_")}
+        settings = ", ".join(f"{key}={value_label(item, digits)}" for key, item in own.items())
+        return str(value["_target_"]).rpartition(".")[2] + (f"({settings})" if own else "")
     return str(value)
 
 

@@ -17,14 +17,17 @@ from omegaconf.errors import OmegaConfBaseException
 from brstudy.config.catalog import GROUPS, config_files
 from brstudy.config.overrides import unsupported
 from brstudy.config.references import brief
-from brstudy.config.source import ROOT, ProjectSource, read_file, study_option
+from brstudy.config.source import ROOT, ProjectSource, files_read, read_file, study_option
 from brstudy.errors import UserError, unknown
+from brstudy.support.paths import bundled
 from brstudy.support.settings import Settings
 
 
 class Loader:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
+        self._files: list[Path] = []
+        files_read.set(self._files)
         setbase("1.3")
         setup_globals()  # the resolvers, such as ${now:...}
         Plugins.instance()  # registers Hydra's own sources
@@ -34,6 +37,12 @@ class Loader:
         search_path.append("main", f"{ProjectSource.scheme()}://{directory}")
         search_path.append("schema", "structured://")
         self._hydra = ConfigLoaderImpl(search_path)
+
+    @property
+    def users_files(self) -> list[Path]:
+        """Those read so far that are not bundled."""
+        ours = bundled("conf"), bundled("studies")
+        return sorted({path for path in self._files if not any(map(path.is_relative_to, ours))})
 
     def root(self, choices: dict[str, str]) -> tuple[Settings, dict[str, str]]:
         """The top-level config, and the option that was chosen in each group."""
@@ -55,6 +64,7 @@ class Loader:
         if name not in files:
             raise unknown(group, name, files)
         content, package = read_file(files[name])
+        self._files.append(files[name])
         if "defaults" not in content and package is None:
             return content  # composing takes a tenth of a second, and studies list many files
         config = self._compose(f"{group}/{name}", [])

@@ -19,6 +19,7 @@ class TopLevel:
     seed: Offset = 0
     workers: Annotated[int, Ge(1), Le(1024)] | None = None
     report: bool = True
+    reuse: bool = True
 
 
 @dataclass

@@ -1,5 +1,6 @@
-"""Reads the command line, which is in Hydra's override syntax."""
+"""Reads the command line, whose words are in Hydra's override syntax or are JSON objects."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
-from brstudy.config.catalog import GROUPS
+from brstudy.config.catalog import GROUPS, MEMBERS
 from brstudy.errors import UserError
 
 
@@ -16,6 +17,8 @@ class Overrides:
     choices: dict[str, str] = field(default_factory=dict)  # group → option
     values: dict[str, Any] = field(default_factory=dict)  # dotted key → value
     removed: list[str] = field(default_factory=list)
+    # By part and name: the entries of the datasets and the models that `run_study` was given.
+    brought: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def pin(self, key: str) -> bool:
         """Whether they fix a key that the study may vary."""
@@ -23,13 +26,17 @@ class Overrides:
 
     def replace_members(self, part: str) -> bool:
         """Whether they replace the datasets or the models that the study's file names."""
-        return part in self.choices or f"study.{part}s" in self.values
+        is_brought = part == "dataset" and part in self.brought
+        return part in self.choices or f"study.{part}s" in self.values or is_brought
 
 
 def parse_overrides(arguments: Sequence[str]) -> Overrides:
     """A leading + is accepted and changes nothing: every key is checked against the real ones."""
     overrides, parser = Overrides(), OverridesParser.create()
     for argument in arguments:
+        if argument.startswith("{"):
+            _take_object(overrides, argument)
+            continue
         key, equals, text = argument.lstrip("+").partition("=")
         if key.startswith("~"):
             _require_supported(key[1:])
@@ -45,6 +52,27 @@ def parse_overrides(arguments: Sequence[str]) -> Overrides:
         else:
             overrides.values[key] = _value(parser, key, text)
     return overrides
+
+
+def _take_object(overrides: Overrides, text: str) -> None:
+    """As `run_study` writes a dict. A group's own dict gives several of its keys."""
+    try:
+        pairs = json.loads(text)
+    except ValueError as error:
+        raise UserError(f"Cannot read {text} as JSON: {error}.") from None
+    for key, value in pairs.items():
+        key = key.lstrip("+")
+        _require_supported(key)
+        if key.removesuffix("s") in MEMBERS and key not in MEMBERS:
+            if not (isinstance(value, dict) and all(isinstance(v, dict) for v in value.values())):
+                raise UserError(f"To list names, set study.{key} instead of `{key}`.")
+            overrides.brought.setdefault(key.removesuffix("s"), {}).update(value)
+        elif key not in (*GROUPS, "study"):
+            overrides.values[key] = value
+        elif isinstance(value, dict):
+            overrides.values |= {f"{key}.{name}": item for name, item in value.items()}
+        else:
+            overrides.choices[key] = str(value)
 
 
 def unsupported(feature: str) -> UserError:

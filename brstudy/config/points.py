@@ -10,9 +10,10 @@ from brstudy.config.references import References, has_references, literal
 from brstudy.errors import UserError
 from brstudy.evaluation.protocol import Protocol, RunConfig
 from brstudy.features.settings import FeatureSettings
+from brstudy.learners.base import learner_class
 from brstudy.support.building import resolve, settings_of
 from brstudy.support.dotted import assign, lookup
-from brstudy.support.settings import SUPPLIED, Settings, checked, parameters
+from brstudy.support.settings import SUPPLIED, Settings, checked, own_parameters, parameters
 
 PARTS = tuple(RunConfig.__annotations__)
 _FIXED_CLASSES = {
@@ -54,10 +55,25 @@ class Point:
 
     def has(self, key: str) -> bool:
         part, _, rest = key.partition(".")
-        return part in PARTS and rest.partition(".")[0] in lookup(self.config, part)
+        if part not in PARTS:
+            return False
+        config = lookup(self.config, part)
+        return rest.partition(".")[0] in (*config, *setting_names(part, config))
 
     def value(self, key: str) -> Any:
         return lookup(self.config, key)
+
+    def default(self, key: str) -> Any:
+        """Its value, or for an absent key that its class passes on, the parent's default."""
+        part, _, name = key.partition(".")
+        config = lookup(self.config, part)
+        parameter = parameters(_class_of(part, config)).get(name)
+        return parameter.default if parameter and name not in config else self.value(key)
+
+    def unused_settings(self) -> list[str]:
+        """The model's keys that its other settings make idle."""
+        model = self.config["model"]
+        return learner_class(_class_of("model", model)).unused_settings(model)
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Point":
         template = self.template.with_settings(settings)
@@ -73,9 +89,12 @@ def setting_names(part: str, config: Mapping[str, Any]) -> list[str]:
 
 
 def with_class_defaults(part: str, config: Settings) -> Settings:
-    """In the constructor's order. A default that a config could not hold is left to the class."""
+    """In the constructor's order. A default that a config could not hold is left to the class.
+
+    So is that of a key which it takes through `**kwargs`, since it may give its own.
+    """
     complete = {"_target_": config["_target_"]} if "_target_" in config else {}
-    for name, parameter in parameters(_class_of(part, config)).items():
+    for name, parameter in own_parameters(_class_of(part, config)).items():
         is_plain = isinstance(parameter.default, bool | int | float | str | None)
         if name in config:
             complete[name] = config[name]
@@ -88,9 +107,10 @@ def with_class_defaults(part: str, config: Settings) -> Settings:
 
 def checked_part(part: str, config: Settings) -> Settings:
     target, given = _class_of(part, config), settings_of(config)
-    for name, parameter in parameters(target).items():
+    for name, parameter in own_parameters(target).items():
         if parameter.default is inspect.Parameter.empty and name not in (*given, *SUPPLIED):
             raise UserError(f"{part}.{name} is required.")
+    for name in parameters(target):
         if isinstance(given.get(name), dict) and "_target_" in given[name]:
             del given[name]  # an object with its own `_target_` is checked when it is built
     return config | checked(target, given, f"{part}.")

@@ -3,6 +3,7 @@
 Hydra asks only for the files that it needs, so a broken one blocks no other.
 """
 
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -23,6 +24,7 @@ from brstudy.support.paths import bundled
 ROOT = "bundled_root"  # the bundled conf/config.yaml
 USERS_ROOT = "config"  # the user's, which is laid over it
 INLINE = "inline"  # holds the `model:` and `dataset:` values that a layer gives
+files_read: ContextVar[list[Path]] = ContextVar("files_read")  # Hydra builds the source itself
 
 
 class ProjectSource(ConfigSource):
@@ -45,6 +47,7 @@ class ProjectSource(ConfigSource):
         path, group = self._file(config_path), config_path.rpartition("/")[0]
         assert path is not None
         content, package = read_file(path)
+        files_read.get([]).append(path)
         if config_path == ROOT:
             content["defaults"].append(USERS_ROOT)
         elif config_path == USERS_ROOT and path == bundled("conf") / "config.yaml":

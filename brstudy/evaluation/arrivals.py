@@ -5,6 +5,8 @@ label's. A delay of d samples is the same rule on a clock that counts samples, o
 also waits for the last sample that shares its row's time.
 """
 
+import math
+
 import numpy as np
 
 from brstudy.evaluation.protocol import Protocol
@@ -14,12 +16,15 @@ from brstudy.schema import NO_LABEL, Array
 from brstudy.streams.base import Batch, Timeline
 
 _PENDING = np.dtype([("due", float), ("slot", np.int64), ("label", np.int64)])
+_DRAWN_TOGETHER = 1000
+_LABELS = 3  # keeps this source of randomness apart from a stream's and a learner's
 
 
 class Arrivals:
     """Turns one batch after another into steps."""
 
-    def __init__(self, protocol: Protocol, timeline: Timeline | None = None) -> None:
+    def __init__(self, protocol: Protocol, timeline: Timeline | None = None, seed: int = 0) -> None:
+        self.share, self.seed = protocol.label_share, seed
         self.delay, self.seconds = protocol.label_delay, protocol.delay_seconds
         self.slots, self.pending = Slots(), np.zeros(0, _PENDING)
         self.n_samples, self.now = 0, -np.inf
@@ -28,12 +33,15 @@ class Arrivals:
     def steps(self, batch: Batch) -> Steps:
         labelled = batch.labels != NO_LABEL
         by_clock = batch.label_times is not None or self.seconds is not None
-        if not by_clock and self.delay == 0 and not self.ties and labelled.all():
-            self.n_samples += len(labelled)
+        samples = slice(self.n_samples, self.n_samples + int(labelled.sum()))
+        self.n_samples, given = samples.stop, labelled.copy()
+        if self.share < 1:
+            given[labelled] = labels_given(samples, self.share, self.seed)
+        if not by_clock and self.delay == 0 and not self.ties and given.all():
             return Steps.prompt(batch.labels)
 
-        times, due = self._on_the_clock(batch) if by_clock else self._in_samples(labelled)
-        slots, will_come = self.slots.take(len(times)), labelled & (due < np.inf)
+        times, due = self._on_the_clock(batch) if by_clock else self._in_samples(labelled, samples)
+        slots, will_come = self.slots.take(len(times)), given & (due < np.inf)
         new = np.empty(np.count_nonzero(will_come), _PENDING)
         new["due"], new["slot"], new["label"] = (
             due[will_come],
@@ -62,15 +70,28 @@ class Arrivals:
             return times, times + self.seconds
         return times, np.maximum(batch.label_times, times)
 
-    def _in_samples(self, labelled: Array) -> tuple[Array, Array]:
+    def _in_samples(self, labelled: Array, samples: slice) -> tuple[Array, Array]:
         """A row without a label stands between two samples."""
-        times = self.n_samples + np.cumsum(labelled) - np.where(labelled, 1, 0.5)
-        due, samples = times + self.delay, slice(self.n_samples, self.n_samples + labelled.sum())
+        times = samples.start + np.cumsum(labelled) - np.where(labelled, 1, 0.5)
+        due = times + self.delay
         if self.ties:
             last_of_its_time = self.ties.later_than(self.ties.times[samples]) - 1
             due[labelled] = np.maximum(due[labelled], last_of_its_time)
-        self.n_samples = int(samples.stop)
         return times, due
+
+
+def labels_given(samples: slice, share: float, seed: int) -> Array:
+    """Per sample, whether its label ever comes. Each thousand samples get their share, at random.
+
+    For one seed, every learner gets the same labels, and a shorter stream gets the first of them.
+    """
+    first, flags = samples.start // _DRAWN_TOGETHER, [np.zeros(0, bool)]
+    for number in range(first, math.ceil(samples.stop / _DRAWN_TOGETHER)):
+        before, after = (round(each * _DRAWN_TOGETHER * share) for each in (number, number + 1))
+        order = np.random.default_rng([_LABELS, seed, number]).permutation(_DRAWN_TOGETHER)
+        flags.append(order < after - before)
+    offset = first * _DRAWN_TOGETHER
+    return np.concatenate(flags)[samples.start - offset : samples.stop - offset]
 
 
 def _by_time(pending: Array) -> Array:

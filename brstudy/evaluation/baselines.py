@@ -104,21 +104,22 @@ class Yardstick:
 _remembered: OrderedDict[object, Yardstick] = OrderedDict()
 
 
-def yardstick(labels: Labels, protocol: Protocol) -> Yardstick:
+def yardstick(labels: Labels, protocol: Protocol, seed: int = 0) -> Yardstick:
     """A study's runs mostly share their labels, so a worker remembers the latest."""
-    key = labels.fingerprint(), protocol
+    seed = seed if protocol.label_share < 1 else 0  # it only chooses the labels that come
+    key = labels.fingerprint(), protocol, seed
     if key not in _remembered:
-        _remembered[key] = _new_yardstick(labels, protocol)
+        _remembered[key] = _new_yardstick(labels, protocol, seed)
         if len(_remembered) > _MAX_REMEMBERED:
             _remembered.popitem(last=False)
     return _remembered[key]
 
 
-def _new_yardstick(labels: Labels, protocol: Protocol) -> Yardstick:
+def _new_yardstick(labels: Labels, protocol: Protocol, seed: int) -> Yardstick:
     kept = None if protocol.score_pending else protocol.known_by_end(labels)
 
     def run(name: str) -> Trace:
-        trace = run_prequential(Pipeline.of(_CLASSES[name], labels.schema), labels, 0, protocol)
+        trace = run_prequential(Pipeline.of(_CLASSES[name], labels.schema), labels, seed, protocol)
         return trace if kept is None else trace.only(kept)
 
     no_change = run("no_change")

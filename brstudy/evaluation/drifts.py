@@ -19,6 +19,7 @@ class Response(NamedTuple):
     dip: float  # from the earlier level to the worst window
     recovery_samples: int  # the whole concept if it never recovered
     recovered: bool
+    allowed_delay: int  # a later alarm does not count
 
 
 def responses(
@@ -40,5 +41,5 @@ def responses(
             recovery = int(worst + back[0]) * size if back[0] else 0
         delay = float(alarm - drift) if alarm < deadline else math.nan
         dip = max(float(level - accuracies[worst]), 0.0)
-        found.append(Response(drift, delay, dip, recovery, len(back) > 0))
+        found.append(Response(drift, delay, dip, recovery, len(back) > 0, deadline - drift))
     return found

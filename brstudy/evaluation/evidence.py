@@ -20,9 +20,9 @@ class Evidence:
     n_drifts: int
     n_switches: int
 
-    def __init__(self, trace: Trace, stream: Stream, protocol: Protocol) -> None:
+    def __init__(self, trace: Trace, stream: Stream, protocol: Protocol, seed: int = 0) -> None:
         self.stream, self.window = stream, protocol.window
-        self.yardstick = yardstick(Labels.of(stream, trace.labels), protocol)
+        self.yardstick = yardstick(Labels.of(stream, trace.labels), protocol, seed)
         self.trace = trace = self.yardstick.visible(trace)
         self.scores = self.yardstick.scores(trace)
         self.n_samples = len(trace.labels) - trace.first_scored
@@ -45,14 +45,24 @@ class Evidence:
         drifts, trace = self.stream.drift_points, self.trace
         if drifts is None:
             return None
+        if (kept := self.yardstick.kept) is not None:  # the trace lacks the other samples
+            before = np.cumsum(kept) - kept
+            drifts = sorted({int(before[drift]) for drift in drifts if drift < len(kept)} - {0})
         correct, alarms = trace.predictions == trace.labels, trace.samples_of(EventKind.DRIFT)
         found = responses(correct, alarms, drifts, self.stream.drift_span, self.window)
         return [each for each in found if each.drift >= trace.first_scored]
 
     def mean_response(self, field: str) -> float | None:
         values = [getattr(each, field) for each in self.responses or []]
-        values = [value for value in values if not math.isnan(value)]
         return float(np.mean(values)) if values else None
+
+    def detection_delay(self) -> float | None:
+        """A missed drift counts for the whole time allowed, so that missing one never pays."""
+        delays = [
+            each.allowed_delay if math.isnan(each.detection_delay) else each.detection_delay
+            for each in self.responses or []
+        ]
+        return float(np.mean(delays)) if delays else None
 
     def missed_drifts(self) -> int | None:
         return None if self.responses is None else len(self.responses) - self._n_detected()

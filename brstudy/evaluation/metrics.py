@@ -92,9 +92,7 @@ _TABLE = [
     _of_pool("average_precision", _UP, Unit.SHARE, lambda pool: pool.average_precision),
     _of_pool("calibration_error", _DOWN, Unit.LOSS, lambda pool: pool.tally.calibration_error()),
     _of_run("cpu_seconds", _DOWN, Unit.NUMBER, lambda run: run.trace.cpu_seconds),
-    _of_run(
-        "detection_delay", _DOWN, Unit.NUMBER, lambda run: run.mean_response("detection_delay")
-    ),
+    _of_run("detection_delay", _DOWN, Unit.NUMBER, lambda run: run.detection_delay()),
     _of_run("missed_drifts", _DOWN, Unit.COUNT, lambda run: run.missed_drifts()),
     _of_run("false_alarms", _DOWN, Unit.COUNT, lambda run: run.false_alarms()),
     _of_run("dip", _DOWN, Unit.SHARE, lambda run: run.mean_response("dip")),

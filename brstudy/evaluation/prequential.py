@@ -1,15 +1,15 @@
 """The one test-then-train loop."""
 
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
-from numba.core.event import install_timer
 
 from brstudy.errors import UserError
 from brstudy.evaluation.arrivals import Arrivals
+from brstudy.evaluation.curves import RecordedMeans
 from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.stopwatch import Stopwatch
 from brstudy.evaluation.trace import Trace, room_for_probabilities
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.base import Event, EventKind, Learner
@@ -28,8 +28,9 @@ def run_prequential(
     n, n_classes = protocol.length(stream), stream.schema.n_classes
     predictions, labels = np.zeros((2, n), np.min_scalar_type(n_classes))
     probabilities = room_for_probabilities(n_classes, n)
-    arrivals = Arrivals(protocol, stream.timeline())
-    clock, events, start, n_learnt = _Clock(), [], 0, 0
+    arrivals = Arrivals(protocol, stream.timeline(), seed)
+    recorded = RecordedMeans(n, protocol.window)
+    clock, events, start, n_learnt = Stopwatch(), [], 0, 0
 
     for batch in _batches(stream, seed, n):
         steps = arrivals.steps(batch)
@@ -39,7 +40,12 @@ def run_prequential(
         samples = slice(start, start + int(labelled.sum()))
         labels[samples], predictions[samples] = batch.labels[labelled], cast.predictions[labelled]
         probabilities[:, samples] = cast.probabilities[labelled].T
-        events += _placed(pipeline.take_events(), n_learnt, steps, labelled, start)
+        place = partial(_placed, n_learnt, steps, labelled, start)
+        if (new := pipeline.take_events()) and len(steps.labels):
+            places = place([event.sample for event in new]).tolist()
+            events += [event._replace(sample=at) for event, at in zip(new, places, strict=True)]
+        for name, (counts, values) in pipeline.learner.take_records().items():
+            recorded.add(name, place(counts), values)
         start, n_learnt = samples.stop, n_learnt + len(steps.labels)
 
     if start <= protocol.score_from:
@@ -61,6 +67,7 @@ def run_prequential(
         n_learnt=n_learnt,
         samples_per_second=start / clock.seconds,
         cpu_seconds=clock.cpu_seconds,
+        recorded=recorded.series(),
     )
 
 
@@ -86,16 +93,13 @@ def _check(batch: Batch, n_classes: int) -> None:
         raise UserError(f"The stream's labels must lie between 0 and {n_classes - 1}.")
 
 
-def _placed(
-    events: list[Event], n_learnt: int, steps: Steps, labelled: Array, start: int
-) -> list[Event]:
+def _placed(n_learnt: int, steps: Steps, labelled: Array, start: int, counts: list[int]) -> Array:
     """A learner counts the labels that it has learnt; a trace counts the samples predicted."""
-    if not events or not len(steps.labels):
-        return []
+    if not len(steps.labels):
+        return np.full(len(counts), max(start - 1, 0))
     latest = start - 1 + np.concatenate([[0], np.cumsum(labelled)])[steps.rows_before()]
-    positions = np.clip([event.sample - n_learnt for event in events], 0, len(latest) - 1)
-    samples = np.maximum(latest[positions], 0).tolist()
-    return [event._replace(sample=sample) for event, sample in zip(events, samples, strict=True)]
+    positions = np.clip(np.array(counts) - n_learnt, 0, len(latest) - 1)
+    return np.maximum(latest[positions], 0)
 
 
 def _modes(learner: Learner, events: list[Event], n: int) -> Array:
@@ -104,21 +108,3 @@ def _modes(learner: Learner, events: list[Event], n: int) -> Array:
     entered = [learner.initial_mode, *(event.mode for event in switches)]
     modes = np.array([numbers[name] for name in entered], np.uint8)
     return np.repeat(modes, np.diff([0, *(event.sample + 1 for event in switches), n]))
-
-
-class _Clock:
-    """Times the learner, less the time it waits for kernels to be compiled or loaded."""
-
-    def __init__(self) -> None:
-        self.seconds = self.cpu_seconds = 0.0
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        compiling: list[float] = []
-        start, cpu_start = time.perf_counter(), time.thread_time()
-        with install_timer("numba:compiler_lock", compiling.append):
-            yield
-        elapsed, cpu = time.perf_counter() - start, time.thread_time() - cpu_start
-        learning = max(elapsed - sum(compiling), 1e-9)
-        self.seconds += learning
-        self.cpu_seconds += min(cpu, learning)

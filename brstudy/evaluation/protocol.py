@@ -42,6 +42,7 @@ class Protocol:
     check_from: Count | None = None  # the scored samples before and from here are also scored apart
     keep_probabilities: bool = True  # in the trace
     timeout: Annotated[float, Gt(0), Le(1e7)] | None = None  # seconds; the executor enforces it
+    label_share: Annotated[float, Gt(0), Le(1)] = 1.0  # the others never come, but are scored
 
     def length(self, stream: Stream) -> int:
         n = min(stream.n_samples, self.max_samples or stream.n_samples)
@@ -97,6 +98,11 @@ class Protocol:
 
     def require_something_to_learn(self, stream: Stream) -> None:
         known = self.known_by_end(stream)
+        if self.label_share * len(known) < 1:
+            raise UserError(
+                f"trainer.label_share={self.label_share} leaves nothing to learn of "
+                f"{len(known):,} samples."
+            )
         counts_samples = isinstance(self.label_delay, int) and self.label_delay > 0
         if known.sum() > (1 if counts_samples else 0):  # that one comes after the last prediction
             return

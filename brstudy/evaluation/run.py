@@ -2,18 +2,20 @@
 
 import csv
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from brstudy.evaluation.curves import Curves, trace_curves
+from brstudy.evaluation.curves import Curves, metric_curve, needs_own_curve, trace_curves
 from brstudy.evaluation.drifts import Response
 from brstudy.evaluation.evidence import Evidence
 from brstudy.evaluation.metrics import LEARNER, PartScores, measure
 from brstudy.evaluation.prequential import run_prequential
 from brstudy.evaluation.protocol import Protocol, RunConfig
-from brstudy.evaluation.trace import trace_file
+from brstudy.evaluation.trace import EVENTS, RESPONSES, TRACE, trace_file
 from brstudy.features.pipeline import Pipeline
 from brstudy.streams.base import Stream
+from brstudy.support.seeding import seed_shared_generators
 
 
 @dataclass
@@ -25,25 +27,32 @@ class Evaluation:
 
 
 def evaluate(
-    config: RunConfig, stream: Stream, seed: int, learn_all: bool = False
+    config: RunConfig,
+    stream: Stream,
+    seed: int,
+    objectives: Sequence[str] = (),
+    learn_all: bool = False,
 ) -> tuple[Evaluation, Pipeline]:
     protocol = Protocol(**config["trainer"])
+    seed_shared_generators(seed)
     pipeline = Pipeline.from_config(config["model"], config["features"], stream.schema, seed)
-    evidence = Evidence(
-        run_prequential(pipeline, stream, seed, protocol, learn_all), stream, protocol
-    )
+    whole_trace = run_prequential(pipeline, stream, seed, protocol, learn_all)
+    evidence = Evidence(whole_trace, stream, protocol, seed)
     trace = evidence.trace
     events = [(event.sample, event.label, event.value) for event in trace.events]
     files = {
-        "trace.parquet": trace_file(trace, protocol.keep_probabilities),
-        "events.csv": _csv_file(events, ("sample", "kind", "value")),
+        TRACE: trace_file(trace, protocol.keep_probabilities),
+        EVENTS: _csv_file(events, ("sample", "kind", "value")),
     }
     if evidence.responses is not None:
-        files["drift_responses.csv"] = _csv_file(evidence.responses, Response._fields)
+        files[RESPONSES] = _csv_file(evidence.responses, Response._fields)
     scores = {LEARNER: evidence.scores, **evidence.yardstick.baselines}
-    return Evaluation(
-        measure(evidence), trace_curves(trace, protocol.window), scores, files
-    ), pipeline
+    curves = trace_curves(trace, protocol.window)
+    for name in filter(needs_own_curve, objectives):
+        curves.metrics[name] = metric_curve(
+            trace, name, evidence.yardstick.scoring, protocol.window
+        )
+    return Evaluation(measure(evidence), curves, scores, files), pipeline
 
 
 def _csv_file(rows: list[Any], columns: tuple[str, ...]) -> bytes:

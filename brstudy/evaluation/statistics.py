@@ -11,6 +11,7 @@ from scipy import special
 from brstudy.schema import Array
 
 ALPHA = 0.05
+DIGITS = 12  # scores that agree to so many decimals differ by rounding alone
 N_COSINES = 4  # more would narrow the intervals, but miss slow dependence
 
 
@@ -113,12 +114,17 @@ class Ranking(NamedTuple):
     wilcoxon_p: pd.DataFrame  # Holm-corrected over all pairs
     smallest_p: float  # that so many datasets could give after correction
 
+    @property
+    def leaders(self) -> list[str]:
+        return list(self.ranks.index[self.ranks == self.ranks.min()])
+
 
 def rank_learners(scores: pd.DataFrame) -> Ranking:
     """From one score per dataset (row) and learner (column), as in Benavoli et al. 2016."""
     from scipy import stats
     from statsmodels.stats.multitest import multipletests
 
+    scores = scores.round(DIGITS)
     n_datasets, n_learners = scores.shape
     ranks = scores.rank(axis=1, ascending=False).mean().sort_values(kind="stable")
     friedman = math.nan

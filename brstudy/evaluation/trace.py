@@ -2,15 +2,21 @@
 
 import io
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from brstudy.evaluation.curves import Series
 from brstudy.learners.base import Event, EventKind
 from brstudy.schema import Array
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+TRACE, EVENTS, RESPONSES = "trace.parquet", "events.csv", "drift_responses.csv"  # a run's files
 TRACE_FORMAT = 2  # of the trace, and of the tables stored beside it
 MAX_CLASSES_KEPT = 10  # with more, a file holds only the label's and the prediction's probability
 _IN_MEMORY = 2**24  # probabilities; more go to a temporary file
@@ -28,6 +34,7 @@ class Trace:
     n_learnt: int = 0
     samples_per_second: float = 0.0
     cpu_seconds: float = 0.0
+    recorded: dict[str, Series] = field(default_factory=dict)  # the learner's diagnostics
 
     def samples_of(self, kind: EventKind) -> list[int]:
         return [event.sample for event in self.events if event.kind == kind]
@@ -78,6 +85,16 @@ def trace_file(trace: Trace, keep_probabilities: bool) -> bytes:
         use_byte_stream_split=[name for name in columns if name not in whole_numbers],
     )
     return file.getvalue()
+
+
+def trace_of(table: "pd.DataFrame") -> Trace:
+    """From a trace's file. It has probabilities only if the file holds those of every class."""
+    columns = [name for name in table if name.removeprefix("p_").isdigit()]
+    probabilities = np.ascontiguousarray(table[columns].to_numpy().T) if columns else None
+    predictions, labels, modes = (
+        table[name].to_numpy() for name in ("prediction", "label", "mode")
+    )
+    return Trace(predictions, labels, probabilities, modes, (), [])
 
 
 def _arrow(values: Array) -> pa.Array:

@@ -2,19 +2,23 @@
 
 import inspect
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
-from functools import cache
-from importlib.metadata import PackageNotFoundError, version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from brstudy import __version__
-from brstudy.support.building import resolve, targets_in
-from brstudy.support.fingerprint import code_digest, digest, source_files
-from brstudy.support.paths import PACKAGE
+from brstudy.learners.base import learner_class
+from brstudy.support.building import resolve, settings_of, targets_in
+from brstudy.support.cells import is_cell, pickle_of
+from brstudy.support.fingerprint import code_digest, digest, imports_of
+from brstudy.support.libraries import installed_versions
+from brstudy.support.paths import is_bundled
+from brstudy.support.user_code import module_name, source_roots, users_files
 
 _LIBRARIES = ("numpy", "numba", "llvmlite", "pandas", "river", "torch", "mlflow", "optuna")
+# Nearly every learner imports these. An upgrade of them does not make all runs anew.
+_FOUNDATIONS = {"brstudy", "numpy", "numba", "annotated_types", *sys.stdlib_module_names}
 
 
 class CodeIdentity:
@@ -22,72 +26,79 @@ class CodeIdentity:
 
     def __init__(self) -> None:
         self._digests: dict[str, str] = {}
+        self._versions: dict[str, dict[str, str]] = {}
 
     def of(self, config: Mapping[str, Any]) -> str:
         modules = sorted({"brstudy.evaluation.run", *_modules(config)})
         for module in modules:
             if module not in self._digests:
                 self._digests[module] = _module_digest(module)
-        return digest([self._digests[module] for module in modules])
+        late = [installed_versions(name) for name in late_libraries(config["model"])]
+        return digest([self._digests[module] for module in modules], late)
+
+    def versions(self, config: Mapping[str, Any]) -> dict[str, str]:
+        """Of the common libraries, and of those that this config brings."""
+        code = self.of(config)
+        if code not in self._versions:
+            self._versions[code] = _library_versions(config)
+        return self._versions[code]
+
+
+def late_libraries(model: Mapping[str, Any]) -> list[str]:
+    """Those that the learner loads only when it is built."""
+    return learner_class(resolve(model["_target_"])).libraries(settings_of(model))
 
 
 def user_sources(config: Mapping[str, Any]) -> dict[str, bytes]:
     """The files behind the config's targets that are not part of an installed package."""
     sources = {}
     for module in _modules(config):
-        if not module.startswith("brstudy.") and (roots := _source_roots(module)):
-            for path, root in source_files(module, roots).items():
-                if not path.is_relative_to(PACKAGE):
-                    sources[path.relative_to(root).as_posix()] = path.read_bytes()
+        for path, root in users_files(module).items():
+            for file in [path, pickle_of(path)] if is_cell(path.stem) else [path]:
+                sources[file.relative_to(root).as_posix()] = file.read_bytes()
     return sources
 
 
-@cache
-def library_versions() -> dict[str, str]:
+def _library_versions(config: Mapping[str, Any]) -> dict[str, str]:
     versions = {"brstudy": __version__, "python": sys.version.split()[0]}
     for name in _LIBRARIES:
-        try:
-            versions[name] = version(name)
-        except PackageNotFoundError:
-            continue
+        versions |= installed_versions(name) if find_spec(name) else {}
+    for name in late_libraries(config["model"]):
+        versions |= installed_versions(name)
+    for module in _modules(config):
+        versions |= _libraries_of(module)
     return versions
 
 
 def _modules(config: Mapping[str, Any]) -> Iterator[str]:
-    detector = config["model"].get("detector")
-    by_name = [detector] if isinstance(detector, str) and "." in detector else []
-    for name in (*targets_in(config), *by_name):
-        target = resolve(name)
+    for name in targets_in(config):
+        target, named = resolve(name), name.replace(":", ".").rpartition(".")[0]
+        if named in sys.modules:  # it may hold a class that was made elsewhere
+            yield named
+        if is_cell(named):  # it imports all that its class uses
+            continue
         for each in target.__mro__ if inspect.isclass(target) else [target]:
-            if each.__module__.partition(".")[0] not in sys.stdlib_module_names:
-                yield each.__module__
+            module = getattr(each, "__module__", "builtins")
+            if module.partition(".")[0] not in sys.stdlib_module_names:
+                yield module
 
 
 def _module_digest(module: str) -> str:
-    if module.startswith("brstudy."):
+    if is_bundled(module):
         return code_digest(module)
-    if roots := _source_roots(module):
-        return code_digest(module, roots)
-    package = sys.modules[module.partition(".")[0]]
-    source = _file(module).read_text("utf-8") if _file(module).suffix == ".py" else ""
-    return digest(str(getattr(package, "__version__", "")), source)
+    if users_files(module):
+        return digest(code_digest(module, source_roots(module)), _libraries_of(module))
+    file = Path(getattr(sys.modules[module], "__file__", None) or "")
+    return digest(_libraries_of(module), file.read_text("utf-8") if file.suffix == ".py" else "")
 
 
-def _file(module: str) -> Path:
-    return Path(getattr(sys.modules[module], "__file__", None) or "").absolute()
-
-
-def _source_roots(module: str) -> list[Path]:
-    """The user's folders that `module` may import from; none if it is an installed package."""
-    path = _file(module)
-    if path.suffix != ".py" or _is_installed(path):
-        return []
-    depth = module.count(".")
-    own = path.parents[depth + 1 if path.stem == "__init__" else depth]
-    folders = [Path(entry).absolute() for entry in sys.path]
-    return [folder for folder in (*folders, own) if not _is_installed(folder)]
-
-
-def _is_installed(path: Path) -> bool:
-    in_packages = {"site-packages", "dist-packages"} & set(path.parts)
-    return bool(in_packages) or path.is_relative_to(sysconfig.get_path("stdlib"))
+def _libraries_of(module: str) -> dict[str, str]:
+    """The versions of an installed module's package, or of those that a user's module imports."""
+    files = users_files(module)
+    imported = [name for path, root in files.items() for name in imports_of(path, root)]
+    packages = {name.partition(".")[0] for name in (module, *imported)}
+    own = {module_name(path, root).partition(".")[0] for path, root in files.items()}
+    versions: dict[str, str] = {}
+    for package in sorted(packages - own - _FOUNDATIONS):
+        versions |= installed_versions(package)
+    return versions

@@ -1,6 +1,7 @@
 """What a worker is sent, what it does, and what it sends back. It never sees the store."""
 
 import traceback
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -11,7 +12,7 @@ from brstudy.errors import Diverged, Failure, FailureKind, UserError
 from brstudy.evaluation.curves import Curves
 from brstudy.evaluation.metrics import ROW_SPEED, PartScores
 from brstudy.evaluation.protocol import RunConfig
-from brstudy.execution.identity import CodeIdentity, library_versions
+from brstudy.execution.identity import CodeIdentity
 from brstudy.support.clock import now_ms
 
 
@@ -22,6 +23,7 @@ class Job:
     stream_file: str
     code: str
     origin: dict[str, Any] | None = None  # of the model, if it is to be kept
+    objectives: Sequence[str] = ()  # each gets a curve
     version: str = __version__
 
     @property
@@ -40,6 +42,7 @@ class Outcome:
     files: dict[str, bytes] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     model: dict[str, bytes] | None = None  # its folder's files
+    copied_from: str | None = None  # the id of another study's run, if nothing was computed
     refusal: str | None = None  # the worker cannot be trusted with this study at all
 
 
@@ -48,7 +51,7 @@ def lost(reason: str) -> Outcome:
 
 
 def execute(job: Job, folder: Path, identity: CodeIdentity) -> Outcome:
-    outcome = Outcome(now_ms(), versions=library_versions())
+    outcome = Outcome(now_ms())
     if job.version != __version__:
         outcome.refusal = f"A worker has brstudy {__version__}, but this is {job.version}."
         return outcome
@@ -59,6 +62,7 @@ def execute(job: Job, folder: Path, identity: CodeIdentity) -> Outcome:
                 "If you edited a learner meanwhile, run the command again."
             )
             return outcome
+        outcome.versions = identity.versions(job.config)
         _run(job, folder, outcome)
     except Diverged as error:
         outcome.failure = Failure(FailureKind.DIVERGED, str(error))
@@ -73,9 +77,13 @@ def execute(job: Job, folder: Path, identity: CodeIdentity) -> Outcome:
 
 def _run(job: Job, folder: Path, outcome: Outcome) -> None:
     from brstudy.evaluation.run import evaluate
+    from brstudy.execution.warm_up import warm_up
 
     stream = _shared_stream(folder / job.stream_file)
-    evaluation, pipeline = evaluate(job.config, stream, job.seed, learn_all=bool(job.origin))
+    warm_up(job.config, job.code, stream)
+    evaluation, pipeline = evaluate(
+        job.config, stream, job.seed, job.objectives, learn_all=bool(job.origin)
+    )
     if job.origin:
         from brstudy.serving.contents import Contents, Origin
         from brstudy.serving.examples import rows_per_second

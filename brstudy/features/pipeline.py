@@ -11,7 +11,7 @@ from brstudy.features.maker import FeatureMaker, new_maker
 from brstudy.features.settings import FeatureSettings
 from brstudy.features.waiting import Slots, WaitingRoom
 from brstudy.kernels.calls import Unchecked
-from brstudy.learners.base import Event, Inputs, Learner
+from brstudy.learners.base import Event, Inputs, Learner, learner_class
 from brstudy.learners.steps import Cast, Steps
 from brstudy.learners.templates.block import feature_rows
 from brstudy.schema import BLOCK, Array, Rows, Schema, State
@@ -157,9 +157,5 @@ def _joined(casts: Iterable[Cast]) -> Cast:
 
 def inputs_of(learner: Any, settings: Mapping[str, Any], kind: str) -> Inputs:
     """A learner may insist on its inputs; any other takes the study's kind of `features`."""
-    own = (
-        learner.inputs(settings)
-        if isinstance(learner, type) and issubclass(learner, Learner)
-        else None
-    )
+    own = learner_class(learner).inputs(settings)
     return own or (Inputs.HISTORY if kind == "history" else Inputs.ROW)

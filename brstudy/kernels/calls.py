@@ -4,7 +4,9 @@ On each call numba checks the type of every array in its arguments, and then unp
 learner with a hundred arrays, that costs more than the work on the row.
 """
 
+import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numba
@@ -12,7 +14,7 @@ import numpy as np
 from numba import types
 from numba.extending import NativeValue, intrinsic, models, register_model, typeof_impl, unbox
 
-from brstudy.kernels.jit import kernel
+from brstudy.kernels.jit import kernel, require_compiled
 from brstudy.schema import Array
 
 
@@ -28,18 +30,47 @@ class Unchecked:
         return self.call(*arguments)
 
 
+class Specialised:
+    """One learner's unchecked calls of a kernel, compiled for the very parts that it is given.
+
+    A subclass may put its own in their place at any time. The other arguments keep their types.
+    """
+
+    def __init__(self, function: Callable[..., Any], owner: type) -> None:
+        self.function, self.owner = function, owner
+        self.parts: tuple[Any, ...] = ()
+
+    def call(self, parts: tuple[Any, ...], *arguments: Any) -> Any:
+        if not are_same(parts, self.parts):
+            require_compiled(parts)
+            self.unchecked = Unchecked(_kernel_for(self.function, self.owner))
+            self.parts = parts
+        return self.unchecked.call(*parts, *arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Specialised, (self.function, self.owner)
+
+
+def are_same(parts: tuple[Any, ...], others: tuple[Any, ...]) -> bool:
+    return len(parts) == len(others) and all(map(operator.is_, parts, others))
+
+
+@cache
+def _kernel_for(function: Callable[..., Any], owner: type) -> Any:
+    return kernel(function, owner)
+
+
 class Packed:
     """A tuple that is unpacked once, into memory that a kernel reads with `contents`.
 
-    `owner` is the class of its learner, whose tuples all have one type.
+    `owner` is the class of its learner.
     """
 
     def __init__(self, value: tuple[Any, ...], owner: type) -> None:
         self.value, self.owner = value, owner  # it keeps the arrays alive
-        if owner not in _PACKERS:
-            _PACKERS[owner] = kernel(_pack, owner)
-        self.memory = np.empty(_PACKERS[owner](value, np.empty(0, np.uint8)), np.uint8)
-        _PACKERS[owner](value, self.memory)
+        pack = Specialised(_pack, owner)
+        self.memory = np.empty(pack.call((value,), np.empty(0, np.uint8)), np.uint8)
+        pack.call((value,), self.memory)
         self.address = self.memory.ctypes.data
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -47,12 +78,9 @@ class Packed:
         return Packed, (self.value, self.owner)
 
 
-_PACKERS: dict[type, Any] = {}
-
-
 class _PackedType(types.Type):
     def __init__(self, inner: Any) -> None:
-        self.inner = inner
+        self.inner, self.types = inner, (inner,)
         super().__init__(f"Packed({inner})")
 
 

@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached, and how they are grouped into objects.
+"""How kernels are compiled, and how they are grouped into objects.
 
 Kernels use no fast-math flags and never allocate: their results do not depend on where they
 were inlined, and passing arrays between them costs no reference counting. They keep the GIL,
@@ -6,22 +6,17 @@ so threads that share a learner cannot meet in its scratch arrays.
 """
 
 import inspect
-import os
-import sys
-import tempfile
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
 from typing import Any, TypeVar
 
 import numba
-from llvmlite import binding
 from numba import types
-from numba.core.codegen import get_host_cpu_features
+from numba.core.registry import CPUDispatcher
 from numba.extending import models, overload_method, register_model, typeof_impl
 
-from brstudy.support.fingerprint import code_digest, digest
-from brstudy.support.paths import cache_dir
+from brstudy.errors import UserError
+from brstudy.kernels.machine_code import KernelCache
+from brstudy.support.paths import is_bundled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -29,56 +24,40 @@ Class = TypeVar("Class", bound=type)
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _METHODS: dict[str, dict[type, Callable[..., Any]]] = {}
 _FIELDS: dict[str, type] = {}  # a class that has the field
+_CLASSES: dict[type, dict[str, Callable[..., Any]]] = {}  # each with its methods, uncompiled
 
 
-@cache
-def target_processor() -> tuple[str, str]:
-    """The name and the features that numba compiles for: by default, this machine's."""
-    name, features = numba.config.CPU_NAME, numba.config.CPU_FEATURES
-    return (
-        name or binding.get_host_cpu_name(),
-        get_host_cpu_features() if features is None else features,
-    )
+class _Helper(CPUDispatcher):
+    def __call__(self, *arguments: Any) -> Any:
+        """Its machine code has no entry for Python, and calling that would crash the process."""
+        return self.py_func(*arguments)
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-
-
-def kernel(function: Function, owner: type | None = None) -> Function:
-    """Compile a function that Python calls, and keep its machine code in the user's cache.
-
-    Call it with one signature only: numba's cache index is not safe against two processes
-    that add different signatures at once. A function shared by several classes is therefore
-    compiled once per `owner`.
-    """
-    compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
-    home = owner or function
-    if folder := _cache_folder(home.__module__, owner.__name__ if owner else ""):
-        users_own, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
-        try:
-            compiled.enable_caching()
-        finally:
-            numba.config.CACHE_DIR = users_own
+    """Compile a function for kernels to call. Called from Python, it runs as plain Python."""
+    compiled = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled.__class__ = _Helper
     return compiled
 
 
-@cache
-def _cache_folder(module: str, name: str) -> str | None:
-    # numba watches only the kernel's own file; this digest covers everything it calls as well.
-    # Machines that share a home directory each get their own.
-    machine = f"numba-{numba.__version__}-{digest(target_processor(), sys.version)}"
-    folder = cache_dir() / "kernels" / machine / code_digest(module) / name
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-        return os.fspath(folder)
-    return None
+def kernel(function: Function, owner: type | None = None) -> Function:
+    """Compile a function that Python calls.
+
+    A function that works on any class's methods names an `owner`, whose module reaches their code.
+    """
+    compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    home = (owner or function).__module__
+    if is_bundled(home):
+        compiled._cache = KernelCache(function, home)
+    return compiled
 
 
 class _Struct(types.NamedTuple):
     """The numba type of our tuples, so that their methods reach no other library's."""
+
+    def __init__(self, field_types: list[Any], cls: type) -> None:
+        super().__init__(field_types, cls)
+        self.name: str = f"{cls.__module__}.{self.name}"  # it names symbols in the machine code
 
 
 register_model(_Struct)(models.TupleModel)
@@ -91,12 +70,13 @@ def compiled(cls: Class) -> Class:
     its name alone, so across all such classes, methods of one name take the same parameters, and
     no field has that name.
     """
-    methods = {
+    methods = _inherited(cls) | {
         name: method
         for name, method in vars(cls).items()
         if inspect.isfunction(method) and method.__module__ == cls.__module__ and name != "state"
     }
     _refuse_clashes(cls, methods)
+    _CLASSES[cls] = methods
     typeof_impl.register(cls)(lambda fields, _: _Struct([numba.typeof(f) for f in fields], cls))
     for name in cls._fields:  # type: ignore[attr-defined]
         _FIELDS.setdefault(name, cls)
@@ -105,8 +85,49 @@ def compiled(cls: Class) -> Class:
             _METHODS[name] = {}
             _register(name, inspect.signature(method))
         _METHODS[name][cls] = method
-        setattr(cls, name, kernel(method))
+        setattr(cls, name, kernel(method, cls))
     return cls
+
+
+def is_compiled(value: Any) -> bool:
+    """Whether a kernel that is given `value` would run all its methods as they are written."""
+    return bool(_inherited(type(value))) and not _plain_overrides(value)
+
+
+def require_compiled(value: Any) -> None:
+    """Refuse a plain override, in `value` or inside it, which a kernel would pass over."""
+    if isinstance(value, tuple):
+        _refuse_overrides(value, _plain_overrides(value))
+        for field in value:
+            require_compiled(field)
+
+
+def require_callable_from_python(value: Any) -> None:
+    """Like `require_compiled`, but allows an override that none of the other methods calls."""
+    if isinstance(value, tuple):
+        methods = _inherited(type(value)).values()
+        called = {name for method in methods for name in method.__code__.co_names}
+        _refuse_overrides(value, [name for name in _plain_overrides(value) if name in called])
+        for field in value:
+            require_compiled(field)
+
+
+def _inherited(cls: type) -> dict[str, Callable[..., Any]]:
+    """The methods of the nearest `@compiled` class among `cls` and its bases."""
+    return next((_CLASSES[base] for base in cls.__mro__ if base in _CLASSES), {})
+
+
+def _plain_overrides(value: Any) -> list[str]:
+    cls = type(value)
+    return [name for name in _inherited(cls) if not isinstance(getattr(cls, name), CPUDispatcher)]
+
+
+def _refuse_overrides(value: Any, names: list[str]) -> None:
+    if names:
+        raise UserError(
+            f"{type(value).__name__}.{names[0]} is plain Python, but only compiled code calls it, "
+            "so it would never run. Put @brstudy.kernels.jit.compiled above its class."
+        )
 
 
 def _refuse_clashes(cls: Any, methods: dict[str, Any]) -> None:

@@ -72,14 +72,17 @@ class RLS(NamedTuple):
             self.scores[c] = dot(self.weights[c], row)
 
     def learn_staged(self, label: int) -> None:
-        """Score the next staged row, then learn it."""
+        self.learn_weighted(label, 1.0)
+
+    def learn_weighted(self, label: int, variance: float) -> None:
+        """Score the next staged row, then learn it with the weight 1 / `variance`."""
         slot, width = self.n_learnt[0], len(self.inverse)
         row, gain, negated = self.rows[slot], self.gains[slot], self.negated_gains[slot]
         self.score(row)
         for earlier in range(slot):
             self.overlaps[earlier] = dot(self.gains[earlier], row)
         add_rows(gain, width, self.negated_gains, self.slots, self.overlaps, slot)
-        scale = 1 / math.sqrt(1 + dot(gain, row))
+        scale = 1 / math.sqrt(variance + dot(gain, row))
         for j in range(width):
             gain[j] *= scale
             negated[j] = -gain[j]

@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from brstudy.kernels.jit import target_processor
+from brstudy.kernels.machine_code import target_processor
 from brstudy.schema import Array
 
 ROW_BYTES = 256  # of a vector; rows are padded to a multiple of this

@@ -7,6 +7,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from brstudy.errors import UserError
+from brstudy.learners.diagnostics import Diagnostics
+from brstudy.learners.overrides import calls_record, users_methods
 from brstudy.learners.steps import NONE, Cast, Steps
 from brstudy.schema import Array, Schema, State
 
@@ -59,6 +62,8 @@ class Learner(ABC):
         The names of the ways in which the learner can work, if it switches between several.
     events
         Its warnings, drifts and switches.
+    search
+        Ranges by setting, which add to the search space of its parent class.
 
     Examples
     --------
@@ -75,6 +80,7 @@ class Learner(ABC):
     standardise = True
     mode_names: tuple[str, ...] = ()
     initial_mode: str | None = None
+    search: ClassVar[dict[str, Any]] = {}
     savable: ClassVar[bool] = False  # whether it has a `state`
     adds_classes: ClassVar[bool] = False  # whether that state fits a learner with more classes
     memo_size = 0  # rows of one number per class, kept from a prediction until its label comes
@@ -82,6 +88,9 @@ class Learner(ABC):
     def __init__(self, schema: Schema, seed: int = 0) -> None:
         self.schema = schema
         self.events: list[Event] = []
+        self._diagnostics = Diagnostics()
+        self._n_labels = 0  # that `run_steps` has handed over
+        self._refuse_idle_methods()
 
     @abstractmethod
     def predict(self, X: Array) -> Array:
@@ -98,13 +107,18 @@ class Learner(ABC):
         """
         return self._certain_of(self.predict(X), len(X))
 
+    def record(self, name: str, value: float) -> None:
+        """Add a point to the curve of this name, at the sample that is being learnt."""
+        self._diagnostics.add(name, value)
+
     def cast(self, X: Array) -> Cast:
         """Each row's class and probabilities. Changes nothing."""
         return self.run_steps(Steps.peeking(len(X)), X, X[:0], self.new_memos(len(X)))
 
     def run_steps(self, steps: Steps, X: Array, told: Array, memos: Array) -> Cast:
         """Predict the rows of `X`, and learn those of `told`, in the order of the steps."""
-        if steps.is_prompt and not self._has_probabilities:
+        if steps.is_prompt and not self._needs_single_rows:
+            self._count_labels(len(X))
             predictions = self.test_then_train(X, steps.labels)
             return Cast(np.asarray(predictions), self._certain_of(predictions, len(X)))
         if len(told) == 0:
@@ -114,12 +128,21 @@ class Learner(ABC):
             if row != NONE:
                 one = slice(row, row + 1)
                 cast.predictions[one], cast.probabilities[one] = self._cast_rows(X[one])
-            if label != NONE:
-                self._learn_row(told[label], int(steps.labels[label]))
+            if label == NONE:
+                continue
+            self._count_labels(1)
+            if row == NONE:
+                self._learn_late(told[label], int(steps.labels[label]))
+            elif (own := self._learn_row(told[label], int(steps.labels[label]))) is not None:
+                self._overrule(cast, row, own)
         return cast
 
     def new_memos(self, n_slots: int) -> Array:
         return np.zeros((n_slots, self.memo_size, self.schema.n_classes), np.float32)
+
+    def take_records(self) -> dict[str, tuple[list[int], list[float]]]:
+        """By name, the samples and the values that it has recorded since the last call."""
+        return self._diagnostics.take()
 
     def state(self) -> State:
         """All that it has drawn or learnt. The names are those of the saved file: keep them."""
@@ -141,9 +164,26 @@ class Learner(ABC):
         """None leaves it to the study's `features`."""
         return None
 
+    @classmethod
+    def libraries(cls, settings: Mapping[str, Any]) -> list[str]:
+        """Those that it loads late. They must be installed, and their versions identify a run."""
+        return []
+
+    @classmethod
+    def unused_settings(cls, settings: Mapping[str, Any]) -> list[str]:
+        """Those that the others make idle, so that a default search leaves them alone."""
+        return []
+
     @property
     def _has_probabilities(self) -> bool:
         return type(self).predict_proba is not Learner.predict_proba
+
+    @property
+    def _needs_single_rows(self) -> bool:
+        """Whether `test_then_train` on a whole block would lose something of the learner's."""
+        cls = type(self)
+        skips_predict = isinstance(self, RowLearner) and "predict" in users_methods(cls)
+        return self._has_probabilities or calls_record(cls) or skips_predict
 
     def _cast_rows(self, X: Array) -> Cast:
         predictions = np.asarray(self.predict(X))
@@ -160,8 +200,42 @@ class Learner(ABC):
                 )
         return Cast(predictions, probabilities)
 
-    def _learn_row(self, x: Array, label: int) -> None:
-        self.test_then_train(x[None], np.array([label]))
+    def _count_labels(self, n: int) -> None:
+        self._n_labels += n
+        self._diagnostics.sample = self._n_labels - 1
+
+    def _learn_row(self, x: Array, label: int) -> Array | None:
+        """Returns the prediction that it made on the way, if any."""
+        return self.test_then_train(x[None], np.array([label]))
+
+    def _overrule(self, cast: Cast, row: int, predictions: Array) -> None:
+        """What a user's own `test_then_train` returns is what is scored."""
+        if "test_then_train" in users_methods(type(self)):
+            certain = self._certain_of(predictions, 1)
+            if predictions[0] != cast.predictions[row]:
+                cast.predictions[row], cast.probabilities[row] = predictions[0], certain[0]
+
+    def _learn_late(self, x: Array, label: int) -> None:
+        """The row was answered by `predict`, which must speak for `test_then_train` too."""
+        own = users_methods(type(self))
+        if "test_then_train" not in own or "predict" in own:
+            self._learn_row(x, label)
+        elif not np.array_equal(self.predict(x[None]), self._learn_row(x, label)):  # type: ignore[arg-type]
+            raise UserError(
+                f"{type(self).__name__}.test_then_train predicts otherwise than the `predict` that "
+                "it inherits, and rows whose labels come late are answered by that. Override both."
+            )
+
+    def _refuse_idle_methods(self) -> None:
+        """A user's method for single rows that nothing would call."""
+        own = users_methods(type(self))
+        if isinstance(self, RowLearner) or own & {"test_then_train", "predict"}:
+            return
+        if idle := sorted(own & {"predict_one", "learn_one"}):
+            raise UserError(
+                f"{type(self).__name__}.{idle[0]} would never be called, since its parent is no "
+                "RowLearner. Override test_then_train(X, y) and predict(X) instead."
+            )
 
     def _certain_of(self, predictions: Array, n_rows: int) -> Array:
         predictions, n_classes = np.asarray(predictions), self.schema.n_classes
@@ -169,6 +243,11 @@ class Learner(ABC):
         if predictions.shape != (n_rows,) or np.count_nonzero(shares) < n_rows:
             raise ValueError(f"the learner must return one class from 0 to {n_classes - 1} per row")
         return shares.astype(float)
+
+
+def learner_class(target: Any) -> type[Learner]:
+    """For asking a config's target about itself. A function that builds one has no answers."""
+    return target if isinstance(target, type) and issubclass(target, Learner) else Learner
 
 
 class RowLearner(Learner):
@@ -206,5 +285,8 @@ class RowLearner(Learner):
             self.learn_one(X[i], label)
         return predictions
 
-    def _learn_row(self, x: Array, label: int) -> None:
+    def _learn_row(self, x: Array, label: int) -> Array | None:
+        if "test_then_train" in users_methods(type(self)):
+            return super()._learn_row(x, label)
         self.learn_one(x, label)
+        return None

@@ -13,6 +13,7 @@ from brstudy.kernels.jit import compiled, helper
 from brstudy.kernels.linalg import fill
 from brstudy.schema import Array, State
 from brstudy.support.building import resolve
+from brstudy.support.seeding import seeded_clone
 from brstudy.support.settings import Count, Fraction
 
 STABLE, WARNING, DRIFT = 0, 1, 2
@@ -109,8 +110,8 @@ def never() -> Detector:
 
 
 class RiverDetector:
-    def __init__(self, detector: Any) -> None:
-        self.detector = detector.clone()
+    def __init__(self, detector: Any, seed: int = 0) -> None:
+        self.detector = seeded_clone(detector, seed)
 
     def update(self, error: bool) -> int:
         self.detector.update(bool(error))
@@ -122,7 +123,7 @@ class RiverDetector:
 NAMED: dict[str, Any] = {"hddm_a": hddm_a, "hddm_w": hddm_w, "periodic": periodic, "none": never}
 
 
-def new_detector(choice: Any) -> Detector | RiverDetector:
+def new_detector(choice: Any, seed: int = 0) -> Detector | RiverDetector:
     """A fresh detector from a name, a River class's path, or a detector to copy."""
     if choice is None or isinstance(choice, str):
         name = choice or "none"
@@ -133,7 +134,7 @@ def new_detector(choice: Any) -> Detector | RiverDetector:
         return choice._replace(memory=np.zeros_like(choice.memory))
     if not hasattr(choice, "drift_detected"):
         raise UserError(f"model.detector={choice!r} is not a drift detector.")
-    return RiverDetector(choice)
+    return RiverDetector(choice, seed)
 
 
 @helper

@@ -1,8 +1,8 @@
 """Gradient-boosted trees, fitted anew on a schedule: the usual rival of an online learner."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
-import lightgbm
 import numpy as np
 from annotated_types import Ge, Le
 
@@ -10,6 +10,7 @@ from brstudy.learners.steps import Steps
 from brstudy.learners.templates.block import BlockLearner
 from brstudy.learners.trivial import shares_so_far
 from brstudy.schema import Array, Schema, State
+from brstudy.support.libraries import require_library
 from brstudy.support.settings import Count, Positive, Size
 
 SHORTEST, LONGEST = 50, 20_000  # labels between two fits, unless `interval` says otherwise
@@ -39,6 +40,7 @@ class Refit(BlockLearner):
         min_leaf: Size = 20,
     ) -> None:
         super().__init__(schema, seed)
+        require_library("lightgbm", "model=refit")
         self.window, self.interval, self.growth, self.once = window, interval, growth, once
         self.settings: dict[str, Any] = {
             "num_iterations": n_trees,
@@ -59,8 +61,12 @@ class Refit(BlockLearner):
         self.rows = [np.zeros((0, schema.n_features), np.float32)]  # joined at each fit
         self.labels = [np.zeros(0, np.int64)]
         self.counts = np.zeros(schema.n_classes, np.int64)
-        self.trees: lightgbm.Booster | None = None
+        self.trees: Any = None  # LightGBM's Booster, once there is one
         self.next_fit = once or interval or SHORTEST
+
+    @classmethod
+    def libraries(cls, settings: Mapping[str, Any]) -> list[str]:
+        return ["lightgbm"]
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
         scores = np.empty((len(X), self.schema.n_classes))
@@ -89,6 +95,8 @@ class Refit(BlockLearner):
         }
 
     def restore(self, state: State) -> None:
+        import lightgbm
+
         super().restore(state)
         self.rows = [np.zeros((len(state["labels"]), self.schema.n_features), np.float32)]
         self.labels, self.next_fit = [state["labels"]], int(state["next_fit"])
@@ -124,5 +132,7 @@ class Refit(BlockLearner):
         )
 
     def _fit(self) -> None:
+        import lightgbm
+
         self._join()
         self.trees = lightgbm.train(self.settings, lightgbm.Dataset(self.rows[0], self.labels[0]))

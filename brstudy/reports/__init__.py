@@ -8,6 +8,7 @@ from types import ModuleType
 
 # Loaded on first use: the plotting libraries take seconds.
 _FOR_NOTEBOOKS = {
+    "classes": "findings.classes",
     "comparison": "findings.comparison",
     "decisions": "findings.decisions",
     "drift_response": "findings.drift_response",
@@ -21,6 +22,7 @@ _FOR_NOTEBOOKS = {
     "comparison_figures": "figures.comparison",
     "curve_figures": "figures.curves",
     "search_figures": "figures.search",
+    "series_figures": "figures.series",
     "settings_figures": "figures.settings",
 }
 

@@ -15,6 +15,7 @@ from brstudy.config.labels import settings_label
 from brstudy.errors import UserError, unknown
 from brstudy.evaluation.curves import Curves
 from brstudy.evaluation.metrics import METRICS, ROW_SPEED, Unit
+from brstudy.evaluation.trace import TRACE
 from brstudy.study.manifest import (
     Manifest,
     Phase,
@@ -61,6 +62,7 @@ class StudyResults:
         self.models = list(dict.fromkeys(trial.model for trial in self.trials))
         self.is_design = manifest.study.n_points is not None
         self._stored = experiment.runs_by_key()
+        self._read_curves: dict[str, list[Curves]] = {}
         self.runs = self._runs()
 
     @property
@@ -154,14 +156,20 @@ class StudyResults:
         return pd.DataFrame(rows, columns=columns).astype({"value": float})
 
     def curves(self, runs: pd.DataFrame) -> list[Curves]:
-        return stored_curves(self.experiment, finished(runs)["run_id"])
+        return [curves for run_id in finished(runs)["run_id"] for curves in self.curves_of(run_id)]
 
-    def trace(self, run_id: str) -> pd.DataFrame:
+    def trace(self, run_id: str, columns: list[str] | None = None) -> pd.DataFrame:
         """A run's prediction, label and mode for every sample."""
-        content = self.experiment.read("trace.parquet", run_id)
+        content = self.experiment.read(TRACE, run_id) if isinstance(run_id, str) else None
         if content is None:
-            raise UserError(f"Run {run_id} has no stored trace.")
-        return pd.read_parquet(io.BytesIO(content))
+            raise UserError(f"Run {run_id} of '{self.name}' has no stored trace.")
+        return pd.read_parquet(io.BytesIO(content), columns=columns)
+
+    def curves_of(self, run_id: str) -> list[Curves]:
+        """None or one. They are kept, since several figures draw on them."""
+        if run_id not in self._read_curves:
+            self._read_curves[run_id] = stored_curves(self.experiment, [run_id])
+        return self._read_curves[run_id]
 
     def _runs(self) -> pd.DataFrame:
         rows = []

@@ -43,16 +43,9 @@ def _from_trace(study: StudyResults, run_id: str, trial: int) -> dict[str, PartS
     """A run of format 1 has no stored scores, but its labels and predictions give most of them."""
     from brstudy.evaluation.baselines import Labels, yardstick
     from brstudy.evaluation.protocol import Protocol
-    from brstudy.evaluation.trace import Trace
+    from brstudy.evaluation.trace import trace_of
 
-    frame, facts = study.trace(run_id), study.stream(trial)
-    predictions, labels, modes = (
-        frame[name].to_numpy() for name in ("prediction", "label", "mode")
-    )
-    found = yardstick(
-        Labels(labels, facts.n_classes, facts.recorded), Protocol(**study.trainer(trial))
-    )
-    return {
-        LEARNER: found.scores(Trace(predictions, labels, None, modes, (), [])),
-        **found.baselines,
-    }
+    trace, facts = trace_of(study.trace(run_id)), study.stream(trial)
+    labels = Labels(trace.labels, facts.n_classes, facts.recorded)
+    found = yardstick(labels, Protocol(**study.trainer(trial)))
+    return {LEARNER: found.scores(trace), **found.baselines}

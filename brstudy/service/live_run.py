@@ -88,6 +88,7 @@ class LiveRun:
         experiment = self._experiment = self._experiment or self._claim()
         file = self.folder.live_run
         if not (file.exists() and experiment.extend(file.read_text(), points, status)):
+            experiment = self._experiment = self._claim()  # the study may have been deleted
             (run,) = experiment.add([self._new_record()])
             write_whole(file, run.run_id.encode())
             experiment.extend(run.run_id, points, status)

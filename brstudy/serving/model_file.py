@@ -18,7 +18,8 @@ from brstudy.serving.savable import require_savable
 from brstudy.serving.state import arrays_of, restore
 from brstudy.tabular.encoder import Encoder
 
-MODEL_FORMAT = 4  # 3 had a clock of one column; 2 also lacked the waiting rows and the origin
+# 4 knew no forgetting; 3 had a clock of one column; 2 also lacked the waiting rows and the origin.
+MODEL_FORMAT = 5
 MODEL_FILE = "data/model.npz"  # within its folder, where an MLflow model keeps its data
 _COUNTS = ("limit", "n_asked", "n_told", "n_expired")  # of the waiting list
 _ROOM = ("features", "codes", "memos")

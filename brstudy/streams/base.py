@@ -3,14 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import pairwise
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import numpy as np
+from annotated_types import MaxLen
 
+from brstudy.errors import UserError
 from brstudy.schema import Array, Rows, Schema
+from brstudy.support.settings import Count
 
 if TYPE_CHECKING:
     from brstudy.tabular.encoder import Encoder
+
+FILE_STREAM = "brstudy.streams.files.stream.FileStream"  # the target of dataset=file
+DriftPoints = Annotated[list[Count], MaxLen(100_000)] | None  # as a config gives them
 
 
 class Batch(NamedTuple):
@@ -80,6 +87,7 @@ class Stream(ABC):
 
     n_samples: int
     recorded = False
+    stated_drifts: Sequence[int] | None = None  # dataset.drift_points
     positive_class = 1  # of two: the one that average precision and thresholds are about
 
     @property
@@ -106,11 +114,22 @@ class Stream(ABC):
     @property
     def drift_points(self) -> Sequence[int] | None:
         """The samples at which a new concept starts to take over; None where nobody knows."""
-        return None
+        return self.stated_drifts
+
+    def state_drifts(self, points: Sequence[int] | None) -> None:
+        """Call it once `n_samples` is set."""
+        if points and any(first >= second for first, second in pairwise(points)):
+            raise UserError(f"dataset.drift_points={list(points)} must rise.")
+        if points and not 0 < points[0] <= points[-1] < self.n_samples:
+            raise UserError(
+                f"dataset.drift_points={list(points)} must lie between 1 and "
+                f"{self.n_samples - 1}, since the stream has {self.n_samples:,} samples."
+            )
+        self.stated_drifts = points
 
     @property
     def drift_kind(self) -> str:
-        return "unknown"
+        return "unknown" if self.stated_drifts is None else "stated"
 
     @property
     def drift_span(self) -> int:

@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from itertools import pairwise
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -11,11 +12,25 @@ from numpy.random import Generator, default_rng
 
 from brstudy.errors import UserError
 from brstudy.schema import BLOCK, Array
-from brstudy.streams.base import Stream
+from brstudy.streams.base import DriftPoints, Stream
 from brstudy.support.settings import Count, Offset, Probability, Size
 
 STAGES = 100  # an incremental drift passes through this many intermediate concepts
 _CONCEPTS, _SAMPLES = 1, 2  # keeps both sources of randomness apart from a learner's
+
+
+class _StatedOrRegular:
+    """The field `drift_points`. Where none are stated, it reads as one every `concept_length`."""
+
+    def __get__(self, stream: "GeneratedStream | None", owner: type) -> Sequence[int] | None:
+        if stream is None:
+            return None  # the field's default
+        if stream.stated_drifts is not None:
+            return stream.stated_drifts
+        return range(stream.concept_length, stream.n_samples, stream.concept_length)
+
+    def __set__(self, stream: "GeneratedStream", points: Sequence[int] | None) -> None:
+        stream.state_drifts(points)
 
 
 @dataclass
@@ -40,6 +55,8 @@ class GeneratedStream(Stream):
         The last class is thinned by this factor, and those between by less.
     run_length
         The mean length of runs of one class.
+    drift_points
+        The samples at which new concepts start, in place of one every `concept_length`.
 
     Examples
     --------
@@ -65,9 +82,17 @@ class GeneratedStream(Stream):
     label_noise: Probability = 0.0
     imbalance: Annotated[float, Ge(1), Le(1000)] = 1.0
     run_length: Annotated[float, Ge(1), Le(1000)] = 1.0
+    _: KW_ONLY
+    drift_points: DriftPoints = _StatedOrRegular()  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
-        if self.drift_span > self.concept_length:
+        if self.stated_drifts is not None:
+            if any(b - a < self.drift_span for a, b in pairwise(self.stated_drifts)):
+                raise UserError(
+                    f"dataset.drift_width={self.drift_width} is longer than the distance between "
+                    "two of dataset.drift_points."
+                )
+        elif self.drift_span > self.concept_length:
             raise UserError(
                 f"dataset.drift_width={self.drift_width} is longer than "
                 f"dataset.concept_length={self.concept_length}."
@@ -86,10 +111,6 @@ class GeneratedStream(Stream):
         return old + progress * (new - old)
 
     @property
-    def drift_points(self) -> Sequence[int]:
-        return range(self.concept_length, self.n_samples, self.concept_length)
-
-    @property
     def drift_kind(self) -> str:
         return self.drift
 
@@ -105,7 +126,7 @@ class GeneratedStream(Stream):
 
     def _block(self, start: int, seed: int) -> tuple[Array, Array]:
         rng = default_rng([_SAMPLES, seed, start])
-        number, age = np.divmod(np.arange(start, start + BLOCK), self.concept_length)
+        number, age = self._concepts_of(np.arange(start, start + BLOCK))
         progress = np.where(number > 0, np.minimum((age + 1) / max(self.drift_span, 1), 1), 1)
         if self.drift == "gradual":
             progress = rng.random(BLOCK) < progress
@@ -119,6 +140,14 @@ class GeneratedStream(Stream):
         n_classes = self.schema.n_classes
         wrong = (y + rng.integers(1, n_classes, BLOCK)) % n_classes
         return X, np.where(rng.random(BLOCK) < self.label_noise, wrong, y)
+
+    def _concepts_of(self, samples: Array) -> tuple[Array, Array]:
+        """Each sample's latest concept, and how many samples ago that started."""
+        if self.stated_drifts is None:
+            return np.divmod(samples, self.concept_length)
+        starts = np.array([0, *self.stated_drifts])
+        numbers = np.searchsorted(starts, samples, side="right") - 1
+        return numbers, samples - starts[numbers]
 
     def _concept_at(self, stage: int, seed: int) -> Any:
         def whole(number: int) -> Any:

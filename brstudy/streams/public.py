@@ -10,7 +10,7 @@ import numpy as np
 
 from brstudy.errors import DataUnavailable
 from brstudy.schema import BLOCK, Array, Rows, Schema
-from brstudy.streams.base import Batch, Stream
+from brstudy.streams.base import Batch, DriftPoints, Stream
 from brstudy.streams.downloads import PublicFile, github_file, mnist_file
 from brstudy.support.fingerprint import digest
 from brstudy.tabular.indicators import Indicators
@@ -26,6 +26,9 @@ class PublicStream(Stream):
     unit = 1.0
     categorical: ClassVar[list[int]] = []  # columns of codes from 0, as in `schema.indicators`
     _data: tuple[Array, Array] | None = None
+
+    def __init__(self, drift_points: DriftPoints = None) -> None:
+        self.state_drifts(drift_points)
 
     @property
     def content(self) -> str:

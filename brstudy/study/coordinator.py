@@ -14,7 +14,9 @@ from brstudy.errors import UserError
 from brstudy.execution.executor import Executor
 from brstudy.execution.jobs import Job, Outcome
 from brstudy.study.ledger import Ledger
+from brstudy.study.reuse import OtherStudies
 from brstudy.study.trials import Run
+from brstudy.support.cells import is_cell
 
 # A plan yields the runs that it needs, and is resumed once all of them are stored.
 Plan = Generator[list[Run], None, None]
@@ -33,7 +35,8 @@ class Coordinator:
     ) -> None:
         self.ledger, self.start_executor, self.scratch = ledger, start_executor, scratch
         self.without_data: set[str] = set()  # datasets whose plans end at the first missing run
-        self.n_computed = 0
+        self.others: OtherStudies | None = None  # to copy runs from
+        self.n_computed = self.n_copied = 0
         self._backlog: deque[Run] = deque()
         self._waiting: dict[str, list[_Waiting]] = {}
         self._finished: queue.SimpleQueue[tuple[Run, Outcome]] = queue.SimpleQueue()
@@ -72,6 +75,7 @@ class Coordinator:
 
     def _advance(self, plan: Plan) -> None:
         for runs in plan:
+            self._copy_stored(runs)
             missing = {run.key: run for run in runs if not self.ledger.is_done(run)}
             self._progress.total -= len(runs) - len(missing)  # the estimate counts real work only
             if any(run.trial.point.dataset in self.without_data for run in missing.values()):
@@ -85,15 +89,31 @@ class Coordinator:
                     self._waiting.setdefault(key, []).append(waiting)
                 return
 
+    def _copy_stored(self, runs: list[Run]) -> None:
+        wanted = {run.key: run for run in runs if not self.ledger.is_done(run)}
+        found = []
+        for key, run in wanted.items():
+            if self.others and key not in self._waiting and (outcome := self.others.outcome(run)):
+                found.append((run, outcome))
+                self.n_copied += 1
+            if len(found) == _STORED_AT_ONCE:
+                self.ledger.record(found)
+                found = []
+        self.ledger.record(found)
+
     def _submit(self, run: Run) -> None:
         import joblib
 
         trial = run.trial
         if trial.stream_key not in self._shared:
             self._shared.add(trial.stream_key)
-            joblib.dump(trial.stream, self.scratch / trial.stream_key)
+            stream, target = trial.stream, trial.point.config["dataset"]["_target_"]
+            if is_cell(target.partition(".")[0]):  # its class has no name that a worker can import
+                stream = joblib.wrap_non_picklable_objects(stream, keep_wrapper=False)
+            joblib.dump(stream, self.scratch / trial.stream_key)
             self.executor.share(self.scratch / trial.stream_key)
-        job = Job(trial.point.config, run.seed, trial.stream_key, trial.code, trial.origin)
+        config, objectives = trial.point.config, self.ledger.objectives
+        job = Job(config, run.seed, trial.stream_key, trial.code, trial.origin, objectives)
         self.executor.submit(job, lambda outcome: self._finished.put((run, outcome)))
 
     def _store(self, finished: list[tuple[Run, Outcome]]) -> list[Plan]:

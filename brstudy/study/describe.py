@@ -1,6 +1,5 @@
 """Describes a study's trials in a manifest, and the study in MLflow's UI."""
 
-import shlex
 from pathlib import Path
 
 from brstudy import __version__
@@ -17,6 +16,7 @@ from brstudy.study.manifest import (
 )
 from brstudy.study.trials import Trial
 from brstudy.support.building import resolve
+from brstudy.support.command_line import shell_command
 from brstudy.support.paths import report_folder
 from brstudy.support.words import one_line
 from brstudy.tracking.base import Experiment
@@ -53,7 +53,7 @@ def point_to_report(experiment: Experiment, definition: Definition, directory: P
     page = report_folder(directory, definition.name) / (
         "report.html" if definition.top.report else "runs.csv"
     )
-    rebuild = shlex.join(["python", "-m", "brstudy", "report", definition.name])
+    rebuild = shell_command(["report", definition.name])
     paragraphs = [
         experiment.description().partition(_OUR_PART)[0].strip(),
         f"{_OUR_PART} {_as_code(str(page))}",

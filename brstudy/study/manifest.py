@@ -45,6 +45,9 @@ class StreamFacts:
     positive_class: int | None = 1  # releases before 0.4 wrote None for the rarer one
     simultaneous: bool = False  # some samples share a time, and wait for each other
 
+    def class_name(self, number: int) -> str:
+        return self.class_names[number] if number < len(self.class_names) else str(number)
+
 
 @dataclass
 class DatasetEntry:
@@ -83,6 +86,17 @@ class TrialEntry:
 
 
 @dataclass
+class Recipe:
+    """What it takes to repeat a study. By its path, each file names the document that holds it."""
+
+    arguments: list[str]
+    sources: dict[str, str]  # the user's code, by the path under which it is imported
+    configs: dict[str, str]  # the user's configs, by the path from the working directory
+    data: list[str]  # the values of dataset.path
+    versions: dict[str, str]
+
+
+@dataclass
 class Manifest:
     name: str
     finished: bool
@@ -94,6 +108,8 @@ class Manifest:
     trials: list[TrialEntry]  # in the order of the study's datasets and models
     command: str | None = None  # releases before 0.3 kept neither this nor their version
     version: str | None = None
+    recipe: Recipe | None = None  # since format 3
+    missing_models: dict[str, str] = field(default_factory=dict)  # why each was left out
 
 
 def write_manifest(experiment: Experiment, manifest: Manifest) -> None:

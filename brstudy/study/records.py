@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from brstudy.config.labels import settings_label
 from brstudy.errors import Failure
-from brstudy.evaluation.curves import Curves
+from brstudy.evaluation.curves import Curves, mean_series
 from brstudy.execution.jobs import Outcome
 from brstudy.study.manifest import Phase, TrialState
 from brstudy.study.trials import Run, Trial
@@ -18,6 +19,8 @@ from brstudy.support.dotted import dotted
 from brstudy.support.fingerprint import digest
 from brstudy.support.words import counted
 from brstudy.tracking.base import (
+    CODE,
+    COPIED_FROM,
     CURVES,
     DESCRIPTION,
     FAILURE,
@@ -29,6 +32,7 @@ from brstudy.tracking.base import (
     RUN_NAME,
     SCORES,
     SUPERSEDED,
+    VERSIONS,
     Experiment,
     Record,
     StoredRun,
@@ -53,14 +57,14 @@ def run_record(
     trial = run.trial
     record = Record(
         name=f"{_name(trial)} seed {run.seed}",
-        tags=_tags(trial, run.key, "run"),
+        tags=_tags(trial, run.key, "run") | {CODE: trial.code},
         params=_params(trial) | {"seed": str(run.seed)},
         metrics=_objectives_first(outcome.metrics, objectives),
         curves={},
         files=outcome.files
         | {
             "config.json": _pretty({**trial.point.config, "seed": run.seed}),
-            "versions.json": _pretty(outcome.versions),
+            VERSIONS: _pretty(outcome.versions),
         },
         start_ms=outcome.start_ms,
         end_ms=outcome.end_ms,
@@ -71,6 +75,9 @@ def run_record(
         record.files[SCORES] = as_json({"scores": outcome.scores})
         record.curves = _accuracy_series([outcome.curves], most_points)
         record.curves |= _count_series(outcome.curves)
+        record.curves |= _other_series([outcome.curves], most_points)
+    if outcome.copied_from:
+        record.tags[COPIED_FROM] = outcome.copied_from
     if outcome.failure:
         record.tags |= _failure_tags(outcome.failure)
     if outcome.model:
@@ -94,7 +101,7 @@ def trial_record(
     if runs[0].failure and not finished:
         tags |= _failure_tags(runs[0].failure)
     elif trial.state != TrialState.PRUNED:
-        names = {name for each in finished for name in each if not name.startswith("curve/")}
+        names = {name for each in finished for name in final_metrics(each)}
         for name in sorted(names):
             metrics[name] = float(np.mean([each[name] for each in finished if name in each]))
         accuracies = [each["accuracy"] for each in finished]
@@ -108,13 +115,18 @@ def trial_record(
         tags=tags,
         params=_params(trial),
         metrics=_objectives_first(metrics, objectives),
-        curves=_accuracy_series(curves) if curves else {},
+        curves=(_accuracy_series(curves) | _other_series(curves)) if curves else {},
         files={"trial.json": _pretty({"config": trial.point.config, "seeds": seeds})},
         start_ms=0,  # it is dated when it is stored
         end_ms=sum(run.end_ms - run.start_ms for run in runs),
         dataset=_dataset(trial),
         children=[run.run_id for run in runs],
     )
+
+
+def final_metrics(stored: dict[str, float]) -> dict[str, float]:
+    """Without the last point of each curve, which MLflow lists among them."""
+    return {name: value for name, value in stored.items() if not name.startswith("curve/")}
 
 
 def members_digest(runs: Sequence[StoredRun], objectives: Sequence[str]) -> str:
@@ -187,6 +199,21 @@ def _accuracy_series(curves: Sequence[Curves], most_points: int | None = None) -
         "curve/window_accuracy": list(zip(ends.tolist(), windowed.tolist(), strict=True)),
         "curve/cumulative_accuracy": [(int(ends[i]), float(n_right[i] / ends[i])) for i in kept],
     }
+
+
+def _other_series(curves: Sequence[Curves], most_points: int | None = None) -> Series:
+    """Those of the objectives, and those that the learner recorded."""
+    seeds = defaultdict(list)
+    for each in curves:
+        for prefix, own in (("window_", each.metrics), ("recorded/", each.recorded)):
+            for name, series in own.items():
+                if series.ends:
+                    seeds[f"curve/{prefix}{name}"].append(series)
+    found = {}
+    for key, own_series in seeds.items():
+        points = list(zip(*mean_series(own_series), strict=True))
+        found[key] = [points[i] for i in _spaced(len(points), most_points or len(points))]
+    return found
 
 
 def _spaced(n: int, most: int) -> list[int]:

@@ -7,29 +7,26 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from brstudy.config.definition import Definition
 from brstudy.errors import DataUnavailable, UserError
 from brstudy.evaluation.protocol import Protocol
 from brstudy.execution.executor import Executor
 from brstudy.execution.local import LocalExecutor, usable_cores
-from brstudy.features.pipeline import Pipeline
-from brstudy.learners.base import Learner
-from brstudy.schema import Schema
 from brstudy.study.coordinator import Coordinator
 from brstudy.study.describe import describe, in_study_order, point_to_report
 from brstudy.study.file_checks import check_file
 from brstudy.study.grid import Grid
 from brstudy.study.ledger import Ledger
-from brstudy.study.manifest import DatasetEntry, write_manifest
+from brstudy.study.manifest import DatasetEntry, Recipe, write_manifest
+from brstudy.study.model_checks import usable_part
 from brstudy.study.profile import write_profile
+from brstudy.study.recipe import store_recipe
+from brstudy.study.reuse import OtherStudies
 from brstudy.study.search import Search
 from brstudy.study.trials import TrialFactory
 from brstudy.study.winners import model_plans
-from brstudy.support.building import resolve
 from brstudy.tracking.optuna_store import OptunaStore
-from brstudy.tracking.sqlite_files import lock_path
+from brstudy.tracking.sqlite_files import study_lock
 from brstudy.tracking.stores import open_store, store_folder
 
 
@@ -37,11 +34,9 @@ class StudyRunner:
     """Building one checks everything that can be checked, and writes nothing."""
 
     def __init__(self, definition: Definition, directory: Path) -> None:
+        definition, self.missing_models = usable_part(definition)
         self.definition, self.directory = definition, directory
         self.root, self.factory = store_folder(directory), TrialFactory()
-        self.lock = lock_path(self.root, f"study {definition.name}")
-        self.scratch = self.root / "scratch" / self.lock.name
-        _check_models(definition)
         if definition.executor.kind == "dask" and not find_spec("distributed"):
             raise UserError("executor=dask needs Dask: install brstudy's `dask` extra.")
 
@@ -57,15 +52,8 @@ class StudyRunner:
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
-        """The lock ends with the process, however that ends."""
-        self.lock.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.lock).acquire(blocking=False)
-        except Timeout:
-            raise UserError(
-                f"The study '{self.definition.name}' is already running here."
-            ) from None
-        with lock:
+        with study_lock(self.root, self.definition.name) as lock:
+            self.scratch = self.root / "scratch" / lock.name
             try:
                 shutil.rmtree(self.scratch, ignore_errors=True)
                 self.scratch.mkdir(parents=True)
@@ -73,15 +61,19 @@ class StudyRunner:
             finally:
                 shutil.rmtree(self.scratch, ignore_errors=True)
 
-    def run(self) -> int:
-        """Call within `exclusively`. Returns the number of runs that had to be computed."""
-        experiment = open_store(self.directory).claim(self.definition.name)
+    def run(self) -> tuple[int, int]:
+        """Call within `exclusively`. Returns how many runs were computed, and how many copied."""
+        store = open_store(self.directory)
+        experiment = store.claim(self.definition.name)
+        recipe = store_recipe(experiment, self.definition, self.directory, self.factory.identity)
         ledger = Ledger(experiment, self.definition.study.objectives)
         ledger.trials += [trial for part in self.parts for trial in part.known_trials]
-        self._write_manifest(ledger, finished=False)
+        self._write_manifest(ledger, recipe, finished=False)
         n_runs = sum(part.n_runs for part in self.parts)
         coordinator = Coordinator(ledger, self._executor, self.scratch, n_runs)
         coordinator.without_data, completed = set(self.missing_data), False
+        if self.definition.top.reuse:
+            coordinator.others = OtherStudies(store, experiment)
         try:
             optuna_store = OptunaStore(self.root)
             coordinator.drive(
@@ -96,8 +88,8 @@ class StudyRunner:
             coordinator.close(completed)
         ledger.present(in_study_order(ledger.trials, self.definition))
         point_to_report(experiment, self.definition, self.directory)
-        self._write_manifest(ledger, finished=True)
-        return coordinator.n_computed
+        self._write_manifest(ledger, recipe, finished=True)
+        return coordinator.n_computed, coordinator.n_copied
 
     def _load_data(self) -> dict[str, str]:
         """Returns why, for each dataset that is left out."""
@@ -144,30 +136,7 @@ class StudyRunner:
 
         return DaskExecutor(self.definition.executor.address, n_workers)
 
-    def _write_manifest(self, ledger: Ledger, finished: bool) -> None:
+    def _write_manifest(self, ledger: Ledger, recipe: Recipe, finished: bool) -> None:
         manifest = describe(self.definition, self.datasets, ledger.trials, finished)
+        manifest.recipe, manifest.missing_models = recipe, self.missing_models
         write_manifest(ledger.experiment, manifest)
-
-
-def _check_models(definition: Definition) -> None:
-    """Build each model once per varied value, for the mistakes that only a constructor sees."""
-    for cell in {cell.base.model: cell for cell in definition.cells}.values():
-        target = resolve(cell.base.config["model"]["_target_"])
-        if isinstance(target, type) and not issubclass(target, Learner):
-            raise UserError(
-                f"{target.__name__} must subclass brstudy.learners.base.Learner or RowLearner. "
-                "A River classifier goes under model.classifier of model=river_arf."
-            )
-        changes = [each for each in cell.single_changes() if not _is_number(*each.values())]
-        for change in changes or [{}]:
-            try:
-                config = cell.base.with_settings(change).config
-                Pipeline.from_config(config["model"], config["features"], Schema(2, 2), seed=0)
-            except UserError:
-                raise
-            except Exception:  # it may depend on the stream, so it is left to fail its own runs
-                continue
-
-
-def _is_number(value: object) -> bool:
-    return type(value) in (int, float)

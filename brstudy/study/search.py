@@ -143,7 +143,7 @@ class Search:
 
     def _propose(self, start: int) -> list[dict[str, Any]]:
         study, proposals = self._past(), []
-        defaults = {key: self.base.value(key) for key in self.space}
+        defaults = {key: self.base.default(key) for key in self.space}
         if start == 0 and all(defaults[key] in self.space[key] for key in defaults):
             study.enqueue_trial(defaults)  # so that tuning never picks worse than it started with
         for number in range(start, start + self.study.batch_size):

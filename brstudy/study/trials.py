@@ -8,7 +8,7 @@ from brstudy.config.points import Point
 from brstudy.errors import UserError
 from brstudy.evaluation.protocol import Protocol
 from brstudy.execution.identity import CodeIdentity
-from brstudy.streams.base import Stream
+from brstudy.streams.base import FILE_STREAM, Stream
 from brstudy.study.manifest import Phase, TrialState
 from brstudy.support.building import build
 from brstudy.support.fingerprint import digest
@@ -32,8 +32,8 @@ class Trial:
     def key(self) -> str:
         """A run that finished is the same under any timeout."""
         trainer = self.point.config["trainer"] | {"timeout": None}
-        config = {**self.point.config, "trainer": trainer}
-        return digest(config, self.stream_key, self.code, self.origin)
+        config = {**self.point.config, "trainer": trainer, "dataset": self.stream_key}
+        return digest(config, self.code, self.origin)
 
     @property
     def parent_key(self) -> str:
@@ -83,7 +83,10 @@ class TrialFactory:
             if not protocol.score_pending:
                 stream = stream.knowing(protocol.known_by_end(stream))
             self.streams[name] = stream
-        return self.streams[name], digest(name, self.streams[name].content)
+        content, settings = self.streams[name].content, dict(point.config["dataset"])
+        if settings["_target_"] == FILE_STREAM:  # the same rows are the same under any name
+            settings.pop("path", None)
+        return self.streams[name], digest(settings, protocol.max_samples, delay, content)
 
     def trial(self, point: Point, phase: Phase, seeds: range, number: int | None = None) -> Trial:
         stream, stream_key = self.visible_stream(point)

@@ -6,10 +6,18 @@ from pkgutil import resolve_name
 from typing import Any
 
 from brstudy.errors import UserError
+from brstudy.support.seeding import SEED_NAMES
 from brstudy.support.settings import checked, parameters
+from brstudy.support.user_code import import_anew
 
 
 def resolve(target: Any) -> Any:
+    if str(target).startswith("__main__"):
+        raise UserError(
+            f"The workers cannot import {target}. Give run_study the class itself, in `models`, "
+            "in `datasets`, or as a value in a dict of overrides."
+        )
+    import_anew(str(target).replace(":", "."))
     try:
         found = resolve_name(str(target))
     except Exception as error:  # a user's module can raise anything
@@ -29,6 +37,8 @@ def build(config: Mapping[str, Any], **supplied: Any) -> Any:
     target = resolve(config["_target_"])
     seed = {"seed": supplied["seed"]} if "seed" in supplied else {}
     settings = {key: _nested(value, seed) for key, value in settings_of(config).items()}
+    if seed and "schema" not in supplied:  # a learner's other keys are its own
+        supplied |= dict.fromkeys(SEED_NAMES, seed["seed"])
     taken = {key: value for key, value in supplied.items() if key in parameters(target)}
     positional = settings.pop("_args_", ())
     if config.get("_partial_"):

@@ -5,6 +5,10 @@ import shlex
 from collections.abc import Sequence
 
 
+def shell_command(arguments: Sequence[str]) -> str:
+    return shlex.join(["python", "-m", "brstudy", *arguments])
+
+
 def setting(key: str, value: str | int | Sequence[str | int]) -> str:
     """With the quotes that a shell needs."""
     text = quoted(value) if isinstance(value, str | int) else quoted_list(value)

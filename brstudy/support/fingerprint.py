@@ -16,9 +16,13 @@ _NOT_NUMERICAL = {
     PACKAGE / "errors.py",
     *(
         PACKAGE / "support" / f"{name}.py"
-        for name in ("fingerprint", "memory", "paths", "settings", "words")
+        for name in (
+            *("cache_files", "files", "fingerprint", "libraries", "memory", "paths"),
+            *("settings", "user_code", "words"),
+        )
     ),
 }
+_DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
 def digest(*parts: Any) -> str:
@@ -46,7 +50,7 @@ def source_files(module: str, roots: Sequence[Path] = ()) -> dict[Path, Path]:
             ]
             if files and files[0] not in _NOT_NUMERICAL:
                 found[files[0]] = root
-                pending.extend(_imports(files[0], root))
+                pending.extend(imports_of(files[0], root))
                 break
     return found
 
@@ -56,7 +60,7 @@ def code_digest(module: str, roots: Sequence[Path] = ()) -> str:
     return digest(sorted(_parse(path.read_bytes())[0] for path in source_files(module, roots)))
 
 
-def _imports(path: Path, root: Path) -> Iterator[str]:
+def imports_of(path: Path, root: Path) -> Iterator[str]:
     folders = path.relative_to(root).parts[:-1]
     for level, name in _parse(path.read_bytes())[1]:
         package = folders[: len(folders) - level + 1] if level else ()
@@ -76,8 +80,22 @@ def _parse(source: bytes) -> tuple[str, list[tuple[int, str]]]:
             module = node.module or ""
             imports.append((node.level, module))
             imports += [(node.level, f"{module}.{alias.name}") for alias in node.names]
-        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and (
-            ast.get_docstring(node, clean=False) is not None
-        ):
+        elif isinstance(node, _DOCUMENTED) and (ast.get_docstring(node, clean=False) is not None):
             node.body = node.body[1:] or [ast.Pass()]
-    return digest(ast.unparse(tree)), imports
+    return digest(_outline(tree)), imports
+
+
+def _outline(node: Any) -> Any:
+    """A syntax tree in a form that every version of Python gives alike.
+
+    Versions differ in how they print code, in fields that stay empty, and in empty f-string parts.
+    """
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, ast.JoinedStr):
+        parts = [_outline(part) for part in node.values]
+        return ["JoinedStr", [part for part in parts if part != "''"]]
+    if isinstance(node, ast.AST):
+        fields = {name: _outline(value) for name, value in ast.iter_fields(node) if value}
+        return [type(node).__name__, fields]
+    return [_outline(item) for item in node] if isinstance(node, list) else node

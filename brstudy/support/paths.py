@@ -16,6 +16,11 @@ def bundled(folder: str) -> Path:
     return (in_wheel if in_wheel.is_dir() else PACKAGE.parent) / folder
 
 
+def is_bundled(module: str) -> bool:
+    """Whether a module's name, or a dotted path into it, is brstudy's own."""
+    return module.partition(".")[0] == PACKAGE.name
+
+
 def report_folder(directory: Path, study_name: str) -> Path:
     return directory / REPORTS / study_name
 

@@ -29,7 +29,15 @@ SUPPLIED = ("schema", "seed")  # passed by the study, never configured
 
 @cache
 def parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """The settings that `target` takes by name."""
+    """The settings that `target` takes by name, with those that it passes on to its parents."""
+    found: dict[str, inspect.Parameter] = {}
+    for receiver in reversed(_receivers(target)):
+        found |= own_parameters(receiver)
+    return found
+
+
+@cache
+def own_parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     return {
         name: parameter
         for name, parameter in inspect.signature(target).parameters.items()
@@ -37,11 +45,24 @@ def parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     }
 
 
+def _receivers(target: Callable[..., Any]) -> list[Callable[..., Any]]:
+    """`target`, and each further class whose constructor its `**kwargs` can reach."""
+    bases = target.__mro__[:-1] if inspect.isclass(target) else ()
+    receivers = [target]
+    for base in [base for base in bases if "__init__" in vars(base)][1:]:
+        kinds = [each.kind for each in inspect.signature(receivers[-1]).parameters.values()]
+        if inspect.Parameter.VAR_KEYWORD not in kinds:
+            break
+        receivers.append(base)
+    return receivers
+
+
 @cache
 def _adapter(target: Callable[..., Any], name: str) -> Any:
     from pydantic import ConfigDict, TypeAdapter
 
-    annotated = target.__init__ if inspect.isclass(target) else target
+    owner = next((each for each in _receivers(target) if name in own_parameters(each)), target)
+    annotated = owner.__init__ if inspect.isclass(owner) else owner
     try:
         hint = get_type_hints(annotated, include_extras=True).get(name, Any)
     except NameError:  # a user's annotation names something imported only for type checkers

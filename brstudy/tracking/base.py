@@ -8,10 +8,11 @@ from typing import Any
 
 from brstudy.errors import Failure, FailureKind, UserError
 
-STORE_FORMAT = 2
+STORE_FORMAT = 3  # 2 had curves of accuracy alone, and kept no source
 MANIFEST = "study.json"  # an experiment's document
 CURVES = "curves.json"  # a run's artifact
 SCORES = "scores.json"  # likewise
+VERSIONS = "versions.json"  # likewise
 MODEL = "model"  # likewise: a saved model's folder
 
 # An experiment's tags
@@ -22,6 +23,8 @@ EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 # A run's tags
 KEY = "brstudy.key"  # the identity of a run or a trial
 KIND = "brstudy.kind"  # run, trial or service
+CODE = "brstudy.code"  # the identity of a run's code
+COPIED_FROM = "brstudy.copied_from"  # the id of another study's run, which was not computed again
 FAILURE = "brstudy.failure"
 FAILURE_KIND = "brstudy.failure_kind"
 MEMBERS = "brstudy.members"  # a digest of the runs that a parent sums up
@@ -96,8 +99,8 @@ class Experiment(ABC):
     most_points: int | None = None  # of a run's accuracy series, where points are costly
 
     @abstractmethod
-    def runs(self) -> list[StoredRun]:
-        """Every whole run that has not been deleted, oldest first."""
+    def runs(self, code: str | None = None) -> list[StoredRun]:
+        """Every whole run that has not been deleted, oldest first; or those with this `CODE`."""
 
     @abstractmethod
     def add(self, records: Sequence[Record]) -> list[StoredRun]:
@@ -162,6 +165,14 @@ class Store(ABC):
     @abstractmethod
     def claim(self, name: str) -> Experiment:
         """Open or create a study, to be written. One deleted in the UI is renamed aside."""
+
+    @abstractmethod
+    def own_studies(self) -> list[Experiment]:
+        """On a team's server, those of this user."""
+
+    @abstractmethod
+    def delete(self, experiment: Experiment) -> None:
+        """With its runs and their files."""
 
 
 def not_a_study(name: str) -> UserError:

@@ -7,6 +7,7 @@ the tables, and the tests read everything back through its client.
 
 import os
 import secrets
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -36,6 +37,16 @@ _PATH_COLUMNS = [
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
 ]
+_OF_STUDY = "experiment_id = :number"
+_RUNS = f"(SELECT run_uuid FROM runs WHERE {_OF_STUDY})"
+_IS_REGISTERED = f"""current_stage != 'Deleted_Internal'
+                     AND (run_id IN {_RUNS} OR instr(storage_location, :place) = 1)"""
+# In the order of deletion. The rows of other tables follow by MLflow's own cascades.
+_ROWS_OF_A_STUDY = {
+    "inputs": f"source_id IN {_RUNS} OR destination_id IN {_RUNS}",
+    **dict.fromkeys(["metrics", "latest_metrics", "params", "tags"], f"run_uuid IN {_RUNS}"),
+    **dict.fromkeys(["logged_models", "experiment_tags", "runs", "experiments"], _OF_STUDY),
+}
 
 
 class EmbeddedStore(Store):
@@ -70,6 +81,30 @@ class EmbeddedStore(Store):
     def claim(self, name: str) -> Experiment:
         self.require_our_schema()
         return self.find(name) or self._create(name)
+
+    def own_studies(self) -> list[Experiment]:
+        return [experiment for name in self.names() if (experiment := self.find(name))]
+
+    def delete(self, experiment: Experiment) -> None:
+        """For good. MLflow's own way would only mark it, and free no space."""
+        assert isinstance(experiment, EmbeddedExperiment)
+        self.require_our_schema()
+        number = {"number": experiment.number}
+        query = f"SELECT name FROM model_versions WHERE {_IS_REGISTERED}"
+        if found := self.db.execute(
+            query, number | {"place": experiment.folder.as_uri()}
+        ).fetchone():
+            raise UserError(
+                f"The registered model '{found[0]}' keeps its files in this study. "
+                "Delete that model's version in MLflow first."
+            )
+        self.db.execute("PRAGMA foreign_keys = ON")
+        with self.db:
+            for table, rows in _ROWS_OF_A_STUDY.items():
+                self.db.execute(f"DELETE FROM {table} WHERE {rows}", number)
+        self.db.execute("PRAGMA foreign_keys = OFF")
+        if experiment.folder.parent in (self.root, self.root / "artifacts"):
+            shutil.rmtree(experiment.folder, ignore_errors=True)
 
     def _schema(self) -> str:
         try:

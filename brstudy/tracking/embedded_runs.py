@@ -12,6 +12,7 @@ from typing import Any
 from brstudy.support.clock import now_ms
 from brstudy.support.files import write_whole
 from brstudy.tracking.base import (
+    CODE,
     DATASET_SOURCE,
     DESCRIPTION,
     MODEL,
@@ -30,21 +31,26 @@ class EmbeddedExperiment(Experiment):
     def __init__(self, db: sqlite3.Connection, number: Any, folder: Path) -> None:
         self.db, self.number, self.folder = db, str(number), folder
 
-    def runs(self) -> list[StoredRun]:
-        whole = """WHERE experiment_id = ? AND lifecycle_stage = 'active'
+    def runs(self, code: str | None = None) -> list[StoredRun]:
+        whole = """WHERE experiment_id = :number AND lifecycle_stage = 'active'
                    AND status IN ('FINISHED', 'FAILED')"""
+        if code:
+            whole += (
+                " AND run_uuid IN (SELECT run_uuid FROM tags WHERE key = :tag AND value = :code)"
+            )
+        names = {"number": self.number, "tag": CODE, "code": code}
         query = f"SELECT run_uuid, start_time, end_time FROM runs {whole} ORDER BY run_uuid"
         runs = {
             run_id: StoredRun(run_id, start_ms=start, end_ms=end)
-            for run_id, start, end in self.db.execute(query, [self.number])
+            for run_id, start, end in self.db.execute(query, names)
         }
         query = f"SELECT run_uuid, key, value FROM runs JOIN tags USING (run_uuid) {whole}"
-        for run_id, key, value in self.db.execute(query, [self.number]):
+        for run_id, key, value in self.db.execute(query, names):
             if run_id in runs:  # a running study may have added it meanwhile
                 runs[run_id].tags[key] = value
         query = f"""SELECT run_uuid, key, value, is_nan FROM runs JOIN latest_metrics
                     USING (run_uuid) {whole}"""
-        for run_id, key, value, is_nan in self.db.execute(query, [self.number]):
+        for run_id, key, value, is_nan in self.db.execute(query, names):
             if run_id in runs:
                 runs[run_id].metrics[key] = math.nan if is_nan else value
         return list(runs.values())

@@ -49,6 +49,15 @@ class OptunaStore:
                 self._study(name, directions).add_trials(new)
                 known += wanted[len(known) :]
 
+    def delete(self, study: str) -> None:
+        """Its grids and searches. In a team's database, a colleague's may have the same names."""
+        if self.team_url or not self.file.exists():
+            return
+        with self._explained():
+            for name in optuna.get_all_study_names(self.storage):
+                if name.startswith(f"{study}/"):
+                    optuna.delete_study(study_name=name, storage=self.storage)
+
     def _study(self, name: str, directions: Sequence[str]) -> optuna.Study:
         return optuna.create_study(
             storage=self.storage,

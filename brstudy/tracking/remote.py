@@ -46,9 +46,7 @@ class RemoteStore(Store):
         self.patiently(self.client.search_experiments, max_results=1)
 
     def names(self) -> list[str]:
-        query = f"tags.`{STUDY}` = 'true'"
-        found = all_pages(self.patiently, self.client.search_experiments, filter_string=query)
-        return sorted(experiment.name for experiment in found)
+        return sorted(experiment.name for experiment in self._studies())
 
     def find(self, name: str) -> Experiment | None:
         found = self.patiently(self.client.get_experiment_by_name, name)
@@ -56,16 +54,13 @@ class RemoteStore(Store):
         return self._opened(found) if is_there and self._is_study(found) else None
 
     def claim(self, name: str) -> Experiment:
-        client, patiently, user = self.client, self.patiently, _user()
-        tags = EXPERIMENT_TAGS | {STUDY: "true", OWNER: user}
+        client, patiently = self.client, self.patiently
+        tags = EXPERIMENT_TAGS | {STUDY: "true", OWNER: _user()}
         found = patiently(client.get_experiment_by_name, name)
         if found and not self._is_study(found):
             raise not_a_study(name)
-        if found and (owner := found.tags.get(OWNER, user)) != user:
-            raise UserError(
-                f"The study '{name}' on this server is {owner}'s. Set another name=, or take it "
-                f"over by removing the experiment's tag {OWNER}."
-            )
+        if found:
+            _require_own(found, "Set another name=, or take it over")
         if found and found.lifecycle_stage == "active":
             for key in tags.keys() - found.tags.keys():
                 patiently(client.set_experiment_tag, found.experiment_id, key, tags[key])
@@ -77,6 +72,18 @@ class RemoteStore(Store):
         number = patiently(client.create_experiment, name, tags=tags)
         return self._opened(patiently(client.get_experiment, number))
 
+    def own_studies(self) -> list[Experiment]:
+        return [self._opened(each) for each in self._studies() if each.tags.get(OWNER) == _user()]
+
+    def delete(self, experiment: Experiment) -> None:
+        """The server keeps it as deleted, until its `mlflow gc` frees the space."""
+        _require_own(self.patiently(self.client.get_experiment, experiment.number), "Take it over")
+        self.patiently(self.client.delete_experiment, experiment.number)
+
+    def _studies(self) -> list[Any]:
+        query = f"tags.`{STUDY}` = 'true'"
+        return all_pages(self.patiently, self.client.search_experiments, filter_string=query)
+
     def _is_study(self, experiment: Any) -> bool:
         """Its tags can be removed in the UI, but its manifest cannot."""
         if {STUDY, FOLDER} & experiment.tags.keys():
@@ -85,6 +92,14 @@ class RemoteStore(Store):
 
     def _opened(self, experiment: Any) -> Experiment:
         return RemoteExperiment(self.client, self.patiently, experiment)
+
+
+def _require_own(experiment: Any, remedy: str) -> None:
+    if (owner := experiment.tags.get(OWNER, _user())) != _user():
+        raise UserError(
+            f"The study '{experiment.name}' on this server is {owner}'s. {remedy} by removing the "
+            f"experiment's tag {OWNER}."
+        )
 
 
 def _user() -> str:

@@ -20,6 +20,7 @@ from mlflow.entities import (
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from brstudy.tracking.base import (
+    CODE,
     DATASET_SOURCE,
     DESCRIPTION,
     KEY,
@@ -44,7 +45,8 @@ class RemoteExperiment(Experiment):
         self._naming_dataset = threading.Lock()
         self._description = experiment.tags.get(DESCRIPTION, "")
 
-    def runs(self) -> list[StoredRun]:
+    def runs(self, code: str | None = None) -> list[StoredRun]:
+        of_code = f" AND tags.`{CODE}` = '{code}'" if code else ""
         return [
             StoredRun(
                 run.info.run_id,
@@ -53,7 +55,7 @@ class RemoteExperiment(Experiment):
                 run.info.start_time,
                 run.info.end_time,
             )
-            for run in self._search("attributes.status != 'RUNNING'")
+            for run in self._search("attributes.status != 'RUNNING'" + of_code)
             if run.info.status != "KILLED"
         ]
 

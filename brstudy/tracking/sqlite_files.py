@@ -2,14 +2,16 @@
 
 import hashlib
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
+from brstudy.errors import UserError
+from brstudy.support.cache_files import read_cached, write_cached
 from brstudy.support.files import write_whole
 from brstudy.support.paths import cache_dir
 
@@ -26,15 +28,27 @@ def ensure_database(path: Path, package: str, create: Callable[[Path], None]) ->
     with FileLock(lock_path(path.parent, path.name)):
         if path.exists():
             return
-        template = cache_dir() / "databases" / f"{package}-{version(package)}.db"
-        if template.exists():
-            write_whole(path, template.read_bytes())
-            return
-        with tempfile.TemporaryDirectory() as folder:
-            create(empty := Path(folder, "empty.db"))
-            write_whole(path, empty.read_bytes())
-            with suppress(OSError):  # a cache that cannot be written only costs time
-                write_whole(template, empty.read_bytes())
+        template = cache_dir() / "databases" / f"{package}-{version(package)}"
+        content = read_cached(template)
+        if content is None:
+            with tempfile.TemporaryDirectory() as folder:
+                create(empty := Path(folder, "empty.db"))
+                content = empty.read_bytes()
+            write_cached(template, content)
+        write_whole(path, content)
+
+
+@contextmanager
+def study_lock(root: Path, name: str) -> Iterator[Path]:
+    """It ends with the process, however that ends."""
+    path = lock_path(root, f"study {name}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(path).acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"The study '{name}' is already running here.") from None
+    with lock:
+        yield path
 
 
 def lock_path(root: Path, name: str) -> Path:

@@ -22,6 +22,11 @@ def store_folder(directory: Path) -> Path:
     return usual
 
 
+def cells_folder(directory: Path) -> Path:
+    """For the classes and frames that `run_study` was given. It is always on this machine."""
+    return store_folder(directory) / "cells"
+
+
 def team_uri(directory: Path) -> str | None:
     uri = os.environ.get("MLFLOW_TRACKING_URI")
     return None if not uri or _named_embedded_store(directory) else uri

@@ -3,7 +3,7 @@
 import pytest
 import vector_widths
 
-from brstudy.kernels.jit import target_processor
+from brstudy.kernels.machine_code import target_processor
 
 pytestmark = pytest.mark.skipif("+avx2" not in target_processor()[1], reason="it needs AVX2")
 

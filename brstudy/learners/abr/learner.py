@@ -6,8 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from brstudy.errors import UserError
-from brstudy.kernels.calls import Packed, Unchecked, contents
-from brstudy.kernels.jit import kernel
+from brstudy.kernels.calls import Packed, Specialised, are_same, contents
 from brstudy.kernels.linalg import copy
 from brstudy.learners import label_history
 from brstudy.learners.abr import defaults, panel
@@ -102,7 +101,8 @@ class ABR(BlockLearner):
             forests.append(new_forest(plan, n_read, schema, int(rng.integers(2**63))))
         self.forests = tuple(forests)
         self.stack = new_stack(enabled, schema.n_classes, (stack_lr / defaults.STACK_LR) ** 2)
-        self.experts = Packed((self.panel, self.label_forecast, self.forests, self.stack), ABR)
+        self.experts = Packed(self._parts(), ABR)
+        self._kernel = Specialised(_consult_all, ABR)
 
     @classmethod
     def inputs(cls, settings: Mapping[str, Any]) -> Inputs:
@@ -136,12 +136,18 @@ class ABR(BlockLearner):
         self, steps: Steps, X: Array, told: Array, memos: Array, n_learnt: int
     ) -> Array:
         scores, restarts = np.empty((len(X), self.schema.n_classes)), np.empty(len(told), np.int64)
-        if _CONSULT_ALL.call(self.experts, self.history, steps, X, told, memos, scores, restarts):
+        if not are_same(self._parts(), self.experts.value):  # a subclass has brought its own
+            self.experts = Packed(self._parts(), ABR)
+        arguments = self.history, steps, X, told, memos, scores, restarts
+        if self._kernel.call((self.experts,), *arguments):
             self.events += [
                 Event(n_learnt + row, EventKind.DRIFT, float(restarts[row]))
                 for row in np.flatnonzero(restarts).tolist()
             ]
         return scores
+
+    def _parts(self) -> tuple[Any, ...]:
+        return self.panel, self.label_forecast, self.forests, self.stack
 
     def _voting_forests(self) -> dict[str, Forest]:
         named = zip(FORESTS, self.forests, strict=True)
@@ -176,6 +182,3 @@ def _consult_all(
     for size in restarts:
         n_replayed += size
     return n_replayed > 0
-
-
-_CONSULT_ALL = Unchecked(kernel(_consult_all))

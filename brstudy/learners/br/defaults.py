@@ -9,6 +9,7 @@ N_BLOCKS: Final = 5  # the paper's m
 DEPTH: Final = 5
 WIDTH: Final = 256
 RIDGE: Final = 10.0
+FORGETTING: Final = 1.0
 DETECTOR: Final = "hddm_a"
 STABILITY: Final = "std"
 CALIBRATE: Final = False

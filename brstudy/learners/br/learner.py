@@ -2,31 +2,42 @@
 
 import math
 from collections.abc import Callable, Mapping
-from importlib.util import find_spec
-from typing import Any, Literal
+from functools import cached_property, partial
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from annotated_types import Ge, Le
 
 from brstudy.errors import UserError
+from brstudy.kernels.calls import Specialised, are_same
 from brstudy.kernels.distributions import LEAST_SQUARES, LOGITS
+from brstudy.kernels.forgetting import new_forgetting
+from brstudy.kernels.jit import is_compiled, require_callable_from_python
 from brstudy.kernels.layers import random_layers
 from brstudy.kernels.rls import new_rls
+from brstudy.learners.base import Event, EventKind
 from brstudy.learners.br import defaults
-from brstudy.learners.br.numba_engine import NumbaEngine, numba_engine
+from brstudy.learners.br.numba_engine import numba_engine
+from brstudy.learners.br.switch import new_switch, says_stable
 from brstudy.learners.br.switching import (
     MODES,
     OGD,
-    logged_events,
+    Log,
+    errors_by_block,
     new_log,
     new_rule,
+    pausing_at_every_block,
     switching_rule,
+    take_events,
 )
 from brstudy.learners.detectors import Detector, new_detector
-from brstudy.learners.steps import Steps
-from brstudy.learners.templates.compiled import CompiledLearner, compiled_for
+from brstudy.learners.steps import NONE, Steps
+from brstudy.learners.templates.compiled import CompiledLearner
 from brstudy.schema import Array, Schema, State
+from brstudy.support.libraries import require_library
 from brstudy.support.settings import Depth, NonNegative, Positive, Size, Width
 
+Factor = Annotated[float, Ge(0.5), Le(1)]
 Engine = Literal["numba", "torch"]
 Backbone = Callable[..., Any] | None
 
@@ -54,11 +65,17 @@ class BR(CompiledLearner):
         engine: Engine = defaults.ENGINE,
         device: str = defaults.DEVICE,
         backbone: Backbone = None,
+        forgetting: Factor = defaults.FORGETTING,
+        switch: Any = None,
     ) -> None:
         super().__init__(schema, seed)
-        self.detector = new_detector(detector)
+        self.detector = new_detector(detector, seed)
         options = {"use_variance": stability == "variance", "calibrate": bool(calibrate)}
         self.rule = new_rule(schema, self.initial_mode, delta, block_size, n_blocks, **options)
+        self._switch = None
+        if switch is not None:
+            self._switch = new_switch(switch, self._diagnostics)
+            self.rule = pausing_at_every_block(self.rule)
 
         rng = np.random.default_rng(seed)
         layers = random_layers(schema.n_features, [width] * depth, rng)
@@ -67,26 +84,59 @@ class BR(CompiledLearner):
                 raise UserError("model.backbone and model.device need model.engine=torch.")
             head = new_rls(width + 1, schema.n_classes, ridge)
             head.weights[:, : width + 1] = self._initial_head(width, rng)
-            self.core = numba_engine(layers, head, lr)
+            self.core = numba_engine(layers, head, new_forgetting(forgetting), lr)
             return
-        if not find_spec("torch"):
-            raise UserError("model.engine=torch needs torch: install brstudy's `torch` extra.")
+        require_library("torch", "model.engine=torch")
         from brstudy.learners.br.torch_engine import TorchEngine, as_module, seeded_backbone
 
         if backbone is None:
             module = as_module(layers)
         else:
             module, width = seeded_backbone(backbone, schema.n_features, seed)
-        self.core = TorchEngine(module, self._initial_head(width, rng), ridge, lr, device)
+        weights = self._initial_head(width, rng)
+        self.core = TorchEngine(module, weights, ridge, forgetting, lr, device)
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
-        all_compiled = isinstance(self.core, NumbaEngine) and isinstance(self.detector, Detector)
-        run = compiled_for(switching_rule, BR).call if all_compiled else switching_rule
-        log = new_log(len(X), len(told), self.schema.n_classes)
-        run(self.core, self.detector, self.rule, steps, X, told, log)
-        self.events += logged_events(log, self.n_learnt)
+        run, log = self._rule_to_run(), new_log(len(X), len(told), self.schema.n_classes)
+        first_step = 0
+        while True:
+            step, stability = run(steps, first_step, X, told, log)
+            self._keep_events(log)
+            if step == NONE:
+                break
+            self._consider_switch(self.n_learnt + int(steps.tells[step]), stability)
+            first_step = step + 1
         self._latest_modes = log.modes
         return log.scores
+
+    def _rule_to_run(self) -> Callable[..., tuple[int, float]]:
+        parts = self.core, self.detector, self.rule
+        if are_same(parts, self._kernel.parts) or all(map(is_compiled, parts)):
+            return partial(self._kernel.call, parts)
+        for part in parts:
+            require_callable_from_python(part)
+        return partial(switching_rule, *parts)
+
+    @cached_property
+    def _kernel(self) -> Specialised:
+        return Specialised(switching_rule, BR)
+
+    def _keep_events(self, log: Log) -> None:
+        for event in take_events(log, self.n_learnt):
+            self.events.append(event)
+            if self._switch is not None and event.kind == EventKind.DRIFT:
+                self._diagnostics.sample = event.sample
+                self._switch.on_drift()
+
+    def _consider_switch(self, sample: int, stability: float) -> None:
+        if self._switch is not None:
+            self._diagnostics.sample = sample
+            if not says_stable(self._switch, errors_by_block(self.rule)):
+                return
+        if self.rule.calibrate:
+            self.core.scale_head(self.rule.calibration())
+        self.rule.mode[0] = OGD
+        self.events.append(Event(sample, EventKind.SWITCH, stability, "ogd"))
 
     def _score_kinds(self, n_rows: int) -> Array:
         return np.where(self._latest_modes == OGD, LOGITS, LEAST_SQUARES).astype(np.uint8)
@@ -101,6 +151,15 @@ class BR(CompiledLearner):
             return "the torch engine"
         detector = settings.get("detector")
         return detector if isinstance(detector, str) and "." in detector else None
+
+    @classmethod
+    def libraries(cls, settings: Mapping[str, Any]) -> list[str]:
+        names = ["torch"] if settings.get("engine") == "torch" else []
+        return [*names, "river"] if str(settings.get("detector")).startswith("river.") else names
+
+    @classmethod
+    def unused_settings(cls, settings: Mapping[str, Any]) -> list[str]:
+        return ["delta", "stability"] if settings.get("switch") else []
 
     def _initial_head(self, width: int, rng: np.random.Generator) -> Array:
         head = np.zeros((self.schema.n_classes, width + 1))
@@ -123,9 +182,10 @@ class RLSOnly(BR):
         engine: Engine = defaults.ENGINE,
         device: str = defaults.DEVICE,
         backbone: Backbone = None,
+        forgetting: Factor = defaults.FORGETTING,
     ) -> None:
         network: dict[str, Any] = {"engine": engine, "device": device, "backbone": backbone}
-        network |= {"depth": depth, "width": width}
+        network |= {"depth": depth, "width": width, "forgetting": forgetting}
         super().__init__(schema, seed, delta=-math.inf, ridge=ridge, detector=detector, **network)
 
 

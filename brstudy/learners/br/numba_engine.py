@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from brstudy.kernels.forgetting import Forgetting
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.layers import Layers
 from brstudy.kernels.linalg import add_scaled, argmax, copy, fill, softmax
@@ -19,6 +20,7 @@ class NumbaEngine(NamedTuple):
     rate: float
     layers: Layers
     head: RLS
+    forgetting: Forgetting
     scores: Array
     feature_gradient: Array
     scratch: Array
@@ -39,15 +41,17 @@ class NumbaEngine(NamedTuple):
         """Learn `rows[0]`. The hidden layers are frozen, so later rows share its products."""
         head, width = self.head, self.layers.sizes[-1]
         if head.n_staged[0] == 0:
-            n = min(len(rows), head.room())
+            n = min(len(rows), head.room(), self.forgetting.room())
             self.layers.forward_block(rows[:n], self.scratch)
             for i in range(n):
                 row = head.rows[head.n_learnt[0] + i]
                 copy(row, self.scratch[0, i], width)
                 row[width] = 1
             head.stage(n)
-        head.learn_staged(label)
+        head.learn_weighted(label, self.forgetting.next_variance())
         copy(self.scores, head.scores, len(self.scores))
+        if self.forgetting.room() == 0:
+            self.forgetting.renew_penalty(head)
         return argmax(self.scores)
 
     def ogd_step(self, x: Array, label: int) -> int:
@@ -65,6 +69,7 @@ class NumbaEngine(NamedTuple):
 
     def refit(self, X: Array, y: Array) -> None:
         self.head.reset()
+        self.forgetting.reset()
         for i in range(len(y)):
             self.rls_step(X[i:], y[i])
 
@@ -75,14 +80,19 @@ class NumbaEngine(NamedTuple):
                 weights[c, j] *= factor
 
     def state(self) -> State:
-        return {"layers": self.layers.state(), "head": self.head.state()}
+        return {
+            "layers": self.layers.state(),
+            "head": self.head.state(),
+            "forgetting": self.forgetting.state(),
+        }
 
 
-def numba_engine(layers: Layers, head: RLS, rate: float) -> NumbaEngine:
+def numba_engine(layers: Layers, head: RLS, forgetting: Forgetting, rate: float) -> NumbaEngine:
     return NumbaEngine(
         rate=float(rate),
         layers=layers,
         head=head,
+        forgetting=forgetting,
         scores=np.zeros(len(head.weights)),
         feature_gradient=padded_zeros(len(head.inverse)),
         scratch=padded_zeros(2, BLOCK, layers.values.shape[1], dtype=np.float32),

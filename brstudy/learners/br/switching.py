@@ -1,10 +1,12 @@
 """BR's switching rule (Liu, Wen and Liu), written once.
 
-It is compiled when the engine and the detector are, and runs as plain Python otherwise.
+It is compiled when the engine, the detector and the rule are, and runs as plain Python otherwise.
+It pauses wherever BR may leave RLS mode, so that a user's switch can decide that in Python.
 The paper's M is `block_size`, m the length of `block_errors`, and e the stability constant.
 """
 
 import math
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,14 +17,14 @@ from brstudy.learners.base import Event, EventKind
 from brstudy.learners.detectors import DRIFT, STABLE
 from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, Schema, State
+from brstudy.support.memory import require_room
 
 MODES = ("rls", "ogd")
 RLS, OGD = 1, 2  # as saved models and traces number them
-_WARNED, _DRIFTED, _TO_OGD, _TO_RLS = range(4)
+_WARNED, _DRIFTED, _TO_RLS = range(3)
 _EVENTS = {
     _WARNED: (EventKind.WARNING, None),
     _DRIFTED: (EventKind.DRIFT, None),
-    _TO_OGD: (EventKind.SWITCH, "ogd"),
     _TO_RLS: (EventKind.SWITCH, "rls"),
 }
 BUFFER = 1000  # samples kept for a refit, and outputs kept for calibration
@@ -30,9 +32,17 @@ MAX_FACTOR = 100.0
 
 
 def switching_rule(
-    engine: Any, detector: Any, rule: "Rule", steps: Steps, X: Array, told: Array, log: "Log"
-) -> None:
-    for step in range(len(steps.asks)):
+    engine: Any,
+    detector: Any,
+    rule: "Rule",
+    steps: Steps,
+    first_step: int,
+    X: Array,
+    told: Array,
+    log: "Log",
+) -> tuple[int, float]:
+    """Returns the step after which it paused, and e there. At the end, the step is NONE."""
+    for step in range(first_step, len(steps.asks)):
         row, i = steps.asks[step], steps.tells[step]
         if i == NONE:
             engine.classify(X[row])
@@ -68,10 +78,8 @@ def switching_rule(
         if rule.mode[0] == RLS:
             stability = rule.stability(engine.scores, label, predicted != label)
             if stability <= rule.delta:
-                if rule.calibrate:
-                    engine.scale_head(rule.calibration())
-                rule.mode[0] = OGD
-                log.record(i, _TO_OGD, stability)
+                return step, float(stability)
+    return NONE, math.nan
 
 
 @compiled
@@ -85,6 +93,7 @@ class Rule(NamedTuple):
     mode: Array
     n_settling: Array  # samples in RLS mode since the start or the last drift
     block_errors: Array  # of the last m blocks
+    recent_errors: Array  # of each sample in those blocks; kept only for a user's switch
     n_buffered: Array  # since the warning began
     buffered_X: Array
     buffered_y: Array
@@ -108,6 +117,8 @@ class Rule(NamedTuple):
         if position == 0:
             self.block_errors[block % n_blocks] = 0
         self.block_errors[block % n_blocks] += error
+        if len(self.recent_errors):
+            self.recent_errors[block % n_blocks, position] = error
         if position + 1 < self.block_size or block + 1 < n_blocks:
             return math.inf
         total = squares = 0  # whole numbers, so that e = δ is not decided by rounding
@@ -158,6 +169,7 @@ def new_rule(
         mode=np.array([MODES.index(mode) + 1], np.int64),
         n_settling=np.zeros(1, np.int64),
         block_errors=np.zeros(n_blocks, np.int64),
+        recent_errors=np.zeros((0, block_size), np.uint8),
         n_buffered=np.zeros(1, np.int64),
         buffered_X=np.zeros((BUFFER, schema.n_features), np.float32),
         buffered_y=np.zeros(BUFFER, np.int64),
@@ -165,6 +177,21 @@ def new_rule(
         recent_labels=np.zeros(n_recent, np.int64),
         **options,
     )
+
+
+def pausing_at_every_block(rule: Rule) -> Rule:
+    """For a user's switch, which takes the place of δ."""
+    shape = len(rule.block_errors), rule.block_size
+    require_room(8 * math.prod(shape), "model.block_size or model.n_blocks")
+    return rule._replace(delta=sys.float_info.max, recent_errors=np.zeros(shape, np.uint8))
+
+
+def errors_by_block(rule: Rule) -> Array:
+    """At the end of a block: a row for each of the last m, the oldest first."""
+    n_blocks = len(rule.recent_errors)
+    oldest = rule.n_settling[0] // rule.block_size % n_blocks
+    rows = rule.recent_errors[oldest:], rule.recent_errors[:oldest]
+    return np.concatenate(rows, dtype=np.int64)
 
 
 @compiled
@@ -191,9 +218,11 @@ def new_log(n_rows: int, n_labels: int, n_classes: int) -> Log:
     return Log(scores, modes, np.empty((2 * n_labels, 3)), np.zeros(1, np.int64))
 
 
-def logged_events(log: Log, first_sample: int) -> list[Event]:
+def take_events(log: Log, first_sample: int) -> list[Event]:
+    """Those since the last call."""
     events = []
     for row, key, value in log.events[: log.n_events[0]].tolist():
         kind, mode = _EVENTS[int(key)]
         events.append(Event(first_sample + int(row), kind, value, mode))
+    log.n_events[0] = 0
     return events

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from brstudy.errors import UserError
+from brstudy.kernels.forgetting import period_of
 from brstudy.kernels.layers import Layers
 from brstudy.schema import Array
 
@@ -14,7 +15,15 @@ from brstudy.schema import Array
 class TorchEngine:
     """The backbone maps (rows, features) to (rows, units). It stays in evaluation mode."""
 
-    def __init__(self, backbone: nn.Module, head: Array, ridge: float, rate: float, device: str):
+    def __init__(
+        self,
+        backbone: nn.Module,
+        head: Array,
+        ridge: float,
+        forgetting: float,
+        rate: float,
+        device: str,
+    ) -> None:
         try:
             self.device = torch.device(device)
             self.head = torch.tensor(head, device=self.device, requires_grad=True)
@@ -23,6 +32,7 @@ class TorchEngine:
             raise UserError(f"model.device={device} cannot be used: {reason}") from None
         self.backbone = backbone.to(self.device).eval()
         self.ridge, self.rate = ridge, rate
+        self.forgetting, self.period, self.n_faded = forgetting, period_of(forgetting), 0
         self.inverse = self._identity() / ridge
         self.scores = np.zeros(len(head))
 
@@ -34,12 +44,17 @@ class TorchEngine:
     def rls_step(self, rows: Array, label: int) -> int:
         z = self._features(rows[:1])[0]
         scores = self.head @ z
+        if self.forgetting < 1:
+            self.inverse /= self.forgetting
         product = self.inverse @ z
         scale = (1 + z @ product).rsqrt()
         gain, residual = product * scale, -scores
         residual[label] += 1
         self.head.addr_(residual * scale, gain)
         self.inverse.addr_(gain, gain, alpha=-1)
+        self.n_faded += 1
+        if self.n_faded == self.period:
+            self._renew_penalty()
         return self._publish(scores)
 
     def ogd_step(self, x: Array, label: int) -> int:
@@ -56,13 +71,24 @@ class TorchEngine:
     def refit(self, X: Array, y: Array) -> None:
         Z = self._features(X)
         targets = nn.functional.one_hot(torch.tensor(y, device=self.device), len(self.head))
-        gram = Z.T @ Z + self.ridge * self._identity()
+        ages = torch.arange(len(Z) - 1, -1, -1, dtype=torch.float64, device=self.device)
+        weighted = Z * (self.forgetting**ages)[:, None]
+        self.n_faded = len(Z) % self.period
+        gram = Z.T @ weighted + self.ridge * self.forgetting**self.n_faded * self._identity()
         self.inverse = torch.cholesky_inverse(torch.linalg.cholesky_ex(gram).L)
-        self.head.copy_(targets.double().T @ Z @ self.inverse)
+        self.head.copy_(targets.double().T @ weighted @ self.inverse)
 
     @torch.no_grad()
     def scale_head(self, factor: float) -> None:
         self.head *= factor
+
+    def _renew_penalty(self) -> None:
+        lost = self.ridge * (1 - self.forgetting**self.n_faded)
+        shrinkage = torch.linalg.inv_ex(self._identity() + lost * self.inverse).inverse
+        self.head.copy_(self.head @ shrinkage)
+        inverse = self.inverse @ shrinkage
+        self.inverse = (inverse + inverse.T) / 2  # forgetting would amplify any asymmetry
+        self.n_faded = 0
 
     def _features(self, X: Array) -> Tensor:
         hidden = self.backbone(torch.tensor(X, device=self.device)).flatten(1).double()

@@ -8,8 +8,11 @@ import numpy as np
 from brstudy.errors import Diverged
 from brstudy.kernels.distributions import PROBABILITIES, to_probabilities
 from brstudy.learners.base import Learner
+from brstudy.learners.overrides import users_methods
 from brstudy.learners.steps import Cast, Steps
 from brstudy.schema import Array, Schema, State
+
+_PUBLIC_METHODS = frozenset({"test_then_train", "predict", "predict_proba", "scores", "cast"})
 
 
 class BlockLearner(Learner):
@@ -32,17 +35,30 @@ class BlockLearner(Learner):
         return _all_of_kind(self.score_kind, n_rows)
 
     def run_steps(self, steps: Steps, X: Array, told: Array, memos: Array) -> Cast:
+        """A subclass that overrides a public method is run through those, a row at a time."""
+        if users_methods(type(self)) & _PUBLIC_METHODS:
+            return super().run_steps(steps, X, told, memos)
+        return self._run_block(steps, X, told, memos)
+
+    def _run_block(self, steps: Steps, X: Array, told: Array, memos: Array) -> Cast:
         rows: Array = X.astype(self.dtype, copy=False)
         told = rows if told is X else told.astype(self.dtype, copy=False)
-        scores, predictions = self._score(steps, rows, told, memos), np.empty(len(X), np.int64)
-        n_finite = to_probabilities(scores, self._score_kinds(len(X)), predictions)
-        if n_finite < len(X):
+        self._diagnostics.sample = self.n_learnt + len(told) - 1
+        return self._cast_of(self._score(steps, rows, told, memos), steps)
+
+    def _cast_of(self, scores: Array, steps: Steps) -> Cast:
+        predictions = np.empty(len(scores), np.int64)
+        n_finite = to_probabilities(scores, self._score_kinds(len(scores)), predictions)
+        if n_finite < len(scores):
             raise Diverged(self.n_learnt + int(steps.labels_before()[n_finite]))
-        self.n_learnt += len(told)
+        self.n_learnt += len(steps.labels)
         return Cast(predictions, scores)
 
     def cast(self, X: Array) -> Cast:
-        return super().cast(self._checked(X))
+        scores = np.array(self.scores(X), np.float64, order="C")
+        if scores.shape != (len(X), self.schema.n_classes):  # kernels check no bounds
+            raise ValueError("scores must return one number for each row and class")
+        return self._cast_of(scores, Steps.peeking(len(X)))
 
     def scores(self, X: Array) -> Array:
         X = self._checked(X)
@@ -57,7 +73,7 @@ class BlockLearner(Learner):
     def test_then_train(self, X: Array, y: Array) -> Array:
         X, steps = self._checked(X), Steps.prompt(y)
         steps.require_match(len(X), self.schema.n_classes)
-        return self.run_steps(steps, X, X, self.new_memos(len(X))).predictions
+        return self._run_block(steps, X, X, self.new_memos(len(X))).predictions
 
     def state(self) -> State:
         return {"n_learnt": self.n_learnt}

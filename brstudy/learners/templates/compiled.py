@@ -1,22 +1,15 @@
 """The bases of learners whose whole step is a kernel."""
 
-from collections.abc import Callable
-from functools import cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from brstudy.kernels.calls import Unchecked
-from brstudy.kernels.jit import kernel
+from brstudy.kernels.calls import Specialised
 from brstudy.kernels.linalg import copy
 from brstudy.learners.steps import NONE, Steps
 from brstudy.learners.templates.block import BlockLearner
 from brstudy.schema import Array, State
-
-
-@cache
-def compiled_for(function: Callable[..., Any], owner: type) -> Unchecked:
-    return Unchecked(kernel(function, owner))
 
 
 class CompiledLearner(BlockLearner):
@@ -30,9 +23,12 @@ class CompiledLearner(BlockLearner):
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
         scores = np.empty((len(X), self.schema.n_classes))
-        owner: Any = type(self.core)
-        compiled_for(_take_steps, owner).call(self.core, steps, X, told, scores)
+        self._kernel.call((self.core,), steps, X, told, scores)
         return scores
+
+    @cached_property
+    def _kernel(self) -> Specialised:
+        return Specialised(_take_steps, type(self.core))
 
     def state(self) -> State:
         return super().state() | self.core.state()

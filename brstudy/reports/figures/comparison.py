@@ -6,7 +6,8 @@ from matplotlib.figure import Figure
 from brstudy.evaluation.metrics import BASELINES
 from brstudy.evaluation.statistics import ALPHA
 from brstudy.reports.figures.style import WIDTH, Plot, log_x, palette, panels
-from brstudy.reports.findings.comparison import ranking, ranks_table
+from brstudy.reports.findings.comparison import marked_names, ranking, ranks_table
+from brstudy.reports.findings.conditions import untuned_legend
 from brstudy.reports.findings.drift_response import by_kind
 from brstudy.reports.results import StudyResults
 
@@ -16,17 +17,19 @@ def critical_difference_figure(study: StudyResults) -> Plot | None:
 
     if (found := ranking(study)) is None:
         return None
+    names = marked_names(study)
     figure = Figure((0.8 * WIDTH, 1.2 + 0.16 * len(found.ranks)), layout="constrained")
     critical_difference_diagram(
-        found.ranks,
-        found.wilcoxon_p,
+        found.ranks.rename(names),
+        found.wilcoxon_p.rename(index=names, columns=names),
         ax=figure.add_subplot(),
         label_fmt_left="{label} ({rank:.1f})  ",
         label_fmt_right="  ({rank:.1f}) {label}",
-        color_palette=palette(study.compared["learner"].unique()),
+        color_palette=palette(list(names.values())),
     )
     caption = (
         "Average ranks. A bar joins learners that Holm-corrected Wilcoxon tests cannot tell apart."
+        + untuned_legend(study)
     )
     if found.smallest_p >= ALPHA:
         caption += " There are too few datasets for these tests to separate any pair."

@@ -1,6 +1,7 @@
 """Accuracy along the stream."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -24,11 +25,16 @@ _LEGEND_LETTERS = 110  # that fit across a figure
 
 def curves_figure(study: StudyResults) -> Plot | None:
     """A panel per stream and a line per learner; a grid over several models, a panel for each."""
+    return _curves(study, in_panels(study), "curves")
+
+
+def in_panels(study: StudyResults) -> pd.DataFrame:
+    """The final runs, each with its `panel` and its `line`."""
     runs = study.final
     if study.is_search or not study.axes:
-        return _curves(study, runs.assign(panel=runs["dataset"], line=runs["learner"]), "curves")
+        return runs.assign(panel=runs["dataset"], line=runs["learner"])
     panel = runs["dataset"] + (" " + runs["model"] if len(study.models) > 1 else "")
-    return _curves(study, runs.assign(panel=panel, line=runs["setting"]), "curves")
+    return runs.assign(panel=panel, line=runs["setting"])
 
 
 def winner_figure(study: StudyResults) -> Plot | None:
@@ -46,7 +52,7 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
     with_strips = len(colours) <= MAX_STRIPS
     marks: dict[str, Any] = {}
     drawn = {}
-    n_across = min(max(_LEGEND_LETTERS // (max(map(len, colours)) + 7), 1), 7)
+    n_across = legend_columns(colours)
     n_legend_rows = math.ceil((len(colours) + 3) / n_across)  # with the marks
     figure, axes = panels(len(titles), 2, 2.3 if titles.size > 1 else 3.4, n_legend_rows)
     for ax, title in zip(axes, titles, strict=True):
@@ -63,7 +69,7 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
         )
         if with_strips:
             marks |= _draw_strips(ax, lines, colours)
-        marks |= _draw_true_drifts(ax, study, rows, colours)
+        marks |= draw_true_drifts(ax, study, rows, colours)
         if first := study.trainer(rows["trial"].iloc[0])["score_from"]:
             ax.axvline(first, color="0.25", linestyle=":")
             marks["held out from here"] = Line2D([], [], color="0.25", linestyle=":")
@@ -83,13 +89,17 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
     return Plot(name, caption, figure, lines_data(drawn))
 
 
-def label_samples(ax: Axes, n_samples: int) -> None:
-    ax.set(xlim=(0, n_samples), xlabel="sample", ylabel="accuracy %")
+def legend_columns(names: Iterable[str]) -> int:
+    return min(max(_LEGEND_LETTERS // (max(map(len, names)) + 7), 1), 7)
+
+
+def label_samples(ax: Axes, n_samples: int, quantity: str = "accuracy %") -> None:
+    ax.set(xlim=(0, n_samples), xlabel="sample", ylabel=quantity)
     ax.xaxis.set_major_locator(MaxNLocator(5))
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def _draw_true_drifts(
+def draw_true_drifts(
     ax: Axes, study: StudyResults, runs: pd.DataFrame, colours: dict[str, Any]
 ) -> dict[str, Any]:
     """Where the lines' streams drift at different samples, each takes its line's colour."""

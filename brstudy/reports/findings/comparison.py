@@ -10,14 +10,23 @@ import pandas as pd
 from brstudy.evaluation.metrics import BASELINES, METRICS
 from brstudy.evaluation.statistics import (
     ALPHA,
+    DIGITS,
     Ranking,
     holm,
     rank_learners,
 )
 from brstudy.learners.base import Inputs
-from brstudy.reports.findings.conditions import interval_method, scored_rows, unequal_conditions
+from brstudy.reports.findings.conditions import (
+    UNTUNED,
+    interval_method,
+    scored_rows,
+    unequal_conditions,
+    untuned_legend,
+    untuned_trials,
+)
 from brstudy.reports.findings.wording import (
     NONE,
+    amount,
     cells_where,
     difference_unit,
     mean_cell,
@@ -35,6 +44,11 @@ from brstudy.support.words import counted, listed
 
 KEYS = ["dataset", "learner"]
 GIVEN_AWAY = 0.2  # of the majority's errors, that the earlier labels alone leave
+_PRICES = {
+    **dict.fromkeys(["detection_delay", "missed_drifts"], "false_alarms"),
+    **dict.fromkeys(["dip", "recovery_samples"], "accuracy"),
+    "false_alarms": "missed_drifts",
+}
 _OTHER_SCORES = ["accuracy", "kappa", "balanced_accuracy", "log_loss", "cpu_seconds"]
 
 
@@ -66,7 +80,7 @@ def metric_table(study: StudyResults, metric: str) -> Table:
         data[f"loses_to_{name}"] = (sign * (data[name] - data["mean"]) > 1e-12) & ~np.array(
             is_blind
         )
-    merits = sign * data["mean"]
+    merits = sign * data["mean"].round(DIGITS)
     data["best"] = merits == merits.groupby(data["dataset"]).transform("max")
     data["p_against_best"] = math.nan
     for dataset, rows in data.dropna(subset="mean").groupby("dataset"):
@@ -75,12 +89,14 @@ def metric_table(study: StudyResults, metric: str) -> Table:
         p_values = [difference(scores[best], scores[name]).p_value() for name in others["learner"]]
         data.loc[others.index, "p_against_best"] = holm(p_values)
     data["tied_with_best"] = data["p_against_best"] >= ALPHA
+    data["untuned"] = [runs["trial"].iloc[0] in untuned_trials(study) for runs in trials.values()]
 
     caption = (
         f"{with_unit(metric).capitalize()}: the mean ± its 95% interval "
         f"{interval_method(study, study.compared)}. ★ best on the stream; ≈ not "
         "distinguishable from the best (paired test, Holm-corrected per stream); † loses to "
-        f"no_change, majority or label_history, which see no feature. {scored_rows(study)}"
+        f"no_change, majority or label_history, which see no feature."
+        f"{untuned_legend(study)} {scored_rows(study)}"
     )
     return Table(metric, caption, data, *_marked(study, data, metric))
 
@@ -92,7 +108,7 @@ def _marked(
     cells = []
     for row in data.itertuples():
         loses = any(getattr(row, f"loses_to_{name}") for name in BASELINES)
-        applies = {"★": row.best, "≈": row.tied_with_best, "†": loses}
+        applies = {"★": row.best, "≈": row.tied_with_best, "†": loses, UNTUNED: row.untuned}
         marks = "".join(mark for mark in applies if applies[mark])
         cells.append((row.dataset, row.learner, f"{mean_cell(row, metric)} {marks}".strip()))
     for name in BASELINES:
@@ -125,31 +141,35 @@ def ranks_table(study: StudyResults) -> Table | None:
     data = data.join(runs[[name for name in _OTHER_SCORES if name not in data]].mean())
     data["samples_per_second"] = runs["samples_per_second"].median()
     data = data.rename_axis("learner").reset_index()
-    shown = data[["learner"]].assign(rank=data["rank"].map("{:.2f}".format))
+    shown = pd.DataFrame({"learner": data["learner"].map(marked_names(study))})
+    shown["rank"] = data["rank"].map("{:.2f}".format)
     shown["against the first"] = [NONE, *map(p_cell, data["p_against_first"][1:])]
     for metric in data.columns.drop(["learner", "rank", "p_against_first"]):
         shown[with_unit(metric)] = [number(value, metric) for value in data[metric]]
     caption = (
         f"Average rank by {objective.title}, and mean scores, over "
         f"{counted(len(scores), 'stream')}; the speed is a median. The p-values are Wilcoxon's, "
-        "Holm-corrected over all pairs of learners."
+        f"Holm-corrected over all pairs of learners.{untuned_legend(study)}"
     )
-    return Table("ranks", caption, data, shown, [(0, "learner")])
+    return Table(
+        "ranks", caption, data, shown, [(row, "learner") for row in range(len(found.leaders))]
+    )
+
+
+def marked_names(study: StudyResults) -> dict[str, str]:
+    """Each learner's name, with a mark if it was untuned on any stream."""
+    untuned = objective_table(study).data.groupby("learner", sort=False)["untuned"].any()
+    return {
+        str(name): f"{name} {UNTUNED}" if untuned[name] else str(name) for name in untuned.index
+    }
 
 
 def comparison_findings(study: StudyResults) -> list[str]:
     scored = objective_table(study).data.dropna(subset="mean")
-    wins = scored[scored["best"]].groupby("learner", sort=False)["dataset"].agg(list)
-    lines = ["Best: " + "; ".join(f"{who} on {listed(on)}" for who, on in wins.items()) + "."]
+    lines = [_best_by_stream(scored)]
     if found := ranking(study):
-        first, second = found.ranks.index[:2]
-        streams = counted(len(_complete_scores(study)), "stream")
-        lines.insert(
-            0,
-            f"{first} ranks first in {study.objective.title} over {streams}, with an average rank "
-            f"of {found.ranks[first]:.1f}; {second} follows with {found.ranks[second]:.1f}.",
-        )
-        lines += _ranking_tests(found)
+        lines = [_lead(study, found), *lines, *_ranking_tests(found), *_unranked(study)]
+    lines += _one_sided_objective(study, scored)
     if scored["ci_high"].isna().any():
         lines.append("There are too few seeds for intervals or ties: they need two.")
     elif any(
@@ -157,6 +177,47 @@ def comparison_findings(study: StudyResults) -> list[str]:
     ):
         lines.append("There are too few seeds to separate learners: ≈ says little with under five.")
     return [*lines, *_baseline_findings(study, scored), *unequal_conditions(study)]
+
+
+def _lead(study: StudyResults, found: Ranking) -> str:
+    leaders, ranks = found.leaders, found.ranks
+    over = f"in {study.objective.title} over {counted(len(_complete_scores(study)), 'stream')}"
+    if len(leaders) > 1:
+        return (
+            f"{listed(leaders)} are tied {over}, with an average rank of {ranks.iloc[0]:.2f} each."
+        )
+    runners_up = ranks.index[ranks == ranks.iloc[1]]
+    return (
+        f"{leaders[0]} ranks first {over}, with an average rank of {ranks.iloc[0]:.2f}; "
+        f"{listed(runners_up)} {'follows' if len(runners_up) == 1 else 'follow'} with "
+        f"{ranks.iloc[1]:.2f}."
+    )
+
+
+def _best_by_stream(scored: pd.DataFrame) -> str:
+    streams: dict[str, list[str]] = {}
+    for dataset, rows in scored[scored["best"]].groupby("dataset", sort=False):
+        who = listed(rows["learner"]) + (" (tied)" if len(rows) > 1 else "")
+        streams.setdefault(who, []).append(str(dataset))
+    return "Best: " + "; ".join(f"{who} on {listed(on)}" for who, on in streams.items()) + "."
+
+
+def _unranked(study: StudyResults) -> list[str]:
+    """A learner that fails on a stream must not seem the better for it."""
+    data = objective_table(study).data
+    has_scores = data.groupby("dataset")["mean"].transform("count") > 0
+    gaps = data[has_scores & data["mean"].isna()].groupby("dataset", sort=False)["learner"]
+    return [f"The ranks leave out {on}, where {listed(who)} has no score." for on, who in gaps]
+
+
+def _one_sided_objective(study: StudyResults, scored: pd.DataFrame) -> list[str]:
+    """Each of these objectives can be won by a learner that is useless in another way."""
+    price = _PRICES.get(study.objective.name)
+    if price is None or scored.empty:
+        return []
+    means = study.compared.groupby("learner", sort=False)[price].mean().dropna()
+    values = listed(f"{amount(value, METRICS[price])} for {name}" for name, value in means.items())
+    return [f"Read it beside the mean {METRICS[price].title}: {values}."]
 
 
 def _ranking_tests(found: Ranking) -> list[str]:
@@ -210,6 +271,7 @@ def ablation_table(study: StudyResults) -> Table:
         return f"{change}*" if row.ci_low > 0 or row.ci_high < 0 else change
 
     shown = spread(data, ["learner"], "dataset", cell)
+    shown["learner"] = shown["learner"].map(marked_names(study))
     means = data.groupby("learner", sort=False)[[metric, "change"]].mean()
     shown["mean"] = [
         number(means[metric].iloc[0], metric),
@@ -218,7 +280,7 @@ def ablation_table(study: StudyResults) -> Table:
     caption = (
         f"{with_unit(metric).capitalize()} of {reference}, and each variant's difference from it. "
         f"* the 95% interval of the paired difference, {interval_method(study, study.compared)}, "
-        f"excludes zero. {scored_rows(study)}"
+        f"excludes zero.{untuned_legend(study)} {scored_rows(study)}"
     )
     merits = study.objective.sign * data[metric]
     is_best = merits == merits.groupby(data["dataset"]).transform("max")

@@ -1,11 +1,16 @@
 """The conditions under which a table's scores were taken."""
 
+from functools import lru_cache
+
 import pandas as pd
 
 from brstudy.learners.base import Inputs
 from brstudy.reports.results import StudyResults
 from brstudy.study.manifest import Phase
+from brstudy.study.selection import finalists
 from brstudy.support.words import counted, listed
+
+UNTUNED = "°"
 
 
 def unequal_conditions(study: StudyResults, by: str = "learner") -> list[str]:
@@ -30,6 +35,28 @@ def unequal_conditions(study: StudyResults, by: str = "learner") -> list[str]:
     return lines
 
 
+@lru_cache(maxsize=1)
+def untuned_trials(study: StudyResults) -> set[int]:
+    """Those that stand for a learner with its defaults, on a stream where others were tuned."""
+    tuned_on = {trial.dataset for trial in study.trials if trial.phase == Phase.TUNED}
+    return {
+        position
+        for position in finalists(study.trials)
+        if (trial := study.trials[position]).phase == Phase.DEFAULT
+        and trial.dataset in tuned_on
+        and trial.inputs != Inputs.LABELS
+    }
+
+
+def untuned_mark(study: StudyResults, trial: int) -> str:
+    return f" {UNTUNED}" if trial in untuned_trials(study) else ""
+
+
+def untuned_legend(study: StudyResults) -> str:
+    """A sentence to follow another."""
+    return f" {UNTUNED} was not tuned, as it had no trials." if untuned_trials(study) else ""
+
+
 def scored_rows(study: StudyResults) -> str:
     by_text: dict[str, dict[str, None]] = {}
     for row in study.final.drop_duplicates("trial").itertuples():
@@ -37,6 +64,9 @@ def scored_rows(study: StudyResults) -> str:
         text = f"samples {first + 1:,} to {n:,}" if first else "all samples"
         if not first and study.trainer(row.trial)["max_samples"] == n:
             text = f"the first {n:,} samples"
+        share = study.trainer(row.trial).get("label_share", 1)
+        if share < 1 and "trainer.label_share" not in study.varied_axes:
+            text += f" (with {100 * share:g}% of the labels given)"
         by_text.setdefault(text, {})[row.dataset] = None
     if len(by_text) == 1:
         return f"Scored: {next(iter(by_text))}."

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from brstudy.reports.findings.classes import class_counts
 from brstudy.reports.findings.standings import Contest, contests
 from brstudy.reports.findings.wording import number
 from brstudy.reports.results import StudyResults
@@ -81,14 +82,7 @@ def classes_table(study: StudyResults) -> Table:
     frames = []
     for contest in contests(study):
         trace, n_classes = contest.trace[contest.first_quoted :], contest.facts.n_classes
-        actual, predicted, hits = (
-            pd.Series(np.bincount(classes, minlength=n_classes))
-            for classes in (
-                trace["label"],
-                trace["prediction"],
-                trace["label"][trace["label"] == trace["prediction"]],
-            )
-        )
+        actual, predicted, hits = map(pd.Series, class_counts(trace, n_classes))
         names = [contest.class_name(c) for c in range(n_classes)]
         scores = {"n_samples": actual, "recall": hits / actual, "precision": hits / predicted}
         frames.append(pd.DataFrame({"dataset": contest.dataset, "class": names, **scores}))

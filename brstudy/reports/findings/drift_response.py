@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from brstudy.evaluation.statistics import DIGITS
 from brstudy.reports.findings.wording import NONE, number, spread
 from brstudy.reports.results import StudyResults
 from brstudy.reports.tables import Table
@@ -23,14 +24,14 @@ def response_table(study: StudyResults) -> Table | None:
     learners = runs.groupby("learner", sort=False)
     data = learners[list(_TITLES)].mean().astype(float)
     silent = learners["n_drifts"].sum() == 0
-    data.loc[silent, ["missed_drifts", "false_alarms"]] = float("nan")
+    data.loc[silent, ["detection_delay", "missed_drifts", "false_alarms"]] = float("nan")
     shown = pd.DataFrame({"learner": data.index})
     for metric, title in _TITLES.items():
         shown[title] = [number(value, metric) for value in data[metric]]
     caption = (
         "Means per run on the streams whose drifts are known: how far accuracy falls after one, "
         f"how long it takes to return to 95% of its level, and the alarms. {NONE} marks a learner "
-        "that raised none."
+        "that raised none. A missed drift enters the delay with all the time that was allowed."
     )
     return Table("drift_response", caption, data.reset_index(), shown)
 
@@ -53,11 +54,14 @@ def kinds_table(study: StudyResults) -> Table:
 def kinds_findings(study: StudyResults) -> list[str]:
     lines, winners = [], []
     for kind, rows in by_kind(study).dropna(subset="accuracy").groupby("drift", sort=False):
-        top = rows.nlargest(2, "accuracy")
-        winners.append(top["learner"].iloc[0])
-        scores = [f"{row.learner} {number(row.accuracy)}%" for row in top.itertuples()]
+        levels = rows.groupby(rows["accuracy"].round(DIGITS))["learner"].agg(list)[::-1]
+        winners += levels.iloc[0]
+        scores = [f"{listed(who)} {number(level)}%" for level, who in levels.head(2).items()]
         lines.append(f"Under {kind} drift: {', then '.join(scores)}.")
     leaders = list(dict.fromkeys(winners))
     if len(leaders) == 1:
         return [f"{leaders[0]} is the most accurate under every kind of drift.", *lines]
-    return [f"The lead depends on the kind of drift: {listed(leaders)} share it.", *lines]
+    return [
+        f"No learner leads alone under every kind of drift: {listed(leaders)} share the lead.",
+        *lines,
+    ]

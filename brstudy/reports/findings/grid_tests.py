@@ -7,8 +7,15 @@ from itertools import combinations
 import pandas as pd
 
 from brstudy.config.labels import key_label, value_label
-from brstudy.evaluation.statistics import ALPHA, effect_p_value, holm
-from brstudy.reports.findings.wording import by_seed, number, spread, verdict_cell
+from brstudy.evaluation.statistics import ALPHA, holm
+from brstudy.reports.findings.grid_gaps import (
+    Test,
+    has_too_few_seeds,
+    testable_scores,
+    tested,
+    verdict_cell,
+)
+from brstudy.reports.findings.wording import number, spread
 from brstudy.reports.results import CELL, StudyResults
 from brstudy.reports.tables import Table
 from brstudy.support.words import listed
@@ -32,17 +39,21 @@ def tests_table(study: StudyResults) -> Table | None:
         return None
     for cell, runs in study.final.groupby(CELL, sort=False):
         labels = axis_labels(study, runs)
-        scores = by_seed(runs, "setting", metric).reindex(columns=labels.index).dropna().T
+        scores = testable_scores(runs, metric).T
         for name, effect in _effects(scores, labels):
             means = effect.mean(axis=1)
-            rows.append([*cell, name, means.max() - means.min(), effect_p_value(effect.T)])
-    data = pd.DataFrame(rows, columns=[*CELL, "setting", "size", "p_value"])
+            is_whole = len(scores) == len(labels)
+            rows.append([*cell, name, means.max() - means.min(), *tested(effect.T), is_whole])
+    data = pd.DataFrame(rows, columns=[*CELL, "setting", "size", *Test._fields, "is_whole"])
     data["p_value"] = holm(data["p_value"])
+    tests = data[list(Test._fields)].itertuples(index=False)
+    data["is_open"] = pd.Series([has_too_few_seeds(*test) for test in tests], dtype=bool)
+    data = data.drop(columns="is_constant")
     shown = spread(
         data,
         study.row_keys,
         "setting",
-        lambda row: f"{number(row.size, metric)}: {verdict_cell(row.p_value)}",
+        lambda row: f"{number(row.size, metric)}: {verdict_cell(row.p_value, row.is_open)}",
     )
     caption = (
         "Whether each setting matters beyond seed noise, on average over the others. A cell gives "
@@ -57,22 +68,39 @@ def tests_findings(study: StudyResults) -> list[str]:
     table, lines = tests_table(study), []
     if table is None:
         return []
-    data = table.data.dropna(subset="p_value")
+    data = table.data
     places = data["dataset"] + (" " + data["model"] if len(study.models) > 1 else "")
     for name, rows in data.groupby("setting", sort=False):
         is_pair = name not in map(key_label, study.axes)
         if where := listed(places[rows.index[rows["p_value"] < ALPHA]]):
             lines.append(f"{name} {'interact' if is_pair else 'matters'} on {where}.")
         elif not is_pair:
-            lines.append(f"{name} has no clear effect on average over the other settings.")
+            lines.append(_without_effect(str(name), rows))
     return lines
+
+
+def _without_effect(name: str, tests: pd.DataFrame) -> str:
+    if tests["is_open"].any():
+        return f"There are too few runs to tell whether {name} matters."
+    if not tests["is_whole"].all():
+        return f"Among the settings that have scores, the values of {name} do not clearly differ."
+    return f"{name} has no clear effect on average over the other settings."
 
 
 def _effects(scores: pd.DataFrame, labels: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     """`scores` has a row per setting and a column per seed, and each effect a row per value."""
+    labels = labels.loc[labels.index.intersection(scores.index, sort=False)]
     for key in labels:
-        yield key_label(key), scores.groupby(labels[key]).mean()
+        yield key_label(key), _means(scores, labels, [key])
     for first, second in combinations(labels, 2):
-        means = scores.groupby([labels[first], labels[second]]).mean()
+        means = _means(scores, labels, [first, second])
         own = [means.groupby(level=level).transform("mean") for level in (0, 1)]
         yield f"{key_label(first)} × {key_label(second)}", means - own[0] - own[1] + means.mean()
+
+
+def _means(scores: pd.DataFrame, labels: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Per value of the keys. The other settings count only where all those values have a score."""
+    others, n_values = list(labels.columns.drop(keys)), labels[keys].nunique().prod()
+    sizes = labels.groupby(others)[keys[0]].transform("size") if others else len(labels)
+    balanced = labels[pd.Series(sizes == n_values, labels.index)]
+    return scores.loc[balanced.index].groupby([balanced[key] for key in keys]).mean()

@@ -15,6 +15,8 @@ def caveats(study: StudyResults) -> list[str]:
     for name, dataset in study.datasets.items():
         if ((runs["dataset"] == name) & (runs["status"] == Status.NO_DATA)).any():
             lines.append(f"No data for {name}: {dataset.missing} A rerun fills in its rows.")
+    for name, reason in study.manifest.missing_models.items():
+        lines.append(f"{name} was left out: {reason}")
     if n_failed := int((runs["status"] == Status.FAILED).sum()):
         reason = runs.loc[runs["status"] == Status.FAILED, "reason"].mode()[0]
         lines.append(

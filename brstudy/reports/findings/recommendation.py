@@ -106,6 +106,7 @@ class _Recommendation:
             *self._verdict(),
             *self._settings(),
             f"This assumes that each label is known {label_timing(self.study, self.winner)}."
+            + self._label_share()
             + self._label_age()
             + self._how_to_delay(),
             *self._runner_up(),
@@ -169,6 +170,10 @@ class _Recommendation:
             return [f"The default settings were kept: {self.dataset.untuned}."]
         params = self.study.trials[self.winner].params
         return [f"Its settings: {settings_label(params, 3) or 'the defaults'}."]
+
+    def _label_share(self) -> str:
+        share = self.study.trainer(self.winner).get("label_share", 1)
+        return f" Only {100 * share:g}% of the labels were given." if share < 1 else ""
 
     def _label_age(self) -> str:
         age = self.dataset.label_age

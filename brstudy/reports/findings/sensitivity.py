@@ -1,24 +1,28 @@
 """The report of a grid: does the varied setting matter?"""
 
-import math
 from functools import lru_cache
 
 import pandas as pd
 
 from brstudy.config.labels import key_label, settings_label
-from brstudy.evaluation.statistics import ALPHA, effect_p_value, holm
+from brstudy.evaluation.statistics import ALPHA, holm
 from brstudy.reports.findings.conditions import scored_rows, unequal_conditions
+from brstudy.reports.findings.grid_gaps import (
+    gap_findings,
+    has_too_few_seeds,
+    testable_scores,
+    tested,
+    verdict_cell,
+)
 from brstudy.reports.findings.grid_tests import tests_findings
 from brstudy.reports.findings.wording import (
     NONE,
     amount,
-    by_seed,
     cells_where,
     mean_cell,
     range_cell,
     spread,
     summarise,
-    verdict_cell,
     with_unit,
 )
 from brstudy.reports.results import CELL, StudyResults
@@ -38,6 +42,7 @@ PAPER = {
     "electricity": "79.49 → 82.37",
 }
 MAX_COLUMNS = 8
+MAX_GAPS_NAMED = 12
 
 
 @lru_cache(maxsize=1)
@@ -54,10 +59,13 @@ def sensitivity_table(study: StudyResults) -> Table:
     ]
 
     cells = runs.groupby(CELL, sort=False)
-    p_values = {cell: effect_p_value(by_seed(group, "setting", metric)) for cell, group in cells}
-    adjusted = dict(zip(p_values, holm(list(p_values.values())), strict=True))
-    data["p_value"] = [adjusted[cell] for cell in zip(data["dataset"], data["model"], strict=True)]
-    data["exceeds_seed_noise"] = (data["p_value"] < ALPHA).where(data["p_value"].notna())
+    tests = {cell: tested(testable_scores(group, metric)) for cell, group in cells}
+    adjusted = holm([test.p_value for test in tests.values()])
+    tests = {cell: tests[cell]._replace(p_value=p) for cell, p in zip(tests, adjusted, strict=True)}
+    own = [tests[cell] for cell in zip(data["dataset"], data["model"], strict=True)]
+    data["p_value"] = [test.p_value for test in own]
+    is_open = pd.Series([has_too_few_seeds(*test) for test in own])
+    data["exceeds_seed_noise"] = (data["p_value"] < ALPHA).where(~is_open)
     if study.axes == ["model.delta"] and "br" in study.models and metric == "accuracy":
         data["paper"] = data["dataset"].map(PAPER).where(data["model"] == "br")
     caption = f"{with_unit(metric).capitalize()}: the mean over seeds ± its 95% interval. "
@@ -89,7 +97,8 @@ def _shown(
         shown["paper, δ=2 → 10"] = lines["paper"].first().fillna(NONE).to_numpy()
     shown["no-change"] = [range_cell(group["no_change"], metric) for _, group in lines]
     if len(study.varied_axes) < 2:  # with more, each has its own test
-        shown["beyond seed noise?"] = [verdict_cell(p) for p in lines["p_value"].first()]
+        tests = lines[["p_value", "exceeds_seed_noise"]].first().to_numpy()
+        shown["beyond seed noise?"] = [verdict_cell(p, pd.isna(answer)) for p, answer in tests]
     merits = study.objective.sign * long["mean"]
     is_best = merits == merits.groupby([long[key] for key in CELL]).transform("max")
     return shown, cells_where(long, rows, "column", is_best)
@@ -99,11 +108,13 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
     data, objective = sensitivity_table(study).data.dropna(subset="mean"), study.objective
     subject = listed([key_label(axis) for axis in study.varied_axes or study.axes])
     label = data["dataset"] + (" " + data["model"] if len(study.models) > 1 else "")
-    effects, flat, untested, flattered = [], [], [], []
+    effects, untested, flattered, gaps = [], [], [], _gaps(study)
+    flat: list[str] = []
+    flat_but_gaps: list[str] = []
     for name, rows in data.groupby(label, sort=False):
         merits = objective.sign * rows["mean"]
         worst, best = rows.loc[merits.idxmin()], rows.loc[merits.idxmax()]
-        if math.isnan(best["p_value"]):
+        if pd.isna(best["exceeds_seed_noise"]):
             untested.append(name)
         elif best["p_value"] < ALPHA:
             ends = [
@@ -111,24 +122,45 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
             ]
             effects.append((merits.max() - merits.min(), f"{name}: from {ends[0]} to {ends[1]}."))
         else:
-            flat.append(name)
+            (flat_but_gaps if name in gaps else flat).append(name)
         if (merits < objective.sign * rows["no_change"] - 1e-12).any():
             flattered.append(name)
-    unit, n_tested = "rows" if len(study.models) > 1 else "streams", len(effects) + len(flat)
+    unit = "rows" if len(study.models) > 1 else "streams"
+    n_tested = len(effects) + len(flat) + len(flat_but_gaps)
     lines = [
         f"The choice of {subject} matters beyond seed noise on {len(effects)} of {n_tested} {unit}."
     ]
     if not n_tested:
         lines = [f"There are too few seeds or settings to tell the effect of {subject} from noise."]
+    named = [line for own in gaps.values() for line in own]
+    if named:
+        lines[0] = f"Some settings fail, and the tests cover the others. {lines[0]}"
+        lines += named[:MAX_GAPS_NAMED]
+    if len(named) > MAX_GAPS_NAMED:
+        lines.append(f"{len(named) - MAX_GAPS_NAMED:,} more settings failed; runs.csv lists them.")
     lines += tests_findings(study)
     lines += [text for _, text in sorted(effects, reverse=True)]
     if flat:
         lines.append(f"No clear effect on {listed(flat)}.")
+    if flat_but_gaps:
+        lines.append(f"The runs that finished do not clearly differ on {listed(flat_but_gaps)}.")
     if untested and n_tested:
-        lines.append(f"Too few seeds or settings for a test on {listed(untested)}.")
+        lines.append(f"Too few seeds or settings to tell on {listed(untested)}.")
     if flattered:
         lines.append(f"Repeating the last label beats some settings on {listed(flattered)}.")
     return [*lines, *unequal_conditions(study, by="model")]
+
+
+def _gaps(study: StudyResults) -> dict[str, list[str]]:
+    """By the name of each grid in which runs failed."""
+    gaps = {}
+    for (dataset, model), runs in study.final.groupby(CELL, sort=False):
+        place = f"{dataset} {model}" if len(study.models) > 1 else str(dataset)
+        if runs["setting"].nunique() > 1 and (
+            lines := gap_findings(place, runs, study.objective.name)
+        ):
+            gaps[place] = lines
+    return gaps
 
 
 def switching_table(study: StudyResults) -> Table | None:

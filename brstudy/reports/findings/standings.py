@@ -50,8 +50,7 @@ class Contest:
         return len(self.trace)
 
     def class_name(self, number: int) -> str:
-        names = self.facts.class_names
-        return names[number] if number < len(names) else str(number)
+        return self.facts.class_name(number)
 
 
 @lru_cache(maxsize=1)

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from brstudy.evaluation.metrics import METRICS, Metric, Unit
-from brstudy.evaluation.statistics import ALPHA, Interval, interval
+from brstudy.evaluation.statistics import Interval, interval
 from brstudy.reports.results import Status, StudyResults, finished
 from brstudy.reports.scores import scores_of
 
@@ -104,12 +104,6 @@ def p_cell(p: float) -> str:
     if math.isnan(p):
         return NONE
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
-
-
-def verdict_cell(p: float) -> str:
-    if math.isnan(p):
-        return "too few runs"
-    return f"{'yes' if p < ALPHA else 'no'}, {p_cell(p)}"
 
 
 def spread(

@@ -6,7 +6,7 @@ from html import escape
 from itertools import groupby
 from urllib.parse import quote
 
-from brstudy.reports.output.folder import BEST, RUNS, TRIALS
+from brstudy.reports.output.folder import BEST, CODE, RUNS, TRIALS
 from brstudy.reports.results import StudyResults
 
 _TERMS = {
@@ -28,7 +28,9 @@ def links(names: dict[str, str]) -> str:
 
 
 def files_line(study: StudyResults, notebook: str) -> str:
-    names = [name for name in (RUNS, TRIALS, BEST, notebook) if (study.folder / name).exists()]
+    names = [
+        name for name in (RUNS, TRIALS, BEST, CODE, notebook) if (study.folder / name).exists()
+    ]
     return f'<nav>{links({name: name for name in names})} · <a href="#about">About</a></nav>'
 
 

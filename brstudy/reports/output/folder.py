@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 RUNS, TRIALS, BEST = "runs.csv", "trials.csv", "best.yaml"
+CODE = "code.zip"  # the user's own, as it ran
 EXPORT_STAMP = ".exported"  # in a model's folder
 _OUTPUTS = ".outputs"  # lists what we wrote, so that nothing of the user's is ever touched
 
@@ -31,6 +32,19 @@ def set_outputs_aside(folder: Path, to_be_replaced: Collection[Path]) -> None:
         elif (folder / name).exists():
             (folder / name).rename(earlier / name)
     print(f"The earlier results were moved to {os.path.relpath(earlier)}.")
+
+
+def remove_outputs(folder: Path) -> list[str]:
+    """Returns what remains: saved models, earlier results, and what the user may have edited."""
+    if not folder.is_dir():
+        return []
+    for name in (*_outputs(folder), _OUTPUTS, RUNS):
+        if (folder / name).is_file():
+            (folder / name).unlink()
+    remaining = sorted(os.listdir(folder))
+    if not remaining:
+        folder.rmdir()
+    return remaining
 
 
 def _outputs(folder: Path) -> set[str]:

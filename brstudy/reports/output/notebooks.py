@@ -24,7 +24,7 @@ def notebook_name(study: "StudyResults") -> str:
 
 def suited_notebook(study: "StudyResults") -> str:
     if study.is_search:
-        return "search"
+        return "tuned_comparison" if len(study.models) > 1 else "search"
     if study.is_design:
         return "design"
     if study.axes:

@@ -11,6 +11,7 @@ from brstudy.errors import UserError
 from brstudy.reports.findings.search import best_yaml
 from brstudy.reports.output.folder import (
     BEST,
+    CODE,
     EXPORT_STAMP,
     RUNS,
     TRIALS,
@@ -18,6 +19,7 @@ from brstudy.reports.output.folder import (
     set_outputs_aside,
 )
 from brstudy.reports.output.notebooks import render_notebook
+from brstudy.reports.output.packing import stored_sources, write_zip
 from brstudy.reports.output.summary import headline, summary, total_failure
 from brstudy.reports.results import StudyResults, finished
 from brstudy.reports.tables import write_csv
@@ -42,15 +44,19 @@ def publish_study(study: StudyResults, kernel: Any) -> Path:
     if study.is_search:
         written.append(study.folder / BEST)
         written[-1].write_text(best_yaml(study), encoding="utf-8")
+    if sources := stored_sources(study):
+        written.append(study.folder / CODE)
+        write_zip(written[-1], sources)
     remember_outputs(study.folder, written)
     if failure := total_failure(study):
         raise UserError(failure)
 
     with ThreadPoolExecutor(1) as pool:
         page = pool.submit(render_notebook, study, kernel) if kernel else None
-        table, findings = headline(study)
-        print(summary(study, table, findings), flush=True)
-    remember_outputs(study.folder, table.save(study.folder))
+        tables, findings = headline(study)
+        print(summary(study, tables, findings), flush=True)
+    for table in tables:
+        remember_outputs(study.folder, table.save(study.folder))
     return page.result() if page else runs
 
 

@@ -17,15 +17,21 @@ from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase, TrialState
 
 
-def headline(study: StudyResults) -> tuple[Table, list[str]]:
-    """The main table and the findings."""
+def headline(study: StudyResults) -> tuple[list[Table], list[str]]:
+    """The main tables and the findings."""
     kind = notebook_name(study)
     if kind == "choose":
         from brstudy.reports.findings.recommendation import recommendation, standings_table
 
-        return standings_table(study), recommendation(study)
-    table, findings = _HEADLINES.get(kind) or _HEADLINES[suited_notebook(study)]
-    return table(study), findings(study)
+        return [standings_table(study)], recommendation(study)
+    if kind not in _HEADLINES:
+        kind = suited_notebook(study)
+    tables, findings = [], []
+    for part in ["comparison", "search"] if kind == "tuned_comparison" else [kind]:
+        table, own_findings = _HEADLINES[part]
+        tables.append(table(study))
+        findings += own_findings(study)
+    return tables, findings
 
 
 _HEADLINES: dict[
@@ -41,9 +47,10 @@ _HEADLINES: dict[
 }
 
 
-def summary(study: StudyResults, table: Table, findings: list[str]) -> str:
+def summary(study: StudyResults, tables: list[Table], findings: list[str]) -> str:
     lines = [*giveaway_warnings(study), *findings, *overview.caveats(study)]
-    return "\n".join(["", table.text(), "", table.caption, "", *lines])
+    parts = [f"\n{table.text()}\n\n{table.caption}" for table in tables]
+    return "\n".join([*parts, "", *lines])
 
 
 def total_failure(study: StudyResults) -> str | None:

@@ -12,7 +12,7 @@ from annotated_types import Len
 
 from brstudy.errors import UserError
 from brstudy.schema import BLOCK, NO_LABEL, Array, Schema
-from brstudy.streams.base import Batch, Copies, Giveaway, Stream, Timeline
+from brstudy.streams.base import Batch, Copies, DriftPoints, Giveaway, Stream, Timeline
 from brstudy.streams.files.formats import read_table
 from brstudy.streams.files.giveaways import find_giveaways
 from brstudy.streams.files.header import Layout
@@ -61,6 +61,7 @@ class FileStream(Stream):
         member: str | None = None,
         repeats: Literal["drop", "keep"] | None = None,
         positive: Label | None = None,
+        drift_points: DriftPoints = None,
     ) -> None:
         if not path:
             raise UserError("dataset=file needs dataset.path.")
@@ -98,6 +99,7 @@ class FileStream(Stream):
         if self._positive is not None:
             self._notes.append(f"the positive class: {self._positive}")
         self._take(samples)
+        self.state_drifts(drift_points)
 
     @property
     def schema(self) -> Schema:

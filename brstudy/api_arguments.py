@@ -1,0 +1,114 @@
+"""Writes what `run_study` was given as the words of a command, which can be stored and repeated."""
+
+import hashlib
+import inspect
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from brstudy.config.references import literal
+from brstudy.errors import UserError
+from brstudy.support.cells import importable_name
+from brstudy.support.files import write_whole
+from brstudy.support.plain_values import plain
+from brstudy.tracking.stores import cells_folder
+
+
+class Arguments:
+    """What no command could hold goes into a file beside the store, which the command names."""
+
+    def __init__(self, directory: Path) -> None:
+        self.directory, self.folder = directory, cells_folder(directory)
+
+    def words(self, overrides: Sequence[Any], datasets: Any, models: Any) -> list[str]:
+        words = [self._word(override) for override in overrides]
+        for key, given, entry in (
+            ("datasets", datasets, self._dataset),
+            ("models", models, self._model),
+        ):
+            if given is not None and not isinstance(given, Mapping):
+                raise UserError(f"`{key}` must be a dict by name, not a {type(given).__name__}.")
+            if given:
+                entries = {str(name): entry(str(name), each) for name, each in given.items()}
+                words.append(json.dumps({key: entries}, ensure_ascii=False))
+        return words
+
+    def _word(self, override: Any) -> str:
+        if isinstance(override, Mapping):
+            return json.dumps(self._config(override), ensure_ascii=False)
+        if not isinstance(override, str):
+            raise UserError(f"An override is a string or a dict, not a {type(override).__name__}.")
+        return override
+
+    def _model(self, name: str, model: Any) -> dict[str, Any]:
+        from brstudy.learners.base import Learner
+
+        if isinstance(model, str):
+            return {"base": model}
+        if isinstance(model, Mapping):  # as in study.variants
+            return (
+                {"base": None} | self._config(model) if "_target_" in model else self._config(model)
+            )
+        if isinstance(model, Learner):
+            raise UserError(
+                f"models['{name}'] is a built learner, but each run builds its own. Give its "
+                "class, or a dict such as {'_target_': TheClass, 'lr': 0.01}."
+            )
+        is_learner = inspect.isclass(model) and issubclass(model, Learner)
+        if hasattr(model, "learn_one") and hasattr(model, "clone") and not is_learner:
+            wrapper = "brstudy.learners.river.RiverLearner"
+            return {"base": None, "_target_": wrapper, "classifier": self._config(model)}
+        if not callable(model):
+            raise UserError(
+                f"models['{name}'] is no learner's class, but a {type(model).__name__}."
+            )
+        return {"base": None} | self._without_partial(model)
+
+    def _dataset(self, name: str, dataset: Any) -> dict[str, Any]:
+        import pandas as pd
+
+        from brstudy.streams.frames import FrameStream
+
+        if isinstance(dataset, pd.DataFrame):
+            raise UserError(
+                f"datasets['{name}'] needs its target: give from_frame(frame, target=…)."
+            )
+        if isinstance(dataset, FrameStream):
+            settings = {"path": self._frame_file(name, dataset.parquet), **dataset.settings}
+            return {"base": "file", **literal(settings)}
+        if isinstance(dataset, str):
+            return {"base": dataset}
+        if isinstance(dataset, Mapping):  # as in study.datasets
+            return {"base": None if "_target_" in dataset else "file"} | self._config(dataset)
+        if type(dataset).__module__.startswith("river.") or hasattr(dataset, "task"):
+            return {"base": "river", "source": self._config(dataset)}
+        return {"base": None} | self._without_partial(dataset)
+
+    def _frame_file(self, name: str, parquet: bytes) -> str:
+        stem = re.sub(r"[^\w-]", "_", name)[:50]
+        file = self.folder / hashlib.sha256(parquet).hexdigest()[:24] / f"{stem}.parquet"
+        write_whole(file, parquet)
+        return Path(os.path.relpath(file, self.directory)).as_posix()
+
+    def _without_partial(self, value: Any) -> dict[str, Any]:
+        return {key: item for key, item in self._object(value).items() if key != "_partial_"}
+
+    def _config(self, value: Any) -> Any:
+        if isinstance(value, Mapping) and callable(value.get("_target_")):
+            value = {**value, "_target_": importable_name(value["_target_"], self.folder)}
+        if isinstance(value, Mapping):
+            return {str(key): self._config(item) for key, item in value.items()}
+        if isinstance(value, list | tuple) and not hasattr(value, "_fields"):
+            return [self._config(item) for item in value]
+        return plain(value, self._object)
+
+    def _object(self, value: Any) -> dict[str, Any]:
+        """A class is built for each run, a function is handed over, and all else is copied."""
+        if isinstance(value, partial) and not value.args:
+            return self._config({"_target_": value.func, "_partial_": True, **value.keywords})
+        config: dict[str, Any] = {"_target_": importable_name(value, self.folder)}
+        return config | {"_partial_": True} if inspect.isfunction(value) else config

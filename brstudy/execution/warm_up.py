@@ -1,0 +1,36 @@
+"""An untimed rehearsal, so that a learner's first run in a worker is timed like its later ones."""
+
+import gc
+from contextlib import suppress
+from dataclasses import replace
+
+from brstudy.errors import Diverged
+from brstudy.evaluation.prequential import run_prequential
+from brstudy.evaluation.protocol import Protocol, RunConfig
+from brstudy.features.pipeline import Pipeline
+from brstudy.streams.base import Stream
+from brstudy.support.building import targets_in
+from brstudy.support.paths import is_bundled
+
+N_SAMPLES = 200
+_STAND_IN = {"_target_": "brstudy.learners.trivial.NoChange"}
+_RIVALS = ("river.", "capymoa.")
+_rehearsed: set[str] = set()
+
+
+def warm_up(config: RunConfig, code: str, stream: Stream) -> None:
+    """Once per `code`. A user's own code may keep state between runs, so a baseline stands in."""
+    if code in _rehearsed:
+        return
+    _rehearsed.add(code)
+    model = config["model"]
+    if not all(is_bundled(name) or name.startswith(_RIVALS) for name in targets_in(model)):
+        model = _STAND_IN
+    protocol = Protocol(**config["trainer"])
+    n_samples = min(N_SAMPLES, protocol.length(stream))
+    protocol = replace(protocol, max_samples=n_samples, score_from=0, check_from=None)
+    pipeline = Pipeline.from_config(model, config["features"], stream.schema, seed=0)
+    with suppress(Diverged):
+        run_prequential(pipeline, stream, 0, protocol)
+    del pipeline
+    gc.freeze()  # else the run would pay for collecting among all that was just imported

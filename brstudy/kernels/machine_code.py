@@ -1,0 +1,75 @@
+"""Keeps the machine code of bundled kernels in the user's cache.
+
+A user's own kernels, and ours when they are given a user's types, are compiled in each process.
+Their code can change in ways that no key of ours would see.
+"""
+
+import pickle
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from llvmlite import binding
+from numba.core.caching import NullCache
+from numba.core.codegen import get_host_cpu_features
+from numba.core.compiler import CompileResult
+from numba.core.serialize import dumps
+
+from brstudy.support.cache_files import read_cached, write_cached
+from brstudy.support.fingerprint import code_digest, digest
+from brstudy.support.paths import cache_dir, is_bundled
+
+
+@cache
+def target_processor() -> tuple[str, str]:
+    """The name and the features that numba compiles for: by default, this machine's."""
+    name, features = numba.config.CPU_NAME, numba.config.CPU_FEATURES
+    return (
+        name or binding.get_host_cpu_name(),
+        get_host_cpu_features() if features is None else features,
+    )
+
+
+class KernelCache(NullCache):
+    """Takes the place of numba's, which watches one source file and trusts what it reads.
+
+    All the code that the kernel runs must be reachable from the module `home`.
+    """
+
+    def __init__(self, function: Callable[..., Any], home: str) -> None:
+        self.folder = _folder(home)
+        self.name = f"{function.__module__}.{function.__qualname__}"
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        content = read_cached(self._path(signature)) if _are_bundled(signature) else None
+        if content is None:
+            return None
+        context.refresh()
+        return CompileResult._rebuild(context, *pickle.loads(content))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if _are_bundled(signature) and not result.library.has_dynamic_globals:
+            write_cached(self._path(signature), dumps(result._reduce()))
+
+    def _path(self, signature: Any) -> Path:
+        return self.folder / f"{self.name}-{digest([str(each) for each in signature])}"
+
+
+@cache
+def _folder(module: str) -> Path:
+    """Machines that share a home directory each get their own."""
+    machine = f"numba-{numba.__version__}-{digest(target_processor(), sys.version)}"
+    return cache_dir() / "kernels" / machine / code_digest(module)
+
+
+def _are_bundled(types: Any) -> bool:
+    """Whether no class of a user's is among these numba types, or inside them."""
+    for each in types:
+        if hasattr(each, "instance_class") and not is_bundled(each.instance_class.__module__):
+            return False
+        if not _are_bundled(getattr(each, "types", ())):
+            return False
+    return True

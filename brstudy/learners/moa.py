@@ -1,0 +1,70 @@
+"""Runs any CapyMOA classifier as a learner."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from brstudy.errors import UserError
+from brstudy.learners.templates.wrapper import Wrapper
+from brstudy.schema import Array, Schema
+from brstudy.support.libraries import require_library
+
+_LARGEST_VOTE = 1e300  # a nearest neighbour at distance 0 has an infinite one
+
+
+class MoaLearner(Wrapper):
+    """Any CapyMOA classifier. Where it abstains, class 0 is predicted and scored.
+
+    `classifier` is its class with `_partial_: true`, since it is built from the stream's schema.
+    """
+
+    def __init__(
+        self, schema: Schema, seed: int = 0, classifier: Any = None, standardise: bool = False
+    ) -> None:
+        super().__init__(schema, seed)
+        require_library("capymoa", "A MOA learner")
+        from capymoa.base import MOAClassifier
+        from capymoa.instance import Instance, LabeledInstance
+        from capymoa.stream import Schema as MoaSchema
+        from moa.core import Utils
+
+        if not callable(classifier):
+            raise UserError(
+                "model.classifier must name a CapyMOA classifier by its _target_, "
+                "with _partial_: true."
+            )
+        header = MoaSchema.from_custom(
+            [f"x{j}" for j in range(schema.n_features)],
+            values_for_class_label=[str(label) for label in range(schema.n_classes)],
+            target_type="categorical",
+        )
+        try:
+            self.classifier = classifier(schema=header)
+        except Exception as error:  # Java's too
+            raise UserError(f"Cannot build model.classifier: {error}") from None
+        self.standardise = standardise
+        self._unlabelled = partial(Instance.from_array, header)
+        self._labelled = partial(LabeledInstance.from_array, header)
+        takes_likeliest = type(self.classifier).predict is MOAClassifier.predict
+        self._likeliest = Utils.maxIndex if takes_likeliest else None
+
+    @classmethod
+    def libraries(cls, settings: Mapping[str, Any]) -> list[str]:
+        return ["capymoa"]
+
+    def predict_one(self, x: Array) -> int:
+        return int(self.classifier.predict(self._unlabelled(x)) or 0)
+
+    def learn_one(self, x: Array, y: int) -> None:
+        self.classifier.train(self._labelled(x, y))
+
+    def _ask(self, x: Array, votes: Array) -> int:
+        found = self.classifier.predict_proba(self._unlabelled(x))
+        predicted = int(self._likeliest(found)) if self._likeliest else self.predict_one(x)
+        if found is None:
+            votes[predicted] = 1
+        else:  # MOA leaves out the classes that it has not met
+            votes[: len(found)] = np.clip(found, 0, _LARGEST_VOTE)
+        return predicted

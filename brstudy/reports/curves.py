@@ -1,0 +1,68 @@
+"""A stored run's curve of any metric, or of a value that its learner recorded."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from brstudy.errors import UserError, unknown
+from brstudy.evaluation.curves import Curves, Series, metric_curve, needs_own_curve
+from brstudy.evaluation.metrics import METRICS
+from brstudy.reports.results import StudyResults, finished
+
+_ALONG_THE_STREAM = [name for name, metric in METRICS.items() if metric.pooled]
+
+
+def curves_table(study: StudyResults, name: str | None) -> pd.DataFrame:
+    """`sample` is the number of samples up to the end of the window."""
+    runs, recorded = finished(study.final), recorded_names(study)
+    if name is not None and name not in (*_ALONG_THE_STREAM, *recorded):
+        raise unknown("curve", name, [*_ALONG_THE_STREAM, *recorded])
+    metrics = ["accuracy", *filter(needs_own_curve, study.objectives)]
+    if name is not None:
+        metrics, recorded = ([], [name]) if name in recorded else ([name], [])
+    about = ["dataset", "model", "setting", "seed", "run_id"]
+    parts = [pd.DataFrame(columns=[*about, "curve", "sample", "value"])] if runs.empty else []
+    for run, curves in with_curves(study, runs):
+        found = [(each, metric_series(study, run, curves, each)) for each in metrics]
+        found += [(each, curves.recorded[each]) for each in recorded if each in curves.recorded]
+        for curve, series in found:
+            points = {"curve": curve, "sample": series.ends, "value": series.values}
+            parts.append(pd.DataFrame({key: getattr(run, key) for key in about} | points))
+    table = pd.concat(parts, ignore_index=True)
+    if table.empty and name and len(runs):
+        raise UserError(
+            f"The traces do not give {name} along the stream. Run the study with "
+            f"study.objective={name}, reuse=false and a new name."
+        )
+    return table
+
+
+def recorded_names(study: StudyResults) -> list[str]:
+    return list(dict.fromkeys(name for each in study.curves(study.final) for name in each.recorded))
+
+
+def with_curves(study: StudyResults, runs: pd.DataFrame) -> list[tuple[Any, Curves]]:
+    """Each finished run's row, with its curves."""
+    return [
+        (run, curves)
+        for run in finished(runs).itertuples()
+        for curves in study.curves_of(run.run_id)
+    ]
+
+
+def metric_series(study: StudyResults, run: Any, curves: Curves, metric: str) -> Series:
+    """A run has stored the curve of its first study's objective. Others come from its trace."""
+    if metric == "accuracy":
+        return Series(curves.ends, curves.accuracy)
+    if metric in curves.metrics:
+        return curves.metrics[metric]
+    if metric == "kappa_temporal":  # a trace does not say when each label came
+        return Series([], [])
+    from brstudy.evaluation.pools import Scoring
+    from brstudy.evaluation.trace import trace_of
+
+    trace, facts = trace_of(study.trace(run.run_id)), study.stream(run.trial)
+    positive = 1 if facts.positive_class is None else facts.positive_class
+    scoring = Scoring(facts.n_classes, positive, np.zeros(len(trace.labels), bool))
+    return metric_curve(trace, metric, scoring, study.trainer(run.trial)["window"])

@@ -1,0 +1,48 @@
+"""Deletes a study: its runs, its searches, and the files that were made of them."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from brstudy.errors import UserError, unknown
+from brstudy.reports.output.folder import remove_outputs
+from brstudy.study.manifest import read_manifest
+from brstudy.support.cells import is_cell, pickle_of
+from brstudy.support.paths import report_folder
+from brstudy.tracking.base import Experiment
+from brstudy.tracking.optuna_store import OptunaStore
+from brstudy.tracking.sqlite_files import study_lock
+from brstudy.tracking.stores import cells_folder, has_store, open_store, store_folder
+
+
+def delete_study(name: str, directory: Path) -> list[str]:
+    """Returns the names that remain in its report's folder."""
+    root = store_folder(directory)
+    if not has_store(directory):
+        raise UserError(f"There is no store in {root}.")
+    store = open_store(directory)
+    experiment = store.find(name)
+    if experiment is None:
+        raise unknown("stored study", name, store.names())
+    with study_lock(root, name):
+        unused = _cell_files(experiment, directory)
+        store.delete(experiment)
+        OptunaStore(root).delete(name)
+        for other in store.own_studies() if unused else []:
+            unused -= _cell_files(other, directory)
+        for file in unused:
+            file.unlink(missing_ok=True)
+            with suppress(OSError):  # it holds more
+                file.parent.rmdir()
+        return remove_outputs(report_folder(directory, name))
+
+
+def _cell_files(experiment: Experiment, directory: Path) -> set[Path]:
+    """Our copies of the classes and frames that `run_study` was given."""
+    manifest, folder = read_manifest(experiment), cells_folder(directory)
+    if manifest is None or manifest.recipe is None:
+        return set()
+    modules = [folder / Path(path).name for path in manifest.recipe.sources]
+    modules = [path for path in modules if is_cell(path.stem)]
+    data = [(directory / path).resolve() for path in manifest.recipe.data]
+    frames = [path for path in data if path.is_relative_to(folder.resolve())]
+    return {*modules, *map(pickle_of, modules), *frames}

@@ -1,0 +1,134 @@
+"""Any of River's classification datasets and generators as a stream."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, count, islice, pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from river.datasets.base import BINARY_CLF, MULTI_CLF, SyntheticDataset
+from river.datasets.synth import ConceptDriftStream
+
+from brstudy.errors import UserError
+from brstudy.schema import BLOCK, Array, Schema
+from brstudy.streams.base import DriftPoints, Stream
+from brstudy.streams.frames import TableStream, parquet_of
+from brstudy.support.settings import Count
+from brstudy.tabular.raw import check_size
+
+DEFAULT_LENGTH = 20_000  # of an endless generator
+_SEED_STEP = 1_000_003  # between the seeds of one run's generators
+_LABEL = "(label)"  # no feature has this name
+
+
+def river_stream(
+    source: Any = None, n_samples: Count | None = None, drift_points: DriftPoints = None
+) -> Stream:
+    """`source` is a dataset, a generator, or a list of generators that take turns."""
+    sources = source if isinstance(source, list) else [source]
+    for each in sources or [None]:
+        if not hasattr(each, "task"):
+            raise UserError("dataset.source must name a River dataset by its _target_.")
+        if each.task not in (BINARY_CLF, MULTI_CLF):
+            raise UserError(
+                f"River's {type(each).__name__} is for {each.task.lower()}, but a study needs "
+                "one class per sample."
+            )
+    if all(isinstance(each, SyntheticDataset) for each in sources):
+        return RiverGenerator(sources, n_samples, drift_points)
+    if len(sources) > 1:
+        raise UserError("Only generators can take turns in dataset.source.")
+    return _recording(sources[0], n_samples, drift_points)
+
+
+def _recording(dataset: Any, n_samples: int | None, drift_points: DriftPoints) -> Stream:
+    """Its columns are understood as a file's are, and its rows keep River's order."""
+    title = f"River's {type(dataset).__name__}"
+    try:
+        check_size(n_samples or dataset.n_samples or 0, dataset.n_features or 0)
+        rows = [{**x, _LABEL: y} for x, y in islice(dataset, n_samples)]
+    except UserError as error:
+        raise UserError(f"{title}: {error} Lower dataset.n_samples.") from None
+    except OSError as error:
+        raise UserError(f"{title} is not on disk, and cannot be downloaded: {error}") from None
+    settings = {"target": _LABEL, "order": "file", "repeats": "keep", "drift_points": drift_points}
+    return TableStream(parquet_of(pd.DataFrame(rows)), title, settings)
+
+
+class RiverGenerator(Stream):
+    """A generator without a seed gets the run's. If all have their own, it is a recording."""
+
+    def __init__(self, sources: list[Any], n_samples: int | None, points: DriftPoints) -> None:
+        first, self.sources = sources[0], sources
+        self.n_samples = n_samples or first.n_samples or DEFAULT_LENGTH
+        if first.n_samples and self.n_samples > first.n_samples:
+            raise UserError(f"dataset.n_samples={n_samples}, but River gives {first.n_samples:,}.")
+        self.state_drifts(points)
+        self.recorded = not any(map(_lacks_seed, sources))
+        self.blend = first if isinstance(first, ConceptDriftStream) and not sources[1:] else None
+        if sources[1:] and not points:
+            raise UserError("Several generators need dataset.drift_points, where they take turns.")
+        if points and not sources[1:] and not hasattr(first, "generate_drift"):
+            raise UserError(
+                f"River's {type(first).__name__} cannot be told to drift at dataset.drift_points. "
+                "Give dataset.source a list of generators, which take turns there."
+            )
+        features = [list(next(iter(_seeded(each, count())))[0]) for each in sources]
+        if len({len(names) for names in features}) > 1:
+            raise UserError("The generators in dataset.source differ in their number of features.")
+        n_classes = max(2 if each.task == BINARY_CLF else each.n_classes for each in sources)
+        self._schema = Schema(len(features[0]), n_classes)
+
+    @property
+    def schema(self) -> Schema:
+        return self._schema
+
+    @property
+    def drift_points(self) -> Sequence[int] | None:
+        """River blends two generators along a sigmoid, most of which lies within its `width`."""
+        if self.blend:
+            return [max(self.blend.position - self.blend.width // 2, 1)]
+        return self.stated_drifts
+
+    @property
+    def drift_span(self) -> int:
+        return self.blend.width if self.blend else 0
+
+    @property
+    def drift_kind(self) -> str:
+        if self.blend:
+            return "gradual"
+        return "abrupt" if self.stated_drifts else "unknown"
+
+    def blocks(self, seed: int) -> Iterator[tuple[Array, Array]]:
+        samples = chain.from_iterable(self._concepts(seed))
+        while block := [(list(x.values()), y) for x, y in islice(samples, BLOCK)]:
+            rows, labels = zip(*block, strict=True)
+            yield np.array(rows, float), np.array(labels, np.int64)
+
+    def _concepts(self, seed: int) -> Iterator[Iterator[Any]]:
+        seeds = count(seed, _SEED_STEP)
+        sources = [_seeded(each, seeds) for each in self.sources]
+        running = [iter(each) for each in sources]
+        edges = [0, *(self.stated_drifts or []), self.n_samples]
+        for number, (start, stop) in enumerate(pairwise(edges)):
+            if number and len(sources) == 1:
+                sources[0].generate_drift()
+            yield islice(running[number % len(running)], stop - start)
+
+
+def _seeded(generator: Any, seeds: Iterator[int]) -> Any:
+    """A fresh copy, which takes each seed that it lacks from `seeds`."""
+    settings = generator._get_params()
+    for name, value in settings.items():
+        if name.startswith("seed") and value is None:
+            settings[name] = next(seeds)
+        elif isinstance(value, SyntheticDataset):
+            settings[name] = _seeded(value, seeds)
+    return type(generator)(**settings)
+
+
+def _lacks_seed(generator: Any) -> bool:
+    seeds = count()
+    _seeded(generator, seeds)
+    return next(seeds) > 0

@@ -1,0 +1,57 @@
+"""Finds out, before any run, whether a study's learners can be built."""
+
+import re
+from dataclasses import replace
+
+from brstudy.config.definition import Definition
+from brstudy.config.expand import Cell
+from brstudy.errors import LibraryUnavailable, UserError
+from brstudy.execution.identity import late_libraries
+from brstudy.features.pipeline import Pipeline
+from brstudy.learners.base import Learner
+from brstudy.schema import Schema
+from brstudy.support.building import resolve
+from brstudy.support.libraries import require_library
+
+
+def usable_part(definition: Definition) -> tuple[Definition, dict[str, str]]:
+    """The study without the learners whose libraries do not load, and why for each of those."""
+    missing = {}
+    for name, cell in {cell.base.model: cell for cell in definition.cells}.items():
+        try:
+            _check(cell)
+        except LibraryUnavailable as error:
+            if not definition.may_skip_models:
+                raise
+            missing[name] = str(error)
+    cells = [cell for cell in definition.cells if cell.base.model not in missing]
+    if not cells:
+        raise UserError(next(iter(missing.values())))
+    return replace(definition, cells=cells), missing
+
+
+def _check(cell: Cell) -> None:
+    """Build the model once per varied value, for the mistakes that only a constructor sees."""
+    target = resolve(cell.base.config["model"]["_target_"])
+    if isinstance(target, type) and not issubclass(target, Learner):
+        raise UserError(
+            f"{target.__name__} must subclass brstudy.learners.base.Learner or RowLearner. "
+            "A River classifier goes under model.classifier of model=river_arf."
+        )
+    one_of_each = {key: value for change in cell.single_changes() for key, value in change.items()}
+    passed_on = {k: v for k, v in one_of_each.items() if cell.base.value(k) is None}
+    points = cell.distinct_points() + ([cell.base.with_settings(passed_on)] if passed_on else [])
+    for point in points:
+        model = point.config["model"]
+        for library in late_libraries(model):
+            require_library(library, f"model={point.model}")
+        try:
+            Pipeline.from_config(model, point.config["features"], Schema(2, 2), seed=0)
+        except UserError:
+            raise
+        except Exception as error:  # it may depend on the stream, so it is left to fail its runs
+            if twice := re.search(r"multiple values for (?:keyword )?argument '(\w+)'", str(error)):
+                raise UserError(
+                    f"{point.model} sets {twice[1]} itself, so a study cannot set or search it. "
+                    f"For searches, give its class `search = {{'{twice[1]}': None}}`."
+                ) from None

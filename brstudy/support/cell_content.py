@@ -1,0 +1,145 @@
+"""What an object from a notebook consists of: its code, and all that this code can read."""
+
+import ast
+import dis
+import inspect
+import linecache
+import pickle
+import sys
+import textwrap
+from collections.abc import Iterator
+from contextlib import suppress
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from cloudpickle import Pickler
+from joblib.hashing import NumpyHasher
+
+from brstudy.support.fingerprint import digest
+
+# What Python and its libraries note on a class by themselves.
+_NOT_CONTENT = {
+    *("__module__", "__doc__", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__"),
+    *("_abc_impl", "__abstractmethods__"),
+}
+
+
+def is_importable(value: Any) -> bool:
+    """Whether another process finds this very class or function under its name."""
+    if value.__module__ == "__main__":
+        return False
+    found: Any = sys.modules.get(value.__module__)
+    for name in value.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is value
+
+
+class CellContent(NumpyHasher):
+    """Its `digest` changes with code and values, but not with comments, cells or kernels."""
+
+    def __init__(self, value: Any) -> None:
+        super().__init__(hash_name="sha1")
+        self.dispatch_table = Pickler.dispatch_table
+        self.modules: set[str] = set()  # that it imports, or whose classes and functions it uses
+        self.definitions: list[Any] = []  # the classes and functions that travel with it
+        self.values: dict[str, str] = {}  # the small globals that those read
+        self.digest = digest(self.hash(value))
+
+    def save(self, value: Any) -> None:
+        if isinstance(value, ModuleType):
+            self.modules.add(value.__name__)
+            value = "module", value.__name__
+        elif isinstance(value, type | FunctionType):
+            value = self._definition(value)
+        elif isinstance(value, CodeType):
+            self.modules.update(_arguments_of(value, "IMPORT_NAME"))
+            names = value.co_names, value.co_varnames, value.co_freevars
+            value = "code", value.co_code, value.co_consts, names, value.co_exceptiontable
+        elif isinstance(value, frozenset | set):  # their order differs between processes
+            value = type(value).__name__, sorted(CellContent(item).digest for item in value)
+        elif "py_func" in getattr(value, "__dict__", {}):  # numba's, which has a random id
+            value = "numba", value.py_func, value.targetoptions
+        super().save(value)
+
+    def _batch_setitems(self, items: Any, *rest: Any) -> None:
+        """In their own order, which joblib would sort away, but on which code may rely."""
+        pickle._Pickler._batch_setitems(self, items, *rest)  # type: ignore[attr-defined]
+
+    def source(self) -> str:
+        """As far as Python has kept it."""
+        parts = [f"{name} = {text}" for name, text in self.values.items()]
+        outermost = [
+            each for each in self.definitions if "." not in each.__qualname__.rpartition(">.")[2]
+        ]
+        return "\n\n".join([*parts, *filter(None, map(_source_of, outermost))])
+
+    def _definition(self, value: Any) -> tuple[Any, ...]:
+        if is_importable(value) or value.__module__ == "builtins":
+            self.modules.add(value.__module__)
+            return "imported", value.__module__, value.__qualname__
+        for position, known in enumerate(self.definitions):
+            if known is value:
+                return "again", position
+        self.definitions.append(value)
+        if isinstance(value, type):
+            members = {k: v for k, v in vars(value).items() if k not in _NOT_CONTENT}
+            return "class", value.__name__, type(value), value.__bases__, sorted(members.items())
+        read = {name: value.__globals__[name] for name in _globals_read(value)}
+        self.values |= {
+            name: repr(each)
+            for name, each in read.items()
+            if isinstance(each, int | float | str) and len(repr(each)) < 80
+        }
+        closure = [cell.cell_contents for cell in value.__closure__ or ()]
+        defaults = value.__defaults__, value.__kwdefaults__
+        return (
+            "function",
+            value.__code__,
+            defaults,
+            value.__annotations__,
+            read,
+            closure,
+            vars(value),
+        )
+
+
+def _globals_read(function: FunctionType) -> list[str]:
+    names = {
+        name
+        for code in _codes(function.__code__)
+        for name in _arguments_of(code, "LOAD_GLOBAL", "LOAD_NAME")
+    }
+    return sorted(names & function.__globals__.keys())
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)
+
+
+def _arguments_of(code: CodeType, *operations: str) -> list[str]:
+    return [each.argval for each in dis.get_instructions(code) if each.opname in operations]
+
+
+def _source_of(definition: Any) -> str | None:
+    """`inspect` finds no class of a notebook, but its methods tell the cell that it stands in."""
+    members = vars(definition).values() if isinstance(definition, type) else ()
+    for method in filter(inspect.isfunction, members):
+        with suppress(SyntaxError):
+            if source := _class_around(method.__code__, definition.__name__):
+                return source
+    with suppress(OSError, TypeError):
+        return textwrap.dedent(inspect.getsource(definition)).rstrip()
+    return None
+
+
+def _class_around(code: CodeType, name: str) -> str | None:
+    lines = linecache.getlines(code.co_filename)
+    for node in ast.walk(ast.parse("".join(lines))):
+        if isinstance(node, ast.ClassDef) and node.name == name:
+            first = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+            if first <= code.co_firstlineno <= (node.end_lineno or first):
+                return textwrap.dedent("".join(lines[first - 1 : node.end_lineno])).rstrip()
+    return None
