@@ -81,7 +81,9 @@ def compilation():
         environment = os.environ | {"BRSTUDY_CACHE_DIR": f"{folder}/cache"}
         for name in ("cold", "warm"):
             start = time.perf_counter()
-            subprocess.run([*run, f"name={name}"], cwd=folder, env=environment, check=True)
+            subprocess.run(
+                [*run, f"name={name}", "reuse=false"], cwd=folder, env=environment, check=True
+            )
             seconds.append(time.perf_counter() - start)
     print(f"from an empty cache: {seconds[0]:.0f} s; from a warm one: {seconds[1]:.0f} s")
 

@@ -24,7 +24,7 @@ from brstudy.features.pipeline import Pipeline
 from brstudy.kernels.linalg import add_rows, add_scaled
 from brstudy.kernels.simd import padded_zeros
 from brstudy.learners.abr import ABR
-from brstudy.learners.br import BR, OGDOnly, RLSOnly
+from brstudy.learners.br import BR, OGDOnly, RLSOnly, Switch
 from brstudy.learners.hbp import HBP
 from brstudy.learners.iadm import IADM
 from brstudy.learners.linear import Linear
@@ -102,6 +102,16 @@ def bare_traffic():
     return 20_000 / (time.perf_counter() - start)
 
 
+class PapersRule(Switch):
+    def __init__(self, delta):
+        self.delta = delta
+
+    def is_stable(self, errors):
+        spread = 100 * errors.mean(axis=1).std()
+        self.record("spread", spread)
+        return spread <= self.delta + 1e-9
+
+
 TORCH_LOOP = partial(plain_torch, torch_peers.MLP)
 PAIRS = {
     "BR / torch loop": (partial(ours, BR), TORCH_LOOP),
@@ -117,6 +127,22 @@ PAIRS = {
         for kind in (BR, ABR, Linear)
     },
     "BR / BR with delay 48": (partial(ours, BR), partial(ours, BR, delay=48)),
+    "switch / BR": (partial(ours, BR, switch=PapersRule(4)), partial(ours, BR)),
+    "switch, always asked / BR": (
+        partial(ours, BR, switch=PapersRule(-1), block_size=20),
+        partial(ours, BR, delta=-1, block_size=20),
+    ),
+    "switch 1x64 / BR 1x64": (
+        partial(ours, BR, switch=PapersRule(4), depth=1, width=64),
+        partial(ours, BR, depth=1, width=64),
+    ),
+    **{
+        f"rls, forgetting {factor} / rls": (
+            partial(ours, RLSOnly, forgetting=factor),
+            partial(ours, RLSOnly),
+        )
+        for factor in (0.999, 0.99)
+    },
     "HBP / torch HBP": (
         partial(ours, HBP, lr=0.001, **PAPER),
         partial(plain_torch, torch_peers.HBP),

@@ -93,7 +93,7 @@ def many_runs():
     study += ["study.seeds=10", f"study.grid.features.row_span={list(range(1, n_trials + 1))}"]
     name, start = f"many-{time.time_ns()}", time.process_time()
     with redirect_stdout(None):
-        run_study(*study, f"name={name}", "report=false")
+        run_study(*study, f"name={name}", "report=false", "reuse=false")
     each, ended = (time.process_time() - start) / (10 * n_trials), time.time()
     print(f"the coordinator's CPU time per run: {1000 * each:.0f} ms")
     from mlflow import MlflowClient
@@ -119,7 +119,7 @@ def files():
     file = write(1_000_000)
     for workers in (1, 4):
         run = ["model=linear", "study.seeds=8", f"workers={workers}", f"name=w{workers}"]
-        seconds, coordinator, worker = timed(*file, *run, "report=false")
+        seconds, coordinator, worker = timed(*file, *run, "report=false", "reuse=false")
         print(
             f"1,000,000 rows, 8 runs, {workers} workers: {seconds:.1f} s, coordinator "
             f"{coordinator} MB, a worker {worker} MB with the shared samples"

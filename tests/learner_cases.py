@@ -22,7 +22,7 @@ SETTINGS = {
     "iadm": ["widths=[70,20]", "stage_length=110"],
     "adl": ["chunk_size=70", "lr=0.1"],
     "bels": ["chunk_size=30", "n_enhancements=5"],
-    **{f"river_{name}": ["classifier.n_models=1"] for name in ("arf", "srp", "lb")},
+    **{f"river_{name}": ["classifier.n_models=2"] for name in ("arf", "srp", "lb")},
     "br forgetting": [*BR, "forgetting=0.99"],
 }
 BLIND = ["no_change", "majority", "label_history"]

@@ -1,10 +1,8 @@
 """Runs any CapyMOA classifier as a learner."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from brstudy.errors import UserError
 from brstudy.learners.templates.wrapper import Wrapper
@@ -25,7 +23,8 @@ class MoaLearner(Wrapper):
     ) -> None:
         super().__init__(schema, seed)
         require_library("capymoa", "A MOA learner")
-        from capymoa.base import MOAClassifier
+        from capymoa.base import MOAClassifier, SKClassifier
+        from capymoa.classifier import SAMkNN
         from capymoa.instance import Instance, LabeledInstance
         from capymoa.stream import Schema as MoaSchema
         from moa.core import Utils
@@ -45,6 +44,10 @@ class MoaLearner(Wrapper):
         except Exception as error:  # Java's too
             raise UserError(f"Cannot build model.classifier: {error}") from None
         self.standardise = standardise
+        self._has_votes = not isinstance(self.classifier, SKClassifier)
+        self._sam = (
+            _SamRepair(self.classifier, seed) if isinstance(self.classifier, SAMkNN) else None
+        )
         self._unlabelled = partial(Instance.from_array, header)
         self._labelled = partial(LabeledInstance.from_array, header)
         takes_likeliest = type(self.classifier).predict is MOAClassifier.predict
@@ -55,16 +58,47 @@ class MoaLearner(Wrapper):
         return ["capymoa"]
 
     def predict_one(self, x: Array) -> int:
-        return int(self.classifier.predict(self._unlabelled(x)) or 0)
+        return int(self._answer(self.classifier.predict, x) or 0)
 
     def learn_one(self, x: Array, y: int) -> None:
-        self.classifier.train(self._labelled(x, y))
+        instance = self._labelled(x, y)
+        if self._sam:
+            self.classifier.predict(instance)
+        self.classifier.train(instance)
+
+    def _answer(self, question: Callable[[Any], Any], x: Array) -> Any:
+        answer = question(self._unlabelled(x))
+        if self._sam:
+            self._sam.forget_prediction()
+        return answer
 
     def _ask(self, x: Array, votes: Array) -> int:
-        found = self.classifier.predict_proba(self._unlabelled(x))
+        found = self._answer(self.classifier.predict_proba, x) if self._has_votes else None
         predicted = int(self._likeliest(found)) if self._likeliest else self.predict_one(x)
         if found is None:
             votes[predicted] = 1
         else:  # MOA leaves out the classes that it has not met
-            votes[: len(found)] = np.clip(found, 0, _LARGEST_VOTE)
+            votes[: len(found)] = [min(max(vote, 0), _LARGEST_VOTE) for vote in memoryview(found)]
         return predicted
+
+
+class _SamRepair:
+    """MOA's SAM-kNN reads a row's label while it predicts, to keep score of its three memories.
+
+    So a real prediction is struck from those scores, and is made once more when the label has come.
+    Its clustering also ignores the seed.
+    """
+
+    def __init__(self, classifier: Any, seed: int) -> None:
+        self.learner = classifier.moa_learner
+        self.scores = [self._private(f"{memory}History") for memory in ("stm", "ltm", "cm")]
+        self._private("random").setSeed(seed)
+
+    def forget_prediction(self) -> None:
+        for scores in self.scores:
+            scores.pop()
+
+    def _private(self, name: str) -> Any:
+        field = self.learner.getClass().getDeclaredField(name)
+        field.setAccessible(True)
+        return field.get(self.learner)

@@ -102,8 +102,8 @@ def test_responses_to_known_drifts():
     correct = np.ones(9000, bool)
     correct[3000:3050] = correct[3100:3120] = correct[6000::2] = False
     first, second = responses(correct, [500, 3040, 3900, 7500], [3000, 6000, 9500], 0, 100)
-    assert first == (3000, 40, 0.5, 200, True)
-    assert math.isnan(second.detection_delay) and second[2:] == (0.5, 3000, False)
+    assert first == (3000, 40, 0.5, 200, True, 1000)
+    assert math.isnan(second.detection_delay) and second[2:] == (0.5, 3000, False, 1000)
     alarms = [Event(sample, EventKind.DRIFT, 0) for sample in (500, 3040, 3900, 7500)]
     trace = Trace(correct.astype(int), np.ones(9000, int), None, np.zeros(9000), (), alarms)
     found = measure(Evidence(trace, Sine(9000, 3000), Protocol()))

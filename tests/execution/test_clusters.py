@@ -65,7 +65,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_table(here):
             wait_for(lambda: len(list(here.glob("mlruns/artifacts/*/*/artifacts"))) > 13)
             workers[0].kill()
             assert coordinator.wait(120) == 0
-        local = run_study(*study, "name=local")
+        local = run_study(*study, "name=local", "reuse=false")
         assert results(load_results("remote")).equals(results(local))
         assert set(local["status"]) == {"finished"}
 
@@ -79,7 +79,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_table(here):
 def test_without_an_address_a_cluster_starts_on_loopback(here):
     cli("model=linear", "executor=dask", *SMALL)
     assert results(load_results("adhoc")).equals(
-        results(run_study("model=linear", "name=local", *SMALL))
+        results(run_study("model=linear", "name=local", "reuse=false", *SMALL))
     )
 
 

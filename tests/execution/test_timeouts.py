@@ -13,7 +13,9 @@ HANGING = ["model=faulty", "model.fault=hang", *SMALL]
 def test_a_timeout_costs_that_run_alone(here, executor):
     install_faulty(here)
     run_study(*HANGING, "name=warm")  # compiles, and leaves seed 1 out
-    runs = run_study(*HANGING, "study.seeds=3", "trainer.timeout=8", f"executor={executor}")
+    runs = run_study(
+        *HANGING, "study.seeds=3", "trainer.timeout=8", "reuse=false", f"executor={executor}"
+    )
     assert list(runs["status"]) == ["finished", "failed", "finished"]
     assert "trainer.timeout=8 seconds" in runs["reason"][1]
     again = run_study(*HANGING, "trainer.timeout=60")

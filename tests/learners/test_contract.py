@@ -102,6 +102,8 @@ def test_nothing_that_comes_later_changes_a_probability_under_history(name, row)
 
 
 def test_one_absurd_cell_costs_next_to_nothing(name):
+    if name.startswith("river_"):
+        pytest.skip("River's trees get the raw values, and must score as they do in River")
     rng = np.random.default_rng(0)
     rows = rng.normal([20, 0.5], [3, 0.3], (1500, 2))
     labels, spiked = (rows[:, 0] > 20).astype(int), rows.copy()

@@ -68,7 +68,7 @@ def test_the_sensitivity_table_is_what_the_runs_give(grid):
 
 def test_the_report_opens_offline_with_its_finding_first(grid, page):
     page.goto((grid / "reports/delta_sensitivity/report.html").as_uri())
-    expect(page.locator(".lead")).to_contain_text("The choice of δ matters")
+    expect(page.locator(".lead")).to_contain_text("the effect of δ")
     expect(page.locator("table").first).to_be_in_viewport()
     assert page.locator("img").first.evaluate("image => image.naturalWidth") > 1000
     assert "import" not in page.inner_text("body") and page.outside == []

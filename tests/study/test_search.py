@@ -144,12 +144,13 @@ def test_a_failed_run_or_a_nan_objective_costs_its_trial_alone(here):
     assert set(trials["state"]) == {"complete", "failed"}
     assert list(trials["state"] == "failed") == list(trials["model.fault"] == "raise")
 
-    delay = ["model.width=16", "study.objective=detection_delay", "study.n_trials=8", *SMALL]
-    run_study(*delay, "study.space.model.detector={type:categorical,choices:[hddm_a,none]}")
+    delay = ["model.width=16", "study.objective=detection_delay", "study.n_trials=8"]
+    delay += [word for word in SMALL if "concept_length" not in word]
+    run_study(*delay, "study.space.dataset.concept_length={type:categorical,choices:[500,9000]}")
     trials = table("trials", "adhoc")
-    assert list(trials["state"] == "failed") == list(trials["model.detector"] == "none")
+    assert list(trials["state"] == "failed") == list(trials["dataset.concept_length"] == 9000)
     with pytest.raises(UserError, match="Every trial failed: the objective detection_delay is NaN"):
-        run_study(*delay, "model.detector=none")
+        run_study(*delay, "dataset.drift_points=[]")
 
 
 def test_optuna_dashboard_opens_the_database(copied):

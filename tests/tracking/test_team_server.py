@@ -13,13 +13,23 @@ import optuna
 import psycopg
 import pytest
 import requests
-from helpers import BRSTUDY, SMALL, cli, free_port, install_faulty, mlflow_runs, running, wait_for
+from helpers import (
+    BRSTUDY,
+    SMALL,
+    cli,
+    free_port,
+    install_faulty,
+    mlflow_runs,
+    results,
+    running,
+    wait_for,
+)
 from mlflow import MlflowClient
 
 from brstudy import load_results, run_study
 from brstudy.errors import UserError
 
-STUDY = ["model=majority", "study.seeds=2", *SMALL]
+STUDY = ["model=majority", "study.seeds=2", "reuse=false", *SMALL]
 
 
 class Server:
@@ -145,6 +155,19 @@ def test_someone_elses_experiment_is_never_written_into(server, gateway, monkeyp
     for tag in ("brstudy.owner", "brstudy.study"):
         client.delete_experiment_tag(client.get_experiment_by_name("shared").experiment_id, tag)
     assert load_results("shared").equals(runs) and run_study(*STUDY, "name=shared").equals(runs)
+
+
+def test_only_ones_own_studies_are_copied_from_and_deleted(server, gateway, monkeypatch, capsys):
+    study = [*STUDY, "seed=77", "reuse=true"]
+    for user, name, n_new in [("first", "paid", 2), ("first", "free", 0), ("second", "apart", 2)]:
+        monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", user)
+        run_study(*study, f"name={name}")
+        assert f"{name}: {n_new} new runs" in capsys.readouterr().out
+    assert "is first's" in cli("delete", "paid", ok=False).stderr
+    monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", "first")
+    cli("delete", "paid")
+    assert server.client.get_experiment_by_name("paid").lifecycle_stage == "deleted"
+    assert results(load_results("free")).equals(results(load_results("apart")))
 
 
 def test_a_server_that_restarts_loses_no_run(server, here):

@@ -1,0 +1,65 @@
+"""The cache never gives other code than was asked for, and mends itself."""
+
+import os
+import shutil
+
+from helpers import SMALL, cli, results, write
+
+from brstudy import load_results
+
+VARIANT = """
+    from brstudy.kernels.jit import compiled
+    from brstudy.learners.br import BR, switching
+
+    @compiled
+    class Rule(switching.Rule):
+        def stability(self, scores, label, error):
+            return {stability}
+
+    class Variant(BR):
+        def __init__(self, schema, **settings):
+            super().__init__(schema, **settings)
+            self.rule = Rule(*self.rule)
+"""
+
+
+def test_an_edited_compiled_rule_runs_anew_and_leaves_the_bundled_one_alone(here):
+    write("conf/model/variant.yaml", "_target_: variant.Variant\n")
+    shares = []
+    for stability in ("99.0", "00.0"):
+        write("variant.py", VARIANT.format(stability=stability))
+        cli("study.models=[variant,br]", "model.width=16", "model.block_size=20", *SMALL)
+        shares.append(list(load_results("adhoc")["ogd_share"]))
+    (never, plain), (at_once, _) = shares
+    assert never == 0 < plain < at_once
+
+    (here / "elsewhere").mkdir()
+    cli("model=br", "model.width=16", "model.block_size=20", *SMALL, cwd=here / "elsewhere")
+    assert list(load_results("adhoc", here / "elsewhere")["ogd_share"]) == [plain]
+
+
+def one_bit_flipped(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
+
+
+DAMAGES = [one_bit_flipped, lambda content: content[: len(content) // 2], lambda content: b""]
+
+
+def test_a_damaged_cache_of_kernels_and_databases_heals(here):
+    study = ["model=no_change", "study.grid.trainer.window=[50,100]", *SMALL]
+    cli(*study)
+    expected, cache = results(load_results("adhoc")), here / "cache"
+    shutil.rmtree("mlruns")
+    shutil.copytree(os.environ["BRSTUDY_CACHE_DIR"], cache, ignore=shutil.ignore_patterns("*.part"))
+    files = sorted(path for path in cache.rglob("*") if path.is_file())
+    for number, path in enumerate(files):
+        path.write_bytes(DAMAGES[number % 3](path.read_bytes() or b"x"))
+    damaged = {path: path.read_bytes() for path in files}
+
+    cli(*study, env=os.environ | {"BRSTUDY_CACHE_DIR": str(cache)})
+    assert results(load_results("adhoc")).equals(expected)
+    mended = {
+        path.relative_to(cache).parts[0] for path in files if path.read_bytes() != damaged[path]
+    }
+    assert mended == {"kernels", "databases"}

@@ -1,0 +1,102 @@
+"""River's and MOA's classifiers score in a study what they score in their library's own loop."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT, cli, write
+from river import ensemble, evaluate, metrics, tree
+
+from brstudy import load_results, run_study
+from brstudy.config.definition import define
+from brstudy.streams.generators import RBF
+
+STREAM = {"n_samples": 500, "concept_length": 250, "n_features": 4, "n_classes": 3}
+STUDY = ["dataset=rbf", *(f"dataset.{key}={value}" for key, value in STREAM.items()), "seed=3"]
+STUDY += ["dataset.n_centroids=50", "report=false"]
+RIVER = {
+    "river_ht": tree.HoeffdingTreeClassifier(),
+    "river_hat": tree.HoeffdingAdaptiveTreeClassifier(seed=3),
+    "river_srp": ensemble.SRPClassifier(seed=3),
+    "river_lb": ensemble.LeveragingBaggingClassifier(tree.HoeffdingTreeClassifier(), seed=3),
+}
+MOA = ["moa_arf", "moa_srp", "moa_samknn", "moa_sgbt"]
+CAPYMOA_LOOP = f"""
+    from capymoa import classifier
+    from capymoa.evaluation import prequential_evaluation
+    from capymoa.stream import NumpyStream
+    from brstudy.streams.generators import RBF
+
+    for name in ["AdaptiveRandomForestClassifier", "StreamingRandomPatches", "SAMkNN",
+                 "StreamingGradientBoostedTrees"]:
+        stream = NumpyStream(*RBF(**{STREAM}).arrays(3), target_type="categorical")
+        learner = getattr(classifier, name)(schema=stream.get_schema(), random_seed=3)
+        print(prequential_evaluation(stream, learner).cumulative.accuracy() / 100)
+"""
+
+
+def test_rivers_classifiers_equal_rivers_loop(here):
+    runs = run_study(*STUDY, {"study.models": list(RIVER)}).set_index("model")
+    X, y = RBF(**STREAM).arrays(3)
+    samples = [(dict(enumerate(x)), label) for x, label in zip(X.tolist(), y.tolist(), strict=True)]
+    for name, model in RIVER.items():
+        score = evaluate.progressive_val_score(samples, model, metrics.Accuracy())
+        n_right = score.cm.total_true_positives + (y[0] == 0)  # River leaves its abstention out
+        assert runs.loc[name, "accuracy"] == n_right / len(y), name
+
+
+def test_moas_classifiers_equal_capymoas_loop(here):
+    cli(*STUDY, f"study.models=[{','.join(MOA)}]", "model.standardise=false")
+    write("loop.py", CAPYMOA_LOOP)
+    printed = subprocess.run([sys.executable, "loop.py"], capture_output=True, check=True).stdout
+    assert list(load_results("adhoc")["accuracy"]) == pytest.approx(
+        list(map(float, printed.split()))
+    )
+
+
+def test_sam_knn_repeats_itself_once_it_clusters_its_memory(here):
+    longer = ["dataset.n_samples=3000", "model.classifier.limit=200", "workers=1"]
+    grid = "study.grid.trainer.window=[100,101]"  # two runs that differ in nothing that matters
+    cli(*STUDY, "model=moa_samknn", *longer, grid)
+    assert load_results("adhoc")["log_loss"].nunique() == 1
+
+
+def test_a_moa_learner_is_tuned_under_late_labels(here):
+    search = ["study.n_trials=3", "trainer.label_delay=9", "model.classifier.ensemble_size=3"]
+    cli(*STUDY, "model=moa_arf", *search, "workers=1")
+    runs = load_results("adhoc")
+    assert set(runs["status"]) == {"finished"}
+    assert runs.query("phase == 'tuning'")["log_loss"].nunique() == 3
+
+
+@pytest.mark.parametrize("name", [*RIVER, *MOA])
+def test_a_rivals_space_holds_its_defaults(name):
+    (cell,) = define([f"model={name}", "study.n_trials=1"], ROOT).cells
+    assert cell.space and all(cell.base.value(key) in cell.space[key] for key in cell.space)
+
+
+def test_without_java_a_moa_learner_says_so(here):
+    environment = {key: value for key, value in os.environ.items() if key != "JAVA_HOME"}
+    done = cli("model=moa_arf", "report=false", env=environment | {"PATH": str(here)}, ok=False)
+    assert "model=moa_arf needs capymoa, which cannot load without Java" in done.stderr
+
+
+@pytest.fixture
+def without_openmp(here):
+    """What importing LightGBM does on such a machine."""
+    error = "libgomp.so.1: cannot open shared object file: No such file or directory"
+    write("broken/lightgbm.py", f"raise OSError({error!r})")
+    return os.environ | {"PYTHONPATH": str(here / "broken")}
+
+
+def test_without_openmp_choose_goes_on_without_lightgbm(without_openmp):
+    small = ["dataset.n_samples=600", "study.n_trials=1", "study.seeds=1", "model.width=16"]
+    done = cli("+study=choose", *small, "report=false", env=without_openmp)
+    assert "refit was left out: model=refit needs lightgbm" in done.stdout
+    assert "without OpenMP" in done.stdout and "Use " in done.stdout
+    assert not {"refit", "refit_history"} & set(load_results("choose")["model"])
+
+
+def test_without_openmp_asking_for_refit_by_name_is_an_error(without_openmp):
+    assert "libgomp.so.1" in cli("model=refit", env=without_openmp, ok=False).stderr

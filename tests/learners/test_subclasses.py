@@ -1,0 +1,192 @@
+"""A user's subclass of a bundled learner is run as it is written, or refused by name."""
+
+import numpy as np
+import pytest
+from river.drift import KSWIN
+from river.naive_bayes import GaussianNB
+from river.preprocessing import StandardScaler
+from river.tree import HoeffdingAdaptiveTreeClassifier
+
+from brstudy.errors import UserError
+from brstudy.evaluation.prequential import run_prequential
+from brstudy.evaluation.protocol import Protocol
+from brstudy.features.pipeline import Pipeline
+from brstudy.kernels.linalg import copy
+from brstudy.learners.abr import ABR
+from brstudy.learners.base import Learner, RowLearner
+from brstudy.learners.br import BR
+from brstudy.learners.br.numba_engine import NumbaEngine
+from brstudy.learners.br.switching import Rule
+from brstudy.learners.linear import Linear
+from brstudy.learners.river import RiverLearner
+from brstudy.streams.generators import Sine
+
+STREAM = Sine(n_samples=600, concept_length=300)
+SMALL = {"depth": 1, "width": 16, "block_size": 20, "n_blocks": 3, "delta": 50}
+
+
+def trace_of(cls, delay=0, window=100, **settings):
+    pipeline = Pipeline.of(cls, STREAM.schema, **settings)
+    return run_prequential(pipeline, STREAM, 0, Protocol(label_delay=delay, window=window))
+
+
+PARENTS = [(BR, SMALL), (Linear, {}), (ABR, {"width": 16})]
+
+
+@pytest.mark.parametrize(("parent", "settings"), PARENTS)
+def test_an_override_of_test_then_train_is_what_is_scored(parent, settings):
+    class Contrary(parent):
+        def test_then_train(self, X, y):
+            return 1 - super().test_then_train(X, y)
+
+    plain = trace_of(parent, **settings).predictions
+    assert (trace_of(Contrary, **settings).predictions == 1 - plain).all()
+
+
+@pytest.mark.parametrize("delay", [0, 5])
+def test_an_override_that_only_passes_on_keeps_probabilities_and_events(delay):
+    class Same(BR):
+        def test_then_train(self, X, y):
+            return super().test_then_train(X, y)
+
+    own, plain = trace_of(Same, delay, **SMALL), trace_of(BR, delay, **SMALL)
+    assert np.array_equal(own.probabilities, plain.probabilities)
+    assert own.events == plain.events != []
+
+
+def test_late_labels_are_learnt_through_the_override():
+    class Misled(BR):
+        def test_then_train(self, X, y):
+            return super().test_then_train(X, 1 - y)
+
+    trace = trace_of(Misled, delay=5, **SMALL)
+    assert (trace.predictions == trace.labels)[:300].mean() < 0.2
+
+
+def test_late_labels_refuse_an_override_that_predict_does_not_follow():
+    class Contrary(BR):
+        def test_then_train(self, X, y):
+            return 1 - super().test_then_train(X, y)
+
+    with pytest.raises(UserError, match=r"Contrary\.test_then_train predicts otherwise"):
+        trace_of(Contrary, delay=5, **SMALL)
+
+
+@pytest.mark.parametrize("delay", [0, 5])
+@pytest.mark.parametrize(
+    ("parent", "method", "answer"),
+    [
+        (BR, "predict", lambda self, X: np.ones(len(X), int)),
+        (BR, "scores", lambda self, X: BR.scores(self, X) + np.array([0, 1e9])),
+        (RiverLearner, "predict_one", lambda self, x: 1),
+        (RiverLearner, "predict", lambda self, X: np.ones(len(X), int)),
+    ],
+)
+def test_an_override_of_a_prediction_is_what_is_scored(parent, method, answer, delay):
+    settings = SMALL if parent is BR else {"classifier": GaussianNB()}
+    assert trace_of(type("Ones", (parent,), {method: answer}), delay, **settings).predictions.all()
+
+
+def test_an_override_of_predict_proba_is_what_is_scored():
+    class Unsure(BR):
+        def predict_proba(self, X):
+            return np.full((len(X), 2), 0.5)
+
+    assert (trace_of(Unsure, **SMALL).probabilities == 0.5).all()
+
+
+def test_a_method_for_single_rows_that_nothing_calls_is_refused():
+    class Mistaken(BR):
+        def learn_one(self, x, y): ...
+
+    with pytest.raises(UserError, match=r"Mistaken\.learn_one would never be called"):
+        Mistaken(STREAM.schema, **SMALL)
+
+
+def with_part(name, part):
+    class Variant(BR):
+        def __init__(self, schema, **settings):
+            super().__init__(schema, **settings)
+            setattr(self, name, part(*getattr(self, name)))
+
+    return Variant
+
+
+def test_a_plain_subclass_of_the_rule_runs():
+    class Restless(Rule):
+        def stability(self, scores, label, error):
+            copy(self.recent_scores[0], scores, len(scores))  # as the bundled one does
+            return super().stability(scores, label, error) + 1000
+
+    assert trace_of(BR, **SMALL).samples_of("switch")
+    assert trace_of(with_part("rule", Restless), **SMALL).samples_of("switch") == []
+
+
+def test_a_plain_override_that_only_kernels_call_is_refused():
+    class Blind(NumbaEngine):
+        def evaluate(self, x): ...
+
+    with pytest.raises(UserError, match=r"Blind\.evaluate is plain Python"):
+        trace_of(with_part("core", Blind), **SMALL)
+
+
+def test_a_plain_override_inside_another_compiled_learner_is_refused():
+    learner = Linear(STREAM.schema)
+    learner.core = type("Idle", (type(learner.core),), {"learn": lambda *_: None})(*learner.core)
+    with pytest.raises(UserError, match=r"Idle\.learn is plain Python"):
+        learner.test_then_train(*STREAM.arrays())
+
+
+class CountsRows(RowLearner):
+    n = 0
+
+    def predict_one(self, x):
+        return 0
+
+    def learn_one(self, x, y):
+        self.record("n", self.n)
+        self.n += 1
+
+
+class CountsInBlocks(Learner):
+    n = 0
+
+    def predict(self, X):
+        return np.zeros(len(X), int)
+
+    def test_then_train(self, X, y):
+        for _ in y:
+            self.record("n", self.n)
+            self.n += 1
+        return self.predict(X)
+
+
+class CountingBR(BR):
+    def test_then_train(self, X, y):
+        self.record("n", self.n_learnt)
+        return super().test_then_train(X, y)
+
+
+@pytest.mark.parametrize("cls", [CountsRows, CountsInBlocks, CountingBR])
+@pytest.mark.parametrize("delay", [0, 100])
+def test_recorded_values_are_averaged_where_they_were_learnt(cls, delay):
+    ends, means = trace_of(cls, delay, **SMALL if cls is CountingBR else {}).recorded["n"]
+    assert ends == list(range(100 + delay, 601, 100))
+    assert means == [end - delay - 50.5 for end in ends]
+
+
+@pytest.mark.parametrize(("name", "value"), [("a/../b", 1), ("", 1), ("n", [1, 2]), ("n", "x")])
+def test_a_record_needs_a_plain_name_and_one_number(name, value):
+    with pytest.raises(UserError, match="record"):
+        CountsRows(STREAM.schema).record(name, value)
+
+
+@pytest.mark.parametrize("detector", ["river.drift.KSWIN", KSWIN()])
+def test_a_random_detector_gets_the_runs_seed(detector):
+    assert BR(STREAM.schema, seed=7, detector=detector, **SMALL).detector.detector.seed == 7
+
+
+def test_a_river_classifier_gets_the_runs_seed_in_every_part_that_has_none():
+    tree = HoeffdingAdaptiveTreeClassifier(drift_detector=KSWIN(seed=3))
+    seeded = RiverLearner(STREAM.schema, 7, StandardScaler() | tree).classifier[1]
+    assert (seeded.seed, seeded.drift_detector.seed) == (7, 3)

@@ -1,0 +1,290 @@
+"""`run_study` with what a notebook holds: classes, frames, dicts and River's objects."""
+
+import importlib
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+from helpers import SMALL, events_frame, mlflow_client, mlflow_runs, results, write
+from river import datasets, tree
+from sklearn.metrics import cohen_kappa_score, log_loss
+
+from brstudy import Switch, from_frame, load_curves, load_trace, run_study
+from brstudy.api import defined
+from brstudy.api_arguments import Arguments
+from brstudy.errors import UserError
+from brstudy.learners.base import RowLearner
+from brstudy.learners.br import BR
+from brstudy.schema import Schema
+from brstudy.streams.drift import GeneratedStream
+from brstudy.support.cell_content import CellContent
+
+QUICK = ["report=false", "workers=1"]
+CELL = """
+import numpy as np
+from brstudy.learners.base import RowLearner
+
+TABLE, NAMES = np.zeros(3), {"a", "b", "c", "d"}
+
+def guess():
+    return int(TABLE[0]) + 0 * len(NAMES)
+
+class Guesser(RowLearner):
+    offset = 0
+
+    def __init__(self, schema, seed=0, shift: int = 0):
+        super().__init__(schema, seed)
+
+    def predict_one(self, x):
+        return [guess() + self.offset for _ in "x"][0]
+
+    def learn_one(self, x, y):
+        self.record("label", y)
+"""
+
+
+def executed(source):
+    names = {"__name__": "__main__"}
+    exec(source, names)
+    return names
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("np.zeros(3)", "np.ones(3)"),
+        ("int(TABLE[0])", "int(TABLE[1])"),
+        ("offset = 0", "offset = 1"),
+        ("shift: int = 0", "shift: int = 1"),
+        ("+ self.offset", "- self.offset"),
+        ('"d"', '"e"'),
+    ],
+)
+def test_a_cells_class_is_another_when_anything_that_it_reads_changes(old, new):
+    first, second = (executed(source)["Guesser"] for source in (CELL, CELL.replace(old, new)))
+    assert CellContent(first).digest != CellContent(second).digest
+
+
+def test_a_cells_class_is_the_same_in_another_process_and_with_other_comments():
+    show = "from brstudy.support.cell_content import *; print(CellContent(Guesser).digest)"
+    source = f"# a remark\nunused = 1\n{CELL}\n{show}"
+    printed = subprocess.check_output([sys.executable, "-c", source], text=True)
+    assert printed.strip() == CellContent(executed(CELL)["Guesser"]).digest
+
+
+def test_a_cells_class_runs_on_workers_and_follows_its_globals(here, capsys):
+    cell = executed(CELL)
+    first = run_study(*SMALL, models={"mine": cell["Guesser"]})
+    run_study(*SMALL, models={"mine": cell["Guesser"]})
+    assert "0 new runs" in capsys.readouterr().out
+    cell["TABLE"] = np.ones(3)
+    second = run_study(*SMALL, models={"mine": cell["Guesser"]})
+    assert second["accuracy"][0] == pytest.approx(1 - first["accuracy"][0])
+    assert cell["Guesser"](Schema(2, 2)).predict_one(None) == 1
+
+
+def test_a_cells_class_and_stream_run_on_dask(here):
+    class Halves(GeneratedStream):
+        schema = Schema(1, 2)
+
+        def concept(self, number, rng): ...
+
+        def sample(self, concept, n, rng):
+            return rng.random((n, 1)), (np.arange(n) % 4 == 0).astype(int)
+
+    given = {"models": {"mine": executed(CELL)["Guesser"]}, "datasets": {"own": Halves(400)}}
+    assert list(run_study(*QUICK, "executor=dask", **given)["accuracy"]) == [0.75]
+
+
+def test_a_frame_gives_what_its_file_gives(here):
+    frame = events_frame()
+    frame.to_csv("events.csv", index=False)
+    file = [
+        "dataset=file",
+        "dataset.path=events.csv",
+        "dataset.target=state",
+        "dataset.drop=[load]",
+    ]
+    expected = run_study(*file, "model=linear", *QUICK)
+    stream = from_frame(frame, target="state", drop=("load",))
+    found = run_study("model=linear", "name=other", *QUICK, datasets={"events.csv": stream})
+    assert results(found).equals(results(expected))
+
+
+def test_a_frame_is_identified_by_its_content(here, capsys):
+    frame = events_frame()
+    for name, n_new in [("a", 1), ("renamed", 0)]:
+        run_study("model=linear", *QUICK, datasets={name: from_frame(frame.copy(), "state")})
+        assert f"{n_new} new run" in capsys.readouterr().out
+    frame.loc[399, "temp"] += 1
+    run_study("model=linear", *QUICK, datasets={"a": from_frame(frame, "state")})
+    assert "1 new run" in capsys.readouterr().out
+
+
+def test_dicts_give_what_words_give(here):
+    words = ["model=linear", "dataset.n_samples=900", "study.grid.model.lr=[0.1,0.2]", "seed=2"]
+    given = {"model": "linear", "dataset": {"n_samples": np.int64(900)}, "seed": 2}
+    grid = {"study": {"grid": {"model.lr": np.array([0.1, 0.2])}}}
+    with defined(Arguments(here).words([given, grid], None, None), here) as found:
+        (cell,) = found.cells
+    with defined(words, here) as expected:
+        assert (cell.base.config, cell.grid) == (
+            expected.cells[0].base.config,
+            expected.cells[0].grid,
+        )
+        assert found.top == expected.top
+
+
+@pytest.mark.parametrize(
+    ("overrides", "models", "streams"),
+    [
+        ([], ["mine"], ["own"]),
+        (["model=br", "dataset=led"], ["br", "mine"], ["led", "own"]),
+        (["+study=br_search"], ["br", "mine"], ["own"]),
+        (["study.models=[mine,ogd]", "study.datasets=[own,led]"], ["mine", "ogd"], ["own", "led"]),
+    ],
+)
+def test_what_is_given_joins_the_study(here, overrides, models, streams):
+    words = Arguments(here).words(overrides, {"own": "sea"}, {"mine": "linear"})
+    with defined(words, here) as definition:
+        cells = [(cell.base.dataset, cell.base.model) for cell in definition.cells]
+    assert cells == [(stream, model) for stream in streams for model in models]
+
+
+def space_of(here, model, *overrides):
+    words = Arguments(here).words(["study.n_trials=2", *overrides], None, {"mine": model})
+    with defined(words, here) as definition:
+        return {key.removeprefix("model.") for key in definition.cells[0].space}
+
+
+def new_variant():
+    class Variant(BR):
+        search = {"boost": {"type": "float", "low": 0, "high": 1}, "depth": None}  # noqa: RUF012
+
+        def __init__(self, schema, boost: float = 0.5, **settings):
+            settings.setdefault("delta", 0.0)
+            super().__init__(schema, **settings)
+
+    return Variant
+
+
+def test_a_subclass_keeps_its_parents_space(here):
+    assert space_of(here, new_variant()) == {"boost", "delta", "lr", "block_size", "n_blocks"}
+
+
+def test_a_subclass_keeps_its_parents_keys_and_their_ranges(here):
+    with pytest.raises(UserError, match=r"model\.width=0"):
+        space_of(here, new_variant(), "model.width=0")
+    with pytest.raises(UserError, match=r"Did you mean 'model\.width'"):
+        space_of(here, new_variant(), "model.widht=9")
+
+
+def test_a_subclass_keeps_its_own_default_for_a_parents_key_and_gets_the_seed(here):
+    models = {"mine": new_variant(), "same": {"base": "br", "delta": 0}}
+    runs = run_study(*SMALL, "seed=4", "model.width=16", "model.block_size=20", models=models)
+    assert runs["log_loss"].nunique() == 1
+
+
+def test_searching_a_key_that_a_subclass_fixes_is_refused(here):
+    class Fixed(BR):
+        def __init__(self, schema, **settings):
+            super().__init__(schema, delta=7, **settings)
+
+    with pytest.raises(UserError, match="mine sets delta itself"):
+        run_study(*SMALL, "study.n_trials=2", models={"mine": Fixed})
+
+
+def test_a_switch_takes_delta_out_of_the_default_space(here):
+    class Never(Switch):
+        def is_stable(self, errors):
+            return False
+
+    assert "delta" not in space_of(here, {"base": "br", "switch": Never})
+
+
+def test_rivers_objects_need_no_glue(here):
+    given = {"models": {"tree": tree.HoeffdingTreeClassifier(grace_period=50)}}
+    runs = run_study(*QUICK, datasets={"phishing": datasets.Phishing()}, **given)
+    model, n_right = given["models"]["tree"].clone(), 0
+    for x, label in datasets.Phishing():
+        n_right += bool(model.predict_one(x)) == label
+        model.learn_one(x, label)
+    assert runs["accuracy"][0] == n_right / 1250
+
+
+def test_a_learner_that_draws_from_numpys_global_generator_is_seeded(here):
+    class Coin(RowLearner):
+        def predict_one(self, x):
+            return np.random.randint(2)  # noqa: NPY002
+
+        def learn_one(self, x, y): ...
+
+    run_id = run_study(*SMALL, "seed=5", models={"coin": Coin})["run_id"][0]
+    expected = np.random.RandomState(5).randint(2, size=1500)
+    assert list(load_trace("adhoc", run_id)["prediction"]) == list(expected)
+
+
+def test_a_class_that_cannot_be_pickled_is_refused_by_name(here):
+    lock = threading.Lock()
+
+    class Locked(BR):
+        def held(self):
+            return lock
+
+    with pytest.raises(UserError, match="Locked cannot be sent to the workers"):
+        run_study(models={"mine": Locked})
+
+
+MODULE = """
+    from brstudy.learners.base import RowLearner
+
+    class Guesser(RowLearner):
+        def __init__(self, schema, guess: int = {}):
+            super().__init__(schema)
+            self.guess = guess
+
+        def predict_one(self, x):
+            return self.guess
+
+        def learn_one(self, x, y): ...
+"""
+
+
+def test_an_edited_module_runs_with_its_new_defaults_and_the_callers_copy_stays(here):
+    sys.path.insert(0, str(here))
+    write("conf/model/guesser.yaml", "_target_: guesser.Guesser\n")
+    write("guesser.py", MODULE.format(0))
+    imported = importlib.import_module("guesser")
+    first = run_study("model=guesser", *SMALL)["accuracy"][0]
+    write("guesser.py", MODULE.format(1))
+    assert run_study("model=guesser", *SMALL)["accuracy"][0] == pytest.approx(1 - first)
+    assert sys.modules["guesser"] is imported
+
+
+@pytest.fixture
+def curved(here):
+    models = {"mine": executed(CELL)["Guesser"], "linear": "linear"}
+    runs = run_study(*SMALL, "study.objective=log_loss", models=models)
+    return {run.model: load_trace("adhoc", run.run_id) for run in runs.itertuples()}
+
+
+def test_curves_of_the_objective_of_other_metrics_and_of_records(curved, here):
+    windows = [curved["linear"][start : start + 100] for start in range(0, 1500, 100)]
+    stored = load_curves("adhoc").groupby(["model", "curve"])["value"].agg(list)
+    losses = [log_loss(window["label"], window["p_1"]) for window in windows]
+    assert stored["linear", "log_loss"] == pytest.approx(losses, abs=1e-4)
+    assert stored["mine", "label"] == pytest.approx([window["label"].mean() for window in windows])
+    kappas = [cohen_kappa_score(window["label"], window["prediction"]) for window in windows]
+    from_traces = load_curves("adhoc", "kappa").query("model == 'linear'")
+    assert list(from_traces["value"]) == pytest.approx(kappas)
+
+    client = mlflow_client(here)
+    for run in mlflow_runs(client, "adhoc"):
+        model = run.data.params["model"]
+        key, curve = (
+            ("recorded/label", "label") if model == "mine" else ("window_log_loss", "log_loss")
+        )
+        history = client.get_metric_history(run.info.run_id, f"curve/{key}")
+        assert [point.value for point in history] == pytest.approx(stored[model, curve])
