@@ -6,8 +6,10 @@ import re
 import sys
 from pkgutil import resolve_name
 
+import nbformat
 import pytest
 from helpers import ROOT, follow
+from nbclient import NotebookClient
 
 import brstudy
 
@@ -27,6 +29,19 @@ def test_the_examples_of_adding_a_learner_a_stream_and_a_study(here):
     output = follow((ROOT / "docs/architecture.md").read_text())
     assert all(f"\n{name} " in output for name in ("centroids", "tree", "br_tanh"))
     assert "tuning beat the defaults" in output and "failed" not in output
+
+
+def test_from_a_switch_in_a_notebook_to_a_latex_table(here):
+    page = (ROOT / "docs/research.md").read_text()
+    cells = re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)
+    assert len("".join(cells).splitlines()) <= 40
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    NotebookClient(notebook).execute()
+    printed = "".join(output["text"] for output in notebook.cells[-1].outputs)
+    assert r"\begin{table}" in printed and r"river\_hat" in printed
+    for row in re.findall(r"^\| \w+ \| \d.*\|$", page, re.M):
+        assert all(number in printed for number in re.findall(r"[\d.]+", row)), row
+    assert (here / "reports/adaptive/recorded_curves.pdf").exists()
 
 
 PUBLIC = [

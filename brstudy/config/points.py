@@ -64,11 +64,13 @@ class Point:
         return lookup(self.config, key)
 
     def default(self, key: str) -> Any:
-        """Its value, or for an absent key that its class passes on, the parent's default."""
-        part, _, name = key.partition(".")
-        config = lookup(self.config, part)
-        parameter = parameters(_class_of(part, config)).get(name)
-        return parameter.default if parameter and name not in config else self.value(key)
+        """Its value, or if the config lacks the key, the default of the class that takes it."""
+        owner, _, name = key.rpartition(".")
+        config = lookup(self.config, owner)
+        if not isinstance(config, dict) or name in config or "_target_" not in config:
+            return self.value(key)
+        parameter = parameters(resolve(config["_target_"])).get(name)
+        return parameter.default if parameter else None
 
     def unused_settings(self) -> list[str]:
         """The model's keys that its other settings make idle."""

@@ -7,7 +7,7 @@ from brstudy.evaluation.metrics import BASELINES
 from brstudy.evaluation.statistics import ALPHA
 from brstudy.reports.figures.style import WIDTH, Plot, log_x, palette, panels
 from brstudy.reports.findings.comparison import marked_names, ranking, ranks_table
-from brstudy.reports.findings.conditions import untuned_legend
+from brstudy.reports.findings.conditions import tuning_legend
 from brstudy.reports.findings.drift_response import by_kind
 from brstudy.reports.results import StudyResults
 
@@ -29,7 +29,7 @@ def critical_difference_figure(study: StudyResults) -> Plot | None:
     )
     caption = (
         "Average ranks. A bar joins learners that Holm-corrected Wilcoxon tests cannot tell apart."
-        + untuned_legend(study)
+        + tuning_legend(study)
     )
     if found.smallest_p >= ALPHA:
         caption += " There are too few datasets for these tests to separate any pair."

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from brstudy.reports.findings.conditions import scored_rows, untuned_legend, untuned_mark
+from brstudy.reports.findings.conditions import scored_rows, tuning_legend, untuned_mark
 from brstudy.reports.findings.wording import cells_where, number, spread
 from brstudy.reports.results import StudyResults, finished
 from brstudy.reports.tables import Table
@@ -34,7 +34,7 @@ def by_class_table(study: StudyResults) -> Table | None:
     is_best = long["recall"] == long.groupby(_ROW)["recall"].transform("max")
     caption = (
         "Recall by class, in percent: the share of the class's samples that a learner got right, "
-        f"as a mean over the seeds. The CSV file adds precision and F1.{untuned_legend(study)} "
+        f"as a mean over the seeds. The CSV file adds precision and F1.{tuning_legend(study)} "
         f"{scored_rows(study)}"
     )
     if len(long) < len(data):

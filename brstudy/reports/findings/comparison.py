@@ -20,8 +20,8 @@ from brstudy.reports.findings.conditions import (
     UNTUNED,
     interval_method,
     scored_rows,
+    tuning_legend,
     unequal_conditions,
-    untuned_legend,
     untuned_trials,
 )
 from brstudy.reports.findings.wording import (
@@ -96,7 +96,7 @@ def metric_table(study: StudyResults, metric: str) -> Table:
         f"{interval_method(study, study.compared)}. ★ best on the stream; ≈ not "
         "distinguishable from the best (paired test, Holm-corrected per stream); † loses to "
         f"no_change, majority or label_history, which see no feature."
-        f"{untuned_legend(study)} {scored_rows(study)}"
+        f"{tuning_legend(study)} {scored_rows(study)}"
     )
     return Table(metric, caption, data, *_marked(study, data, metric))
 
@@ -149,7 +149,7 @@ def ranks_table(study: StudyResults) -> Table | None:
     caption = (
         f"Average rank by {objective.title}, and mean scores, over "
         f"{counted(len(scores), 'stream')}; the speed is a median. The p-values are Wilcoxon's, "
-        f"Holm-corrected over all pairs of learners.{untuned_legend(study)}"
+        f"Holm-corrected over all pairs of learners.{tuning_legend(study)}"
     )
     return Table(
         "ranks", caption, data, shown, [(row, "learner") for row in range(len(found.leaders))]
@@ -280,7 +280,7 @@ def ablation_table(study: StudyResults) -> Table:
     caption = (
         f"{with_unit(metric).capitalize()} of {reference}, and each variant's difference from it. "
         f"* the 95% interval of the paired difference, {interval_method(study, study.compared)}, "
-        f"excludes zero.{untuned_legend(study)} {scored_rows(study)}"
+        f"excludes zero.{tuning_legend(study)} {scored_rows(study)}"
     )
     merits = study.objective.sign * data[metric]
     is_best = merits == merits.groupby(data["dataset"]).transform("max")

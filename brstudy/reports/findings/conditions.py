@@ -52,9 +52,16 @@ def untuned_mark(study: StudyResults, trial: int) -> str:
     return f" {UNTUNED}" if trial in untuned_trials(study) else ""
 
 
-def untuned_legend(study: StudyResults) -> str:
-    """A sentence to follow another."""
-    return f" {UNTUNED} was not tuned, as it had no trials." if untuned_trials(study) else ""
+def tuning_legend(study: StudyResults) -> str:
+    """Sentences to follow another."""
+    numbers = [trial.number or 0 for trial in study.trials if trial.phase == Phase.TUNING]
+    if not numbers:
+        return ""
+    trials = counted(max(numbers) + 1, "trial")
+    legend = f" Learners ran on held-out data, with the best of up to {trials} per stream."
+    if untuned_trials(study):
+        legend += f" {UNTUNED} was not tuned, and has its defaults."
+    return legend
 
 
 def scored_rows(study: StudyResults) -> str:

@@ -74,15 +74,19 @@ def held_out_table(study: StudyResults) -> Table:
 
 
 def search_findings(study: StudyResults) -> list[str]:
-    table = held_out_table(study)
-    searched = table.shown[table.data["difference"].notna()]
-    lines = [_lead(searched["verdict"], table.data["n_seeds"].max())]
-    lines += [
+    lead, *remarks = tuning_findings(study)
+    lines = [
         f"{row['dataset']}, {row['model']}: {row['tuned - default']} in "
         f"{with_unit(study.objectives[0])}; {row['verdict']}. Held out it scores {row['tuned']} "
         f"against the defaults' {row['default']}; in tuning it scored {row['tuning score']}."
-        for _, row in searched.head(8).iterrows()
+        for _, row in _searched(study).head(8).iterrows()
     ]
+    return [lead, *lines, *remarks, *importance_findings(study)]
+
+
+def tuning_findings(study: StudyResults) -> list[str]:
+    """Of all the searches together."""
+    lines = [_lead(_searched(study)["verdict"], held_out_table(study).data["n_seeds"].max())]
     lines += [
         f"On {name}, the defaults were kept: {dataset.untuned}."
         for name, dataset in study.datasets.items()
@@ -91,7 +95,12 @@ def search_findings(study: StudyResults) -> list[str]:
     states = study.trials_table()["state"].value_counts()
     if len(states.drop("complete", errors="ignore")):
         lines.append("Trials: " + ", ".join(f"{n} {state}" for state, n in states.items()) + ".")
-    return [*lines, *importance_findings(study)]
+    return lines
+
+
+def _searched(study: StudyResults) -> pd.DataFrame:
+    table = held_out_table(study)
+    return table.shown[table.data["difference"].notna()]
 
 
 def _lead(verdicts: pd.Series, n_seeds: int) -> str:

@@ -26,12 +26,11 @@ def headline(study: StudyResults) -> tuple[list[Table], list[str]]:
         return [standings_table(study)], recommendation(study)
     if kind not in _HEADLINES:
         kind = suited_notebook(study)
-    tables, findings = [], []
-    for part in ["comparison", "search"] if kind == "tuned_comparison" else [kind]:
-        table, own_findings = _HEADLINES[part]
-        tables.append(table(study))
-        findings += own_findings(study)
-    return tables, findings
+    if kind == "tuned_comparison":
+        tables = [comparison.objective_table(study), search.held_out_table(study)]
+        return tables, comparison.comparison_findings(study) + search.tuning_findings(study)
+    table, findings = _HEADLINES[kind]
+    return [table(study)], findings(study)
 
 
 _HEADLINES: dict[
