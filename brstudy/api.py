@@ -126,13 +126,15 @@ def load_curves(
 def defined(overrides: Sequence[str], directory: Path) -> Iterator["Definition"]:
     """A study's definition. While it is in use, the user's code is what their files now hold."""
     from brstudy.config.definition import define
-    from brstudy.support.user_code import imported_anew
+    from brstudy.support.user_code import imported_anew, refuse_session_changes
     from brstudy.tracking.stores import cells_folder
 
     if (cells := cells_folder(directory)).is_dir() and str(cells) not in sys.path:
         sys.path.append(str(cells))
     with imported_anew():
-        yield define(overrides, directory)
+        definition = define(overrides, directory)
+        refuse_session_changes()
+        yield definition
 
 
 def execute_study(overrides: Sequence[str], directory: Path) -> str:

@@ -5,7 +5,7 @@ import inspect
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from brstudy.errors import UserError
 from brstudy.support.cells import importable_name
 from brstudy.support.files import write_whole
 from brstudy.support.plain_values import plain
+from brstudy.support.seeding import seeded_clone
 from brstudy.tracking.stores import cells_folder
 
 
@@ -61,12 +62,19 @@ class Arguments:
         is_learner = inspect.isclass(model) and issubclass(model, Learner)
         if hasattr(model, "learn_one") and hasattr(model, "clone") and not is_learner:
             wrapper = "brstudy.learners.river.RiverLearner"
-            return {"base": None, "_target_": wrapper, "classifier": self._config(model)}
+            return {"base": None, "_target_": wrapper, "classifier": self._estimator(model)}
         if not callable(model):
             raise UserError(
                 f"models['{name}'] is no learner's class, but a {type(model).__name__}."
             )
         return {"base": None} | self._without_partial(model)
+
+    def _estimator(self, model: Any) -> dict[str, Any]:
+        """Each run clones it, so what it has drawn or learnt so far is no part of its identity."""
+        if inspect.isclass(model):
+            return self._object(model)
+        identity = seeded_clone(model, 0), model._get_params()
+        return {"_target_": importable_name(model, self.folder, identity)}
 
     def _dataset(self, name: str, dataset: Any) -> dict[str, Any]:
         import pandas as pd
@@ -76,6 +84,11 @@ class Arguments:
         if isinstance(dataset, pd.DataFrame):
             raise UserError(
                 f"datasets['{name}'] needs its target: give from_frame(frame, target=…)."
+            )
+        if isinstance(dataset, Iterator):
+            raise UserError(
+                f"datasets['{name}'] can be read only once. Give the dataset itself, and shorten "
+                "it with dataset.n_samples or trainer.max_samples."
             )
         if isinstance(dataset, FrameStream):
             settings = {"path": self._frame_file(name, dataset.parquet), **dataset.settings}

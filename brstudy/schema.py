@@ -36,6 +36,10 @@ class Schema:
         How many of the last features tell of earlier rows and labels.
     n_added_classes
         How many of the classes first appeared in service.
+    feature_names
+        In a study of a table, the name of each feature. An indicator's is `column=value`.
+    source_order
+        With those, the features' positions in the order of the table's columns.
 
     Examples
     --------
@@ -50,6 +54,8 @@ class Schema:
     has_clock: bool = False
     n_past: int = 0
     n_added_classes: int = 0
+    feature_names: tuple[str, ...] = ()
+    source_order: tuple[int, ...] = ()
 
     @property
     def n_first_classes(self) -> int:

@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 
 import nbformat
 import pytest
-from helpers import ROOT, follow
+from helpers import ROOT, SMALL, follow
 from nbclient import NotebookClient
 
 import brstudy
@@ -42,6 +42,16 @@ def test_from_a_switch_in_a_notebook_to_a_latex_table(here):
     for row in re.findall(r"^\| \w+ \| \d.*\|$", page, re.M):
         assert all(number in printed for number in re.findall(r"[\d.]+", row)), row
     assert (here / "reports/adaptive/recorded_curves.pdf").exists()
+
+
+def test_the_example_of_a_subclass(here):
+    cell = {"__name__": "__main__"}
+    exec(re.search(r"```py\n(.*?)```", (ROOT / "docs/research.md").read_text(), re.S)[1], cell)
+    brstudy.run_study(
+        *SMALL, "model.width=16", "model.decay=0.999", models={"own": cell["Decaying"]}
+    )
+    rates = brstudy.load_curves("adhoc", "lr")["value"]
+    assert rates.iloc[-1] == pytest.approx(0.001 * 0.999**1450, rel=0.01)
 
 
 PUBLIC = [

@@ -22,7 +22,7 @@ from brstudy.config.catalog import MEMBERS, config_files
 from brstudy.config.loader import Loader
 from brstudy.config.options import StudyOptions
 from brstudy.config.overrides import Overrides
-from brstudy.config.points import PARTS, setting_names, with_class_defaults
+from brstudy.config.points import PARTS, known_keys, takes, with_class_defaults
 from brstudy.config.references import References, literal
 from brstudy.config.source import INLINE
 from brstudy.config.spaces import SEARCH, inherited_space, ranges_by_key
@@ -244,14 +244,14 @@ def _override_members(
         for key, value in values.items():
             if _part(key) == part and key != target:
                 for member in _takers(key, members, required):
-                    assign(member.settings, key.partition(".")[2], copy.deepcopy(value))
+                    _set(member.settings, key.partition(".")[2], copy.deepcopy(value))
 
     # A file's value for a model that the command line has replaced is no mistake.
     give(inline, required=not overrides.replace_members(part))
     for member in members:
         for key, value in member.own.items():
             if key != "_target_":
-                assign(member.settings, key, value)
+                _set(member.settings, key, value)
     give(overrides.values, required=True)
     for key in overrides.removed:
         if _part(key) == part:
@@ -259,6 +259,17 @@ def _override_members(
                 remove(member.settings, key.partition(".")[2])
     for member in members:
         member.settings = with_class_defaults(part, member.settings)
+
+
+def _set(settings: Settings, key: str, value: Any) -> None:
+    """A dict that names no class gives keys to the class that is already there."""
+    present = lookup(settings, key)
+    is_for_a_class = isinstance(present, dict) and "_target_" in present
+    if is_for_a_class and isinstance(value, dict) and "_target_" not in value:
+        for name, item in value.items():
+            _set(present, str(name), item)
+    else:
+        assign(settings, key, value)
 
 
 def _wrap_river_dataset(member: Member) -> None:
@@ -271,10 +282,10 @@ def _wrap_river_dataset(member: Member) -> None:
 
 
 def _takers(key: str, members: list[Member], required: bool) -> list[Member]:
-    part, setting, *_ = key.split(".")
-    takers = [member for member in members if setting in setting_names(part, member.settings)]
+    part, _, setting = key.partition(".")
+    takers = [member for member in members if takes(part, member.settings, setting)]
     if required and not takers:
-        known = {f"{part}.{name}" for m in members for name in setting_names(part, m.settings)}
+        known = {name for member in members for name in known_keys(part, member.settings, key)}
         raise unknown("key", key, known)
     return takers
 

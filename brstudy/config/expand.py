@@ -1,14 +1,16 @@
 """Step 2: makes a cell of each dataset and model, with what the study varies there."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from brstudy.config.compose import Composition, Pair
+from brstudy.config.labels import value_label
 from brstudy.config.overrides import Overrides
-from brstudy.config.points import PARTS, Point, Template, setting_names, with_class_defaults
+from brstudy.config.points import PARTS, Point, Template, known_keys, with_class_defaults
 from brstudy.config.ranges import Space, parse_range
 from brstudy.errors import UserError, unknown
 from brstudy.support.dotted import dotted, lookup
@@ -115,20 +117,31 @@ def _own_grid(base: Point, grid: Settings, overrides: Overrides) -> dict[str, li
     for key, values in grid.items():
         if not (isinstance(values, list) and values):
             raise UserError(f"study.grid.{key} must be a list of values.")
-        if not base.has(key):
+        if not _reads(base, key, grid):
             continue
         if overrides.pin(key):
             own[key] = [lookup(base.template.resolved(), key)]
         else:
             own[key] = [value for i, value in enumerate(values) if value not in values[:i]]
+        labels = [value_label(value, 10) for value in own[key]]
+        if twice := [label for label, n in Counter(labels).items() if n > 1]:
+            raise UserError(f"Two values of study.grid.{key} are both written {twice[0]}.")
     return own
+
+
+def _reads(base: Point, key: str, axes: Settings) -> bool:
+    """A key that the model's other settings make idle is not varied, unless those are too."""
+    steady = {
+        name: value for name, value in base.config["model"].items() if f"model.{name}" not in axes
+    }
+    return base.has(key) and key.removeprefix("model.") not in base.unused_settings(steady)
 
 
 def _own_space(base: Point, space: Settings, models_own: Settings, overrides: Overrides) -> Space:
     ranges = {key: parse_range(key, spec) for key, spec in space.items()}
-    own = {key: values for key, values in ranges.items() if base.has(key)}
+    own = {key: values for key, values in ranges.items() if _reads(base, key, space)}
     if not space or (not own and overrides.replace_members("model")):
-        idle = base.unused_settings()
+        idle = base.unused_settings(base.config["model"])
         defaults = {
             f"model.{key}": spec
             for key, spec in models_own.items()
@@ -145,9 +158,14 @@ def _require_takers(keys: set[str], cells: list[Cell], overrides: Overrides) -> 
         excused = overrides.replace_members(key.partition(".")[0]) and key not in typed
         if not excused and not any(cell.base.has(key) for cell in cells):
             known = {
-                f"{part}.{name}"
+                name
                 for cell in cells
                 for part in PARTS
-                for name in setting_names(part, cell.base.value(part))
+                for name in known_keys(part, cell.base.value(part), key)
             }
             raise unknown("key", key, known)
+        is_varied = any(key in (*cell.grid, *cell.space) for cell in cells)
+        if not (excused or is_varied or overrides.pin(key)):
+            raise UserError(
+                f"The study varies {key}, which has no effect beside its other settings."
+            )

@@ -58,7 +58,7 @@ class Point:
         if part not in PARTS:
             return False
         config = lookup(self.config, part)
-        return rest.partition(".")[0] in (*config, *setting_names(part, config))
+        return rest == "_target_" or takes(part, config, rest)
 
     def value(self, key: str) -> Any:
         return lookup(self.config, key)
@@ -72,10 +72,9 @@ class Point:
         parameter = parameters(resolve(config["_target_"])).get(name)
         return parameter.default if parameter else None
 
-    def unused_settings(self) -> list[str]:
-        """The model's keys that its other settings make idle."""
-        model = self.config["model"]
-        return learner_class(_class_of("model", model)).unused_settings(model)
+    def unused_settings(self, settings: Mapping[str, Any]) -> list[str]:
+        """The model's keys that these of its settings make idle."""
+        return learner_class(_class_of("model", self.config["model"])).unused_settings(settings)
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Point":
         template = self.template.with_settings(settings)
@@ -88,6 +87,34 @@ class Point:
 def setting_names(part: str, config: Mapping[str, Any]) -> list[str]:
     """The keys that the part's class takes."""
     return [name for name in parameters(_class_of(part, config)) if name not in SUPPLIED]
+
+
+def takes(part: str, config: Mapping[str, Any], key: str) -> bool:
+    """Whether the part's class has the dotted key, as far as nested `_target_`s can tell."""
+    name, _, rest = key.partition(".")
+    if name not in setting_names(part, config):
+        return False
+    inner = config.get(name)
+    while rest and isinstance(inner, dict) and "_target_" in inner:
+        name, _, rest = rest.partition(".")
+        if name not in inner and not name.startswith("_"):
+            return _may_take(resolve(inner["_target_"]), name)
+        inner = inner.get(name)
+    return True
+
+
+def _may_take(target: Callable[..., Any], name: str) -> bool:
+    kinds = [each.kind for each in inspect.signature(target).parameters.values()]
+    return name in parameters(target) or inspect.Parameter.VAR_KEYWORD in kinds
+
+
+def known_keys(part: str, config: Mapping[str, Any], like: str) -> list[str]:
+    """For the message about the unknown key `like`: those that could stand in its place."""
+    owner = like.rpartition(".")[0]
+    inner = lookup({part: config}, owner)
+    if "." in owner and isinstance(inner, dict) and "_target_" in inner:
+        return [f"{owner}.{name}" for name in parameters(resolve(inner["_target_"]))]
+    return [f"{part}.{name}" for name in setting_names(part, config)]
 
 
 def with_class_defaults(part: str, config: Settings) -> Settings:

@@ -62,13 +62,20 @@ class Evidence:
             each.allowed_delay if math.isnan(each.detection_delay) else each.detection_delay
             for each in self.responses or []
         ]
-        return float(np.mean(delays)) if delays else None
+        return float(np.mean(delays)) if delays and self.trace.has_all_alarms else None
+
+    def n_alarms(self) -> int | None:
+        return self.n_drifts if self.trace.has_all_alarms else None
 
     def missed_drifts(self) -> int | None:
-        return None if self.responses is None else len(self.responses) - self._n_detected()
+        if self.responses is None or not self.trace.has_all_alarms:
+            return None
+        return len(self.responses) - self._n_detected()
 
     def false_alarms(self) -> int | None:
-        return None if self.responses is None else self.n_drifts - self._n_detected()
+        if self.responses is None or not self.trace.has_all_alarms:
+            return None
+        return self.n_drifts - self._n_detected()
 
     def _n_detected(self) -> int:
         return sum(not math.isnan(each.detection_delay) for each in self.responses or [])

@@ -81,7 +81,7 @@ _TABLE = [
     _of_pool("accuracy", _UP, Unit.SHARE, lambda pool: pool.tally.accuracy()),
     _of_pool("kappa", _UP, Unit.SHARE, lambda pool: pool.tally.kappa()),
     _of_pool("kappa_temporal", _UP, Unit.SHARE, lambda pool: pool.tally.kappa_temporal()),
-    _of_run("n_drifts", None, Unit.COUNT, lambda run: run.n_drifts),
+    _of_run("n_drifts", None, Unit.COUNT, lambda run: run.n_alarms()),
     _of_run("n_switches", None, Unit.COUNT, lambda run: run.n_switches),
     _of_run("samples_per_second", _UP, Unit.NUMBER, lambda run: run.trace.samples_per_second),
     _of_pool("balanced_accuracy", _UP, Unit.SHARE, lambda pool: pool.tally.balanced_accuracy()),

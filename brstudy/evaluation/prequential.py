@@ -67,6 +67,7 @@ def run_prequential(
         n_learnt=n_learnt,
         samples_per_second=start / clock.seconds,
         cpu_seconds=clock.cpu_seconds,
+        has_all_alarms=pipeline.learner.reports_alarms or bool(events),
         recorded=recorded.series(),
     )
 

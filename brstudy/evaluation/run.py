@@ -35,7 +35,9 @@ def evaluate(
 ) -> tuple[Evaluation, Pipeline]:
     protocol = Protocol(**config["trainer"])
     seed_shared_generators(seed)
-    pipeline = Pipeline.from_config(config["model"], config["features"], stream.schema, seed)
+    pipeline = Pipeline.from_config(
+        config["model"], config["features"], stream.schema, seed, stream.feature_positions()
+    )
     whole_trace = run_prequential(pipeline, stream, seed, protocol, learn_all)
     evidence = Evidence(whole_trace, stream, protocol, seed)
     trace = evidence.trace

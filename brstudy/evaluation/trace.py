@@ -34,6 +34,7 @@ class Trace:
     n_learnt: int = 0
     samples_per_second: float = 0.0
     cpu_seconds: float = 0.0
+    has_all_alarms: bool = True  # if not, the learner keeps its detector's to itself
     recorded: dict[str, Series] = field(default_factory=dict)  # the learner's diagnostics
 
     def samples_of(self, kind: EventKind) -> list[int]:

@@ -26,6 +26,7 @@ class CodeIdentity:
 
     def __init__(self) -> None:
         self._digests: dict[str, str] = {}
+        self._users_modules: dict[str, set[str]] = {}
         self._versions: dict[str, dict[str, str]] = {}
 
     def of(self, config: Mapping[str, Any]) -> str:
@@ -35,6 +36,13 @@ class CodeIdentity:
                 self._digests[module] = _module_digest(module)
         late = [installed_versions(name) for name in late_libraries(config["model"])]
         return digest([self._digests[module] for module in modules], late)
+
+    def users_modules(self, config: Mapping[str, Any]) -> set[str]:
+        code = self.of(config)
+        if code not in self._users_modules:
+            files = [each for module in _modules(config) for each in users_files(module).items()]
+            self._users_modules[code] = {module_name(path, root) for path, root in files}
+        return self._users_modules[code]
 
     def versions(self, config: Mapping[str, Any]) -> dict[str, str]:
         """Of the common libraries, and of those that this config brings."""

@@ -12,8 +12,11 @@ from brstudy.errors import Diverged, Failure, FailureKind, UserError
 from brstudy.evaluation.curves import Curves
 from brstudy.evaluation.metrics import ROW_SPEED, PartScores
 from brstudy.evaluation.protocol import RunConfig
+from brstudy.execution.fresh_code import left_as_found
 from brstudy.execution.identity import CodeIdentity
 from brstudy.support.clock import now_ms
+from brstudy.support.paths import is_bundled
+from brstudy.support.seeding import seed_shared_generators
 
 
 @dataclass
@@ -56,6 +59,7 @@ def execute(job: Job, folder: Path, identity: CodeIdentity) -> Outcome:
         outcome.refusal = f"A worker has brstudy {__version__}, but this is {job.version}."
         return outcome
     try:
+        seed_shared_generators(0)  # for what a user's module draws as it is imported
         if identity.of(job.config) != job.code:
             outcome.refusal = (
                 "A worker's code differs from the code that this study started with. "
@@ -63,7 +67,8 @@ def execute(job: Job, folder: Path, identity: CodeIdentity) -> Outcome:
             )
             return outcome
         outcome.versions = identity.versions(job.config)
-        _run(job, folder, outcome)
+        with left_as_found(identity.users_modules(job.config)):
+            _run(job, folder, outcome)
     except Diverged as error:
         outcome.failure = Failure(FailureKind.DIVERGED, str(error))
     except UserError as error:
@@ -79,8 +84,10 @@ def _run(job: Job, folder: Path, outcome: Outcome) -> None:
     from brstudy.evaluation.run import evaluate
     from brstudy.execution.warm_up import warm_up
 
-    stream = _shared_stream(folder / job.stream_file)
-    warm_up(job.config, job.code, stream)
+    is_ours = is_bundled(job.config["dataset"]["_target_"])
+    load = _kept_stream if is_ours else _shared_stream  # a user's own may change as it is read
+    stream = load(folder / job.stream_file)
+    warm_up(job.config, job.code, stream if is_ours else None)
     evaluation, pipeline = evaluate(
         job.config, stream, job.seed, job.objectives, learn_all=bool(job.origin)
     )
@@ -100,9 +107,11 @@ def _run(job: Job, folder: Path, outcome: Outcome) -> None:
     outcome.files = evaluation.files
 
 
-@lru_cache(maxsize=4)
 def _shared_stream(path: Path) -> Any:
     """Its arrays are mapped from the file, so the workers of a machine share one copy."""
     import joblib
 
     return joblib.load(path, mmap_mode="r")
+
+
+_kept_stream = lru_cache(maxsize=4)(_shared_stream)

@@ -9,6 +9,7 @@ from brstudy.evaluation.prequential import run_prequential
 from brstudy.evaluation.protocol import Protocol, RunConfig
 from brstudy.features.pipeline import Pipeline
 from brstudy.streams.base import Stream
+from brstudy.streams.generators import Sine
 from brstudy.support.building import targets_in
 from brstudy.support.paths import is_bundled
 
@@ -18,8 +19,8 @@ _RIVALS = ("river.", "capymoa.")
 _rehearsed: set[str] = set()
 
 
-def warm_up(config: RunConfig, code: str, stream: Stream) -> None:
-    """Once per `code`. A user's own code may keep state between runs, so a baseline stands in."""
+def warm_up(config: RunConfig, code: str, stream: Stream | None) -> None:
+    """Once per `code`. A user's own code may keep state between runs, so ours stands in for it."""
     if code in _rehearsed:
         return
     _rehearsed.add(code)
@@ -27,6 +28,8 @@ def warm_up(config: RunConfig, code: str, stream: Stream) -> None:
     if not all(is_bundled(name) or name.startswith(_RIVALS) for name in targets_in(model)):
         model = _STAND_IN
     protocol = Protocol(**config["trainer"])
+    if stream is None:
+        stream, protocol = Sine(n_samples=N_SAMPLES), Protocol()
     n_samples = min(N_SAMPLES, protocol.length(stream))
     protocol = replace(protocol, max_samples=n_samples, score_from=0, check_from=None)
     pipeline = Pipeline.from_config(model, config["features"], stream.schema, seed=0)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from brstudy.errors import UserError
 from brstudy.features.maker import FeatureMaker, new_maker
 from brstudy.features.settings import FeatureSettings
 from brstudy.features.waiting import Slots, WaitingRoom
@@ -31,10 +32,16 @@ class Pipeline:
         new_learner: Callable[[Schema], Learner],
         schema: Schema,
         settings: FeatureSettings | None = None,
+        positions: Mapping[str, int] | None = None,
     ) -> None:
         self.schema = schema
         self.maker, made = new_maker(schema, settings or FeatureSettings())
+        if positions is not None:
+            made = _named(made, positions, self.maker.picks.tolist())
         self.learner = new_learner(made)
+        if not hasattr(self.learner, "events"):
+            name = type(self.learner).__name__
+            raise UserError(f"The constructor of {name} must call super().__init__(schema, seed).")
         self.standardise = bool(self.learner.standardise) and not schema.prescaled
         self.room = WaitingRoom(made.n_features, len(schema.indicators), self.learner.new_memos(0))
         no_codes = np.zeros((0, len(schema.indicators)), np.int64)
@@ -42,12 +49,17 @@ class Pipeline:
 
     @classmethod
     def from_config(
-        cls, model: Mapping[str, Any], features: Mapping[str, Any], schema: Schema, seed: int
+        cls,
+        model: Mapping[str, Any],
+        features: Mapping[str, Any],
+        schema: Schema,
+        seed: int,
+        positions: Mapping[str, int] | None = None,
     ) -> "Pipeline":
         settings = FeatureSettings(**features)
         inputs = inputs_of(resolve(model["_target_"]), settings_of(model), settings.kind)
         settings = replace(settings, kind="history" if inputs == Inputs.HISTORY else "none")
-        return cls(lambda made: build(model, schema=made, seed=seed), schema, settings)
+        return cls(lambda made: build(model, schema=made, seed=seed), schema, settings, positions)
 
     @classmethod
     def of(cls, learner: Any, schema: Schema, seed: int = 0, **settings: Any) -> "Pipeline":
@@ -144,6 +156,15 @@ class Pipeline:
         X = np.empty((steps.n_rows, len(self.maker.raw)))
         _MAKE.call(self.maker, steps, rows, told_codes, self.standardise, enter, X)
         return X
+
+
+def _named(made: Schema, positions: Mapping[str, int], picks: list[int]) -> Schema:
+    """`positions` are the stream's features by name. The learner's start with those of `picks`."""
+    places = {position: place for place, position in enumerate(picks)}
+    found = {places[position]: name for name, position in positions.items() if position in places}
+    found |= {place: f"(derived {place})" for place in range(len(picks), made.n_features)}
+    names = tuple(found[place] for place in range(made.n_features))
+    return replace(made, feature_names=names, source_order=tuple(found))
 
 
 def _blocks(n_rows: int) -> list[slice]:

@@ -42,8 +42,9 @@ class Specialised:
 
     def call(self, parts: tuple[Any, ...], *arguments: Any) -> Any:
         if not are_same(parts, self.parts):
-            require_compiled(parts)
-            self.unchecked = Unchecked(_kernel_for(self.function, self.owner))
+            if not _differ_in_numbers_alone(parts, self.parts):
+                require_compiled(parts)
+                self.unchecked = Unchecked(_kernel_for(self.function, self.owner))
             self.parts = parts
         return self.unchecked.call(*parts, *arguments)
 
@@ -53,6 +54,14 @@ class Specialised:
 
 def are_same(parts: tuple[Any, ...], others: tuple[Any, ...]) -> bool:
     return len(parts) == len(others) and all(map(operator.is_, parts, others))
+
+
+def _differ_in_numbers_alone(new: Any, old: Any) -> bool:
+    """Such as in a rate that decays with every row. Their types are then the same."""
+    if new is old or type(new) is type(old) is float:
+        return True
+    is_alike = isinstance(new, tuple) and type(new) is type(old) and len(new) == len(old)
+    return is_alike and all(map(_differ_in_numbers_alone, new, old))
 
 
 @cache

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from brstudy.errors import UserError
 from brstudy.learners.diagnostics import Diagnostics
-from brstudy.learners.overrides import calls_record, users_methods
+from brstudy.learners.overrides import LeakWatch, calls_record, overridden, refuse_idle_methods
 from brstudy.learners.steps import NONE, Cast, Steps
 from brstudy.schema import Array, Schema, State
 
@@ -84,13 +85,18 @@ class Learner(ABC):
     savable: ClassVar[bool] = False  # whether it has a `state`
     adds_classes: ClassVar[bool] = False  # whether that state fits a learner with more classes
     memo_size = 0  # rows of one number per class, kept from a prediction until its label comes
+    reports_alarms = True  # if not, the metrics of its detector are undefined
+    # By name, the remedy for a method that a subclass might write, but that nothing would call.
+    mistaken_methods: ClassVar[dict[str, str]] = dict.fromkeys(
+        ["predict_one", "predict_proba_one", "learn_one"],
+        "Its parent is no RowLearner, so override test_then_train(X, y) and predict(X) instead.",
+    )
+    _n_labels = 0  # that `run_steps` has handed over
 
     def __init__(self, schema: Schema, seed: int = 0) -> None:
         self.schema = schema
         self.events: list[Event] = []
-        self._diagnostics = Diagnostics()
-        self._n_labels = 0  # that `run_steps` has handed over
-        self._refuse_idle_methods()
+        refuse_idle_methods(type(self), self.mistaken_methods)
 
     @abstractmethod
     def predict(self, X: Array) -> Array:
@@ -124,17 +130,23 @@ class Learner(ABC):
         if len(told) == 0:
             return self._cast_rows(X)
         cast = Cast(np.empty(len(X), np.int64), np.empty((len(X), self.schema.n_classes)))
+        own = overridden(self)
         for row, label in zip(steps.asks.tolist(), steps.tells.tolist(), strict=True):
             if row != NONE:
                 one = slice(row, row + 1)
                 cast.predictions[one], cast.probabilities[one] = self._cast_rows(X[one])
             if label == NONE:
                 continue
+            x, y, n_events = told[label], int(steps.labels[label]), len(self.events)
             self._count_labels(1)
-            if row == NONE:
-                self._learn_late(told[label], int(steps.labels[label]))
-            elif (own := self._learn_row(told[label], int(steps.labels[label]))) is not None:
-                self._overrule(cast, row, own)
+            if "test_then_train" not in own:
+                self._learn_row(x, y)
+            elif row != NONE:
+                self._overrule(cast, row, self.test_then_train(x[None], np.array([y])), y)
+            else:
+                self._learn_late(x, y, must_agree="predict" not in own)
+            for place in range(n_events, len(self.events)):  # it may count its rows otherwise
+                self.events[place] = self.events[place]._replace(sample=self._n_labels - 1)
         return cast
 
     def new_memos(self, n_slots: int) -> Array:
@@ -174,16 +186,25 @@ class Learner(ABC):
         """Those that the others make idle, so that a default search leaves them alone."""
         return []
 
-    @property
+    @cached_property
+    def _diagnostics(self) -> Diagnostics:
+        return Diagnostics()
+
+    @cached_property
+    def _leak_watch(self) -> LeakWatch:
+        return LeakWatch()
+
+    @cached_property
     def _has_probabilities(self) -> bool:
-        return type(self).predict_proba is not Learner.predict_proba
+        return bool(overridden(self) & {"predict_proba", "predict_proba_one"}) or (
+            type(self).predict_proba not in (Learner.predict_proba, RowLearner.predict_proba)
+        )
 
     @property
     def _needs_single_rows(self) -> bool:
         """Whether `test_then_train` on a whole block would lose something of the learner's."""
-        cls = type(self)
-        skips_predict = isinstance(self, RowLearner) and "predict" in users_methods(cls)
-        return self._has_probabilities or calls_record(cls) or skips_predict
+        skips_predict = isinstance(self, RowLearner) and "predict" in overridden(self)
+        return self._has_probabilities or calls_record(type(self)) or skips_predict
 
     def _cast_rows(self, X: Array) -> Cast:
         predictions = np.asarray(self.predict(X))
@@ -202,39 +223,26 @@ class Learner(ABC):
 
     def _count_labels(self, n: int) -> None:
         self._n_labels += n
-        self._diagnostics.sample = self._n_labels - 1
+        self._diagnostics.pin(self._n_labels - 1)
 
-    def _learn_row(self, x: Array, label: int) -> Array | None:
-        """Returns the prediction that it made on the way, if any."""
-        return self.test_then_train(x[None], np.array([label]))
+    def _learn_row(self, x: Array, label: int) -> None:
+        self.test_then_train(x[None], np.array([label]))
 
-    def _overrule(self, cast: Cast, row: int, predictions: Array) -> None:
+    def _overrule(self, cast: Cast, row: int, predictions: Array, label: int) -> None:
         """What a user's own `test_then_train` returns is what is scored."""
-        if "test_then_train" in users_methods(type(self)):
-            certain = self._certain_of(predictions, 1)
-            if predictions[0] != cast.predictions[row]:
-                cast.predictions[row], cast.probabilities[row] = predictions[0], certain[0]
+        certain = self._certain_of(predictions, 1)
+        if predictions[0] != cast.predictions[row]:
+            self._leak_watch.note(type(self).__name__, is_right=bool(predictions[0] == label))
+            cast.predictions[row], cast.probabilities[row] = predictions[0], certain[0]
 
-    def _learn_late(self, x: Array, label: int) -> None:
+    def _learn_late(self, x: Array, label: int, must_agree: bool) -> None:
         """The row was answered by `predict`, which must speak for `test_then_train` too."""
-        own = users_methods(type(self))
-        if "test_then_train" not in own or "predict" in own:
-            self._learn_row(x, label)
-        elif not np.array_equal(self.predict(x[None]), self._learn_row(x, label)):  # type: ignore[arg-type]
+        expected = self.predict(x[None]) if must_agree else None
+        found = self.test_then_train(x[None], np.array([label]))
+        if expected is not None and not np.array_equal(found, expected):
             raise UserError(
                 f"{type(self).__name__}.test_then_train predicts otherwise than the `predict` that "
                 "it inherits, and rows whose labels come late are answered by that. Override both."
-            )
-
-    def _refuse_idle_methods(self) -> None:
-        """A user's method for single rows that nothing would call."""
-        own = users_methods(type(self))
-        if isinstance(self, RowLearner) or own & {"test_then_train", "predict"}:
-            return
-        if idle := sorted(own & {"predict_one", "learn_one"}):
-            raise UserError(
-                f"{type(self).__name__}.{idle[0]} would never be called, since its parent is no "
-                "RowLearner. Override test_then_train(X, y) and predict(X) instead."
             )
 
     def _certain_of(self, predictions: Array, n_rows: int) -> Array:
@@ -267,6 +275,8 @@ class RowLearner(Learner):
     array([0, 2, 1])
     """
 
+    mistaken_methods: ClassVar[dict[str, str]] = {}
+
     @abstractmethod
     def predict_one(self, x: Array) -> int:
         """The class of one row. Changes nothing."""
@@ -285,8 +295,17 @@ class RowLearner(Learner):
             self.learn_one(X[i], label)
         return predictions
 
-    def _learn_row(self, x: Array, label: int) -> Array | None:
-        if "test_then_train" in users_methods(type(self)):
-            return super()._learn_row(x, label)
+    def predict_proba(self, X: Array) -> Array:
+        """From `predict_proba_one(x)`, if a subclass has that: a list, or a dict by class."""
+        if not hasattr(self, "predict_proba_one"):
+            return super().predict_proba(X)
+        classes, rows = range(self.schema.n_classes), []
+        for x in X:
+            shares = self.predict_proba_one(x)
+            if isinstance(shares, Mapping):  # an empty one abstains, as in River
+                shares = [shares.get(c, 0) if shares else 1 / len(classes) for c in classes]
+            rows.append(shares)
+        return np.array(rows, float).reshape(len(X), -1)
+
+    def _learn_row(self, x: Array, label: int) -> None:
         self.learn_one(x, label)
-        return None

@@ -14,8 +14,17 @@ class Diagnostics:
     """A value belongs to `sample`: the row being learnt, counted as events count it."""
 
     def __init__(self) -> None:
-        self.sample = 0
+        self.sample, self._is_pinned = 0, False
         self._series: dict[str, tuple[list[int], list[float]]] = {}
+
+    def pin(self, sample: int) -> None:
+        """By the study's count, which holds even if a subclass learns a row twice or not at all."""
+        self.sample, self._is_pinned = sample, True
+
+    def move_to(self, sample: int) -> None:
+        """By the learner's own count."""
+        if not self._is_pinned:
+            self.sample = sample
 
     def add(self, name: str, value: Any) -> None:
         if name not in self._series:

@@ -61,13 +61,13 @@ class MoaLearner(Wrapper):
         return int(self._answer(self.classifier.predict, x) or 0)
 
     def learn_one(self, x: Array, y: int) -> None:
-        instance = self._labelled(x, y)
+        instance = self._labelled(x[self._columns], y)
         if self._sam:
             self.classifier.predict(instance)
         self.classifier.train(instance)
 
     def _answer(self, question: Callable[[Any], Any], x: Array) -> Any:
-        answer = question(self._unlabelled(x))
+        answer = question(self._unlabelled(x[self._columns]))
         if self._sam:
             self._sam.forget_prediction()
         return answer

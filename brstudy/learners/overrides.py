@@ -2,24 +2,81 @@
 
 import inspect
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from types import CodeType
 from typing import Any
 
+from brstudy.errors import UserError
 from brstudy.support.paths import is_bundled
 
+_PUBLIC_METHODS = frozenset(
+    {"test_then_train", "predict", "predict_proba", "scores", "cast"}
+    | {"predict_one", "predict_proba_one", "learn_one"}
+)
+_CLASSES_REMEMBERED = 64  # a worker may import a user's class anew for each run
+_TELLING_STREAK = 30
 
-@cache
-def users_methods(cls: type) -> frozenset[str]:
-    """The names that `cls` takes from classes outside brstudy."""
-    return frozenset(name for name, _ in _users_members(cls))
+
+def overridden(learner: Any) -> frozenset[str]:
+    """The public methods that are the user's, in the learner's class or on the object itself."""
+    own, cls = vars(learner), learner.__class__
+    on_object = [name for name in _PUBLIC_METHODS if name in own and callable(own[name])]
+    return (_users_names(cls) & _PUBLIC_METHODS).union(on_object)
 
 
-@cache
+def refuse_idle_methods(cls: type, remedies: dict[str, str]) -> None:
+    """Refuse a method of one of these names, unless the user's own code calls it."""
+    for name in sorted(_users_names(cls) & remedies.keys()):
+        if not _mentions(cls, name):
+            raise UserError(f"{cls.__name__}.{name} would never be called. {remedies[name]}")
+
+
+def refuse_patches(cls: type) -> None:
+    """A change to one of our classes exists in this process alone."""
+    for base in [each for each in cls.__mro__ if is_bundled(each.__module__)]:
+        for name, member in vars(base).items():
+            is_foreign = inspect.isfunction(member) and not is_bundled(member.__module__)
+            if is_foreign and name in _PUBLIC_METHODS:
+                raise UserError(
+                    f"{base.__name__}.{name} was replaced in this session, but the workers would "
+                    "run the original. Write a subclass instead."
+                )
+
+
+class LeakWatch:
+    """Sees the samples on which a user's `test_then_train` departs from their `predict`."""
+
+    def __init__(self) -> None:
+        self.n_right, self.has_erred = 0, False
+
+    def note(self, name: str, is_right: bool) -> None:
+        self.n_right += is_right
+        self.has_erred |= not is_right
+        if self.n_right >= _TELLING_STREAK and not self.has_erred:
+            raise UserError(
+                f"{name}.test_then_train departed from `predict` {self.n_right} times, and always "
+                "towards the true label. It seems to see the label before it predicts."
+            )
+
+
 def calls_record(cls: type) -> bool:
-    """Whether any of those methods names `record`."""
+    return _mentions(cls, "record")
+
+
+@lru_cache(maxsize=_CLASSES_REMEMBERED)
+def _users_names(cls: type) -> frozenset[str]:
+    return frozenset(name for name, member in _users_members(cls) if _is_method(member))
+
+
+@lru_cache(maxsize=_CLASSES_REMEMBERED)
+def _mentions(cls: type, name: str) -> bool:
+    """Whether any of the user's methods uses an attribute of this name."""
     functions = (inspect.unwrap(member) for _, member in _users_members(cls) if callable(member))
-    return any(_names_record(each.__code__) for each in functions if inspect.isfunction(each))
+    return any(_names(each.__code__, name) for each in functions if inspect.isfunction(each))
+
+
+def _is_method(member: Any) -> bool:
+    return hasattr(member, "__get__") or callable(member)
 
 
 def _users_members(cls: type) -> Iterator[tuple[str, Any]]:
@@ -31,6 +88,6 @@ def _users_members(cls: type) -> Iterator[tuple[str, Any]]:
             yield from ((name, member) for name, member in vars(base).items() if name not in taken)
 
 
-def _names_record(code: CodeType) -> bool:
+def _names(code: CodeType, name: str) -> bool:
     inner = (each for each in code.co_consts if isinstance(each, CodeType))
-    return "record" in code.co_names or any(map(_names_record, inner))
+    return name in code.co_names or any(_names(each, name) for each in inner)

@@ -18,7 +18,7 @@ class RiverLearner(Wrapper):
     schema, seed
         As for `Learner`. A classifier that takes a seed, and has none, gets this one.
     classifier
-        It is cloned, and reads the features by position.
+        It is cloned, and reads a table's features by name, and any others by position.
     standardise
         Whether it gets standardised features instead of raw ones.
 
@@ -41,16 +41,19 @@ class RiverLearner(Wrapper):
         if schema.n_classes > 2 and not classifier._multiclass:
             raise UserError(f"{classifier} takes two classes; the stream has {schema.n_classes}.")
         self.classifier, self.standardise = seeded_clone(classifier, seed), standardise
+        _refuse_named_categories(classifier._get_params(), schema.feature_names)
+        names = schema.feature_names or range(schema.n_features)
+        self._keys = [names[position] for position in self._columns]
 
     def predict_one(self, x: Array) -> int:
-        return int(self.classifier.predict_one(dict(enumerate(x.tolist()))) or 0)
+        return int(self.classifier.predict_one(self._named(x)) or 0)
 
     def learn_one(self, x: Array, y: int) -> None:
-        self.classifier.learn_one(dict(enumerate(x.tolist())), y)
+        self.classifier.learn_one(self._named(x), y)
 
     def _ask(self, x: Array, votes: Array) -> int:
         try:
-            found = self.classifier.predict_proba_one(dict(enumerate(x.tolist())))
+            found = self.classifier.predict_proba_one(self._named(x))
         except NotImplementedError:
             found = {self.predict_one(x): 1.0}
         for label, share in found.items():
@@ -58,3 +61,22 @@ class RiverLearner(Wrapper):
         if type(self.classifier).predict_one is Classifier.predict_one:  # the likeliest class
             return max(found, key=found.get, default=0)
         return self.predict_one(x)
+
+    def _named(self, x: Array) -> dict[Any, float]:
+        return dict(zip(self._keys, x[self._columns].tolist(), strict=True))
+
+
+def _refuse_named_categories(settings: Any, feature_names: tuple[str, ...]) -> None:
+    """River would pass over a name that is no feature's."""
+    if isinstance(settings, dict):
+        settings = list(settings.values())
+    if isinstance(settings, list | tuple | set):
+        for each in settings:
+            _refuse_named_categories(each, feature_names)
+    elif isinstance(settings, str) and settings not in feature_names:
+        for name in feature_names:
+            if name.startswith(f"{settings}="):
+                raise UserError(
+                    f"model.classifier names the column '{settings}', which it gets as indicators "
+                    f"such as '{name}'. Name those, or leave the column out with dataset.drop."
+                )

@@ -12,7 +12,7 @@ from brstudy.reports.findings.giveaways import giveaway_warnings
 from brstudy.reports.findings.overview import caveats
 from brstudy.reports.output.about import links
 from brstudy.reports.output.folder import remember_outputs
-from brstudy.reports.results import load_study
+from brstudy.reports.results import Status, load_study
 from brstudy.reports.tables import Table, write_csv
 
 if TYPE_CHECKING:
@@ -63,7 +63,10 @@ class Page:
             style = f"min-width: {_LEAST_PIXELS_PER_INCH * plot.figure.get_figwidth():.0f}px"
             image = f'<img src="{source}" alt="{escape(plot.caption)}" style="{style}">'
             figure = f'<div class="figure">{image}</div>'
-            _show(_heading(heading) + figure + _caption(plot.caption, files))
+            has_failures = (self.study.runs["status"] == Status.FAILED).any()
+            gaps = " Failed runs are left out, so a mean may rest on fewer seeds, or be absent."
+            caption = plot.caption + gaps if has_failures else plot.caption
+            _show(_heading(heading) + figure + _caption(caption, files))
 
 
 def _caption(text: str, files: dict[str, Path]) -> str:

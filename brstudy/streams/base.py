@@ -163,6 +163,10 @@ class Stream(ABC):
         """None if there are none, or if the user has said what to do with them."""
         return None
 
+    def feature_positions(self) -> dict[str, int] | None:
+        """Each feature's position by its name, in the source's own order. None without names."""
+        return None
+
     def encoder(self) -> "Encoder":
         """How a saved model reads raw rows and labels."""
         from brstudy.tabular.encoder import Encoder

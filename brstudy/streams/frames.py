@@ -45,7 +45,7 @@ def from_frame(frame: pd.DataFrame, target: Key | None = None, **settings: Any) 
     Parameters
     ----------
     frame
-        A row per sample. Its index counts as a column if it has a name or holds times.
+        A row per sample. Its index counts as a column unless it is whole numbers without a name.
     target
         The column of the labels.
     settings
@@ -70,9 +70,10 @@ def parquet_of(frame: pd.DataFrame) -> bytes:
     columns = [(str(name), column) for name, column in frame.items()]
     for level, name in enumerate(frame.index.names):
         values = frame.index.get_level_values(level)
-        is_time = isinstance(values, pd.DatetimeIndex | pd.PeriodIndex)
-        if name not in frame.columns and (name is not None or is_time):
-            columns.append(("index" if name is None else str(name), values.to_series()))
+        only_counts = name is None and pd.api.types.is_integer_dtype(values)
+        if not only_counts and (name is None or name not in frame.columns):
+            title = f"level_{level}" if frame.index.nlevels > 1 else "index"
+            columns.append((title if name is None else str(name), values.to_series()))
     table = pa.table([_arrow(column) for _, column in columns], [name for name, _ in columns])
     pq.write_table(table, file := pa.BufferOutputStream())
     return file.getvalue().to_pybytes()

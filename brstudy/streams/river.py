@@ -77,7 +77,7 @@ class RiverGenerator(Stream):
         if len({len(names) for names in features}) > 1:
             raise UserError("The generators in dataset.source differ in their number of features.")
         n_classes = max(2 if each.task == BINARY_CLF else each.n_classes for each in sources)
-        self._schema = Schema(len(features[0]), n_classes)
+        self._schema, self._names = Schema(len(features[0]), n_classes), features[0]
 
     @property
     def schema(self) -> Schema:
@@ -99,6 +99,12 @@ class RiverGenerator(Stream):
         if self.blend:
             return "gradual"
         return "abrupt" if self.stated_drifts else "unknown"
+
+    def feature_positions(self) -> dict[str, int] | None:
+        """River numbers the features of some generators."""
+        if not all(isinstance(name, str) for name in self._names):
+            return None
+        return {name: position for position, name in enumerate(self._names)}
 
     def blocks(self, seed: int) -> Iterator[tuple[Array, Array]]:
         samples = chain.from_iterable(self._concepts(seed))

@@ -8,7 +8,8 @@ from brstudy.config.expand import Cell
 from brstudy.errors import LibraryUnavailable, UserError
 from brstudy.execution.identity import late_libraries
 from brstudy.features.pipeline import Pipeline
-from brstudy.learners.base import Learner
+from brstudy.learners.base import Learner, learner_class
+from brstudy.learners.overrides import refuse_patches
 from brstudy.schema import Schema
 from brstudy.support.building import resolve
 from brstudy.support.libraries import require_library
@@ -38,6 +39,7 @@ def _check(cell: Cell) -> None:
             f"{target.__name__} must subclass brstudy.learners.base.Learner or RowLearner. "
             "A River classifier goes under model.classifier of model=river_arf."
         )
+    refuse_patches(learner_class(target))
     one_of_each = {key: value for change in cell.single_changes() for key, value in change.items()}
     passed_on = {k: v for k, v in one_of_each.items() if cell.base.value(k) is None}
     points = cell.distinct_points() + ([cell.base.with_settings(passed_on)] if passed_on else [])

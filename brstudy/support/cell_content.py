@@ -7,8 +7,9 @@ import linecache
 import pickle
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import cached_property
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -34,15 +35,22 @@ def is_importable(value: Any) -> bool:
     return found is value
 
 
+def is_lru_cache(value: Any) -> bool:
+    return type(value).__name__ == "_lru_cache_wrapper"
+
+
 class CellContent(NumpyHasher):
     """Its `digest` changes with code and values, but not with comments, cells or kernels."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any, by_value: Collection[str] = ()) -> None:
+        """The classes and functions of the modules `by_value` count by their content too."""
+        self.by_value = by_value
         super().__init__(hash_name="sha1")
         self.dispatch_table = Pickler.dispatch_table
         self.modules: set[str] = set()  # that it imports, or whose classes and functions it uses
         self.definitions: list[Any] = []  # the classes and functions that travel with it
         self.values: dict[str, str] = {}  # the small globals that those read
+        self.looks_up_globals = False  # by names that only running it would show
         self.digest = digest(self.hash(value))
 
     def save(self, value: Any) -> None:
@@ -53,10 +61,21 @@ class CellContent(NumpyHasher):
             value = self._definition(value)
         elif isinstance(value, CodeType):
             self.modules.update(_arguments_of(value, "IMPORT_NAME"))
+            self.looks_up_globals |= "globals" in _arguments_of(value, "LOAD_GLOBAL")
             names = value.co_names, value.co_varnames, value.co_freevars
             value = "code", value.co_code, value.co_consts, names, value.co_exceptiontable
         elif isinstance(value, frozenset | set):  # their order differs between processes
-            value = type(value).__name__, sorted(CellContent(item).digest for item in value)
+            value = (
+                type(value).__name__,
+                sorted(CellContent(item, self.by_value).digest for item in value),
+            )
+        elif isinstance(value, cached_property):
+            value = "cached_property", value.func
+        elif is_lru_cache(value) and (
+            not is_importable(value) or value.__module__ in self.by_value
+        ):
+            n_kept = value.cache_info().currsize if self.by_value else 0  # a copy starts empty
+            value = "lru_cache", value.__wrapped__, n_kept
         elif "py_func" in getattr(value, "__dict__", {}):  # numba's, which has a random id
             value = "numba", value.py_func, value.targetoptions
         super().save(value)
@@ -74,7 +93,8 @@ class CellContent(NumpyHasher):
         return "\n\n".join([*parts, *filter(None, map(_source_of, outermost))])
 
     def _definition(self, value: Any) -> tuple[Any, ...]:
-        if is_importable(value) or value.__module__ == "builtins":
+        is_imported = is_importable(value) and value.__module__ not in self.by_value
+        if is_imported or value.__module__ == "builtins":
             self.modules.add(value.__module__)
             return "imported", value.__module__, value.__qualname__
         for position, known in enumerate(self.definitions):

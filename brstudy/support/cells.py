@@ -8,6 +8,7 @@ import inspect
 import io
 import pickle
 import sys
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -42,21 +43,31 @@ def pickle_of(module_file: Path) -> Path:
     return module_file.with_suffix(".pickle")
 
 
-def importable_name(value: Any, folder: Path) -> str:
-    """The dotted path of a class or a function, or of a function that copies any other object."""
+def importable_name(value: Any, folder: Path, identity: Any = None) -> str:
+    """The dotted path of a class or a function, or of a function that copies any other object.
+
+    Its `identity`, if given, stands for its content.
+    """
     from brstudy.support.cell_content import CellContent, is_importable
 
     is_code = inspect.isclass(value) or inspect.isfunction(value)
-    if is_code and is_importable(value) and "." not in value.__qualname__:
+    is_top_level = is_code and value.__qualname__.isidentifier()
+    if is_top_level and is_importable(value):
         return f"{value.__module__}.{value.__name__}"
     name = (value if is_code else type(value)).__name__.strip("<>")
     try:
-        pickled, content = _pickled(value), CellContent(value)
+        pickled, content = _pickled(value), CellContent(value if identity is None else identity)
     except (pickle.PicklingError, TypeError, AttributeError, RecursionError) as error:
         raise UserError(
-            f"{name} cannot be sent to the workers: {error}. "
-            "It, or a global variable that it reads, holds something that cannot be pickled."
+            f"{name} cannot be sent to the workers: {error}. It, or a global variable that it "
+            "reads, holds something that cannot be pickled. A module of your own has no such limit."
         ) from None
+    if content.looks_up_globals:
+        raise UserError(
+            f"{name} calls globals(), but a worker gets only the variables that its code names."
+        )
+    if not is_top_level:  # a grid may hold several of one name
+        name = f"{name}_{content.digest[:4]}"
     text = _MODULE.format(
         name=name,
         source="".join(f"# {line}".rstrip() + "\n" for line in content.source().splitlines()),
@@ -79,19 +90,34 @@ def load(module_file: str, python: str) -> Any:
 def copier(module_file: str, python: str) -> Any:
     """Each run must start from the object as it was given."""
 
-    def copy() -> Any:
+    def copy(**settings: Any) -> Any:
+        if settings:
+            raise UserError(
+                f"'{min(settings)}' cannot be set on an object that is already built. "
+                "Give its class instead, or a dict with the class as its _target_."
+            )
         return load(module_file, python)
 
     return copy
 
 
+def _with_lru_cache(function: Any, settings: dict[str, Any]) -> Any:
+    return lru_cache(**settings)(function)
+
+
 def _pickled(value: Any) -> bytes:
     import cloudpickle
 
+    from brstudy.support.cell_content import is_importable, is_lru_cache
+
     class Pickler(cloudpickle.Pickler):
         def reducer_override(self, each: Any) -> Any:
-            """Without its tracking id. With one, loading would overwrite the notebook's class."""
+            if isinstance(each, cached_property):
+                return cached_property, (each.func,), {"attrname": each.attrname}
+            if is_lru_cache(each) and not is_importable(each):
+                return _with_lru_cache, (each.__wrapped__, each.cache_parameters())
             reduced = super().reducer_override(each)
+            # A class loses its tracking id. With one, loading would overwrite the notebook's own.
             if isinstance(each, type) and isinstance(reduced, tuple) and len(reduced) > 2:
                 rebuild, (*arguments, _, extra), *rest = reduced
                 return (rebuild, (*arguments, None, extra), *rest)

@@ -80,9 +80,22 @@ def _parse(source: bytes) -> tuple[str, list[tuple[int, str]]]:
             module = node.module or ""
             imports.append((node.level, module))
             imports += [(node.level, f"{module}.{alias.name}") for alias in node.names]
+        elif module := _imported_by_call(node):
+            imports.append((0, module))
         elif isinstance(node, _DOCUMENTED) and (ast.get_docstring(node, clean=False) is not None):
             node.body = node.body[1:] or [ast.Pass()]
     return digest(_outline(tree)), imports
+
+
+def _imported_by_call(node: ast.AST) -> str:
+    """The module of `import_module("name")`, or an empty string."""
+    match node:
+        case ast.Call(
+            ast.Name("import_module" | "__import__") | ast.Attribute(attr="import_module"),
+            [ast.Constant(str(name)), *_],
+        ):
+            return name
+    return ""
 
 
 def _outline(node: Any) -> Any:

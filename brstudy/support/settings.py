@@ -5,7 +5,7 @@ A constructor's annotations are the only statement of what its settings may be.
 
 import inspect
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Annotated, Any, get_type_hints
 
 from annotated_types import Ge, Gt, Le, Lt
@@ -25,9 +25,10 @@ Fraction = Annotated[float, Gt(0), Lt(1)]
 
 Settings = dict[str, Any]  # a constructor's arguments by name, as a config gives them
 SUPPLIED = ("schema", "seed")  # passed by the study, never configured
+_REMEMBERED = 64  # not all, since a worker may import a user's class anew for each run
 
 
-@cache
+@lru_cache(maxsize=_REMEMBERED)
 def parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """The settings that `target` takes by name, with those that it passes on to its parents."""
     found: dict[str, inspect.Parameter] = {}
@@ -36,7 +37,7 @@ def parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     return found
 
 
-@cache
+@lru_cache(maxsize=_REMEMBERED)
 def own_parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     return {
         name: parameter

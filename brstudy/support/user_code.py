@@ -1,14 +1,16 @@
 """The user's own modules: where they are, and that a study runs them as they stand on disk."""
 
 import importlib
+import json
 import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib.util import cache_from_source
+from importlib.util import cache_from_source, module_from_spec
 from pathlib import Path
 from types import ModuleType
 
+from brstudy.errors import UserError
 from brstudy.support.fingerprint import source_files
 from brstudy.support.paths import PACKAGE, is_bundled
 
@@ -83,6 +85,42 @@ def import_anew(target: str) -> None:
                 imports.set_aside[name] = sys.modules.pop(name, None)
                 with suppress(OSError):  # Python misses an edit that keeps the size and the second
                     Path(cache_from_source(str(path))).unlink()
+
+
+def refuse_session_changes() -> None:
+    """A value that the calling program has set on a module would not reach the workers.
+
+    If the file has been edited since the program started, a difference is put down to that.
+    """
+    for name, theirs in _under_way[-1].set_aside.items():
+        ours = sys.modules.get(name)
+        if not (theirs and ours and ours.__spec__ and ours.__spec__.loader):
+            continue
+        changed = _changed_values(ours, theirs)
+        if changed and not _edited_since_start(Path(str(ours.__file__))):
+            ours.__spec__.loader.exec_module(again := module_from_spec(ours.__spec__))
+            if changed := changed - _changed_values(ours, again):  # such as the time of day
+                raise UserError(
+                    f"{name}.{min(changed)} was changed in this session, but the workers read "
+                    f"{name} from its file. Edit the file, or make the value a setting."
+                )
+
+
+def _changed_values(module: ModuleType, other: ModuleType) -> set[str]:
+    """Among its public variables that JSON can hold."""
+    changed = set()
+    for name in vars(module).keys() & vars(other).keys():
+        with suppress(TypeError, ValueError):
+            texts = {json.dumps(getattr(each, name)) for each in (module, other)}
+            if len(texts) > 1 and not name.startswith("_"):
+                changed.add(name)
+    return changed
+
+
+def _edited_since_start(path: Path) -> bool:
+    import psutil
+
+    return path.stat().st_mtime > psutil.Process().create_time() - 1
 
 
 def _is_installed(path: Path) -> bool:

@@ -100,3 +100,42 @@ def test_without_openmp_choose_goes_on_without_lightgbm(without_openmp):
 
 def test_without_openmp_asking_for_refit_by_name_is_an_error(without_openmp):
     assert "libgomp.so.1" in cli("model=refit", env=without_openmp, ok=False).stderr
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        forest.ARFClassifier(n_models=3, seed=3),
+        compose.Discard("popup_window", "https") | naive_bayes.GaussianNB(),
+    ],
+)
+def test_a_river_classifier_gets_a_tables_names_and_order(here, model):
+    runs = run_study("dataset=river.datasets.Phishing", "report=false", models={"own": model})
+    own, n_right = model.clone(), 0
+    for x, label in datasets.Phishing():
+        n_right += bool(own.predict_one(x)) == label
+        own.learn_one(x, label)
+    assert runs["accuracy"][0] == n_right / 1250
+
+
+def test_a_river_classifier_that_names_a_categorical_column_is_refused(here):
+    models = {"own": compose.Discard("site") | naive_bayes.GaussianNB()}
+    streams = {"events": from_frame(events_frame(), "state")}
+    with pytest.raises(UserError, match="names the column 'site', which it gets as indicators"):
+        run_study("report=false", models=models, datasets=streams)
+
+
+def test_the_alarms_of_a_river_classifier_are_undefined_and_not_missed(here, capsys):
+    models = "study.models=[br,rls,river_hat]"
+    runs = run_study(*STUDY, models, "model.width=16", "study.objective=detection_delay")
+    assert runs.iloc[2][["detection_delay", "missed_drifts", "n_drifts"]].isna().all()
+    assert "the ranks leave out this learner" in capsys.readouterr().out
+
+
+def test_a_classifiers_key_goes_to_those_that_have_it():
+    variants = {"study.variants": {"small": {"base": "river_srp", "classifier": {"lam": 2}}}}
+    words = ["study.models=[river_ht,small]", "model.classifier.n_models=3", json.dumps(variants)]
+    tree, patches = (cell.base.value("model.classifier") for cell in define(words, ROOT).cells)
+    assert "n_models" not in tree and (patches["n_models"], patches["lam"]) == (3, 2)
+    with pytest.raises(UserError, match=r"Did you mean 'model\.classifier\.tau'"):
+        define(["model=river_ht", "model.classifier.tua=3"], ROOT)

@@ -190,3 +190,73 @@ def test_a_river_classifier_gets_the_runs_seed_in_every_part_that_has_none():
     tree = HoeffdingAdaptiveTreeClassifier(drift_detector=KSWIN(seed=3))
     seeded = RiverLearner(STREAM.schema, 7, StandardScaler() | tree).classifier[1]
     assert (seeded.seed, seeded.drift_detector.seed) == (7, 3)
+
+
+def test_events_and_records_keep_their_place_when_rows_are_learnt_twice():
+    class Twice(BR):
+        def test_then_train(self, X, y):
+            predictions = super().test_then_train(X, y)
+            super().test_then_train(X, y)
+            self.record("n", self.n_learnt // 2 - 1)
+            return predictions
+
+    trace = trace_of(Twice, **SMALL)
+    assert 300 <= trace.samples_of("drift")[0] < 320
+    assert trace.recorded["n"].values == [end - 50.5 for end in range(100, 601, 100)]
+
+
+def test_a_subclass_that_learns_before_it_predicts_is_refused():
+    class Leaky(BR):
+        def test_then_train(self, X, y):
+            super().test_then_train(X, y)
+            return y
+
+    with pytest.raises(UserError, match="seems to see the label"):
+        trace_of(Leaky, **SMALL)
+
+
+def test_a_method_that_is_set_on_the_object_runs():
+    class Patched(BR):
+        def __init__(self, schema, **settings):
+            super().__init__(schema, **settings)
+            self.predict = lambda X: np.ones(len(X), int)
+
+    assert trace_of(Patched, **SMALL).predictions.all()
+
+
+def setting_later(**values):
+    class Later(BR):
+        def __init__(self, schema, **settings):
+            super().__init__(schema, **settings)
+            for name, value in values.items():
+                setattr(self, name, value)
+
+    return Later
+
+
+@pytest.mark.parametrize("engine", ["numba", "torch"])
+def test_br_follows_a_rate_and_a_delta_that_are_set_later(engine):
+    later = trace_of(setting_later(lr=0.02, delta=6), engine=engine, **SMALL)
+    given = trace_of(BR, engine=engine, **SMALL | {"lr": 0.02, "delta": 6})
+    assert np.array_equal(later.probabilities, given.probabilities)
+
+
+def test_another_setting_that_is_set_later_is_refused():
+    with pytest.raises(UserError, match=r"sets self\.ridge, which BR reads only once"):
+        trace_of(setting_later(width=16, ridge=1.0), **SMALL)
+
+
+def test_a_switchs_method_on_br_itself_is_refused():
+    with pytest.raises(UserError, match=r"Own\.is_stable would never be called"):
+        trace_of(type("Own", (BR,), {"is_stable": lambda self, errors: True}), **SMALL)
+
+
+@pytest.mark.parametrize("shares", [[0.75, 0.25], {1: 0.25, 0: 0.75}])
+def test_the_probabilities_of_single_rows_are_scored(shares):
+    cls = type("Unsure", (CountsRows,), {"predict_proba_one": lambda self, x: shares})
+    assert (trace_of(cls).probabilities[1] == 0.25).all()
+
+
+def test_a_constructor_that_skips_its_parents_is_refused():
+    with pytest.raises(UserError, match=r"must call super\(\)\.__init__"):
+        trace_of(type("Bare", (CountsRows,), {"__init__": lambda self, schema, seed: None}))

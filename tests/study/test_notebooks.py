@@ -1,6 +1,7 @@
 """`run_study` with what a notebook holds: classes, frames, dicts and River's objects."""
 
 import importlib
+import os
 import subprocess
 import sys
 import threading
@@ -8,7 +9,7 @@ import threading
 import numpy as np
 import pytest
 from helpers import SMALL, events_frame, mlflow_client, mlflow_runs, results, write
-from river import datasets, tree
+from river import datasets, forest, tree
 from sklearn.metrics import cohen_kappa_score, log_loss
 
 from brstudy import Switch, from_frame, load_curves, load_trace, run_study
@@ -288,3 +289,79 @@ def test_curves_of_the_objective_of_other_metrics_and_of_records(curved, here):
         )
         history = client.get_metric_history(run.info.run_id, f"curve/{key}")
         assert [point.value for point in history] == pytest.approx(stored[model, curve])
+
+
+STATEFUL = """
+from functools import cache, cached_property
+from brstudy.learners.base import RowLearner
+
+SEEN = []
+
+@cache
+def shared():
+    return []
+
+class Stateful(RowLearner):
+    seen = []
+
+    @cached_property
+    def guess(self):
+        memory = {}
+        memory.append(1)
+        return min(len(memory) - 1, 1)
+
+    def predict_one(self, x):
+        return self.guess
+
+    def learn_one(self, x, y): ...
+"""
+
+
+@pytest.mark.parametrize("memory", ["SEEN", "self.seen", "shared()"])
+def test_no_run_inherits_the_state_that_an_earlier_one_left(here, memory):
+    write("stateful.py", source := STATEFUL.format(memory))
+    models = {"cell": executed(source)["Stateful"], "module": {"_target_": "stateful.Stateful"}}
+    runs = run_study(*SMALL, "study.seeds=2", models=models)
+    assert not any(load_trace("adhoc", run_id)["prediction"].any() for run_id in runs["run_id"])
+
+
+def test_a_module_without_such_state_is_imported_once_by_a_worker(here):
+    write("guesser.py", MODULE.format(0) + "\n    print(1, file=open('imports', 'a'))\n")
+    run_study(*SMALL, "study.seeds=4", models={"mine": {"_target_": "guesser.Guesser"}})
+    assert len((here / "imports").read_text().split()) == 2  # and once by the coordinator
+
+
+def test_a_value_that_the_session_set_on_a_module_is_refused(here):
+    sys.path.insert(0, str(here))
+    write("guesser.py", MODULE.format(0) + "\n    import time\n    RATE, NOW = 0.1, time.time()\n")
+    os.utime("guesser.py", (0, 0))
+    module = importlib.import_module("guesser")
+    with defined(words := ["model._target_=guesser.Guesser"], here):
+        module.RATE = 0.9
+    with pytest.raises(UserError, match=r"guesser\.RATE was changed"), defined(words, here):
+        pass
+
+
+def test_a_patch_on_a_bundled_class_is_refused(here, monkeypatch):
+    monkeypatch.setattr(BR, "predict", lambda self, X: X, raising=False)
+    with pytest.raises(UserError, match=r"BR\.predict was replaced in this session"):
+        run_study(*SMALL)
+
+
+def test_a_grid_over_lambdas_tells_them_apart(here):
+    switches = [lambda errors, answer=answer: answer for answer in (False, True)]
+    runs = run_study(
+        *SMALL, "model.width=16", {"model.block_size": 9, "study.grid.model.switch": switches}
+    )
+    assert list(runs["ogd_share"] > 0) == [False, True]
+
+
+def test_varying_delta_beside_a_switch_is_refused(here):
+    with pytest.raises(UserError, match=r"varies model\.delta, which has no effect"):
+        run_study({"model.switch": lambda errors: True, "study.grid.model.delta": [2, 5]})
+
+
+def test_a_river_classifier_without_a_seed_is_the_same_each_time(here):
+    models = [{"forest": forest.ARFClassifier(n_models=2, seed=seed)} for seed in (None, None, 0)]
+    first, second, seeded = (Arguments(here).words([], None, each) for each in models)
+    assert first == second != seeded

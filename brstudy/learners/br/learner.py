@@ -13,7 +13,7 @@ from brstudy.kernels.calls import Specialised, are_same
 from brstudy.kernels.distributions import LEAST_SQUARES, LOGITS
 from brstudy.kernels.forgetting import new_forgetting
 from brstudy.kernels.jit import is_compiled, require_callable_from_python
-from brstudy.kernels.layers import random_layers
+from brstudy.kernels.layers import Layers, random_layers
 from brstudy.kernels.rls import new_rls
 from brstudy.learners.base import Event, EventKind
 from brstudy.learners.br import defaults
@@ -47,6 +47,9 @@ class BR(CompiledLearner):
 
     mode_names = MODES
     initial_mode: str = "rls"
+    mistaken_methods = CompiledLearner.mistaken_methods | dict.fromkeys(
+        ["is_stable", "on_drift"], "Put it into a brstudy.Switch, and give that as model.switch."
+    )
 
     def __init__(
         self,
@@ -85,16 +88,52 @@ class BR(CompiledLearner):
             head = new_rls(width + 1, schema.n_classes, ridge)
             head.weights[:, : width + 1] = self._initial_head(width, rng)
             self.core = numba_engine(layers, head, new_forgetting(forgetting), lr)
-            return
+        else:
+            self.core = self._torch_engine(
+                layers, rng, seed, backbone, ridge, forgetting, lr, device
+            )
+        self.lr, self.delta = lr, delta
+        self._read_once = {"block_size": block_size, "n_blocks": n_blocks, "ridge": ridge}
+        self._read_once |= {"depth": depth, "width": width, "forgetting": forgetting}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A subclass may change `lr` and `delta` at any time. The others shape its arrays."""
+        settings = vars(self).get("_read_once")
+        if settings is not None:
+            if name == "lr" and value != self.lr:
+                self._set_rate(float(value))
+            elif name == "delta" and value != self.delta and self._switch is None:
+                self.rule = self.rule._replace(delta=float(value))
+            elif name in settings and value != settings[name]:
+                raise UserError(
+                    f"{type(self).__name__} sets self.{name}, which BR reads only once. Pass it to "
+                    "super().__init__ instead, or choose another name."
+                )
+        super().__setattr__(name, value)
+
+    def _set_rate(self, rate: float) -> None:
+        if isinstance(self.core, tuple):
+            self.core = self.core._replace(rate=rate)  # type: ignore[attr-defined]
+        else:
+            self.core.rate = rate
+
+    def _torch_engine(
+        self,
+        layers: Layers,
+        rng: np.random.Generator,
+        seed: int,
+        backbone: Backbone,
+        *settings: Any,
+    ) -> Any:
         require_library("torch", "model.engine=torch")
         from brstudy.learners.br.torch_engine import TorchEngine, as_module, seeded_backbone
 
         if backbone is None:
-            module = as_module(layers)
+            module, width = as_module(layers), int(layers.sizes[-1])
         else:
-            module, width = seeded_backbone(backbone, schema.n_features, seed)
+            module, width = seeded_backbone(backbone, self.schema.n_features, seed)
         weights = self._initial_head(width, rng)
-        self.core = TorchEngine(module, weights, ridge, forgetting, lr, device)
+        return TorchEngine(module, weights, *settings)
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
         run, log = self._rule_to_run(), new_log(len(X), len(told), self.schema.n_classes)
@@ -125,12 +164,12 @@ class BR(CompiledLearner):
         for event in take_events(log, self.n_learnt):
             self.events.append(event)
             if self._switch is not None and event.kind == EventKind.DRIFT:
-                self._diagnostics.sample = event.sample
+                self._diagnostics.move_to(event.sample)
                 self._switch.on_drift()
 
     def _consider_switch(self, sample: int, stability: float) -> None:
         if self._switch is not None:
-            self._diagnostics.sample = sample
+            self._diagnostics.move_to(sample)
             if not says_stable(self._switch, errors_by_block(self.rule)):
                 return
         if self.rule.calibrate:

@@ -64,7 +64,7 @@ def new_switch(choice: Any, diagnostics: Diagnostics) -> Switch:
                 "where the class subclasses brstudy.Switch."
             )
         switch = _Function(switch)
-    switch._diagnostics = diagnostics
+    object.__setattr__(switch, "_diagnostics", diagnostics)  # it may be a frozen dataclass
     return switch
 
 

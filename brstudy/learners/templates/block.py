@@ -8,11 +8,9 @@ import numpy as np
 from brstudy.errors import Diverged
 from brstudy.kernels.distributions import PROBABILITIES, to_probabilities
 from brstudy.learners.base import Learner
-from brstudy.learners.overrides import users_methods
+from brstudy.learners.overrides import overridden
 from brstudy.learners.steps import Cast, Steps
 from brstudy.schema import Array, Schema, State
-
-_PUBLIC_METHODS = frozenset({"test_then_train", "predict", "predict_proba", "scores", "cast"})
 
 
 class BlockLearner(Learner):
@@ -36,14 +34,14 @@ class BlockLearner(Learner):
 
     def run_steps(self, steps: Steps, X: Array, told: Array, memos: Array) -> Cast:
         """A subclass that overrides a public method is run through those, a row at a time."""
-        if users_methods(type(self)) & _PUBLIC_METHODS:
+        if overridden(self):
             return super().run_steps(steps, X, told, memos)
         return self._run_block(steps, X, told, memos)
 
     def _run_block(self, steps: Steps, X: Array, told: Array, memos: Array) -> Cast:
         rows: Array = X.astype(self.dtype, copy=False)
         told = rows if told is X else told.astype(self.dtype, copy=False)
-        self._diagnostics.sample = self.n_learnt + len(told) - 1
+        self._diagnostics.move_to(self.n_learnt + len(told) - 1)
         return self._cast_of(self._score(steps, rows, told, memos), steps)
 
     def _cast_of(self, scores: Array, steps: Steps) -> Cast:

@@ -1,12 +1,13 @@
 """The base of learners that hand each row to another library's classifier."""
 
 from abc import abstractmethod
+from functools import cached_property
 
 import numpy as np
 
 from brstudy.kernels.distributions import FLOOR
 from brstudy.learners.base import RowLearner
-from brstudy.learners.overrides import users_methods
+from brstudy.learners.overrides import overridden
 from brstudy.learners.steps import Cast
 from brstudy.schema import Array
 
@@ -14,15 +15,24 @@ from brstudy.schema import Array
 class Wrapper(RowLearner):
     """A forest is slow, so one question gives both the class and the probabilities."""
 
+    reports_alarms = False  # those of the classifier's own detectors stay inside it
+
     @abstractmethod
     def _ask(self, x: Array, votes: Array) -> int:
         """Write the row's vote for each class into `votes`, and return the predicted class."""
 
     def predict_proba(self, X: Array) -> Array:
+        if "predict_proba_one" in overridden(self):
+            return super().predict_proba(X)
         return self._ask_rows(X).probabilities
 
+    @cached_property
+    def _columns(self) -> Array:
+        """The positions of the features, in the order in which their source has them."""
+        return np.array(self.schema.source_order or range(self.schema.n_features), np.int64)
+
     def _cast_rows(self, X: Array) -> Cast:
-        if users_methods(type(self)) & {"predict_one", "predict", "predict_proba"}:
+        if overridden(self) & {"predict_one", "predict", "predict_proba", "predict_proba_one"}:
             return super()._cast_rows(X)
         return self._ask_rows(X)
 

@@ -70,9 +70,7 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
         if with_strips:
             marks |= _draw_strips(ax, lines, colours)
         marks |= draw_true_drifts(ax, study, rows, colours)
-        if first := study.trainer(rows["trial"].iloc[0])["score_from"]:
-            ax.axvline(first, color="0.25", linestyle=":")
-            marks["held out from here"] = Line2D([], [], color="0.25", linestyle=":")
+        marks |= draw_held_out(ax, study, rows)
         label_samples(ax, max(curves[0].ends[-1] for curves in lines.values()))
         ax.set_title(title, loc="left", fontweight="bold")
 
@@ -97,6 +95,15 @@ def label_samples(ax: Axes, n_samples: int, quantity: str = "accuracy %") -> Non
     ax.set(xlim=(0, n_samples), xlabel="sample", ylabel=quantity)
     ax.xaxis.set_major_locator(MaxNLocator(5))
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def draw_held_out(ax: Axes, study: StudyResults, runs: pd.DataFrame) -> dict[str, Any]:
+    """Returns the legend's entry, if the scoring starts late."""
+    first = study.trainer(runs["trial"].iloc[0])["score_from"]
+    if not first:
+        return {}
+    ax.axvline(first, color="0.25", linestyle=":")
+    return {"held out from here": Line2D([], [], color="0.25", linestyle=":")}
 
 
 def draw_true_drifts(

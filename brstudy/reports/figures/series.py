@@ -13,6 +13,7 @@ from brstudy.learners.base import Inputs
 from brstudy.reports.curves import metric_series, with_curves
 from brstudy.reports.figures.curves import (
     MAX_LINES,
+    draw_held_out,
     draw_true_drifts,
     in_panels,
     label_samples,
@@ -32,7 +33,7 @@ def objective_figure(study: StudyResults) -> Plot | None:
     if not needs_own_curve(metric.name):
         return None
     reads_columns = [study.trials[trial].inputs != Inputs.LABELS for trial in runs["trial"]]
-    caption = f"{metric.title.capitalize()} along the stream: the mean over seeds, by window."
+    caption = f"{metric.title.capitalize()} along the stream: the seeds' mean at each window's end."
     if metric.unit == Unit.LOSS and any(reads_columns) and not all(reads_columns):
         runs = runs[reads_columns]
         caption += " The baselines are left out, since their losses would dwarf the others."
@@ -70,7 +71,7 @@ def _figure(study: StudyResults, drawing: Drawing, name: str, caption: str) -> P
         line: Line2D([], [], color=colours[line]) for line in names[:MAX_LINES]
     }
     lines, n_across = list(handles), legend_columns(handles)
-    n_legend_rows = math.ceil((len(lines) + 1) / n_across)
+    n_legend_rows = math.ceil((len(lines) + 2) / n_across)
     figure, axes = panels(len(shown), 2, 2.3 if len(shown) > 1 else 3.4, n_legend_rows)
     drawn = {}
     for ax, (panel, quantity) in zip(axes, shown, strict=True):
@@ -82,7 +83,7 @@ def _figure(study: StudyResults, drawing: Drawing, name: str, caption: str) -> P
             )
             drawn[f"{panel}: {quantity}", line] = points
         rows = runs[runs["panel"] == panel]
-        handles |= draw_true_drifts(ax, study, rows, colours)
+        handles |= draw_true_drifts(ax, study, rows, colours) | draw_held_out(ax, study, rows)
         label_samples(ax, max(study.stream(trial).n_samples for trial in rows["trial"]), quantity)
         ax.set_title(panel, loc="left", fontweight="bold")
     figure.legend(handles.values(), handles, loc="upper center", ncols=n_across, frameon=False)

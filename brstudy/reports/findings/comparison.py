@@ -80,10 +80,11 @@ def metric_table(study: StudyResults, metric: str) -> Table:
         data[f"loses_to_{name}"] = (sign * (data[name] - data["mean"]) > 1e-12) & ~np.array(
             is_blind
         )
-    merits = sign * data["mean"].round(DIGITS)
+    data["counts"] = data["n_seeds"] > data["n_planned"] / 2  # else its mean is of lucky survivors
+    merits = sign * data["mean"].round(DIGITS).where(data["counts"])
     data["best"] = merits == merits.groupby(data["dataset"]).transform("max")
     data["p_against_best"] = math.nan
-    for dataset, rows in data.dropna(subset="mean").groupby("dataset"):
+    for dataset, rows in data[data["counts"]].groupby("dataset"):
         scores = {name: scores_of(study, trials[dataset, name], metric) for name in rows["learner"]}
         best, others = rows.loc[rows["best"], "learner"].iloc[0], rows[~rows["best"]]
         p_values = [difference(scores[best], scores[name]).p_value() for name in others["learner"]]
@@ -91,11 +92,12 @@ def metric_table(study: StudyResults, metric: str) -> Table:
     data["tied_with_best"] = data["p_against_best"] >= ALPHA
     data["untuned"] = [runs["trial"].iloc[0] in untuned_trials(study) for runs in trials.values()]
 
+    dagger = "; † loses to no_change, majority or label_history, which see no feature"
+    dagger = dagger if METRICS[metric].pooled else ""
     caption = (
         f"{with_unit(metric).capitalize()}: the mean ± its 95% interval "
         f"{interval_method(study, study.compared)}. ★ best on the stream; ≈ not "
-        "distinguishable from the best (paired test, Holm-corrected per stream); † loses to "
-        f"no_change, majority or label_history, which see no feature."
+        f"distinguishable from the best (paired test, Holm-corrected per stream){dagger}."
         f"{tuning_legend(study)} {scored_rows(study)}"
     )
     return Table(metric, caption, data, *_marked(study, data, metric))
@@ -165,10 +167,14 @@ def marked_names(study: StudyResults) -> dict[str, str]:
 
 
 def comparison_findings(study: StudyResults) -> list[str]:
-    scored = objective_table(study).data.dropna(subset="mean")
+    scored = objective_table(study).data.query("counts")
+    if scored.empty:
+        return [f"No learner has a score in {study.objective.title} in most of its runs."]
     lines = [_best_by_stream(scored)]
     if found := ranking(study):
-        lines = [_lead(study, found), *lines, *_ranking_tests(found), *_unranked(study)]
+        lines = [_lead(study, found), *lines, *_ranking_tests(found)]
+        lines += _without_baselines(study, found)
+    lines += _unranked(study)
     lines += _one_sided_objective(study, scored)
     if scored["ci_high"].isna().any():
         lines.append("There are too few seeds for intervals or ties: they need two.")
@@ -204,10 +210,30 @@ def _best_by_stream(scored: pd.DataFrame) -> str:
 
 def _unranked(study: StudyResults) -> list[str]:
     """A learner that fails on a stream must not seem the better for it."""
-    data = objective_table(study).data
-    has_scores = data.groupby("dataset")["mean"].transform("count") > 0
-    gaps = data[has_scores & data["mean"].isna()].groupby("dataset", sort=False)["learner"]
-    return [f"The ranks leave out {on}, where {listed(who)} has no score." for on, who in gaps]
+    data, lines = objective_table(study).data, []
+    data = data[data.groupby("dataset")["counts"].transform("any")]
+    for learner, rows in data.groupby("learner", sort=False):
+        if streams := listed(rows.loc[~rows["counts"], "dataset"]):
+            left_out = "those streams" if rows["counts"].any() else "this learner"
+            lines.append(
+                f"{learner} has no score in half of its runs or more on {streams}, so it cannot be "
+                f"the best there, and the ranks leave out {left_out}."
+            )
+    return lines
+
+
+def _without_baselines(study: StudyResults, found: Ranking) -> list[str]:
+    """Learners that see no feature are easy to beat, and can carry the Friedman test alone."""
+    runs, scores = study.compared, _complete_scores(study)
+    is_blind = [study.trials[trial].inputs == Inputs.LABELS for trial in runs["trial"]]
+    rivals = scores.drop(columns=runs.loc[is_blind, "learner"].unique(), errors="ignore")
+    if not (found.friedman_p < ALPHA and 1 < rivals.shape[1] < scores.shape[1]):
+        return []
+    p_value = rank_learners(rivals).friedman_p
+    if p_value < ALPHA:
+        return []
+    figure = "" if math.isnan(p_value) else f" ({p_cell(p_value)})"
+    return [f"That rests on the baselines: it shows no difference among the others{figure}."]
 
 
 def _one_sided_objective(study: StudyResults, scored: pd.DataFrame) -> list[str]:
@@ -311,7 +337,7 @@ def ablation_findings(study: StudyResults) -> list[str]:
 
 def _complete_scores(study: StudyResults) -> pd.DataFrame:
     """A stream counts once in a test, with its mean over the conditions that the study varies."""
-    data = objective_table(study).data.dropna(subset="mean")
+    data = objective_table(study).data.query("counts")
     scores = data.pivot(index="dataset", columns="learner", values="mean").dropna()
     sources = study.compared.groupby("dataset")["source"].first()
     return scores.groupby(sources.reindex(scores.index)).mean()

@@ -31,7 +31,7 @@ def response_table(study: StudyResults) -> Table | None:
     caption = (
         "Means per run on the streams whose drifts are known: how far accuracy falls after one, "
         f"how long it takes to return to 95% of its level, and the alarms. {NONE} marks a learner "
-        "that raised none. A missed drift enters the delay with all the time that was allowed."
+        "that reported none. A missed drift enters the delay with all the time that was allowed."
     )
     return Table("drift_response", caption, data.reset_index(), shown)
 

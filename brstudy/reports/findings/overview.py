@@ -5,8 +5,9 @@ import pandas as pd
 from brstudy.evaluation.metrics import BASELINES
 from brstudy.reports.findings.conditions import scored_rows
 from brstudy.reports.findings.wording import NONE, mean_cell, number, summarise
-from brstudy.reports.results import Status, StudyResults
+from brstudy.reports.results import Status, StudyResults, finished
 from brstudy.reports.tables import Table
+from brstudy.support.words import listed
 
 
 def caveats(study: StudyResults) -> list[str]:
@@ -22,9 +23,24 @@ def caveats(study: StudyResults) -> list[str]:
         lines.append(
             f"{n_failed} of {len(runs)} runs failed and are in no mean. Most often: {reason}"
         )
+    done = finished(study.final)
+    if undefined := listed(done.loc[done[study.objective.name].isna(), "model"].unique()):
+        lines.append(
+            f"{study.objective.name} is undefined in runs of {undefined}.{why_undefined(study)}"
+        )
     if not study.manifest.finished or (runs["status"] == Status.PENDING).any():
         lines.append("The study is not complete. Its command runs the rest.")
     return lines
+
+
+def why_undefined(study: StudyResults) -> str:
+    """A sentence to follow another. Only the metrics of drifts have a common cause."""
+    if study.objective.pooled:
+        return ""
+    return (
+        " It needs a known drift among the samples that are scored or tuned on. River's and MOA's "
+        "learners do not report their alarms."
+    )
 
 
 def datasets_table(study: StudyResults) -> Table:

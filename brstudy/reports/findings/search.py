@@ -18,6 +18,7 @@ from brstudy.reports.results import CELL, Status, StudyResults
 from brstudy.reports.scores import difference, scores_of
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase
+from brstudy.study.selection import finalists
 from brstudy.support.words import counted
 
 _TOO_FEW = "too few seeds"
@@ -104,6 +105,8 @@ def _searched(study: StudyResults) -> pd.DataFrame:
 
 
 def _lead(verdicts: pd.Series, n_seeds: int) -> str:
+    if verdicts.empty:
+        return "No search has a tuned setting to set against the defaults."
     n_better, n_open = (verdicts == "better").sum(), (verdicts == _TOO_FEW).sum()
     too_few = f"{counted(n_seeds, 'seed')} {'is' if n_seeds == 1 else 'are'} too few to tell"
     if n_open and n_open == len(verdicts):
@@ -148,10 +151,10 @@ def pareto_table(study: StudyResults) -> Table | None:
 
 
 def best_yaml(study: StudyResults) -> str:
-    """A study file that repeats each winner's held-out runs."""
+    """A study file that repeats the held-out runs of each winner, or else of the defaults."""
     points: list[dict[str, Any]] = []
-    for trial in study.trials:
-        if trial.phase == Phase.TUNED and trial.values and trial.config:
+    for trial in (study.trials[position] for position in finalists(study.trials)):
+        if trial.values and trial.config:
             named = {
                 "dataset": {"name": trial.dataset} | trial.config["dataset"],
                 "model": {"name": trial.model} | trial.config["model"],

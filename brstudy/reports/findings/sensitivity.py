@@ -120,7 +120,10 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
             ends = [
                 f"{amount(end['mean'], objective)} at {end['setting']}" for end in (worst, best)
             ]
-            effects.append((merits.max() - merits.min(), f"{name}: from {ends[0]} to {ends[1]}."))
+            text = f"{name}: from {ends[0]} to {ends[1]}."
+            if (rows["ci_high"] - rows["ci_low"]).max() < 1e-12:
+                text += " The seeds give the same scores, so any difference passes the test."
+            effects.append((merits.max() - merits.min(), text))
         else:
             (flat_but_gaps if name in gaps else flat).append(name)
         if (merits < objective.sign * rows["no_change"] - 1e-12).any():

@@ -36,7 +36,7 @@ def pack(study: StudyResults, file: Path, with_data: bool) -> list[str]:
         raise UserError(f"'{study.name}' was stored without its code. Run its command once more.")
     if file.exists():
         raise UserError(f"{file} exists. Name another file.")
-    moves = _moves(recipe)
+    moves = _moves(recipe, cells_folder(study.directory))
     data = {place: path for each in recipe.data for place, path in _data_files(each, moves).items()}
     contents = stored_sources(study) | _pickles(study, recipe) | _instructions(study, recipe, moves)
     for path, name in recipe.configs.items():
@@ -106,14 +106,14 @@ def _instructions(study: StudyResults, recipe: Recipe, moves: dict[str, str]) ->
         }
 
 
-def _moves(recipe: Recipe) -> dict[str, str]:
-    """A place within the pack for each path that leads out of the working directory."""
+def _moves(recipe: Recipe, cells: Path) -> dict[str, str]:
+    """A new place for each path that leads out of the working directory, or into the store."""
     moves = {}
     for path in recipe.configs:
         if not _is_inside(path):
             moves[path] = f"studies/{Path(path).name}"
     for number, path in enumerate(recipe.data, 1):
-        if not _is_inside(path):
+        if not _is_inside(path) or Path(path).absolute().is_relative_to(cells):
             moves[path] = f"data/{number}/{Path(path).relative_to(_anchor(path)).as_posix()}"
     return moves
 

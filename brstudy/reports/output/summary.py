@@ -65,5 +65,6 @@ def total_failure(study: StudyResults) -> str | None:
             f"Every {what} failed. Most often: {reasons[runs['status'] == Status.FAILED].mode()[0]}"
         )
     if set(tuning) == {TrialState.FAILED}:
-        return f"Every trial failed: the objective {' or '.join(study.objectives)} is NaN here."
+        objectives, reason = " or ".join(study.objectives), overview.why_undefined(study)
+        return f"Every trial failed: the objective {objectives} is NaN here.{reason}"
     return f"No run has finished. {reasons.iloc[0] if len(reasons) else 'Run the study again.'}"

@@ -85,6 +85,7 @@ class FileStream(Stream):
                     as_written=named + (categorical or []),
                 )
                 table = read_table(sources, layout)
+                self._column_names = table.names
                 target = table.default_target if target is None else target
                 if target is None:
                     raise UserError(
@@ -111,7 +112,7 @@ class FileStream(Stream):
 
     @cached_property
     def content(self) -> str:
-        return digest(self.samples.content(), self.positive_class)
+        return digest(self.samples.content(), self.positive_class, list(self.feature_positions()))
 
     def batches(self, seed: int) -> Iterator[Batch]:
         for start in range(0, len(self.samples.labels), BLOCK):
@@ -153,6 +154,20 @@ class FileStream(Stream):
         sample_of = np.cumsum(labelled) - 1
         class_sizes = np.bincount(labels[labelled])
         return Copies(sample_of[rows], sample_of[twins[rows]], labels[rows], class_sizes)
+
+    def feature_positions(self) -> dict[str, int]:
+        encoder = self.samples.encoder
+        features = [(column.name, column.name) for column in encoder.numbers]
+        for column in encoder.categories:
+            values = column.vocabulary.names[: column.n_indicators]
+            features += [(column.name, f"{column.name}={value}") for value in values]
+        places = {name: place for place, name in enumerate(self._column_names)}
+        order = sorted(range(len(features)), key=lambda i: places.get(features[i][0], len(places)))
+        positions: dict[str, int] = {}
+        for i in order:
+            name = features[i][1]
+            positions[f"{name} ({i})" if name in positions else name] = i
+        return positions
 
     def encoder(self) -> Encoder:
         return self.samples.encoder
