@@ -107,7 +107,11 @@ def test_responses_to_known_drifts():
     alarms = [Event(sample, EventKind.DRIFT, 0) for sample in (500, 3040, 3900, 7500)]
     trace = Trace(correct.astype(int), np.ones(9000, int), None, np.zeros(9000), (), alarms)
     found = measure(Evidence(trace, Sine(9000, 3000), Protocol()))
-    assert (found["missed_drifts"], found["false_alarms"], found["detection_delay"]) == (1, 3, 40)
+    assert (found["missed_drifts"], found["false_alarms"], found["detection_delay"]) == (
+        1,
+        3,
+        (40 + 1000) / 2,
+    )
 
 
 def test_a_long_stream_has_small_curves_and_loses_no_event():

@@ -65,3 +65,11 @@ def test_a_files_digest_is_the_same_under_every_python(here):
     """
     write("shown.py", source)
     assert code_digest("shown", [here]) == "ff8cbf41e38b77636fdc7f96"
+
+
+def test_a_module_that_is_imported_by_a_call_counts(here):
+    write("main.py", "import importlib\nhelper = importlib.import_module('helper')\n")
+    write("helper.py", "A = 1")
+    before = code_digest("main", [here])
+    write("helper.py", "A = 2")
+    assert code_digest("main", [here]) != before

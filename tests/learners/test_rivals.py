@@ -1,15 +1,17 @@
 """River's and MOA's classifiers score in a study what they score in their library's own loop."""
 
+import json
 import os
 import subprocess
 import sys
 
 import pytest
-from helpers import ROOT, cli, write
-from river import ensemble, evaluate, metrics, tree
+from helpers import ROOT, cli, events_frame, write
+from river import compose, datasets, ensemble, evaluate, forest, metrics, naive_bayes, tree
 
-from brstudy import load_results, run_study
+from brstudy import from_frame, load_results, run_study
 from brstudy.config.definition import define
+from brstudy.errors import UserError
 from brstudy.streams.generators import RBF
 
 STREAM = {"n_samples": 500, "concept_length": 250, "n_features": 4, "n_classes": 3}

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import SMALL, write
+from helpers import SMALL, install_faulty, write
 from scipy.stats import ttest_rel
 from sklearn.metrics import precision_recall_fscore_support
 
@@ -73,3 +73,12 @@ def test_the_table_by_class_equals_scikit_learns(here):
         ]
         found = table.loc[table["learner"] == model, ["precision", "recall", "f1"]]
         assert pytest.approx(np.mean(expected, axis=0)) == found.to_numpy().T
+
+
+def test_a_learner_that_fails_in_half_of_its_runs_does_not_win(here, capsys):
+    install_faulty(here)
+    models = {"flaky": {"base": "faulty", "fault": "raise", "guess": 0}, "a": "no_change"}
+    run_study("dataset=sea_imbalanced", "study.seeds=2", *SMALL, models=models)
+    table, printed = pd.read_csv("reports/adhoc/accuracy.csv"), capsys.readouterr().out
+    assert table["mean"].idxmax() == 0 and list(table["best"]) == [False, True]
+    assert "flaky has no score in half of its runs or more" in printed

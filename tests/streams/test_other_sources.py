@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, events_frame, write
+from helpers import ROOT, events_frame, shops_frame, write
 from river import datasets
 from river.datasets import synth
 
@@ -130,3 +130,10 @@ def test_a_frames_mistakes_are_named_as_a_files_are():
         from_frame(events_frame(), "stat")
     with pytest.raises(UserError, match="Did you mean 'drop'"):
         from_frame(events_frame(), "state", dorp=["load"])
+
+
+@pytest.mark.parametrize("form", [lambda days: days.dt.date, lambda days: days.astype(str)])
+def test_an_unnamed_index_of_days_is_the_clock(form):
+    frame = shops_frame()
+    frame.index = form(frame.pop("day")).to_numpy()
+    assert from_frame(frame, "state").timeline().simultaneous

@@ -103,6 +103,7 @@ def test_a_pack_repeats_a_study_from_a_notebook_and_shows_its_source(here, tmp_p
     with zipfile.ZipFile("reports/adhoc/code.zip") as code:
         assert b"a remark of the author's" in code.read(code.namelist()[0])
     cli("pack", "adhoc", "--data")
+    assert not any("mlruns" in name for name in zipfile.ZipFile("adhoc.zip").namelist())
     found, expected = repeated("adhoc.zip", tmp_path_factory.mktemp("coauthor"))
     assert found.equals(expected) and found["n_switches"][0] > 0
 
