@@ -1,6 +1,7 @@
 """What a released version stored must open for good. Add fixtures; never replace them."""
 
 import shutil
+import zipfile
 
 import mlflow
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 from helpers import ROOT, events_frame
 from sklearn.metrics import brier_score_loss
 
-from brstudy import load_model, load_results
+from brstudy import load_curves, load_model, load_results, load_trace
 from brstudy.api import publish
 from brstudy.reports.results import load_study
 from brstudy.service.durable import DurableModel
@@ -28,7 +29,7 @@ def unpacked(version):
     return fixture
 
 
-version_1, version_2, version_3, version_4 = map(unpacked, (1, 2, 3, 4))
+version_1, version_2, version_3, version_4, version_5 = map(unpacked, (1, 2, 3, 4, 5))
 
 
 def test_a_store_and_its_traces_open_whole(version_1):
@@ -81,15 +82,35 @@ def test_every_learner_saved_with_waiting_rows_goes_on_as_it_did(version_3):
         assert list(found) == pytest.approx(list(expected[name]), abs=0.01), name
 
 
-def test_every_learner_saved_with_a_clock_of_several_columns_goes_on_as_it_did(version_4):
-    rest, expected = (pd.read_csv(version_4 / name) for name in ("rest.csv", "continued.csv"))
-    assert expected.shape == (100, 19)
+@pytest.mark.parametrize(("fixture", "n_models"), [("version_4", 19), ("version_5", 20)])
+def test_every_learner_saved_with_a_clock_of_several_columns_goes_on_as_it_did(
+    request, fixture, n_models
+):
+    folder = request.getfixturevalue(fixture)
+    rest, expected = (pd.read_csv(folder / name) for name in ("rest.csv", "continued.csv"))
+    assert expected.shape == (100, n_models)
     for name in expected:
-        model = load_model(version_4 / "models" / name)
+        model = load_model(folder / "models" / name)
         model.tell(range(50), rest["status"][:50])
         model.learn(rest[50:], rest["status"][50:])
         found = model.predict_proba(rest)["late"]
         assert list(found) == pytest.approx(list(expected[name]), abs=0.01), name
+
+
+def test_a_store_with_diagnostics_and_a_users_code_opens_whole(version_5):
+    expected, curves = pd.read_csv(version_5 / "curves.csv"), load_curves("own", None, version_5)
+    assert list(curves["curve"]) == list(expected["curve"])
+    assert list(curves["value"]) == pytest.approx(list(expected["value"]))
+    publish("own", version_5)
+    assert b"class Patient" in zipfile.ZipFile(version_5 / "reports/own/code.zip").read("rules.py")
+
+
+def test_an_earlier_store_gives_the_curve_of_any_metric_from_its_traces(version_2):
+    curves = load_curves("choose", "brier", version_2)
+    first = curves[curves["run_id"] == curves["run_id"].iloc[0]].iloc[0]
+    trace = load_trace("choose", first["run_id"], version_2)[: first["sample"]]
+    expected = brier_score_loss(trace["label"], trace["p_1"])
+    assert first["value"] == pytest.approx(expected, abs=1e-5)
 
 
 def test_an_earlier_model_that_reads_the_clock_refuses_a_row_without_one(version_3):

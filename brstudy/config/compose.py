@@ -133,16 +133,16 @@ def _entries(part: str, composition: Composition, overrides: Overrides) -> list[
 
 
 def _with_brought(part: str, listed: list[Any] | None, overrides: Overrides) -> list[Any] | None:
-    """Those given to `run_study` are added, unless the study picks among them.
+    """Those given to `run_study` are added, unless the overrides pick among them.
 
     Its datasets take the place of those that only a file lists.
     """
     brought = list(overrides.brought.get(part, {}))
-    if not brought or any(entry in brought for entry in listed or []):
-        return listed
     is_typed = part in overrides.choices or f"study.{part}s" in overrides.values
-    kept = listed if is_typed or part == "model" else []
-    return [*(kept or []), *brought]
+    if not brought or (is_typed and any(entry in brought for entry in listed or [])):
+        return listed
+    kept = (listed or []) if is_typed or part == "model" else []
+    return [*kept, *(name for name in brought if name not in kept)]
 
 
 def _narrowed(part: str, listed: list[Any] | None, overrides: Overrides) -> list[Any]:

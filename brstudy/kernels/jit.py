@@ -112,14 +112,19 @@ def require_callable_from_python(value: Any) -> None:
             require_compiled(field)
 
 
+def _compiled_base(cls: type) -> type | None:
+    """The nearest `@compiled` class among `cls` and its bases. Kernels take it for that."""
+    return next((base for base in cls.__mro__ if base in _CLASSES), None)
+
+
 def _inherited(cls: type) -> dict[str, Callable[..., Any]]:
-    """The methods of the nearest `@compiled` class among `cls` and its bases."""
-    return next((_CLASSES[base] for base in cls.__mro__ if base in _CLASSES), {})
+    base = _compiled_base(cls)
+    return _CLASSES[base] if base else {}
 
 
 def _plain_overrides(value: Any) -> list[str]:
-    cls = type(value)
-    return [name for name in _inherited(cls) if not isinstance(getattr(cls, name), CPUDispatcher)]
+    cls, base = type(value), _compiled_base(type(value))
+    return [name for name in _inherited(cls) if getattr(cls, name) is not getattr(base, name)]
 
 
 def _refuse_overrides(value: Any, names: list[str]) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from brstudy.config.labels import settings_label
-from brstudy.errors import UserError, unknown
+from brstudy.errors import UserError
 from brstudy.evaluation.curves import Curves
 from brstudy.evaluation.metrics import METRICS, ROW_SPEED, Unit
 from brstudy.evaluation.trace import TRACE
@@ -29,7 +29,7 @@ from brstudy.study.selection import finalists
 from brstudy.support.dotted import lookup
 from brstudy.support.paths import report_folder
 from brstudy.tracking.base import Experiment, StoredRun
-from brstudy.tracking.stores import has_store, open_store, store_folder
+from brstudy.tracking.stores import find_study, store_folder
 
 CELL = ["dataset", "model"]  # the columns that name one search or one grid
 _SCORES = [*METRICS, "ogd_share"]
@@ -216,12 +216,7 @@ def load_study(name: str, directory: str | os.PathLike[str] | None = None) -> St
     """Without `directory`, the store is sought from here upwards, as suits a notebook."""
     places = [Path(directory).absolute()] if directory else [Path.cwd(), *Path.cwd().parents]
     home = next((place for place in places if store_folder(place).is_dir()), places[0])
-    if not has_store(home):
-        raise UserError(f"There is no store in {store_folder(home)} yet. Run a study first.")
-    store = open_store(home)
-    experiment = store.find(name)
-    if experiment is None:
-        raise unknown("stored study", name, store.names())
+    _, experiment = find_study(name, home)
     manifest = read_manifest(experiment)
     if manifest is None:
         raise UserError(f"The study '{name}' was stopped before it began. Run it again.")

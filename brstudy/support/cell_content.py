@@ -76,13 +76,19 @@ class CellContent(NumpyHasher):
         ):
             n_kept = value.cache_info().currsize if self.by_value else 0  # a copy starts empty
             value = "lru_cache", value.__wrapped__, n_kept
-        elif "py_func" in getattr(value, "__dict__", {}):  # numba's, which has a random id
+        elif _is_kernel(value):  # it has a random id
             value = "numba", value.py_func, value.targetoptions
         super().save(value)
 
     def _batch_setitems(self, items: Any, *rest: Any) -> None:
         """In their own order, which joblib would sort away, but on which code may rely."""
         pickle._Pickler._batch_setitems(self, items, *rest)  # type: ignore[attr-defined]
+
+    @property
+    def compiled_classes(self) -> list[str]:
+        """The names of those among its definitions that are tuples with kernels for methods."""
+        tuples = [each for each in self.definitions if hasattr(each, "_fields")]
+        return [each.__name__ for each in tuples if any(map(_is_kernel, vars(each).values()))]
 
     def source(self) -> str:
         """As far as Python has kept it."""
@@ -121,6 +127,10 @@ class CellContent(NumpyHasher):
             closure,
             vars(value),
         )
+
+
+def _is_kernel(value: Any) -> bool:
+    return "py_func" in getattr(value, "__dict__", {})
 
 
 def _globals_read(function: FunctionType) -> list[str]:

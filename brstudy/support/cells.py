@@ -66,6 +66,8 @@ def importable_name(value: Any, folder: Path, identity: Any = None) -> str:
         raise UserError(
             f"{name} calls globals(), but a worker gets only the variables that its code names."
         )
+    if content.compiled_classes:  # a pickle would lose what numba has been told about them
+        raise UserError(f"{content.compiled_classes[0]} is @compiled, so define it in a module.")
     if not is_top_level:  # a grid may hold several of one name
         name = f"{name}_{content.digest[:4]}"
     text = _MODULE.format(

@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from urllib.parse import unquote
 
-from brstudy.tracking.base import Store
+from brstudy.errors import UserError, unknown
+from brstudy.tracking.base import Experiment, Store
 from brstudy.tracking.embedded import DATABASE, EmbeddedStore
 
 _USUAL, _BESIDE_FILE_STORE = "mlruns", "mlruns-brstudy"
@@ -43,6 +44,16 @@ def open_store(directory: Path) -> Store:
 
         return RemoteStore(uri)
     return EmbeddedStore(store_folder(directory))
+
+
+def find_study(name: str, directory: Path) -> tuple[Store, Experiment]:
+    if not has_store(directory):
+        raise UserError(f"There is no store in {store_folder(directory)} yet. Run a study first.")
+    store = open_store(directory)
+    experiment = store.find(name)
+    if experiment is None:
+        raise unknown("stored study", name, store.names())
+    return store, experiment
 
 
 def _named_embedded_store(directory: Path) -> Path | None:

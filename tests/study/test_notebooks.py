@@ -16,8 +16,10 @@ from brstudy import Switch, from_frame, load_curves, load_trace, run_study
 from brstudy.api import defined
 from brstudy.api_arguments import Arguments
 from brstudy.errors import UserError
+from brstudy.kernels.jit import compiled
 from brstudy.learners.base import RowLearner
 from brstudy.learners.br import BR
+from brstudy.learners.br.switching import Rule
 from brstudy.schema import Schema
 from brstudy.streams.drift import GeneratedStream
 from brstudy.support.cell_content import CellContent
@@ -365,3 +367,13 @@ def test_a_river_classifier_without_a_seed_is_the_same_each_time(here):
     models = [{"forest": forest.ARFClassifier(n_models=2, seed=seed)} for seed in (None, None, 0)]
     first, second, seeded = (Arguments(here).words([], None, each) for each in models)
     assert first == second != seeded
+
+
+def test_a_compiled_class_from_a_cell_is_refused(here):
+    @compiled
+    class Eager(Rule):
+        def stability(self, scores, label, error):
+            return 0.0
+
+    with pytest.raises(UserError, match="Eager is @compiled, so define it in a module"):
+        run_study(models={"mine": type("Variant", (BR,), {"rule_class": Eager})})

@@ -13,7 +13,7 @@ from brstudy.kernels.calls import Specialised, are_same
 from brstudy.kernels.distributions import LEAST_SQUARES, LOGITS
 from brstudy.kernels.forgetting import new_forgetting
 from brstudy.kernels.jit import is_compiled, require_callable_from_python
-from brstudy.kernels.layers import Layers, random_layers
+from brstudy.kernels.layers import random_layers
 from brstudy.kernels.rls import new_rls
 from brstudy.learners.base import Event, EventKind
 from brstudy.learners.br import defaults
@@ -89,9 +89,15 @@ class BR(CompiledLearner):
             head.weights[:, : width + 1] = self._initial_head(width, rng)
             self.core = numba_engine(layers, head, new_forgetting(forgetting), lr)
         else:
-            self.core = self._torch_engine(
-                layers, rng, seed, backbone, ridge, forgetting, lr, device
-            )
+            require_library("torch", "model.engine=torch")
+            from brstudy.learners.br.torch_engine import TorchEngine, as_module, seeded_backbone
+
+            if backbone is None:
+                module = as_module(layers)
+            else:
+                module, width = seeded_backbone(backbone, schema.n_features, seed)
+            weights = self._initial_head(width, rng)
+            self.core = TorchEngine(module, weights, ridge, forgetting, lr, device)
         self.lr, self.delta = lr, delta
         self._read_once = {"block_size": block_size, "n_blocks": n_blocks, "ridge": ridge}
         self._read_once |= {"depth": depth, "width": width, "forgetting": forgetting}
@@ -116,24 +122,6 @@ class BR(CompiledLearner):
             self.core = self.core._replace(rate=rate)  # type: ignore[attr-defined]
         else:
             self.core.rate = rate
-
-    def _torch_engine(
-        self,
-        layers: Layers,
-        rng: np.random.Generator,
-        seed: int,
-        backbone: Backbone,
-        *settings: Any,
-    ) -> Any:
-        require_library("torch", "model.engine=torch")
-        from brstudy.learners.br.torch_engine import TorchEngine, as_module, seeded_backbone
-
-        if backbone is None:
-            module, width = as_module(layers), int(layers.sizes[-1])
-        else:
-            module, width = seeded_backbone(backbone, self.schema.n_features, seed)
-        weights = self._initial_head(width, rng)
-        return TorchEngine(module, weights, *settings)
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
         run, log = self._rule_to_run(), new_log(len(X), len(told), self.schema.n_classes)

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from pathlib import Path
 
-from brstudy.errors import UserError, unknown
 from brstudy.reports.output.folder import remove_outputs
 from brstudy.study.manifest import read_manifest
 from brstudy.support.cells import is_cell, pickle_of
@@ -11,18 +10,13 @@ from brstudy.support.paths import report_folder
 from brstudy.tracking.base import Experiment
 from brstudy.tracking.optuna_store import OptunaStore
 from brstudy.tracking.sqlite_files import study_lock
-from brstudy.tracking.stores import cells_folder, has_store, open_store, store_folder
+from brstudy.tracking.stores import cells_folder, find_study, store_folder
 
 
 def delete_study(name: str, directory: Path) -> list[str]:
     """Returns the names that remain in its report's folder."""
     root = store_folder(directory)
-    if not has_store(directory):
-        raise UserError(f"There is no store in {root}.")
-    store = open_store(directory)
-    experiment = store.find(name)
-    if experiment is None:
-        raise unknown("stored study", name, store.names())
+    store, experiment = find_study(name, directory)
     with study_lock(root, name):
         unused = _cell_files(experiment, directory)
         store.delete(experiment)
