@@ -126,14 +126,16 @@ def load_curves(
 def defined(overrides: Sequence[str], directory: Path) -> Iterator["Definition"]:
     """A study's definition. While it is in use, the user's code is what their files now hold."""
     from brstudy.config.definition import define
-    from brstudy.support.user_code import imported_anew, refuse_session_changes
+    from brstudy.support.session_changes import session_changes
+    from brstudy.support.user_code import imported_anew
     from brstudy.tracking.stores import cells_folder
 
     if (cells := cells_folder(directory)).is_dir() and str(cells) not in sys.path:
         sys.path.append(str(cells))
     with imported_anew():
         definition = define(overrides, directory)
-        refuse_session_changes()
+        for note in session_changes():
+            print(note, flush=True)
         yield definition
 
 

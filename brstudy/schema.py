@@ -39,7 +39,8 @@ class Schema:
     feature_names
         In a study of a table, the name of each feature. An indicator's is `column=value`.
     source_order
-        With those, the features' positions in the order of the table's columns.
+        With those, the features' positions in the order of the table's columns, and then those
+        of the derived ones that can vary.
 
     Examples
     --------

@@ -12,7 +12,10 @@ def key_label(key: str) -> str:
 
 def value_label(value: Any, digits: int = 4) -> str:
     if isinstance(value, float):
-        return str(int(value)) if value.is_integer() else f"{value:.{digits}g}"
+        if value.is_integer():
+            return str(int(value))
+        text = f"{value:.{digits}g}"
+        return value_label(value, digits + 1) if text == "1" else text  # 0.9999 is no 1
     if isinstance(value, Mapping) and "_target_" in value:
         own = {key: item for key, item in value.items() if key not in ("_target_", "_partial_")}
         settings = ", ".join(f"{key}={value_label(item, digits)}" for key, item in own.items())

@@ -2,9 +2,12 @@
 
 import csv
 import io
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from brstudy.evaluation.curves import Curves, metric_curve, needs_own_curve, trace_curves
 from brstudy.evaluation.drifts import Response
@@ -14,6 +17,7 @@ from brstudy.evaluation.prequential import run_prequential
 from brstudy.evaluation.protocol import Protocol, RunConfig
 from brstudy.evaluation.trace import EVENTS, RESPONSES, TRACE, trace_file
 from brstudy.features.pipeline import Pipeline
+from brstudy.kernels.jit import kernel
 from brstudy.streams.base import Stream
 from brstudy.support.seeding import seed_shared_generators
 
@@ -35,6 +39,7 @@ def evaluate(
 ) -> tuple[Evaluation, Pipeline]:
     protocol = Protocol(**config["trainer"])
     seed_shared_generators(seed)
+    _seed_numba(seed)
     pipeline = Pipeline.from_config(
         config["model"], config["features"], stream.schema, seed, stream.feature_positions()
     )
@@ -55,6 +60,13 @@ def evaluate(
             trace, name, evidence.yardstick.scoring, protocol.window
         )
     return Evaluation(measure(evidence), curves, scores, files), pipeline
+
+
+@kernel
+def _seed_numba(seed: int) -> None:
+    """Compiled code draws from generators of its own."""
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
 
 
 def _csv_file(rows: list[Any], columns: tuple[str, ...]) -> bytes:

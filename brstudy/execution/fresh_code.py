@@ -4,20 +4,37 @@ import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+from brstudy.support.user_code import with_packages
+
+_imported: set[str] = set()  # for any run of this process
+
 
 @contextmanager
 def left_as_found(modules: Collection[str]) -> Iterator[None]:
-    """Forget these modules if their globals or their classes' attributes change meanwhile.
+    """Forget the user's modules if the globals or class attributes of these change meanwhile.
 
-    Importing them for every run would be simpler, but would compile their numba code each time.
+    All are forgotten together, since one may hold objects of another. Importing them for every run
+    would be simpler, but would compile their numba code each time.
     """
+    _imported.update(name for module in modules for name in with_packages(module))
     before = _state(modules)
     try:
         yield
     finally:
-        if modules and (before is None or _state(modules) != before):
-            for name in modules:
+        had_changed_torch = _reset_torch()  # an import may have done that, and must do it again
+        if modules and (had_changed_torch or before is None or _state(modules) != before):
+            for name in _imported:
                 sys.modules.pop(name, None)
+
+
+def _reset_torch() -> bool:
+    """Returns whether its settings for the whole process were not the usual ones."""
+    torch = sys.modules.get("torch")
+    if torch is None or (torch.get_default_dtype() == torch.float32 and torch.is_grad_enabled()):
+        return False
+    torch.set_default_dtype(torch.float32)
+    torch.set_grad_enabled(True)
+    return True
 
 
 def _state(modules: Collection[str]) -> str | None:

@@ -11,10 +11,10 @@ from brstudy import __version__
 from brstudy.learners.base import learner_class
 from brstudy.support.building import resolve, settings_of, targets_in
 from brstudy.support.cells import is_cell, pickle_of
-from brstudy.support.fingerprint import code_digest, digest, imports_of
+from brstudy.support.fingerprint import code_digest, digest, imports_of, module_name
 from brstudy.support.libraries import installed_versions
 from brstudy.support.paths import is_bundled
-from brstudy.support.user_code import module_name, source_roots, users_files
+from brstudy.support.user_code import source_roots, users_files
 
 _LIBRARIES = ("numpy", "numba", "llvmlite", "pandas", "river", "torch", "mlflow", "optuna")
 # Nearly every learner imports these. An upgrade of them does not make all runs anew.
@@ -35,7 +35,7 @@ class CodeIdentity:
             if module not in self._digests:
                 self._digests[module] = _module_digest(module)
         late = [installed_versions(name) for name in late_libraries(config["model"])]
-        return digest([self._digests[module] for module in modules], late)
+        return digest({module: self._digests[module] for module in modules}, late)
 
     def users_modules(self, config: Mapping[str, Any]) -> set[str]:
         code = self.of(config)

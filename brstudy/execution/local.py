@@ -89,11 +89,13 @@ class WorkerProcess:
             process.wait()
 
     def _start(self) -> "subprocess.Popen[bytes]":
+        # numba's own cache would miss an edit to anything that a user's function calls.
+        own_places = {"PYTHONPATH": import_path(), "NUMBA_CACHE_DIR": str(self.folder / "numba")}
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "brstudy.execution.worker", self.folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | ONE_THREAD | {"PYTHONPATH": import_path()},
+            env=os.environ | ONE_THREAD | own_places,
             start_new_session=True,  # Ctrl-C is for the coordinator to handle
         )
 

@@ -37,7 +37,7 @@ class Pipeline:
         self.schema = schema
         self.maker, made = new_maker(schema, settings or FeatureSettings())
         if positions is not None:
-            made = _named(made, positions, self.maker.picks.tolist())
+            made = _named(made, positions, self.maker)
         self.learner = new_learner(made)
         if not hasattr(self.learner, "events"):
             name = type(self.learner).__name__
@@ -158,13 +158,18 @@ class Pipeline:
         return X
 
 
-def _named(made: Schema, positions: Mapping[str, int], picks: list[int]) -> Schema:
-    """`positions` are the stream's features by name. The learner's start with those of `picks`."""
+def _named(made: Schema, positions: Mapping[str, int], maker: FeatureMaker) -> Schema:
+    """`positions` are the stream's features by name, of which the maker passes some on."""
+    picks = maker.picks.tolist()
     places = {position: place for place, position in enumerate(picks)}
     found = {places[position]: name for name, position in positions.items() if position in places}
     found |= {place: f"(derived {place})" for place in range(len(picks), made.n_features)}
     names = tuple(found[place] for place in range(made.n_features))
-    return replace(made, feature_names=names, source_order=tuple(found))
+    # A column with indicators leans only for a new category, and a study knows all of its own.
+    starts = maker.lean_starts[maker.n_indicators > 0].tolist()
+    idle = {start + share for start in starts for share in range(maker.n_shares)}
+    order = tuple(place for place in found if place not in idle)
+    return replace(made, feature_names=names, source_order=order)
 
 
 def _blocks(n_rows: int) -> list[slice]:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from brstudy.errors import UserError
+from brstudy.errors import Diverged, UserError
 from brstudy.learners.diagnostics import Diagnostics
 from brstudy.learners.overrides import LeakWatch, calls_record, overridden, refuse_idle_methods
 from brstudy.learners.steps import NONE, Cast, Steps
@@ -211,6 +211,8 @@ class Learner(ABC):
         probabilities = self._certain_of(predictions, len(X))
         if self._has_probabilities:
             shape, probabilities = probabilities.shape, np.asarray(self.predict_proba(X), float)
+            if np.isnan(probabilities).any():
+                raise Diverged(self._n_labels)
             is_whole = (
                 probabilities.shape == shape
                 and abs(probabilities.sum(axis=1) - 1).max(initial=0) < 1e-3

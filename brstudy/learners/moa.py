@@ -35,7 +35,7 @@ class MoaLearner(Wrapper):
                 "with _partial_: true."
             )
         header = MoaSchema.from_custom(
-            [f"x{j}" for j in range(schema.n_features)],
+            [f"x{j}" for j in range(len(self._columns))],
             values_for_class_label=[str(label) for label in range(schema.n_classes)],
             target_type="categorical",
         )

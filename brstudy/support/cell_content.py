@@ -50,6 +50,8 @@ class CellContent(NumpyHasher):
         self.modules: set[str] = set()  # that it imports, or whose classes and functions it uses
         self.definitions: list[Any] = []  # the classes and functions that travel with it
         self.values: dict[str, str] = {}  # the small globals that those read
+        self.names_used: set[str] = set()  # by its code, as variables or as attributes
+        self.globals_set: set[str] = set()
         self.looks_up_globals = False  # by names that only running it would show
         self.digest = digest(self.hash(value))
 
@@ -62,6 +64,8 @@ class CellContent(NumpyHasher):
         elif isinstance(value, CodeType):
             self.modules.update(_arguments_of(value, "IMPORT_NAME"))
             self.looks_up_globals |= "globals" in _arguments_of(value, "LOAD_GLOBAL")
+            self.names_used.update(value.co_names)
+            self.globals_set.update(_arguments_of(value, "STORE_GLOBAL"))
             names = value.co_names, value.co_varnames, value.co_freevars
             value = "code", value.co_code, value.co_consts, names, value.co_exceptiontable
         elif isinstance(value, frozenset | set):  # their order differs between processes

@@ -57,7 +57,7 @@ def importable_name(value: Any, folder: Path, identity: Any = None) -> str:
     name = (value if is_code else type(value)).__name__.strip("<>")
     try:
         pickled, content = _pickled(value), CellContent(value if identity is None else identity)
-    except (pickle.PicklingError, TypeError, AttributeError, RecursionError) as error:
+    except Exception as error:  # each library has its own
         raise UserError(
             f"{name} cannot be sent to the workers: {error}. It, or a global variable that it "
             "reads, holds something that cannot be pickled. A module of your own has no such limit."

@@ -22,6 +22,7 @@ _NOT_NUMERICAL = {
         )
     ),
 }
+_ANY_MODULE = "(any)"  # of a package; only running the code would show which
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
@@ -45,6 +46,8 @@ def source_files(module: str, roots: Sequence[Path] = ()) -> dict[Path, Path]:
             pending.append(".".join(parts[:-1]))  # importing a module runs its package too
         for root in [PACKAGE.parent] if parts[0] == PACKAGE.name else roots:
             base = root.joinpath(*parts)
+            if parts[-1] == _ANY_MODULE:
+                pending += [module_name(path, root) for path in base.parent.rglob("*.py")]
             files = [
                 each for each in (base / "__init__.py", base.with_suffix(".py")) if each.is_file()
             ]
@@ -53,6 +56,11 @@ def source_files(module: str, roots: Sequence[Path] = ()) -> dict[Path, Path]:
                 pending.extend(imports_of(files[0], root))
                 break
     return found
+
+
+def module_name(path: Path, root: Path) -> str:
+    parts = path.relative_to(root).with_suffix("").parts
+    return ".".join(parts[:-1] if parts[-1] == "__init__" else parts)
 
 
 def code_digest(module: str, roots: Sequence[Path] = ()) -> str:
@@ -64,7 +72,8 @@ def imports_of(path: Path, root: Path) -> Iterator[str]:
     folders = path.relative_to(root).parts[:-1]
     for level, name in _parse(path.read_bytes())[1]:
         package = folders[: len(folders) - level + 1] if level else ()
-        if module := ".".join(part for part in (*package, *name.split(".")) if part):
+        module = ".".join(part for part in (*package, *name.split(".")) if part)
+        if module not in ("", _ANY_MODULE):
             yield module
 
 
@@ -80,22 +89,31 @@ def _parse(source: bytes) -> tuple[str, list[tuple[int, str]]]:
             module = node.module or ""
             imports.append((node.level, module))
             imports += [(node.level, f"{module}.{alias.name}") for alias in node.names]
-        elif module := _imported_by_call(node):
-            imports.append((0, module))
+        elif called := _imported_by_call(node):
+            imports.append(called)
         elif isinstance(node, _DOCUMENTED) and (ast.get_docstring(node, clean=False) is not None):
             node.body = node.body[1:] or [ast.Pass()]
     return digest(_outline(tree)), imports
 
 
-def _imported_by_call(node: ast.AST) -> str:
-    """The module of `import_module("name")`, or an empty string."""
+def _imported_by_call(node: ast.AST) -> tuple[int, str] | None:
+    """For `import_module`. A computed name is sought in the package that it opens with, or here."""
     match node:
         case ast.Call(
             ast.Name("import_module" | "__import__") | ast.Attribute(attr="import_module"),
-            [ast.Constant(str(name)), *_],
+            [name, *_],
         ):
-            return name
-    return ""
+            pass
+        case _:
+            return None
+    match name:
+        case ast.Constant(str(text)):
+            return len(text) - len(text.lstrip(".")), text.lstrip(".")
+        case ast.BinOp(ast.Constant(str(start))) | ast.JoinedStr([ast.Constant(str(start)), *_]):
+            package = start.rpartition(".")[0].lstrip(".")
+            if package and not start.startswith("."):
+                return 0, f"{package}.{_ANY_MODULE}"
+    return 1, _ANY_MODULE
 
 
 def _outline(node: Any) -> Any:

@@ -1,17 +1,15 @@
 """The user's own modules: where they are, and that a study runs them as they stand on disk."""
 
 import importlib
-import json
 import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib.util import cache_from_source, module_from_spec
+from importlib.util import cache_from_source
 from pathlib import Path
 from types import ModuleType
 
-from brstudy.errors import UserError
-from brstudy.support.fingerprint import source_files
+from brstudy.support.fingerprint import module_name, source_files
 from brstudy.support.paths import PACKAGE, is_bundled
 
 
@@ -38,9 +36,10 @@ def source_roots(module: str) -> list[Path]:
     return [folder for folder in folders if not _is_installed(folder)]
 
 
-def module_name(path: Path, root: Path) -> str:
-    parts = path.relative_to(root).with_suffix("").parts
-    return ".".join(parts[:-1] if parts[-1] == "__init__" else parts)
+def with_packages(module: str) -> list[str]:
+    """A package holds its modules as attributes, even one that has no file of its own."""
+    parts = module.split(".")
+    return [".".join(parts[:n]) for n in range(1, len(parts) + 1)]
 
 
 class _Imports:
@@ -80,47 +79,17 @@ def import_anew(target: str) -> None:
     imports.targets.add(target)
     with suppress(SyntaxError):  # the import itself will report it
         for path, root in users_files(target).items():
-            name = module_name(path, root)
-            if name not in imports.set_aside and name != "__main__":
-                imports.set_aside[name] = sys.modules.pop(name, None)
+            if module_name(path, root) not in imports.set_aside:
                 with suppress(OSError):  # Python misses an edit that keeps the size and the second
                     Path(cache_from_source(str(path))).unlink()
+            for name in with_packages(module_name(path, root)):
+                if name not in imports.set_aside and name != "__main__":
+                    imports.set_aside[name] = sys.modules.pop(name, None)
 
 
-def refuse_session_changes() -> None:
-    """A value that the calling program has set on a module would not reach the workers.
-
-    If the file has been edited since the program started, a difference is put down to that.
-    """
-    for name, theirs in _under_way[-1].set_aside.items():
-        ours = sys.modules.get(name)
-        if not (theirs and ours and ours.__spec__ and ours.__spec__.loader):
-            continue
-        changed = _changed_values(ours, theirs)
-        if changed and not _edited_since_start(Path(str(ours.__file__))):
-            ours.__spec__.loader.exec_module(again := module_from_spec(ours.__spec__))
-            if changed := changed - _changed_values(ours, again):  # such as the time of day
-                raise UserError(
-                    f"{name}.{min(changed)} was changed in this session, but the workers read "
-                    f"{name} from its file. Edit the file, or make the value a setting."
-                )
-
-
-def _changed_values(module: ModuleType, other: ModuleType) -> set[str]:
-    """Among its public variables that JSON can hold."""
-    changed = set()
-    for name in vars(module).keys() & vars(other).keys():
-        with suppress(TypeError, ValueError):
-            texts = {json.dumps(getattr(each, name)) for each in (module, other)}
-            if len(texts) > 1 and not name.startswith("_"):
-                changed.add(name)
-    return changed
-
-
-def _edited_since_start(path: Path) -> bool:
-    import psutil
-
-    return path.stat().st_mtime > psutil.Process().create_time() - 1
+def set_aside() -> dict[str, ModuleType | None]:
+    """By name: the calling program's copy, if it has one, of each module that was imported anew."""
+    return _under_way[-1].set_aside
 
 
 def _is_installed(path: Path) -> bool:

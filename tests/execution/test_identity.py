@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 
+import pytest
 from helpers import SMALL, cli, write
 
 from brstudy.support.fingerprint import code_digest
@@ -67,9 +68,10 @@ def test_a_files_digest_is_the_same_under_every_python(here):
     assert code_digest("shown", [here]) == "ff8cbf41e38b77636fdc7f96"
 
 
-def test_a_module_that_is_imported_by_a_call_counts(here):
-    write("main.py", "import importlib\nhelper = importlib.import_module('helper')\n")
-    write("helper.py", "A = 1")
-    before = code_digest("main", [here])
-    write("helper.py", "A = 2")
-    assert code_digest("main", [here]) != before
+@pytest.mark.parametrize("name", ["'pk.helper'", "'pk.' + which", "f'pk.{which}'", "which"])
+def test_a_module_that_is_imported_by_a_call_counts(here, name):
+    write("pk/main.py", f"import importlib\nhelper = importlib.import_module({name})\n")
+    write("pk/helper.py", "A = 1")
+    before = code_digest("pk.main", [here])
+    write("pk/helper.py", "A = 2")
+    assert code_digest("pk.main", [here]) != before

@@ -5,11 +5,12 @@ import os
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 from helpers import ROOT, cli, events_frame, write
 from river import compose, datasets, ensemble, evaluate, forest, metrics, naive_bayes, tree
 
-from brstudy import from_frame, load_results, run_study
+from brstudy import from_frame, load_results, load_trace, run_study
 from brstudy.config.definition import define
 from brstudy.errors import UserError
 from brstudy.streams.generators import RBF
@@ -141,3 +142,15 @@ def test_a_classifiers_key_goes_to_those_that_have_it():
     assert "n_models" not in tree and (patches["n_models"], patches["lam"]) == (3, 2)
     with pytest.raises(UserError, match=r"Did you mean 'model\.classifier\.tau'"):
         define(["model=river_ht", "model.classifier.tua=3"], ROOT)
+
+
+def test_a_river_classifier_gets_a_category_as_its_indicators_and_nothing_more(here):
+    frame, model = events_frame(), forest.ARFClassifier(n_models=3, seed=0)
+    streams = {"events": from_frame(frame, "state")}
+    runs = run_study("report=false", models={"own": model}, datasets=streams)
+    rows = pd.get_dummies(frame.drop(columns="state"), prefix_sep="=", dtype=float)
+    expected = []
+    for x, label in zip(rows.to_dict("records"), frame["state"] == "ok", strict=True):
+        expected.append(model.predict_one(x) or 0)
+        model.learn_one(x, int(label))
+    assert list(load_trace("adhoc", runs["run_id"][0])["prediction"]) == expected

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 
+import numba
 import numpy as np
 import pytest
 from helpers import SMALL, events_frame, mlflow_client, mlflow_runs, results, write
@@ -217,15 +218,18 @@ def test_rivers_objects_need_no_glue(here):
     assert runs["accuracy"][0] == n_right / 1250
 
 
-def test_a_learner_that_draws_from_numpys_global_generator_is_seeded(here):
+@pytest.mark.parametrize("compile", [lambda function: function, numba.njit])
+def test_a_learner_that_draws_from_numpys_global_generator_is_seeded(here, compile):
+    toss = compile(lambda: int(np.random.random() < 0.5))  # noqa: NPY002
+
     class Coin(RowLearner):
         def predict_one(self, x):
-            return np.random.randint(2)  # noqa: NPY002
+            return toss()
 
         def learn_one(self, x, y): ...
 
     run_id = run_study(*SMALL, "seed=5", models={"coin": Coin})["run_id"][0]
-    expected = np.random.RandomState(5).randint(2, size=1500)
+    expected = np.random.RandomState(5).random(1500) < 0.5
     assert list(load_trace("adhoc", run_id)["prediction"]) == list(expected)
 
 
@@ -333,15 +337,88 @@ def test_a_module_without_such_state_is_imported_once_by_a_worker(here):
     assert len((here / "imports").read_text().split()) == 2  # and once by the coordinator
 
 
-def test_a_value_that_the_session_set_on_a_module_is_refused(here):
+@pytest.fixture
+def session(here):
+    """A module that the session has imported, from files older than this process."""
     sys.path.insert(0, str(here))
-    write("guesser.py", MODULE.format(0) + "\n    import time\n    RATE, NOW = 0.1, time.time()\n")
-    os.utime("guesser.py", (0, 0))
-    module = importlib.import_module("guesser")
-    with defined(words := ["model._target_=guesser.Guesser"], here):
-        module.RATE = 0.9
-    with pytest.raises(UserError, match=r"guesser\.RATE was changed"), defined(words, here):
-        pass
+    write("consts.py", "import time\nRATE, NOW, CALLS, LOG = 0.1, time.time(), 0, []\n")
+    uses = """
+    from consts import *
+
+    def step():
+        global CALLS
+        CALLS += 1
+        LOG.append(RATE * NOW)
+    """
+    write("guesser.py", MODULE.format(0) + uses)
+    for file in ("consts.py", "guesser.py"):
+        os.utime(file, (0, 0))
+    return importlib.import_module("guesser")
+
+
+def define_guesser(here):
+    with defined(["model._target_=guesser.Guesser"], here) as definition:
+        return definition
+
+
+def test_a_value_that_the_session_set_on_a_module_is_refused(session, here):
+    session.RATE = 0.9
+    with pytest.raises(UserError, match=r"guesser\.RATE was changed"):
+        define_guesser(here)
+
+
+def test_what_a_modules_own_function_changed_is_only_named(session, here, capsys):
+    session.step()
+    define_guesser(here)
+    printed = capsys.readouterr().out
+    assert "guesser.LOG was changed" in printed and "NOW" not in printed
+
+
+def test_a_constant_that_was_edited_in_another_file_is_no_change_of_the_sessions(
+    session, here, capsys
+):
+    write("consts.py", "RATE, NOW, CALLS, LOG = 0.5, 0, 0, []\n")
+    define_guesser(here)
+    assert capsys.readouterr().out == ""
+
+
+DRAWS = """
+    from space.common import RNG
+    from brstudy.learners.base import RowLearner
+
+    class Drawing(RowLearner):
+        def predict_one(self, x):
+            return RNG.integers(2)
+
+        def learn_one(self, x, y): ...
+"""
+
+
+def test_learners_that_share_a_modules_generator_each_get_it_fresh(here):
+    write("space/common.py", "import numpy\nRNG = numpy.random.default_rng(7)\n")
+    models = {name: {"_target_": f"space.{name}.Drawing"} for name in ("first", "second")}
+    for name in models:
+        write(f"space/{name}.py", DRAWS)
+    runs = run_study(*SMALL, "study.seeds=2", "study.datasets=[sine,sea]", models=models)
+    traces = {tuple(load_trace("adhoc", run_id)["prediction"]) for run_id in runs["run_id"]}
+    assert len(traces) == 1
+
+
+def test_torchs_default_type_stays_with_the_learner_that_sets_it(here):
+    source = """
+        import torch
+        from brstudy.learners.base import RowLearner
+
+        class Double(RowLearner):
+            def predict_one(self, x):
+                return int(torch.get_default_dtype() == torch.float64)
+
+            def learn_one(self, x, y):
+                torch.set_default_dtype(torch.float64)
+    """
+    write("double.py", source)
+    runs = run_study(*SMALL, "study.seeds=2", models={"own": {"_target_": "double.Double"}})
+    assert list(load_trace("adhoc", runs["run_id"][1])["prediction"][:2]) == [0, 1]
 
 
 def test_a_patch_on_a_bundled_class_is_refused(here, monkeypatch):

@@ -80,11 +80,12 @@ def metric_table(study: StudyResults, metric: str) -> Table:
         data[f"loses_to_{name}"] = (sign * (data[name] - data["mean"]) > 1e-12) & ~np.array(
             is_blind
         )
-    data["counts"] = data["n_seeds"] > data["n_planned"] / 2  # else its mean is of lucky survivors
-    merits = sign * data["mean"].round(DIGITS).where(data["counts"])
+    # Otherwise its mean is that of a few lucky survivors.
+    data["eligible"] = data["n_seeds"] > data["n_planned"] / 2
+    merits = sign * data["mean"].round(DIGITS).where(data["eligible"])
     data["best"] = merits == merits.groupby(data["dataset"]).transform("max")
     data["p_against_best"] = math.nan
-    for dataset, rows in data[data["counts"]].groupby("dataset"):
+    for dataset, rows in data[data["eligible"]].groupby("dataset"):
         scores = {name: scores_of(study, trials[dataset, name], metric) for name in rows["learner"]}
         best, others = rows.loc[rows["best"], "learner"].iloc[0], rows[~rows["best"]]
         p_values = [difference(scores[best], scores[name]).p_value() for name in others["learner"]]
@@ -167,7 +168,7 @@ def marked_names(study: StudyResults) -> dict[str, str]:
 
 
 def comparison_findings(study: StudyResults) -> list[str]:
-    scored = objective_table(study).data.query("counts")
+    scored = objective_table(study).data.query("eligible")
     if scored.empty:
         return [f"No learner has a score in {study.objective.title} in most of its runs."]
     lines = [_best_by_stream(scored)]
@@ -211,10 +212,10 @@ def _best_by_stream(scored: pd.DataFrame) -> str:
 def _unranked(study: StudyResults) -> list[str]:
     """A learner that fails on a stream must not seem the better for it."""
     data, lines = objective_table(study).data, []
-    data = data[data.groupby("dataset")["counts"].transform("any")]
+    data = data[data.groupby("dataset")["eligible"].transform("any")]
     for learner, rows in data.groupby("learner", sort=False):
-        if streams := listed(rows.loc[~rows["counts"], "dataset"]):
-            left_out = "those streams" if rows["counts"].any() else "this learner"
+        if streams := listed(rows.loc[~rows["eligible"], "dataset"]):
+            left_out = "those streams" if rows["eligible"].any() else "this learner"
             lines.append(
                 f"{learner} has no score in half of its runs or more on {streams}, so it cannot be "
                 f"the best there, and the ranks leave out {left_out}."
@@ -337,7 +338,7 @@ def ablation_findings(study: StudyResults) -> list[str]:
 
 def _complete_scores(study: StudyResults) -> pd.DataFrame:
     """A stream counts once in a test, with its mean over the conditions that the study varies."""
-    data = objective_table(study).data.query("counts")
+    data = objective_table(study).data.query("eligible")
     scores = data.pivot(index="dataset", columns="learner", values="mean").dropna()
     sources = study.compared.groupby("dataset")["source"].first()
     return scores.groupby(sources.reindex(scores.index)).mean()

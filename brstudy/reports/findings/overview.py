@@ -7,6 +7,7 @@ from brstudy.reports.findings.conditions import scored_rows
 from brstudy.reports.findings.wording import NONE, mean_cell, number, summarise
 from brstudy.reports.results import Status, StudyResults, finished
 from brstudy.reports.tables import Table
+from brstudy.study.manifest import Phase
 from brstudy.support.words import listed
 
 
@@ -18,6 +19,10 @@ def caveats(study: StudyResults) -> list[str]:
             lines.append(f"No data for {name}: {dataset.missing} A rerun fills in its rows.")
     for name, reason in study.manifest.missing_models.items():
         lines.append(f"{name} was left out: {reason}")
+    saving, runs = runs[runs["phase"] == Phase.MODEL], runs[runs["phase"] != Phase.MODEL]
+    for run in saving[saving["status"] == Status.FAILED].itertuples():
+        where = f" for {run.dataset}" if len(study.datasets) > 1 else ""
+        lines.append(f"{run.model} was not saved{where}: {run.reason}.")
     if n_failed := int((runs["status"] == Status.FAILED).sum()):
         reason = runs.loc[runs["status"] == Status.FAILED, "reason"].mode()[0]
         lines.append(
@@ -28,7 +33,7 @@ def caveats(study: StudyResults) -> list[str]:
         lines.append(
             f"{study.objective.name} is undefined in runs of {undefined}.{why_undefined(study)}"
         )
-    if not study.manifest.finished or (runs["status"] == Status.PENDING).any():
+    if not study.manifest.finished or (study.runs["status"] == Status.PENDING).any():
         lines.append("The study is not complete. Its command runs the rest.")
     return lines
 

@@ -242,8 +242,7 @@ class _Recommendation:
     def _saved(self) -> list[str]:
         study, dataset, lines = self.study, self.contest.dataset, []
         for run in self._kept().itertuples():
-            if run.status != Status.FINISHED:
-                lines.append(f"{run.model} was not saved: {run.reason}.")
+            if run.status != Status.FINISHED:  # the caveats say why
                 continue
             folder = study.model_folder(dataset).relative_to(study.directory).as_posix()
             n_learnt = run.n_samples if pd.isna(run.n_learnt) else run.n_learnt
