@@ -9,6 +9,19 @@ from brstudy.support.user_code import with_packages
 _imported: set[str] = set()  # for any run of this process
 
 
+def forget_if_preloaded(modules: Collection[str], preloaded: Collection[str]) -> bool:
+    """Returns whether they must be imported again.
+
+    A Dask worker imports the user's script, and so modules whose objects we have never watched.
+    """
+    unwatched = set(modules) - _imported
+    _imported.update(name for module in modules for name in with_packages(module))
+    if unwatched.isdisjoint(preloaded):
+        return False
+    _forget()
+    return True
+
+
 @contextmanager
 def left_as_found(modules: Collection[str]) -> Iterator[None]:
     """Forget the user's modules if the globals or class attributes of these change meanwhile.
@@ -16,15 +29,18 @@ def left_as_found(modules: Collection[str]) -> Iterator[None]:
     All are forgotten together, since one may hold objects of another. Importing them for every run
     would be simpler, but would compile their numba code each time.
     """
-    _imported.update(name for module in modules for name in with_packages(module))
     before = _state(modules)
     try:
         yield
     finally:
         had_changed_torch = _reset_torch()  # an import may have done that, and must do it again
         if modules and (had_changed_torch or before is None or _state(modules) != before):
-            for name in _imported:
-                sys.modules.pop(name, None)
+            _forget()
+
+
+def _forget() -> None:
+    for name in _imported:
+        sys.modules.pop(name, None)
 
 
 def _reset_torch() -> bool:

@@ -1,5 +1,6 @@
 """What a worker is sent, what it does, and what it sends back. It never sees the store."""
 
+import sys
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from brstudy.errors import Diverged, Failure, FailureKind, UserError
 from brstudy.evaluation.curves import Curves
 from brstudy.evaluation.metrics import ROW_SPEED, PartScores
 from brstudy.evaluation.protocol import RunConfig
-from brstudy.execution.fresh_code import left_as_found
+from brstudy.execution.fresh_code import forget_if_preloaded, left_as_found
 from brstudy.execution.identity import CodeIdentity
 from brstudy.support.clock import now_ms
 from brstudy.support.paths import is_bundled
@@ -60,6 +61,7 @@ def execute(job: Job, folder: Path, identity: CodeIdentity) -> Outcome:
         return outcome
     try:
         seed_shared_generators(0)  # for what a user's module draws as it is imported
+        preloaded = set(sys.modules)
         if identity.of(job.config) != job.code:
             outcome.refusal = (
                 "A worker's code differs from the code that this study started with. "
@@ -67,7 +69,11 @@ def execute(job: Job, folder: Path, identity: CodeIdentity) -> Outcome:
             )
             return outcome
         outcome.versions = identity.versions(job.config)
-        with left_as_found(identity.users_modules(job.config)):
+        modules = identity.users_modules(job.config)
+        if forget_if_preloaded(modules, preloaded):
+            seed_shared_generators(0)
+            identity.of(job.config)  # it imports them
+        with left_as_found(modules):
             _run(job, folder, outcome)
     except Diverged as error:
         outcome.failure = Failure(FailureKind.DIVERGED, str(error))

@@ -13,7 +13,7 @@ from helpers import SMALL, events_frame, mlflow_client, mlflow_runs, results, wr
 from river import datasets, forest, tree
 from sklearn.metrics import cohen_kappa_score, log_loss
 
-from brstudy import Switch, from_frame, load_curves, load_trace, run_study
+from brstudy import Switch, from_frame, load_curves, load_results, load_trace, run_study
 from brstudy.api import defined
 from brstudy.api_arguments import Arguments
 from brstudy.errors import UserError
@@ -402,6 +402,22 @@ def test_learners_that_share_a_modules_generator_each_get_it_fresh(here):
     runs = run_study(*SMALL, "study.seeds=2", "study.datasets=[sine,sea]", models=models)
     traces = {tuple(load_trace("adhoc", run_id)["prediction"]) for run_id in runs["run_id"]}
     assert len(traces) == 1
+
+
+def test_modules_that_a_dask_worker_imported_with_the_script_are_fresh_too(here):
+    write("space/common.py", "import numpy\nRNG = numpy.random.default_rng(7)\n")
+    for name in ("first", "second"):
+        write(f"space/{name}.py", DRAWS)
+    script = f"""
+        from brstudy import run_study
+        from space import first, second
+
+        if __name__ == "__main__":
+            run_study(*{SMALL}, "executor=dask", models={{"a": first.Drawing, "b": second.Drawing}})
+    """
+    write("script.py", script)
+    subprocess.run([sys.executable, "script.py"], check=True)
+    assert load_results("adhoc")["accuracy"].nunique() == 1
 
 
 def test_torchs_default_type_stays_with_the_learner_that_sets_it(here):
