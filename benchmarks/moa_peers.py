@@ -1,6 +1,6 @@
 """Scores CapyMOA's Adaptive Random Forest and SAM-kNN on brstudy's own streams.
 
-Needs `pip install capymoa` and Java. Scores are appended to reports/peers.csv as they
+Needs the `moa` extra and Java. Scores are appended to reports/peers.csv as they
 arrive, and a rerun adds only what is missing. `abr_targets.py` sets ABR beside them.
 """
 

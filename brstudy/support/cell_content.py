@@ -10,6 +10,7 @@ import textwrap
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -17,6 +18,8 @@ from cloudpickle import Pickler
 from joblib.hashing import NumpyHasher
 
 from brstudy.support.fingerprint import digest
+from brstudy.support.paths import is_bundled
+from brstudy.support.user_code import is_installed, with_packages
 
 # What Python and its libraries note on a class by themselves.
 _NOT_CONTENT = {
@@ -27,12 +30,26 @@ _NOT_CONTENT = {
 
 def is_importable(value: Any) -> bool:
     """Whether another process finds this very class or function under its name."""
-    if value.__module__ == "__main__":
+    if value.__module__ == "__main__" or is_off_the_path(value.__module__):
         return False
     found: Any = sys.modules.get(value.__module__)
     for name in value.__qualname__.split("."):
         found = getattr(found, name, None)
     return found is value
+
+
+def is_off_the_path(module: str) -> bool:
+    """Whether it was loaded from a file that an import would not find, as test runners do."""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if module == "__main__" or file is None or is_bundled(module) or is_installed(Path(file)):
+        return False
+    places = None
+    for name in with_packages(module):
+        specs = (finder.find_spec(name, places) for finder in sys.meta_path)
+        if (spec := next(filter(None, specs), None)) is None:
+            return True
+        places = list(spec.submodule_search_locations or [])
+    return False
 
 
 def is_lru_cache(value: Any) -> bool:

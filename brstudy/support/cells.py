@@ -8,6 +8,7 @@ import inspect
 import io
 import pickle
 import sys
+from contextlib import ExitStack
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,8 @@ def importable_name(value: Any, folder: Path, identity: Any = None) -> str:
         return f"{value.__module__}.{value.__name__}"
     name = (value if is_code else type(value)).__name__.strip("<>")
     try:
-        pickled, content = _pickled(value), CellContent(value if identity is None else identity)
+        content = CellContent(value if identity is None else identity)
+        pickled = _pickled(value, {each.__module__ for each in content.definitions})
     except Exception as error:  # each library has its own
         raise UserError(
             f"{name} cannot be sent to the workers: {error}. It, or a global variable that it "
@@ -107,10 +109,11 @@ def _with_lru_cache(function: Any, settings: dict[str, Any]) -> Any:
     return lru_cache(**settings)(function)
 
 
-def _pickled(value: Any) -> bytes:
+def _pickled(value: Any, homes: set[str]) -> bytes:
+    """`homes` are the modules of the classes and functions that must travel with it."""
     import cloudpickle
 
-    from brstudy.support.cell_content import is_importable, is_lru_cache
+    from brstudy.support.cell_content import is_importable, is_lru_cache, is_off_the_path
 
     class Pickler(cloudpickle.Pickler):
         def reducer_override(self, each: Any) -> Any:
@@ -125,5 +128,9 @@ def _pickled(value: Any) -> bytes:
                 return (rebuild, (*arguments, None, extra), *rest)
             return reduced
 
-    Pickler(file := io.BytesIO()).dump(value)
+    with ExitStack() as stack:
+        for module in [sys.modules[name] for name in homes if is_off_the_path(name)]:
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        Pickler(file := io.BytesIO()).dump(value)
     return file.getvalue()

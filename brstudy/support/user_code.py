@@ -30,10 +30,10 @@ def source_roots(module: str) -> list[Path]:
     package = sys.modules.get(module.partition(".")[0])
     if file := getattr(package, "__file__", None):  # an editable install need not be on the path
         path = Path(file).absolute()
-        if _is_installed(path):
+        if is_installed(path):
             return []
         folders.append(path.parents[1] if path.stem == "__init__" else path.parent)
-    return [folder for folder in folders if not _is_installed(folder)]
+    return [folder for folder in folders if not is_installed(folder)]
 
 
 def with_packages(module: str) -> list[str]:
@@ -92,6 +92,6 @@ def set_aside() -> dict[str, ModuleType | None]:
     return _under_way[-1].set_aside
 
 
-def _is_installed(path: Path) -> bool:
+def is_installed(path: Path) -> bool:
     in_packages = {"site-packages", "dist-packages"} & set(path.parts)
     return bool(in_packages) or path.is_relative_to(sysconfig.get_path("stdlib"))

@@ -1,6 +1,6 @@
 """`run_study` with what a notebook holds: classes, frames, dicts and River's objects."""
 
-import importlib
+import importlib.util
 import os
 import subprocess
 import sys
@@ -87,6 +87,15 @@ def test_a_cells_class_runs_on_workers_and_follows_its_globals(here, capsys):
     second = run_study(*SMALL, models={"mine": cell["Guesser"]})
     assert second["accuracy"][0] == pytest.approx(1 - first["accuracy"][0])
     assert cell["Guesser"](Schema(2, 2)).predict_one(None) == 1
+
+
+def test_a_class_from_a_file_that_is_not_on_the_path_travels_like_a_cells(here):
+    write("far/away.py", CELL)
+    spec = importlib.util.spec_from_file_location("away", here / "far/away.py")
+    sys.modules["away"] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    runs = run_study(*SMALL, models={"mine": module.Guesser})
+    assert not load_trace("adhoc", runs["run_id"][0])["prediction"].any()
 
 
 def test_a_cells_class_and_stream_run_on_dask(here):
