@@ -20,8 +20,10 @@ _TELLING_STREAK = 30
 def overridden(learner: Any) -> frozenset[str]:
     """The public methods that are the user's, in the learner's class or on the object itself."""
     own, cls = vars(learner), learner.__class__
-    on_object = [name for name in _PUBLIC_METHODS if name in own and callable(own[name])]
-    return (_users_names(cls) & _PUBLIC_METHODS).union(on_object)
+    in_class = _users_names(cls) & _PUBLIC_METHODS
+    if _PUBLIC_METHODS.isdisjoint(own):
+        return in_class
+    return in_class | {name for name in _PUBLIC_METHODS if callable(own.get(name))}
 
 
 def refuse_idle_methods(cls: type, remedies: dict[str, str]) -> None:

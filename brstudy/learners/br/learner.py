@@ -128,7 +128,8 @@ class BR(CompiledLearner):
         first_step = 0
         while True:
             step, stability = run(steps, first_step, X, told, log)
-            self._keep_events(log)
+            if log.n_events[0]:
+                self._keep_events(log)
             if step == NONE:
                 break
             self._consider_switch(self.n_learnt + int(steps.tells[step]), stability)
