@@ -13,7 +13,14 @@ from brstudy.features.settings import FeatureSettings
 from brstudy.learners.base import learner_class
 from brstudy.support.building import resolve, settings_of
 from brstudy.support.dotted import assign, lookup
-from brstudy.support.settings import SUPPLIED, Settings, checked, own_parameters, parameters
+from brstudy.support.settings import (
+    SUPPLIED,
+    Settings,
+    checked,
+    own_parameters,
+    parameters,
+    takes_kwargs,
+)
 
 PARTS = tuple(RunConfig.__annotations__)
 _FIXED_CLASSES = {
@@ -98,14 +105,10 @@ def takes(part: str, config: Mapping[str, Any], key: str) -> bool:
     while rest and isinstance(inner, dict) and "_target_" in inner:
         name, _, rest = rest.partition(".")
         if name not in inner and not name.startswith("_"):
-            return _may_take(resolve(inner["_target_"]), name)
+            target = resolve(inner["_target_"])
+            return name in parameters(target) or takes_kwargs(target)
         inner = inner.get(name)
     return True
-
-
-def _may_take(target: Callable[..., Any], name: str) -> bool:
-    kinds = [each.kind for each in inspect.signature(target).parameters.values()]
-    return name in parameters(target) or inspect.Parameter.VAR_KEYWORD in kinds
 
 
 def known_keys(part: str, config: Mapping[str, Any], like: str) -> list[str]:

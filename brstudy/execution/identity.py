@@ -37,16 +37,15 @@ class CodeIdentity:
         late = [installed_versions(name) for name in late_libraries(config["model"])]
         return digest({module: self._digests[module] for module in modules}, late)
 
-    def users_modules(self, config: Mapping[str, Any]) -> set[str]:
-        code = self.of(config)
+    def users_modules(self, config: Mapping[str, Any], code: str) -> set[str]:
+        """`code` is the config's identity, here and in `versions`."""
         if code not in self._users_modules:
             files = [each for module in _modules(config) for each in users_files(module).items()]
             self._users_modules[code] = {module_name(path, root) for path, root in files}
         return self._users_modules[code]
 
-    def versions(self, config: Mapping[str, Any]) -> dict[str, str]:
+    def versions(self, config: Mapping[str, Any], code: str) -> dict[str, str]:
         """Of the common libraries, and of those that this config brings."""
-        code = self.of(config)
         if code not in self._versions:
             self._versions[code] = _library_versions(config)
         return self._versions[code]

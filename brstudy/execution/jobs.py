@@ -68,8 +68,8 @@ def execute(job: Job, folder: Path, identity: CodeIdentity) -> Outcome:
                 "If you edited a learner meanwhile, run the command again."
             )
             return outcome
-        outcome.versions = identity.versions(job.config)
-        modules = identity.users_modules(job.config)
+        outcome.versions = identity.versions(job.config, job.code)
+        modules = identity.users_modules(job.config, job.code)
         if forget_if_preloaded(modules, preloaded):
             seed_shared_generators(0)
             identity.of(job.config)  # it imports them

@@ -3,10 +3,10 @@
 import inspect
 from collections.abc import Iterator
 from functools import lru_cache
-from types import CodeType
 from typing import Any
 
 from brstudy.errors import UserError
+from brstudy.support.code_objects import with_inner_codes
 from brstudy.support.paths import is_bundled
 
 _PUBLIC_METHODS = frozenset(
@@ -74,7 +74,8 @@ def _users_names(cls: type) -> frozenset[str]:
 def _mentions(cls: type, name: str) -> bool:
     """Whether any of the user's methods uses an attribute of this name."""
     functions = (inspect.unwrap(member) for _, member in _users_members(cls) if callable(member))
-    return any(_names(each.__code__, name) for each in functions if inspect.isfunction(each))
+    codes = [each.__code__ for each in functions if inspect.isfunction(each)]
+    return any(name in inner.co_names for code in codes for inner in with_inner_codes(code))
 
 
 def _is_method(member: Any) -> bool:
@@ -88,8 +89,3 @@ def _users_members(cls: type) -> Iterator[tuple[str, Any]]:
             taken |= vars(base).keys()
         else:
             yield from ((name, member) for name, member in vars(base).items() if name not in taken)
-
-
-def _names(code: CodeType, name: str) -> bool:
-    inner = (each for each in code.co_consts if isinstance(each, CodeType))
-    return name in code.co_names or any(_names(each, name) for each in inner)

@@ -75,8 +75,9 @@ class Coordinator:
 
     def _advance(self, plan: Plan) -> None:
         for runs in plan:
-            self._copy_stored(runs)
             missing = {run.key: run for run in runs if not self.ledger.is_done(run)}
+            for key in self._copy_stored(missing):
+                del missing[key]
             self._progress.total -= len(runs) - len(missing)  # the estimate counts real work only
             if any(run.trial.point.dataset in self.without_data for run in missing.values()):
                 self._progress.total -= len(missing)
@@ -89,17 +90,20 @@ class Coordinator:
                     self._waiting.setdefault(key, []).append(waiting)
                 return
 
-    def _copy_stored(self, runs: list[Run]) -> None:
-        wanted = {run.key: run for run in runs if not self.ledger.is_done(run)}
-        found = []
-        for key, run in wanted.items():
+    def _copy_stored(self, missing: dict[str, Run]) -> list[str]:
+        """Returns the keys of those that another study had."""
+        copied, found = [], []
+        for key, run in missing.items():
             if self.others and key not in self._waiting and (outcome := self.others.outcome(run)):
+                copied.append(key)
                 found.append((run, outcome))
-                self.n_copied += 1
             if len(found) == _STORED_AT_ONCE:
                 self.ledger.record(found)
                 found = []
-        self.ledger.record(found)
+        if found:
+            self.ledger.record(found)
+        self.n_copied += len(copied)
+        return copied
 
     def _submit(self, run: Run) -> None:
         import joblib

@@ -23,7 +23,7 @@ def store_recipe(
     configs = _configs(definition)
     for config in {tuple(targets_in(config)): config for config in configs}.values():
         sources |= user_sources(config)
-        versions |= identity.versions(config)
+        versions |= identity.versions(config, identity.of(config))
 
     def store(path: str, content: bytes) -> str:
         name = f"sources/{hashlib.sha256(content).hexdigest()[:16]}/{Path(path).name}"

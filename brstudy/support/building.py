@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from brstudy.errors import UserError
+from brstudy.support.paths import is_bundled
 from brstudy.support.seeding import SEED_NAMES
 from brstudy.support.settings import checked, parameters
 from brstudy.support.user_code import import_anew
@@ -63,7 +64,7 @@ def _nested(value: Any, seed: dict[str, int]) -> Any:
         return value
     if "_target_" not in value:
         return {key: _nested(item, seed) for key, item in value.items()}
-    if str(value["_target_"]).startswith("brstudy."):
+    if is_bundled(str(value["_target_"])):
         checked(resolve(value["_target_"]), settings_of(value))
     try:
         return build(value, **seed)

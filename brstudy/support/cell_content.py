@@ -7,7 +7,7 @@ import linecache
 import pickle
 import sys
 import textwrap
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from typing import Any
 from cloudpickle import Pickler
 from joblib.hashing import NumpyHasher
 
+from brstudy.support.code_objects import with_inner_codes
 from brstudy.support.fingerprint import digest
 from brstudy.support.paths import is_bundled
 from brstudy.support.user_code import is_installed, with_packages
@@ -157,17 +158,10 @@ def _is_kernel(value: Any) -> bool:
 def _globals_read(function: FunctionType) -> list[str]:
     names = {
         name
-        for code in _codes(function.__code__)
+        for code in with_inner_codes(function.__code__)
         for name in _arguments_of(code, "LOAD_GLOBAL", "LOAD_NAME")
     }
     return sorted(names & function.__globals__.keys())
-
-
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)
 
 
 def _arguments_of(code: CodeType, *operations: str) -> list[str]:

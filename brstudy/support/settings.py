@@ -46,13 +46,17 @@ def own_parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     }
 
 
+def takes_kwargs(target: Callable[..., Any]) -> bool:
+    kinds = [each.kind for each in inspect.signature(target).parameters.values()]
+    return inspect.Parameter.VAR_KEYWORD in kinds
+
+
 def _receivers(target: Callable[..., Any]) -> list[Callable[..., Any]]:
     """`target`, and each further class whose constructor its `**kwargs` can reach."""
     bases = target.__mro__[:-1] if inspect.isclass(target) else ()
     receivers = [target]
     for base in [base for base in bases if "__init__" in vars(base)][1:]:
-        kinds = [each.kind for each in inspect.signature(receivers[-1]).parameters.values()]
-        if inspect.Parameter.VAR_KEYWORD not in kinds:
+        if not takes_kwargs(receivers[-1]):
             break
         receivers.append(base)
     return receivers

@@ -38,7 +38,7 @@ def forecasts(contest: Contest, samples: slice | None = None) -> Forecasts | Non
             ]
             positive = int(np.bincount(scored, minlength=2).argmin())
         return Forecasts(
-            f"'{contest.class_name(positive)}'", shares[:, positive], labels == positive
+            f"'{contest.facts.class_name(positive)}'", shares[:, positive], labels == positive
         )
     predictions = trace["prediction"].to_numpy()
     if shares.shape[1]:
@@ -83,7 +83,7 @@ def classes_table(study: StudyResults) -> Table:
     for contest in contests(study):
         trace, n_classes = contest.trace[contest.first_quoted :], contest.facts.n_classes
         actual, predicted, hits = map(pd.Series, class_counts(trace, n_classes))
-        names = [contest.class_name(c) for c in range(n_classes)]
+        names = [contest.facts.class_name(c) for c in range(n_classes)]
         scores = {"n_samples": actual, "recall": hits / actual, "precision": hits / predicted}
         frames.append(pd.DataFrame({"dataset": contest.dataset, "class": names, **scores}))
     data = pd.concat(frames, ignore_index=True)

@@ -171,7 +171,7 @@ def _class_moves(contest: Contest, drift: Drift, least: float) -> list[str]:
     if n_classes == 2:
         moved = moved[new[moved] > old[moved]]  # the other says the same
     return [
-        f"the share of '{contest.class_name(c)}' went from {old[c]:.0%} to {new[c]:.0%}"
+        f"the share of '{contest.facts.class_name(c)}' went from {old[c]:.0%} to {new[c]:.0%}"
         for c in sorted(moved.tolist(), key=lambda c: -abs(new[c] - old[c]))
     ]
 

@@ -52,6 +52,8 @@ def verdict_cell(p_value: float, is_open: bool) -> str:
 
 def gap_findings(place: str, runs: pd.DataFrame, metric: str) -> list[str]:
     """Names each setting of one grid that failed."""
+    if not (runs["status"] == Status.FAILED).any():
+        return []
     lines, in_test = [], testable_scores(runs, metric).columns
     for setting, own in runs.groupby("setting", sort=False):
         reasons = own.loc[own["status"] == Status.FAILED, "reason"]

@@ -49,9 +49,6 @@ class Contest:
     def n_samples(self) -> int:
         return len(self.trace)
 
-    def class_name(self, number: int) -> str:
-        return self.facts.class_name(number)
-
 
 @lru_cache(maxsize=1)
 def contests(study: StudyResults) -> list[Contest]:
