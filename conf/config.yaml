@@ -25,6 +25,10 @@ study:
   sampler: tpe
   pruner: none
   batch_size: 4
+  time_budget: null  # seconds, or a duration; the same command then goes on
+  shared: false      # true tunes one setting for all datasets
+  race: false        # true drops the learners that are clearly behind, and tunes few
+  incumbent: null    # a model that wins unless another is clearly better
   tuning_fraction: 0.3
   check_fraction: null  # of the held-out part, kept from the choice of a winner
   save_model: false

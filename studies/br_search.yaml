@@ -4,3 +4,4 @@ study:
   models: [br]  # conf/model/br.yaml holds the ranges; study.space replaces them
   seeds: 5
   n_trials: 40
+  pruner: halving

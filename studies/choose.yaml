@@ -1,4 +1,4 @@
-# Tunes the fast learners on one stream, recommends one and saves it.
+# Races the fast learners on one stream, recommends one and saves it.
 study:
   models:
     - abr
@@ -16,12 +16,16 @@ study:
     - label_history
   variants:
     abr_plain: {base: abr, history: false}
-    refit_history: {base: refit, features: history}
+    refit: {base: refit, growth: auto}
+    refit_history: {base: refit, growth: auto, features: history}
     br_history: {base: br, features: history}
     linear_history: {base: linear, features: history}
   objective: log_loss
   seeds: auto
+  race: true
+  incumbent: abr
   n_trials: auto
+  pruner: halving
   check_fraction: 0.5
   save_model: true
   notebook: choose

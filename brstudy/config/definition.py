@@ -20,7 +20,7 @@ from brstudy.config.options import (
 )
 from brstudy.config.overrides import parse_overrides
 from brstudy.config.validate import check_cells, shared_options
-from brstudy.errors import UserError, without_passwords
+from brstudy.errors import UserError, unknown, without_passwords
 from brstudy.support.command_line import shell_command
 from brstudy.support.settings import Settings
 
@@ -74,7 +74,10 @@ def define(arguments: Sequence[str], directory: Path) -> Definition:
     config = first.template.resolved() | dict(first.config)
     config["study"] = composition.root["study"] | config["study"]
     options = shared_options(config)
-    check_cells(cells)
+    check_cells(cells, options.study)
+    models = {cell.base.model for cell in cells}
+    if overrides.pin("study.incumbent") and options.study.incumbent not in (*models, None):
+        raise unknown("model in study.incumbent", str(options.study.incumbent), models)
 
     is_bundled = is_bundled_study(overrides.choices.get("study", ""), directory)
     may_skip_data = is_bundled and not overrides.replace_members("dataset")

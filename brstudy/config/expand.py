@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from brstudy.config.compose import Composition, Pair
+from brstudy.config.conditions import enabling, settled
 from brstudy.config.labels import value_label
 from brstudy.config.overrides import Overrides
 from brstudy.config.points import PARTS, Point, Template, known_keys, with_class_defaults
-from brstudy.config.ranges import Space, parse_range
+from brstudy.config.ranges import Space, parse_range, sobol_points
 from brstudy.errors import UserError, unknown
 from brstudy.support.dotted import dotted, lookup
 from brstudy.support.settings import Settings
@@ -33,39 +34,36 @@ class Cell:
             yield self.base.varied(dict(zip(self.grid, values, strict=True)))
 
     def design_points(self, n_points: int, seed: int) -> Iterator[Point]:
-        """A scrambled Sobol sequence over the space, so more points add to the earlier ones."""
-        from scipy.stats import qmc
-
-        sequence = qmc.Sobol(len(self.space), rng=seed).random_base2((n_points - 1).bit_length())
-        for shares in sequence[:n_points].tolist():
-            values = zip(self.space.items(), shares, strict=True)
-            yield self.base.varied({key: each.at(share) for (key, each), share in values})
+        return map(self.base.varied, sobol_points(self.space, n_points, seed))
 
     def single_changes(self) -> list[Settings]:
-        """Each value of the grid, and each extreme of the space, on its own."""
-        axes = self.grid | {key: values.extremes for key, values in self.space.items()}
-        return [{key: value} for key, values in axes.items() for value in values]
+        """Each value of the grid, and each extreme of the space, with only what it depends on."""
+        changes = [{key: value} for key, values in self.grid.items() for value in values]
+        for key, values in self.space.items():
+            changes += [enabling(self.space, key) | {key: value} for value in values.extremes]
+        return changes
 
     def distinct_points(self) -> list[Point]:
         """One for each of those changes that is not just another number, or else the base."""
-        changes = [c for c in self.single_changes() if type(*c.values()) not in (int, float)]
+        changes = [c for c in self.single_changes() if {*map(type, c.values())} - {int, float}]
         return [self.base.with_settings(change) for change in changes] or [self.base]
 
 
 def expand(composition: Composition, overrides: Overrides) -> list[Cell]:
-    cells, asked = [], set[str]()
+    cells, asked, conditional = [], set[str](), set[str]()
     for pair in composition.pairs:
         template = _template(composition, pair)
         base = Point(pair.dataset.name, pair.model.name, template.run_config(), template)
         study = template.resolved()["study"]
         grid, space = _axes(study, "grid"), _axes(study, "space")
         asked |= {*grid, *space}
+        conditional |= {key for key, spec in space.items() if parse_range(key, spec).when}
         cell = Cell(base, _own_grid(base, grid, overrides))
         if space or study.get("n_trials") or study.get("n_points"):
             cell.space = _own_space(base, space, pair.model.space, overrides)
         cells.append(cell)
     _name_by_files(cells, composition.pairs)
-    _require_takers(asked, cells, overrides)
+    _require_takers(asked, conditional, cells, overrides)
     return cells
 
 
@@ -138,25 +136,44 @@ def _reads(base: Point, key: str, axes: Settings) -> bool:
 
 
 def _own_space(base: Point, space: Settings, models_own: Settings, overrides: Overrides) -> Space:
-    ranges = {key: parse_range(key, spec) for key, spec in space.items()}
-    own = {key: values for key, values in ranges.items() if _reads(base, key, space)}
-    if not space or (not own and overrides.replace_members("model")):
-        idle = base.unused_settings(base.config["model"])
-        defaults = {
-            f"model.{key}": spec
-            for key, spec in models_own.items()
-            if spec is not None and key not in idle
-        }
-        own = {key: parse_range(key, spec) for key, spec in defaults.items() if base.has(key)}
-    return {key: values for key, values in own.items() if not overrides.pin(key)}
+    ranges = _free_ranges(base, space, overrides)
+    own = {key: ranges[key] for key in ranges if _reads(_enabled(base, ranges, key), key, space)}
+    is_foreign = not own and not any(_reads(base, key, space) for key in space)
+    if not space or (is_foreign and overrides.replace_members("model")):
+        specs = {f"model.{key}": spec for key, spec in models_own.items() if spec is not None}
+        ranges = _free_ranges(base, specs, overrides)
+        own = {key: ranges[key] for key in ranges if _reads(_enabled(base, ranges, key), key, {})}
+    return settled(own, base)
 
 
-def _require_takers(keys: set[str], cells: list[Cell], overrides: Overrides) -> None:
+def _free_ranges(base: Point, specs: Settings, overrides: Overrides) -> Space:
+    """Those that the command line has not pinned, and whose conditions can hold."""
+    ranges = {key: parse_range(key, spec) for key, spec in specs.items()}
+    for key, values in ranges.items():
+        for name in values.when:
+            if base.has(key) and name not in ranges and not base.has(name):
+                known = known_keys("model", base.config["model"], name)
+                raise unknown(f"key in the `when` of {key}", name, known)
+    return settled({key: ranges[key] for key in ranges if not overrides.pin(key)}, base)
+
+
+def _enabled(base: Point, space: Space, key: str) -> Point:
+    """The base, with the choices under which the key exists. Another model may lack them."""
+    for name, value in enabling(space, key).items():
+        if base.has(name):
+            base = base.with_settings({name: value})
+    return base
+
+
+def _require_takers(
+    keys: set[str], conditional: set[str], cells: list[Cell], overrides: Overrides
+) -> None:
     """A file's key for a model that the command line has replaced is no mistake."""
     typed = " ".join(dotted(overrides.values))
     for key in sorted(keys):
         excused = overrides.replace_members(key.partition(".")[0]) and key not in typed
-        if not excused and not any(cell.base.has(key) for cell in cells):
+        is_varied = any(key in (*cell.grid, *cell.space) for cell in cells)
+        if not (excused or is_varied or any(cell.base.has(key) for cell in cells)):
             known = {
                 name
                 for cell in cells
@@ -164,8 +181,7 @@ def _require_takers(keys: set[str], cells: list[Cell], overrides: Overrides) -> 
                 for name in known_keys(part, cell.base.value(part), key)
             }
             raise unknown("key", key, known)
-        is_varied = any(key in (*cell.grid, *cell.space) for cell in cells)
-        if not (excused or is_varied or overrides.pin(key)):
+        if not (excused or is_varied or overrides.pin(key) or key in conditional):
             raise UserError(
                 f"The study varies {key}, which has no effect beside its other settings."
             )

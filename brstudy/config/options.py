@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Final, Literal
 
-from annotated_types import Ge, Le, MinLen
+from annotated_types import Ge, Gt, Le, MinLen
 
+from brstudy.errors import UserError
+from brstudy.support import durations
 from brstudy.support.settings import Fraction, Offset, Size
 
 MAX_SEEDS = 10_000
@@ -41,8 +43,12 @@ class StudyOptions:
     space: dict[str, Any] = field(default_factory=dict)
     objective: str | Names = "accuracy"
     sampler: Literal["tpe", "random"] | dict[str, Any] = "tpe"
-    pruner: Literal["none", "median", "wilcoxon"] | None = "none"
+    pruner: Literal["none", "halving", "median", "wilcoxon"] | None = "none"
     batch_size: Annotated[int, Ge(1), Le(1024)] = 4
+    time_budget: Annotated[float, Gt(0)] | str | None = None  # seconds, or a duration
+    shared: bool = False
+    race: bool = False
+    incumbent: str | None = None
     tuning_fraction: Fraction = 0.3
     check_fraction: Fraction | None = None
     save_model: bool = False
@@ -51,3 +57,14 @@ class StudyOptions:
     @property
     def objectives(self) -> list[str]:
         return [self.objective] if isinstance(self.objective, str) else self.objective
+
+    @property
+    def budget_seconds(self) -> float | None:
+        if not isinstance(self.time_budget, str):
+            return self.time_budget
+        if not (seconds := durations.seconds_in(self.time_budget)):
+            raise UserError(
+                f"study.time_budget={self.time_budget} is neither a number of seconds nor a "
+                f"duration such as {durations.EXAMPLES}."
+            )
+        return seconds

@@ -60,6 +60,10 @@ class Point:
     template: Template  # so that a reference to a varied key follows it
     params: Settings = field(default_factory=dict)  # the keys that the study varies
 
+    @property
+    def cell(self) -> tuple[str, str]:
+        return self.dataset, self.model
+
     def has(self, key: str) -> bool:
         part, _, rest = key.partition(".")
         if part not in PARTS:

@@ -2,22 +2,27 @@
 
 import json
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from brstudy.config.points import PARTS
 from brstudy.errors import UserError, unknown
+from brstudy.support.dotted import dotted
+from brstudy.support.settings import Settings
 
 if TYPE_CHECKING:
     from optuna import Trial
     from optuna.distributions import BaseDistribution
 
-_FIELDS = {
+_REQUIRED = {
     "float": {"low", "high"},
     "log": {"low", "high"},
     "int": {"low", "high"},
     "categorical": {"choices"},
 }
+_FIELDS = {"type", "low", "high", "choices", "log", "step", "when"}
+Condition = dict[str, list[Any]]  # by key, the values under which a range is searched
 
 
 @dataclass(frozen=True)
@@ -25,53 +30,87 @@ class NumberRange:
     type: Literal["float", "log", "int"]
     low: int | float
     high: int | float
+    log: bool = False  # of whole numbers; others have a type for it
+    step: int | float | None = None
+    when: Condition = field(default_factory=dict)
 
     @property
     def extremes(self) -> list[Any]:
         return [self.low, self.high]
 
+    @property
+    def is_log(self) -> bool:
+        return self.log or self.type == "log"
+
     def __contains__(self, value: Any) -> bool:
-        return isinstance(value, int | float) and self.low <= value <= self.high
+        if not (isinstance(value, int | float) and self.low <= value <= self.high):
+            return False
+        return self._spacing is None or _is_whole((value - self.low) / self._spacing)
 
     def distribution(self) -> "BaseDistribution":
         from optuna.distributions import FloatDistribution, IntDistribution
 
         if self.type == "int":
-            return IntDistribution(int(self.low), int(self.high))
-        return FloatDistribution(self.low, self.high, log=self.type == "log")
+            return IntDistribution(int(self.low), int(self.high), self.log, int(self.step or 1))
+        return FloatDistribution(self.low, self.high, self.is_log, self.step)
 
     @property
     def n_values(self) -> float:
-        if self.type == "int" or self.low == self.high:
-            return self.high - self.low + 1
-        return math.inf
+        if self._spacing:
+            return round((self.high - self.low) / self._spacing) + 1
+        return 1 if self.low == self.high else math.inf
+
+    def values(self) -> list[Any]:
+        """All of them, if there is a finite number."""
+        return [self._nth(n) for n in range(int(self.n_values))]
 
     def at(self, share: float) -> Any:
         """The value with this share of the range below it."""
-        if self.type == "int":
-            return min(int(self.low + share * self.n_values), self.high)
-        if self.type == "log":
-            return min(self.low * (self.high / self.low) ** share, self.high)
+        if self.is_log:
+            low, high = self._log_ends
+            value = low * (high / low) ** share
+            return min(max(round(value) if self.log else value, self.low), self.high)
+        if self._spacing:
+            return self._nth(int(share * self.n_values))
         return self.low + share * (self.high - self.low)
 
     def share_of(self, value: Any) -> float:
         """The reverse of `at`."""
-        if self.n_values < math.inf:
-            return (value - self.low + 0.5) / self.n_values
-        if self.type == "log":
-            return math.log(value / self.low) / math.log(self.high / self.low)
+        if self.n_values == 1:
+            return 0.5
+        if self.is_log:
+            low, high = self._log_ends
+            return math.log(value / low) / math.log(high / low)
+        if self._spacing:
+            return ((value - self.low) / self._spacing + 0.5) / self.n_values
         return (value - self.low) / (self.high - self.low)
 
     def suggest(self, trial: "Trial", key: str) -> Any:
         if self.type == "int":
-            return trial.suggest_int(key, int(self.low), int(self.high))
-        return trial.suggest_float(key, self.low, self.high, log=self.type == "log")
+            step = int(self.step or 1)
+            return trial.suggest_int(key, int(self.low), int(self.high), step=step, log=self.log)
+        value = trial.suggest_float(key, self.low, self.high, step=self.step, log=self.is_log)
+        return self.at(self.share_of(value)) if self.step else value
+
+    @property
+    def _spacing(self) -> float | None:
+        return self.step or (1 if self.type == "int" else None)
+
+    @property
+    def _log_ends(self) -> tuple[float, float]:
+        """A whole number stands for all that round to it."""
+        return (self.low - 0.5, self.high + 0.5) if self.log else (self.low, self.high)
+
+    def _nth(self, n: int) -> Any:
+        value = min(self.low + n * (self._spacing or 0), self.high)
+        return value if self.type == "int" else float(f"{value:.12g}")  # 0.3, not 0.300…04
 
 
 @dataclass(frozen=True)
 class ChoiceRange:
     choices: list[Any]
     type: Literal["categorical"] = "categorical"
+    when: Condition = field(default_factory=dict)
 
     @property
     def extremes(self) -> list[Any]:
@@ -89,6 +128,9 @@ class ChoiceRange:
     def n_values(self) -> float:
         return len(self.choices)
 
+    def values(self) -> list[Any]:
+        return self.choices
+
     def at(self, share: float) -> Any:
         return self.choices[min(int(share * len(self.choices)), len(self.choices) - 1)]
 
@@ -100,23 +142,48 @@ class ChoiceRange:
 
 
 Range = NumberRange | ChoiceRange
-Space = dict[str, Range]  # by dotted key
+Space = dict[str, Range]  # by dotted key; a key follows those that its condition names
 
 
 def parse_range(key: str, spec: Any) -> Range:
     if not isinstance(spec, Mapping) or "type" not in spec:
         raise UserError(f"The range of {key} must look like {{type: float, low: 1, high: 10}}.")
     kind = str(spec["type"])
-    if kind not in _FIELDS:
-        raise unknown(f"type of range for {key}", kind, _FIELDS)
+    if kind not in _REQUIRED:
+        raise unknown(f"type of range for {key}", kind, _REQUIRED)
     # A range that replaces an inherited one of another type still carries that one's fields.
-    if strangers := spec.keys() - {"type", "low", "high", "choices"}:
-        raise unknown(f"field in the range of {key}", str(strangers.pop()), _FIELDS[kind])
-    if absent := _FIELDS[kind] - spec.keys():
+    if strangers := spec.keys() - _FIELDS:
+        raise unknown(f"field in the range of {key}", str(strangers.pop()), _FIELDS)
+    if absent := _REQUIRED[kind] - spec.keys():
         raise UserError(f"The range of {key} needs `{min(absent)}`.")
     if kind == "categorical":
-        return _choice_range(key, spec["choices"])
-    return _number_range(key, kind, spec["low"], spec["high"])
+        return ChoiceRange(_choices(key, spec["choices"]), when=_condition(key, spec.get("when")))
+    return _number_range(key, kind, spec)
+
+
+def draw(space: Space, value_of: Callable[[str, Range], Any]) -> Settings:
+    """One point. A key whose condition fails there is left out."""
+    params: Settings = {}
+    for key, values in space.items():
+        if all(name in params and params[name] in own for name, own in values.when.items()):
+            params[key] = value_of(key, values)
+    return params
+
+
+def suggest(space: Space, trial: "Trial") -> Settings:
+    return draw(space, lambda key, values: values.suggest(trial, key))
+
+
+def sobol_points(space: Space, n_points: int, seed: int) -> list[Settings]:
+    """A scrambled Sobol sequence, so more points add to the earlier ones."""
+    from scipy.stats import qmc
+
+    def point(shares: list[float]) -> Settings:
+        by_key = dict(zip(space, shares, strict=True))
+        return draw(space, lambda key, values: values.at(by_key[key]))
+
+    sequence = qmc.Sobol(len(space), rng=seed).random_base2((n_points - 1).bit_length())
+    return [point(shares) for shares in sequence[:n_points].tolist()]
 
 
 def distributions(space: Space) -> dict[str, "BaseDistribution"]:
@@ -128,17 +195,48 @@ def plain_choice(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, list | dict) else value
 
 
-def _choice_range(key: str, choices: Any) -> ChoiceRange:
+def _choices(key: str, choices: Any) -> list[Any]:
     is_list = isinstance(choices, list) and len(choices) > 0
     if not is_list or any(isinstance(choice, list | dict) for choice in choices):
         raise UserError(f"The choices of {key} must be a list of numbers or names.")
-    return ChoiceRange(choices)
+    return choices
 
 
-def _number_range(key: str, kind: Any, low: Any, high: Any) -> NumberRange:
-    number = int if kind == "int" else float
-    are_numbers = {type(low), type(high)} <= {int, number}
-    if not are_numbers or low > high or (kind == "log" and low <= 0):
-        needs = {"int": "whole numbers", "float": "numbers", "log": "positive numbers"}[kind]
+def _number_range(key: str, kind: Any, spec: Mapping[str, Any]) -> NumberRange:
+    low, high, step, log = spec["low"], spec["high"], spec.get("step"), spec.get("log") or False
+    if not isinstance(log, bool):
+        raise UserError(f"`log` in the range of {key} must be true or false, not {log}.")
+    number, is_log = int if kind == "int" else float, log or kind == "log"
+    words = "whole numbers" if kind == "int" else "numbers"
+    if not {type(low), type(high)} <= {int, number} or low > high or (is_log and low <= 0):
+        needs = f"positive {words}" if is_log else words
         raise UserError(f"The range of {key} needs {needs} with low ≤ high, not {low} to {high}.")
-    return NumberRange(kind, number(low), number(high))
+    if step is not None:
+        if is_log:
+            raise UserError(f"The range of {key} can have a log scale or a step, but not both.")
+        if type(step) not in (int, number) or step <= 0 or not _is_whole((high - low) / step):
+            raise UserError(
+                f"The step of {key} must lead from {low} to {high} in {words}, and {step} does not."
+            )
+    if kind == "float" and log:
+        kind = "log"
+    when = _condition(key, spec.get("when"))
+    return NumberRange(kind, number(low), number(high), log and kind == "int", step, when)
+
+
+def _condition(key: str, spec: Any) -> Condition:
+    """A name without a part, as a model's own `search` has them, is the model's."""
+    if spec is None:
+        return {}
+    if not isinstance(spec, Mapping):
+        raise UserError(f"`when` in the range of {key} must look like {{model.kind: [a, b]}}.")
+    condition = {}
+    for name, values in dotted(spec).items():
+        full_name = name if name.partition(".")[0] in PARTS else f"model.{name}"
+        allowed = values if isinstance(values, list) else [values]
+        condition[full_name] = _choices(f"{full_name} in the `when` of {key}", allowed)
+    return condition
+
+
+def _is_whole(number: float) -> bool:
+    return math.isclose(number, round(number), rel_tol=1e-12, abs_tol=1e-9)

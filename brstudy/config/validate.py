@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from brstudy.config.catalog import GROUPS
 from brstudy.config.expand import Cell
-from brstudy.config.options import ExecutorOptions, StudyOptions, TopLevel
+from brstudy.config.options import AUTO, MOST_AUTO_SEEDS, ExecutorOptions, StudyOptions, TopLevel
 from brstudy.config.points import PARTS, Template
 from brstudy.config.references import has_references
 from brstudy.errors import UserError, unknown
@@ -13,6 +13,7 @@ from brstudy.support.dotted import dotted
 from brstudy.support.settings import Settings, checked, parameters
 
 DEFAULT_TRIALS = 20
+_FEWEST_SEEDS = {"median": 2, "wilcoxon": 5}  # with which a pruner can act between them
 _SECTIONS = (*GROUPS, "study")
 _DECIDE_HELD_OUT = (
     "dataset.n_samples",
@@ -45,20 +46,50 @@ def shared_options(config: Settings) -> Options:
         study.n_trials = DEFAULT_TRIALS
     if study.n_trials and (study.grid or study.points):
         raise UserError("A study is a grid or a search: remove study.grid or study.n_trials.")
-    if len(study.objectives) > 1 and study.pruner not in ("none", None):
-        raise UserError("study.pruner works with one objective only.")
+    _check_search(study)
     return Options(top, executor, study)
 
 
-def check_cells(cells: list[Cell]) -> None:
+def _check_search(study: StudyOptions) -> None:
+    study.time_budget = study.budget_seconds  # so a mistake shows at once
+    if study.shared and (study.race or not study.n_trials):
+        raise UserError("study.shared needs a search that is no race: set study.n_trials.")
+    if not study.n_trials or study.pruner not in _FEWEST_SEEDS:
+        return
+    if len(study.objectives) > 1:
+        raise UserError(f"study.pruner={study.pruner} works with one objective only; use halving.")
+    n_seeds = MOST_AUTO_SEEDS if study.seeds == AUTO else study.seeds
+    if n_seeds < (fewest := _FEWEST_SEEDS[study.pruner]):
+        raise UserError(
+            f"study.pruner={study.pruner} could never stop a trial with study.seeds={study.seeds}. "
+            f"Give it {fewest} seeds or more, or use study.pruner=halving."
+        )
+
+
+def check_cells(cells: list[Cell], study: StudyOptions) -> None:
     for cell in cells:
-        for key, values in cell.space.items():
+        for key in cell.space:
             if key in _DECIDE_HELD_OUT:
                 raise UserError(f"{key} cannot be searched: it decides which samples are held out.")
-            for value in values.extremes:
-                cell.base.varied({key: value})
+        for change in cell.single_changes() if cell.space else []:
+            cell.base.varied(change)
+    if study.shared:
+        _require_one_space(cells)
     if has_references(_shared(cells[0].base.template.config)):
         _require_agreement(cells)
+
+
+def _require_one_space(cells: list[Cell]) -> None:
+    if len({cell.base.dataset for cell in cells}) < 2:
+        raise UserError("study.shared needs two datasets or more in study.datasets.")
+    firsts: dict[str, Cell] = {}
+    for cell in cells:
+        first = firsts.setdefault(cell.base.model, cell)
+        if cell.space != first.space:
+            raise UserError(
+                f"study.shared needs one space for all datasets, but {cell.base.model} has "
+                f"another on {cell.base.dataset} than on {first.base.dataset}."
+            )
 
 
 def _require_agreement(cells: list[Cell]) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 from collections import OrderedDict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from brstudy.streams.base import Batch, Stream, Timeline
 
 _CLASSES = dict(zip(BASELINES, (NoChange, Majority, LabelHistory), strict=True))
 _CELLS = 2**16  # per batch
-_MAX_REMEMBERED = 16
+_MAX_REMEMBERED = 32
 
 
 class Labels(Stream):
@@ -78,15 +78,27 @@ class Labels(Stream):
         return hashes.digest(), simultaneous, self._n_classes, self.recorded, self.positive_class
 
 
-@dataclass
 class Yardstick:
-    """Scores any learner's trace of one stream, and holds the baselines' scores."""
+    """Scores any learner's trace of one stream, and holds the baselines' scores.
 
-    scoring: Scoring
-    kept: Array | None  # the samples whose labels may be seen; None for all
-    parts: dict[Part, range]
-    by_stretch: bool
-    baselines: dict[str, PartScores]
+    `kept` marks the samples whose labels may be seen, if not all may.
+    """
+
+    def __init__(self, labels: Labels, protocol: Protocol, seed: int, kept: Array | None) -> None:
+        self.labels, self.protocol, self.seed, self.kept = labels, protocol, seed, kept
+        no_change = self._run("no_change")
+        scored = range(no_change.first_scored, len(no_change.labels))
+        self.parts = {Part.ALL: scored}
+        if protocol.check_from and protocol.check_from < scored.stop:
+            self.parts[Part.CHOICE] = range(scored.start, protocol.check_from)
+            self.parts[Part.CHECK] = range(protocol.check_from, scored.stop)
+        self.by_stretch = labels.recorded or len(self.parts) > 1
+        no_change_hits = no_change.predictions == no_change.labels
+        self.scoring = Scoring(labels.schema.n_classes, labels.positive_class, no_change_hits)
+
+    @cached_property
+    def baselines(self) -> dict[str, PartScores]:
+        return {name: self.scores(self._run(name)) for name in BASELINES}
 
     def visible(self, trace: Trace) -> Trace:
         return trace if self.kept is None else trace.only(self.kept)
@@ -94,45 +106,27 @@ class Yardstick:
     def scores(self, trace: Trace) -> PartScores:
         """Of a `visible` trace."""
         return {
-            part: pooled_scores(
-                self.scoring.pools(trace, samples, self.by_stretch and part != Part.CHOICE)
-            )
+            part: pooled_scores(self.scoring.pools(trace, samples, self.by_stretch))
             for part, samples in self.parts.items()
         }
+
+    def _run(self, name: str) -> Trace:
+        pipeline = Pipeline.of(_CLASSES[name], self.labels.schema)
+        return self.visible(run_prequential(pipeline, self.labels, self.seed, self.protocol))
 
 
 _remembered: OrderedDict[object, Yardstick] = OrderedDict()
 
 
-def yardstick(labels: Labels, protocol: Protocol, seed: int = 0) -> Yardstick:
+def yardstick(
+    labels: Labels, protocol: Protocol, seed: int = 0, kept: Array | None = None
+) -> Yardstick:
     """A study's runs mostly share their labels, so a worker remembers the latest."""
     seed = seed if protocol.label_share < 1 else 0  # it only chooses the labels that come
-    key = labels.fingerprint(), protocol, seed
+    key = labels.fingerprint(), protocol, seed, None if kept is None else kept.tobytes()
     if key not in _remembered:
-        _remembered[key] = _new_yardstick(labels, protocol, seed)
+        _remembered[key] = Yardstick(labels, protocol, seed, kept)
         if len(_remembered) > _MAX_REMEMBERED:
             _remembered.popitem(last=False)
+    _remembered.move_to_end(key)
     return _remembered[key]
-
-
-def _new_yardstick(labels: Labels, protocol: Protocol, seed: int) -> Yardstick:
-    kept = None if protocol.score_pending else protocol.known_by_end(labels)
-
-    def run(name: str) -> Trace:
-        trace = run_prequential(Pipeline.of(_CLASSES[name], labels.schema), labels, seed, protocol)
-        return trace if kept is None else trace.only(kept)
-
-    no_change = run("no_change")
-    scored = range(no_change.first_scored, len(no_change.labels))
-    parts = {Part.ALL: scored}
-    if protocol.check_from and protocol.check_from < scored.stop:
-        parts[Part.CHOICE] = range(scored.start, protocol.check_from)
-        parts[Part.CHECK] = range(protocol.check_from, scored.stop)
-
-    no_change_hits = no_change.predictions == no_change.labels
-    scoring = Scoring(labels.schema.n_classes, labels.positive_class, no_change_hits)
-    is_final = protocol.score_pending  # a tuning run is given no interval
-    found = Yardstick(scoring, kept, parts, is_final and (labels.recorded or len(parts) > 1), {})
-    for name in BASELINES:
-        found.baselines[name] = found.scores(no_change if name == "no_change" else run(name))
-    return found

@@ -7,27 +7,44 @@ import numpy as np
 
 from brstudy.evaluation.baselines import Labels, yardstick
 from brstudy.evaluation.drifts import Response, responses
-from brstudy.evaluation.metrics import Part
+from brstudy.evaluation.metrics import Part, PartScores
+from brstudy.evaluation.pools import Pool
 from brstudy.evaluation.protocol import Protocol
 from brstudy.evaluation.trace import Trace
-from brstudy.learners.base import EventKind
+from brstudy.learners.base import EventKind, Learner
 from brstudy.streams.base import Stream
 
 
 class Evidence:
     trace: Trace
+    learner: Learner
     n_samples: int
     n_drifts: int
     n_switches: int
 
-    def __init__(self, trace: Trace, stream: Stream, protocol: Protocol, seed: int = 0) -> None:
-        self.stream, self.window = stream, protocol.window
-        self.yardstick = yardstick(Labels.of(stream, trace.labels), protocol, seed)
+    def __init__(
+        self, trace: Trace, learner: Learner, stream: Stream, protocol: Protocol, seed: int
+    ) -> None:
+        """The trace may end before the stream does."""
+        self.learner, self.stream, self.window = learner, stream, protocol.window
+        kept = None
+        if not protocol.score_pending:
+            kept = protocol.known_by_end(stream)[: len(trace.labels)]
+        self.yardstick = yardstick(Labels.of(stream, trace.labels), protocol, seed, kept)
         self.trace = trace = self.yardstick.visible(trace)
-        self.scores = self.yardstick.scores(trace)
         self.n_samples = len(trace.labels) - trace.first_scored
         kinds = [event.kind for event in trace.events if event.sample >= trace.first_scored]
         self.n_drifts, self.n_switches = kinds.count(EventKind.DRIFT), kinds.count(EventKind.SWITCH)
+
+    @cached_property
+    def scores(self) -> PartScores:
+        return self.yardstick.scores(self.trace)
+
+    @cached_property
+    def pool(self) -> Pool:
+        """Of all the scored samples."""
+        scored = self.yardstick.parts[Part.ALL]
+        return self.yardstick.scoring.pools(self.trace, scored, by_stretch=False)[0]
 
     def baseline_accuracy(self, name: str) -> float:
         return self.yardstick.baselines[name][Part.ALL]["accuracy"][0]

@@ -1,5 +1,6 @@
 """The table of metrics. Objectives, stored runs, `runs.csv` and the reports all read it."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum
@@ -99,6 +100,7 @@ _TABLE = [
     _of_run(
         "recovery_samples", _DOWN, Unit.NUMBER, lambda run: run.mean_response("recovery_samples")
     ),
+    _of_run("model_bytes", _DOWN, Unit.COUNT, lambda run: run.learner.n_bytes()),
     _of_run("n_learnt", None, Unit.COUNT, lambda run: run.trace.n_learnt),
     *(_baseline(name) for name in BASELINES),
 ]
@@ -120,6 +122,15 @@ def measure(run: "Evidence") -> dict[str, float]:
     for part, scores in run.scores.items():
         values |= {metric_key(name, part): whole for name, (whole, *_) in scores.items()}
     return {name: float(value) for name, value in values.items() if value is not None}
+
+
+def measure_some(run: "Evidence", names: Sequence[str]) -> list[float]:
+    """Of all the scored samples, and far more cheaply than `measure`. NaN where undefined."""
+    found = []
+    for metric in (METRICS[name] for name in names):
+        value = metric.compute(run.pool if metric.pooled else run) if run.n_samples else None
+        found.append(math.nan if value is None else float(value))
+    return found
 
 
 def metric_key(name: str, part: Part) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -25,65 +26,83 @@ def run_prequential(
 
     With `learn_all`, the labels that come after the last row are learnt too.
     """
-    n, n_classes = protocol.length(stream), stream.schema.n_classes
-    predictions, labels = np.zeros((2, n), np.min_scalar_type(n_classes))
-    probabilities = room_for_probabilities(n_classes, n)
-    arrivals = Arrivals(protocol, stream.timeline(), seed)
-    recorded = RecordedMeans(n, protocol.window)
-    clock, events, start, n_learnt = Stopwatch(), [], 0, 0
+    return Prequential(pipeline, stream, seed, protocol).finish(learn_all)
 
-    for batch in _batches(stream, seed, n):
-        steps = arrivals.steps(batch)
-        with clock.running():
+
+class Prequential:
+    """A run that can pause."""
+
+    def __init__(self, pipeline: Pipeline, stream: Stream, seed: int, protocol: Protocol) -> None:
+        self.pipeline, self.protocol = pipeline, protocol
+        self.length, self.n_classes = protocol.length(stream), stream.schema.n_classes
+        kind = np.min_scalar_type(self.n_classes)
+        self.predictions, self.labels = np.zeros((2, self.length), kind)
+        self.probabilities = room_for_probabilities(self.n_classes, self.length)
+        self.arrivals = Arrivals(protocol, stream.timeline(), seed)
+        self.recorded = RecordedMeans(self.length, protocol.window)
+        self.clock, self.events = Stopwatch(), list[Event]()
+        self.n_samples = self.n_learnt = 0
+        self._batches: Iterator[Batch] = iter(stream.batches(seed))
+
+    def advance(self, stop: int) -> None:
+        """Until so many samples are predicted. Those that a stream lacks are not made up."""
+        while self.n_samples < stop and (batch := next(self._batches, None)):
+            _check(batch, self.n_classes)
+            counts = self.n_samples + np.cumsum(batch.labels != NO_LABEL)
+            n_rows = int(np.searchsorted(counts, stop)) + 1
+            if n_rows < len(counts):
+                self._batches = chain([batch.take(slice(n_rows, None))], self._batches)
+            if len(counts):
+                self._run(batch.take(slice(n_rows)))
+
+    def finish(self, learn_all: bool = False) -> Trace:
+        self.advance(self.length)
+        if self.n_samples <= self.protocol.score_from:
+            raise UserError(
+                f"The stream ended after {self.n_samples:,} of its {self.length:,} samples, and "
+                "none is scored."
+            )
+        if learn_all:
+            slots, last_labels = self.arrivals.rest()
+            self.pipeline.tell(slots, last_labels)
+            self.n_learnt += len(slots)
+        return self.trace()
+
+    def trace(self) -> Trace:
+        """So far."""
+        n, learner = self.n_samples, self.pipeline.learner
+        return Trace(
+            predictions=self.predictions[:n],
+            labels=self.labels[:n],
+            probabilities=self.probabilities[:, :n],
+            modes=_modes(learner, self.events, n),
+            mode_names=learner.mode_names,
+            events=list(self.events),
+            first_scored=self.protocol.score_from,
+            n_learnt=self.n_learnt,
+            samples_per_second=n / self.clock.seconds,
+            cpu_seconds=self.clock.cpu_seconds,
+            has_all_alarms=learner.reports_alarms or bool(self.events),
+            recorded=self.recorded.series(),
+        )
+
+    def _run(self, batch: Batch) -> None:
+        pipeline, steps = self.pipeline, self.arrivals.steps(batch)
+        with self.clock.running():
             cast = pipeline.run(steps, pipeline.checked(batch.rows))
         labelled = batch.labels != NO_LABEL
-        samples = slice(start, start + int(labelled.sum()))
-        labels[samples], predictions[samples] = batch.labels[labelled], cast.predictions[labelled]
-        probabilities[:, samples] = cast.probabilities[labelled].T
-        place = partial(_placed, n_learnt, steps, labelled, start)
+        samples = slice(self.n_samples, self.n_samples + int(labelled.sum()))
+        self.labels[samples] = batch.labels[labelled]
+        self.predictions[samples] = cast.predictions[labelled]
+        self.probabilities[:, samples] = cast.probabilities[labelled].T
+        place = partial(_placed, self.n_learnt, steps, labelled, samples.start)
         if (new := pipeline.take_events()) and len(steps.labels):
             places = place([event.sample for event in new]).tolist()
-            events += [event._replace(sample=at) for event, at in zip(new, places, strict=True)]
+            self.events += [each._replace(sample=at) for each, at in zip(new, places, strict=True)]
         for name, (counts, values) in pipeline.learner.take_records().items():
-            recorded.add(name, place(counts), values)
-        start, n_learnt = samples.stop, n_learnt + len(steps.labels)
-
-    if start <= protocol.score_from:
-        raise UserError(
-            f"The stream ended after {start:,} of its {n:,} samples, and none is scored."
-        )
-    if learn_all:
-        slots, last_labels = arrivals.rest()
-        pipeline.tell(slots, last_labels)
-        n_learnt += len(slots)
-    return Trace(
-        predictions=predictions[:start],
-        labels=labels[:start],
-        probabilities=probabilities[:, :start],
-        modes=_modes(pipeline.learner, events, start),
-        mode_names=pipeline.learner.mode_names,
-        events=events,
-        first_scored=protocol.score_from,
-        n_learnt=n_learnt,
-        samples_per_second=start / clock.seconds,
-        cpu_seconds=clock.cpu_seconds,
-        has_all_alarms=pipeline.learner.reports_alarms or bool(events),
-        recorded=recorded.series(),
-    )
-
-
-def _batches(stream: Stream, seed: int, n_samples: int) -> Iterator[Batch]:
-    """Up to the last sample. Those that a stream declared but does not yield are not made up."""
-    for batch in stream.batches(seed):
-        _check(batch, stream.schema.n_classes)
-        counts = np.cumsum(batch.labels != NO_LABEL)
-        if len(counts) == 0:
-            continue
-        if counts[-1] >= n_samples:
-            yield batch.head(int(np.searchsorted(counts, n_samples)) + 1)
-            return
-        n_samples -= int(counts[-1])
-        yield batch
+            self.recorded.add(name, place(counts), values)
+        self.n_samples = samples.stop
+        self.n_learnt += len(steps.labels)
 
 
 def _check(batch: Batch, n_classes: int) -> None:

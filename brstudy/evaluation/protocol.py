@@ -1,6 +1,5 @@
 """What a run is made of, and its `trainer` settings."""
 
-import re
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -11,16 +10,8 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 from brstudy.errors import UserError
 from brstudy.schema import Array
 from brstudy.streams.base import Stream
+from brstudy.support import durations
 from brstudy.support.settings import Count, Offset, Settings
-
-_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]+)")
-_SECONDS = {
-    **dict.fromkeys(["s", "sec", "second", "seconds"], 1),
-    **dict.fromkeys(["m", "min", "minute", "minutes"], 60),
-    **dict.fromkeys(["h", "hour", "hours"], 3600),
-    **dict.fromkeys(["d", "day", "days"], 86_400),
-    **dict.fromkeys(["w", "week", "weeks"], 7 * 86_400),
-}
 
 
 class RunConfig(TypedDict):
@@ -59,13 +50,13 @@ class Protocol:
         """None if the delay counts samples."""
         if not isinstance(self.label_delay, str):
             return None
-        found = _DURATION.fullmatch(self.label_delay.replace("D", "d"))
-        if not found or found[2] not in _SECONDS:
+        seconds = durations.seconds_in(self.label_delay)
+        if seconds is None:
             raise UserError(
                 f"trainer.label_delay={self.label_delay} is neither a number of rows nor a "
-                "duration such as 90s, 30min, 24h, 7d or 2w."
+                f"duration such as {durations.EXAMPLES}."
             )
-        return float(found[1]) * _SECONDS[found[2]]
+        return seconds
 
     def first_served(self, stream: Stream) -> Array:
         """Per sample, the first sample that can use its label. That may lie beyond the end."""

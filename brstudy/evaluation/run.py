@@ -4,7 +4,7 @@ import csv
 import io
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,11 @@ import numpy as np
 from brstudy.evaluation.curves import Curves, metric_curve, needs_own_curve, trace_curves
 from brstudy.evaluation.drifts import Response
 from brstudy.evaluation.evidence import Evidence
-from brstudy.evaluation.metrics import LEARNER, PartScores, measure
-from brstudy.evaluation.prequential import run_prequential
+from brstudy.evaluation.metrics import LEARNER, PartScores, measure, measure_some
+from brstudy.evaluation.prequential import Prequential
 from brstudy.evaluation.protocol import Protocol, RunConfig
-from brstudy.evaluation.trace import EVENTS, RESPONSES, TRACE, trace_file
+from brstudy.evaluation.rungs import COSTS, STOPPED_AT, Rung
+from brstudy.evaluation.trace import EVENTS, RESPONSES, TRACE, Trace, trace_file
 from brstudy.features.pipeline import Pipeline
 from brstudy.kernels.jit import kernel
 from brstudy.streams.base import Stream
@@ -35,6 +36,7 @@ def evaluate(
     stream: Stream,
     seed: int,
     objectives: Sequence[str] = (),
+    rungs: Sequence[Rung] = (),
     learn_all: bool = False,
 ) -> tuple[Evaluation, Pipeline]:
     protocol = Protocol(**config["trainer"])
@@ -43,23 +45,45 @@ def evaluate(
     pipeline = Pipeline.from_config(
         config["model"], config["features"], stream.schema, seed, stream.feature_positions()
     )
-    whole_trace = run_prequential(pipeline, stream, seed, protocol, learn_all)
-    evidence = Evidence(whole_trace, stream, protocol, seed)
-    trace = evidence.trace
-    events = [(event.sample, event.label, event.value) for event in trace.events]
+    run, at_rungs = Prequential(pipeline, stream, seed, protocol), dict[str, float]()
+
+    def evidence_from(first: int, trace: Trace) -> Evidence:
+        trace, scored = replace(trace, first_scored=first), replace(protocol, score_from=first)
+        return Evidence(trace, pipeline.learner, stream, scored, seed)
+
+    for rung in rungs:
+        run.advance(rung.stop)
+        if run.n_samples < rung.stop:
+            break
+        values = measure_some(evidence_from(rung.start, run.trace()), rung.objectives)
+        at_rungs |= dict(zip(rung.keys, values, strict=True))
+        if rung.stops(values):
+            evidence = evidence_from(protocol.score_from, run.trace())
+            costs = dict(zip(COSTS, measure_some(evidence, COSTS), strict=True))
+            metrics = costs | at_rungs | {STOPPED_AT: rung.stop}
+            curves = trace_curves(evidence.trace, protocol.window)
+            return Evaluation(metrics, curves, {}, _files(evidence, protocol)), pipeline
+
+    evidence = evidence_from(protocol.score_from, run.finish(learn_all))
+    scores = {LEARNER: evidence.scores, **evidence.yardstick.baselines}
+    curves = trace_curves(evidence.trace, protocol.window)
+    for name in filter(needs_own_curve, objectives):
+        curves.metrics[name] = metric_curve(
+            evidence.trace, name, evidence.yardstick.scoring, protocol.window
+        )
+    metrics = measure(evidence) | at_rungs
+    return Evaluation(metrics, curves, scores, _files(evidence, protocol)), pipeline
+
+
+def _files(evidence: Evidence, protocol: Protocol) -> dict[str, bytes]:
+    events = [(event.sample, event.label, event.value) for event in evidence.trace.events]
     files = {
-        TRACE: trace_file(trace, protocol.keep_probabilities),
+        TRACE: trace_file(evidence.trace, protocol.keep_probabilities),
         EVENTS: _csv_file(events, ("sample", "kind", "value")),
     }
     if evidence.responses is not None:
         files[RESPONSES] = _csv_file(evidence.responses, Response._fields)
-    scores = {LEARNER: evidence.scores, **evidence.yardstick.baselines}
-    curves = trace_curves(trace, protocol.window)
-    for name in filter(needs_own_curve, objectives):
-        curves.metrics[name] = metric_curve(
-            trace, name, evidence.yardstick.scoring, protocol.window
-        )
-    return Evaluation(measure(evidence), curves, scores, files), pipeline
+    return files
 
 
 @kernel

@@ -13,6 +13,7 @@ from brstudy.errors import Diverged, Failure, FailureKind, UserError
 from brstudy.evaluation.curves import Curves
 from brstudy.evaluation.metrics import ROW_SPEED, PartScores
 from brstudy.evaluation.protocol import RunConfig
+from brstudy.evaluation.rungs import Rung
 from brstudy.execution.fresh_code import forget_if_preloaded, left_as_found
 from brstudy.execution.identity import CodeIdentity
 from brstudy.support.clock import now_ms
@@ -28,6 +29,7 @@ class Job:
     code: str
     origin: dict[str, Any] | None = None  # of the model, if it is to be kept
     objectives: Sequence[str] = ()  # each gets a curve
+    rungs: Sequence[Rung] = ()
     version: str = __version__
 
     @property
@@ -95,7 +97,7 @@ def _run(job: Job, folder: Path, outcome: Outcome) -> None:
     stream = load(folder / job.stream_file)
     warm_up(job.config, job.code, stream if is_ours else None)
     evaluation, pipeline = evaluate(
-        job.config, stream, job.seed, job.objectives, learn_all=bool(job.origin)
+        job.config, stream, job.seed, job.objectives, job.rungs, learn_all=bool(job.origin)
     )
     if job.origin:
         from brstudy.serving.contents import Contents, Origin

@@ -14,7 +14,7 @@ from brstudy.support.building import targets_in
 from brstudy.support.paths import is_bundled
 
 N_SAMPLES = 200
-_STAND_IN = {"_target_": "brstudy.learners.trivial.NoChange"}
+STAND_IN = {"_target_": "brstudy.learners.trivial.NoChange"}
 _RIVALS = ("river.", "capymoa.")
 _rehearsed: set[str] = set()
 
@@ -26,7 +26,7 @@ def warm_up(config: RunConfig, code: str, stream: Stream | None) -> None:
     _rehearsed.add(code)
     model = config["model"]
     if not all(is_bundled(name) or name.startswith(_RIVALS) for name in targets_in(model)):
-        model = _STAND_IN
+        model = STAND_IN
     protocol = Protocol(**config["trainer"])
     if stream is None:
         stream, protocol = Sine(n_samples=N_SAMPLES), Protocol()

@@ -60,9 +60,13 @@ class KernelCache(NullCache):
 
 @cache
 def _folder(module: str) -> Path:
+    return machine_folder() / code_digest(module)
+
+
+def machine_folder() -> Path:
     """Machines that share a home directory each get their own."""
     machine = f"numba-{numba.__version__}-{digest(target_processor(), sys.version)}"
-    return cache_dir() / "kernels" / machine / code_digest(module)
+    return cache_dir() / "kernels" / machine
 
 
 def _are_bundled(types: Any) -> bool:

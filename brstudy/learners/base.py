@@ -13,6 +13,9 @@ from brstudy.learners.diagnostics import Diagnostics
 from brstudy.learners.overrides import LeakWatch, calls_record, overridden, refuse_idle_methods
 from brstudy.learners.steps import NONE, Cast, Steps
 from brstudy.schema import Array, Schema, State
+from brstudy.support.sizes import pickled_size
+
+_BOOKKEEPING = ("schema", "events", "_diagnostics", "_leak_watch")
 
 
 class EventKind(StrEnum):
@@ -116,6 +119,11 @@ class Learner(ABC):
     def record(self, name: str, value: float) -> None:
         """Add a point to the curve of this name, at the sample that is being learnt."""
         self._diagnostics.add(name, value)
+
+    def n_bytes(self) -> int | None:
+        """The metric `model_bytes`: the size of its attributes, or None if it cannot be told."""
+        own = {name: value for name, value in vars(self).items() if name not in _BOOKKEEPING}
+        return pickled_size(own)
 
     def cast(self, X: Array) -> Cast:
         """Each row's class and probabilities. Changes nothing."""

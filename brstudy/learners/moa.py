@@ -66,6 +66,17 @@ class MoaLearner(Wrapper):
             self.classifier.predict(instance)
         self.classifier.train(instance)
 
+    def n_bytes(self) -> int | None:
+        """As Java would save it."""
+        from moa.core import SerializeUtils
+
+        if not hasattr(self.classifier, "moa_learner"):
+            return super().n_bytes()
+        try:
+            return int(SerializeUtils.measureObjectByteSize(self.classifier.moa_learner))
+        except Exception:  # Java's: not every learner can be saved
+            return None
+
     def _answer(self, question: Callable[[Any], Any], x: Array) -> Any:
         answer = question(self._unlabelled(x[self._columns]))
         if self._sam:

@@ -1,7 +1,7 @@
 """Gradient-boosted trees, fitted anew on a schedule: the usual rival of an online learner."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from annotated_types import Ge, Le
@@ -14,14 +14,16 @@ from brstudy.support.libraries import require_library
 from brstudy.support.settings import Count, Positive, Size
 
 SHORTEST, LONGEST = 50, 20_000  # labels between two fits, unless `interval` says otherwise
+GROWTH = 0.1
 
 
 class Refit(BlockLearner):
     """LightGBM on the latest `window` labelled rows, or on all if that is None.
 
     It is fitted every `interval` labels or, by default, whenever their number has grown by the
-    share `growth`. With `once`, it is fitted only when so many have come. Before its first fit it
-    predicts the class shares.
+    share `growth`. Above two classes a fit grows trees for each, so `auto` waits that many times
+    as long, up to a doubling. With `once`, it is fitted only when so many have come. Before its
+    first fit it predicts the class shares.
     """
 
     standardise = False
@@ -32,7 +34,7 @@ class Refit(BlockLearner):
         seed: int = 0,
         window: Count | None = 20_000,
         interval: Count | None = None,
-        growth: Positive = 0.1,
+        growth: Positive | Literal["auto"] = GROWTH,
         once: Count | None = None,
         n_trees: Annotated[int, Ge(1), Le(5000)] = 60,
         lr: Positive = 0.1,
@@ -41,6 +43,8 @@ class Refit(BlockLearner):
     ) -> None:
         super().__init__(schema, seed)
         require_library("lightgbm", "model=refit")
+        if growth == "auto":
+            growth = GROWTH if schema.n_classes <= 2 else min(GROWTH * schema.n_classes, 1)
         self.window, self.interval, self.growth, self.once = window, interval, growth, once
         self.settings: dict[str, Any] = {
             "num_iterations": n_trees,

@@ -61,6 +61,7 @@ class StudyResults:
         self.axes = list(dict.fromkeys(key for trial in self.trials for key in trial.params))
         self.models = list(dict.fromkeys(trial.model for trial in self.trials))
         self.is_design = manifest.study.n_points is not None
+        self.is_halved = self.is_search and manifest.study.pruner == "halving"
         self._stored = experiment.runs_by_key()
         self._read_curves: dict[str, list[Curves]] = {}
         self.runs = self._runs()

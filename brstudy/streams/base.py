@@ -25,9 +25,9 @@ class Batch(NamedTuple):
     labels: Array  # NO_LABEL where there is none
     label_times: Array | None  # on the clock of `rows.times`; infinite for never
 
-    def head(self, n_rows: int) -> "Batch":
-        label_times = None if self.label_times is None else self.label_times[:n_rows]
-        return Batch(self.rows.take(slice(n_rows)), self.labels[:n_rows], label_times)
+    def take(self, rows: slice) -> "Batch":
+        label_times = None if self.label_times is None else self.label_times[rows]
+        return Batch(self.rows.take(rows), self.labels[rows], label_times)
 
 
 class Timeline(NamedTuple):

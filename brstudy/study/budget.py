@@ -1,12 +1,15 @@
-"""How many seeds and trials `auto` gives a stream.
+"""How many seeds and trials `auto` gives a stream, and how much time a study has.
 
-It follows from the stream's length, not from the clock, so that a resumed study is the same study.
-A long stream averages out a learner's luck by itself, and its trials cost more.
+`auto` follows from the stream's length, not from the clock, so that a resumed study is the same
+study. A long stream averages out a learner's luck by itself, and its trials cost more.
 """
+
+import math
+import time
 
 from brstudy.config.options import AUTO, MOST_AUTO_SEEDS, MOST_AUTO_TRIALS, StudyOptions
 
-SAMPLES_OVER_SEEDS = 90_000
+SAMPLES_OVER_SEEDS = 15_000
 SAMPLES_OVER_TRIALS = 1_000_000
 FEWEST_TRIALS = 3
 
@@ -21,3 +24,20 @@ def n_trials(study: StudyOptions, n_samples: int) -> int:
     if study.n_trials != AUTO:
         return study.n_trials or 0
     return min(max(SAMPLES_OVER_TRIALS // n_samples, FEWEST_TRIALS), MOST_AUTO_TRIALS)
+
+
+class Clock:
+    """Counts from the start of this command, so a rerun has the whole budget again."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self.deadline = time.monotonic() + (seconds or math.inf)
+        self.is_limited, self.has_cut_short = seconds is not None, False
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self.deadline - time.monotonic(), 0)
+
+    def cuts_short(self) -> bool:
+        """Ask only with work that would otherwise be started."""
+        self.has_cut_short = self.seconds_left == 0
+        return self.has_cut_short

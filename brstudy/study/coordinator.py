@@ -1,94 +1,144 @@
 """Feeds the workers and stores what they return. Only this process writes to the databases."""
 
 import queue
-import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tqdm import tqdm
-
 from brstudy.errors import UserError
 from brstudy.execution.executor import Executor
 from brstudy.execution.jobs import Job, Outcome
+from brstudy.study.budget import Clock
 from brstudy.study.ledger import Ledger
+from brstudy.study.manifest import Phase
+from brstudy.study.progress import Progress
 from brstudy.study.reuse import OtherStudies
 from brstudy.study.trials import Run
 from brstudy.support.cells import is_cell
 
-# A plan yields the runs that it needs, and is resumed once all of them are stored.
-Plan = Generator[list[Run], None, None]
 _STORED_AT_ONCE = 24  # a server takes them side by side
 
 
 @dataclass
-class _Waiting:
+class Together:
+    plans: list["Plan"]
+
+
+# A plan yields the runs that it needs, and is resumed once all of them are stored. Or it yields
+# other plans, and is resumed once they have ended.
+Plan = Generator[list[Run] | Together, None, None]
+
+
+@dataclass
+class _Task:
     plan: Plan
-    n_missing: int
+    parent: "_Task | None" = None
+    n_missing: int = 0  # runs or plans
 
 
 class Coordinator:
     def __init__(
-        self, ledger: Ledger, start_executor: Callable[[], Executor], scratch: Path, n_runs: int
+        self,
+        ledger: Ledger,
+        start_executor: Callable[[], Executor],
+        scratch: Path,
+        progress: Progress,
+        clock: Clock,
     ) -> None:
         self.ledger, self.start_executor, self.scratch = ledger, start_executor, scratch
+        self.progress, self.clock = progress, clock
         self.without_data: set[str] = set()  # datasets whose plans end at the first missing run
         self.others: OtherStudies | None = None  # to copy runs from
-        self.n_computed = self.n_copied = 0
+        self.n_computed = self.n_copied = self._n_in_flight = 0
+        self._ready: deque[_Task] = deque()
         self._backlog: deque[Run] = deque()
-        self._waiting: dict[str, list[_Waiting]] = {}
+        self._waiting: dict[str, list[_Task]] = {}
         self._finished: queue.SimpleQueue[tuple[Run, Outcome]] = queue.SimpleQueue()
         self._shared: set[str] = set()
-        interval = 0.2 if sys.stderr.isatty() else 5
-        self._progress = tqdm(total=n_runs, unit="run", smoothing=0, mininterval=interval, delay=1)
 
     @cached_property
     def executor(self) -> Executor:
         """Started only if there is work."""
-        print("Starting workers. A learner's first run ever also compiles it.", file=sys.stderr)
-        return self.start_executor()
+        executor = self.start_executor()
+        self.progress.start(executor.n_workers)
+        return executor
 
     def drive(self, plans: Iterable[Plan]) -> None:
-        ready, n_in_flight = deque(plans), 0
-        while ready or self._backlog or n_in_flight:
-            # A bounded number of runs is under way, so outcomes cannot pile up in memory.
-            while self._backlog and n_in_flight < 4 * self.executor.n_workers + 32:
-                self._submit(self._backlog.popleft())
-                n_in_flight += 1
-            if ready and (self._finished.empty() or not self._backlog):
-                self._advance(ready.popleft())
-            elif n_in_flight:
-                finished = [self._finished.get()]
-                while len(finished) < _STORED_AT_ONCE and not self._finished.empty():
-                    finished.append(self._finished.get())
-                ready += self._store(finished)
-                n_in_flight -= len(finished)
+        self._ready += map(_Task, plans)
+        while self._ready or self._backlog or self._n_in_flight:
+            self._feed_workers()
+            if self._ready and (self._finished.empty() or not self._backlog):
+                self._advance(self._ready.popleft())
+            elif self._n_in_flight:
+                self._store(self._next_outcomes())
 
-    def close(self, completed: bool) -> None:
-        if completed:
-            self._progress.total = self._progress.n
-        self._progress.close()
+    def close(self) -> None:
+        self.progress.close()
         if "executor" in vars(self):
             self.executor.close()
 
-    def _advance(self, plan: Plan) -> None:
-        for runs in plan:
-            missing = {run.key: run for run in runs if not self.ledger.is_done(run)}
-            for key in self._copy_stored(missing):
-                del missing[key]
-            self._progress.total -= len(runs) - len(missing)  # the estimate counts real work only
-            if any(run.trial.point.dataset in self.without_data for run in missing.values()):
-                self._progress.total -= len(missing)
+    def _feed_workers(self) -> None:
+        while self._backlog and self._n_in_flight < self._most_in_flight:
+            run = self._backlog.popleft()
+            has_begun = self.n_computed or self._n_in_flight
+            if run.trial.phase == Phase.GRID and has_begun and self.clock.cuts_short():
+                self.progress.remove(run)  # its plan waits for the next start
+            else:
+                self._submit(run)
+                self._n_in_flight += 1
+
+    @property
+    def _most_in_flight(self) -> int:
+        """So outcomes cannot pile up in memory, nor runs outlast a time budget."""
+        n_workers = self.executor.n_workers
+        return n_workers + 1 if self.clock.is_limited else 4 * n_workers + 32
+
+    def _next_outcomes(self) -> list[tuple[Run, Outcome]]:
+        finished: list[tuple[Run, Outcome]] = []
+        while not finished:
+            with suppress(queue.Empty):
+                finished.append(self._finished.get(timeout=1))
+            self.progress.show()
+        while len(finished) < _STORED_AT_ONCE and not self._finished.empty():
+            finished.append(self._finished.get())
+        return finished
+
+    def _advance(self, task: _Task) -> None:
+        for wanted in task.plan:
+            if isinstance(wanted, Together):
+                task.n_missing = len(wanted.plans)
+                self._ready += (_Task(plan, task) for plan in wanted.plans)
+            else:
+                missing = self._missing(wanted)
+                if any(run.trial.point.dataset in self.without_data for run in missing.values()):
+                    break
+                self._wait_for(missing, task)
+            if task.n_missing:
                 return
-            if missing:
-                waiting = _Waiting(plan, len(missing))
-                for key, run in missing.items():
-                    if key not in self._waiting:
-                        self._backlog.append(run)
-                    self._waiting.setdefault(key, []).append(waiting)
-                return
+        if task.parent:
+            self._count_down(task.parent)
+
+    def _missing(self, runs: list[Run]) -> dict[str, Run]:
+        missing = {run.key: run for run in runs if not self.ledger.is_done(run)}
+        for key in self._copy_stored(missing):
+            del missing[key]
+        return missing
+
+    def _wait_for(self, missing: dict[str, Run], task: _Task) -> None:
+        task.n_missing = len(missing)
+        for key, run in missing.items():
+            if key not in self._waiting:
+                self._backlog.append(run)
+                self.progress.add(run)
+            self._waiting.setdefault(key, []).append(task)
+
+    def _count_down(self, task: _Task) -> None:
+        task.n_missing -= 1
+        if task.n_missing == 0:
+            self._ready.append(task)
 
     def _copy_stored(self, missing: dict[str, Run]) -> list[str]:
         """Returns the keys of those that another study had."""
@@ -117,22 +167,19 @@ class Coordinator:
             joblib.dump(stream, self.scratch / trial.stream_key)
             self.executor.share(self.scratch / trial.stream_key)
         config, objectives = trial.point.config, self.ledger.objectives
-        job = Job(config, run.seed, trial.stream_key, trial.code, trial.origin, objectives)
+        job = Job(
+            config, run.seed, trial.stream_key, trial.code, trial.origin, objectives, run.rungs
+        )
         self.executor.submit(job, lambda outcome: self._finished.put((run, outcome)))
 
-    def _store(self, finished: list[tuple[Run, Outcome]]) -> list[Plan]:
-        """Returns the plans that waited only for these runs."""
+    def _store(self, finished: list[tuple[Run, Outcome]]) -> None:
         for _, outcome in finished:
             if outcome.refusal:
                 raise UserError(outcome.refusal)
         self.ledger.record(finished)
         self.n_computed += len(finished)
-        self._progress.total = max(self._progress.total, self.n_computed)
-        self._progress.update(len(finished))
-        ready = []
-        for run, _ in finished:
-            for waiting in self._waiting.pop(run.key):
-                waiting.n_missing -= 1
-                if waiting.n_missing == 0:
-                    ready.append(waiting.plan)
-        return ready
+        self._n_in_flight -= len(finished)
+        for run, outcome in finished:
+            self.progress.finish(run, outcome)
+            for task in self._waiting.pop(run.key):
+                self._count_down(task)

@@ -4,8 +4,6 @@ from pathlib import Path
 
 from brstudy import __version__
 from brstudy.config.definition import Definition
-from brstudy.evaluation.protocol import Protocol
-from brstudy.features.pipeline import inputs_of
 from brstudy.study.manifest import (
     DatasetEntry,
     Manifest,
@@ -15,7 +13,6 @@ from brstudy.study.manifest import (
     TrialEntry,
 )
 from brstudy.study.trials import Trial
-from brstudy.support.building import resolve
 from brstudy.support.command_line import shell_command
 from brstudy.support.paths import report_folder
 from brstudy.support.words import one_line
@@ -64,12 +61,12 @@ def point_to_report(experiment: Experiment, definition: Definition, directory: P
 
 
 def in_study_order(trials: list[Trial], definition: Definition) -> list[Trial]:
-    places = {(cell.base.dataset, cell.base.model): i for i, cell in enumerate(definition.cells)}
-    return sorted(trials, key=lambda trial: places[trial.point.dataset, trial.point.model])
+    places = {cell.base.cell: i for i, cell in enumerate(definition.cells)}
+    return sorted(trials, key=lambda trial: places[trial.point.cell])
 
 
 def trial_entry(trial: Trial) -> TrialEntry:
-    point, model = trial.point, trial.point.config["model"]
+    point = trial.point
     return TrialEntry(
         dataset=point.dataset,
         model=point.model,
@@ -82,13 +79,15 @@ def trial_entry(trial: Trial) -> TrialEntry:
         config=None if trial.phase == Phase.TUNING else point.config,
         runs={run.key: run.seed for run in trial.runs},
         choice_values=trial.choice_values,
-        inputs=inputs_of(resolve(model["_target_"]), model, point.config["features"]["kind"]),
+        inputs=trial.inputs,
+        steps=trial.steps,
+        stopped_at=trial.stopped_at,
+        pick=trial.pick,
     )
 
 
 def _stream_facts(trial: Trial) -> StreamFacts:
-    stream = trial.stream
-    n_samples = Protocol(**trial.point.config["trainer"]).length(stream)
+    stream, n_samples = trial.stream, trial.n_samples
     drifts = [point for point in stream.drift_points or [] if point < n_samples]
     timeline = stream.timeline()
     return StreamFacts(

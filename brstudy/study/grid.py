@@ -1,5 +1,6 @@
 """One model's grid, or space-filling design, on one dataset. All its points are known at once."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from brstudy.config.definition import Definition
@@ -11,6 +12,7 @@ from brstudy.study.budget import n_seeds
 from brstudy.study.coordinator import Plan
 from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase
+from brstudy.study.progress import Work
 from brstudy.study.samplers import frozen
 from brstudy.study.scoring import finish
 from brstudy.study.trials import Trial, TrialFactory
@@ -34,7 +36,6 @@ class Grid:
         else:
             seeds = range(first, first + n_each)
             self.known_trials = [factory.trial(p, Phase.GRID, seeds) for p in cell.grid_points()]
-        self.n_runs = len(self.known_trials) * n_each
         self.n_open, self.objectives = len(self.known_trials), study.objectives
         self.space = cell.space or {key: _as_range(values) for key, values in cell.grid.items()}
         key = digest([trial.key for trial in self.known_trials], self.objectives)[:12]
@@ -42,6 +43,10 @@ class Grid:
 
     def plans(self, ledger: Ledger, optuna_store: OptunaStore) -> list[Plan]:
         return [self._plan(trial, ledger, optuna_store) for trial in self.known_trials]
+
+    def upcoming(self) -> Iterator[Work]:
+        """Its plans ask for all their runs at once."""
+        return iter([])
 
     def _plan(self, trial: Trial, ledger: Ledger, optuna_store: OptunaStore) -> Plan:
         yield trial.runs

@@ -56,6 +56,10 @@ class Ledger:
             if outcome.curves and len(self._fresh_curves) < MAX_HELD:
                 self._fresh_curves[self.stored[run.key].run_id] = outcome.curves
 
+    def withdraw(self, trial: Trial) -> None:
+        """It was planned, and is not needed after all."""
+        self.trials = [each for each in self.trials if each is not trial]
+
     def close(self, trial: Trial) -> None:
         """Put the trial's runs under a parent with their means."""
         runs, parent = self.results(trial.runs), self.stored.get(trial.parent_key)

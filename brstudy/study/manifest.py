@@ -20,6 +20,9 @@ class Phase(StrEnum):
     TUNING = "tuning"
     TUNED = "tuned"  # a search's best settings, on held-out data
     DEFAULT = "default"  # the default settings, likewise
+    SHARED = "shared"  # the settings chosen on all datasets together, likewise
+    LEFT_OUT = "left_out"  # those chosen on all the other datasets, likewise
+    HEAT = "heat"  # a learner's defaults on the start of a stream, in a race
     MODEL = "model"  # a winner through the whole stream, to be saved
 
 
@@ -28,6 +31,14 @@ class TrialState(StrEnum):
     COMPLETE = "complete"
     PRUNED = "pruned"
     FAILED = "failed"
+
+
+class Pick(StrEnum):
+    """Why a trial won, where the best score does not decide alone."""
+
+    BEST = "best"
+    INCUMBENT = "incumbent"  # nothing is clearly better
+    SIMPLER = "simpler"  # it is level with one that reads history
 
 
 @dataclass
@@ -79,10 +90,23 @@ class TrialEntry:
     runs: dict[str, int]  # each run's key, and its seed
     choice_values: list[float] | None = None  # on the samples that choose a winner
     inputs: Inputs = Inputs.ROW
+    # Since format 4:
+    steps: dict[int, float] = field(default_factory=dict)  # under halving, its scores by sample
+    stopped_at: int | None = None  # the sample, if it was stopped before the stream's end
+    pick: Pick | None = None
 
     @property
     def cell(self) -> tuple[str, str]:
         return self.dataset, self.model
+
+    @property
+    def end_score(self) -> float | None:
+        """In the first objective. Under halving it is the first seed's, which all trials share."""
+        if self.stopped_at or self.state == TrialState.FAILED:
+            return None
+        if self.steps:
+            return self.steps[max(self.steps)]
+        return self.values[0] if self.values else None
 
 
 @dataclass
@@ -110,6 +134,7 @@ class Manifest:
     version: str | None = None
     recipe: Recipe | None = None  # since format 3
     missing_models: dict[str, str] = field(default_factory=dict)  # why each was left out
+    out_of_time: bool = False  # the time budget cut it short
 
 
 def write_manifest(experiment: Experiment, manifest: Manifest) -> None:

@@ -40,7 +40,8 @@ def _check(cell: Cell) -> None:
             "A River classifier goes under model.classifier of model=river_arf."
         )
     refuse_patches(learner_class(target))
-    one_of_each = {key: value for change in cell.single_changes() for key, value in change.items()}
+    changes = [change for change in cell.single_changes() if len(change) == 1]
+    one_of_each = {key: value for change in changes for key, value in change.items()}
     passed_on = {k: v for k, v in one_of_each.items() if cell.base.value(k) is None}
     points = cell.distinct_points() + ([cell.base.with_settings(passed_on)] if passed_on else [])
     for point in points:

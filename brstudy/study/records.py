@@ -12,6 +12,7 @@ import numpy as np
 from brstudy.config.labels import settings_label
 from brstudy.errors import Failure
 from brstudy.evaluation.curves import Curves, mean_series
+from brstudy.evaluation.rungs import STOPPED_AT
 from brstudy.execution.jobs import Outcome
 from brstudy.study.manifest import Phase, TrialState
 from brstudy.study.trials import Run, Trial
@@ -40,12 +41,16 @@ from brstudy.tracking.base import (
 )
 
 _CUMULATIVE_POINTS = 50  # the curve is smooth
+_STATE = "brstudy.state"
 _SUPERSEDED_MARK = "(superseded) "
 _ROLES = {
     Phase.GRID: "One setting of the study.",
     Phase.TUNING: "One trial of the search, scored on the tuning data.",
     Phase.TUNED: "The search's best setting, scored on held-out data.",
     Phase.DEFAULT: "The default setting, scored on held-out data.",
+    Phase.SHARED: "The setting chosen on all datasets together, scored on held-out data.",
+    Phase.LEFT_OUT: "The setting chosen on the other datasets alone, scored on held-out data.",
+    Phase.HEAT: "The default setting on the start of the stream, in the race between learners.",
     Phase.MODEL: "The winner, trained through the whole stream and saved.",
 }
 Series = dict[str, list[tuple[int, float]]]
@@ -76,6 +81,9 @@ def run_record(
         record.curves = _accuracy_series([outcome.curves], most_points)
         record.curves |= _count_series(outcome.curves)
         record.curves |= _other_series([outcome.curves], most_points)
+    if STOPPED_AT in outcome.metrics:
+        record.name += _pruned_mark(int(outcome.metrics[STOPPED_AT]))
+        record.tags[_STATE] = TrialState.PRUNED
     if outcome.copied_from:
         record.tags[COPIED_FROM] = outcome.copied_from
     if outcome.failure:
@@ -92,15 +100,16 @@ def trial_record(
     """A parent run: the mean over the finished seeds. It lasts as long as its runs together."""
     tags = _tags(trial, trial.parent_key, "trial") | {
         MEMBERS: members_digest(runs, objectives),
-        "brstudy.state": trial.state,
+        _STATE: trial.state,
         DESCRIPTION: f"{_ROLES[trial.phase]} Its metrics and curves are means over "
         f"{counted(len(runs), 'seed')}, whose own runs are its children.",
     }
+    is_pruned = trial.state == TrialState.PRUNED
     finished = [run.metrics for run in runs if not run.failure]
     metrics: dict[str, float] = {"n_seeds": len(finished), "n_failed": len(runs) - len(finished)}
     if runs[0].failure and not finished:
         tags |= _failure_tags(runs[0].failure)
-    elif trial.state != TrialState.PRUNED:
+    elif not is_pruned:
         names = {name for each in finished for name in final_metrics(each)}
         for name in sorted(names):
             metrics[name] = float(np.mean([each[name] for each in finished if name in each]))
@@ -111,7 +120,7 @@ def trial_record(
         for seed, run in zip(trial.seeds, runs, strict=True)
     ]
     return Record(
-        name=f"{_name(trial)} (pruned)" if trial.state == TrialState.PRUNED else _name(trial),
+        name=_name(trial) + (_pruned_mark(trial.stopped_at) if is_pruned else ""),
         tags=tags,
         params=_params(trial),
         metrics=_objectives_first(metrics, objectives),
@@ -165,9 +174,18 @@ def _failure_tags(failure: Failure) -> dict[str, str]:
 
 def _name(trial: Trial) -> str:
     point = trial.point
-    role = {Phase.GRID: "", Phase.TUNING: f"trial {trial.number}"}.get(trial.phase, trial.phase)
+    roles = {
+        Phase.GRID: "",
+        Phase.TUNING: f"trial {trial.number}",
+        Phase.HEAT: f"heat {trial.number}",
+    }
+    role = roles.get(trial.phase, trial.phase)
     words = (point.dataset, point.model, role, settings_label(point.params))
     return " ".join(filter(None, words))[:220]
+
+
+def _pruned_mark(stopped_at: int | None) -> str:
+    return f" (pruned at {stopped_at:,})" if stopped_at else " (pruned)"
 
 
 def _tags(trial: Trial, key: str, kind: str) -> dict[str, str]:

@@ -1,17 +1,21 @@
 """Runs a defined study: whatever of it the store does not hold yet."""
 
 import shutil
-from collections.abc import Iterator
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
 from brstudy.config.definition import Definition
+from brstudy.config.expand import Cell
 from brstudy.errors import DataUnavailable, UserError
-from brstudy.evaluation.protocol import Protocol
+from brstudy.execution.compiling import compile_learners
 from brstudy.execution.executor import Executor
 from brstudy.execution.local import LocalExecutor, usable_cores
+from brstudy.study.budget import Clock
 from brstudy.study.coordinator import Coordinator
 from brstudy.study.describe import describe, in_study_order, point_to_report
 from brstudy.study.file_checks import check_file
@@ -20,11 +24,14 @@ from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import DatasetEntry, Recipe, write_manifest
 from brstudy.study.model_checks import usable_part
 from brstudy.study.profile import write_profile
+from brstudy.study.progress import Progress, Work
+from brstudy.study.race import Race
 from brstudy.study.recipe import store_recipe
 from brstudy.study.reuse import OtherStudies
 from brstudy.study.search import Search
+from brstudy.study.shared import SharedSearch
 from brstudy.study.trials import TrialFactory
-from brstudy.study.winners import model_plans
+from brstudy.study.winners import mark_winners, model_plans
 from brstudy.tracking.optuna_store import OptunaStore
 from brstudy.tracking.sqlite_files import study_lock
 from brstudy.tracking.stores import open_store, store_folder
@@ -40,12 +47,14 @@ class StudyRunner:
         if definition.executor.kind == "dask" and not find_spec("distributed"):
             raise UserError("executor=dask needs Dask: install brstudy's `dask` extra.")
 
-        kind: type[Grid | Search] = Search if definition.is_search else Grid
-        self.parts = [kind(definition, cell, self.factory) for cell in definition.cells]
+        self.clock = Clock(definition.study.budget_seconds)
+        self.parts = [self._part(cell) for cell in definition.cells]
         points = {cell.base.dataset: cell.base for cell in definition.cells}
         self.streams = {name: self.factory.stream(point) for name, point in points.items()}
         self.missing_data = self._load_data()
         self.datasets = {name: self._dataset_entry(name) for name in self.streams}
+        self.planners = self._planners()
+        self._has_models_to_save = definition.study.save_model
 
     def notes(self) -> list[str]:
         return [line for dataset in self.datasets.values() for line in dataset.notes]
@@ -69,27 +78,53 @@ class StudyRunner:
         ledger = Ledger(experiment, self.definition.study.objectives)
         ledger.trials += [trial for part in self.parts for trial in part.known_trials]
         self._write_manifest(ledger, recipe, finished=False)
-        n_runs = sum(part.n_runs for part in self.parts)
-        coordinator = Coordinator(ledger, self._executor, self.scratch, n_runs)
-        coordinator.without_data, completed = set(self.missing_data), False
+        progress = Progress(self._upcoming, self.clock)
+        coordinator = Coordinator(ledger, self._executor, self.scratch, progress, self.clock)
+        coordinator.without_data = set(self.missing_data)
         if self.definition.top.reuse:
             coordinator.others = OtherStudies(store, experiment)
         try:
             optuna_store = OptunaStore(self.root)
             coordinator.drive(
-                plan for part in self.parts for plan in part.plans(ledger, optuna_store)
+                plan for each in self.planners for plan in each.plans(ledger, optuna_store)
             )
-            if self.definition.study.save_model:
+            mark_winners(self.definition, ledger)
+            if self._has_models_to_save:
+                self._has_models_to_save = False
                 coordinator.drive(model_plans(self.definition, self.factory, ledger))
             if self._recommends:
                 self._write_profiles(ledger)
-            completed = True
         finally:
-            coordinator.close(completed)
+            coordinator.close()
         ledger.present(in_study_order(ledger.trials, self.definition))
         point_to_report(experiment, self.definition, self.directory)
         self._write_manifest(ledger, recipe, finished=True)
         return coordinator.n_computed, coordinator.n_copied
+
+    def _part(self, cell: Cell) -> Grid | Search:
+        if self.definition.is_search:
+            return Search(self.definition, cell, self.factory, self.clock)
+        return Grid(self.definition, cell, self.factory)
+
+    def _planners(self) -> Sequence[Grid | Search | Race | SharedSearch]:
+        """The parts, or the groups of searches that decide together."""
+        study = self.definition.study
+        if not (self.definition.is_search and (study.race or study.shared)):
+            return self.parts
+        groups = defaultdict(list)
+        for part in self.parts:
+            assert isinstance(part, Search)
+            groups[part.base.dataset if study.race else part.base.model].append(part)
+        return [Race(each) if study.race else SharedSearch(each) for each in groups.values()]
+
+    def _upcoming(self) -> Iterator[Work]:
+        """Nobody knows the winners yet, so each dataset's first learner stands for its own."""
+        for planner in self.planners:
+            yield from planner.upcoming()
+        if self._has_models_to_save:
+            trials = [part.known_trials[0] for part in reversed(self.parts)]
+            for trial in {trial.point.dataset: trial for trial in trials}.values():
+                yield Work(trial, 1, is_last=True)
 
     def _load_data(self) -> dict[str, str]:
         """Returns why, for each dataset that is left out."""
@@ -125,10 +160,21 @@ class StudyRunner:
     def _write_profiles(self, ledger: Ledger) -> None:
         for trial in (part.known_trials[0] for part in self.parts):
             if trial.point.dataset not in self.missing_data:
-                n_samples = Protocol(**trial.point.config["trainer"]).length(trial.stream)
-                write_profile(ledger.experiment, trial, n_samples)
+                write_profile(ledger.experiment, trial, trial.n_samples)
 
     def _executor(self) -> Executor:
+        print("Starting workers.", file=sys.stderr)
+        executor = self._new_executor()
+        if not self.definition.executor.address:  # a cluster's machines have caches of their own
+            configs = {cell.base.model: cell.base.config for cell in self.definition.cells}
+            try:
+                compile_learners(configs, executor, self.scratch, self.factory.identity)
+            except BaseException:
+                executor.close()
+                raise
+        return executor
+
+    def _new_executor(self) -> Executor:
         n_workers = self.definition.top.workers or usable_cores()
         if self.definition.executor.kind == "local":
             return LocalExecutor(n_workers, self.scratch)
@@ -139,4 +185,5 @@ class StudyRunner:
     def _write_manifest(self, ledger: Ledger, recipe: Recipe, finished: bool) -> None:
         manifest = describe(self.definition, self.datasets, ledger.trials, finished)
         manifest.recipe, manifest.missing_models = recipe, self.missing_models
+        manifest.out_of_time = self.clock.has_cut_short
         write_manifest(ledger.experiment, manifest)

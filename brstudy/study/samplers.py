@@ -9,7 +9,7 @@ import optuna
 from optuna.trial import FrozenTrial
 
 from brstudy.config.options import TopLevel
-from brstudy.config.ranges import Space, distributions, plain_choice
+from brstudy.config.ranges import Space, distributions, plain_choice, suggest
 from brstudy.errors import UserError
 from brstudy.study.manifest import TrialState
 from brstudy.study.trials import Trial
@@ -29,6 +29,7 @@ _FOLLOW_THE_TRIALS = (
 # ... and these keep their place in a sequence, so they are run from its start.
 _FOLLOW_A_SEQUENCE = ("QMCSampler", "GridSampler", "BruteForceSampler")
 _STATES = {
+    TrialState.WAITING: optuna.trial.TrialState.RUNNING,
     TrialState.COMPLETE: optuna.trial.TrialState.COMPLETE,
     TrialState.PRUNED: optuna.trial.TrialState.PRUNED,
     TrialState.FAILED: optuna.trial.TrialState.FAIL,
@@ -36,23 +37,31 @@ _STATES = {
 
 
 def frozen(trial: Trial, space: Space, **extras: Any) -> FrozenTrial:
-    return optuna.trial.create_trial(
-        state=_STATES[trial.state],
-        values=trial.values if trial.state == TrialState.COMPLETE else None,
-        params={key: plain_choice(value) for key, value in trial.point.params.items()},
-        distributions=distributions(space),
-        user_attrs={"key": trial.key, "seeds": len(trial.seeds)},
-        **extras,
-    )
+    """`extras` are further arguments of Optuna's `create_trial`, and may replace ours."""
+    params = {key: plain_choice(value) for key, value in trial.point.params.items()}
+    arguments: dict[str, Any] = {
+        "state": _STATES[trial.state],
+        "values": trial.values if trial.state == TrialState.COMPLETE else None,
+        "params": params,
+        "distributions": distributions({key: space[key] for key in params}),
+        "user_attrs": {"key": trial.key, "seeds": len(trial.seeds)},
+    }
+    return optuna.trial.create_trial(**arguments | extras)
 
 
 def new_sampler(choice: Choice, seed: int, space: Space) -> optuna.samplers.BaseSampler:
     if choice == "random":
         return optuna.samplers.RandomSampler(seed)
     if isinstance(choice, str):
-        return optuna.samplers.TPESampler(
-            seed=seed, n_startup_trials=8, multivariate=True, constant_liar=True
-        )
+        is_conditional = any(values.when for values in space.values())
+        with _experimental():
+            return optuna.samplers.TPESampler(
+                seed=seed,
+                n_startup_trials=8,
+                multivariate=True,
+                group=is_conditional,
+                constant_liar=True,
+            )
     settings = choice | {"seed": seed}
     if _class_name(choice) == "GridSampler":
         settings["search_space"] = _grid_cells(choice.get("search_space"), space)
@@ -73,18 +82,23 @@ def fixed_sequence(choice: Choice, seed: int, space: Space, n: int) -> list[Sett
     if isinstance(choice, str) or _class_name(choice) in _FOLLOW_THE_TRIALS:
         return None
 
+    points: dict[str, Settings] = {}  # a grid repeats a point for each value of a key it lacks
+
     def suggest_all(trial: optuna.Trial) -> float:
-        for key, values in space.items():
-            values.suggest(trial, key)
+        params = suggest(space, trial)
+        points.setdefault(repr(params) if is_grid else str(trial.number), params)
+        if len(points) == n:
+            trial.study.stop()
         return 0.0
 
+    is_grid = _class_name(choice) == "GridSampler"
     study = optuna.create_study(sampler=new_sampler(choice, seed, space))
     try:
         with _experimental():
-            study.optimize(suggest_all, n)
+            study.optimize(suggest_all)
     except ValueError as error:
         raise UserError(f"{choice['_target_']} cannot cover this space: {error}") from None
-    return [trial.params for trial in study.trials]
+    return list(points.values())
 
 
 def new_pruner(name: str | None) -> optuna.pruners.BasePruner:
@@ -121,8 +135,7 @@ def _grid_cells(given: Any, space: Space) -> dict[str, list[Any]]:
             if not isinstance(cells[key], list) or any(each not in values for each in cells[key]):
                 raise UserError(f"GridSampler's values for {key} must be a list within its range.")
         elif values.n_values <= MAX_GRID_CELLS:
-            n = int(values.n_values)
-            cells[key] = [values.at((i + 0.5) / n) for i in range(n)]
+            cells[key] = values.values()
         else:
             raise UserError(f"GridSampler needs the values of {key} in its `search_space`.")
     if math.prod(map(len, cells.values())) > MAX_GRID_CELLS:

@@ -7,6 +7,7 @@ import numpy as np
 
 from brstudy.evaluation.metrics import Part, metric_key
 from brstudy.schema import Array
+from brstudy.study.coordinator import Plan
 from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import TrialState
 from brstudy.study.trials import Trial
@@ -16,6 +17,12 @@ from brstudy.tracking.base import StoredRun
 def objective_values(runs: Sequence[StoredRun], objectives: Sequence[str]) -> Array:
     """One row per run; NaN for a failed run or an undefined metric."""
     return np.array([[run.metrics.get(name, math.nan) for name in objectives] for run in runs])
+
+
+def scored(trials: Sequence[Trial], ledger: Ledger) -> Plan:
+    yield [run for trial in trials for run in trial.runs]
+    for trial in trials:
+        finish(trial, ledger, ledger.objectives)
 
 
 def finish(

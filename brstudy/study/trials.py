@@ -1,16 +1,19 @@
 """Trials and their runs, with the identity of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from brstudy.config.points import Point
 from brstudy.errors import UserError
 from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.rungs import Rung
 from brstudy.execution.identity import CodeIdentity
+from brstudy.features.pipeline import inputs_of
+from brstudy.learners.base import Inputs
 from brstudy.streams.base import FILE_STREAM, Stream
-from brstudy.study.manifest import Phase, TrialState
-from brstudy.support.building import build
+from brstudy.study.manifest import Phase, Pick, TrialState
+from brstudy.support.building import build, resolve
 from brstudy.support.fingerprint import digest
 
 
@@ -27,6 +30,10 @@ class Trial:
     values: list[float] | None = None
     choice_values: list[float] | None = None
     origin: dict[str, Any] | None = None  # of its model, if that is kept
+    rungs: list[Rung] = field(default_factory=list)  # at which its first run may be stopped
+    steps: dict[int, float] = field(default_factory=dict)
+    stopped_at: int | None = None
+    pick: Pick | None = None
 
     @cached_property
     def key(self) -> str:
@@ -40,6 +47,20 @@ class Trial:
         """Unlike `key`, it tells tuning seeds from held-out ones. More seeds do not change it."""
         return digest("parent", self.key, self.seeds[0], self.state == TrialState.PRUNED)
 
+    @cached_property
+    def n_samples(self) -> int:
+        return Protocol(**self.point.config["trainer"]).length(self.stream)
+
+    @property
+    def learner(self) -> str:
+        """Its class, whatever it is named and whatever it reads."""
+        return self.point.config["model"]["_target_"]
+
+    @property
+    def inputs(self) -> Inputs:
+        model, features = self.point.config["model"], self.point.config["features"]
+        return inputs_of(resolve(self.learner), model, features["kind"])
+
     @property
     def runs(self) -> list["Run"]:
         return [Run(self, seed) for seed in self.seeds]
@@ -51,8 +72,12 @@ class Run:
     seed: int
 
     @property
+    def rungs(self) -> list[Rung]:
+        return self.trial.rungs if self.seed == self.trial.seeds[0] else []
+
+    @property
     def key(self) -> str:
-        return digest(self.trial.key, self.seed)
+        return digest(self.trial.key, self.seed, *map(vars, self.rungs))
 
 
 class TrialFactory:

@@ -1,4 +1,4 @@
-"""Trains each dataset's best learner through the whole stream, to be kept as a model."""
+"""Finds each dataset's best learner, and trains it through the whole stream to be saved."""
 
 import numpy as np
 
@@ -8,7 +8,8 @@ from brstudy.study.coordinator import Plan
 from brstudy.study.describe import in_study_order, trial_entry
 from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase
-from brstudy.study.scoring import finish, objective_values
+from brstudy.study.picking import mark_winner
+from brstudy.study.scoring import objective_values, scored
 from brstudy.study.selection import standings
 from brstudy.study.trials import Trial, TrialFactory
 
@@ -17,20 +18,27 @@ _ESTIMATED = ("accuracy", "log_loss")
 _WHOLE_STREAM = {"trainer.score_from": 0, "trainer.check_from": None, "trainer.score_pending": True}
 
 
-def model_plans(definition: Definition, factory: TrialFactory, ledger: Ledger) -> list[Plan]:
-    objectives = definition.study.objectives
+def mark_winners(definition: Definition, ledger: Ledger) -> None:
+    if definition.is_search and definition.study.incumbent:
+        for ranked in _standings(definition, ledger):
+            mark_winner(ranked, definition.study.incumbent, ledger)
 
-    def plan(winner: Trial) -> Plan:
+
+def model_plans(definition: Definition, factory: TrialFactory, ledger: Ledger) -> list[Plan]:
+    plans = []
+    for winner, *_ in _standings(definition, ledger):
         point = winner.point.with_settings(_WHOLE_STREAM)
         trial = factory.trial(point, Phase.MODEL, range(winner.seeds[0], winner.seeds[0] + 1))
         trial.origin = {"study": definition.name, "scores": _estimates(winner, ledger)}
         ledger.trials.append(trial)
-        yield trial.runs
-        finish(trial, ledger, objectives)
+        plans.append(scored([trial], ledger))
+    return plans
 
+
+def _standings(definition: Definition, ledger: Ledger) -> list[list[Trial]]:
     trials = in_study_order(ledger.trials, definition)
-    ranked = standings([trial_entry(trial) for trial in trials], objectives)
-    return [plan(trials[positions[0]]) for positions in ranked.values()]
+    ranked = standings([trial_entry(trial) for trial in trials], definition.study.objectives)
+    return [[trials[position] for position in positions] for positions in ranked.values()]
 
 
 def _estimates(winner: Trial, ledger: Ledger) -> dict[str, float]:

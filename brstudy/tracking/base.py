@@ -8,7 +8,7 @@ from typing import Any
 
 from brstudy.errors import Failure, FailureKind, UserError
 
-STORE_FORMAT = 3  # 2 had curves of accuracy alone, and kept no source
+STORE_FORMAT = 4  # 3 had no stopped runs, races or shared settings
 MANIFEST = "study.json"  # an experiment's document
 CURVES = "curves.json"  # a run's artifact
 SCORES = "scores.json"  # likewise

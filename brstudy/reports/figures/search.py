@@ -1,18 +1,23 @@
-"""Figures of a search's tuning trials, or of a design's points. They show complete ones only."""
+"""Figures of a search's tuning trials, or of a design's points. Failed ones are left out."""
+
+from typing import Any
 
 import pandas as pd
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from brstudy.config.labels import key_label
-from brstudy.config.ranges import Space
+from brstudy.config.ranges import NumberRange, Space
 from brstudy.evaluation.metrics import Unit
 from brstudy.reports.figures.settings import effects_figure
 from brstudy.reports.figures.style import Plot, log_x, panels
 from brstudy.reports.findings.importance import MAX_SEARCHES
-from brstudy.reports.findings.search import complete_trials, pareto_front
+from brstudy.reports.findings.search import complete_trials, drawn_trials, pareto_front
 from brstudy.reports.findings.wording import with_unit
 from brstudy.reports.results import CELL, StudyResults
+
+_STOPPED: dict[str, Any] = {"marker": "x", "color": "0.6", "s": 14, "linewidths": 0.8}
 
 
 def history_figure(study: StudyResults) -> Plot | None:
@@ -22,11 +27,12 @@ def history_figure(study: StudyResults) -> Plot | None:
     for ax, (title, trials, _) in zip(axes, searches, strict=True):
         best = trials["value"].cummax() if study.objective.sign > 0 else trials["value"].cummin()
         sns.scatterplot(trials, x="number", y="value", ax=ax)
-        ax.step(trials["number"], best, where="post", color="C3")
+        ax.step(trials["number"], best.ffill(), where="post", color="C3")
+        _mark_stopped(ax, trials, trials["number"])
         ax.set(title=title, xlabel="trial", ylabel=with_unit(study.objective.name))
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    caption = "The tuning score of each complete trial, and the best so far."
-    return Plot("history", caption, figure, complete_trials(study))
+    caption = "The tuning score of each trial, and the best so far." + _stopped_legend(study)
+    return Plot("history", caption, figure, drawn_trials(study))
 
 
 def importance_figure(study: StudyResults) -> Plot | None:
@@ -35,7 +41,12 @@ def importance_figure(study: StudyResults) -> Plot | None:
 
 def slices_figure(study: StudyResults) -> Plot | None:
     searches = _searches(study)
-    slices = [(title, trials, *axis) for title, trials, space in searches for axis in space.items()]
+    slices = [
+        (title, trials.dropna(subset=key) if spec.when else trials, key, spec)
+        for title, trials, space in searches
+        for key, spec in space.items()
+        if key in trials
+    ]
     if not slices:
         return None
     figure, axes = panels(len(slices), min(max(max(len(s[2]) for s in searches), 3), 5), 1.6)
@@ -43,7 +54,8 @@ def slices_figure(study: StudyResults) -> Plot | None:
         x = trials[key].astype(str) if spec.type == "categorical" else trials[key]
         shade = {"hue": trials["number"], "palette": "crest"} if study.is_search else {"s": 9}
         sns.scatterplot(x=x, y=trials["value"], legend=False, ax=ax, **shade)
-        if spec.type == "log":
+        _mark_stopped(ax, trials, x)
+        if isinstance(spec, NumberRange) and spec.is_log:
             log_x(ax, "{x:g}")
         elif spec.type == "int":
             ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
@@ -56,41 +68,63 @@ def slices_figure(study: StudyResults) -> Plot | None:
     caption = "Each point's score against each setting."
     if study.is_search:
         caption = "The tuning score against each setting. Later trials are darker."
-    return Plot("slices", caption, figure, complete_trials(study))
+    return Plot("slices", caption + _stopped_legend(study), figure, drawn_trials(study))
 
 
 def blocks_figure(study: StudyResults) -> Plot | None:
     x, y = "model.block_size", "model.n_blocks"
-    if not (searches := [each for each in _searches(study) if x in each[2] and y in each[2]]):
+    searches = [each for each in _searches(study) if {x, y} <= {*each[2]} & {*each[1]}]
+    if not searches:
         return None
     figure, axes = panels(len(searches), 3, 2.4)
     for ax, (title, trials, _) in zip(axes, searches, strict=True):
         points = ax.scatter(trials[x], trials[y], c=trials["value"], cmap="viridis", s=50)
+        stopped = trials.dropna(subset="stopped_at")
+        ax.scatter(stopped[x], stopped[y], **_STOPPED)
         figure.colorbar(points, ax=ax)
         ax.set(title=title, xlabel="M, samples per block", ylabel="m, blocks")
         ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     score = with_unit(study.objective.name)
     caption = f"The window of BR's stability test, coloured by {score} in tuning."
-    return Plot("blocks", caption, figure, complete_trials(study))
+    return Plot("blocks", caption + _stopped_legend(study), figure, drawn_trials(study))
 
 
 def pareto_figure(study: StudyResults) -> Plot | None:
-    if len(study.objectives) < 2 or not (searches := _searches(study)):
+    if len(study.objectives) < 2 or not (searches := _searches(study, complete_trials(study))):
         return None
-    front, other = pareto_front(study).index, study.objectives[1]
+    front, other = pareto_front(study), study.objectives[1]
     figure, axes = panels(len(searches), 3, 2.6)
     for ax, (title, trials, _) in zip(axes, searches, strict=True):
-        best = trials[trials.index.isin(front)].sort_values(other)
+        best = trials[trials.index.isin(front.index)].sort_values(other)
         sns.scatterplot(trials, x=other, y="value", color="0.65", ax=ax)
         ax.plot(best[other], best["value"], "o-", color="C3")
+        winner = best[front.loc[best.index, "winner"]]
+        ax.scatter(
+            winner[other], winner["value"], 220, "gold", marker="*", edgecolors="black", zorder=3
+        )
         ax.set(title=title, xlabel=other.replace("_", " "), ylabel=with_unit(study.objective.name))
         ax.xaxis.set_major_locator(MaxNLocator(4))
-    caption = "All complete trials, with the Pareto front in red."
+    caption = "All complete trials, with the Pareto front in red. The star is the winner."
     return Plot("pareto", caption, figure, complete_trials(study))
 
 
-def _searches(study: StudyResults) -> list[tuple[str, pd.DataFrame, Space]]:
-    trials = complete_trials(study)
+def _mark_stopped(ax: Axes, trials: pd.DataFrame, x: pd.Series) -> None:
+    """Below the scores, since they have none."""
+    if len(stopped := x[trials["stopped_at"].notna()]):
+        low, high = ax.get_ylim()
+        ax.scatter(stopped, [low - (high - low) / 20] * len(stopped), **_STOPPED)
+
+
+def _stopped_legend(study: StudyResults) -> str:
+    if not study.is_halved:
+        return ""
+    return " Scores are the first seed's. A grey cross is a trial that was stopped, and has none."
+
+
+def _searches(
+    study: StudyResults, trials: pd.DataFrame | None = None
+) -> list[tuple[str, pd.DataFrame, Space]]:
+    trials = drawn_trials(study) if trials is None else trials
     if study.objective.unit == Unit.SHARE:
         trials = trials.assign(value=100 * trials["value"])
     spaces = {(search.dataset, search.model): search.space for search in study.manifest.searches}

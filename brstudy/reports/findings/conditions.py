@@ -11,6 +11,7 @@ from brstudy.study.selection import finalists
 from brstudy.support.words import counted, listed
 
 UNTUNED = "°"
+_TUNED = (Phase.TUNED, Phase.SHARED)
 
 
 def unequal_conditions(study: StudyResults, by: str = "learner") -> list[str]:
@@ -28,8 +29,8 @@ def unequal_conditions(study: StudyResults, by: str = "learner") -> list[str]:
             f"beside the row, and {listed(readers[Inputs.ROW])} only the row."
         )
     rivals = [(name, trial) for name, trial in trials if trial.inputs != Inputs.LABELS]
-    tuned = dict.fromkeys(name for name, trial in rivals if trial.phase == Phase.TUNED)
-    untuned = dict.fromkeys(name for name, trial in rivals if trial.phase != Phase.TUNED)
+    tuned = dict.fromkeys(name for name, trial in rivals if trial.phase in _TUNED)
+    untuned = dict.fromkeys(name for name, trial in rivals if trial.phase not in _TUNED)
     if tuned and untuned:
         lines.append(f"Only some were tuned: {listed(tuned)}, but not {listed(untuned)}.")
     return lines
@@ -58,7 +59,8 @@ def tuning_legend(study: StudyResults) -> str:
     if not numbers:
         return ""
     trials = counted(max(numbers) + 1, "trial")
-    legend = f" Learners ran on held-out data, with the best of up to {trials} per stream."
+    scope = "for all streams together" if study.manifest.study.shared else "per stream"
+    legend = f" Learners ran on held-out data, with the best of up to {trials} {scope}."
     if untuned_trials(study):
         legend += f" {UNTUNED} was not tuned, and has its defaults."
     return legend

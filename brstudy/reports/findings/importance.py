@@ -1,7 +1,8 @@
 """Which setting matters, from the trials of a search or the points of a design."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from brstudy.reports.results import CELL, StudyResults
 from brstudy.reports.tables import Table
 from brstudy.schema import Array
 from brstudy.study.manifest import TrialEntry, TrialState
+from brstudy.study.ranking import ranks
 from brstudy.support.words import counted, listed
 
 FEWEST_TRIALS, MOST_TRIALS = 5, 512  # per analysis
@@ -30,7 +32,12 @@ MATTERS, MINOR, UNKNOWN = "matters", "minor", "cannot tell"
 
 @dataclass
 class Analysis:
-    """Of one model on one dataset. A failed trial counts as the worst."""
+    """Of one model on one dataset. A failed trial counts as the worst.
+
+    A stopped trial's score would tell what matters early on, which is often something else, so it
+    is left out. But what made trials stop can then hide. So a second analysis of the ranks of all
+    trials, `by_rank`, widens the intervals, and must agree before anything is claimed.
+    """
 
     cell: tuple[str, str]
     name: str
@@ -38,23 +45,28 @@ class Analysis:
     trials: list[TrialEntry]
     scores: Array
     objective: Metric
+    by_rank: "Analysis | None" = None
+
+    @property
+    def count(self) -> str:
+        return counted(len(self.trials), "unstopped trial" if self.by_rank else "trial")
 
     @property
     def obstacle(self) -> str | None:
         """Why there are no effects to give."""
         if len(self.trials) < FEWEST_TRIALS:
-            return f"{counted(len(self.trials), 'trial')} cannot tell which setting matters"
+            return f"{self.count} cannot tell which setting matters"
         return "every trial has the same score" if np.ptp(self.scores) == 0 else None
 
     @cached_property
     def surrogate(self) -> Surrogate:
         axes = [_axis(values) for values in self.space.values()]
-        shares = np.array(
-            [
-                [values.share_of(t.params[key]) for key, values in self.space.items()]
-                for t in self.trials
-            ]
-        )
+        # Where a key does not exist, any of its values would have given the same score.
+        shares = np.random.default_rng(0).random((len(self.trials), len(axes)))
+        for row, trial in zip(shares, self.trials, strict=True):
+            for j, (key, values) in enumerate(self.space.items()):
+                if key in trial.params:
+                    row[j] = values.share_of(trial.params[key])
         sizes = np.array([axis.n_levels for axis in axes])
         with threadpool_limits(1):  # threads only slow matrices this small
             return Surrogate(axes, np.minimum(shares * sizes, sizes - 1).astype(int), self.scores)
@@ -62,6 +74,14 @@ class Analysis:
     @cached_property
     def effects(self) -> Effects:
         return effects_of(self.surrogate)
+
+    def bounds(self, kind: Literal["main", "total", "noise"]) -> Array:
+        """The median, and then the 95% interval."""
+        median, low, high = _bounds(getattr(self.effects, kind))
+        if self.by_rank:
+            _, other_low, other_high = self.by_rank.bounds(kind)
+            low, high = np.minimum(low, other_low), np.maximum(high, other_high)
+        return np.array([median, low, high])
 
     @property
     def labels(self) -> list[str]:
@@ -72,15 +92,18 @@ class Analysis:
 def analyses(study: StudyResults) -> list[Analysis]:
     found, sign = [], study.objective.sign
     for search in study.manifest.searches:
-        cell, ended = (search.dataset, search.model), (TrialState.COMPLETE, TrialState.FAILED)
-        trials = [t for t in study.sampled_trials if t.cell == cell and t.state in ended]
-        trials = trials[:MOST_TRIALS]
+        cell = search.dataset, search.model
+        own = [trial for trial in study.sampled_trials if trial.cell == cell][:MOST_TRIALS]
+        trials = [t for t in own if t.end_score is not None or t.state == TrialState.FAILED]
         space = {key: values for key, values in search.space.items() if values.n_values > 1}
-        merits = np.array([sign * trial.values[0] if trial.values else np.nan for trial in trials])
+        merits = sign * np.array([trial.end_score for trial in trials], float)
         if space and not np.isnan(merits).all():
             scores = sign * np.nan_to_num(merits, nan=np.nanmin(merits))
             name = " ".join(cell) if len(study.models) > 1 else search.dataset
-            found.append(Analysis(cell, name, space, trials, scores, study.objective))
+            found.append(analysis := Analysis(cell, name, space, trials, scores, study.objective))
+            if any(trial.stopped_at for trial in own):
+                steps = [{stop: sign * value for stop, value in t.steps.items()} for t in own]
+                analysis.by_rank = replace(analysis, trials=own, scores=ranks(steps))
     return found[:MAX_SEARCHES] if study.is_search else found
 
 
@@ -88,10 +111,10 @@ def analyses(study: StudyResults) -> list[Analysis]:
 def effects_table(study: StudyResults) -> Table | None:
     rows = []
     for each in _possible(study):
-        main, total = _bounds(each.effects.main), _bounds(each.effects.total)
+        main, total = each.bounds("main"), each.bounds("total")
         for j, key in enumerate(each.space):
             rows.append([*each.cell, key, *main[:, j], *total[:, j], _verdict(*total[1:, j])])
-        noise = _bounds(each.effects.noise)
+        noise = each.bounds("noise")
         rows.append([*each.cell, "noise", *noise, *noise, ""])
     if not rows:
         return None
@@ -116,6 +139,11 @@ def effects_table(study: StudyResults) -> Table | None:
         "the whole space, from a Gaussian process through the trials. A failed trial counts as the "
         "worst. " + ("These are tuning scores." if study.is_search else scored_rows(study))
     )
+    if any(each.by_rank for each in analyses(study)):
+        caption += (
+            " Stopped trials have none. The order in which they were stopped only widens the "
+            "intervals."
+        )
     return Table("effects", caption, data, shown)
 
 
@@ -156,7 +184,7 @@ def ranges_table(study: StudyResults) -> Table | None:
         levels = near_best(each.surrogate, best, metric.sign, tolerance)
         for (key, values), own in zip(each.space.items(), levels, strict=True):
             params = each.trials[best].params
-            cells = [expected[best], settings_label(params, 3), key, params[key]]
+            cells = [expected[best], settings_label(params, 3), key, params.get(key)]
             rows.append([*each.cell, *cells, *_range_of(values, own)])
     if not rows:
         return None
@@ -179,7 +207,13 @@ def ranges_table(study: StudyResults) -> Table | None:
 
 
 def importance_findings(study: StudyResults) -> list[str]:
-    return [f"{each.name}: {each.obstacle or _finding(each)}." for each in analyses(study)]
+    lines = [f"{each.name}: {each.obstacle or _finding(each)}." for each in analyses(study)]
+    if any(each.by_rank for each in analyses(study)):
+        lines.append(
+            "Few trials ran the whole stream, so they say little of which setting matters. For "
+            "that, run a design: study.n_trials=null study.n_points=64."
+        )
+    return lines
 
 
 def design_table(study: StudyResults) -> Table:
@@ -200,25 +234,25 @@ def design_findings(study: StudyResults) -> list[str]:
 
 
 def _finding(analysis: Analysis) -> str:
-    total, leader = _bounds(analysis.effects.total), _leader(analysis)
+    total, leader = analysis.bounds("total"), _leader(analysis)
     groups: dict[str, list[str]] = {MATTERS: [], MINOR: [], UNKNOWN: []}
     for j in np.argsort(-total[0]):
         verdict, label = _verdict(*total[1:, j]), analysis.labels[j]
         groups[verdict].append(f"{label} ({total[0, j]:.0%})" if verdict == MATTERS else label)
-    n_trials = counted(len(analysis.trials), "trial")
     low, high = (amount(end, analysis.objective) for end in np.percentile(analysis.scores, [5, 95]))
-    parts = [f"the middle 90% of the trials score {low} to {high}"]
+    whose = "unstopped trials" if analysis.by_rank else "trials"
+    parts = [f"the middle 90% of the {whose} score {low} to {high}"]
     if leader:
         parts.append(f"{leader} matters most")
     elif groups[MATTERS] or groups[UNKNOWN]:
-        parts.append(f"{n_trials} cannot tell which setting matters most")
+        parts.append(f"{analysis.count} cannot tell which setting matters most")
     if groups[MATTERS]:
         parts.append(f"the variance depends on {listed(groups[MATTERS])}")
     if groups[MINOR]:
         parts.append(f"under {NOTABLE:.0%} of it on {listed(groups[MINOR])}")
     if groups[UNKNOWN] and (groups[MATTERS] or groups[MINOR]):
         parts.append(f"unclear for {listed(groups[UNKNOWN])}")
-    if _bounds(analysis.effects.noise)[1] > 0.5:
+    if analysis.bounds("noise")[1] > 0.5:
         parts.append("most of it is noise")
     return "; ".join(parts)
 
@@ -228,7 +262,9 @@ def _leader(analysis: Analysis) -> str | None:
     total = analysis.effects.total
     leads = np.bincount(total.argmax(axis=1)) / len(total)
     first = int(leads.argmax())
-    is_sure = leads[first] >= SURE and _verdict(*_bounds(total)[1:, first]) == MATTERS
+    is_sure = leads[first] >= SURE and _verdict(*analysis.bounds("total")[1:, first]) == MATTERS
+    if analysis.by_rank and _leader(analysis.by_rank) != analysis.labels[first]:
+        return None
     return analysis.labels[first] if is_sure else None
 
 

@@ -8,7 +8,7 @@ from brstudy.reports.findings.wording import NONE, mean_cell, number, summarise
 from brstudy.reports.results import Status, StudyResults, finished
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase
-from brstudy.support.words import listed
+from brstudy.support.words import counted, listed
 
 
 def caveats(study: StudyResults) -> list[str]:
@@ -33,7 +33,11 @@ def caveats(study: StudyResults) -> list[str]:
         lines.append(
             f"{study.objective.name} is undefined in runs of {undefined}.{why_undefined(study)}"
         )
-    if not study.manifest.finished or (study.runs["status"] == Status.PENDING).any():
+    if study.manifest.out_of_time:
+        n_trials = len(study.sampled_trials)
+        after = f" after {counted(n_trials, 'trial')} in all" if study.is_search else ""
+        lines.append(f"The time budget ran out{after}. The same command goes on from there.")
+    elif not study.manifest.finished or (study.runs["status"] == Status.PENDING).any():
         lines.append("The study is not complete. Its command runs the rest.")
     return lines
 

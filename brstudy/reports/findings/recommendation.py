@@ -6,12 +6,13 @@ from functools import lru_cache
 import pandas as pd
 
 from brstudy.config.labels import settings_label
-from brstudy.evaluation.metrics import BASELINES, LEARNER, METRICS, ROW_SPEED, Metric, Part
+from brstudy.evaluation.metrics import BASELINES, LEARNER, METRICS, ROW_SPEED, Metric, Part, merit
 from brstudy.evaluation.statistics import Interval, interval
 from brstudy.learners.base import Inputs
 from brstudy.reports.findings.conditions import label_timing
 from brstudy.reports.findings.decisions import threshold_advice
 from brstudy.reports.findings.drift_causes import drift_findings
+from brstudy.reports.findings.race import heats, race_findings
 from brstudy.reports.findings.standings import Contest, contests
 from brstudy.reports.findings.wording import (
     amount,
@@ -23,10 +24,12 @@ from brstudy.reports.findings.wording import (
 from brstudy.reports.results import Status, StudyResults
 from brstudy.reports.scores import difference, scores_of
 from brstudy.reports.tables import Table
-from brstudy.study.manifest import Phase, TrialEntry
+from brstudy.study.manifest import Phase, Pick, TrialEntry
 from brstudy.support.words import listed
 
 LEAST_RANKING_LEAD = 0.02  # in AUC; it is a second test, so it must be passed with room to spare
+# From trials by their positions, the best first: the two that a duel is between.
+PairFinder = Callable[[dict[int, TrialEntry]], tuple[int, int] | None]
 _BASELINE_WORDS = dict(
     zip(
         BASELINES,
@@ -73,8 +76,8 @@ def standings_table(study: StudyResults) -> Table:
     )
     if is_checked:
         caption += (
-            " Their earlier part chose the order. The later part played no role in that, so its "
-            "scores are not flattered."
+            " Their earlier part chose the winner and the order. The later part played no role in "
+            "that, so its scores are not flattered."
         )
     if study.objective.sign < 0:
         caption += f" A lower {study.objective.title} is better."
@@ -109,13 +112,15 @@ class _Recommendation:
             + self._label_share()
             + self._label_age()
             + self._how_to_delay(),
+            *self._why_this_one(),
+            *race_findings(self.study, self.contest.dataset),
             *self._runner_up(),
             *(
                 f"Margin over {_BASELINE_WORDS[name]} ({name}): {self._words(margin)}."
                 for name, margin in margins.items()
             ),
-            *self._duel("Learning online", "refitting", _learns_online, _refits),
-            *self._history_duel(),
+            *self._duel("Learning online", "refitting", _online_and_refit),
+            *self._duel("Reading the history", "reading the row alone", _with_and_without_history),
             self._speed(),
             *self._saved(),
             *drift_findings(self.contest),
@@ -196,36 +201,47 @@ class _Recommendation:
         margin = self._words(self._margin(self.winner, rival))
         return [f"Margin over the runner-up, {self.contest.name(rival)}: {margin}."]
 
-    def _history_duel(self) -> list[str]:
-        """Within one learner, or the difference could be the learners' own."""
-        trials = [self.study.trials[position] for position in self.contest.ranked]
-        plain = {_learner(trial) for trial in trials if trial.inputs == Inputs.ROW}
-        readers = (_learner(trial) for trial in trials if trial.inputs == Inputs.HISTORY)
-        learner = next((each for each in readers if each in plain), None)
-        return self._duel(
-            "Reading the history",
-            "reading the row alone",
-            lambda trial: _learner(trial) == learner and trial.inputs == Inputs.HISTORY,
-            lambda trial: _learner(trial) == learner and trial.inputs == Inputs.ROW,
-        )
-
-    def _duel(
-        self,
-        first: str,
-        second: str,
-        is_first: Callable[[TrialEntry], bool],
-        is_second: Callable[[TrialEntry], bool],
-    ) -> list[str]:
-        """The best of one kind against the best of another."""
-        one, other = self._best(is_first), self._best(is_second)
-        if one is None or other is None:
+    def _why_this_one(self) -> list[str]:
+        """If its score did not decide alone."""
+        contest, trial = self.contest, self.study.trials[self.winner]
+        if trial.pick == Pick.SIMPLER:
+            return [
+                f"{trial.model} is level with the learner that would have won otherwise, and is "
+                "preferred since it needs no history."
+            ]
+        rival = contest.ranked[1] if len(contest.ranked) > 1 else None
+        if trial.pick is None or rival is None or self._merit(rival) <= self._merit(self.winner):
             return []
-        margin = self._margin(one, other)
+        name, incumbent = contest.name(rival), self.study.manifest.study.incumbent
+        tuned = "tuned " if self.study.trials[rival].phase == Phase.TUNED else ""
+        return [
+            f"The {tuned}{name} scored better on the choosing part, but it was not clearly better "
+            f"than the default {incumbent}, so it does not replace it."
+        ]
+
+    def _merit(self, trial: int) -> list[float]:
+        return merit(self.study.trials[trial].choice_values or [], self.study.objectives)
+
+    def _duel(self, first: str, second: str, pair_of: PairFinder) -> list[str]:
+        """The best of one kind against the best of another, as far as both came in a race."""
+        study, contest = self.study, self.contest
+        if pair := pair_of({trial: study.trials[trial] for trial in contest.ranked}):
+            margin, where = self._margin(*pair), ""
+        else:
+            for heat in heats(study, contest.dataset):
+                positions = [heat.trials[model] for model in heat.ranked]
+                if pair := pair_of({trial: study.trials[trial] for trial in positions}):
+                    one, other = (study.trials[trial].model for trial in pair)
+                    margin = heat.margin(one, other, self.metric.name)
+                    where = f" on samples {heat.samples}"
+                    break
+            else:
+                return []
         outcome = "cannot be told from"
         if margin.low > 0 or margin.high < 0:
             outcome = "beats" if self._is_gain(margin) else "loses to"
-        names = f"{self.contest.name(one)} against {self.contest.name(other)}"
-        return [f"{first} {outcome} {second}: {names}, {self._amount(margin)}."]
+        names = " against ".join(map(contest.name, pair))
+        return [f"{first} {outcome} {second}: {names}, {self._amount(margin)}{where}."]
 
     def _speed(self) -> str:
         bulk = self.contest.runs(self.winner)["samples_per_second"].median()
@@ -296,9 +312,18 @@ def _learner(trial: TrialEntry) -> str:
     return trial.config["model"]["_target_"] if trial.config else ""
 
 
-def _refits(trial: TrialEntry) -> bool:
-    return _learner(trial).endswith(".refit.Refit")
+def _online_and_refit(ranked: dict[int, TrialEntry]) -> tuple[int, int] | None:
+    learners = {place: trial for place, trial in ranked.items() if trial.inputs != Inputs.LABELS}
+    refits = [place for place in learners if _learner(ranked[place]).endswith(".refit.Refit")]
+    online = [place for place in learners if place not in refits]
+    return (online[0], refits[0]) if online and refits else None
 
 
-def _learns_online(trial: TrialEntry) -> bool:
-    return trial.inputs != Inputs.LABELS and not _refits(trial)
+def _with_and_without_history(ranked: dict[int, TrialEntry]) -> tuple[int, int] | None:
+    """Within one learner, or the difference could be the learners' own."""
+    for place, trial in ranked.items():
+        for other_place, other in ranked.items():
+            is_pair = (trial.inputs, other.inputs) == (Inputs.HISTORY, Inputs.ROW)
+            if is_pair and _learner(trial) == _learner(other):
+                return place, other_place
+    return None

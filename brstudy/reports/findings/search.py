@@ -9,7 +9,8 @@ import yaml
 
 from brstudy.config.labels import settings_label
 from brstudy.config.references import literal
-from brstudy.evaluation.metrics import merit
+from brstudy.evaluation.metrics import METRICS, merit
+from brstudy.evaluation.rungs import on_front
 from brstudy.evaluation.statistics import Estimate, Interval
 from brstudy.reports.findings.conditions import interval_method, scored_rows
 from brstudy.reports.findings.importance import importance_findings
@@ -17,7 +18,7 @@ from brstudy.reports.findings.wording import NONE, difference_cell, number, with
 from brstudy.reports.results import CELL, Status, StudyResults
 from brstudy.reports.scores import difference, scores_of
 from brstudy.reports.tables import Table
-from brstudy.study.manifest import Phase
+from brstudy.study.manifest import Phase, TrialState
 from brstudy.study.selection import finalists
 from brstudy.support.words import counted
 
@@ -25,9 +26,20 @@ _TOO_FEW = "too few seeds"
 _FEWEST_DEGREES = 2.5  # of freedom; with fewer, an interval is too wide to rule a gain out
 
 
-@lru_cache(maxsize=1)
-def held_out_table(study: StudyResults) -> Table:
-    metric, rows = study.objectives[0], []
+def held_out_tables(study: StudyResults) -> list[Table]:
+    """One per objective."""
+    return [held_out_table(study, place) for place in range(len(study.objectives))]
+
+
+def gains_table(study: StudyResults) -> Table | None:
+    """For a report in which tuning is the exception."""
+    return held_out_table(study) if any(t.phase == Phase.TUNED for t in study.trials) else None
+
+
+@lru_cache(maxsize=8)
+def held_out_table(study: StudyResults, place: int = 0) -> Table:
+    """Of the objective at this place among the study's."""
+    metric, rows = study.objectives[place], []
     tuning = {(t.dataset, t.model, t.number): t for t in study.trials if t.phase == Phase.TUNING}
     finals = study.runs[study.runs["phase"].isin([Phase.TUNED, Phase.DEFAULT])]
     for cell, runs in finals.groupby(CELL, sort=False):
@@ -38,10 +50,10 @@ def held_out_table(study: StudyResults) -> Table:
         gain = difference(tuned, default)
         numbers = runs["number"].dropna()
         winner = tuning[(*cell, numbers.iloc[0])] if len(numbers) else None
-        verdict = _verdict(gain, study.objective.sign) if len(numbers) else "not tuned"
+        verdict = verdict_on(gain, METRICS[metric].sign) if len(numbers) else "not tuned"
         verdict = "no data" if (runs["status"] == Status.NO_DATA).all() else verdict
         settings = settings_label(winner.params, digits=3) if winner else ""
-        tuning_score = winner.values[0] if winner and winner.values else None
+        tuning_score = winner.values[place] if winner and winner.values else None
         rows.append(
             [
                 *cell,
@@ -71,23 +83,28 @@ def held_out_table(study: StudyResults) -> Table:
         f"that chose it. {scored_rows(study)}"
     )
     columns = data["verdict"].map({"better": "tuned", "worse": "default"}).dropna()
-    return Table("held_out", caption, data, shown, list(columns.items()))
+    name = f"held_out_{metric}" if place else "held_out"
+    return Table(name, caption, data, shown, list(columns.items()))
 
 
 def search_findings(study: StudyResults) -> list[str]:
     lead, *remarks = tuning_findings(study)
+    searched = _searched(study).head(8)
     lines = [
-        f"{row['dataset']}, {row['model']}: {row['tuned - default']} in "
-        f"{with_unit(study.objectives[0])}; {row['verdict']}. Held out it scores {row['tuned']} "
-        f"against the defaults' {row['default']}; in tuning it scored {row['tuning score']}."
-        for _, row in _searched(study).head(8).iterrows()
+        f"{row['dataset']}, {row['model']}: "
+        + " ".join(_gain_in_words(study, index, place) for place in range(len(study.objectives)))
+        for index, row in searched.iterrows()
     ]
     return [lead, *lines, *remarks, *importance_findings(study)]
 
 
 def tuning_findings(study: StudyResults) -> list[str]:
     """Of all the searches together."""
-    lines = [_lead(_searched(study)["verdict"], held_out_table(study).data["n_seeds"].max())]
+    n_seeds, leads = held_out_table(study).data["n_seeds"].max(), []
+    for place, metric in enumerate(study.objectives):
+        where = f" in {METRICS[metric].title}" if len(study.objectives) > 1 else ""
+        leads.append(_lead(_searched(study, place)["verdict"], n_seeds, where))
+    lines = [" ".join(dict.fromkeys(leads))]
     lines += [
         f"On {name}, the defaults were kept: {dataset.untuned}."
         for name, dataset in study.datasets.items()
@@ -95,30 +112,81 @@ def tuning_findings(study: StudyResults) -> list[str]:
     ]
     states = study.trials_table()["state"].value_counts()
     if len(states.drop("complete", errors="ignore")):
-        lines.append("Trials: " + ", ".join(f"{n} {state}" for state, n in states.items()) + ".")
+        line = "Trials: " + ", ".join(f"{n} {state}" for state, n in states.items()) + "."
+        if n_stopped := sum(trial.stopped_at is not None for trial in study.sampled_trials):
+            line += f" Of the pruned, {n_stopped} were stopped before the end of the stream."
+        lines.append(line)
     return lines
 
 
-def _searched(study: StudyResults) -> pd.DataFrame:
-    table = held_out_table(study)
+def stopped_table(study: StudyResults) -> Table | None:
+    """How far the trials of a search with halving came."""
+    trials = [trial for trial in study.sampled_trials if study.is_halved]
+    if not any(trial.state == TrialState.PRUNED for trial in trials):
+        return None
+    ends = pd.DataFrame(
+        [(*trial.cell, trial.state.value, trial.stopped_at) for trial in trials],
+        columns=[*CELL, "state", "stopped_at"],
+    ).astype({"stopped_at": "Int64"})
+    data = ends.groupby(list(ends), sort=False, dropna=False).size().rename("trials").reset_index()
+    rows = []
+    for cell, own in data.groupby(CELL, sort=False):
+        early = own.dropna().sort_values("stopped_at")
+        stops = ", ".join(f"{row.trials} at {row.stopped_at:,}" for row in early.itertuples())
+        others = own[own["stopped_at"].isna()].set_index("state")["trials"]
+        counts = [others.get(state, 0) for state in ("pruned", "complete", "failed")]
+        rows.append([*cell, stops or NONE, *counts])
+    columns = ["stopped, by sample", "ran one seed to the end", "ran all seeds", "failed"]
+    caption = (
+        "How far the trials came. One that was in the worse half at a rung was stopped there, and "
+        "has no result. The best of those that reached the end got the other seeds."
+    )
+    return Table("stopped", caption, data, pd.DataFrame(rows, columns=[*CELL, *columns]))
+
+
+def _searched(study: StudyResults, place: int = 0) -> pd.DataFrame:
+    table = held_out_table(study, place)
     return table.shown[table.data["difference"].notna()]
 
 
-def _lead(verdicts: pd.Series, n_seeds: int) -> str:
+def _gain_in_words(study: StudyResults, index: Any, place: int) -> str:
+    row = held_out_table(study, place).shown.loc[index]
+    return (
+        f"{row['tuned - default']} in {with_unit(study.objectives[place])}; {row['verdict']}. "
+        f"Held out it scores {row['tuned']} against the defaults' {row['default']}; in tuning it "
+        f"scored {row['tuning score']}."
+    )
+
+
+def _lead(verdicts: pd.Series, n_seeds: int, where: str) -> str:
     if verdicts.empty:
         return "No search has a tuned setting to set against the defaults."
     n_better, n_open = (verdicts == "better").sum(), (verdicts == _TOO_FEW).sum()
     too_few = f"{counted(n_seeds, 'seed')} {'is' if n_seeds == 1 else 'are'} too few to tell"
     if n_open and n_open == len(verdicts):
-        return f"{too_few} whether tuning beat the defaults. Raise study.seeds."
+        return f"{too_few} whether tuning beat the defaults{where}. Raise study.seeds."
     n_told = len(verdicts) - n_open
-    lead = f"On held-out data, tuning beat the defaults in {n_better} of {n_told} searches."
+    lead = f"On held-out data, tuning beat the defaults{where} in {n_better} of {n_told} searches."
     return f"{lead} In {n_open} more, {too_few}." if n_open else lead
 
 
 def complete_trials(study: StudyResults) -> pd.DataFrame:
     trials = study.trials_table()
     return trials[trials["state"] == "complete"]
+
+
+def drawn_trials(study: StudyResults) -> pd.DataFrame:
+    """The complete trials. Under halving, all that did not fail, with their first seed's score.
+
+    A trial that was stopped has no `value`, but a sample in `stopped_at`.
+    """
+    if not study.is_halved:
+        return complete_trials(study).assign(stopped_at=math.nan)
+    trials = study.trials_table().assign(
+        value=pd.Series([trial.end_score for trial in study.sampled_trials], dtype=float),
+        stopped_at=pd.Series([trial.stopped_at for trial in study.sampled_trials], dtype=float),
+    )
+    return trials[trials["state"] != "failed"].drop(columns=study.objectives, errors="ignore")
 
 
 def pareto_front(study: StudyResults) -> pd.DataFrame:
@@ -128,12 +196,11 @@ def pareto_front(study: StudyResults) -> pd.DataFrame:
         merits = rows[study.objectives].to_numpy() * merit(
             [1] * len(study.objectives), study.objectives
         )
-        kept += [
-            index
-            for index, own in zip(rows.index, merits, strict=True)
-            if not ((merits >= own).all(axis=1) & (merits > own).any(axis=1)).any()
-        ]
-    return trials.loc[kept].drop(columns=["state", "value"])
+        kept += list(rows.index[on_front(merits)])
+    front = trials.loc[kept].drop(columns=["state", "value"])
+    winners = {(*trial.cell, trial.number) for trial in study.trials if trial.phase == Phase.TUNED}
+    names = front[[*CELL, "number"]].itertuples(index=False, name=None)
+    return front.assign(winner=pd.Series([name in winners for name in names], front.index, bool))
 
 
 def pareto_table(study: StudyResults) -> Table | None:
@@ -141,12 +208,15 @@ def pareto_table(study: StudyResults) -> Table | None:
         return None
     data = pareto_front(study).sort_values([*CELL, study.objectives[0]])
     shown = data[[*CELL, "number"]].copy()
+    shown["winner"] = data["winner"].map({True: "★", False: ""})
     for metric in study.objectives:
         shown[metric] = [number(value, metric) for value in data[metric]]
     shown["settings"] = [
         settings_label(row.dropna().to_dict(), 3) for _, row in data[study.axes].iterrows()
     ]
-    caption = "The Pareto front on the tuning data. The winner is its best in the first objective."
+    caption = (
+        "The Pareto front on the tuning data. ★ is the winner: its best in the first objective."
+    )
     return Table("pareto", caption, data, shown)
 
 
@@ -161,13 +231,13 @@ def best_yaml(study: StudyResults) -> str:
             }
             points.append({"score": trial.values[0], **trial.config, **named})
     seeds = study.final["seed"].unique().tolist()
-    options = {"seeds": len(seeds), "objective": study.objectives[0], "points": points}
+    options = {"seeds": len(seeds), "objective": study.manifest.study.objective, "points": points}
     content = {"name": f"{study.name}_best", "seed": min(seeds, default=0), "study": options}
     text = yaml.safe_dump(literal(content), sort_keys=False, allow_unicode=True)
     return f"# Run again with: python -m brstudy +study=PATH/TO/best.yaml\n{text}"
 
 
-def _verdict(gain: Estimate, sign: int) -> str:
+def verdict_on(gain: Estimate, sign: int) -> str:
     found = gain.interval()
     low, high = sorted([sign * found.low, sign * found.high])
     if low > 0:

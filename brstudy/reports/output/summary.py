@@ -9,6 +9,7 @@ from brstudy.reports.findings import (
     overview,
     search,
     sensitivity,
+    shared,
 )
 from brstudy.reports.findings.giveaways import giveaway_warnings
 from brstudy.reports.output.notebooks import notebook_name, suited_notebook
@@ -24,13 +25,19 @@ def headline(study: StudyResults) -> tuple[list[Table], list[str]]:
         from brstudy.reports.findings.recommendation import recommendation, standings_table
 
         return [standings_table(study)], recommendation(study)
-    if kind not in _HEADLINES:
+    if kind not in (*_HEADLINES, "search"):
         kind = suited_notebook(study)
     if kind == "tuned_comparison":
-        tables = [comparison.objective_table(study), search.held_out_table(study)]
-        return tables, comparison.comparison_findings(study) + search.tuning_findings(study)
-    table, findings = _HEADLINES[kind]
-    return [table(study)], findings(study)
+        tables = [comparison.objective_table(study), *search.held_out_tables(study)]
+        findings = comparison.comparison_findings(study) + search.tuning_findings(study)
+    elif kind == "search":
+        tables, findings = search.held_out_tables(study), search.search_findings(study)
+    else:
+        table_of, findings_of = _HEADLINES[kind]
+        tables, findings = [table_of(study)], findings_of(study)
+    if table := shared.shared_table(study):
+        return [table, *tables], shared.shared_findings(study) + findings
+    return tables, findings
 
 
 _HEADLINES: dict[
@@ -41,7 +48,6 @@ _HEADLINES: dict[
     "comparison": (comparison.objective_table, comparison.comparison_findings),
     "ablation": (comparison.ablation_table, comparison.ablation_findings),
     "drift_types": (drift_response.kinds_table, drift_response.kinds_findings),
-    "search": (search.held_out_table, search.search_findings),
     "design": (importance.design_table, importance.design_findings),
 }
 

@@ -1,0 +1,75 @@
+"""Compiles a study's bundled learners before its runs, each once and side by side.
+
+Left to the runs, every worker would compile the same first learner.
+"""
+
+import queue
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from tqdm import tqdm
+
+from brstudy.evaluation.protocol import RunConfig
+from brstudy.execution.executor import Executor
+from brstudy.execution.identity import CodeIdentity
+from brstudy.execution.jobs import Job, Outcome
+from brstudy.execution.warm_up import N_SAMPLES, STAND_IN
+from brstudy.kernels.machine_code import machine_folder
+from brstudy.streams.generators import Sine
+from brstudy.support.building import targets_in
+from brstudy.support.cache_files import read_cached, write_cached
+from brstudy.support.paths import is_bundled
+from brstudy.support.words import listed
+
+_STREAM_FILE = "rehearsal"
+
+
+def compile_learners(
+    configs: Mapping[str, RunConfig], executor: Executor, scratch: Path, identity: CodeIdentity
+) -> None:
+    """`configs` are by the learner's name. What fails here is left to fail in a real run."""
+    import joblib
+
+    names, jobs = _missing(configs, identity)
+    if not jobs:
+        return
+    print(
+        f"Compiling the kernels of {listed(names) or 'brstudy'}. That can take a minute, and is "
+        "done only once.",
+        file=sys.stderr,
+    )
+    joblib.dump(Sine(n_samples=N_SAMPLES), scratch / _STREAM_FILE)
+    executor.share(scratch / _STREAM_FILE)
+    done: queue.SimpleQueue[tuple[Job, Outcome]] = queue.SimpleQueue()
+    for job in jobs:
+        executor.submit(job, lambda outcome, job=job: done.put((job, outcome)))  # type: ignore[misc]
+    layout = "{n_fmt} of {total_fmt} compiled in {elapsed}"
+    for _ in tqdm(jobs, bar_format=layout, mininterval=0, delay=1):
+        job, outcome = done.get()
+        if not (outcome.failure or outcome.refusal):
+            write_cached(_mark(job.code), b"compiled")
+
+
+def _missing(
+    configs: Mapping[str, RunConfig], identity: CodeIdentity
+) -> tuple[list[str], list[Job]]:
+    """The names of the learners that were never compiled here, and a short run for each code."""
+    names, jobs = [], dict[str, Job]()
+    for name, config in configs.items():
+        is_ours = all(map(is_bundled, targets_in(config["model"])))
+        rehearsal = RunConfig(
+            dataset={"_target_": f"{Sine.__module__}.{Sine.__name__}"},
+            model=config["model"] if is_ours else STAND_IN,
+            features=config["features"],
+            trainer={},
+        )
+        code = identity.of(rehearsal)
+        if read_cached(_mark(code)) is None:
+            names += [name] if is_ours else []
+            jobs.setdefault(code, Job(rehearsal, 0, _STREAM_FILE, code))
+    return names, list(jobs.values())
+
+
+def _mark(code: str) -> Path:
+    return machine_folder() / "compiled" / code

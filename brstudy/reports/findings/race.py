@@ -1,0 +1,92 @@
+"""Who left a race early, and how far behind."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import pandas as pd
+
+from brstudy.evaluation.metrics import Part
+from brstudy.evaluation.statistics import Interval
+from brstudy.reports.findings.wording import difference_cell, difference_unit
+from brstudy.reports.results import Status, StudyResults
+from brstudy.reports.scores import difference, scores_of
+from brstudy.reports.tables import Table
+from brstudy.study.manifest import Phase, TrialState
+from brstudy.support.words import listed
+
+
+@dataclass
+class Heat:
+    study: StudyResults
+    trials: dict[str, int]  # by model, the positions of those that have a score
+
+    @property
+    def samples(self) -> str:
+        trainer = self.study.trainer(next(iter(self.trials.values())))
+        return f"{trainer['check_from'] + 1:,} to {trainer['max_samples']:,}"
+
+    @property
+    def ranked(self) -> list[str]:
+        """The leader first."""
+        merits = {
+            name: self.study.objective.sign * self._scores(name)[0].mean() for name in self.trials
+        }
+        return list(pd.Series(merits).sort_values(ascending=False, kind="stable").index)
+
+    def margin(self, own: str, rival: str, metric: str | None = None) -> Interval:
+        return difference(self._scores(own, metric), self._scores(rival, metric)).interval()
+
+    def _scores(self, model: str, metric: str | None = None) -> pd.DataFrame:
+        """A dropped learner's run counts as pruned, but it ran this heat to its end."""
+        runs = self.study.runs[self.study.runs["trial"] == self.trials[model]]
+        runs = runs.assign(status=Status.FINISHED.value)
+        return scores_of(self.study, runs, metric or self.study.objective.name, Part.CHECK)
+
+
+def heats(study: StudyResults, dataset: str) -> list[Heat]:
+    """The longest first."""
+    stored = set(
+        study.runs.loc[study.runs["status"].isin([Status.FINISHED, Status.PRUNED]), "trial"]
+    )
+    found: dict[int, dict[str, int]] = {}
+    for position, trial in enumerate(study.trials):
+        if trial.phase == Phase.HEAT and trial.dataset == dataset and position in stored:
+            found.setdefault(trial.number or 0, {})[trial.model] = position
+    return [Heat(study, found[number]) for number in sorted(found, reverse=True)]
+
+
+@lru_cache(maxsize=1)
+def race_table(study: StudyResults) -> Table | None:
+    rows, metric = [], study.objective
+    for dataset in study.datasets:
+        for heat in heats(study, dataset):
+            leader, *others = heat.ranked
+            for model in others:
+                if study.trials[heat.trials[model]].state == TrialState.PRUNED:
+                    rows.append([dataset, model, heat.samples, leader, *heat.margin(model, leader)])
+    if not rows:
+        return None
+    margin = ["difference", "ci_low", "ci_high", "n_seeds"]
+    data = pd.DataFrame(rows, columns=["dataset", "learner", "samples", "leader", *margin])
+    shown = data[["dataset"] * (len(study.datasets) > 1) + ["learner", "samples", "leader"]].copy()
+    shown["learner - leader"] = [
+        difference_cell(Interval(*each), metric.name)
+        for each in data[margin].itertuples(index=False)
+    ]
+    caption = (
+        "These were dropped with their default settings, since they were clearly behind on these "
+        f"samples and were not catching up. Differences are {_unit(study)}, with 95% intervals."
+    )
+    return Table("race", caption, data, shown)
+
+
+def race_findings(study: StudyResults, dataset: str) -> list[str]:
+    table = race_table(study)
+    dropped = table.data.loc[table.data["dataset"] == dataset, "learner"] if table else []
+    if len(dropped) == 0:
+        return []
+    return [f"Dropped early, with defaults that were clearly behind: {listed(dropped)}."]
+
+
+def _unit(study: StudyResults) -> str:
+    return "in " + difference_unit(study.objective).removeprefix("in ")

@@ -1,0 +1,94 @@
+"""What one setting for all datasets is worth on a dataset that had no say in it."""
+
+from functools import lru_cache
+
+import pandas as pd
+
+from brstudy.config.labels import settings_label
+from brstudy.evaluation.statistics import Interval
+from brstudy.reports.findings.conditions import interval_method, scored_rows
+from brstudy.reports.findings.search import verdict_on
+from brstudy.reports.findings.wording import (
+    NONE,
+    difference_cell,
+    difference_unit,
+    number,
+    with_unit,
+)
+from brstudy.reports.results import CELL, StudyResults
+from brstudy.reports.scores import difference, scores_of
+from brstudy.reports.tables import Table
+from brstudy.study.manifest import Phase
+from brstudy.support.words import counted, listed
+
+_COLUMNS = {
+    Phase.DEFAULT: "default",
+    Phase.LEFT_OUT: "left out",
+    Phase.SHARED: "shared",
+    Phase.TUNED: "own",
+}
+_GAIN = ["difference", "ci_low", "ci_high", "n_seeds"]
+
+
+@lru_cache(maxsize=1)
+def shared_table(study: StudyResults) -> Table | None:
+    metric, rows = study.objective.name, []
+    finals = study.runs[study.runs["phase"].isin(list(_COLUMNS))]
+    for cell, runs in finals.groupby(CELL, sort=False):
+        scores = {
+            phase: scores_of(study, runs[runs["phase"] == phase], metric) for phase in _COLUMNS
+        }
+        if len(scores[Phase.SHARED]) or len(scores[Phase.LEFT_OUT]):
+            gain = difference(scores[Phase.LEFT_OUT], scores[Phase.DEFAULT])
+            verdict = verdict_on(gain, study.objective.sign) if gain.n_seeds else NONE
+            means = [own[0].mean() for own in scores.values()]
+            settings = _settings(study, cell, Phase.LEFT_OUT)
+            rows.append([*cell, *means, *gain.interval(), verdict, settings])
+    if not rows:
+        return None
+    names = [title.replace(" ", "_") for title in _COLUMNS.values()]
+    data = pd.DataFrame(rows, columns=[*CELL, *names, *_GAIN, "verdict", "left_out_settings"])
+    shown = data[study.row_keys].copy()
+    for name, title in zip(names, _COLUMNS.values(), strict=True):
+        shown[title] = [number(value, metric) for value in data[name]]
+    shown["left out - default"] = [
+        difference_cell(Interval(*gain), metric) for gain in data[_GAIN].itertuples(index=False)
+    ]
+    shown["verdict"], shown["settings, left out"] = data["verdict"], data["left_out_settings"]
+    caption = (
+        f"Held-out {with_unit(metric)} with fresh seeds. 'Left out' has the setting that ranks "
+        "best on the other datasets, and so says what to expect on a new one. 'Shared' has the one "
+        "that ranks best on all, and 'own' the best on this dataset alone. The difference has its "
+        f"95% interval {interval_method(study, finals)}. {scored_rows(study)}"
+    )
+    return Table("shared", caption, data, shown)
+
+
+def shared_findings(study: StudyResults) -> list[str]:
+    table, lines = shared_table(study), []
+    for model, rows in table.data.groupby("model", sort=False) if table else []:
+        settings = _settings(study, (rows["dataset"].iloc[0], model), Phase.SHARED)
+        lines.append(f"The shared setting of {model}: {settings}. {_worth(study, rows)}".strip())
+    return lines
+
+
+def _worth(study: StudyResults, rows: pd.DataFrame) -> str:
+    """The median stands beside the mean, which one dataset can decide."""
+    metric, rows = study.objective, rows.dropna(subset="difference")
+    if rows.empty:
+        return ""
+    better, worse = (rows.loc[rows["verdict"] == word, "dataset"] for word in ("better", "worse"))
+    mean, median = (
+        number(rows["difference"].agg(f), metric.name, True) for f in ("mean", "median")
+    )
+    losses = f"loses on {listed(worse)}" if len(worse) else "clearly loses on none"
+    return (
+        f"With each dataset left out of the choice, the shared setting beats the default on "
+        f"{len(better)} of {counted(len(rows), 'dataset')}, and {losses}. The mean difference is "
+        f"{mean} {difference_unit(metric)}, and the median {median}."
+    )
+
+
+def _settings(study: StudyResults, cell: tuple[object, ...], phase: Phase) -> str:
+    found = (trial for trial in study.trials if trial.cell == cell and trial.phase == phase)
+    return next((settings_label(trial.params, digits=3) for trial in found), NONE)

@@ -1,0 +1,52 @@
+"""Picks a dataset's winner where the best score is not reason enough.
+
+The best of many learners is often the luckiest, and history is a cost in service.
+"""
+
+import math
+from collections.abc import Sequence
+
+from brstudy.evaluation.metrics import Part, Unit
+from brstudy.learners.base import Inputs
+from brstudy.study.ledger import Ledger
+from brstudy.study.manifest import Phase, Pick
+from brstudy.study.margins import Margins
+from brstudy.study.trials import Trial
+
+# How far behind a simpler learner may be and still count as level. An interval alone would not do:
+# on a short stream it also holds losses that matter.
+LEVEL_POINTS, LEVEL_SHARE = 0.002, 0.01
+
+
+def mark_winner(ranked: Sequence[Trial], incumbent_name: str, ledger: Ledger) -> None:
+    """`ranked` are one dataset's trials on held-out data, the best score first."""
+    is_checked = ranked[0].point.config["trainer"]["check_from"]
+    margins = Margins(ledger, Part.CHOICE if is_checked else Part.ALL)
+    defaults = [trial for trial in ranked if trial.phase == Phase.DEFAULT]
+    incumbent = next((trial for trial in defaults if trial.point.model == incumbent_name), None)
+    eligible, pick = list(ranked), Pick.BEST
+    if incumbent:
+        eligible = [trial for trial in ranked if _is_clearly_better(trial, incumbent, margins)]
+        if not eligible:
+            twins = [trial for trial in defaults if trial.learner == incumbent.learner]
+            eligible, pick = [incumbent, *twins], Pick.INCUMBENT
+    winner = eligible[0]
+    if winner.inputs == Inputs.HISTORY:
+        for trial in eligible:
+            if trial.inputs == Inputs.ROW and _is_level(trial, winner, margins):
+                winner, pick = trial, Pick.SIMPLER
+                break
+    winner.pick = pick
+
+
+def _is_clearly_better(own: Trial, rival: Trial, margins: Margins) -> bool:
+    """One seed gives a size or a speed no interval, and then the figures decide."""
+    margin = margins.between(own, rival)
+    return (margin.mean if math.isnan(margin.low) else margin.low) > 0
+
+
+def _is_level(own: Trial, rival: Trial, margins: Margins) -> bool:
+    is_share = margins.metric.unit == Unit.SHARE
+    tolerance = LEVEL_POINTS if is_share else LEVEL_SHARE * abs(margins.merit(rival))
+    is_near = margins.between(own, rival).mean >= -tolerance
+    return is_near and not _is_clearly_better(rival, own, margins)

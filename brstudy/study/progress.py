@@ -1,0 +1,109 @@
+"""Shows how many runs are done, and how long the rest should take.
+
+Runs differ in length and learners in speed, so the estimate counts each learner's samples.
+"""
+
+import sys
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable
+from statistics import median
+from typing import NamedTuple
+
+from tqdm import tqdm
+
+from brstudy.evaluation.rungs import STOPPED_AT
+from brstudy.execution.jobs import Outcome
+from brstudy.study.budget import Clock
+from brstudy.study.trials import Run, Trial
+
+Cell = tuple[str, str]  # a dataset and a model
+_FEWEST_RUNS = 5  # before an estimate: a worker's first run also pays for its start
+
+
+class Work(NamedTuple):
+    """Runs that no plan has asked for yet, each as long as this share of the trial's."""
+
+    like: Trial
+    n_runs: int
+    share: float = 1.0
+    is_last: bool = False  # it starts when all else is done
+
+
+class Progress:
+    def __init__(self, upcoming: Callable[[], Iterable[Work]], clock: Clock) -> None:
+        self.upcoming, self.clock, self.n_workers = upcoming, clock, 1
+        self._bar: tqdm[None] | None = None
+        self._open: Counter[tuple[Cell, int]] = Counter()  # runs, by their cell and length
+        self._seconds: dict[Cell | str, float] = defaultdict(float)  # by cell, and by model
+        self._samples: Counter[Cell | str] = Counter()
+        self._overheads: deque[float] = deque(maxlen=50)  # of a run, beside its learner's time
+        self._estimated_at = self._finished_at = time.monotonic()
+
+    def start(self, n_workers: int) -> None:
+        self.n_workers, interval = n_workers, 0.2 if sys.stderr.isatty() else 5
+        layout = "{n_fmt} runs in {elapsed}{desc}"
+        self._bar = tqdm(bar_format=layout, mininterval=interval, miniters=0, delay=1)
+
+    def add(self, run: Run) -> None:
+        self._open[run.trial.point.cell, run.trial.n_samples] += 1
+
+    def remove(self, run: Run) -> None:
+        self._open[run.trial.point.cell, run.trial.n_samples] -= 1
+
+    def finish(self, run: Run, outcome: Outcome) -> None:
+        self.remove(run)
+        self._finished_at = time.monotonic()
+        if speed := outcome.metrics.get("samples_per_second"):
+            n_samples = outcome.metrics.get(STOPPED_AT, run.trial.n_samples)
+            for group in (run.trial.point.cell, run.trial.point.model):
+                self._seconds[group] += n_samples / speed
+                self._samples[group] += int(n_samples)
+            self._overheads.append((outcome.end_ms - outcome.start_ms) / 1000 - n_samples / speed)
+        self.show(n_new=1)
+
+    def show(self, n_new: int = 0) -> None:
+        if self._bar is None:
+            return
+        if time.monotonic() > self._estimated_at + 1:
+            self._estimated_at = time.monotonic()
+            self._bar.set_description_str(self.estimate(), refresh=False)
+        self._bar.update(n_new)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.set_description_str("", refresh=False)
+            self._bar.close()
+
+    def estimate(self) -> str:
+        """To follow the count of runs. A learner that has not been timed adds nothing yet."""
+        if len(self._overheads) < _FEWEST_RUNS:
+            return ""
+        upcoming = [work for work in self.upcoming() if work.n_runs]
+        asked = [(*group, n_runs) for group, n_runs in self._open.items() if n_runs]
+        later, last = (_sizes(w for w in upcoming if w.is_last == flag) for flag in (False, True))
+        seconds = self._time_for(asked + later) + self._time_for(last)
+        seconds -= min(time.monotonic() - self._finished_at, self._time_for(asked))
+        if seconds > self.clock.seconds_left:
+            return f"; the time budget ends in {_rough(self.clock.seconds_left)}"
+        is_timed = all(model in self._samples for (_, model), *_ in asked + later + last)
+        return f"; {'about' if is_timed else 'at least'} {_rough(seconds)} to go"
+
+    def _time_for(self, sizes: list[tuple[Cell, int, int]]) -> float:
+        """However many workers there are, the longest run takes its time."""
+        overhead, total, longest = median(self._overheads), 0.0, 0.0
+        for cell, n_samples, n_runs in sizes:
+            group = cell if cell in self._samples else cell[1]
+            each = overhead + n_samples * self._seconds[group] / max(self._samples[group], 1)
+            total, longest = total + n_runs * each, max(longest, each)
+        return max(total / self.n_workers, longest)
+
+
+def _sizes(works: Iterable[Work]) -> list[tuple[Cell, int, int]]:
+    return [(w.like.point.cell, int(w.share * w.like.n_samples), w.n_runs) for w in works]
+
+
+def _rough(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(5 * round(seconds / 5), 5)} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,140 @@
+"""A race between the learners of one dataset, so that time goes to those that can still win.
+
+Their defaults run in heats over ever longer starts of the stream. Those that are left are scored
+on held-out data, and few of them are tuned.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from brstudy.config.options import AUTO
+from brstudy.config.points import Point
+from brstudy.evaluation.metrics import Part
+from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.rungs import rung_places
+from brstudy.learners.base import Inputs
+from brstudy.study.coordinator import Plan, Together
+from brstudy.study.ledger import Ledger
+from brstudy.study.manifest import Phase, TrialState
+from brstudy.study.margins import Margins
+from brstudy.study.progress import Work
+from brstudy.study.scoring import finish, scored
+from brstudy.study.search import Search
+from brstudy.study.trials import Trial
+from brstudy.tracking.optuna_store import OptunaStore
+
+HEAT_SHARES = (1 / 9, 1 / 3, 1)  # of the part for tuning
+MOST_TUNED = 2
+
+
+class Race:
+    def __init__(self, searches: Sequence[Search]) -> None:
+        self.study = searches[0].study
+        self.racers = [each for each in searches if each.default.inputs != Inputs.LABELS]
+        self.baselines = [each for each in searches if each not in self.racers]
+        named = (each for each in self.racers if each.base.model == self.study.incumbent)
+        self.incumbent = next(named, None)
+        self.places = self._heat_places(searches[0]) if len(self.racers) > 1 else []
+        self.remaining = list(self.racers)  # less those that have been dropped
+        self.gaps: dict[Search, float] = {}  # behind the leader, in the latest heat
+        self.tuned: list[Search] | None = None  # once the heats are over
+
+    def plans(self, ledger: Ledger, optuna_store: OptunaStore) -> list[Plan]:
+        """Whatever the heats show, the incumbent and the baselines are scored."""
+        certain = [self.incumbent, *self.baselines] if self.incumbent else self.baselines
+        plans = [scored([search.default], ledger) for search in certain]
+        return [*plans, self._plan(ledger, optuna_store)]
+
+    def upcoming(self) -> Iterator[Work]:
+        """Until the heats are over, as if nobody else would be dropped or tuned."""
+        if self.tuned is None:
+            for search in self._rivals:
+                yield Work(search.default, len(search.seeds))
+        for search in self.tuned or []:
+            yield from search.upcoming()
+
+    @property
+    def _rivals(self) -> list[Search]:
+        return [search for search in self.remaining if search is not self.incumbent]
+
+    def _plan(self, ledger: Ledger, optuna_store: OptunaStore) -> Plan:
+        for number, place in enumerate(self.places, 1):
+            if len(self.remaining) > 1:
+                yield from self._heat(number, place, ledger)
+        self.tuned = self._worth_tuning()
+        finals = [scored([search.default], ledger) for search in self._rivals]
+        yield Together(finals + [each.tuning_plan(ledger, optuna_store) for each in self.tuned])
+
+    def _heat_places(self, search: Search) -> list[range]:
+        """Within the share for tuning, on a generated stream too. A heat needs two classes."""
+        trainer = search.base.config["trainer"]
+        first, n_samples = trainer["score_from"], search.default.n_samples
+        stop = first + int((n_samples - first) * self.study.tuning_fraction)
+        stream = search.default.stream
+        places = rung_places(stream, Protocol(**trainer | {"max_samples": stop}), HEAT_SHARES)
+        return [
+            place
+            for place in places
+            if search.factory.visible_stream(_heat_point(search, place))[0].n_classes_present > 1
+        ]
+
+    def _heat(self, number: int, place: range, ledger: Ledger) -> Plan:
+        trials = {
+            search: search.factory.trial(
+                _heat_point(search, place), Phase.HEAT, search.seeds[:1], number
+            )
+            for search in self.remaining
+        }
+        ledger.trials += trials.values()
+        yield [run for trial in trials.values() for run in trial.runs]
+        for search in self._left_behind(trials, place, ledger):
+            self.remaining.remove(search)
+            ledger.withdraw(search.default)
+            if not ledger.results(trials[search].runs)[0].failure:
+                trials[search].state, trials[search].stopped_at = TrialState.PRUNED, place.stop
+        for trial in trials.values():
+            finish(trial, ledger, ledger.objectives)
+
+    def _left_behind(
+        self, trials: dict[Search, Trial], place: range, ledger: Ledger
+    ) -> list[Search]:
+        """Those that failed, or that are clearly behind the leader and not catching up."""
+        margins = Margins(ledger, Part.CHECK)
+        with_scores = [trial for trial in trials.values() if not math.isnan(margins.merit(trial))]
+        if not with_scores:
+            return []
+        leader, earlier_gaps, behind = max(with_scores, key=margins.merit), self.gaps, []
+        self.gaps = {}
+        for search, trial in trials.items():
+            margin = margins.between(leader, trial)
+            self.gaps[search] = margin.mean
+            if ledger.results(trial.runs)[0].failure:
+                behind.append(search)
+            elif margin.low > 0 and search in earlier_gaps:
+                # Each heat is three times as long as the last. At that pace, would the gap close?
+                n_more = math.log(search.default.n_samples / place.stop, 3)
+                if margin.mean > n_more * (earlier_gaps[search] - margin.mean):
+                    behind.append(search)
+        return [search for search in behind if search is not self.incumbent]
+
+    def _worth_tuning(self) -> list[Search]:
+        """With `auto`, only those whose defaults have led the incumbent's."""
+        tunable = [search for search in self.remaining if search.n_trials]
+        if self.study.n_trials != AUTO:
+            return tunable
+        gaps = {search: self.gaps.get(search, math.nan) for search in self.remaining}
+        if self.incumbent:
+            learner, own_gap = self.incumbent.default.learner, gaps[self.incumbent]
+            rivals = [search for search in tunable if search.default.learner != learner]
+            tunable = [search for search in rivals if gaps[search] < own_gap]
+        return sorted(tunable, key=lambda search: np.nan_to_num(gaps[search], nan=math.inf))[
+            :MOST_TUNED
+        ]
+
+
+def _heat_point(search: Search, place: range) -> Point:
+    """The samples that the heat scores are its checking part, which has an interval."""
+    settings = {"trainer.max_samples": place.stop, "trainer.check_from": place.start}
+    return search.base.with_settings(settings)

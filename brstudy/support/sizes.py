@@ -1,0 +1,28 @@
+"""How large an object is."""
+
+import pickle
+from typing import Any
+
+
+class _Counter:
+    """A file that keeps only its length."""
+
+    n_bytes = 0
+
+    def write(self, content: bytes | pickle.PickleBuffer) -> None:
+        self.n_bytes += memoryview(content).nbytes
+
+
+def pickled_size(value: Any) -> int | None:
+    """Unlike a walk over its attributes, this sees the memory of torch and LightGBM too.
+
+    None if it cannot be pickled.
+    """
+    import cloudpickle
+
+    counter = _Counter()
+    try:
+        cloudpickle.dump(value, counter, buffer_callback=counter.write)
+    except Exception:  # it can hold anything, such as an open file
+        return None
+    return counter.n_bytes
