@@ -151,8 +151,11 @@ def execute_study(overrides: Sequence[str], directory: Path) -> str:
 
 
 def _run_and_publish(definition: "Definition", directory: Path, kernel: Any) -> None:
+    from brstudy.kernels.machine_code import machine_folder
     from brstudy.study.runner import StudyRunner
 
+    if not machine_folder().exists():
+        print("The first start on this machine compiles kernels, and is slower.", file=sys.stderr)
     runner = StudyRunner(definition, directory)
     for line in runner.notes():
         print(line, flush=True)

@@ -10,8 +10,9 @@ a fit to a dozen trials would be far too sure of itself. A function drawn from t
 sum of products with one factor per setting, so its variances can be computed exactly.
 """
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -45,12 +46,13 @@ class Functions(NamedTuple):
 class _Fit:
     """To standardised scores, under one set of hyperparameters."""
 
-    kernels: list[Array]  # per setting: 1 + v k, between its levels
-    signal: float  # the factor on their product
+    relevances: Array  # per setting: v
+    signal: float  # the factor on the kernels' product
     noise: float
     cholesky: Array
     misfit: float  # yᵀ C⁻¹ y
     log_likelihood: float
+    kernels: list[Array] = field(default_factory=list)  # per setting, once it is kept: 1 + v k
 
 
 class Surrogate:
@@ -91,37 +93,59 @@ class Surrogate:
 
     def _chain(self) -> Iterator[_Fit]:
         """Metropolis steps, one hyperparameter at a time. Each has a standard normal prior."""
-        position = self.rng.normal(0, 0.5, 2 * len(self.axes) + 2)
-        fit = self._fit(position)
+        n_axes = len(self.axes)
+        position = self.rng.normal(0, 0.5, 2 * n_axes + 2)
+        likeness = np.array([self._likeness(j, position) for j in range(n_axes)])
+        fit = self._fit(position, likeness)
         for sweep in range(N_SWEEPS):
             for i in range(len(position)):
-                moved = position.copy()
-                moved[i] += self.rng.normal(0, self.rng.choice(_STEP_SIZES))
-                other = self._fit(moved)
+                moved, other_likeness = position.copy(), likeness
+                moved[i] += self.rng.normal(0, _STEP_SIZES[self.rng.integers(len(_STEP_SIZES))])
+                if n_axes <= i < 2 * n_axes:
+                    other_likeness = likeness.copy()
+                    other_likeness[i - n_axes] = self._likeness(i - n_axes, moved)
+                other = self._fit(moved, other_likeness)
                 gain = other.log_likelihood - fit.log_likelihood
-                if np.log(self.rng.random()) < gain + (position[i] ** 2 - moved[i] ** 2) / 2:
-                    position, fit = moved, other
+                if math.log(self.rng.random()) < gain + (position[i] ** 2 - moved[i] ** 2) / 2:
+                    position, likeness, fit = moved, other_likeness, other
             if sweep >= N_WARM_UP and sweep % THINNING == 0:
+                fit.kernels = [
+                    1 + relevance * self._kernel(j, position)
+                    for j, relevance in enumerate(fit.relevances)
+                ]
                 yield fit
 
-    def _fit(self, position: Array) -> _Fit:
-        """The scores' own variance has an inverse gamma prior, and is integrated out."""
-        own, lengths, (shared, noisiness) = np.split(position, [len(self.axes), -2])
+    def _kernel(self, j: int, position: Array) -> Array:
+        """Setting j's k, between its levels."""
+        return _centred_kernel(self.axes[j], 0.4 * math.exp(position[len(self.axes) + j]))
+
+    def _likeness(self, j: int, position: Array) -> Array:
+        """The same between the trials."""
+        levels = self.levels[:, j]
+        return self._kernel(j, position)[:, levels][levels]
+
+    def _fit(self, position: Array, likeness: Array) -> _Fit:
+        """The scores' own variance has an inverse gamma prior, and is integrated out.
+
+        It runs thousands of times on small matrices, where SciPy's checks would take longest.
+        """
+        own, shared, noisiness = position[: len(self.axes)], position[-2], position[-1]
         relevances = np.exp(2.5 * own + 1.5 * shared - 1.5)  # large ones mean interactions
-        kernels = [
-            1 + relevance * _centred_kernel(axis, 0.4 * np.exp(length))
-            for axis, relevance, length in zip(self.axes, relevances, lengths, strict=True)
-        ]
         noise = max(special.expit(3 * noisiness - 1), _LEAST_NOISE)
-        signal = (1 - noise) / max(np.prod(1 + relevances) - 1, 1e-6)
-        covariance = signal * _product(kernels, self.levels, self.levels) + 1
-        covariance[np.diag_indices_from(covariance)] += noise
-        cholesky = linalg.cholesky(covariance, lower=True, check_finite=False)
-        whitened = linalg.solve_triangular(cholesky, self.scores, lower=True, check_finite=False)
+        signal = (1 - noise) / max((1 + relevances).prod() - 1, 1e-6)
+        covariance = np.full(likeness.shape[1:], signal)
+        for relevance, each in zip(relevances.tolist(), likeness, strict=True):
+            covariance *= 1 + relevance * each
+        covariance += 1
+        covariance.flat[:: len(covariance) + 1] += noise
+        cholesky, failed = linalg.lapack.dpotrf(covariance, lower=True)
+        if failed:
+            return _Fit(relevances, signal, noise, cholesky, math.inf, -math.inf)
+        whitened = linalg.blas.dtrsv(cholesky, self.scores, lower=True)
         misfit = float(whitened @ whitened)
         size = np.log(cholesky.diagonal()).sum()
-        log_likelihood = -size - (2 + len(self.scores) / 2) * np.log1p(misfit / 2)
-        return _Fit(kernels, signal, noise, cholesky, misfit, log_likelihood)
+        log_likelihood = -size - (2 + len(self.scores) / 2) * math.log1p(misfit / 2)
+        return _Fit(relevances, signal, noise, cholesky, misfit, log_likelihood)
 
 
 @lru_cache(maxsize=256)

@@ -8,8 +8,6 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from tqdm import tqdm
-
 from brstudy.evaluation.protocol import RunConfig
 from brstudy.execution.executor import Executor
 from brstudy.execution.identity import CodeIdentity
@@ -20,7 +18,8 @@ from brstudy.streams.generators import Sine
 from brstudy.support.building import targets_in
 from brstudy.support.cache_files import read_cached, write_cached
 from brstudy.support.paths import is_bundled
-from brstudy.support.words import listed
+from brstudy.support.terminal import progress_line
+from brstudy.support.words import some
 
 _STREAM_FILE = "rehearsal"
 
@@ -35,8 +34,8 @@ def compile_learners(
     if not jobs:
         return
     print(
-        f"Compiling the kernels of {listed(names) or 'brstudy'}. That can take a minute, and is "
-        "done only once.",
+        f"Compiling the kernels of {some(names, 4) if names else 'brstudy'}. That can take a minute, "
+        "and is done only once.",
         file=sys.stderr,
     )
     joblib.dump(Sine(n_samples=N_SAMPLES), scratch / _STREAM_FILE)
@@ -45,10 +44,16 @@ def compile_learners(
     for job in jobs:
         executor.submit(job, lambda outcome, job=job: done.put((job, outcome)))  # type: ignore[misc]
     layout = "{n_fmt} of {total_fmt} compiled in {elapsed}"
-    for _ in tqdm(jobs, bar_format=layout, mininterval=0, delay=1):
-        job, outcome = done.get()
-        if not (outcome.failure or outcome.refusal):
-            write_cached(_mark(job.code), b"compiled")
+    with progress_line(layout, total=len(jobs)) as line:
+        while line.n < len(jobs):
+            try:
+                job, outcome = done.get(timeout=1)
+            except queue.Empty:
+                line.update(0)
+                continue
+            line.update()
+            if not (outcome.failure or outcome.refusal):
+                write_cached(_mark(job.code), b"compiled")
 
 
 def _missing(

@@ -3,7 +3,6 @@
 Runs differ in length and learners in speed, so the estimate counts each learner's samples.
 """
 
-import sys
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
@@ -16,6 +15,7 @@ from brstudy.evaluation.rungs import STOPPED_AT
 from brstudy.execution.jobs import Outcome
 from brstudy.study.budget import Clock
 from brstudy.study.trials import Run, Trial
+from brstudy.support.terminal import progress_line
 
 Cell = tuple[str, str]  # a dataset and a model
 _FEWEST_RUNS = 5  # before an estimate: a worker's first run also pays for its start
@@ -41,9 +41,7 @@ class Progress:
         self._estimated_at = self._finished_at = time.monotonic()
 
     def start(self, n_workers: int) -> None:
-        self.n_workers, interval = n_workers, 0.2 if sys.stderr.isatty() else 5
-        layout = "{n_fmt} runs in {elapsed}{desc}"
-        self._bar = tqdm(bar_format=layout, mininterval=interval, miniters=0, delay=1)
+        self.n_workers, self._bar = n_workers, progress_line("{n_fmt} runs in {elapsed}{desc}")
 
     def add(self, run: Run) -> None:
         self._open[run.trial.point.cell, run.trial.n_samples] += 1

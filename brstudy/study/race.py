@@ -26,6 +26,7 @@ from brstudy.study.trials import Trial
 from brstudy.tracking.optuna_store import OptunaStore
 
 HEAT_SHARES = (1 / 9, 1 / 3, 1)  # of the part for tuning
+FEWEST_TO_DROP = 2000  # scored samples, before the last heat: some learners are slow to start
 MOST_TUNED = 2
 
 
@@ -106,13 +107,13 @@ class Race:
         if not with_scores:
             return []
         leader, earlier_gaps, behind = max(with_scores, key=margins.merit), self.gaps, []
-        self.gaps = {}
+        self.gaps, may_drop = {}, len(place) >= FEWEST_TO_DROP or place == self.places[-1]
         for search, trial in trials.items():
             margin = margins.between(leader, trial)
             self.gaps[search] = margin.mean
             if ledger.results(trial.runs)[0].failure:
                 behind.append(search)
-            elif margin.low > 0 and search in earlier_gaps:
+            elif may_drop and margin.low > 0 and search in earlier_gaps:
                 # Each heat is three times as long as the last. At that pace, would the gap close?
                 n_more = math.log(search.default.n_samples / place.stop, 3)
                 if margin.mean > n_more * (earlier_gaps[search] - margin.mean):

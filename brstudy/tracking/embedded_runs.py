@@ -56,7 +56,21 @@ class EmbeddedExperiment(Experiment):
         return list(runs.values())
 
     def add(self, records: Sequence[Record]) -> list[StoredRun]:
-        return [record.stored_as(self._add(record)) for record in records]
+        """In one transaction, since a commit takes longer than a short run."""
+        # Rising ids keep the indexes growing at their ends, however large the store is.
+        now = time.time_ns()
+        by_id = {f"{now + i:016x}{secrets.token_hex(8)}": each for i, each in enumerate(records)}
+        try:
+            for run_id, record in by_id.items():
+                self._write_files(run_id, record)
+            with self.db:
+                for run_id, record in by_id.items():
+                    self._insert_record(run_id, record)
+        except (OSError, sqlite3.Error):
+            for run_id in by_id:
+                shutil.rmtree(self.folder / run_id, ignore_errors=True)
+            raise
+        return [record.stored_as(run_id) for run_id, record in by_id.items()]
 
     def extend(self, run_id: str, points: Sequence[Point], status: str) -> bool:
         with self.db:
@@ -114,24 +128,19 @@ class EmbeddedExperiment(Experiment):
         with self.db:
             self._insert("experiment_tags", tag, on_conflict="REPLACE")
 
-    def _add(self, record: Record) -> str:
-        # Rising ids keep the indexes growing at their ends, however large the store is.
-        run_id = f"{time.time_ns():016x}{secrets.token_hex(8)}"
+    def _write_files(self, run_id: str, record: Record) -> None:
+        for name, content in record.files.items():
+            path = self.folder / run_id / "artifacts" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+
+    def _insert_record(self, run_id: str, record: Record) -> None:
         artifacts = self.folder / run_id / "artifacts"
-        try:
-            for name, content in record.files.items():
-                (artifacts / name).parent.mkdir(parents=True, exist_ok=True)
-                (artifacts / name).write_bytes(content)
-            with self.db:
-                self._insert_run(run_id, record, artifacts)
-                if record.dataset:
-                    self._insert_dataset(run_id, *record.dataset)
-                if record.model_name:
-                    self._insert_model(run_id, record, artifacts / MODEL)
-        except (OSError, sqlite3.Error):
-            shutil.rmtree(artifacts.parent, ignore_errors=True)
-            raise
-        return run_id
+        self._insert_run(run_id, record, artifacts)
+        if record.dataset:
+            self._insert_dataset(run_id, *record.dataset)
+        if record.model_name:
+            self._insert_model(run_id, record, artifacts / MODEL)
 
     def _insert_run(self, run_id: str, record: Record, artifacts: Path) -> None:
         self.db.execute(

@@ -73,7 +73,8 @@ class Analysis:
 
     @cached_property
     def effects(self) -> Effects:
-        return effects_of(self.surrogate)
+        with threadpool_limits(1):
+            return effects_of(self.surrogate)
 
     def bounds(self, kind: Literal["main", "total", "noise"]) -> Array:
         """The median, and then the 95% interval."""

@@ -292,6 +292,8 @@ class _Recommendation:
         """The least that the winner is ahead of the best baseline, by the interval."""
         own = self._scores(self.winner, metric.name)
         best = self._scores(self.winner, metric.name, self._best_baseline(metric))
+        if metric.name == "roc_auc" and best[0].mean() < 0.5:  # a constant ranks better than that
+            best = best * 0 + 0.5
         margin = difference(own, best).interval()
         return margin.low if metric.sign > 0 else -margin.high
 

@@ -1,0 +1,89 @@
+"""What `+study=choose` costs, and how its pick compares with the default ABR.
+
+Arguments are names of bundled streams, or CSV files whose columns include `label` and `known`, the
+time at which the label comes. The flights of the tutorial are known by their file's name. Two
+made-up streams are always added: one on which a rival is truly better, and one of 100 classes.
+"""
+
+import sys
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from studies import timed
+
+from brstudy.evaluation.metrics import Part
+from brstudy.reports.findings.standings import contests
+from brstudy.reports.results import load_study
+from brstudy.reports.scores import difference, scores_of
+
+MOST_SAMPLES = 100_000  # of a bundled stream
+
+
+def table_file(frame, name):
+    frame.to_csv(name, index=False)
+    return ["dataset=file", f"dataset.path={name}", "dataset.target=label"]
+
+
+def for_trees(n=20_000):
+    """A fixed rule of many small boxes, without noise: deep trees on all rows learn it best."""
+    rng = np.random.default_rng(0)
+    X, boxes = rng.random((n, 4)), rng.integers(2, size=(4, 4, 4))
+    frame = pd.DataFrame(X.round(4)).add_prefix("x")
+    return table_file(frame.assign(label=boxes[tuple((4 * X[:, :3]).astype(int).T)]), "boxes.csv")
+
+
+def many_classes(n=15_000, n_classes=100):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(n_classes, size=n)
+    X = rng.normal(size=(n_classes, 10))[labels] + rng.normal(0, 0.7, (n, 10))
+    frame = pd.DataFrame(X.round(4)).add_prefix("x")
+    return table_file(frame.assign(label=[f"c{label}" for label in labels]), "classes.csv")
+
+
+def arguments_for(name):
+    if not Path(name).is_file():
+        return [f"dataset={name}", f"trainer.max_samples={MOST_SAMPLES}"]
+    target, known = ("late", "landed") if "flights" in Path(name).name else ("label", "known")
+    file = ["dataset=file", f"dataset.path={Path(name).absolute()}"]
+    return [*file, f"dataset.target={target}", f"dataset.label_time={known}"]
+
+
+def measure(arguments):
+    seconds = timed("+study=choose", *arguments)[0]
+    one_command = timed("model=abr", *arguments, "reuse=false")[0]
+    one_run = load_study("adhoc").runs["cpu_seconds"].sum()
+    study = load_study("choose")
+    (contest,) = contests(study)
+    runs = study.runs
+    default = runs[(runs["model"] == "abr") & (runs["phase"] == "default")]
+    pick, abr = (
+        scores_of(study, own, "log_loss", Part.CHECK)
+        for own in (contest.runs(contest.ranked[0]), default)
+    )
+    margin, winner = difference(pick, abr).interval(), study.trials[contest.ranked[0]]
+    return {
+        "samples": contest.n_samples,
+        "seconds": round(seconds),
+        "x ABR's own time": round(seconds / one_run, 1),
+        "x ABR's command": round(seconds / one_command, 1),
+        "pick": f"{winner.model} ({winner.phase})",
+        "ABR's log loss": round(abr[0].mean(), 4),
+        "pick - ABR": f"{margin.mean:+.4f} ({margin.low:+.4f} to {margin.high:+.4f})",
+    }
+
+
+def main():
+    cases = {Path(name).name: lambda found=arguments_for(name): found for name in sys.argv[1:]}
+    cases |= {"made for trees": for_trees, "100 classes": many_classes}
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        timed("+study=choose", "dataset.n_samples=600")  # fills the caches
+    for name, arguments in cases.items():
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            print(name, measure(arguments()), flush=True)
+
+
+if __name__ == "__main__":
+    main()
