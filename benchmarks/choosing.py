@@ -12,27 +12,27 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from studies import timed
 
 from brstudy.evaluation.metrics import Part
 from brstudy.reports.findings.standings import contests
 from brstudy.reports.results import load_study
 from brstudy.reports.scores import difference, scores_of
+from studies import timed
 
 MOST_SAMPLES = 100_000  # of a bundled stream
 
 
 def table_file(frame, name):
     frame.to_csv(name, index=False)
-    return ["dataset=file", f"dataset.path={name}", "dataset.target=label"]
+    return ["dataset=file", f"dataset.path={Path(name).absolute()}", "dataset.target=label"]
 
 
-def for_trees(n=20_000):
-    """A fixed rule of many small boxes, without noise: deep trees on all rows learn it best."""
+def for_linear(n=15_000, n_features=200):
+    """A fixed plane in many dimensions: just what logistic regression assumes."""
     rng = np.random.default_rng(0)
-    X, boxes = rng.random((n, 4)), rng.integers(2, size=(4, 4, 4))
+    X = rng.normal(size=(n, n_features))
     frame = pd.DataFrame(X.round(4)).add_prefix("x")
-    return table_file(frame.assign(label=boxes[tuple((4 * X[:, :3]).astype(int).T)]), "boxes.csv")
+    return table_file(frame.assign(label=X @ rng.normal(size=n_features) > 0), "plane.csv")
 
 
 def many_classes(n=15_000, n_classes=100):
@@ -76,13 +76,16 @@ def measure(arguments):
 
 
 def main():
-    cases = {Path(name).name: lambda found=arguments_for(name): found for name in sys.argv[1:]}
-    cases |= {"made for trees": for_trees, "100 classes": many_classes}
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    cases = {Path(name).name: arguments_for(name) for name in sys.argv[1:]}
+    with tempfile.TemporaryDirectory() as files, chdir(files):
+        cases |= {"a plane": for_linear(), "100 classes": many_classes()}
         timed("+study=choose", "dataset.n_samples=600")  # fills the caches
-    for name, arguments in cases.items():
-        with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            print(name, measure(arguments()), flush=True)
+        rows = {}
+        for name, arguments in cases.items():
+            with tempfile.TemporaryDirectory() as folder, chdir(folder):
+                rows[name] = measure(arguments)
+            print(name, *rows[name].values(), file=sys.stderr)
+    print(pd.DataFrame.from_dict(rows, orient="index").to_string())
 
 
 if __name__ == "__main__":

@@ -16,7 +16,6 @@ import numpy as np
 import optuna
 import pandas as pd
 from joblib import Parallel, delayed
-from studies import timed
 
 from brstudy import load_results, run_study
 from brstudy.config.definition import define
@@ -27,6 +26,7 @@ from brstudy.features.pipeline import Pipeline
 from brstudy.study.budget import Clock
 from brstudy.study.search import Search
 from brstudy.study.trials import TrialFactory
+from studies import timed
 
 STREAMS = ["agrawal", "hyperplane", "moving_rbf", "insects", "nomao"]
 SAMPLER_SEEDS = range(4)
@@ -57,7 +57,9 @@ def against_whole():
                 wall = timed(*study_of(stream, seed), f"study.pruner={pruner}", f"name={name}")[0]
                 found = outcome(load_results(name)) | {"wall": wall}
                 rows.append({"stream": stream, "pruner": pruner, **found})
-                print(name, {key: round(float(value), 2) for key, value in found.items()}, flush=True)
+                print(
+                    name, {key: round(float(value), 2) for key, value in found.items()}, flush=True
+                )
     table = pd.DataFrame(rows).groupby(["pruner", "stream"]).mean()
     whole, halved = (table.loc[pruner] for pruner in ("none", "halving"))
     whole.loc["all"], halved.loc["all"] = whole.mean(), halved.mean()

@@ -138,6 +138,12 @@ def metric_key(name: str, part: Part) -> str:
     return f"{part}/{name}" if part != Part.ALL and METRICS[name].pooled else name
 
 
+def estimate_keys(is_checked: bool) -> dict[str, str]:
+    """By name, the keys of the scores that a saved model is expected to keep in service."""
+    part = Part.CHECK if is_checked else Part.ALL
+    return {name: metric_key(name, part) for name in ("accuracy", "log_loss")}
+
+
 def merit(values: Sequence[float], objectives: Sequence[str]) -> list[float]:
     """Higher is better. Compared as lists, the first objective decides and the rest break ties."""
     return [METRICS[name].sign * value for value, name in zip(values, objectives, strict=True)]

@@ -33,7 +33,7 @@ class Prequential:
     """A run that can pause."""
 
     def __init__(self, pipeline: Pipeline, stream: Stream, seed: int, protocol: Protocol) -> None:
-        self.pipeline, self.protocol = pipeline, protocol
+        self.pipeline, self.stream, self.seed, self.protocol = pipeline, stream, seed, protocol
         self.length, self.n_classes = protocol.length(stream), stream.schema.n_classes
         kind = np.min_scalar_type(self.n_classes)
         self.predictions, self.labels = np.zeros((2, self.length), kind)

@@ -13,6 +13,10 @@ from brstudy.streams.base import Stream
 from brstudy.support import durations
 from brstudy.support.settings import Count, Offset, Settings
 
+# What a run that saves its model scores. Without `score_pending`, the labels that come after the
+# end would be hidden from the model too.
+WHOLE_STREAM: Settings = {"score_from": 0, "check_from": None, "score_pending": True}
+
 
 class RunConfig(TypedDict):
     """With a seed, it decides a run's result."""

@@ -16,7 +16,7 @@ from brstudy.evaluation.metrics import LEARNER, PartScores, measure, measure_som
 from brstudy.evaluation.prequential import Prequential
 from brstudy.evaluation.protocol import Protocol, RunConfig
 from brstudy.evaluation.rungs import COSTS, STOPPED_AT, Rung
-from brstudy.evaluation.trace import EVENTS, RESPONSES, TRACE, Trace, trace_file
+from brstudy.evaluation.trace import EVENTS, RESPONSES, TRACE, trace_file
 from brstudy.features.pipeline import Pipeline
 from brstudy.kernels.jit import kernel
 from brstudy.streams.base import Stream
@@ -38,7 +38,7 @@ def evaluate(
     objectives: Sequence[str] = (),
     rungs: Sequence[Rung] = (),
     learn_all: bool = False,
-) -> tuple[Evaluation, Pipeline]:
+) -> tuple[Evaluation, Prequential]:
     protocol = Protocol(**config["trainer"])
     seed_shared_generators(seed)
     _seed_numba(seed)
@@ -46,33 +46,45 @@ def evaluate(
         config["model"], config["features"], stream.schema, seed, stream.feature_positions()
     )
     run, at_rungs = Prequential(pipeline, stream, seed, protocol), dict[str, float]()
-
-    def evidence_from(first: int, trace: Trace) -> Evidence:
-        trace, scored = replace(trace, first_scored=first), replace(protocol, score_from=first)
-        return Evidence(trace, pipeline.learner, stream, scored, seed)
-
     for rung in rungs:
         run.advance(rung.stop)
         if run.n_samples < rung.stop:
             break
-        values = measure_some(evidence_from(rung.start, run.trace()), rung.objectives)
+        evidence = _evidence(run, replace(protocol, score_from=rung.start))
+        values = measure_some(evidence, rung.objectives)
         at_rungs |= dict(zip(rung.keys, values, strict=True))
         if rung.stops(values):
-            evidence = evidence_from(protocol.score_from, run.trace())
-            costs = dict(zip(COSTS, measure_some(evidence, COSTS), strict=True))
-            metrics = costs | at_rungs | {STOPPED_AT: rung.stop}
-            curves = trace_curves(evidence.trace, protocol.window)
-            return Evaluation(metrics, curves, {}, _files(evidence, protocol)), pipeline
+            return _stopped(run, at_rungs), run
+    run.finish(learn_all)
+    evaluation = assess(run, protocol, objectives)
+    evaluation.metrics |= at_rungs
+    return evaluation, run
 
-    evidence = evidence_from(protocol.score_from, run.finish(learn_all))
+
+def assess(run: Prequential, protocol: Protocol, objectives: Sequence[str]) -> Evaluation:
+    """Of a finished run. The protocol may differ from its own in which samples are scored."""
+    evidence = _evidence(run, protocol)
     scores = {LEARNER: evidence.scores, **evidence.yardstick.baselines}
     curves = trace_curves(evidence.trace, protocol.window)
     for name in filter(needs_own_curve, objectives):
         curves.metrics[name] = metric_curve(
             evidence.trace, name, evidence.yardstick.scoring, protocol.window
         )
-    metrics = measure(evidence) | at_rungs
-    return Evaluation(metrics, curves, scores, _files(evidence, protocol)), pipeline
+    return Evaluation(measure(evidence), curves, scores, _files(evidence, protocol))
+
+
+def _stopped(run: Prequential, at_rungs: dict[str, float]) -> Evaluation:
+    """It has no scores that could be taken for those of the whole stream."""
+    evidence = _evidence(run, run.protocol)
+    costs = dict(zip(COSTS, measure_some(evidence, COSTS), strict=True))
+    curves = trace_curves(evidence.trace, run.protocol.window)
+    metrics = costs | at_rungs | {STOPPED_AT: run.n_samples}
+    return Evaluation(metrics, curves, {}, _files(evidence, run.protocol))
+
+
+def _evidence(run: Prequential, protocol: Protocol) -> Evidence:
+    trace = replace(run.trace(), first_scored=protocol.score_from)
+    return Evidence(trace, run.pipeline.learner, run.stream, protocol, run.seed)
 
 
 def _files(evidence: Evidence, protocol: Protocol) -> dict[str, bytes]:

@@ -33,11 +33,8 @@ def compile_learners(
     names, jobs = _missing(configs, identity)
     if not jobs:
         return
-    print(
-        f"Compiling the kernels of {some(names, 4) if names else 'brstudy'}. That can take a minute, "
-        "and is done only once.",
-        file=sys.stderr,
-    )
+    whose = f" for {some(names, 4)}" if names else ""
+    print(f"Compiling kernels{whose}. That can take a minute, and is done once.", file=sys.stderr)
     joblib.dump(Sine(n_samples=N_SAMPLES), scratch / _STREAM_FILE)
     executor.share(scratch / _STREAM_FILE)
     done: queue.SimpleQueue[tuple[Job, Outcome]] = queue.SimpleQueue()

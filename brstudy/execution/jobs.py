@@ -3,22 +3,27 @@
 import sys
 import traceback
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from brstudy import __version__
 from brstudy.errors import Diverged, Failure, FailureKind, UserError
 from brstudy.evaluation.curves import Curves
-from brstudy.evaluation.metrics import ROW_SPEED, PartScores
-from brstudy.evaluation.protocol import RunConfig
+from brstudy.evaluation.metrics import ROW_SPEED, PartScores, estimate_keys
+from brstudy.evaluation.protocol import WHOLE_STREAM, RunConfig
 from brstudy.evaluation.rungs import Rung
 from brstudy.execution.fresh_code import forget_if_preloaded, left_as_found
 from brstudy.execution.identity import CodeIdentity
 from brstudy.support.clock import now_ms
 from brstudy.support.paths import is_bundled
 from brstudy.support.seeding import seed_shared_generators
+
+if TYPE_CHECKING:
+    from brstudy.evaluation.prequential import Prequential
+    from brstudy.evaluation.run import Evaluation
 
 
 @dataclass
@@ -30,6 +35,7 @@ class Job:
     origin: dict[str, Any] | None = None  # of the model, if it is to be kept
     objectives: Sequence[str] = ()  # each gets a curve
     rungs: Sequence[Rung] = ()
+    may_win: str | None = None  # the study's name, if this run's model may be wanted after all
     version: str = __version__
 
     @property
@@ -48,6 +54,7 @@ class Outcome:
     files: dict[str, bytes] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     model: dict[str, bytes] | None = None  # its folder's files
+    as_winner: "Outcome | None" = None  # that of the run which would save its model
     copied_from: str | None = None  # the id of another study's run, if nothing was computed
     refusal: str | None = None  # the worker cannot be trusted with this study at all
 
@@ -96,23 +103,50 @@ def _run(job: Job, folder: Path, outcome: Outcome) -> None:
     load = _kept_stream if is_ours else _shared_stream  # a user's own may change as it is read
     stream = load(folder / job.stream_file)
     warm_up(job.config, job.code, stream if is_ours else None)
-    evaluation, pipeline = evaluate(
+    evaluation, run = evaluate(
         job.config, stream, job.seed, job.objectives, job.rungs, learn_all=bool(job.origin)
     )
     if job.origin:
-        from brstudy.serving.contents import Contents, Origin
-        from brstudy.serving.examples import rows_per_second
-        from brstudy.serving.model_file import Snapshot
-        from brstudy.serving.model_folder import model_files
+        _keep_model(job, run, job.origin, evaluation, outcome)
+    _take(evaluation, outcome)
+    if job.may_win:
+        with suppress(Exception):  # if it wins, a run of its own will say why it cannot be saved
+            outcome.as_winner = _as_winner(job, run, outcome)
 
-        model, features = job.config["model"], job.config["features"]
-        contents = Contents(model, features, stream.encoder(), pipeline, Origin(**job.origin))
-        outcome.model = model_files(Snapshot.of(contents).packed())
-        first_batch = next(stream.batches(job.seed))
-        evaluation.metrics[ROW_SPEED] = rows_per_second(contents, first_batch)
+
+def _as_winner(job: Job, run: "Prequential", held_out: Outcome) -> Outcome:
+    """What a second run through the same stream would give, if it were to save its model."""
+    from brstudy.evaluation.run import assess
+
+    outcome = Outcome(held_out.start_ms, versions=held_out.versions)
+    run.finish(learn_all=True)
+    evaluation = assess(run, replace(run.protocol, **WHOLE_STREAM), job.objectives)
+    keys = estimate_keys(is_checked=bool(run.protocol.check_from))
+    scores = {name: held_out.metrics[key] for name, key in keys.items()}
+    _keep_model(job, run, {"study": job.may_win, "scores": scores}, evaluation, outcome)
+    _take(evaluation, outcome)
+    outcome.end_ms = now_ms()
+    return outcome
+
+
+def _take(evaluation: "Evaluation", outcome: Outcome) -> None:
     outcome.metrics, outcome.curves = evaluation.metrics, evaluation.curves
-    outcome.scores = evaluation.scores
-    outcome.files = evaluation.files
+    outcome.scores, outcome.files = evaluation.scores, evaluation.files
+
+
+def _keep_model(
+    job: Job, run: "Prequential", origin: dict[str, Any], evaluation: "Evaluation", outcome: Outcome
+) -> None:
+    from brstudy.serving.contents import Contents, Origin
+    from brstudy.serving.examples import rows_per_second
+    from brstudy.serving.model_file import Snapshot
+    from brstudy.serving.model_folder import model_files
+
+    model, features = job.config["model"], job.config["features"]
+    contents = Contents(model, features, run.stream.encoder(), run.pipeline, Origin(**origin))
+    outcome.model = model_files(Snapshot.of(contents).packed())
+    first_batch = next(run.stream.batches(job.seed))
+    evaluation.metrics[ROW_SPEED] = rows_per_second(contents, first_batch)
 
 
 def _shared_stream(path: Path) -> Any:

@@ -190,6 +190,11 @@ class Learner(ABC):
         return []
 
     @classmethod
+    def is_costly(cls, schema: Schema) -> bool:
+        """Whether it is so slow on such a stream that a race cannot wait for it to catch up."""
+        return False
+
+    @classmethod
     def unused_settings(cls, settings: Mapping[str, Any]) -> list[str]:
         """Those that the others make idle, so that a default search leaves them alone."""
         return []

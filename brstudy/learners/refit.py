@@ -15,15 +15,16 @@ from brstudy.support.settings import Count, Positive, Size
 
 SHORTEST, LONGEST = 50, 20_000  # labels between two fits, unless `interval` says otherwise
 GROWTH = 0.1
+_USUAL_FEATURES = 30
 
 
 class Refit(BlockLearner):
     """LightGBM on the latest `window` labelled rows, or on all if that is None.
 
     It is fitted every `interval` labels or, by default, whenever their number has grown by the
-    share `growth`. Above two classes a fit grows trees for each, so `auto` waits that many times
-    as long, up to a doubling. With `once`, it is fitted only when so many have come. Before its
-    first fit it predicts the class shares.
+    share `growth`. `auto` waits longer where many classes or features make a fit slow, at most
+    for a doubling. With `once`, it is fitted only when so many have come. Before its first fit it
+    predicts the class shares.
     """
 
     standardise = False
@@ -44,7 +45,8 @@ class Refit(BlockLearner):
         super().__init__(schema, seed)
         require_library("lightgbm", "model=refit")
         if growth == "auto":
-            growth = GROWTH if schema.n_classes <= 2 else min(GROWTH * schema.n_classes, 1)
+            width = min(max(schema.n_features / _USUAL_FEATURES, 1), 3)
+            growth = min(GROWTH * width * _trees_per_round(schema), 1)
         self.window, self.interval, self.growth, self.once = window, interval, growth, once
         self.settings: dict[str, Any] = {
             "num_iterations": n_trees,
@@ -71,6 +73,10 @@ class Refit(BlockLearner):
     @classmethod
     def libraries(cls, settings: Mapping[str, Any]) -> list[str]:
         return ["lightgbm"]
+
+    @classmethod
+    def is_costly(cls, schema: Schema) -> bool:
+        return _trees_per_round(schema) * schema.n_features > 20 * _USUAL_FEATURES
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
         scores = np.empty((len(X), self.schema.n_classes))
@@ -140,3 +146,7 @@ class Refit(BlockLearner):
 
         self._join()
         self.trees = lightgbm.train(self.settings, lightgbm.Dataset(self.rows[0], self.labels[0]))
+
+
+def _trees_per_round(schema: Schema) -> int:
+    return schema.n_classes if schema.n_classes > 2 else 1

@@ -57,6 +57,7 @@ class Coordinator:
         self._backlog: deque[Run] = deque()
         self._waiting: dict[str, list[_Task]] = {}
         self._finished: queue.SimpleQueue[tuple[Run, Outcome]] = queue.SimpleQueue()
+        self._winners: dict[str | None, Outcome] = {}  # by the key of the run that brought each
         self._shared: set[str] = set()
 
     @cached_property
@@ -123,6 +124,10 @@ class Coordinator:
 
     def _missing(self, runs: list[Run]) -> dict[str, Run]:
         missing = {run.key: run for run in runs if not self.ledger.is_done(run)}
+        for key, run in list(missing.items()):
+            if outcome := self._winners.pop(run.trial.repeats, None):
+                self.ledger.record([(missing.pop(key), outcome)])
+                self.n_computed += 1
         for key in self._copy_stored(missing):
             del missing[key]
         return missing
@@ -170,6 +175,7 @@ class Coordinator:
         job = Job(
             config, run.seed, trial.stream_key, trial.code, trial.origin, objectives, run.rungs
         )
+        job.may_win = trial.may_win
         self.executor.submit(job, lambda outcome: self._finished.put((run, outcome)))
 
     def _store(self, finished: list[tuple[Run, Outcome]]) -> None:
@@ -181,5 +187,7 @@ class Coordinator:
         self._n_in_flight -= len(finished)
         for run, outcome in finished:
             self.progress.finish(run, outcome)
+            if outcome.as_winner:
+                self._winners[run.key] = outcome.as_winner
             for task in self._waiting.pop(run.key):
                 self._count_down(task)

@@ -48,6 +48,9 @@ class Ledger:
     def results(self, runs: list[Run]) -> list[StoredRun]:
         return [self.stored[run.key] for run in runs]
 
+    def has_failed(self, trial: Trial) -> bool:
+        return any(run.failure for run in self.results(trial.runs))
+
     def record(self, finished: Sequence[tuple[Run, Outcome]]) -> None:
         most_points = self.experiment.most_points
         self._add([run_record(*both, self.objectives, most_points) for both in finished])

@@ -15,7 +15,8 @@ from brstudy.study.trials import Trial
 
 # How far behind a simpler learner may be and still count as level. An interval alone would not do:
 # on a short stream it also holds losses that matter.
-LEVEL_POINTS, LEVEL_SHARE = 0.002, 0.01
+_LEVEL = {Unit.SHARE: 0.002, Unit.LOSS: 0.001}
+_LEVEL_PART = 0.01  # of a score that is no share, if that is more
 
 
 def mark_winner(ranked: Sequence[Trial], incumbent_name: str, ledger: Ledger) -> None:
@@ -46,7 +47,8 @@ def _is_clearly_better(own: Trial, rival: Trial, margins: Margins) -> bool:
 
 
 def _is_level(own: Trial, rival: Trial, margins: Margins) -> bool:
-    is_share = margins.metric.unit == Unit.SHARE
-    tolerance = LEVEL_POINTS if is_share else LEVEL_SHARE * abs(margins.merit(rival))
+    tolerance = _LEVEL.get(margins.metric.unit, 0)
+    if margins.metric.unit != Unit.SHARE:
+        tolerance = max(tolerance, _LEVEL_PART * abs(margins.merit(rival)))
     is_near = margins.between(own, rival).mean >= -tolerance
     return is_near and not _is_clearly_better(rival, own, margins)

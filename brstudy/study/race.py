@@ -14,7 +14,7 @@ from brstudy.config.points import Point
 from brstudy.evaluation.metrics import Part
 from brstudy.evaluation.protocol import Protocol
 from brstudy.evaluation.rungs import rung_places
-from brstudy.learners.base import Inputs
+from brstudy.learners.base import Inputs, learner_class
 from brstudy.study.coordinator import Plan, Together
 from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase, TrialState
@@ -23,10 +23,13 @@ from brstudy.study.progress import Work
 from brstudy.study.scoring import finish, scored
 from brstudy.study.search import Search
 from brstudy.study.trials import Trial
+from brstudy.study.winners import expect_to_win
+from brstudy.support.building import resolve
 from brstudy.tracking.optuna_store import OptunaStore
 
 HEAT_SHARES = (1 / 9, 1 / 3, 1)  # of the part for tuning
 FEWEST_TO_DROP = 2000  # scored samples, before the last heat: some learners are slow to start
+ENOUGH_TO_TELL = 20_000  # scored samples, after which the last heat is not worth its time
 MOST_TUNED = 2
 
 
@@ -45,6 +48,8 @@ class Race:
     def plans(self, ledger: Ledger, optuna_store: OptunaStore) -> list[Plan]:
         """Whatever the heats show, the incumbent and the baselines are scored."""
         certain = [self.incumbent, *self.baselines] if self.incumbent else self.baselines
+        if self.incumbent and self.study.save_model:
+            expect_to_win(self.incumbent.default, self.incumbent.study_name)
         plans = [scored([search.default], ledger) for search in certain]
         return [*plans, self._plan(ledger, optuna_store)]
 
@@ -75,6 +80,8 @@ class Race:
         stop = first + int((n_samples - first) * self.study.tuning_fraction)
         stream = search.default.stream
         places = rung_places(stream, Protocol(**trainer | {"max_samples": stop}), HEAT_SHARES)
+        if len(places) > 2 and len(places[-2]) >= ENOUGH_TO_TELL:
+            places.pop()
         return [
             place
             for place in places
@@ -93,7 +100,7 @@ class Race:
         for search in self._left_behind(trials, place, ledger):
             self.remaining.remove(search)
             ledger.withdraw(search.default)
-            if not ledger.results(trials[search].runs)[0].failure:
+            if not ledger.has_failed(trials[search]):
                 trials[search].state, trials[search].stopped_at = TrialState.PRUNED, place.stop
         for trial in trials.values():
             finish(trial, ledger, ledger.objectives)
@@ -106,19 +113,26 @@ class Race:
         with_scores = [trial for trial in trials.values() if not math.isnan(margins.merit(trial))]
         if not with_scores:
             return []
-        leader, earlier_gaps, behind = max(with_scores, key=margins.merit), self.gaps, []
-        self.gaps, may_drop = {}, len(place) >= FEWEST_TO_DROP or place == self.places[-1]
+        leader, behind = max(with_scores, key=margins.merit), []
         for search, trial in trials.items():
-            margin = margins.between(leader, trial)
-            self.gaps[search] = margin.mean
-            if ledger.results(trial.runs)[0].failure:
+            margin, has_failed = margins.between(leader, trial), ledger.has_failed(trial)
+            if has_failed or (
+                margin.low > 0 and not self._may_catch_up(search, place, margin.mean)
+            ):
                 behind.append(search)
-            elif may_drop and margin.low > 0 and search in earlier_gaps:
-                # Each heat is three times as long as the last. At that pace, would the gap close?
-                n_more = math.log(search.default.n_samples / place.stop, 3)
-                if margin.mean > n_more * (earlier_gaps[search] - margin.mean):
-                    behind.append(search)
+            self.gaps[search] = margin.mean
         return [search for search in behind if search is not self.incumbent]
+
+    def _may_catch_up(self, search: Search, place: range, gap: float) -> bool:
+        default = search.default
+        if learner_class(resolve(default.learner)).is_costly(default.stream.schema):
+            return False
+        is_early = len(place) < FEWEST_TO_DROP and place != self.places[-1]
+        if is_early or math.isnan(self.gaps.get(search, math.nan)):
+            return True
+        # Each heat is three times as long as the last. At that pace, would the gap close in time?
+        n_heats_left = math.log(default.n_samples / place.stop, 3)
+        return gap <= n_heats_left * (self.gaps[search] - gap)
 
     def _worth_tuning(self) -> list[Search]:
         """With `auto`, only those whose defaults have led the incumbent's."""

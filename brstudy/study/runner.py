@@ -124,7 +124,8 @@ class StudyRunner:
         if self._has_models_to_save:
             trials = [part.known_trials[0] for part in reversed(self.parts)]
             for trial in {trial.point.dataset: trial for trial in trials}.values():
-                yield Work(trial, 1, is_last=True)
+                if not trial.may_win:
+                    yield Work(trial, 1, is_last=True)
 
     def _load_data(self) -> dict[str, str]:
         """Returns why, for each dataset that is left out."""

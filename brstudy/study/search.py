@@ -56,6 +56,7 @@ class Search:
         space = {key: asdict(values) for key, values in self.space.items()}
         own_rules = [getattr(self.study, rule) for rule in rules]
         self.key = digest(self.tuning_default.key, space, seed, own_rules)[:12]
+        self.study_name = definition.name
         self.name = f"{definition.name}/{cell.base.dataset}/{cell.base.model}/{self.key}"
         self.trials: list[Trial] = []
         self._is_tuning = self.n_trials > 0

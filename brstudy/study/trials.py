@@ -30,6 +30,8 @@ class Trial:
     values: list[float] | None = None
     choice_values: list[float] | None = None
     origin: dict[str, Any] | None = None  # of its model, if that is kept
+    may_win: str | None = None  # the study's name, if its run is to bring its model along
+    repeats: str | None = None  # the key of a run that may have brought this trial's outcome
     rungs: list[Rung] = field(default_factory=list)  # at which its first run may be stopped
     steps: dict[int, float] = field(default_factory=dict)
     stopped_at: int | None = None

@@ -3,7 +3,8 @@
 import numpy as np
 
 from brstudy.config.definition import Definition
-from brstudy.evaluation.metrics import Part, metric_key
+from brstudy.evaluation.metrics import estimate_keys
+from brstudy.evaluation.protocol import WHOLE_STREAM
 from brstudy.study.coordinator import Plan
 from brstudy.study.describe import in_study_order, trial_entry
 from brstudy.study.ledger import Ledger
@@ -12,10 +13,16 @@ from brstudy.study.picking import mark_winner
 from brstudy.study.scoring import objective_values, scored
 from brstudy.study.selection import standings
 from brstudy.study.trials import Trial, TrialFactory
+from brstudy.support.dotted import dotted
 
-_ESTIMATED = ("accuracy", "log_loss")
-# Without `score_pending`, the labels that come after the end would be hidden from the model too.
-_WHOLE_STREAM = {"trainer.score_from": 0, "trainer.check_from": None, "trainer.score_pending": True}
+
+def expect_to_win(trial: Trial, study_name: str) -> None:
+    """Its held-out run then brings its model along, which spares a second pass over the stream.
+
+    With several seeds it cannot, since the model states their mean scores.
+    """
+    if len(trial.seeds) == 1 and trial.point.config["trainer"]["score_pending"]:
+        trial.may_win = study_name
 
 
 def mark_winners(definition: Definition, ledger: Ledger) -> None:
@@ -27,9 +34,10 @@ def mark_winners(definition: Definition, ledger: Ledger) -> None:
 def model_plans(definition: Definition, factory: TrialFactory, ledger: Ledger) -> list[Plan]:
     plans = []
     for winner, *_ in _standings(definition, ledger):
-        point = winner.point.with_settings(_WHOLE_STREAM)
+        point = winner.point.with_settings(dotted({"trainer": WHOLE_STREAM}))
         trial = factory.trial(point, Phase.MODEL, range(winner.seeds[0], winner.seeds[0] + 1))
         trial.origin = {"study": definition.name, "scores": _estimates(winner, ledger)}
+        trial.repeats = winner.runs[0].key
         ledger.trials.append(trial)
         plans.append(scored([trial], ledger))
     return plans
@@ -43,7 +51,6 @@ def _standings(definition: Definition, ledger: Ledger) -> list[list[Trial]]:
 
 def _estimates(winner: Trial, ledger: Ledger) -> dict[str, float]:
     """Its scores as the report quotes them: on the checking part, if there is one."""
-    part = Part.CHECK if winner.point.config["trainer"]["check_from"] else Part.ALL
-    keys = [metric_key(name, part) for name in _ESTIMATED]
-    values = objective_values(ledger.results(winner.runs), keys)
-    return dict(zip(_ESTIMATED, np.nanmean(values, axis=0).tolist(), strict=True))
+    keys = estimate_keys(is_checked=bool(winner.point.config["trainer"]["check_from"]))
+    values = objective_values(ledger.results(winner.runs), list(keys.values()))
+    return dict(zip(keys, np.nanmean(values, axis=0).tolist(), strict=True))
