@@ -37,8 +37,8 @@ from brstudy.streams.public import Electricity
 def test_the_baselines_in_the_metrics_suffer_the_same_delay(kind):
     name = {NoChange: "no_change", Majority: "majority", LabelHistory: "label_history"}[kind]
     stream, protocol = LED(20_000, run_length=20), Protocol(label_delay=5, score_from=700)
-    trace = run_prequential(scaled(kind(stream.schema)), stream, 0, protocol)
-    found = measure(Evidence(trace, stream, protocol))
+    trace = run_prequential(scaled(learner := kind(stream.schema)), stream, 0, protocol)
+    found = measure(Evidence(trace, learner, stream, protocol, 0))
     assert found["accuracy"] == found[f"{name}_accuracy"]
     assert found["n_samples"] == 19_300
     assert (found["kappa_temporal"] == 0) == (kind is NoChange)
@@ -106,7 +106,7 @@ def test_responses_to_known_drifts():
     assert math.isnan(second.detection_delay) and second[2:] == (0.5, 3000, False, 1000)
     alarms = [Event(sample, EventKind.DRIFT, 0) for sample in (500, 3040, 3900, 7500)]
     trace = Trace(correct.astype(int), np.ones(9000, int), None, np.zeros(9000), (), alarms)
-    found = measure(Evidence(trace, Sine(9000, 3000), Protocol()))
+    found = measure(Evidence(trace, NoChange(Sine().schema), Sine(9000, 3000), Protocol(), 0))
     assert (found["missed_drifts"], found["false_alarms"], found["detection_delay"]) == (
         1,
         3,

@@ -1,3 +1,4 @@
+import re
 import sys
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from brstudy.errors import UserError
 SEARCH = [
     *("+study=br_search", "dataset=led", "study.n_trials=10", "study.seeds=2", "model.width=16"),
     *SMALL,
+    "study.pruner=none",
 ]
 
 
@@ -58,7 +60,7 @@ def test_held_out_labels_cannot_change_the_chosen_settings(here):
     arguments = ["+study=br_search", "dataset=file", "dataset.path=e.csv", "dataset.target=state"]
     for name in ("true", "changed"):
         frame.to_csv("e.csv", index=False)
-        runs = run_study(*arguments, *SEARCH[2:5], "report=false", f"name=is_{name}")
+        runs = run_study(*arguments, *SEARCH[2:5], SEARCH[-1], "report=false", f"name=is_{name}")
         outcomes.append((table("trials", f"is_{name}"), runs[runs["phase"] == "tuned"]))
         frame.loc[300:, "state"] = np.random.default_rng(0).choice(["a new class", "ok"], 700)
     (trials, tuned), (other_trials, other_tuned) = outcomes
@@ -115,25 +117,34 @@ def test_pruned_trials_never_count_as_complete(here, pruner):
     assert again.equals(runs)
 
 
-def test_several_objectives_give_a_pareto_front(here):
+def test_two_objectives_give_a_front_with_its_winner_and_are_both_scored_again(here, capsys):
     write(
         "studies/mine.yaml",
         """
         study:
           datasets: [rbf]
           n_trials: 12
-          objective: [accuracy, samples_per_second]
+          objective: [accuracy, model_bytes]
+          pruner: halving
+          seeds: 2
           sampler: {_target_: optuna.samplers.NSGAIISampler, population_size: 4}
           space:
             model.width: {type: int, low: 4, high: 200}
             model.detector: {type: categorical, choices: [hddm_a, none]}
         """,
     )
-    run_study("+study=mine", *SMALL, "report=true")
+    runs = run_study("+study=mine", *SMALL, "report=true")
     storage = f"sqlite:///{here}/mlruns/optuna.db"
     study = optuna.load_study(study_name=optuna.get_all_study_names(storage)[0], storage=storage)
     assert set(table("pareto", "mine")["number"]) == {trial.number for trial in study.best_trials}
     assert (here / "reports/mine/pareto.pdf").exists()
+    (winner,) = table("pareto", "mine").query("winner").itertuples()
+    assert winner.accuracy == table("pareto", "mine")["accuracy"].max()
+    assert set(runs.loc[runs["phase"] == "tuned", "number"]) == {winner.number}
+    sizes = runs.groupby("phase")["model_bytes"].mean()
+    (held_out,) = table("held_out_model_bytes", "mine").itertuples()
+    assert (held_out.tuned, held_out.default) == (sizes["tuned"], sizes["default"])
+    assert re.search(r"in accuracy %; .* in model bytes; better", capsys.readouterr().out)
 
 
 def test_a_failed_run_or_a_nan_objective_costs_its_trial_alone(here):
@@ -176,3 +187,43 @@ def test_a_space_that_only_one_dataset_has_in_full_gets_its_report(here, dataset
     run_study("+study=mine", f"study.datasets={datasets}", "model=linear", *SMALL, "report=true")
     noise = table("trials", "mine").groupby("dataset")["dataset.noise"].count()
     assert dict(noise) == {"led": 5, "sine": 0} and (here / "reports/mine/slices.pdf").exists()
+
+
+def test_a_key_may_exist_under_one_class_alone(here):
+    write(
+        "studies/mine.yaml",
+        """
+        study:
+          n_trials: 12
+          pruner: halving
+          space:
+            model.classifier._target_:
+              type: categorical
+              choices: [river.naive_bayes.GaussianNB, river.tree.HoeffdingTreeClassifier]
+            model.classifier.grace_period:
+              type: int
+              low: 10
+              high: 300
+              log: true
+              when: {model.classifier._target_: river.tree.HoeffdingTreeClassifier}
+          variants:
+            any: {_target_: brstudy.learners.river.RiverLearner,
+                  classifier: {_target_: river.naive_bayes.GaussianNB}}
+          models: [any]
+        """,
+    )
+    runs = run_study("+study=mine", *SMALL, "dataset.n_samples=600", "report=true")
+    trials = table("trials", "mine")
+    is_tree = trials["model.classifier._target_"].str.contains("Tree")
+    assert is_tree.nunique() == 2 and "failed" not in set(runs["status"])
+    assert list(trials["model.classifier.grace_period"].notna()) == list(is_tree)
+
+
+def test_a_grid_under_a_time_budget_is_finished_by_reruns(here, capsys):
+    grid = ["model=linear", "study.grid.model.lr=[0.01,0.1]", "study.time_budget=0.001", *SMALL]
+    assert list(run_study(*grid)["status"]) == ["finished", "pending"]
+    assert "The time budget ran out." in capsys.readouterr().out
+    assert list(run_study(*grid)["status"]) == ["finished", "finished"]
+    assert "time budget" not in capsys.readouterr().out
+    with pytest.raises(UserError, match="neither a number of seconds"):
+        run_study(*grid, "study.time_budget=soon")

@@ -1,0 +1,197 @@
+"""`study.pruner=halving`."""
+
+import math
+
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+from helpers import flights_frame, mlflow_client, mlflow_runs, results, write
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import rankdata
+
+from brstudy import load_results, load_trace, run_study
+from brstudy.errors import UserError
+from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.rungs import Rung, rung_places
+from brstudy.evaluation.run import evaluate
+from brstudy.reports.findings.importance import importance_findings
+from brstudy.reports.results import load_study
+from brstudy.streams.files.stream import FileStream
+from brstudy.streams.generators import Sine
+from brstudy.study.halving import _bar
+from brstudy.study.ranking import ranks
+
+# It knows the rule, and errs as often as its settings say. It notes how many rows it has learnt.
+ERRING = """
+    import numpy as np
+    from brstudy.learners.base import Learner
+    from brstudy.schema import Schema
+    from brstudy.streams.base import Stream
+
+    class Signs(Stream):
+        n_samples, schema = 3200, Schema(1, 2)
+
+        def blocks(self, seed):
+            X = np.random.default_rng(seed).normal(size=(3200, 1))
+            yield X, (X[:, 0] > 0).astype(int)
+
+    class Erring(Learner):
+        standardise = False
+        search = {name: {"type": "float", "low": 0, "high": 0.4} for name in ("error", "idle")}
+
+        def __init__(self, schema, seed=0, error: float = 0.3, idle: float = 0.1, frail: float = 0):
+            super().__init__(schema, seed)
+            self.error = error
+            if seed == 2 and error < frail:
+                raise RuntimeError("too good to last")
+
+        def predict(self, X):
+            return ((X[:, 0] > 0) ^ (1e6 * abs(X[:, 0]) % 1 < self.error)).astype(int)
+
+        def test_then_train(self, X, y):
+            with open("learnt.txt", "a") as file:
+                print(len(y), file=file)
+            return self.predict(X)
+"""
+STUDY = ["+study=br_search", "dataset=signs", "model=erring", "study.seeds=3", "report=false"]
+RUNGS = [200, 400, 800, 1600]
+
+
+def install(directory):
+    write(directory / "erring.py", ERRING)
+    write(directory / "conf/model/erring.yaml", "_target_: erring.Erring\n")
+    write(directory / "conf/dataset/signs.yaml", "_target_: erring.Signs\n")
+
+
+def trials():
+    return pd.read_csv("reports/br_search/trials.csv")
+
+
+def test_a_search_stops_the_worse_half_at_each_rung_and_shows_it_everywhere(here):
+    install(here)
+    runs, table = run_study(*STUDY, "study.n_trials=32", "workers=1"), trials()
+    tuning = runs[runs["phase"] == "tuning"]
+    firsts = tuning[tuning["seed"] == 0].set_index("number")
+
+    seen = {stop: [] for stop in RUNGS}  # the rule, replayed on the traces
+    for start in range(0, 32, 4):
+        bars = {s: sorted(v)[-max(len(v) // 2, 1)] if v else 0 for s, v in seen.items()}
+        for run in firsts[start : start + 4].itertuples():
+            trace, end = load_trace("br_search", run.run_id), 3200
+            for stop in RUNGS:
+                seen[stop].append((trace["prediction"] == trace["label"])[stop // 3 : stop].mean())
+                if seen[stop][-1] < bars[stop]:
+                    end = stop
+                    break
+            assert run.n_samples == len(trace) == end
+    stopped = firsts[firsts["n_samples"] < 3200]
+    assert len(stopped) > 10 and set(stopped["status"]) == {"pruned"}
+    assert stopped["accuracy"].isna().all() and (stopped["cpu_seconds"] > 0).all()
+    assert np.loadtxt("learnt.txt").sum() == runs["n_samples"].sum()  # nothing was started twice
+
+    complete = table[table["state"] == "complete"]
+    assert set(complete["number"]) == set(firsts["accuracy"].nlargest(2).index)
+    assert len(tuning) == 32 + 2 * 2 and table["value"].count() == 2
+    assert (runs.loc[runs["phase"] == "tuned", "model.error"] < 0.05).all()
+
+    storage = f"sqlite:///{here}/mlruns/optuna.db"
+    study = optuna.load_study(study_name=optuna.get_all_study_names(storage)[0], storage=storage)
+    assert [trial.state.name.lower() for trial in study.trials] == list(table["state"])
+    assert [trial.last_step for trial in study.trials] == list(firsts["n_samples"])
+    marked = [
+        r for r in mlflow_runs(mlflow_client(here), "br_search") if "(pruned at" in r.info.run_name
+    ]
+    assert len(marked) == 2 * len(stopped)  # each run, and its parent
+    assert not any("accuracy" in run.data.metrics for run in marked)
+    assert "error matters most" in importance_findings(load_study("br_search"))[0]
+
+
+def test_it_is_the_same_search_in_parts_on_two_workers_and_under_a_time_budget(here, capsys):
+    install(here)
+    whole, table = run_study(*STUDY, "study.n_trials=12", "workers=1"), trials()
+    again = [*STUDY, "name=again", "reuse=false", "workers=2"]
+    first = run_study(*again, "study.n_trials=6").query("phase == 'tuning' and seed == 0")
+    run_study(*again, "study.n_trials=12", "study.time_budget=0.001")
+    assert "The time budget ran out after 8 trials" in capsys.readouterr().out
+    assert "tuned" in set(load_results("again")["phase"])
+    runs = run_study(*again, "study.n_trials=12", "study.time_budget=0.001s")
+    assert "time budget" not in capsys.readouterr().out
+    assert results(runs).equals(results(whole)) and set(first["run_id"]) < set(runs["run_id"])
+    assert pd.read_csv("reports/again/trials.csv").equals(table)
+
+
+def test_a_survivor_that_fails_with_a_later_seed_gives_way_to_the_next(here):
+    install(here)
+    space = "study.space.model.error={type:categorical,choices:[0.01,0.02,0.1,0.2]}"
+    sampler = "study.sampler={_target_:optuna.samplers.GridSampler}"
+    runs = run_study(*STUDY, space, sampler, "model.frail=0.05")
+    states = trials().sort_values("model.error")["state"]
+    assert list(states) == ["failed", "failed", "complete", "complete"]
+    assert set(runs.loc[runs["phase"] == "tuned", "model.error"]) == {0.1}
+
+
+def test_a_repeated_setting_is_run_once(here):
+    install(here)
+    space = "study.space.model.error={type:categorical,choices:[0.1,0.2,0.3]}"
+    runs = run_study(*STUDY, space, "study.n_trials=12", "study.sampler=random")
+    assert runs.query("phase == 'tuning' and seed == 0")["run_id"].nunique() == 3
+    assert (trials().groupby("model.error")["state"].nunique() == 1).all()
+
+
+@pytest.mark.parametrize("objective", ["log_loss", "kappa_temporal"])
+def test_rungs_change_no_result_and_score_only_labels_that_come_in_time(here, objective):
+    flights_frame(2000).to_csv("e.csv", index=False)
+    stream = FileStream("e.csv", "status", label_time="landed")
+    model = {"_target_": "brstudy.learners.linear.Linear"}
+    config = {"model": model, "features": {"kind": "history"}, "trainer": {"score_pending": False}}
+    rung = Rung(300, 777, [objective, "accuracy"])
+    (plain, _), (paused, run) = (evaluate(config, stream, 0, rungs=each) for each in ([], [rung]))
+    assert plain.files == paused.files and plain.metrics[objective] == paused.metrics[objective]
+    known = Protocol(score_pending=False).known_by_end(stream)[300:777]
+    hits = (run.predictions == run.labels)[300:777]
+    assert not known.all() and paused.metrics["rung/777/accuracy"] == hits[known].mean()
+
+
+def test_rungs_wait_for_late_and_scarce_labels():
+    def stops(**trainer):
+        places = rung_places(Sine(10_000), Protocol(**trainer), (1 / 16, 1 / 4))
+        return [(place.start, place.stop) for place in places]
+
+    assert stops() == [(208, 625), (833, 2500)]
+    assert stops(label_delay=2000) == stops(score_from=2000) == [(2166, 2500), (2666, 4000)]
+    assert stops(label_share=0.1) == [(833, 2500)]
+
+
+def test_an_undefined_score_stops_nothing_and_a_tie_goes_on():
+    rung = Rung(0, 10, ["log_loss"], bar=[[-0.5]])
+    assert [rung.stops([loss]) for loss in (math.nan, 0.4, 0.5, 0.6)] == [False] * 3 + [True]
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=1, max_size=20))
+def test_with_two_objectives_the_front_always_goes_on(points):
+    rung = Rung(0, 10, ["accuracy", "kappa"], _bar(np.array(points, float)))
+    for a, b in points:
+        if not any(c >= a and d >= b and (c, d) != (a, b) for c, d in points):
+            assert not rung.stops([a, b])
+    assert rung.stops([-1, -1])
+
+
+@given(st.lists(st.integers(0, 5), min_size=1, max_size=20))
+def test_whole_trials_are_ranked_as_scipy_ranks_them(scores):
+    assert list(ranks([{100: score} for score in scores])) == list(rankdata(-np.array(scores)))
+
+
+def test_a_trial_gains_no_rank_by_having_met_no_bar():
+    poor_but_whole, slow_starter = {10: 0.1, 20: 0.1}, {10: 0.2, 20: 0.9}
+    stopped, good, failed = {10: 0.4}, {10: 0.8, 20: 0.8}, {}
+    assert list(ranks([poor_but_whole, slow_starter, stopped, good, failed])) == [4, 1, 3, 2, 5]
+
+
+@pytest.mark.parametrize(
+    ("pruner", "seeds"), [("wilcoxon", 4), ("wilcoxon", "auto"), ("median", 1)]
+)
+def test_a_pruner_that_could_never_act_is_refused(here, pruner, seeds):
+    with pytest.raises(UserError, match="could never stop a trial"):
+        run_study("+study=br_search", f"study.pruner={pruner}", f"study.seeds={seeds}")

@@ -1,0 +1,38 @@
+"""What the terminal says while a study runs."""
+
+import math
+from types import SimpleNamespace
+
+from helpers import SMALL
+
+from brstudy import run_study
+from brstudy.execution import compiling
+from brstudy.execution.jobs import Outcome
+from brstudy.study.budget import Clock
+from brstudy.study.progress import Progress, Work
+
+
+def run_of(model, n_samples):
+    point = SimpleNamespace(cell=("stream", model), model=model)
+    return SimpleNamespace(trial=SimpleNamespace(point=point, n_samples=n_samples))
+
+
+def test_the_estimate_counts_samples_and_not_the_time_of_a_first_run():
+    upcoming = [Work(run_of("fast", 60_000).trial, 20)]
+    progress = Progress(lambda: upcoming, Clock(math.inf))
+    progress.start(n_workers=2)
+    for seconds in (50, 1, 1, 1, 1):  # the first one also compiled
+        assert progress.estimate() == ""
+        progress.add(run := run_of("fast", 1000))
+        progress.finish(run, Outcome(0, 1000 * seconds, metrics={"samples_per_second": 1000}))
+    assert progress.estimate() == "; about 10 min to go"
+    progress.add(run_of("untimed", 1000))
+    assert progress.estimate() == "; at least 10 min to go"
+    progress.close()
+
+
+def test_compiling_is_announced_once(here, capsys, monkeypatch):
+    monkeypatch.setattr(compiling, "machine_folder", lambda: here / "marks")
+    for seed, is_announced in enumerate([True, False]):
+        run_study("model=linear", f"seed={seed}", *SMALL)
+        assert ("Compiling kernels for linear." in capsys.readouterr().err) == is_announced
