@@ -1,8 +1,8 @@
 """Asynchronous successive halving along the stream (Li et al. 2020), in its stopping form.
 
 A trial's first run is scored at each rung, and goes on only if it is among the better half of the
-earlier batches' trials there. So no learner is ever paused or started again, and more trials change
-nothing for the earlier ones. The best that reach the end get the other seeds.
+latest trials that earlier batches brought there. So no learner is ever paused or started again, and
+more trials change nothing for the earlier ones. The best that reach the end get the other seeds.
 """
 
 import math
@@ -31,7 +31,7 @@ from brstudy.study.trials import Run, Trial
 # Keeping a third, or starting at a shorter rung, costs more in score than it saves in time.
 RUNG_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 TRIALS_PER_SURVIVOR, FEWEST_SURVIVORS = 25, 2
-_MOST_RIVALS = 200  # the latest, so that a long search costs no more per trial
+N_RIVALS = 12  # the latest at a rung: as the sampler improves, the bar must rise with it
 
 
 def n_survivors(n_trials: int) -> int:
@@ -116,7 +116,7 @@ class Halving(WholeTrials):
 
     def _merits_at(self, stop: int) -> Array:
         found = [steps[stop] for steps in self._merits.values() if stop in steps]
-        return np.array(found[-_MOST_RIVALS:])
+        return np.array(found[-N_RIVALS:])
 
     def _best(self, trials: Iterable[Trial], n: int) -> set[str]:
         """The keys of the best `n` at the stream's end, and of the whole Pareto front."""

@@ -14,8 +14,8 @@ from scipy.stats import rankdata
 from brstudy import load_results, load_trace, run_study
 from brstudy.errors import UserError
 from brstudy.evaluation.protocol import Protocol
-from brstudy.evaluation.rungs import Rung, rung_places
 from brstudy.evaluation.run import evaluate
+from brstudy.evaluation.rungs import Rung, rung_places
 from brstudy.reports.findings.importance import importance_findings
 from brstudy.reports.results import load_study
 from brstudy.streams.files.stream import FileStream
@@ -77,6 +77,7 @@ def test_a_search_stops_the_worse_half_at_each_rung_and_shows_it_everywhere(here
 
     seen = {stop: [] for stop in RUNGS}  # the rule, replayed on the traces
     for start in range(0, 32, 4):
+        seen = {stop: scores[-12:] for stop, scores in seen.items()}
         bars = {s: sorted(v)[-max(len(v) // 2, 1)] if v else 0 for s, v in seen.items()}
         for run in firsts[start : start + 4].itertuples():
             trace, end = load_trace("br_search", run.run_id), 3200

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from helpers import events_frame, results, same_state
 
-from brstudy import Learner, from_frame, load_model, load_trace, run_study
+from brstudy import from_frame, load_model, load_trace, run_study
 from brstudy.errors import UserError
+from brstudy.learners.base import Learner
 from brstudy.learners.refit import Refit
 from brstudy.schema import Schema
 
@@ -47,9 +48,9 @@ def race(**models):
 
 def test_a_hopeless_learner_is_dropped_and_a_slow_starter_still_wins(here, capsys):
     runs, standings = race(
-        usual={"base": Erring},
-        poor={"base": Rival, "error": 0.4},
-        slow={"base": Erring, "error": 0, "slow": 500},
+        usual={"_target_": Erring},
+        poor={"_target_": Rival, "error": 0.4},
+        slow={"_target_": Erring, "error": 0, "slow": 500},
     )
     poor = runs[runs["model"] == "poor"]
     assert set(poor["phase"]) == {"heat"} and list(poor["status"])[-1] == "pruned"
@@ -58,17 +59,17 @@ def test_a_hopeless_learner_is_dropped_and_a_slow_starter_still_wins(here, capsy
 
 
 def test_a_lucky_rival_does_not_replace_the_incumbent(here, capsys):
-    twins = {f"twin{salt}": {"base": Erring, "salt": salt} for salt in (3, 7, 11)}
-    _, standings = race(usual={"base": Erring, "error": 0.203}, **twins)
+    twins = {f"twin{salt}": {"_target_": Erring, "salt": salt} for salt in (3, 7, 11)}
+    _, standings = race(usual={"_target_": Erring, "error": 0.203}, **twins)
     assert standings["learner"][0] == "usual" and standings["choice"].idxmax() > 0
     assert "not clearly better than the default usual" in capsys.readouterr().out
 
 
 def test_only_a_rival_that_has_led_is_tuned(here):
     runs, standings = race(
-        usual={"base": Erring},
-        ahead={"base": Rival, "error": 0.195},
-        level={"base": Rival, "error": 0.201},
+        usual={"_target_": Erring},
+        ahead={"_target_": Rival, "error": 0.195},
+        level={"_target_": Rival, "error": 0.201},
     )
     assert set(runs.loc[runs["phase"] == "tuning", "model"]) == {"ahead"}
     assert standings["learner"][0] == "ahead" and standings["mean"][0] > 0.9
@@ -77,7 +78,7 @@ def test_only_a_rival_that_has_led_is_tuned(here):
 @pytest.mark.parametrize(("error", "winner"), [(0.2005, "plain"), (0.23, "reader")])
 def test_history_is_used_only_where_it_helps(here, error, winner):
     _, standings = race(
-        reader={"base": Erring, "features": "history"}, plain={"base": Erring, "error": error}
+        reader={"_target_": Erring, "features": "history"}, plain={"_target_": Erring, "error": error}
     )
     assert standings["learner"][0] == winner
 

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 import yaml
 
-from brstudy import Learner, from_frame, run_study
+from brstudy import from_frame, run_study
 from brstudy.errors import UserError
+from brstudy.learners.base import Learner
 
 
 class Threshold(Learner):
@@ -33,7 +34,7 @@ def stream(cut, n_affected=3000):
 def shared(pruner, loud_cut, *more):
     datasets = {"a": stream(0.2, 600), "b": stream(0.25, 600), "loud": stream(loud_cut)}
     datasets["c"] = stream(0.3, 600)
-    model = {"base": Threshold, "search": {"cut": {"type": "float", "low": 0, "high": 1}}}
+    model = {"_target_": Threshold, "search": {"cut": {"type": "float", "low": 0, "high": 1}}}
     study = ["study.shared=true", "study.n_trials=12", f"study.pruner={pruner}", "report=false"]
     runs = run_study(*study, *more, datasets=datasets, models={"threshold": model})
     return runs, runs[runs["phase"] != "tuning"].pivot(
