@@ -19,8 +19,8 @@ from brstudy.config.options import (
     TopLevel,
 )
 from brstudy.config.overrides import parse_overrides
-from brstudy.config.validate import check_cells, shared_options
-from brstudy.errors import UserError, unknown, without_passwords
+from brstudy.config.validate import check_cells, check_typed, shared_options
+from brstudy.errors import UserError, without_passwords
 from brstudy.support.command_line import shell_command
 from brstudy.support.settings import Settings
 
@@ -75,9 +75,7 @@ def define(arguments: Sequence[str], directory: Path) -> Definition:
     config["study"] = composition.root["study"] | config["study"]
     options = shared_options(config)
     check_cells(cells, options.study)
-    models = {cell.base.model for cell in cells}
-    if overrides.pin("study.incumbent") and options.study.incumbent not in (*models, None):
-        raise unknown("model in study.incumbent", str(options.study.incumbent), models)
+    check_typed(overrides, cells, options.study)
 
     is_bundled = is_bundled_study(overrides.choices.get("study", ""), directory)
     may_skip_data = is_bundled and not overrides.replace_members("dataset")

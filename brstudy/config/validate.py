@@ -5,6 +5,7 @@ from typing import NamedTuple
 from brstudy.config.catalog import GROUPS
 from brstudy.config.expand import Cell
 from brstudy.config.options import AUTO, MOST_AUTO_SEEDS, ExecutorOptions, StudyOptions, TopLevel
+from brstudy.config.overrides import Overrides
 from brstudy.config.points import PARTS, Template
 from brstudy.config.references import has_references
 from brstudy.errors import UserError, unknown
@@ -77,6 +78,15 @@ def check_cells(cells: list[Cell], study: StudyOptions) -> None:
         _require_one_space(cells)
     if has_references(_shared(cells[0].base.template.config)):
         _require_agreement(cells)
+
+
+def check_typed(overrides: Overrides, cells: list[Cell], study: StudyOptions) -> None:
+    """A study's file may hold these in vain, since the command line can narrow it."""
+    if overrides.pin("study.pruner") and study.pruner == "halving" and not study.n_trials:
+        raise UserError("study.pruner=halving stops the trials of a search: set study.n_trials.")
+    models = {cell.base.model for cell in cells}
+    if overrides.pin("study.incumbent") and study.incumbent not in (*models, None):
+        raise unknown("model in study.incumbent", str(study.incumbent), models)
 
 
 def _require_one_space(cells: list[Cell]) -> None:

@@ -320,7 +320,7 @@ class RowLearner(Learner):
             if isinstance(shares, Mapping):  # an empty one abstains, as in River
                 shares = [shares.get(c, 0) if shares else 1 / len(classes) for c in classes]
             rows.append(shares)
-        return np.array(rows, float).reshape(len(X), -1)
+        return np.array(rows, float).reshape(len(X), -1 if rows else len(classes))
 
     def _learn_row(self, x: Array, label: int) -> None:
         self.learn_one(x, label)

@@ -42,7 +42,8 @@ class Race:
         self.incumbent = next(named, None)
         self.places = self._heat_places(searches[0]) if len(self.racers) > 1 else []
         self.remaining = list(self.racers)  # less those that have been dropped
-        self.gaps: dict[Search, float] = {}  # behind the leader, in the latest heat
+        self.gaps: dict[Search, float] = {}  # in the latest heat
+        self.dropped_for: dict[Search, Search] = {}  # each behind whom
         self.tuned: list[Search] | None = None  # once the heats are over
 
     def plans(self, ledger: Ledger, optuna_store: OptunaStore) -> list[Plan]:
@@ -70,8 +71,17 @@ class Race:
             if len(self.remaining) > 1:
                 yield from self._heat(number, place, ledger)
         self.tuned = self._worth_tuning()
-        finals = [scored([search.default], ledger) for search in self._rivals]
+        finals = [scored([search.default], ledger) for search in self.remaining]
         yield Together(finals + [each.tuning_plan(ledger, optuna_store) for each in self.tuned])
+        wronged = [search.default for search in self.dropped_for if self._lost_to_nobody(search)]
+        ledger.trials += wronged
+        yield from scored(wronged, ledger)
+
+    def _lost_to_nobody(self, search: Search) -> bool:
+        """Whether the learner that it was dropped for, in the end, has no score itself."""
+        while search in self.dropped_for:
+            search = self.dropped_for[search]
+        return search.default.values is None
 
     def _heat_places(self, search: Search) -> list[range]:
         """Within the share for tuning, on a generated stream too. A heat needs two classes."""
@@ -108,18 +118,22 @@ class Race:
     def _left_behind(
         self, trials: dict[Search, Trial], place: range, ledger: Ledger
     ) -> list[Search]:
-        """Those that failed, or that are clearly behind the leader and not catching up."""
+        """Those that failed, or that are clearly behind and not catching up."""
         margins = Margins(ledger, Part.CHECK)
-        with_scores = [trial for trial in trials.values() if not math.isnan(margins.merit(trial))]
+        merits = {search: margins.merit(trial) for search, trial in trials.items()}
+        with_scores = [search for search in trials if not math.isnan(merits[search])]
         if not with_scores:
             return []
-        leader, behind = max(with_scores, key=margins.merit), []
+        # A lead may not last, whereas the incumbent is the one to beat in the end.
+        leader = max(with_scores, key=merits.__getitem__)
+        reference, behind = self.incumbent if self.incumbent in with_scores else leader, []
         for search, trial in trials.items():
-            margin, has_failed = margins.between(leader, trial), ledger.has_failed(trial)
-            if has_failed or (
-                margin.low > 0 and not self._may_catch_up(search, place, margin.mean)
-            ):
+            margin = margins.between(trials[reference], trial)
+            if ledger.has_failed(trial):
                 behind.append(search)
+            elif margin.low > 0 and not self._may_catch_up(search, place, margin.mean):
+                behind.append(search)
+                self.dropped_for[search] = reference
             self.gaps[search] = margin.mean
         return [search for search in behind if search is not self.incumbent]
 

@@ -260,3 +260,13 @@ def test_the_probabilities_of_single_rows_are_scored(shares):
 def test_a_constructor_that_skips_its_parents_is_refused():
     with pytest.raises(UserError, match=r"must call super\(\)\.__init__"):
         trace_of(type("Bare", (CountsRows,), {"__init__": lambda self, schema, seed: None}))
+
+
+def test_a_row_learner_gives_probabilities_for_no_rows_too():
+    class Even(RowLearner):
+        predict_one = learn_one = None
+
+        def predict_proba_one(self, x):
+            return [0.5, 0.5]
+
+    assert Even(Schema(1, 2)).predict_proba(np.empty((0, 1))).shape == (0, 2)

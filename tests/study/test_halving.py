@@ -196,3 +196,8 @@ def test_a_trial_gains_no_rank_by_having_met_no_bar():
 def test_a_pruner_that_could_never_act_is_refused(here, pruner, seeds):
     with pytest.raises(UserError, match="could never stop a trial"):
         run_study("+study=br_search", f"study.pruner={pruner}", f"study.seeds={seeds}")
+
+
+def test_halving_without_a_search_is_refused(here):
+    with pytest.raises(UserError, match=r"set study\.n_trials"):
+        run_study("study.pruner=halving")

@@ -17,10 +17,12 @@ class Erring(Learner):
 
     standardise = False
 
-    def __init__(self, schema, seed=0, error: float = 0.2, salt: int = 1, slow: float = 0):
+    def __init__(
+        self, schema, seed=0, error: float = 0.2, salt: int = 1, slow: float = 0, end: int = 10**9
+    ):
         super().__init__(schema, seed)
         self.error, self.salt, self.slow, self.n = error, salt, slow, 0
-        self.column = schema.feature_names.index("x")
+        self.end, self.column = end, schema.feature_names.index("x")
 
     def predict(self, X):
         x, seen = X[:, self.column], self.n + np.arange(len(X))
@@ -30,6 +32,8 @@ class Erring(Learner):
     def test_then_train(self, X, y):
         predictions = self.predict(X)
         self.n += len(X)
+        if self.n > self.end:
+            raise RuntimeError("worn out")
         return predictions
 
 
@@ -65,6 +69,15 @@ def test_a_lucky_rival_does_not_replace_the_incumbent(here, capsys):
     assert "not clearly better than the default usual" in capsys.readouterr().out
 
 
+def test_a_learner_that_fails_later_takes_nobody_with_it(here, capsys):
+    _, standings = race(
+        frail={"_target_": Erring, "error": 0, "end": 5000}, steady={"_target_": Erring}
+    )
+    output = capsys.readouterr().out
+    assert list(standings["learner"]) == ["steady"] and "Dropped" not in output
+    assert "frail could not win, since it failed: RuntimeError: worn out" in output
+
+
 def test_only_a_rival_that_has_led_is_tuned(here):
     runs, standings = race(
         usual={"_target_": Erring},
@@ -78,7 +91,8 @@ def test_only_a_rival_that_has_led_is_tuned(here):
 @pytest.mark.parametrize(("error", "winner"), [(0.2005, "plain"), (0.23, "reader")])
 def test_history_is_used_only_where_it_helps(here, error, winner):
     _, standings = race(
-        reader={"_target_": Erring, "features": "history"}, plain={"_target_": Erring, "error": error}
+        reader={"_target_": Erring, "features": "history"},
+        plain={"_target_": Erring, "error": error},
     )
     assert standings["learner"][0] == winner
 

@@ -82,7 +82,7 @@ def drift_findings(contest: Contest) -> list[str]:
 def _alarms(drifts: Drifts) -> str:
     name, alarms = drifts.watcher, drifts.alarms
     if name is None:
-        return "None of these learners looks for drift."
+        return "None of the learners that ran the whole stream looks for drift."
     if len(alarms) > MAX_LISTED:
         return (
             f"The stream drifts often: {name} raised {len(alarms):,} alarms between "

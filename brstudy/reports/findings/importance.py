@@ -209,10 +209,10 @@ def ranges_table(study: StudyResults) -> Table | None:
 
 def importance_findings(study: StudyResults) -> list[str]:
     lines = [f"{each.name}: {each.obstacle or _finding(each)}." for each in analyses(study)]
-    if any(each.by_rank for each in analyses(study)):
+    if any(each.by_rank and (each.obstacle or not _leader(each)) for each in analyses(study)):
         lines.append(
-            "Few trials ran the whole stream, so they say little of which setting matters. For "
-            "that, run a design: study.n_trials=null study.n_points=64."
+            "Stopped trials cannot show which setting matters over the whole stream. To find "
+            "out, run a design: study.n_trials=null study.n_points=64."
         )
     return lines
 
@@ -240,12 +240,13 @@ def _finding(analysis: Analysis) -> str:
     for j in np.argsort(-total[0]):
         verdict, label = _verdict(*total[1:, j]), analysis.labels[j]
         groups[verdict].append(f"{label} ({total[0, j]:.0%})" if verdict == MATTERS else label)
-    low, high = (amount(end, analysis.objective) for end in np.percentile(analysis.scores, [5, 95]))
+    scores = [trial.end_score for trial in analysis.trials if trial.end_score is not None]
+    low, high = (amount(end, analysis.objective) for end in np.percentile(scores, [5, 95]))
     whose = "unstopped trials" if analysis.by_rank else "trials"
     parts = [f"the middle 90% of the {whose} score {low} to {high}"]
     if leader:
         parts.append(f"{leader} matters most")
-    elif groups[MATTERS] or groups[UNKNOWN]:
+    elif len(groups[MATTERS]) > 1 or (groups[UNKNOWN] and not groups[MATTERS]):
         parts.append(f"{analysis.count} cannot tell which setting matters most")
     if groups[MATTERS]:
         parts.append(f"the variance depends on {listed(groups[MATTERS])}")
@@ -300,7 +301,7 @@ def _range_of(values: Range, levels: list[int]) -> tuple[float | None, float | N
     if isinstance(values, ChoiceRange):
         low, high, text = None, None, ", ".join(str(values.choices[level]) for level in levels)
     else:
-        low = values.at(levels[0] / n_levels + 1e-9)  # just inside the levels' edges
+        low = values.at(levels[0] / n_levels + 1e-9) if levels[0] else values.low  # just inside
         high = values.at((levels[-1] + 1) / n_levels - 1e-9)
         text = " to ".join(dict.fromkeys([value_label(low, 3), value_label(high, 3)]))
     return low, high, "any" if len(levels) == n_levels else text

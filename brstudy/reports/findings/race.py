@@ -8,7 +8,7 @@ import pandas as pd
 from brstudy.evaluation.metrics import Part
 from brstudy.evaluation.statistics import Interval
 from brstudy.reports.findings.wording import difference_cell, difference_unit
-from brstudy.reports.results import Status, StudyResults
+from brstudy.reports.results import Status, StudyResults, finished
 from brstudy.reports.scores import difference, scores_of
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase, TrialState
@@ -58,18 +58,21 @@ def heats(study: StudyResults, dataset: str) -> list[Heat]:
 @lru_cache(maxsize=1)
 def race_table(study: StudyResults) -> Table | None:
     rows, metric = [], study.objective
+    scored = {trial.cell for trial in study.trials if trial.phase == Phase.DEFAULT}
     for dataset in study.datasets:
         for heat in heats(study, dataset):
-            leader, *others = heat.ranked
-            for model in others:
-                if study.trials[heat.trials[model]].state == TrialState.PRUNED:
-                    rows.append([dataset, model, heat.samples, leader, *heat.margin(model, leader)])
+            incumbent = study.manifest.study.incumbent
+            other = incumbent if incumbent and incumbent in heat.trials else heat.ranked[0]
+            for model in heat.ranked:
+                is_pruned = study.trials[heat.trials[model]].state == TrialState.PRUNED
+                if is_pruned and (dataset, model) not in scored:
+                    rows.append([dataset, model, heat.samples, other, *heat.margin(model, other)])
     if not rows:
         return None
     margin = ["difference", "ci_low", "ci_high", "n_seeds"]
-    data = pd.DataFrame(rows, columns=["dataset", "learner", "samples", "leader", *margin])
-    shown = data[["dataset"] * (len(study.datasets) > 1) + ["learner", "samples", "leader"]].copy()
-    shown["learner - leader"] = [
+    data = pd.DataFrame(rows, columns=["dataset", "learner", "samples", "behind", *margin])
+    shown = data[["dataset"] * (len(study.datasets) > 1) + ["learner", "samples", "behind"]].copy()
+    shown["difference"] = [
         difference_cell(Interval(*each), metric.name)
         for each in data[margin].itertuples(index=False)
     ]
@@ -80,12 +83,21 @@ def race_table(study: StudyResults) -> Table | None:
     return Table("race", caption, data, shown)
 
 
+def failed_learners(study: StudyResults, dataset: str) -> dict[str, str]:
+    """Those that have no held-out score because they failed, each with its reason."""
+    runs = study.runs[(study.runs["dataset"] == dataset) & (study.runs["phase"] != Phase.TUNING)]
+    with_scores = finished(runs[runs["phase"] != Phase.HEAT])["model"]
+    failed = runs[(runs["status"] == Status.FAILED) & ~runs["model"].isin(with_scores)]
+    return dict(zip(failed["model"], failed["reason"], strict=True))
+
+
 def race_findings(study: StudyResults, dataset: str) -> list[str]:
-    table = race_table(study)
+    failed, table = failed_learners(study, dataset), race_table(study)
+    lines = [f"{model} could not win, since it failed: {why}" for model, why in failed.items()]
     dropped = table.data.loc[table.data["dataset"] == dataset, "learner"] if table else []
-    if len(dropped) == 0:
-        return []
-    return [f"Dropped early, with defaults that were clearly behind: {listed(dropped)}."]
+    if len(dropped):
+        lines.append(f"Dropped early, with defaults that were clearly behind: {listed(dropped)}.")
+    return lines
 
 
 def _unit(study: StudyResults) -> str:

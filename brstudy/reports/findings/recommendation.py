@@ -12,7 +12,7 @@ from brstudy.learners.base import Inputs
 from brstudy.reports.findings.conditions import label_timing
 from brstudy.reports.findings.decisions import threshold_advice
 from brstudy.reports.findings.drift_causes import drift_findings
-from brstudy.reports.findings.race import heats, race_findings
+from brstudy.reports.findings.race import failed_learners, heats, race_findings
 from brstudy.reports.findings.standings import Contest, contests
 from brstudy.reports.findings.wording import (
     amount,
@@ -228,8 +228,11 @@ class _Recommendation:
         if pair := pair_of({trial: study.trials[trial] for trial in contest.ranked}):
             margin, where = self._margin(*pair), ""
         else:
+            finalists = [study.trials[trial].model for trial in contest.ranked]
+            failed = failed_learners(study, contest.dataset)
             for heat in heats(study, contest.dataset):
-                positions = [heat.trials[model] for model in heat.ranked]
+                models = dict.fromkeys([*finalists, *heat.ranked])
+                positions = [heat.trials[m] for m in models if m in heat.trials and m not in failed]
                 if pair := pair_of({trial: study.trials[trial] for trial in positions}):
                     one, other = (study.trials[trial].model for trial in pair)
                     margin = heat.margin(one, other, self.metric.name)

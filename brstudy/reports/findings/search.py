@@ -103,6 +103,7 @@ def tuning_findings(study: StudyResults) -> list[str]:
     n_seeds, leads = held_out_table(study).data["n_seeds"].max(), []
     for place, metric in enumerate(study.objectives):
         where = f" in {METRICS[metric].title}" if len(study.objectives) > 1 else ""
+        where += " with each dataset's own setting" if study.manifest.study.shared else ""
         leads.append(_lead(_searched(study, place)["verdict"], n_seeds, where))
     lines = [" ".join(dict.fromkeys(leads))]
     lines += [
