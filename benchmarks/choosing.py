@@ -19,7 +19,7 @@ from brstudy.reports.results import load_study
 from brstudy.reports.scores import difference, scores_of
 from studies import timed
 
-MOST_SAMPLES = 100_000  # of a bundled stream
+MOST_SAMPLES = 50_000  # of a bundled stream
 
 
 def table_file(frame, name):
@@ -53,8 +53,6 @@ def arguments_for(name):
 
 def measure(arguments):
     seconds = timed("+study=choose", *arguments)[0]
-    one_command = timed("model=abr", *arguments, "reuse=false")[0]
-    one_run = load_study("adhoc").runs["cpu_seconds"].sum()
     study = load_study("choose")
     (contest,) = contests(study)
     runs = study.runs
@@ -67,8 +65,7 @@ def measure(arguments):
     return {
         "samples": contest.n_samples,
         "seconds": round(seconds),
-        "x ABR's own time": round(seconds / one_run, 1),
-        "x ABR's command": round(seconds / one_command, 1),
+        "runs of ABR": round(seconds / default["cpu_seconds"].mean(), 1),
         "pick": f"{winner.model} ({winner.phase})",
         "ABR's log loss": round(abr[0].mean(), 4),
         "pick - ABR": f"{margin.mean:+.4f} ({margin.low:+.4f} to {margin.high:+.4f})",

@@ -2,7 +2,8 @@
 
 `whole` sets `br_search` against the same search without a pruner. `optuna` sets it against
 Optuna's own TPE and Hyperband, which drive the same learner in one process. The rungs were chosen
-on Sine, LED, RBF, Waveform, Weather and Electricity, so none of those is among these streams.
+on Sine, LED, RBF, Waveform, Weather and Electricity, so none of those is among these streams. Only
+the number of rivals at a rung was also checked on Moving RBF and Insects.
 """
 
 import sys
@@ -29,7 +30,7 @@ from brstudy.study.trials import TrialFactory
 from studies import timed
 
 STREAMS = ["agrawal", "hyperplane", "moving_rbf", "insects", "nomao"]
-SAMPLER_SEEDS = range(4)
+SAMPLER_SEEDS = range(3)
 N_TRIALS = (10, 20, 40, 80)
 HYPERBAND_STEPS = 27  # Optuna's default factor of 3 then gives four brackets
 
@@ -118,11 +119,11 @@ def hyperband(stream, seed, budgets):
     return scores
 
 
-def halving_curve(stream, seed, n_seeds):
+def halving_curve(stream, seed):
     """More trials add to a search, so one study gives the whole curve."""
     points = []
     for n_trials in N_TRIALS:
-        study = [*study_of(stream, seed), f"study.n_trials={n_trials}", f"study.seeds={n_seeds}"]
+        study = [*study_of(stream, seed), f"study.n_trials={n_trials}"]
         with redirect_stdout(None), redirect_stderr(None):
             points.append(outcome(run_study(*study, f"name={stream}-{seed}", "report=false")))
     return points
@@ -130,7 +131,7 @@ def halving_curve(stream, seed, n_seeds):
 
 def against_optuna():
     cases = [(stream, seed) for stream in STREAMS for seed in SAMPLER_SEEDS]
-    ours = [halving_curve(*case, n_seeds=5) for case in cases]
+    ours = [halving_curve(*case) for case in cases]
     theirs = Parallel(-1)(
         delayed(hyperband)(*case, [point["tuning"] for point in curve])
         for case, curve in zip(cases, ours, strict=True)

@@ -11,6 +11,7 @@ from sklearn.metrics import brier_score_loss
 
 from brstudy import load_curves, load_model, load_results, load_trace
 from brstudy.api import publish
+from brstudy.reports.output.publishing import publish_study
 from brstudy.reports.results import load_study
 from brstudy.service.durable import DurableModel
 from brstudy.service.scoreboard import Scoreboard
@@ -30,6 +31,7 @@ def unpacked(version):
 
 
 version_1, version_2, version_3, version_4, version_5 = map(unpacked, (1, 2, 3, 4, 5))
+version_6 = unpacked(6)
 
 
 def test_a_store_and_its_traces_open_whole(version_1):
@@ -103,6 +105,14 @@ def test_a_store_with_diagnostics_and_a_users_code_opens_whole(version_5):
     assert list(curves["value"]) == pytest.approx(list(expected["value"]))
     publish("own", version_5)
     assert b"class Patient" in zipfile.ZipFile(version_5 / "reports/own/code.zip").read("rules.py")
+
+
+@pytest.mark.parametrize(("name", "table"), [("shared", "shared.csv"), ("choose", "standings.csv")])
+def test_a_store_with_stopped_trials_or_a_race_opens_whole(version_6, name, table):
+    publish_study(study := load_study(name, version_6), kernel=None)
+    assert "pruned" in set(study.runs["status"])
+    expected, found = (pd.read_csv(folder / table) for folder in (version_6, study.folder))
+    pd.testing.assert_frame_equal(found[list(expected)], expected)
 
 
 def test_an_earlier_store_gives_the_curve_of_any_metric_from_its_traces(version_2):

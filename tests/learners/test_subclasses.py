@@ -19,6 +19,7 @@ from brstudy.learners.br.numba_engine import NumbaEngine
 from brstudy.learners.br.switching import Rule
 from brstudy.learners.linear import Linear
 from brstudy.learners.river import RiverLearner
+from brstudy.schema import Schema
 from brstudy.streams.generators import Sine
 
 STREAM = Sine(n_samples=600, concept_length=300)

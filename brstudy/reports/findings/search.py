@@ -22,7 +22,7 @@ from brstudy.study.manifest import Phase, TrialState
 from brstudy.study.selection import finalists
 from brstudy.support.words import counted
 
-_TOO_FEW = "too few seeds"
+TOO_FEW = "too few seeds"
 _FEWEST_DEGREES = 2.5  # of freedom; with fewer, an interval is too wide to rule a gain out
 
 
@@ -162,7 +162,7 @@ def _gain_in_words(study: StudyResults, index: Any, place: int) -> str:
 def _lead(verdicts: pd.Series, n_seeds: int, where: str) -> str:
     if verdicts.empty:
         return "No search has a tuned setting to set against the defaults."
-    n_better, n_open = (verdicts == "better").sum(), (verdicts == _TOO_FEW).sum()
+    n_better, n_open = (verdicts == "better").sum(), (verdicts == TOO_FEW).sum()
     too_few = f"{counted(n_seeds, 'seed')} {'is' if n_seeds == 1 else 'are'} too few to tell"
     if n_open and n_open == len(verdicts):
         return f"{too_few} whether tuning beat the defaults{where}. Raise study.seeds."
@@ -246,4 +246,4 @@ def verdict_on(gain: Estimate, sign: int) -> str:
     if high < 0:
         return "worse"
     rests_on_few = math.isnan(low) or (gain.freedom < _FEWEST_DEGREES and low < high)
-    return _TOO_FEW if rests_on_few else "no clear difference"
+    return TOO_FEW if rests_on_few else "no clear difference"

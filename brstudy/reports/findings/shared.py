@@ -7,7 +7,7 @@ import pandas as pd
 from brstudy.config.labels import settings_label
 from brstudy.evaluation.statistics import Interval
 from brstudy.reports.findings.conditions import interval_method, scored_rows
-from brstudy.reports.findings.search import verdict_on
+from brstudy.reports.findings.search import TOO_FEW, verdict_on
 from brstudy.reports.findings.wording import (
     NONE,
     difference_cell,
@@ -81,11 +81,13 @@ def _worth(study: StudyResults, rows: pd.DataFrame) -> str:
     mean, median = (
         number(rows["difference"].agg(f), metric.name, True) for f in ("mean", "median")
     )
-    losses = f"loses on {listed(worse)}" if len(worse) else "clearly loses on none"
+    losses = f"clearly loses on {listed(worse) or 'none'}"
+    if (rows["verdict"] == TOO_FEW).any():
+        losses += f"; on {(rows['verdict'] == TOO_FEW).sum()}, the seeds are too few to tell"
     return (
-        f"With each dataset left out of the choice, the shared setting beats the default on "
-        f"{len(better)} of {counted(len(rows), 'dataset')}, and {losses}. The mean difference is "
-        f"{mean} {difference_unit(metric)}, and the median {median}."
+        "With each dataset left out of the choice, the shared setting clearly beats the default "
+        f"on {len(better)} of {counted(len(rows), 'dataset')}, and {losses}. The mean difference "
+        f"is {mean} {difference_unit(metric)}, and the median {median}."
     )
 
 
