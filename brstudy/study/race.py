@@ -158,12 +158,11 @@ class Race:
             learner, own_gap = self.incumbent.default.learner, gaps[self.incumbent]
             rivals = [search for search in tunable if search.default.learner != learner]
             tunable = [search for search in rivals if gaps[search] < own_gap]
-        return sorted(tunable, key=lambda search: np.nan_to_num(gaps[search], nan=math.inf))[
-            :MOST_TUNED
-        ]
+        tunable.sort(key=lambda search: np.nan_to_num(gaps[search], nan=math.inf))
+        return tunable[:MOST_TUNED]
 
 
 def _heat_point(search: Search, place: range) -> Point:
     """The samples that the heat scores are its checking part, which has an interval."""
     settings = {"trainer.max_samples": place.stop, "trainer.check_from": place.start}
-    return search.base.with_settings(settings)
+    return search.base.with_settings(settings | {"trainer.score_pending": True})

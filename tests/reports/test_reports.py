@@ -195,8 +195,8 @@ def test_the_comparison_marks_ties_losers_and_thin_evidence(here, capsys):
         ("label_delay", ["dataset=rbf"], ["sensitivity.csv", "curves.pdf"]),
         (
             "br_search",
-            ["dataset=led", "study.n_trials=6"],
-            ["importance.pdf", "slices.pdf", "blocks.pdf", "winner.pdf"],
+            ["dataset=led", "study.n_trials=12"],
+            ["importance.pdf", "slices.pdf", "blocks.pdf", "winner.pdf", "stopped.csv"],
         ),
         (
             "paper_comparison",
@@ -207,7 +207,7 @@ def test_the_comparison_marks_ties_losers_and_thin_evidence(here, capsys):
 )
 def test_each_bundled_study_makes_its_report(here, study, narrowing, files):
     runs = run_study(f"+study={study}", *narrowing, "study.seeds=1", "model.width=16", *WITH_REPORT)
-    assert set(runs["status"]) == {"finished"}
+    assert set(runs["status"]) - {"pruned"} == {"finished"}
     assert {*files, "report.html"} < set(os.listdir(here / "reports" / study))
 
 
