@@ -6,6 +6,7 @@ on Sine, LED, RBF, Waveform, Weather and Electricity, so none of those is among 
 the number of rivals at a rung was also checked on Moving RBF and Insects.
 """
 
+import io
 import sys
 import tempfile
 import time
@@ -124,7 +125,7 @@ def halving_curve(stream, seed):
     points = []
     for n_trials in N_TRIALS:
         study = [*study_of(stream, seed), f"study.n_trials={n_trials}"]
-        with redirect_stdout(None), redirect_stderr(None):
+        with redirect_stdout(None), redirect_stderr(io.StringIO()):
             points.append(outcome(run_study(*study, f"name={stream}-{seed}", "report=false")))
     return points
 

@@ -15,7 +15,7 @@ from brstudy.evaluation.metrics import directions, merit
 from brstudy.evaluation.protocol import Protocol
 from brstudy.evaluation.rungs import rung_places
 from brstudy.study import budget
-from brstudy.study.coordinator import Plan
+from brstudy.study.coordinator import Plan, Together
 from brstudy.study.halving import RUNG_SHARES, Halving, n_survivors
 from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase, TrialState
@@ -81,13 +81,14 @@ class Search:
         evaluator = self._evaluator(ledger)
         yield from self._run_trials(evaluator, ledger, optuna_store)
         yield from evaluator.conclude()
-        self._mirror(evaluator, optuna_store)
-        self._is_tuning = False
+        self._is_tuning, finals = False, []
         if complete := [trial for trial in self.trials if trial.state == TrialState.COMPLETE]:
             objectives = self.study.objectives
             winner = max(complete, key=lambda trial: merit(trial.values or [], objectives))
-            ledger.trials.append(tuned := self.held_out_trial(winner, Phase.TUNED))
-            yield from scored([tuned], ledger)
+            finals.append(self.held_out_trial(winner, Phase.TUNED))
+        ledger.trials += finals
+        # In this order, the workers are busy while Optuna's database is written.
+        yield Together([scored(finals, ledger), self._mirrored(evaluator, optuna_store)])
 
     def held_out_trial(self, chosen: Trial, phase: Phase) -> Trial:
         point = self.held_out.varied(chosen.point.params)
@@ -149,7 +150,7 @@ class Search:
             ledger.trials += batch
             yield from evaluator.evaluate(batch)
             if time.monotonic() > mirrored_at + _MIRRORED_EVERY:
-                self._mirror(evaluator, optuna_store)
+                yield from self._mirrored(evaluator, optuna_store)
                 mirrored_at = time.monotonic()
 
     def _past(self, evaluator: WholeTrials) -> optuna.Study:
@@ -158,6 +159,7 @@ class Search:
             trial.system_attrs = proposal["kept"].get("system_attrs", {})
         return evaluator.past(trials)
 
-    def _mirror(self, evaluator: WholeTrials, optuna_store: OptunaStore) -> None:
+    def _mirrored(self, evaluator: WholeTrials, optuna_store: OptunaStore) -> Plan:
         own_directions = directions(self.study.objectives)
         optuna_store.mirror(self.name, own_directions, evaluator.for_dashboard())
+        yield []

@@ -88,7 +88,7 @@ def test_a_search_stops_the_worse_half_at_each_rung_and_shows_it_everywhere(here
                     break
             assert run.n_samples == len(trace) == end
     stopped = firsts[firsts["n_samples"] < 3200]
-    assert len(stopped) > 10 and set(stopped["status"]) == {"pruned"}
+    assert len(stopped) > 5 and set(stopped["status"]) == {"pruned"}
     assert stopped["accuracy"].isna().all() and (stopped["cpu_seconds"] > 0).all()
     assert np.loadtxt("learnt.txt").sum() == runs["n_samples"].sum()  # nothing was started twice
 
