@@ -11,7 +11,6 @@ import sys
 import tempfile
 import time
 from contextlib import chdir, redirect_stderr, redirect_stdout
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +70,6 @@ def against_whole():
     print(summary.round(2).to_string())
 
 
-@cache
 def search_on(stream, seed):
     definition = define(study_of(stream, seed), Path.cwd())
     return Search(definition, definition.cells[0], TrialFactory(), Clock(None))
