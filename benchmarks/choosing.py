@@ -14,9 +14,10 @@ import numpy as np
 import pandas as pd
 
 from brstudy.evaluation.metrics import Part
+from brstudy.evaluation.statistics import difference
 from brstudy.reports.findings.standings import contests
 from brstudy.reports.results import load_study
-from brstudy.reports.scores import difference, scores_of
+from brstudy.reports.scores import scores_of
 from studies import timed
 
 MOST_SAMPLES = 50_000  # of a bundled stream

@@ -51,6 +51,11 @@ class Arguments:
         if isinstance(model, str):
             return {"base": model}
         if isinstance(model, Mapping):  # as in study.variants
+            if callable(model.get("base")):
+                raise UserError(
+                    f"The `base` of models['{name}'] must be a model's name. Give a class as "
+                    "{'_target_': TheClass, 'lr': 0.01}."
+                )
             return (
                 {"base": None} | self._config(model) if "_target_" in model else self._config(model)
             )

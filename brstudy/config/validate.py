@@ -72,6 +72,7 @@ def check_cells(cells: list[Cell], study: StudyOptions) -> None:
         for key in cell.space:
             if key in _DECIDE_HELD_OUT:
                 raise UserError(f"{key} cannot be searched: it decides which samples are held out.")
+            _require_whole_numbers(key, cell)
         for change in cell.single_changes() if cell.space else []:
             cell.base.varied(change)
     if study.shared:
@@ -87,6 +88,17 @@ def check_typed(overrides: Overrides, cells: list[Cell], study: StudyOptions) ->
     models = {cell.base.model for cell in cells}
     if overrides.pin("study.incumbent") and study.incumbent not in (*models, None):
         raise unknown("model in study.incumbent", str(study.incumbent), models)
+
+
+def _require_whole_numbers(key: str, cell: Cell) -> None:
+    values = cell.space[key]
+    if values.type not in ("float", "log") or type(cell.base.default(key)) is not int:
+        return
+    try:
+        cell.base.varied({key: values.extremes[0]})
+    except UserError as error:
+        kind = "{type: int, log: true}" if values.type == "log" else "{type: int}"
+        raise UserError(f"{error} For whole numbers, a range needs {kind}.") from None
 
 
 def _require_one_space(cells: list[Cell]) -> None:

@@ -46,6 +46,7 @@ class Metric:
     unit: Unit
     compute: Callable[[Any], float | None]  # None where the stream gives it no meaning
     pooled: bool  # it is computed from a `Pool` of any samples, and not from a run's `Evidence`
+    chance: float | None = None  # what any constant answer scores, if that is fixed
 
     @property
     def sign(self) -> int:
@@ -89,7 +90,7 @@ _TABLE = [
     _of_pool("macro_f1", _UP, Unit.SHARE, lambda pool: pool.tally.macro_f1()),
     _of_pool("log_loss", _DOWN, Unit.LOSS, lambda pool: pool.tally.log_loss()),
     _of_pool("brier", _DOWN, Unit.LOSS, lambda pool: pool.tally.brier()),
-    _of_pool("roc_auc", _UP, Unit.SHARE, lambda pool: pool.roc_auc),
+    Metric("roc_auc", _UP, Unit.SHARE, lambda pool: pool.roc_auc, pooled=True, chance=0.5),
     _of_pool("average_precision", _UP, Unit.SHARE, lambda pool: pool.average_precision),
     _of_pool("calibration_error", _DOWN, Unit.LOSS, lambda pool: pool.tally.calibration_error()),
     _of_run("cpu_seconds", _DOWN, Unit.NUMBER, lambda run: run.trace.cpu_seconds),

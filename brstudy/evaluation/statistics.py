@@ -65,6 +65,13 @@ def interval(scores: ArrayLike) -> Interval:
     return estimate(scores).interval()
 
 
+def difference(first: pd.DataFrame, second: pd.DataFrame) -> Estimate:
+    """Of two tables as `estimate` takes them, paired by seed (their index) and by stretch."""
+    if first.shape[1] != second.shape[1]:  # other samples were scored
+        first, second = first[[0]], second[[0]]
+    return estimate(first - second)
+
+
 def _variance_over_time(scores: Array) -> tuple[float, int]:
     """The variance of a pooled score, and its degrees of freedom, when stretches are dependent.
 

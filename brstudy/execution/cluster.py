@@ -47,13 +47,17 @@ class DaskExecutor(Executor):
         self.futures: set[Future] = set()
         versions: Any = self.client.get_versions(packages=["brstudy"])
         workers = versions["workers"]
-        self.n_workers = max(len(workers), _MAY_JOIN) if address else n_workers
+        self.most_workers = max(len(workers), _MAY_JOIN) if address else n_workers
         for worker, found in workers.items():
             if (theirs := found["packages"]["brstudy"]) != __version__:
                 self.close()
                 raise UserError(f"Worker {worker} has brstudy {theirs}, but this is {__version__}.")
         if not workers:
             print("The Dask cluster has no workers yet. Waiting for them.", file=sys.stderr)
+
+    def n_workers(self) -> int:
+        """A cluster without any counts one, so that a first run waits there."""
+        return max(self.client.scheduler_info(n_workers=0)["total_threads"], 1)
 
     def share(self, stream_file: Path) -> None:
         self._deliver({stream_file.name: stream_file.read_bytes()})

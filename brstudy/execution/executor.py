@@ -10,7 +10,11 @@ Callback = Callable[[Outcome], None]
 
 
 class Executor(ABC):
-    n_workers: int
+    most_workers: int  # with those that may still join
+
+    def n_workers(self) -> int:
+        """How many are there now."""
+        return self.most_workers
 
     def share(self, stream_file: Path) -> None:  # noqa: B027
         """Make a file of the study's scratch folder reach the workers."""

@@ -29,7 +29,7 @@ class LocalExecutor(Executor):
     """Each worker has its own pipes: a process pool fails every job when one worker dies."""
 
     def __init__(self, n_workers: int, folder: Path) -> None:
-        self.n_workers = n_workers
+        self.most_workers = n_workers
         self.workers = [WorkerProcess(folder) for _ in range(n_workers)]
         self.idle: queue.SimpleQueue[WorkerProcess] = queue.SimpleQueue()
         for worker in self.workers:

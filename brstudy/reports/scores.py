@@ -5,7 +5,6 @@ from functools import lru_cache
 import pandas as pd
 
 from brstudy.evaluation.metrics import LEARNER, METRICS, Part, PartScores
-from brstudy.evaluation.statistics import Estimate, estimate
 from brstudy.reports.results import StudyResults, finished
 from brstudy.tracking.base import SCORES
 
@@ -13,8 +12,14 @@ from brstudy.tracking.base import SCORES
 def scores_of(
     study: StudyResults, runs: pd.DataFrame, metric: str, part: Part = Part.ALL, who: str = LEARNER
 ) -> pd.DataFrame:
-    """Of one trial's runs, or of a baseline on their samples. Column 0 is the score itself."""
-    runs = finished(runs)
+    """Of one trial's finished runs, or of a baseline on their samples. Column 0 is the score."""
+    return stored_scores(study, finished(runs), metric, part, who)
+
+
+def stored_scores(
+    study: StudyResults, runs: pd.DataFrame, metric: str, part: Part, who: str = LEARNER
+) -> pd.DataFrame:
+    """The same of runs that reached their stream's end, whatever became of their trial."""
     if runs.empty:
         return pd.DataFrame({0: []})
     by_stretch = part != Part.ALL or study.stream(runs["trial"].iloc[0]).recorded
@@ -22,19 +27,12 @@ def scores_of(
     is_at_hand = column in runs and runs[column].notna().all()
     if not METRICS[metric].pooled or (is_at_hand and not by_stretch):
         return pd.DataFrame({0: runs.get(column)}, runs.index, dtype=float).set_axis(runs["seed"])
-    documents = [_stored_scores(study, run.run_id, run.trial) for run in runs.itertuples()]
+    documents = [_document(study, run.run_id, run.trial) for run in runs.itertuples()]
     return pd.DataFrame([each[who][part][metric] for each in documents], runs["seed"])
 
 
-def difference(first: pd.DataFrame, second: pd.DataFrame) -> Estimate:
-    """Paired by seed and by stretch."""
-    if first.shape[1] != second.shape[1]:  # other samples were scored
-        first, second = first[[0]], second[[0]]
-    return estimate(first - second)
-
-
 @lru_cache(maxsize=4096)
-def _stored_scores(study: StudyResults, run_id: str, trial: int) -> dict[str, PartScores]:
+def _document(study: StudyResults, run_id: str, trial: int) -> dict[str, PartScores]:
     document = study.experiment.read_json(SCORES, run_id)
     return document["scores"] if document else _from_trace(study, run_id, trial)
 

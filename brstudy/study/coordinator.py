@@ -64,7 +64,7 @@ class Coordinator:
     def executor(self) -> Executor:
         """Started only if there is work."""
         executor = self.start_executor()
-        self.progress.start(executor.n_workers)
+        self.progress.start(executor.n_workers)  # a cluster may grow
         return executor
 
     def drive(self, plans: Iterable[Plan]) -> None:
@@ -94,8 +94,9 @@ class Coordinator:
     @property
     def _most_in_flight(self) -> int:
         """So outcomes cannot pile up in memory, nor runs outlast a time budget."""
-        n_workers = self.executor.n_workers
-        return n_workers + 1 if self.clock.is_limited else 4 * n_workers + 32
+        if self.clock.is_limited:
+            return self.executor.n_workers() + 1
+        return 4 * self.executor.most_workers + 32
 
     def _next_outcomes(self) -> list[tuple[Run, Outcome]]:
         finished: list[tuple[Run, Outcome]] = []

@@ -14,7 +14,7 @@ from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase
 from brstudy.study.progress import Work
 from brstudy.study.samplers import frozen
-from brstudy.study.scoring import finish
+from brstudy.study.scoring import scored
 from brstudy.study.trials import Trial, TrialFactory
 from brstudy.support.fingerprint import digest
 from brstudy.tracking.optuna_store import OptunaStore
@@ -49,8 +49,7 @@ class Grid:
         return iter([])
 
     def _plan(self, trial: Trial, ledger: Ledger, optuna_store: OptunaStore) -> Plan:
-        yield trial.runs
-        finish(trial, ledger, self.objectives)
+        yield from scored([trial], ledger)
         self.n_open -= 1
         if self.n_open == 0:
             trials = [frozen(each, self.space) for each in self.known_trials]

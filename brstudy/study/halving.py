@@ -26,7 +26,7 @@ from brstudy.study.pruning import WholeTrials
 from brstudy.study.ranking import ranks
 from brstudy.study.samplers import frozen
 from brstudy.study.scoring import finish, objective_values
-from brstudy.study.trials import Run, Trial
+from brstudy.study.trials import Trial
 
 # Keeping a third, or starting at a shorter rung, costs more in score than it saves in time.
 RUNG_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
@@ -47,12 +47,11 @@ class Halving(WholeTrials):
         self._firsts: dict[str, Trial] = {}  # by key: a sampler may repeat a setting
         self._merits: dict[str, dict[int, list[float]]] = {}  # by key, and by sample
 
-    def first_runs(self, batch: list[Trial]) -> list[Run]:
+    def prepare(self, batch: list[Trial]) -> None:
         rungs = [replace(rung, bar=_bar(self._merits_at(rung.stop))) for rung in self.rungs]
         for trial in batch:
             trial.seeds = [self.seeds[0]]
             trial.rungs = self._firsts[trial.key].rungs if trial.key in self._firsts else rungs
-        return super().first_runs(batch)
 
     def conclude(self) -> Plan:
         """If a survivor fails with another seed, the next takes its place."""
@@ -65,12 +64,12 @@ class Halving(WholeTrials):
                 trial.seeds = list(self.seeds)
             yield [run for trial in survivors for run in trial.runs]
             for trial in survivors:
-                finish(trial, self.ledger, self.objectives, all_seeds=True)
+                finish(trial, self.ledger, all_seeds=True)
             n_wanted -= len({trial.key for trial in survivors if trial.values})
             waiting = [trial for trial in waiting if trial.key not in keys]
         for trial in waiting:
             trial.state = TrialState.PRUNED
-            finish(trial, self.ledger, self.objectives)
+            finish(trial, self.ledger)
 
     def for_dashboard(self) -> list[FrozenTrial]:
         is_single = len(self.objectives) == 1  # Optuna has no steps for several
@@ -82,8 +81,8 @@ class Halving(WholeTrials):
     def for_sampler(self) -> list[FrozenTrial]:
         """Most samplers pass over pruned trials, so each trial's rank stands for its score."""
         values = np.empty((len(self.trials), len(self.objectives)))
+        merits = [self._merits[trial.key] for trial in self.trials]
         for j, name in enumerate(self.objectives):
-            merits = [self._merits[trial.key] for trial in self.trials]
             own = [{stop: each[j] for stop, each in steps.items()} for steps in merits]
             values[:, j] = -METRICS[name].sign * ranks(own)
         complete = optuna.trial.TrialState.COMPLETE
@@ -103,7 +102,7 @@ class Halving(WholeTrials):
             if stopped_at := self.ledger.results(trial.runs)[0].metrics.get(STOPPED_AT):
                 trial.state, trial.stopped_at = TrialState.PRUNED, int(stopped_at)
             if stopped_at or not scores or len(self.seeds) == 1:
-                finish(trial, self.ledger, self.objectives, all_seeds=True)
+                finish(trial, self.ledger, all_seeds=True)
         self.trials += batch
 
     def _scores_by_sample(self, trial: Trial) -> dict[int, list[float]]:

@@ -32,7 +32,8 @@ class Work(NamedTuple):
 
 class Progress:
     def __init__(self, upcoming: Callable[[], Iterable[Work]], clock: Clock) -> None:
-        self.upcoming, self.clock, self.n_workers = upcoming, clock, 1
+        self.upcoming, self.clock = upcoming, clock
+        self._count_workers: Callable[[], int] = lambda: 1
         self._bar: tqdm[None] | None = None
         self._open: Counter[tuple[Cell, int]] = Counter()  # runs, by their cell and length
         self._seconds: dict[Cell | str, float] = defaultdict(float)  # by cell, and by model
@@ -40,8 +41,9 @@ class Progress:
         self._overheads: deque[float] = deque(maxlen=50)  # of a run, beside its learner's time
         self._estimated_at = self._finished_at = time.monotonic()
 
-    def start(self, n_workers: int) -> None:
-        self.n_workers, self._bar = n_workers, progress_line("{n_fmt} runs in {elapsed}{desc}")
+    def start(self, count_workers: Callable[[], int]) -> None:
+        self._count_workers = count_workers
+        self._bar = progress_line("{n_fmt} runs in {elapsed}{desc}")
 
     def add(self, run: Run) -> None:
         self._open[run.trial.point.cell, run.trial.n_samples] += 1
@@ -94,7 +96,7 @@ class Progress:
             group = cell if cell in self._samples else cell[1]
             each = overhead + n_samples * self._seconds[group] / max(self._samples[group], 1)
             total, longest = total + n_runs * each, max(longest, each)
-        return max(total / self.n_workers, longest)
+        return max(total / self._count_workers(), longest)
 
 
 def _sizes(works: Iterable[Work]) -> list[tuple[Cell, int, int]]:

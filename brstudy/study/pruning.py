@@ -29,8 +29,11 @@ class WholeTrials:
         self.trials: list[Trial] = []  # those that have been evaluated
         self._frozen: list[FrozenTrial] = []
 
+    def prepare(self, batch: list[Trial]) -> None:
+        """Give new trials what decides their runs."""
+
     def first_runs(self, batch: list[Trial]) -> list[Run]:
-        """Readies the batch for `evaluate`, and returns the runs that this starts with."""
+        """The runs that `evaluate` starts with."""
         return [run for trial in batch for run in trial.runs]
 
     def evaluate(self, batch: list[Trial]) -> Plan:
@@ -64,7 +67,7 @@ class WholeTrials:
 
     def _finish(self, batch: list[Trial]) -> None:
         for trial in batch:
-            finish(trial, self.ledger, self.objectives, all_seeds=True)
+            finish(trial, self.ledger, all_seeds=True)
         self.trials += batch
 
 

@@ -22,6 +22,7 @@ from brstudy.study.margins import Margins
 from brstudy.study.progress import Work
 from brstudy.study.scoring import finish, scored
 from brstudy.study.search import Search
+from brstudy.study.selection import race_reference
 from brstudy.study.trials import Trial
 from brstudy.study.winners import expect_to_win
 from brstudy.support.building import resolve
@@ -113,7 +114,7 @@ class Race:
             if not ledger.has_failed(trials[search]):
                 trials[search].state, trials[search].stopped_at = TrialState.PRUNED, place.stop
         for trial in trials.values():
-            finish(trial, ledger, ledger.objectives)
+            finish(trial, ledger)
 
     def _left_behind(
         self, trials: dict[Search, Trial], place: range, ledger: Ledger
@@ -124,9 +125,10 @@ class Race:
         with_scores = [search for search in trials if not math.isnan(merits[search])]
         if not with_scores:
             return []
-        # A lead may not last, whereas the incumbent is the one to beat in the end.
-        leader = max(with_scores, key=merits.__getitem__)
-        reference, behind = self.incumbent if self.incumbent in with_scores else leader, []
+        with_scores.sort(key=merits.__getitem__, reverse=True)
+        ranked = {search.base.model: search for search in with_scores}
+        reference = ranked[race_reference(list(ranked), self.study.incumbent)]
+        behind = []
         for search, trial in trials.items():
             margin = margins.between(trials[reference], trial)
             if ledger.has_failed(trial):

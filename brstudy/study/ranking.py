@@ -8,12 +8,13 @@ import numpy as np
 from brstudy.schema import Array
 
 
-def ranks(trials: Sequence[Mapping[int, float]]) -> Array:
-    """From each trial's merits by sample. The best has rank 1, and ties share theirs.
+def ranks(scores: Sequence[Mapping[int, float]], sign: int = 1) -> Array:
+    """From each trial's scores by sample, times `sign`. The best has rank 1; ties share theirs.
 
     A trial is judged at the last rung that it deserved: one at which, or just before which, it was
     in the better half. That it ran further says nothing, since the first trials meet no bar.
     """
+    trials = [{stop: sign * score for stop, score in steps.items()} for steps in scores]
     stops = sorted({stop for steps in trials for stop in steps})
     medians = {
         stop: np.median([steps[stop] for steps in trials if stop in steps]) for stop in stops

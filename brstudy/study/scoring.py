@@ -22,13 +22,12 @@ def objective_values(runs: Sequence[StoredRun], objectives: Sequence[str]) -> Ar
 def scored(trials: Sequence[Trial], ledger: Ledger) -> Plan:
     yield [run for trial in trials for run in trial.runs]
     for trial in trials:
-        finish(trial, ledger, ledger.objectives)
+        finish(trial, ledger)
 
 
-def finish(
-    trial: Trial, ledger: Ledger, objectives: Sequence[str], all_seeds: bool = False
-) -> None:
+def finish(trial: Trial, ledger: Ledger, all_seeds: bool = False) -> None:
     """With `all_seeds`, one bad run fails the trial: a winner must not rest on its survivors."""
+    objectives = ledger.objectives
     values = objective_values(ledger.results(trial.runs), objectives)
     good = ~np.isnan(values).any(axis=1)
     if trial.state != TrialState.PRUNED:

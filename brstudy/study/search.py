@@ -142,6 +142,7 @@ class Search:
                 self.factory.trial(self.tuning.varied(params), Phase.TUNING, self.seeds, number)
                 for number, params in enumerate(proposed, start)
             ]
+            evaluator.prepare(batch)
             if not all(run.key in ledger.stored for run in evaluator.first_runs(batch)):
                 if has_progressed and self.clock.cuts_short():
                     return

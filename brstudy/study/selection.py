@@ -20,6 +20,14 @@ def finalists(trials: Sequence[TrialEntry]) -> list[int]:
     ]
 
 
+def race_reference(ranked: Sequence[str], incumbent: str | None) -> str:
+    """Of the models with a score in a heat, the best first: the one that the others must match.
+
+    A lead may not last, whereas the incumbent is the one to beat in the end.
+    """
+    return incumbent if incumbent and incumbent in ranked else ranked[0]
+
+
 def standings(trials: Sequence[TrialEntry], objectives: Sequence[str]) -> dict[str, list[int]]:
     """Per dataset, the positions of its complete trials on held-out data, the winner first.
 

@@ -40,11 +40,14 @@ class SharedSearch:
         yield Together(
             [plan for each in self.searches for plan in each.plans(ledger, optuna_store)]
         )
-        self._has_chosen, finals = True, []
+        self._has_chosen = True
         voters = [search for search in self.searches if _has_scores(search)]
-        for search in self.searches if voters else []:
+        if not voters:
+            return
+        shared, finals = _choice(voters), []
+        for search in self.searches:
             others = [voter for voter in voters if voter is not search]
-            finals.append(search.held_out_trial(_choice(voters), Phase.SHARED))
+            finals.append(search.held_out_trial(shared, Phase.SHARED))
             if others:
                 finals.append(search.held_out_trial(_choice(others), Phase.LEFT_OUT))
         ledger.trials += finals
@@ -68,4 +71,4 @@ def _choice(voters: Sequence[Search]) -> Trial:
 def _ranks(trials: Sequence[Trial], sign: int) -> Array:
     """Under halving, by the first seed, which is the one that all trials have."""
     scores = [trial.steps or ({0: trial.values[0]} if trial.values else {}) for trial in trials]
-    return ranks([{stop: sign * value for stop, value in own.items()} for own in scores])
+    return ranks(scores, sign)

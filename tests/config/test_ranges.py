@@ -77,3 +77,8 @@ def test_a_condition_on_a_fixed_key_holds_always_or_never():
 def test_a_mistaken_condition_is_refused(condition, message):
     with pytest.raises(UserError, match=message):
         space_of(CALIBRATE % condition, DETECTOR)
+
+
+def test_a_range_of_fractions_for_a_whole_number_is_told_its_type():
+    with pytest.raises(UserError, match="type: int, log: true"):
+        space_of("study.space.model.width={type:log,low:16,high:128}")

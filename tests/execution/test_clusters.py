@@ -76,6 +76,14 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_table(here):
         assert len(list(here.glob("cluster/**/faulty.py"))) <= 1  # the killed worker's copy
 
 
+def test_a_cluster_is_sent_no_more_runs_than_a_time_budget_lets_it_start(here):
+    install_faulty(here)
+    study = ["model=faulty", "model.pause=1", *SMALL, "study.seeds=20", "study.time_budget=3"]
+    with cluster(here / "cluster", 1) as (executor, _):
+        runs = run_study(*study, *executor)
+    assert set(runs["status"]) == {"finished", "pending"}
+
+
 def test_without_an_address_a_cluster_starts_on_loopback(here):
     cli("model=linear", "executor=dask", *SMALL)
     assert results(load_results("adhoc")).equals(

@@ -253,6 +253,11 @@ def test_a_class_that_cannot_be_pickled_is_refused_by_name(here):
         run_study(models={"mine": Locked})
 
 
+def test_a_class_given_as_a_base_is_pointed_to_its_place(here):
+    with pytest.raises(UserError, match="Give a class as"):
+        run_study(models={"mine": {"base": BR, "lr": 0.01}})
+
+
 MODULE = """
     from brstudy.learners.base import RowLearner
 

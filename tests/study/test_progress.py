@@ -20,7 +20,7 @@ def run_of(model, n_samples):
 def test_the_estimate_counts_samples_and_not_the_time_of_a_first_run():
     upcoming = [Work(run_of("fast", 60_000).trial, 20)]
     progress = Progress(lambda: upcoming, Clock(math.inf))
-    progress.start(n_workers=2)
+    progress.start(count_workers=lambda: 2)
     for seconds in (50, 1, 1, 1, 1):  # the first one also compiled
         assert progress.estimate() == ""
         progress.add(run := run_of("fast", 1000))

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import shops_frame, tosses_frame
+from helpers import install_faulty, shops_frame, tosses_frame
 from sklearn.metrics import accuracy_score, log_loss
 
 import brstudy
@@ -55,6 +55,16 @@ def test_a_model_that_finds_a_rare_class_is_recommended_with_a_threshold(verdict
 def test_a_model_that_only_ranks_better_is_recommended_for_that(verdict):
     output = verdict(rare_frame(), "model=linear", "study.objective=accuracy")
     assert "Use linear to rank rows: an AUC of 0.8" in output
+
+
+def test_beating_baselines_that_rank_worse_than_chance_is_no_skill(verdict, here):
+    """A wave of frauds is over just when its labels arrive. The learner always says "fine"."""
+    install_faulty(here)
+    chance = np.repeat([0.02, 0.45, 0.02], [2600, 700, 700])
+    is_fraud = np.random.default_rng(1).random(4000) < chance
+    frame = tosses_frame(4000).assign(state=np.where(is_fraud, "fraud", "fine"))
+    output = verdict(frame, "model=faulty", "trainer.label_delay=700")
+    assert "Nothing clearly beats" in output
 
 
 def test_a_poor_baseline_with_a_wide_interval_vetoes_nothing(verdict):

@@ -12,6 +12,7 @@ from brstudy.evaluation.statistics import (
     ALPHA,
     DIGITS,
     Ranking,
+    difference,
     holm,
     rank_learners,
 )
@@ -38,7 +39,7 @@ from brstudy.reports.findings.wording import (
     with_unit,
 )
 from brstudy.reports.results import StudyResults
-from brstudy.reports.scores import difference, scores_of
+from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
 from brstudy.support.words import counted, listed
 

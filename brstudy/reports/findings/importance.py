@@ -103,8 +103,8 @@ def analyses(study: StudyResults) -> list[Analysis]:
             name = " ".join(cell) if len(study.models) > 1 else search.dataset
             found.append(analysis := Analysis(cell, name, space, trials, scores, study.objective))
             if any(trial.stopped_at for trial in own):
-                steps = [{stop: sign * value for stop, value in t.steps.items()} for t in own]
-                analysis.by_rank = replace(analysis, trials=own, scores=ranks(steps))
+                places = ranks([trial.steps for trial in own], sign)
+                analysis.by_rank = replace(analysis, trials=own, scores=places)
     return found[:MAX_SEARCHES] if study.is_search else found
 
 

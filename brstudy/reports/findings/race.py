@@ -6,12 +6,13 @@ from functools import lru_cache
 import pandas as pd
 
 from brstudy.evaluation.metrics import Part
-from brstudy.evaluation.statistics import Interval
-from brstudy.reports.findings.wording import difference_cell, difference_unit
+from brstudy.evaluation.statistics import Interval, difference
+from brstudy.reports.findings.wording import DIFFERENCE, difference_cells, difference_unit
 from brstudy.reports.results import Status, StudyResults, finished
-from brstudy.reports.scores import difference, scores_of
+from brstudy.reports.scores import stored_scores
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase, TrialState
+from brstudy.study.selection import race_reference
 from brstudy.support.words import listed
 
 
@@ -27,11 +28,11 @@ class Heat:
 
     @property
     def ranked(self) -> list[str]:
-        """The leader first."""
+        """Those whose score is defined, the leader first."""
         merits = {
             name: self.study.objective.sign * self._scores(name)[0].mean() for name in self.trials
         }
-        return list(pd.Series(merits).sort_values(ascending=False, kind="stable").index)
+        return list(pd.Series(merits).dropna().sort_values(ascending=False, kind="stable").index)
 
     def margin(self, own: str, rival: str, metric: str | None = None) -> Interval:
         return difference(self._scores(own, metric), self._scores(rival, metric)).interval()
@@ -39,8 +40,7 @@ class Heat:
     def _scores(self, model: str, metric: str | None = None) -> pd.DataFrame:
         """A dropped learner's run counts as pruned, but it ran this heat to its end."""
         runs = self.study.runs[self.study.runs["trial"] == self.trials[model]]
-        runs = runs.assign(status=Status.FINISHED.value)
-        return scores_of(self.study, runs, metric or self.study.objective.name, Part.CHECK)
+        return stored_scores(self.study, runs, metric or self.study.objective.name, Part.CHECK)
 
 
 def heats(study: StudyResults, dataset: str) -> list[Heat]:
@@ -61,24 +61,20 @@ def race_table(study: StudyResults) -> Table | None:
     scored = {trial.cell for trial in study.trials if trial.phase == Phase.DEFAULT}
     for dataset in study.datasets:
         for heat in heats(study, dataset):
-            incumbent = study.manifest.study.incumbent
-            other = incumbent if incumbent and incumbent in heat.trials else heat.ranked[0]
-            for model in heat.ranked:
+            ranked = heat.ranked
+            for model in ranked:
                 is_pruned = study.trials[heat.trials[model]].state == TrialState.PRUNED
                 if is_pruned and (dataset, model) not in scored:
+                    other = race_reference(ranked, study.manifest.study.incumbent)
                     rows.append([dataset, model, heat.samples, other, *heat.margin(model, other)])
     if not rows:
         return None
-    margin = ["difference", "ci_low", "ci_high", "n_seeds"]
-    data = pd.DataFrame(rows, columns=["dataset", "learner", "samples", "behind", *margin])
+    data = pd.DataFrame(rows, columns=["dataset", "learner", "samples", "behind", *DIFFERENCE])
     shown = data[["dataset"] * (len(study.datasets) > 1) + ["learner", "samples", "behind"]].copy()
-    shown["difference"] = [
-        difference_cell(Interval(*each), metric.name)
-        for each in data[margin].itertuples(index=False)
-    ]
+    shown["difference"] = difference_cells(data, metric.name)
     caption = (
         "These were dropped with their default settings, since they were clearly behind on these "
-        f"samples and were not catching up. Differences are {_unit(study)}, with 95% intervals."
+        f"samples. Differences are {_unit(study)}, with 95% intervals."
     )
     return Table("race", caption, data, shown)
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from brstudy.config.labels import settings_label
 from brstudy.evaluation.metrics import BASELINES, LEARNER, METRICS, ROW_SPEED, Metric, Part, merit
-from brstudy.evaluation.statistics import Interval, interval
+from brstudy.evaluation.statistics import Interval, difference, interval
 from brstudy.learners.base import Inputs
 from brstudy.reports.findings.conditions import label_timing
 from brstudy.reports.findings.decisions import threshold_advice
@@ -22,7 +22,7 @@ from brstudy.reports.findings.wording import (
     number,
 )
 from brstudy.reports.results import Status, StudyResults
-from brstudy.reports.scores import difference, scores_of
+from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase, Pick, TrialEntry
 from brstudy.support.words import listed
@@ -292,11 +292,12 @@ class _Recommendation:
         return max(BASELINES, key=lambda name: metric.sign * self._score(metric.name, name))
 
     def _lead(self, metric: Metric) -> float:
-        """The least that the winner is ahead of the best baseline, by the interval."""
+        """The least that the winner is ahead of the best trivial answer, by the interval."""
         own = self._scores(self.winner, metric.name)
-        best = self._scores(self.winner, metric.name, self._best_baseline(metric))
-        if metric.name == "roc_auc" and best[0].mean() < 0.5:  # a constant ranks better than that
-            best = best * 0 + 0.5
+        trivial = [self._scores(self.winner, metric.name, name) for name in BASELINES]
+        if metric.chance is not None:
+            trivial.append(pd.DataFrame(metric.chance, own.index, own.columns))
+        best = max(trivial, key=lambda scores: metric.sign * scores[0].mean())
         margin = difference(own, best).interval()
         return margin.low if metric.sign > 0 else -margin.high
 

@@ -11,12 +11,12 @@ from brstudy.config.labels import settings_label
 from brstudy.config.references import literal
 from brstudy.evaluation.metrics import METRICS, merit
 from brstudy.evaluation.rungs import on_front
-from brstudy.evaluation.statistics import Estimate, Interval
+from brstudy.evaluation.statistics import Estimate, difference
 from brstudy.reports.findings.conditions import interval_method, scored_rows
 from brstudy.reports.findings.importance import importance_findings
-from brstudy.reports.findings.wording import NONE, difference_cell, number, with_unit
+from brstudy.reports.findings.wording import DIFFERENCE, NONE, difference_cells, number, with_unit
 from brstudy.reports.results import CELL, Status, StudyResults
-from brstudy.reports.scores import difference, scores_of
+from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase, TrialState
 from brstudy.study.selection import finalists
@@ -65,14 +65,10 @@ def held_out_table(study: StudyResults, place: int = 0) -> Table:
                 settings,
             ]
         )
-    gains = ["difference", "ci_low", "ci_high", "n_seeds"]
-    data = pd.DataFrame(
-        rows, columns=[*CELL, *gains, "verdict", "tuned", "default", "tuning_score", "settings"]
-    )
+    columns = [*CELL, *DIFFERENCE, "verdict", "tuned", "default", "tuning_score", "settings"]
+    data = pd.DataFrame(rows, columns=columns)
     shown = data[CELL].copy()
-    shown["tuned - default"] = [
-        difference_cell(Interval(*gain), metric) for gain in data[gains].itertuples(index=False)
-    ]
+    shown["tuned - default"] = difference_cells(data, metric)
     shown["verdict"] = data["verdict"]
     for column in ("tuned", "default", "tuning_score"):
         shown[column.replace("_", " ")] = [number(value, metric) for value in data[column]]
@@ -82,9 +78,9 @@ def held_out_table(study: StudyResults, place: int = 0) -> Table:
         f"interval {interval_method(study, finals)}. The tuning score is the winner's on the data "
         f"that chose it. {scored_rows(study)}"
     )
-    columns = data["verdict"].map({"better": "tuned", "worse": "default"}).dropna()
+    bold = data["verdict"].map({"better": "tuned", "worse": "default"}).dropna()
     name = f"held_out_{metric}" if place else "held_out"
-    return Table(name, caption, data, shown, list(columns.items()))
+    return Table(name, caption, data, shown, list(bold.items()))
 
 
 def search_findings(study: StudyResults) -> list[str]:

@@ -5,18 +5,19 @@ from functools import lru_cache
 import pandas as pd
 
 from brstudy.config.labels import settings_label
-from brstudy.evaluation.statistics import Interval
+from brstudy.evaluation.statistics import difference
 from brstudy.reports.findings.conditions import interval_method, scored_rows
 from brstudy.reports.findings.search import TOO_FEW, verdict_on
 from brstudy.reports.findings.wording import (
+    DIFFERENCE,
     NONE,
-    difference_cell,
+    difference_cells,
     difference_unit,
     number,
     with_unit,
 )
 from brstudy.reports.results import CELL, StudyResults
-from brstudy.reports.scores import difference, scores_of
+from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase
 from brstudy.support.words import counted, listed
@@ -27,7 +28,6 @@ _COLUMNS = {
     Phase.SHARED: "shared",
     Phase.TUNED: "own",
 }
-_GAIN = ["difference", "ci_low", "ci_high", "n_seeds"]
 
 
 @lru_cache(maxsize=1)
@@ -47,13 +47,11 @@ def shared_table(study: StudyResults) -> Table | None:
     if not rows:
         return None
     names = [title.replace(" ", "_") for title in _COLUMNS.values()]
-    data = pd.DataFrame(rows, columns=[*CELL, *names, *_GAIN, "verdict", "left_out_settings"])
+    data = pd.DataFrame(rows, columns=[*CELL, *names, *DIFFERENCE, "verdict", "left_out_settings"])
     shown = data[study.row_keys].copy()
     for name, title in zip(names, _COLUMNS.values(), strict=True):
         shown[title] = [number(value, metric) for value in data[name]]
-    shown["left out - default"] = [
-        difference_cell(Interval(*gain), metric) for gain in data[_GAIN].itertuples(index=False)
-    ]
+    shown["left out - default"] = difference_cells(data, metric)
     shown["verdict"], shown["settings, left out"] = data["verdict"], data["left_out_settings"]
     caption = (
         f"Held-out {with_unit(metric)} with fresh seeds. 'Left out' has the setting that ranks "

@@ -12,6 +12,7 @@ from brstudy.reports.results import Status, StudyResults, finished
 from brstudy.reports.scores import scores_of
 
 NONE = "–"
+DIFFERENCE = ["difference", "ci_low", "ci_high", "n_seeds"]  # a table's columns for its `Interval`
 
 
 def summarise(
@@ -98,6 +99,12 @@ def mean_cell(row: Any, metric: str = "accuracy") -> str:
 def difference_cell(found: Interval, metric: str = "accuracy") -> str:
     low, mean, high = (number(value, metric, True) for value in (found.low, found.mean, found.high))
     return mean if math.isnan(found.low) else f"{mean} ({low} to {high})"
+
+
+def difference_cells(data: pd.DataFrame, metric: str) -> list[str]:
+    """Of a table that has the columns `DIFFERENCE`."""
+    rows = data[DIFFERENCE].itertuples(index=False)
+    return [difference_cell(Interval(*row), metric) for row in rows]
 
 
 def p_cell(p: float) -> str:
