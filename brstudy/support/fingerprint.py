@@ -8,7 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from brstudy.support.paths import PACKAGE
+from brstudy.support.cache_files import read_cached, write_cached
+from brstudy.support.paths import PACKAGE, cache_dir
 
 # These check and explain; no number depends on them.
 _NOT_NUMERICAL = {
@@ -22,6 +23,7 @@ _NOT_NUMERICAL = {
         )
     ),
 }
+_OWN_SOURCE = Path(__file__).read_bytes()
 _ANY_MODULE = "(any)"  # of a package; only running the code would show which
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
@@ -79,7 +81,19 @@ def imports_of(path: Path, root: Path) -> Iterator[str]:
 
 @cache
 def _parse(source: bytes) -> tuple[str, list[tuple[int, str]]]:
-    """A file's digest, and its imports as (relative level, name)."""
+    """A file's digest, and its imports as (relative level, name).
+
+    They are kept on disk, since parsing all the code would add a third to a worker's start.
+    """
+    path = cache_dir() / "sources" / hashlib.sha256(_OWN_SOURCE + source).hexdigest()[:32]
+    if (content := read_cached(path)) is None:
+        content = json.dumps(_parse_anew(source)).encode()
+        write_cached(path, content)
+    outline, imports = json.loads(content)
+    return outline, [(level, name) for level, name in imports]
+
+
+def _parse_anew(source: bytes) -> tuple[str, list[tuple[int, str]]]:
     tree = ast.parse(source)
     imports: list[tuple[int, str]] = []
     for node in ast.walk(tree):

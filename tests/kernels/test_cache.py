@@ -62,4 +62,4 @@ def test_a_damaged_cache_of_kernels_and_databases_heals(here):
     mended = {
         path.relative_to(cache).parts[0] for path in files if path.read_bytes() != damaged[path]
     }
-    assert mended == {"kernels", "databases"}
+    assert mended == {"kernels", "databases", "sources"}

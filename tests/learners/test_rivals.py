@@ -31,10 +31,11 @@ CAPYMOA_LOOP = f"""
     from capymoa.stream import NumpyStream
     from brstudy.streams.generators import RBF
 
-    for name in ["AdaptiveRandomForestClassifier", "StreamingRandomPatches", "SAMkNN",
-                 "StreamingGradientBoostedTrees"]:
+    for name, size in [("AdaptiveRandomForestClassifier", dict(ensemble_size=10)),
+                       ("StreamingRandomPatches", dict(ensemble_size=10)), ("SAMkNN", dict()),
+                       ("StreamingGradientBoostedTrees", dict(boosting_iterations=10))]:
         stream = NumpyStream(*RBF(**{STREAM}).arrays(3), target_type="categorical")
-        learner = getattr(classifier, name)(schema=stream.get_schema(), random_seed=3)
+        learner = getattr(classifier, name)(schema=stream.get_schema(), random_seed=3, **size)
         print(prequential_evaluation(stream, learner).cumulative.accuracy() / 100)
 """
 
@@ -50,7 +51,8 @@ def test_rivers_classifiers_equal_rivers_loop(here):
 
 
 def test_moas_classifiers_equal_capymoas_loop(here):
-    cli(*STUDY, f"study.models=[{','.join(MOA)}]", "model.standardise=false")
+    small = ["model.classifier.ensemble_size=10", "model.classifier.boosting_iterations=10"]
+    cli(*STUDY, f"study.models=[{','.join(MOA)}]", "model.standardise=false", *small, "workers=1")
     write("loop.py", CAPYMOA_LOOP)
     printed = subprocess.run([sys.executable, "loop.py"], capture_output=True, check=True).stdout
     assert list(load_results("adhoc")["accuracy"]) == pytest.approx(

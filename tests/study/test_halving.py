@@ -133,6 +133,13 @@ def test_a_survivor_that_fails_with_a_later_seed_gives_way_to_the_next(here):
     assert set(runs.loc[runs["phase"] == "tuned", "model.error"]) == {0.1}
 
 
+def test_pruned_trials_do_not_count_as_a_comparisons_seeds(here, capsys):
+    install(here)
+    study = ["dataset=signs", "study.models=[erring,majority]", "study.seeds=5", "report=false"]
+    runs = run_study(*study, "study.n_trials=4", "study.pruner=halving", "workers=1")
+    assert "pruned" in set(runs["status"]) and "too few seeds" not in capsys.readouterr().out
+
+
 def test_a_repeated_setting_is_run_once(here):
     install(here)
     space = "study.space.model.error={type:categorical,choices:[0.1,0.2,0.3]}"

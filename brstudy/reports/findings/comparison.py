@@ -180,11 +180,15 @@ def comparison_findings(study: StudyResults) -> list[str]:
     lines += _one_sided_objective(study, scored)
     if scored["ci_high"].isna().any():
         lines.append("There are too few seeds for intervals or ties: they need two.")
-    elif any(
-        len(t.runs) < 5 and not study.manifest.streams[t.stream].recorded for t in study.trials
-    ):
+    elif _has_few_seeds(study):
         lines.append("There are too few seeds to separate learners: ≈ says little with under five.")
     return [*lines, *_baseline_findings(study, scored), *unequal_conditions(study)]
+
+
+def _has_few_seeds(study: StudyResults) -> bool:
+    """A recorded stream's stretches make up for them."""
+    n_seeds = study.final["trial"].value_counts()
+    return any(not study.stream(trial).recorded for trial in n_seeds.index[n_seeds < 5])
 
 
 def _lead(study: StudyResults, found: Ranking) -> str:

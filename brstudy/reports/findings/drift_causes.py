@@ -70,7 +70,7 @@ def find_drifts(contest: Contest) -> Drifts:
 
 def drift_findings(contest: Contest) -> list[str]:
     drifts = find_drifts(contest)
-    lines, profile = [_alarms(drifts)], drifts.profile
+    lines, profile = [_alarms(drifts, contest.name(contest.ranked[0]))], drifts.profile
     for number, drift in enumerate(drifts.largest, 1):
         lines.append(
             f"Drift {number}, {_when(drift, profile)}: {_moves(contest, drift, profile)}. "
@@ -79,10 +79,12 @@ def drift_findings(contest: Contest) -> list[str]:
     return lines
 
 
-def _alarms(drifts: Drifts) -> str:
+def _alarms(drifts: Drifts, winner: str) -> str:
     name, alarms = drifts.watcher, drifts.alarms
     if name is None:
         return "None of the learners that ran the whole stream looks for drift."
+    if name != winner:
+        name += ", the best learner that looks for drift,"
     if len(alarms) > MAX_LISTED:
         return (
             f"The stream drifts often: {name} raised {len(alarms):,} alarms between "

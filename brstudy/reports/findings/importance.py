@@ -231,7 +231,10 @@ def design_findings(study: StudyResults) -> list[str]:
     ordered = sorted(streams_led.items(), key=lambda item: -len(item[1]))
     leaders = "; ".join(f"{label} on {listed(names)}" for label, names in ordered)
     lead = f"What matters most: {leaders}." if leaders else "No one setting clearly matters most."
-    return [lead, *importance_findings(study)]
+    lines = [lead, *importance_findings(study)]
+    if len(study.objectives) > 1:
+        lines.append(f"All this is about {study.objective.title}, the first objective.")
+    return lines
 
 
 def _finding(analysis: Analysis) -> str:
