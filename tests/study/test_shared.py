@@ -71,6 +71,14 @@ def test_a_dataset_has_no_say_in_the_setting_that_it_is_scored_with(here):
     assert cuts["left_out"]["loud"] == other_cuts["left_out"]["loud"] < 0.4
 
 
+def test_where_all_settings_tie_the_default_is_said_to_be_chosen(here):
+    datasets = {"a": stream(0.2, 0), "b": stream(0.3, 0)}
+    model = {"_target_": Threshold, "search": {"cut": {"type": "float", "low": 0, "high": 1}}}
+    study = ["study.shared=true", "study.n_trials=3", "report=false", "workers=1"]
+    run_study(*study, datasets=datasets, models={"threshold": model})
+    assert set(pd.read_csv("reports/adhoc/shared.csv")["verdict"]) == {"the default was chosen"}
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -67,6 +67,16 @@ def test_beating_baselines_that_rank_worse_than_chance_is_no_skill(verdict, here
     assert "Nothing clearly beats" in output
 
 
+@pytest.mark.parametrize(("n_late", "words"), [(0, "none"), (2, "only 2")])
+def test_a_few_samples_of_a_class_give_no_verdict(verdict, n_late, words):
+    frame = tosses_frame(3000)
+    is_fraud = (frame["a"] > 2) & (frame.index < 1900)
+    is_fraud[frame["a"][2000:].nlargest(n_late).index] = True
+    output = verdict(frame.assign(state=np.where(is_fraud, "fraud", "fine")), "model=linear")
+    assert f"hold {words} of 'fraud'. Best is linear" in output
+    assert "Use " not in output and "catches" not in output
+
+
 def test_a_poor_baseline_with_a_wide_interval_vetoes_nothing(verdict):
     """The label changes far more often towards the end, which takes no_change by surprise."""
     frame, chance_of_change = tosses_frame(4000), np.repeat([0.02, 0.1, 0.9], [2600, 1000, 400])

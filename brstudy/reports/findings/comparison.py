@@ -181,7 +181,7 @@ def comparison_findings(study: StudyResults) -> list[str]:
     if scored["ci_high"].isna().any():
         lines.append("There are too few seeds for intervals or ties: they need two.")
     elif _has_few_seeds(study):
-        lines.append("There are too few seeds to separate learners: ≈ says little with under five.")
+        lines.append("With under five, there are too few seeds for ≈ to say much.")
     return [*lines, *_baseline_findings(study, scored), *unequal_conditions(study)]
 
 

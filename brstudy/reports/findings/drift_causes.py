@@ -94,7 +94,9 @@ def _alarms(drifts: Drifts, winner: str) -> str:
         return f"{name} found drift near sample {listed(f'{s + 1:,}' for s in drifts.alarmed)}."
     if alarms:
         return f"{name} raised {counted(len(alarms), 'alarm')}, but nothing clearly changed there."
-    return f"{name} raised no alarm." if drifts.largest else f"{name} found no drift."
+    if drifts.largest:
+        return f"{name} raised no alarm."
+    return f"{name} raised no alarm. A drift that costs few errors can go unseen."
 
 
 def _errors(contest: Contest) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 
+import numpy as np
 import pandas as pd
 
 from brstudy.config.labels import settings_label
@@ -28,6 +29,7 @@ from brstudy.study.manifest import Phase, Pick, TrialEntry
 from brstudy.support.words import listed
 
 LEAST_RANKING_LEAD = 0.02  # in AUC; it is a second test, so it must be passed with room to spare
+FEWEST_OF_A_CLASS = 10  # with fewer, an interval does not show how much a score owes to each
 # From trials by their positions, the best first: the two that a duel is between.
 PairFinder = Callable[[dict[int, TrialEntry]], tuple[int, int] | None]
 _BASELINE_WORDS = dict(
@@ -104,7 +106,8 @@ class _Recommendation:
         self.metric = study.objective if study.objective.pooled else METRICS["accuracy"]
 
     def lines(self) -> list[str]:
-        margins = {name: self._margin(self.winner, self.winner, name) for name in BASELINES}
+        others = [name for name in BASELINES if name != self.study.trials[self.winner].model]
+        margins = {name: self._margin(self.winner, self.winner, name) for name in others}
         return [
             *self._verdict(),
             *self._settings(),
@@ -132,11 +135,14 @@ class _Recommendation:
         if contest.quoted == Part.CHECK:
             n_samples = contest.n_samples - contest.first_quoted
             unseen = f"the last {n_samples:,} samples, which neither tuning nor the choice saw"
+        if scarce := self._scarce_class():
+            doubt = f"There is too little to judge by{self.where}: {unseen}, hold {scarce}."
+            return [f"{doubt} Best is {name}, at {self._quoted_scores()}.", self._baseline_scores()]
         reads_columns = self.study.trials[self.winner].inputs != Inputs.LABELS
         if reads_columns and self._lead(self.metric) > 0:
             verdict = f"Use {name}{self.where}: {self._quoted_scores()} on {unseen}."
             return [verdict, self._baseline_scores(), *threshold_advice(contest)]
-        if reads_columns and self._lead(METRICS["roc_auc"]) > LEAST_RANKING_LEAD:
+        if reads_columns and self._ranks_well():
             verdict = (
                 f"Use {name}{self.where} to rank rows: an AUC of {self._score('roc_auc'):.2f} on "
                 f"{unseen}. Its {self._quoted_scores()} do not clearly beat the trivial baselines."
@@ -145,6 +151,22 @@ class _Recommendation:
         doubt = f"Nothing clearly beats the trivial baselines{self.where}."
         verdict = f"{doubt} Best is {name}, at {self._quoted_scores()}."
         return [verdict, self._baseline_scores(), self._why_baselines_suffice()]
+
+    def _scarce_class(self) -> str | None:
+        """The second largest class, in words, if even that has too few of the quoted samples."""
+        counts = self.contest.class_counts
+        second = int(np.argsort(-counts, kind="stable")[1])
+        if counts[second] >= FEWEST_OF_A_CLASS:
+            return None
+        how_many = f"only {counts[second]}" if counts[second] else "none"
+        return f"{how_many} of '{self.contest.facts.class_name(second)}'"
+
+    def _ranks_well(self) -> bool:
+        """The AUC weighs all classes alike, so a few samples of one could carry it."""
+        counts = self.contest.class_counts
+        if counts[counts > 0].min() < FEWEST_OF_A_CLASS:
+            return False
+        return self._lead(METRICS["roc_auc"]) > LEAST_RANKING_LEAD
 
     def _quoted_scores(self) -> str:
         return self._in_words([self.study.objective, METRICS["accuracy"]], LEARNER)
@@ -204,18 +226,20 @@ class _Recommendation:
     def _why_this_one(self) -> list[str]:
         """If its score did not decide alone."""
         contest, trial = self.contest, self.study.trials[self.winner]
+        incumbent = self.study.manifest.study.incumbent
         if trial.pick == Pick.SIMPLER:
             return [
-                f"{trial.model} is level with the learner that would have won otherwise, and is "
-                "preferred since it needs no history."
+                f"Only a learner that is clearly better on the choosing part replaces the default "
+                f"{incumbent}. There, {trial.model} is level with the one that would have won, and "
+                "is preferred since it needs no history."
             ]
         rival = contest.ranked[1] if len(contest.ranked) > 1 else None
         if trial.pick is None or rival is None or self._merit(rival) <= self._merit(self.winner):
             return []
-        name, incumbent = contest.name(rival), self.study.manifest.study.incumbent
-        tuned = "tuned " if self.study.trials[rival].phase == Phase.TUNED else ""
+        name = contest.name(rival)
+        kind = "tuned" if self.study.trials[rival].phase == Phase.TUNED else "default"
         return [
-            f"The {tuned}{name} scored better on the choosing part, but it was not clearly better "
+            f"The {kind} {name} scored better on the choosing part, but it was not clearly better "
             f"than the default {incumbent}, so it does not replace it."
         ]
 
@@ -308,10 +332,11 @@ class _Recommendation:
         return f"{difference_cell(margin, self.metric.name)} {difference_unit(self.metric)}"
 
     def _words(self, margin: Interval) -> str:
-        is_clear = margin.low > 0 or margin.high < 0
-        return (
-            self._amount(margin) if is_clear else f"{self._amount(margin)}, which is within noise"
-        )
+        if not (margin.low > 0 or margin.high < 0):
+            return f"{self._amount(margin)}, which is within noise"
+        if self._is_gain(margin):
+            return self._amount(margin)
+        return f"{self._amount(margin)}, so the winner is clearly behind on these samples"
 
 
 def _learner(trial: TrialEntry) -> str:

@@ -78,6 +78,8 @@ def held_out_table(study: StudyResults, place: int = 0) -> Table:
         f"interval {interval_method(study, finals)}. The tuning score is the winner's on the data "
         f"that chose it. {scored_rows(study)}"
     )
+    if study.manifest.study.shared:
+        caption += " Here each dataset has its own best setting, not the shared one."
     bold = data["verdict"].map({"better": "tuned", "worse": "default"}).dropna()
     name = f"held_out_{metric}" if place else "held_out"
     return Table(name, caption, data, shown, list(bold.items()))
@@ -162,9 +164,9 @@ def _lead(verdicts: pd.Series, n_seeds: int, where: str) -> str:
     too_few = f"{counted(n_seeds, 'seed')} {'is' if n_seeds == 1 else 'are'} too few to tell"
     if n_open and n_open == len(verdicts):
         return f"{too_few} whether tuning beat the defaults{where}. Raise study.seeds."
-    n_told = len(verdicts) - n_open
-    lead = f"On held-out data, tuning beat the defaults{where} in {n_better} of {n_told} searches."
-    return f"{lead} In {n_open} more, {too_few}." if n_open else lead
+    count = f"{n_better} of {len(verdicts)} searches"
+    lead = f"On held-out data, tuning beat the defaults{where} in {count}."
+    return f"{lead} In {n_open} of the others, {too_few}." if n_open else lead
 
 
 def complete_trials(study: StudyResults) -> pd.DataFrame:

@@ -41,6 +41,8 @@ def shared_table(study: StudyResults) -> Table | None:
         if len(scores[Phase.SHARED]) or len(scores[Phase.LEFT_OUT]):
             gain = difference(scores[Phase.LEFT_OUT], scores[Phase.DEFAULT])
             verdict = verdict_on(gain, study.objective.sign) if gain.n_seeds else NONE
+            if _is_default(study, cell, Phase.LEFT_OUT):
+                verdict = "the default was chosen"
             means = [own[0].mean() for own in scores.values()]
             settings = _settings(study, cell, Phase.LEFT_OUT)
             rows.append([*cell, *means, *gain.interval(), verdict, settings])
@@ -87,6 +89,11 @@ def _worth(study: StudyResults, rows: pd.DataFrame) -> str:
         f"on {len(better)} of {counted(len(rows), 'dataset')}, and {losses}. The mean difference "
         f"is {mean} {difference_unit(metric)}, and the median {median}."
     )
+
+
+def _is_default(study: StudyResults, cell: tuple[object, ...], phase: Phase) -> bool:
+    runs = {trial.phase: trial.runs for trial in study.trials if trial.cell == cell}
+    return runs.get(phase) == runs[Phase.DEFAULT]
 
 
 def _settings(study: StudyResults, cell: tuple[object, ...], phase: Phase) -> str:

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+import numpy as np
 import pandas as pd
 
 from brstudy.config.labels import settings_label
 from brstudy.evaluation.metrics import Part
 from brstudy.reports.results import StudyResults, finished
+from brstudy.schema import Array
 from brstudy.study.manifest import Phase, StreamFacts
 from brstudy.study.selection import standings
 
@@ -44,6 +46,12 @@ class Contest:
     def trace(self) -> pd.DataFrame:
         """The winner's, with its first seed."""
         return self.study.trace(self.runs(self.ranked[0])["run_id"].iloc[0])
+
+    @cached_property
+    def class_counts(self) -> Array:
+        """How many of the quoted samples each class has."""
+        labels = self.trace["label"][self.first_quoted :]
+        return np.bincount(labels, minlength=self.facts.n_classes)
 
     @property
     def n_samples(self) -> int:
