@@ -15,6 +15,7 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/deptry brstudy
 	$(BIN)/mypy
 
 .venv/.base: pyproject.toml constraints.txt

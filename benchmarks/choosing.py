@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from brstudy.analysis.statistics import difference
 from brstudy.evaluation.metrics import Part
-from brstudy.evaluation.statistics import difference
 from brstudy.reports.findings.standings import contests
 from brstudy.reports.results import load_study
 from brstudy.reports.scores import scores_of

@@ -22,9 +22,9 @@ from brstudy import load_results, run_study
 from brstudy.config.definition import define
 from brstudy.config.ranges import suggest
 from brstudy.evaluation.prequential import Prequential
-from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.pipeline import Pipeline
-from brstudy.study.budget import Clock
+from brstudy.study.budget import TimeBudget
 from brstudy.study.search import Search
 from brstudy.study.trials import TrialFactory
 from studies import timed
@@ -72,13 +72,13 @@ def against_whole():
 
 def search_on(stream, seed):
     definition = define(study_of(stream, seed), Path.cwd())
-    return Search(definition, definition.cells[0], TrialFactory(), Clock(None))
+    return Search(definition, definition.cells[0], TrialFactory(), TimeBudget(None))
 
 
 def new_run(search, point, seed):
     stream, config = search.factory.visible_stream(point)[0], point.config
     pipeline = Pipeline.from_config(config["model"], config["features"], stream.schema, seed)
-    return Prequential(pipeline, stream, seed, Protocol(**config["trainer"]))
+    return Prequential(pipeline, stream, seed, TrainerSettings(**config["trainer"]))
 
 
 def accuracy(trace):
@@ -109,7 +109,7 @@ def hyperband(stream, seed, budgets):
                     break
             else:
                 study.tell(trial, score)
-            spent += run.clock.cpu_seconds
+            spent += run.stopwatch.cpu_seconds
         if (best := study.best_trial).number not in held_out:
             point = search.held_out.varied(best.params)
             traces = (new_run(search, point, each).finish() for each in search.fresh_seeds)

@@ -19,7 +19,7 @@ from river import linear_model, preprocessing
 from threadpoolctl import threadpool_limits
 
 from brstudy.evaluation.prequential import run_prequential
-from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.pipeline import Pipeline
 from brstudy.kernels.linalg import add_rows, add_scaled
 from brstudy.kernels.simd import padded_zeros
@@ -42,7 +42,9 @@ STANDARD = np.clip((X - X.mean(axis=0)) / X.std(axis=0), -5, 5)
 def ours(kind, delay=0, **settings):
     """A whole run, with its scaler and detector."""
     learner = Pipeline.of(kind, STREAM.schema, **settings)
-    return run_prequential(learner, STREAM, 0, Protocol(label_delay=delay)).samples_per_second
+    return run_prequential(
+        learner, STREAM, 0, TrainerSettings(label_delay=delay)
+    ).samples_per_second
 
 
 @cache
@@ -58,7 +60,7 @@ def timed_stream():
 
 def with_label_times(kind):
     learner = Pipeline.of(kind, timed_stream().schema)
-    return run_prequential(learner, timed_stream(), 0, Protocol()).samples_per_second
+    return run_prequential(learner, timed_stream(), 0, TrainerSettings()).samples_per_second
 
 
 def plain_torch(kind, **settings):

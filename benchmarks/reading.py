@@ -22,7 +22,7 @@ start = time.perf_counter()
 {}
 print(time.perf_counter() - start)
 """
-OURS, PANDAS = "FileStream(sys.argv[1], 'state').giveaways()", "pd.read_csv(sys.argv[1])"
+OURS, PANDAS = "FileStream(sys.argv[1], 'state').leaks()", "pd.read_csv(sys.argv[1])"
 # VmHWM, unlike ru_maxrss, does not start at the parent's size.
 PEAK = """
 import re, sys

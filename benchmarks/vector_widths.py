@@ -31,7 +31,7 @@ WIDTHS = {
 
 
 def digests_here(models):
-    """Of every probability that each casts on a drifting stream."""
+    """Of every probability that each predicts on a drifting stream."""
     from brstudy.config.definition import define
     from brstudy.features.pipeline import Pipeline
     from brstudy.kernels.simd import STRIP_BYTES
@@ -43,8 +43,8 @@ def digests_here(models):
     for name in models:
         config = define([f"model={name}"], Path.cwd()).cells[0].base.config
         pipeline = Pipeline.from_config(config["model"], config["features"], stream.schema, 0)
-        cast = pipeline.learn(pipeline.checked(Rows.plain(X)), y)
-        found[name] = hashlib.sha256(cast.probabilities.tobytes()).hexdigest()[:12]
+        predicted = pipeline.learn(pipeline.checked(Rows.plain(X)), y)
+        found[name] = hashlib.sha256(predicted.probabilities.tobytes()).hexdigest()[:12]
     return found
 
 

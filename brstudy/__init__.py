@@ -11,7 +11,7 @@ _EXPORTS = {
     "ABRClassifier": "brstudy.adapters.sklearn",
     "RiverBRClassifier": "brstudy.adapters.river",
     "RiverABRClassifier": "brstudy.adapters.river",
-    "load_model": "brstudy.serving.model",
+    "load_model": "brstudy.saved_models.online_model",
     "run_study": "brstudy.api",
     "load_results": "brstudy.api",
     "load_trace": "brstudy.api",

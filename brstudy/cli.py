@@ -83,16 +83,16 @@ def _dispatch(arguments: Sequence[str], directory: Path) -> None:
         case _ if options.data:
             raise UserError("--data belongs to `brstudy pack`.")
         case ["serve", folder]:
-            from brstudy.service.server import serve
-            from brstudy.service.state_folder import StateFolder
+            from brstudy.server.main import serve
+            from brstudy.server.state_folder import StateFolder
 
             port = SERVICE_PORT if options.port is None else options.port
             serve(StateFolder.of(Path(folder), options.state), options.host, port, directory)
         case ["serve", *_]:
             raise UserError("Name one saved model: brstudy serve FOLDER.")
         case ["export", folder, file]:
-            from brstudy.service.export import export
-            from brstudy.service.state_folder import StateFolder
+            from brstudy.server.export import export
+            from brstudy.server.state_folder import StateFolder
 
             export(StateFolder.of(Path(folder), options.state), Path(file))
         case ["export", *_]:

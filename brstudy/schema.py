@@ -1,21 +1,113 @@
 """What a learner may know about a stream before its first sample, and the form of its rows."""
 
+import operator
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from brstudy.errors import UserError
 
 Array = NDArray[Any]
 # By name: a number, one of the owner's own arrays (not a copy), or another state.
 State = dict[str, Any]
 BLOCK = 2048  # rows handed over at a time
 MAX_FOLLOWED = 128  # numbers; a wider row gets no features from the earlier rows
-NO_LABEL = -1
+NO_LABEL = -1  # among classes
 GAP_CODE = 0  # of a category
+LEAST_PROBABILITY = 1e-7  # so that a log loss stays finite
+
+
+class Target(ABC):
+    """What a stream's labels are. Code that is the same for every kind of label asks this.
+
+    A new kind also needs a `Task`, which scores it, and a vector form, which the history reads.
+    """
+
+    label_type: ClassVar[type]  # in which kernels get the labels, and return their predictions
+
+    @property
+    @abstractmethod
+    def trace_type(self) -> np.dtype[Any]:
+        """The smallest type in which a trace can keep labels and predictions."""
+
+    @property
+    @abstractmethod
+    def n_outputs(self) -> int:
+        """How many numbers state a prediction's uncertainty, as the probabilities of classes do."""
+
+    @abstractmethod
+    def is_known(self, labels: Array) -> Array:
+        """Tell for each row whether it has a label."""
+
+    @abstractmethod
+    def checked(self, labels: Any, allow_unknown: bool = False) -> Array:
+        """Return the labels as `label_type`, or raise a `ValueError` that says what they lack."""
+
+    @abstractmethod
+    def certain_of(self, predictions: Any, n_rows: int) -> Array:
+        """Return the outputs of a learner that states no uncertainty, with a row per prediction."""
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        """Have a stored target read as the subclass whose `kind` it names."""
+        if cls is not Target:
+            return handler(source)
+        return handler.generate_schema(reduce(operator.or_, Target.__subclasses__()))
 
 
 @dataclass(frozen=True)
+class Classes(Target):
+    """Labels are classes, numbered from 0. The last `n_added` first appeared in service."""
+
+    n_classes: int
+    n_added: int = 0
+    kind: Literal["classes"] = "classes"
+    label_type: ClassVar[type] = np.int64
+
+    @property
+    def n_first(self) -> int:
+        """The number of classes that have a place among the features."""
+        return self.n_classes - self.n_added
+
+    @property
+    def trace_type(self) -> np.dtype[Any]:
+        return np.min_scalar_type(self.n_classes)
+
+    @property
+    def n_outputs(self) -> int:
+        return self.n_classes
+
+    def is_known(self, labels: Array) -> Array:
+        return np.asarray(labels != NO_LABEL)
+
+    def checked(self, labels: Any, allow_unknown: bool = False) -> Array:
+        labels = np.asarray(labels)
+        if labels.dtype.kind not in "biu":
+            labels = labels.astype(float)
+            if (labels != np.round(labels)).any():
+                raise ValueError("Labels must be whole numbers, since they name classes.")
+        lowest = NO_LABEL if allow_unknown else 0
+        if labels.size and not lowest <= labels.min() <= labels.max() < self.n_classes:
+            raise ValueError(f"Labels must lie between 0 and {self.n_classes - 1}.")
+        return np.array(labels, np.int64)
+
+    def certain_of(self, predictions: Any, n_rows: int) -> Array:
+        predictions = np.asarray(predictions)
+        one_hot = predictions.reshape(-1, 1) == np.arange(self.n_classes)
+        if predictions.shape != (n_rows,) or np.count_nonzero(one_hot) < n_rows:
+            last = self.n_classes - 1
+            raise ValueError(f"the learner must return one class from 0 to {last} per row")
+        return one_hot.astype(float)
+
+    def with_added(self, n_new: int) -> "Classes":
+        return Classes(self.n_classes + n_new, self.n_added + n_new)
+
+
+@dataclass(frozen=True, init=False)
 class Schema:
     """The shape of a stream.
 
@@ -24,7 +116,7 @@ class Schema:
     n_features
         The length of a row.
     n_classes
-        Classes are numbered from 0.
+        The number of classes, which are numbered from 0. It is short for `target=Classes(n)`.
     prescaled
         Whether the features already share a unit scale, as pixels do.
     indicators
@@ -34,13 +126,13 @@ class Schema:
         Whether the rows come with their dates and times.
     n_past
         How many of the last features tell of earlier rows and labels.
-    n_added_classes
-        How many of the classes first appeared in service.
     feature_names
         In a study of a table, the name of each feature. An indicator's is `column=value`.
     source_order
         With those, the features' positions in the order of the table's columns, and then those
         of the derived ones that can vary.
+    target
+        What the labels are.
 
     Examples
     --------
@@ -49,19 +141,52 @@ class Schema:
     """
 
     n_features: int
-    n_classes: int
+    target: Target
     prescaled: bool = False
     indicators: tuple[int, ...] = ()
     has_clock: bool = False
     n_past: int = 0
-    n_added_classes: int = 0
     feature_names: tuple[str, ...] = ()
     source_order: tuple[int, ...] = ()
 
+    def __init__(
+        self,
+        n_features: int,
+        n_classes: int | None = None,
+        prescaled: bool = False,
+        indicators: tuple[int, ...] = (),
+        has_clock: bool = False,
+        n_past: int = 0,
+        *,
+        feature_names: tuple[str, ...] = (),
+        source_order: tuple[int, ...] = (),
+        target: Target | None = None,
+    ) -> None:
+        if n_classes is not None:
+            target = Classes(n_classes)
+        if target is None:
+            raise TypeError("A Schema needs n_classes or a target.")
+        vars(self).update(  # it is frozen
+            n_features=n_features,
+            target=target,
+            prescaled=prescaled,
+            indicators=indicators,
+            has_clock=has_clock,
+            n_past=n_past,
+            feature_names=feature_names,
+            source_order=source_order,
+        )
+
     @property
-    def n_first_classes(self) -> int:
-        """The classes that have a place among the features."""
-        return self.n_classes - self.n_added_classes
+    def classes(self) -> Classes:
+        """The target, for code that works with classes alone."""
+        if not isinstance(self.target, Classes):
+            raise UserError(f"This needs classes, but the target is {self.target}.")
+        return self.target
+
+    @property
+    def n_classes(self) -> int:
+        return self.classes.n_classes
 
 
 class Rows(NamedTuple):

@@ -12,6 +12,7 @@ for variable in ("MLFLOW_TRACKING_URI", "BRSTUDY_OPTUNA_STORAGE"):
     os.environ.pop(variable, None)
 os.environ |= {
     "BRSTUDY_CACHE_DIR": str(Path(__file__).parents[1] / ".pytest_cache" / "brstudy"),
+    "BRSTUDY_CHECK_CALLS": "1",  # a kernel refuses arguments of other types than its first
     "BRSTUDY_DATA_URL": "http://127.0.0.1:9",  # nothing listens there: no test leaves the machine
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "OMP_NUM_THREADS": "1",

@@ -15,9 +15,9 @@ import requests
 
 from brstudy.config.definition import define
 from brstudy.features.pipeline import Pipeline
-from brstudy.serving.contents import Contents
-from brstudy.serving.model import OnlineModel
-from brstudy.serving.model_file import Snapshot
+from brstudy.saved_models.model import Model
+from brstudy.saved_models.model_file import Snapshot
+from brstudy.saved_models.online_model import OnlineModel
 
 ROOT = Path(__file__).parents[1]
 BRSTUDY = [sys.executable, "-m", "brstudy"]
@@ -49,12 +49,12 @@ def scaled(learner):
 def online_model(config, stream, seed=0, features="none"):
     """Untrained."""
     pipeline = make_learner(config, stream.schema, seed, features)
-    return OnlineModel(Contents(config, {"kind": features}, stream.encoder(), pipeline))
+    return OnlineModel(Model(config, {"kind": features}, stream.encoder(), pipeline))
 
 
 def same_state(one, other):
     """Of two models: all that would be saved."""
-    return Snapshot.of(one._contents).packed() == Snapshot.of(other._contents).packed()
+    return Snapshot.of(one._model).packed() == Snapshot.of(other._model).packed()
 
 
 def flights_frame(n=600, seed=0):

@@ -13,9 +13,9 @@ from brstudy import load_curves, load_model, load_results, load_trace
 from brstudy.api import publish
 from brstudy.reports.output.publishing import publish_study
 from brstudy.reports.results import load_study
-from brstudy.service.durable import DurableModel
-from brstudy.service.scoreboard import Scoreboard
-from brstudy.service.state_folder import StateFolder
+from brstudy.server.durable import DurableModel
+from brstudy.server.scoreboard import Scoreboard
+from brstudy.server.state_folder import StateFolder
 
 FIXTURES = ROOT / "tests/fixtures"
 

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from brstudy.config.references import References, has_references, literal
 from brstudy.errors import UserError
-from brstudy.evaluation.protocol import Protocol, RunConfig
+from brstudy.evaluation.trainer import RunConfig, TrainerSettings
 from brstudy.features.settings import FeatureSettings
 from brstudy.learners.base import learner_class
 from brstudy.support.building import resolve, settings_of
@@ -25,7 +25,7 @@ from brstudy.support.settings import (
 PARTS = tuple(RunConfig.__annotations__)
 _FIXED_CLASSES = {
     "features": FeatureSettings,
-    "trainer": Protocol,
+    "trainer": TrainerSettings,
 }  # the other parts name theirs as `_target_`
 
 

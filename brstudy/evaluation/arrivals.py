@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.waiting import Slots
 from brstudy.learners.steps import Steps
 from brstudy.schema import NO_LABEL, Array
@@ -23,9 +23,11 @@ _LABELS = 3  # keeps this source of randomness apart from a stream's and a learn
 class Arrivals:
     """Turns one batch after another into steps."""
 
-    def __init__(self, protocol: Protocol, timeline: Timeline | None = None, seed: int = 0) -> None:
-        self.share, self.seed = protocol.label_share, seed
-        self.delay, self.seconds = protocol.label_delay, protocol.delay_seconds
+    def __init__(
+        self, trainer: TrainerSettings, timeline: Timeline | None = None, seed: int = 0
+    ) -> None:
+        self.share, self.seed = trainer.label_share, seed
+        self.delay, self.seconds = trainer.label_delay, trainer.delay_seconds
         self.slots, self.pending = Slots(), np.zeros(0, _PENDING)
         self.n_samples, self.now = 0, -np.inf
         self.ties = timeline if timeline and timeline.simultaneous else None

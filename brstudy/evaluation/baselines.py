@@ -10,8 +10,8 @@ import numpy as np
 from brstudy.evaluation.metrics import BASELINES, Part, PartScores, pooled_scores
 from brstudy.evaluation.pools import Scoring
 from brstudy.evaluation.prequential import run_prequential
-from brstudy.evaluation.protocol import Protocol
 from brstudy.evaluation.trace import Trace
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.label_history import LabelHistory
 from brstudy.learners.trivial import Majority, NoChange
@@ -84,14 +84,16 @@ class Yardstick:
     `kept` marks the samples whose labels may be seen, if not all may.
     """
 
-    def __init__(self, labels: Labels, protocol: Protocol, seed: int, kept: Array | None) -> None:
-        self.labels, self.protocol, self.seed, self.kept = labels, protocol, seed, kept
+    def __init__(
+        self, labels: Labels, trainer: TrainerSettings, seed: int, kept: Array | None
+    ) -> None:
+        self.labels, self.trainer, self.seed, self.kept = labels, trainer, seed, kept
         no_change = self._run("no_change")
         scored = range(no_change.first_scored, len(no_change.labels))
         self.parts = {Part.ALL: scored}
-        if protocol.check_from and protocol.check_from < scored.stop:
-            self.parts[Part.CHOICE] = range(scored.start, protocol.check_from)
-            self.parts[Part.CHECK] = range(protocol.check_from, scored.stop)
+        if trainer.check_from and trainer.check_from < scored.stop:
+            self.parts[Part.CHOICE] = range(scored.start, trainer.check_from)
+            self.parts[Part.CHECK] = range(trainer.check_from, scored.stop)
         self.by_stretch = labels.recorded or len(self.parts) > 1
         no_change_hits = no_change.predictions == no_change.labels
         self.scoring = Scoring(labels.schema.n_classes, labels.positive_class, no_change_hits)
@@ -112,20 +114,20 @@ class Yardstick:
 
     def _run(self, name: str) -> Trace:
         pipeline = Pipeline.of(_CLASSES[name], self.labels.schema)
-        return self.visible(run_prequential(pipeline, self.labels, self.seed, self.protocol))
+        return self.visible(run_prequential(pipeline, self.labels, self.seed, self.trainer))
 
 
 _remembered: OrderedDict[object, Yardstick] = OrderedDict()
 
 
 def yardstick(
-    labels: Labels, protocol: Protocol, seed: int = 0, kept: Array | None = None
+    labels: Labels, trainer: TrainerSettings, seed: int = 0, kept: Array | None = None
 ) -> Yardstick:
     """A study's runs mostly share their labels, so a worker remembers the latest."""
-    seed = seed if protocol.label_share < 1 else 0  # it only chooses the labels that come
-    key = labels.fingerprint(), protocol, seed, None if kept is None else kept.tobytes()
+    seed = seed if trainer.label_share < 1 else 0  # it only chooses the labels that come
+    key = labels.fingerprint(), trainer, seed, None if kept is None else kept.tobytes()
     if key not in _remembered:
-        _remembered[key] = Yardstick(labels, protocol, seed, kept)
+        _remembered[key] = Yardstick(labels, trainer, seed, kept)
         if len(_remembered) > _MAX_REMEMBERED:
             _remembered.popitem(last=False)
     _remembered.move_to_end(key)

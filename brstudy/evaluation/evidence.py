@@ -9,8 +9,8 @@ from brstudy.evaluation.baselines import Labels, yardstick
 from brstudy.evaluation.drifts import Response, responses
 from brstudy.evaluation.metrics import Part, PartScores
 from brstudy.evaluation.pools import Pool
-from brstudy.evaluation.protocol import Protocol
 from brstudy.evaluation.trace import Trace
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.learners.base import EventKind, Learner
 from brstudy.streams.base import Stream
 
@@ -23,14 +23,14 @@ class Evidence:
     n_switches: int
 
     def __init__(
-        self, trace: Trace, learner: Learner, stream: Stream, protocol: Protocol, seed: int
+        self, trace: Trace, learner: Learner, stream: Stream, trainer: TrainerSettings, seed: int
     ) -> None:
         """The trace may end before the stream does."""
-        self.learner, self.stream, self.window = learner, stream, protocol.window
+        self.learner, self.stream, self.window = learner, stream, trainer.window
         kept = None
-        if not protocol.score_pending:
-            kept = protocol.known_by_end(stream)[: len(trace.labels)]
-        self.yardstick = yardstick(Labels.of(stream, trace.labels), protocol, seed, kept)
+        if not trainer.score_pending:
+            kept = trainer.known_by_end(stream)[: len(trace.labels)]
+        self.yardstick = yardstick(Labels.of(stream, trace.labels), trainer, seed, kept)
         self.trace = trace = self.yardstick.visible(trace)
         self.n_samples = len(trace.labels) - trace.first_scored
         kinds = [event.kind for event in trace.events if event.sample >= trace.first_scored]

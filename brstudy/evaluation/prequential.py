@@ -9,45 +9,47 @@ import numpy as np
 from brstudy.errors import UserError
 from brstudy.evaluation.arrivals import Arrivals
 from brstudy.evaluation.curves import RecordedMeans
-from brstudy.evaluation.protocol import Protocol
 from brstudy.evaluation.stopwatch import Stopwatch
 from brstudy.evaluation.trace import Trace, room_for_probabilities
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.base import Event, EventKind, Learner
 from brstudy.learners.steps import Steps
-from brstudy.schema import NO_LABEL, Array
+from brstudy.schema import NO_LABEL, Array, Target
 from brstudy.streams.base import Batch, Stream
 
 
 def run_prequential(
-    pipeline: Pipeline, stream: Stream, seed: int, protocol: Protocol, learn_all: bool = False
+    pipeline: Pipeline, stream: Stream, seed: int, trainer: TrainerSettings, learn_all: bool = False
 ) -> Trace:
     """Predict every row, and learn each label when it comes. A sample is a row with a label.
 
     With `learn_all`, the labels that come after the last row are learnt too.
     """
-    return Prequential(pipeline, stream, seed, protocol).finish(learn_all)
+    return Prequential(pipeline, stream, seed, trainer).finish(learn_all)
 
 
 class Prequential:
     """A run that can pause."""
 
-    def __init__(self, pipeline: Pipeline, stream: Stream, seed: int, protocol: Protocol) -> None:
-        self.pipeline, self.stream, self.seed, self.protocol = pipeline, stream, seed, protocol
-        self.length, self.n_classes = protocol.length(stream), stream.schema.n_classes
+    def __init__(
+        self, pipeline: Pipeline, stream: Stream, seed: int, trainer: TrainerSettings
+    ) -> None:
+        self.pipeline, self.stream, self.seed, self.trainer = pipeline, stream, seed, trainer
+        self.length, self.n_classes = trainer.length(stream), stream.schema.n_classes
         kind = np.min_scalar_type(self.n_classes)
         self.predictions, self.labels = np.zeros((2, self.length), kind)
         self.probabilities = room_for_probabilities(self.n_classes, self.length)
-        self.arrivals = Arrivals(protocol, stream.timeline(), seed)
-        self.recorded = RecordedMeans(self.length, protocol.window)
-        self.clock, self.events = Stopwatch(), list[Event]()
+        self.arrivals = Arrivals(trainer, stream.timeline(), seed)
+        self.recorded = RecordedMeans(self.length, trainer.window)
+        self.stopwatch, self.events = Stopwatch(), list[Event]()
         self.n_samples = self.n_learnt = 0
         self._batches: Iterator[Batch] = iter(stream.batches(seed))
 
     def advance(self, stop: int) -> None:
         """Until so many samples are predicted. Those that a stream lacks are not made up."""
         while self.n_samples < stop and (batch := next(self._batches, None)):
-            _check(batch, self.n_classes)
+            batch = _checked(batch, self.stream.schema.target)
             counts = self.n_samples + np.cumsum(batch.labels != NO_LABEL)
             n_rows = int(np.searchsorted(counts, stop)) + 1
             if n_rows < len(counts):
@@ -57,7 +59,7 @@ class Prequential:
 
     def finish(self, learn_all: bool = False) -> Trace:
         self.advance(self.length)
-        if self.n_samples <= self.protocol.score_from:
+        if self.n_samples <= self.trainer.score_from:
             raise UserError(
                 f"The stream ended after {self.n_samples:,} of its {self.length:,} samples, and "
                 "none is scored."
@@ -78,23 +80,23 @@ class Prequential:
             modes=_modes(learner, self.events, n),
             mode_names=learner.mode_names,
             events=list(self.events),
-            first_scored=self.protocol.score_from,
+            first_scored=self.trainer.score_from,
             n_learnt=self.n_learnt,
-            samples_per_second=n / self.clock.seconds,
-            cpu_seconds=self.clock.cpu_seconds,
+            samples_per_second=n / self.stopwatch.seconds,
+            cpu_seconds=self.stopwatch.cpu_seconds,
             has_all_alarms=learner.reports_alarms or bool(self.events),
             recorded=self.recorded.series(),
         )
 
     def _run(self, batch: Batch) -> None:
         pipeline, steps = self.pipeline, self.arrivals.steps(batch)
-        with self.clock.running():
-            cast = pipeline.run(steps, pipeline.checked(batch.rows))
+        with self.stopwatch.running():
+            predicted = pipeline.run(steps, pipeline.checked(batch.rows))
         labelled = batch.labels != NO_LABEL
         samples = slice(self.n_samples, self.n_samples + int(labelled.sum()))
         self.labels[samples] = batch.labels[labelled]
-        self.predictions[samples] = cast.predictions[labelled]
-        self.probabilities[:, samples] = cast.probabilities[labelled].T
+        self.predictions[samples] = predicted.labels[labelled]
+        self.probabilities[:, samples] = predicted.probabilities[labelled].T
         place = partial(_placed, self.n_learnt, steps, labelled, samples.start)
         if (new := pipeline.take_events()) and len(steps.labels):
             places = place([event.sample for event in new]).tolist()
@@ -105,12 +107,14 @@ class Prequential:
         self.n_learnt += len(steps.labels)
 
 
-def _check(batch: Batch, n_classes: int) -> None:
-    n_rows, labels = len(batch.rows.features), batch.labels
-    if labels.shape != (n_rows,):
-        raise UserError(f"The stream gave {n_rows:,} rows with labels of shape {labels.shape}.")
-    if n_rows and not NO_LABEL <= labels.min() <= labels.max() < n_classes:
-        raise UserError(f"The stream's labels must lie between 0 and {n_classes - 1}.")
+def _checked(batch: Batch, target: Target) -> Batch:
+    n_rows, shape = len(batch.rows.features), batch.labels.shape
+    if shape != (n_rows,):
+        raise UserError(f"The stream gave {n_rows:,} rows with labels of shape {shape}.")
+    try:
+        return batch._replace(labels=target.checked(batch.labels, allow_unknown=True))
+    except ValueError as error:
+        raise UserError(f"The stream's labels cannot be used. {error}") from None
 
 
 def _placed(n_learnt: int, steps: Steps, labelled: Array, start: int, counts: list[int]) -> Array:

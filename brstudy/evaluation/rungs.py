@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from brstudy.evaluation.metrics import merit
-from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.schema import Array
 from brstudy.streams.base import Stream
 
@@ -47,22 +47,22 @@ def on_front(merits: Array) -> Array:
     return np.array([not dominates(merits, own[None]).any() for own in merits], bool)
 
 
-def rung_places(stream: Stream, protocol: Protocol, shares: Sequence[float]) -> list[range]:
+def rung_places(stream: Stream, trainer: TrainerSettings, shares: Sequence[float]) -> list[range]:
     """What each scores, at these rising shares of the samples that say something of a learner.
 
     Before the first labels are back, every learner is guessing. A rung by which too few labels
     have come is left out.
     """
-    served = protocol.first_served(stream)
+    served = trainer.first_served(stream)
     known = np.flatnonzero(served < len(served))
     if len(known) == 0:
         return []
-    first = max(protocol.score_from, int(np.median(served[known] - known)) - 1)
-    end = len(served) if protocol.score_pending else int(known[-1]) + 1
+    first = max(trainer.score_from, int(np.median(served[known] - known)) - 1)
+    end = len(served) if trainer.score_pending else int(known[-1]) + 1
     places = []
     for share in shares:
         length = int(share * (end - first))
-        n_labels = protocol.label_share * np.count_nonzero(served <= first + length)
+        n_labels = trainer.label_share * np.count_nonzero(served <= first + length)
         if min(length, n_labels) >= FEWEST_LABELS:
             places.append(range(first + int(_UNSCORED * length), first + length))
     return places

@@ -6,8 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from brstudy.evaluation.trace import Trace
-from brstudy.kernels.distributions import FLOOR
-from brstudy.schema import Array
+from brstudy.schema import LEAST_PROBABILITY, Array
 
 N_BINS = 10  # of confidence, for the calibration error
 _CELLS = 2**17  # at a time, which keeps temporaries small on long streams
@@ -80,7 +79,7 @@ def _count(trace: Trace, chunk: slice, n_classes: int, no_change_hits: Array) ->
     if trace.probabilities is not None:
         shares, samples = trace.probabilities[:, chunk].astype(float), np.arange(len(labels))
         of_label, of_prediction = shares[labels, samples], shares[predictions, samples]
-        log_losses = -np.log(np.maximum(of_label, FLOOR)).sum()
+        log_losses = -np.log(np.maximum(of_label, LEAST_PROBABILITY)).sum()
         squared_errors = np.square(shares).sum() + (1 - 2 * of_label).sum()
         excess = of_prediction - (labels == predictions)
         overconfidence = np.bincount(confidence_bins(of_prediction), excess, N_BINS)

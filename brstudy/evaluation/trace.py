@@ -26,7 +26,7 @@ _IN_MEMORY = 2**24  # probabilities; more go to a temporary file
 class Trace:
     predictions: Array
     labels: Array
-    probabilities: Array | None  # (classes, samples), as they were cast
+    probabilities: Array | None  # (classes, samples), as they were predicted
     modes: Array  # in which each sample was predicted: a place in `mode_names` from 1, or 0
     mode_names: tuple[str, ...]
     events: list[Event]  # at the sample after whose prediction they happened

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from brstudy.evaluation.protocol import RunConfig
+from brstudy.evaluation.trainer import RunConfig
 from brstudy.execution.executor import Executor
 from brstudy.execution.identity import CodeIdentity
 from brstudy.execution.jobs import Job, Outcome

@@ -13,13 +13,13 @@ from brstudy import __version__
 from brstudy.errors import Diverged, Failure, FailureKind, UserError
 from brstudy.evaluation.curves import Curves
 from brstudy.evaluation.metrics import ROW_SPEED, PartScores, estimate_keys
-from brstudy.evaluation.protocol import WHOLE_STREAM, RunConfig
 from brstudy.evaluation.rungs import Rung
+from brstudy.evaluation.trainer import WHOLE_STREAM, RunConfig
 from brstudy.execution.fresh_code import forget_if_preloaded, left_as_found
 from brstudy.execution.identity import CodeIdentity
-from brstudy.support.clock import now_ms
 from brstudy.support.paths import is_bundled
 from brstudy.support.seeding import seed_shared_generators
+from brstudy.support.wall_time import now_ms
 
 if TYPE_CHECKING:
     from brstudy.evaluation.prequential import Prequential
@@ -120,8 +120,8 @@ def _as_winner(job: Job, run: "Prequential", held_out: Outcome) -> Outcome:
 
     outcome = Outcome(held_out.start_ms, versions=held_out.versions)
     run.finish(learn_all=True)
-    evaluation = assess(run, replace(run.protocol, **WHOLE_STREAM), job.objectives)
-    keys = estimate_keys(is_checked=bool(run.protocol.check_from))
+    evaluation = assess(run, replace(run.trainer, **WHOLE_STREAM), job.objectives)
+    keys = estimate_keys(is_checked=bool(run.trainer.check_from))
     scores = {name: held_out.metrics[key] for name, key in keys.items()}
     _keep_model(job, run, {"study": job.may_win, "scores": scores}, evaluation, outcome)
     _take(evaluation, outcome)
@@ -137,16 +137,16 @@ def _take(evaluation: "Evaluation", outcome: Outcome) -> None:
 def _keep_model(
     job: Job, run: "Prequential", origin: dict[str, Any], evaluation: "Evaluation", outcome: Outcome
 ) -> None:
-    from brstudy.serving.contents import Contents, Origin
-    from brstudy.serving.examples import rows_per_second
-    from brstudy.serving.model_file import Snapshot
-    from brstudy.serving.model_folder import model_files
+    from brstudy.saved_models.examples import rows_per_second
+    from brstudy.saved_models.model import Model, Origin
+    from brstudy.saved_models.model_file import Snapshot
+    from brstudy.saved_models.model_folder import model_files
 
-    model, features = job.config["model"], job.config["features"]
-    contents = Contents(model, features, run.stream.encoder(), run.pipeline, Origin(**origin))
-    outcome.model = model_files(Snapshot.of(contents).packed())
+    config, features = job.config["model"], job.config["features"]
+    model = Model(config, features, run.stream.encoder(), run.pipeline, Origin(**origin))
+    outcome.model = model_files(Snapshot.of(model).packed())
     first_batch = next(run.stream.batches(job.seed))
-    evaluation.metrics[ROW_SPEED] = rows_per_second(contents, first_batch)
+    evaluation.metrics[ROW_SPEED] = rows_per_second(model, first_batch)
 
 
 def _shared_stream(path: Path) -> Any:

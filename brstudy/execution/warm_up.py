@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from brstudy.errors import Diverged
 from brstudy.evaluation.prequential import run_prequential
-from brstudy.evaluation.protocol import Protocol, RunConfig
+from brstudy.evaluation.trainer import RunConfig, TrainerSettings
 from brstudy.features.pipeline import Pipeline
 from brstudy.streams.base import Stream
 from brstudy.streams.generators import Sine
@@ -27,13 +27,13 @@ def warm_up(config: RunConfig, code: str, stream: Stream | None) -> None:
     model = config["model"]
     if not all(is_bundled(name) or name.startswith(_RIVALS) for name in targets_in(model)):
         model = STAND_IN
-    protocol = Protocol(**config["trainer"])
+    trainer = TrainerSettings(**config["trainer"])
     if stream is None:
-        stream, protocol = Sine(n_samples=N_SAMPLES), Protocol()
-    n_samples = min(N_SAMPLES, protocol.length(stream))
-    protocol = replace(protocol, max_samples=n_samples, score_from=0, check_from=None)
+        stream, trainer = Sine(n_samples=N_SAMPLES), TrainerSettings()
+    n_samples = min(N_SAMPLES, trainer.length(stream))
+    trainer = replace(trainer, max_samples=n_samples, score_from=0, check_from=None)
     pipeline = Pipeline.from_config(model, config["features"], stream.schema, seed=0)
     with suppress(Diverged):
-        run_prequential(pipeline, stream, 0, protocol)
+        run_prequential(pipeline, stream, 0, trainer)
     del pipeline
     gc.freeze()  # else the run would pay for collecting among all that was just imported

@@ -1,103 +1,159 @@
-"""The class shares of each category, in a table of fixed size.
-
-When the table is full, the categories that have had no label for longest give way.
-"""
+"""The blocks of features that tell what labels a row's categories have had."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from brstudy.features.keyed_slots import KeyedSlots, new_keyed_slots
+from brstudy.features.label_vectors import fade_and_add, weight_of
 from brstudy.features.settings import memory_of
-from brstudy.kernels.jit import compiled
-from brstudy.kernels.linalg import fade_and_count, fill
-from brstudy.schema import Array, Schema, State
+from brstudy.kernels.jit import compiled, helper
+from brstudy.kernels.linalg import fill
+from brstudy.schema import Array, State
 
 OVERALL_MEMORY = 2048.0
-WAYS = 8  # places where a category may stand
-WIDE_ROOM = 2**17  # categories, if any column has too many for indicators
+MOST_WIDE_SLOTS = 2**17  # if any column has too many categories for indicators
 MAX_NUMBERS = 2**23
 
 
 @compiled
-class CategoryShares(NamedTuple):
-    """A row of counts has one per class, and a last one for the classes added in service."""
+class CategoryMeans(NamedTuple):
+    """The running means of each category's label vectors, shrunk towards the overall mean."""
 
     shrinkage: float
     memories: Array  # per span
-    keys: Array  # 0 is a free place
-    stamps: Array  # when each last had a label
-    counts: Array  # (places, spans, classes + 1)
-    overall: Array
-    n_labels: Array
+    slots: KeyedSlots
+    sums: Array  # (slots, spans, entries of a label vector)
+    overall: Array  # the sum over all categories
+    n_labels: Array  # their plain count, and their faded one
 
-    def place_of(self, column: int, code: int) -> tuple[int, bool]:
-        """Where the category stands; or, with False, where it would."""
-        key = code * 8192 + column + 1
-        mixed = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(40)
-        first = int(np.int64(mixed)) % (len(self.keys) // WAYS) * WAYS
-        oldest = first
-        for place in range(first, first + WAYS):
-            if self.keys[place] == key:
-                return place, True
-            if self.stamps[place] < self.stamps[oldest]:
-                oldest = place
-        return oldest, False
-
-    def overall_share(self, c: int) -> float:
+    def overall_mean(self, c: int) -> float:
         return (self.overall[c] + 1 / len(self.overall)) / (self.n_labels[1] + 1)
 
-    def add_shares(self, column: int, code: int, span: int, centred: bool, out: Array) -> None:
-        """Add its shares of the last `len(out)` classes, less the overall ones if `centred`."""
-        place, is_known = self.place_of(column, code)
-        counts, total = self.counts[place, span], 0.0
-        for c in range(len(counts)):
-            total += counts[c]
+    def add_means(self, column: int, code: int, span: int, centred: bool, out: Array) -> None:
+        """Add the category's features to `out`, less the overall ones if `centred`."""
+        slot, is_known = self.slots.find_slot(_key(column, code))
+        sums = self.sums[slot, span]
+        weight = weight_of(sums)
         for i in range(len(out)):
-            c = len(counts) - 1 - len(out) + i
-            share = usual = self.overall_share(c)
+            c = len(sums) - 1 - len(out) + i
+            usual = self.overall_mean(c)
+            mean = usual
             if is_known:
-                share = (counts[c] + self.shrinkage * usual) / (total + self.shrinkage)
-            out[i] += share - usual if centred else share
+                mean = (sums[c] + self.shrinkage * usual) / (weight + self.shrinkage)
+            out[i] += mean - usual if centred else mean
 
-    def count_label(self, codes: Array, label: int) -> None:
-        label = min(label, len(self.overall) - 1)
-        fade_and_count(self.overall, label, OVERALL_MEMORY)
+    def add_label(self, codes: Array, vector: Array) -> None:
+        fade_and_add(self.overall, vector, OVERALL_MEMORY)
         self.n_labels[0] += 1
         self.n_labels[1] = self.n_labels[1] * (1 - 1 / OVERALL_MEMORY) + 1
         for column in range(len(codes)):
-            place, is_known = self.place_of(column, codes[column])
-            self.keys[place], self.stamps[place] = (
-                codes[column] * 8192 + column + 1,
-                self.n_labels[0],
-            )
+            key = _key(column, codes[column])
+            slot, is_known = self.slots.claim_slot(key, int(self.n_labels[0]))
             for span in range(len(self.memories)):
                 if not is_known:
-                    fill(self.counts[place, span], 0.0)
-                fade_and_count(self.counts[place, span], label, self.memories[span])
+                    fill(self.sums[slot, span], 0.0)
+                fade_and_add(self.sums[slot, span], vector, self.memories[span])
 
     def state(self) -> State:
-        return {
-            "keys": self.keys,
-            "stamps": self.stamps,
-            "counts": self.counts,
-            "overall": self.overall,
-            "n_labels": self.n_labels,
-        }
+        own = {"sums": self.sums, "overall": self.overall, "n_labels": self.n_labels}
+        return self.slots.state() | own
 
 
-def new_category_shares(schema: Schema, spans: Sequence[float], shrinkage: float) -> CategoryShares:
-    n_counts = schema.n_first_classes + 1
-    wanted = WIDE_ROOM if 0 in schema.indicators else 4 * sum(schema.indicators) + 4096
-    n_places = min(wanted, MAX_NUMBERS // (len(spans) * n_counts)) // WAYS * WAYS
-    if not schema.indicators:
-        n_places = 0
-    return CategoryShares(
+@helper
+def _key(column: int, code: int) -> int:
+    return code * 8192 + column + 1
+
+
+@compiled
+class TargetEncoding(NamedTuple):
+    """Stands for a category that has no indicator: its mean label, less the overall mean.
+
+    A column without indicators has a group of features of its own. The categories that are new in
+    the other columns share the last group.
+    """
+
+    width: int
+    group_width: int
+    groups: Array  # per column
+    n_indicators: Array  # likewise
+    longest_span: int
+    means: CategoryMeans
+
+    def write_features(self, x: Array, codes: Array, time: float, out: Array) -> None:
+        fill(out, 0.0)
+        for column in range(len(self.groups)):
+            if codes[column] > self.n_indicators[column]:
+                start = self.groups[column] * self.group_width
+                group = out[start : start + self.group_width]
+                self.means.add_means(column, codes[column], self.longest_span, True, group)
+
+    def observe_label(self, codes: Array, vector: Array) -> None:
+        self.means.add_label(codes, vector)
+
+    def state(self) -> State:
+        return self.means.state()
+
+
+@compiled
+class CategoryHistory(NamedTuple):
+    """Each category's mean label over each span. `TargetEncoding` keeps these means up to date."""
+
+    width: int
+    group_width: int
+    means: CategoryMeans
+
+    def write_features(self, x: Array, codes: Array, time: float, out: Array) -> None:
+        fill(out, 0.0)
+        n_spans = len(self.means.memories)
+        for number in range(self.width // self.group_width):
+            column, span = divmod(number, n_spans)
+            group = out[number * self.group_width : (number + 1) * self.group_width]
+            self.means.add_means(column, codes[column], span, False, group)
+
+    def state(self) -> State:
+        return {}
+
+
+def new_category_means(
+    indicators: Sequence[int], form: Any, spans: Sequence[float], shrinkage: float
+) -> CategoryMeans:
+    """`indicators` are the schema's, and `form` is the labels' vector form."""
+    n_entries = len(form.vector)
+    wanted = MOST_WIDE_SLOTS if 0 in indicators else 4 * sum(indicators) + 4096
+    affordable = MAX_NUMBERS // (len(spans) * n_entries)
+    slots = new_keyed_slots(min(wanted, affordable) if indicators else 0)
+    return CategoryMeans(
         shrinkage=float(shrinkage),
         memories=np.array([memory_of(span) for span in spans], np.float64),
-        keys=np.zeros(n_places, np.int64),
-        stamps=np.zeros(n_places, np.int64),
-        counts=np.zeros((n_places, len(spans), n_counts), np.float32),
-        overall=np.zeros(n_counts),
-        n_labels=np.zeros(2),  # all, and fading
+        slots=slots,
+        sums=np.zeros((len(slots.keys), len(spans), n_entries), np.float32),
+        overall=np.zeros(n_entries),
+        n_labels=np.zeros(2),
     )
+
+
+def new_target_encoding(n_indicators: Array, form: Any, means: CategoryMeans) -> TargetEncoding:
+    """`n_indicators` says for each column how many of its indicators the learner reads."""
+    is_wide = n_indicators == 0
+    groups = np.where(is_wide, np.cumsum(is_wide) - 1, is_wide.sum())
+    n_groups = int(groups.max(initial=-1)) + 1
+    return TargetEncoding(
+        width=n_groups * form.n_features,
+        group_width=form.n_features,
+        groups=groups,
+        n_indicators=n_indicators,
+        longest_span=int(np.argmax(means.memories)),
+        means=means,
+    )
+
+
+def new_category_history(n_columns: int, form: Any, means: CategoryMeans) -> CategoryHistory:
+    width = n_columns * len(means.memories) * form.n_features
+    return CategoryHistory(width, form.n_features, means)
+
+
+def n_for_new_categories(encoding: TargetEncoding) -> int:
+    """Count the block's last features that are 0 until a column with indicators meets a new one."""
+    return encoding.group_width if encoding.n_indicators.any() else 0

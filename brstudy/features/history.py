@@ -1,96 +1,121 @@
-"""What the earlier rows and the labels known so far tell of the next row."""
+"""The blocks of features that tell of the earlier rows, of the labels so far, and of the time."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from brstudy.features.settings import FeatureSettings, memory_of
+from brstudy.features.label_vectors import fade_and_add, weight_of
+from brstudy.features.settings import memory_of
 from brstudy.kernels.jit import compiled
-from brstudy.kernels.linalg import fade_and_count
 from brstudy.kernels.scaler import OPENING, Scaler
-from brstudy.schema import MAX_FOLLOWED, Array, State
+from brstudy.schema import Array, State
 
-N_CLOCK_FEATURES = 3
 SPIKE = 30.0  # spreads from the centre, beyond which a value weighs no more in a running mean
 _DAY = 86_400
 
 
 @compiled
-class History(NamedTuple):
+class NumberChanges(NamedTuple):
+    """Each number's change from the previous row, and then its distance from its running mean."""
+
+    width: int
     row_memory: float
-    label_memories: Array
     previous: Array  # per number; NaN before the first
     means: Array
-    n_rows: Array  # per number, up to the span
-    label_counts: Array  # (spans, classes + 1): the last is for the classes added in service
-    latest_time: Array
+    n_rows: Array  # per number, up to the memory
 
-    def compare_numbers(self, x: Array, out: Array) -> None:
-        """Each number's change from the previous row, then its distance from its running mean."""
+    def write_features(self, x: Array, codes: Array, time: float, out: Array) -> None:
         n = len(self.previous)
         for j in range(n):
             out[j] = x[j] - self.previous[j]
             out[n + j] = x[j] - self.means[j] if self.n_rows[j] > 0 else math.nan
 
-    def recent_shares(self, span: int, out: Array) -> None:
-        """Of the last `len(out)` classes."""
-        counts, total = self.label_counts[span], 0.0
-        n_classes = len(counts) - 1
-        for c in range(len(counts)):
-            total += counts[c]
-        for i in range(len(out)):
-            out[i] = counts[n_classes - len(out) + i] / total if total > 0 else 1 / n_classes
-
-    def read_clock(self, time: float, out: Array) -> None:
-        """The time of day on a circle, and the weekday. A row without a time takes the latest."""
-        days = (self.latest_time[0] if math.isnan(time) else time) / _DAY
-        angle = 2 * math.pi * (days - np.floor(days))
-        out[0], out[1] = math.sin(angle), math.cos(angle)
-        out[2] = (np.floor(days) + 3) % 7  # 1970 began on a Thursday
-
-    def enter_row(self, x: Array, time: float, scaler: Scaler) -> None:
-        """`scaler`'s first features are these numbers."""
+    def observe_row(self, x: Array, time: float, scaler: Scaler) -> None:
+        """The scaler's first features are these numbers."""
         for j in range(len(self.previous)):
             if not math.isfinite(x[j]):
                 continue
-            value = self.previous[j] = x[j]
+            self.previous[j] = x[j]
             self.n_rows[j] = min(self.n_rows[j] + 1, self.row_memory)
             if scaler.n_changes[j] <= OPENING:  # too early to tell a spike; the centre ignores one
                 self.means[j] = scaler.centre[j]
                 continue
             reach = SPIKE * scaler.spread[j]
-            value = min(max(value, scaler.centre[j] - reach), scaler.centre[j] + reach)
+            value = min(max(x[j], scaler.centre[j] - reach), scaler.centre[j] + reach)
             self.means[j] += (value - self.means[j]) / self.n_rows[j]
+
+    def state(self) -> State:
+        return {"previous": self.previous, "means": self.means, "n_rows": self.n_rows}
+
+
+@compiled
+class RecentLabels(NamedTuple):
+    """The mean of the latest label vectors, over each span."""
+
+    width: int
+    group_width: int
+    memories: Array
+    sums: Array  # (spans, entries of a label vector)
+
+    def write_features(self, x: Array, codes: Array, time: float, out: Array) -> None:
+        n_entries = self.sums.shape[1] - 1
+        for span in range(len(self.memories)):
+            weight = weight_of(self.sums[span])
+            for i in range(self.group_width):
+                total = self.sums[span, n_entries - self.group_width + i]
+                out[span * self.group_width + i] = total / weight if weight > 0 else 1 / n_entries
+
+    def observe_label(self, codes: Array, vector: Array) -> None:
+        for span in range(len(self.memories)):
+            fade_and_add(self.sums[span], vector, self.memories[span])
+
+    def state(self) -> State:
+        return {"sums": self.sums}
+
+
+@compiled
+class TimeOfWeek(NamedTuple):
+    """The time of day on a circle, and the weekday. A row without a time takes the latest."""
+
+    width: int
+    latest_time: Array
+
+    def write_features(self, x: Array, codes: Array, time: float, out: Array) -> None:
+        days = (self.latest_time[0] if math.isnan(time) else time) / _DAY
+        angle = 2 * math.pi * (days - np.floor(days))
+        out[0] = math.sin(angle)
+        out[1] = math.cos(angle)
+        out[2] = (np.floor(days) + 3) % 7  # 1970 began on a Thursday
+
+    def observe_row(self, x: Array, time: float, scaler: Scaler) -> None:
         if not math.isnan(time):
             self.latest_time[0] = time
 
-    def enter_label(self, label: int) -> None:
-        for span in range(len(self.label_memories)):
-            counts = self.label_counts[span]
-            fade_and_count(counts, min(label, len(counts) - 1), self.label_memories[span])
-
     def state(self) -> State:
-        return {
-            "previous": self.previous,
-            "means": self.means,
-            "n_rows": self.n_rows,
-            "label_counts": self.label_counts,
-            "latest_time": self.latest_time,
-        }
+        return {"latest_time": self.latest_time}
 
 
-def new_history(n_numbers: int, n_classes: int, settings: FeatureSettings) -> History:
-    """Under `features=none` it is empty."""
-    is_on = settings.kind == "history"
-    n_followed = n_numbers if is_on and n_numbers <= MAX_FOLLOWED else 0
-    spans = settings.label_spans if is_on else []
-    return History(
-        row_memory=memory_of(settings.row_span),
-        label_memories=np.array([memory_of(span) for span in spans], np.float64),
-        previous=np.full(n_followed, np.nan),
-        means=np.zeros(n_followed),
-        n_rows=np.zeros(n_followed),
-        label_counts=np.zeros((len(spans), n_classes + 1)),
-        latest_time=np.full(1, np.nan),
+def new_number_changes(n_numbers: int, span: float) -> NumberChanges:
+    return NumberChanges(
+        width=2 * n_numbers,
+        row_memory=memory_of(span),
+        previous=np.full(n_numbers, np.nan),
+        means=np.zeros(n_numbers),
+        n_rows=np.zeros(n_numbers),
     )
+
+
+def new_recent_labels(form: Any, spans: Sequence[float]) -> RecentLabels:
+    """`form` is the labels' vector form."""
+    return RecentLabels(
+        width=len(spans) * form.n_features,
+        group_width=form.n_features,
+        memories=np.array([memory_of(span) for span in spans], np.float64),
+        sums=np.zeros((len(spans), len(form.vector))),
+    )
+
+
+def new_time_of_week(is_on: bool) -> TimeOfWeek:
+    return TimeOfWeek(width=3 if is_on else 0, latest_time=np.full(1, np.nan))

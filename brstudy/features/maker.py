@@ -1,135 +1,198 @@
-"""Computes a row's features, once, when it is predicted. They are learnt in that form.
+"""Computes a row's features once, when it is predicted. They are learnt in that form.
 
-    features=none      numbers, indicators, leans
-    features=history   the same, then the past: changes, distances from running means, class
-                       shares, each category's class shares, the clock
+The features are blocks that stand side by side. A block is a `@compiled` tuple with
 
-A category's lean is its class shares less the overall ones. A column without indicators has its
-own, and the categories that are new in the other columns share one.
+    width                                 how many features it gives; 0 turns it off
+    write_features(x, codes, time, out)   which fills `out`, and changes nothing
+    observe_row(x, time, scaler)          if it follows the rows
+    observe_label(codes, vector)          if it follows the labels
+    state()                               what a saved model keeps of it
+
+Every stream has all the blocks, so that one compiled kernel serves all streams.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import literal_unroll
 
-from brstudy.features.categories import CategoryShares, new_category_shares
-from brstudy.features.history import N_CLOCK_FEATURES, History, new_history
+from brstudy.features.categories import (
+    n_for_new_categories,
+    new_category_history,
+    new_category_means,
+    new_target_encoding,
+)
+from brstudy.features.history import new_number_changes, new_recent_labels, new_time_of_week
+from brstudy.features.label_vectors import vector_form
 from brstudy.features.settings import FeatureSettings
+from brstudy.kernels.calls import Packed, Specialised, contents
 from brstudy.kernels.jit import compiled
-from brstudy.kernels.linalg import fill
 from brstudy.kernels.scaler import Scaler, new_scaler
 from brstudy.learners.steps import NONE, Steps
-from brstudy.schema import Array, Rows, Schema, State
+from brstudy.schema import MAX_FOLLOWED, Array, Rows, Schema, State
 
-LEAN_SPAN = 128.0
+ENCODING_SPAN = 128.0  # of the categories' means, without history
 SMALL_COLUMN = 20  # categories; a larger column's indicators give way to its history
 
 
 @compiled
-class FeatureMaker(NamedTuple):
-    n_past: int
-    has_clock: bool
-    n_shares: int  # per group of class shares: with two classes, one says it all
-    lean_span: int  # the longest of the categories' spans
-    picks: Array  # the row's features that are passed on
-    n_indicators: Array  # per categorical column, among those
-    lean_starts: Array  # likewise: where its lean goes
-    categories: CategoryShares
-    history: History
+class RowFeatures(NamedTuple):
+    """The row's own numbers and indicators."""
+
+    width: int
+    positions: Array  # in the row
+
+    def write_features(self, x: Array, codes: Array, time: float, out: Array) -> None:
+        for j in range(self.width):
+            out[j] = x[self.positions[j]]
+
+    def state(self) -> State:
+        return {}
+
+
+@compiled
+class Blocks(NamedTuple):
+    writers: tuple[Any, ...]
+    row_observers: tuple[Any, ...]
+    label_observers: tuple[Any, ...]
+    starts: Array  # of each writer's features, and last their number
+    form: Any  # the labels' vector form
     scaler: Scaler
     raw: Array  # the latest row's features, before scaling
 
-    def gather(self, x: Array, codes: Array, time: float) -> None:
-        """Fill `raw`."""
-        raw, at, n_shares = self.raw, len(self.picks), self.n_shares
-        for j in range(at):
-            raw[j] = x[self.picks[j]]
-        fill(raw[at:], 0.0)
-        for column in range(len(self.n_indicators)):
-            if codes[column] > self.n_indicators[column]:
-                lean = raw[self.lean_starts[column] :][:n_shares]
-                self.categories.add_shares(column, codes[column], self.lean_span, True, lean)
-        if self.n_past == 0:
-            return
+    def write_row(self, x: Array, codes: Array, time: float) -> None:
+        number = 0
+        for block in literal_unroll(self.writers):
+            if block.width > 0:
+                out = self.raw[self.starts[number] : self.starts[number + 1]]
+                block.write_features(x, codes, time, out)
+            number += 1  # noqa: SIM113 (numba cannot unroll `enumerate`)
 
-        at = len(raw) - self.n_past
-        self.history.compare_numbers(x, raw[at:])
-        at += 2 * len(self.history.previous)
-        for span in range(len(self.history.label_memories)):
-            self.history.recent_shares(span, raw[at : at + n_shares])
-            at += n_shares
-        for column in range(len(self.n_indicators)):
-            for span in range(len(self.categories.memories)):
-                self.categories.add_shares(
-                    column, codes[column], span, False, raw[at : at + n_shares]
-                )
-                at += n_shares
-        if self.has_clock:
-            self.history.read_clock(time, raw[at:])
+    def show_row(self, x: Array, time: float) -> None:
+        self.scaler.observe(self.raw)
+        for block in literal_unroll(self.row_observers):
+            block.observe_row(x, time, self.scaler)
+
+    def show_label(self, codes: Array, label: Any) -> None:
+        self.form.write_vector(label)
+        for block in literal_unroll(self.label_observers):
+            if block.width > 0:
+                block.observe_label(codes, self.form.vector)
+
+
+class FeatureMaker:
+    """It is built for a stream's schema, and its own `schema` is that of what it makes."""
+
+    def __init__(
+        self, schema: Schema, settings: FeatureSettings, positions: Mapping[str, int] | None = None
+    ) -> None:
+        """`positions` are those of the stream's features by name, if they have names."""
+        form = vector_form(schema.target)
+        present, past = _new_blocks(schema, settings, form)
+        self.blocks = present | past
+        writers = tuple(self.blocks.values())
+        starts = np.cumsum([0, *(block.width for block in writers)])
+        self.starts = dict(zip(self.blocks, starts.tolist(), strict=False))
+        n_features = int(starts[-1])
+        n_past = sum(block.width for block in past.values())
+        self.schema = replace(schema, n_features=n_features, indicators=(), n_past=n_past)
+        if positions is not None:
+            self.schema = self._named(positions)
+
+        self.scaler = new_scaler(n_features)
+        compiled_blocks = Blocks(
+            writers=writers,
+            row_observers=tuple(each for each in writers if hasattr(each, "observe_row")),
+            label_observers=tuple(each for each in writers if hasattr(each, "observe_label")),
+            starts=starts,
+            form=form,
+            scaler=self.scaler,
+            raw=np.zeros(n_features),
+        )
+        self._parts = (Packed(compiled_blocks, Blocks),)
+        self._kernel = Specialised(_make, Blocks)
+
+    @property
+    def reads_clock(self) -> bool:
+        return self.blocks["clock"].width > 0
 
     def make(
-        self,
-        steps: Steps,
-        rows: Rows,
-        told_codes: Array,
-        standardise: bool,
-        enter: bool,
-        out: Array,
-    ) -> None:
-        """Without `enter`, each row is described as if it were the next, and nothing changes."""
-        for step in range(len(steps.asks)):
-            row, label = steps.asks[step], steps.tells[step]
-            if row != NONE:
-                self.gather(rows.features[row], rows.codes[row], rows.times[row])
-                if standardise:
-                    self.scaler.scale_row(self.raw, out[row])
-                else:
-                    self.scaler.fill_row(self.raw, out[row])
-                if enter:
-                    self.scaler.observe(self.raw)
-                    self.history.enter_row(rows.features[row], rows.times[row], self.scaler)
-            if label != NONE:
-                self.history.enter_label(steps.labels[label])
-                if len(self.n_indicators):
-                    self.categories.count_label(told_codes[label], steps.labels[label])
+        self, steps: Steps, rows: Rows, told_codes: Array, standardise: bool, observe: bool
+    ) -> Array:
+        """Return the rows' features. Without `observe`, each is taken for the next row."""
+        X = np.empty((steps.n_rows, self.schema.n_features))
+        self._kernel.call(self._parts, steps, rows, told_codes, standardise, observe, X)
+        return X
 
     def state(self) -> State:
-        return {
-            "scaler": self.scaler.state(),
-            "categories": self.categories.state(),
-            "history": self.history.state(),
-        }
+        states = {name: block.state() for name, block in self.blocks.items()}
+        return {"scaler": self.scaler.state()} | states
+
+    def _named(self, positions: Mapping[str, int]) -> Schema:
+        passed_on = self.blocks["row"].positions.tolist()
+        places = {position: place for place, position in enumerate(passed_on)}
+        names = {places[at]: name for name, at in positions.items() if at in places}
+        for place in range(len(passed_on), self.schema.n_features):
+            names[place] = f"(derived {place})"
+        # A study knows all of its categories, so the features for new ones never vary there.
+        encoding = self.blocks["categories"]
+        stop = self.starts["categories"] + encoding.width
+        constant = range(stop - n_for_new_categories(encoding), stop)
+        return replace(
+            self.schema,
+            feature_names=tuple(names[place] for place in sorted(names)),
+            source_order=tuple(place for place in names if place not in constant),
+        )
 
 
-def new_maker(schema: Schema, settings: FeatureSettings) -> tuple[FeatureMaker, Schema]:
-    """For a stream's schema. Also returns the schema of what it makes."""
-    sizes, has_history = np.array(schema.indicators, np.int64), settings.kind == "history"
-    n_numbers = schema.n_features - int(sizes.sum())
-    n_shares = 1 if schema.n_first_classes == 2 else schema.n_first_classes
-    history = new_history(n_numbers, schema.n_first_classes, settings)
-    spans, picks, n_past = [LEAN_SPAN], np.arange(schema.n_features), 0
-    if has_history:
-        picks = picks[np.repeat([True, *(sizes <= SMALL_COLUMN)], [n_numbers, *sizes])]
-        spans, sizes = settings.category_spans, np.where(sizes <= SMALL_COLUMN, sizes, 0)
-        n_groups = len(settings.label_spans) + len(sizes) * len(spans)
-        n_past = 2 * len(history.previous) + n_groups * n_shares
-        n_past += N_CLOCK_FEATURES if schema.has_clock else 0
+def _new_blocks(
+    schema: Schema, settings: FeatureSettings, form: Any
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the blocks that describe the row, and then those of the past, by their saved names."""
+    has_history = settings.kind == "history"
+    n_indicators = np.array(schema.indicators, np.int64)
+    n_numbers = schema.n_features - int(n_indicators.sum())
+    is_kept = (n_indicators <= SMALL_COLUMN) | (not has_history)
+    positions = np.flatnonzero(np.repeat([True, *is_kept], [n_numbers, *n_indicators]))
+    spans = settings.category_spans if has_history else [ENCODING_SPAN]
+    means = new_category_means(schema.indicators, form, spans, settings.shrinkage)
+    present = {
+        "row": RowFeatures(len(positions), positions),
+        "categories": new_target_encoding(n_indicators * is_kept, form, means),
+    }
 
-    is_wide = sizes == 0
-    leans = np.where(is_wide, np.cumsum(is_wide) - 1, is_wide.sum())
-    n_features = len(picks) + int(leans.max(initial=-1) + 1) * n_shares + n_past
-    maker = FeatureMaker(
-        n_past=n_past,
-        has_clock=bool(schema.has_clock),
-        n_shares=n_shares,
-        lean_span=int(np.argmax(spans)),
-        picks=picks,
-        n_indicators=sizes,
-        lean_starts=len(picks) + leans * n_shares,
-        categories=new_category_shares(schema, spans, settings.shrinkage),
-        history=history,
-        scaler=new_scaler(n_features),
-        raw=np.zeros(n_features),
-    )
-    return maker, replace(schema, n_features=n_features, indicators=(), n_past=n_past)
+    n_followed = n_numbers if has_history and n_numbers <= MAX_FOLLOWED else 0
+    n_columns = len(n_indicators) if has_history else 0
+    past = {
+        "changes": new_number_changes(n_followed, settings.row_span),
+        "labels": new_recent_labels(form, settings.label_spans if has_history else []),
+        "category_history": new_category_history(n_columns, form, means),
+        "clock": new_time_of_week(has_history and schema.has_clock),
+    }
+    return present, past
+
+
+def _make(
+    packed: Packed,
+    steps: Steps,
+    rows: Rows,
+    told_codes: Array,
+    standardise: bool,
+    observe: bool,
+    out: Array,
+) -> None:
+    blocks = contents(packed)
+    for step in range(len(steps.asks)):
+        row, label = steps.asks[step], steps.tells[step]
+        if row != NONE:
+            blocks.write_row(rows.features[row], rows.codes[row], rows.times[row])
+            if standardise:
+                blocks.scaler.scale_row(blocks.raw, out[row])
+            else:
+                blocks.scaler.fill_row(blocks.raw, out[row])
+            if observe:
+                blocks.show_row(rows.features[row], rows.times[row])
+        if label != NONE:
+            blocks.show_label(told_codes[label], steps.labels[label])

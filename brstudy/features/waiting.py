@@ -6,7 +6,7 @@ from brstudy.schema import Array
 
 
 class Slots:
-    """Hands out places in a waiting room, the freed ones first."""
+    """Hands out the slots of waiting rows, the freed ones first."""
 
     def __init__(self) -> None:
         self.n_made = 0
@@ -25,7 +25,7 @@ class Slots:
         self._free += slots
 
 
-class WaitingRoom:
+class WaitingRows:
     """By slot: a row's features, its categories, and the learner's memo of its prediction."""
 
     def __init__(self, n_features: int, n_codes: int, memos: Array) -> None:
@@ -33,15 +33,15 @@ class WaitingRoom:
         self.codes = np.zeros((len(memos), n_codes), np.int64)
         self.memos = memos
 
-    def make_room(self, n_slots: int) -> None:
+    def reserve(self, n_slots: int) -> None:
         if n_slots > len(self.memos):
             size = max(n_slots, len(self.memos) * 3 // 2)
             self.features = _longer(self.features, size)
             self.codes, self.memos = _longer(self.codes, size), _longer(self.memos, size)
 
-    def take_over(self, other: "WaitingRoom") -> None:
-        """From the room of a learner with fewer classes."""
-        self.make_room(len(other.memos))
+    def take_over(self, other: "WaitingRows") -> None:
+        """Copy the rows that waited for a learner with fewer classes."""
+        self.reserve(len(other.memos))
         self.features[:], self.codes[:] = other.features, other.codes
         self.memos[:, :, : other.memos.shape[2]] = other.memos
 

@@ -5,8 +5,9 @@ learner with a hundred arrays, that costs more than the work on the row.
 """
 
 import operator
+import os
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numba
@@ -17,23 +18,15 @@ from numba.extending import NativeValue, intrinsic, models, register_model, type
 from brstudy.kernels.jit import kernel, require_compiled
 from brstudy.schema import Array
 
-
-class Unchecked:
-    """`call` skips the check, so its arguments must always have the types of the first call."""
-
-    def __init__(self, compiled_kernel: Any) -> None:
-        self.kernel = compiled_kernel
-        self.call: Callable[..., Any] = self._first_call
-
-    def _first_call(self, *arguments: Any) -> Any:
-        self.call = self.kernel.compile(tuple(map(numba.typeof, arguments)))
-        return self.call(*arguments)
+CHECK_CALLS = "BRSTUDY_CHECK_CALLS"  # in the environment; the tests set it
 
 
 class Specialised:
-    """One learner's unchecked calls of a kernel, compiled for the very parts that it is given.
+    """One owner's calls of a kernel, compiled for the very parts that it is given.
 
-    A subclass may put its own in their place at any time. The other arguments keep their types.
+    A subclass may put its own parts in their place at any time. The other arguments must keep the
+    types of the first call: anything else would be read as garbage. With `CHECK_CALLS` set, that
+    raises a `TypeError` instead, and each call is as slow as numba's own.
     """
 
     def __init__(self, function: Callable[..., Any], owner: type) -> None:
@@ -43,13 +36,30 @@ class Specialised:
     def call(self, parts: tuple[Any, ...], *arguments: Any) -> Any:
         if not are_same(parts, self.parts):
             if not _differ_in_numbers_alone(parts, self.parts):
-                require_compiled(parts)
-                self.unchecked = Unchecked(_kernel_for(self.function, self.owner))
+                self._compile(parts, arguments)
             self.parts = parts
-        return self.unchecked.call(*parts, *arguments)
+        return self._entry(*parts, *arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Specialised, (self.function, self.owner)
+
+    def _compile(self, parts: tuple[Any, ...], arguments: tuple[Any, ...]) -> None:
+        require_compiled(parts)
+        self._entry = _kernel_for(self.function, self.owner).compile(_types_of(parts + arguments))
+        if os.environ.get(CHECK_CALLS):
+            self._entry = partial(_checked_call, self._entry, _types_of(arguments))
+
+
+def _types_of(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(map(numba.typeof, arguments))
+
+
+def _checked_call(entry: Callable[..., Any], expected: tuple[Any, ...], *arguments: Any) -> Any:
+    """`expected` are the types of the last arguments, which are no parts."""
+    for wanted, found in zip(expected, _types_of(arguments[-len(expected) :]), strict=True):
+        if found != wanted:
+            raise TypeError(f"A kernel that was compiled for {wanted} was called with {found}.")
+    return entry(*arguments)
 
 
 def are_same(parts: tuple[Any, ...], others: tuple[Any, ...]) -> bool:

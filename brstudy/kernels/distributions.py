@@ -4,10 +4,9 @@ import math
 
 from brstudy.kernels.jit import helper, kernel
 from brstudy.kernels.linalg import argmax, softmax
-from brstudy.schema import Array
+from brstudy.schema import LEAST_PROBABILITY, Array
 
 PROBABILITIES, LOGITS, LEAST_SQUARES = range(3)  # what scores can be
-FLOOR = 1e-7
 DOUBT = 0.01  # least squares puts many classes at exactly zero, with no such certainty
 
 
@@ -16,7 +15,7 @@ def to_probabilities(scores: Array, kinds: Array, predictions: Array) -> int:
     """In place, row by row. Returns the number of rows before the first that is not finite."""
     n_classes = scores.shape[1]
     for i in range(len(scores)):
-        row, floor = scores[i], FLOOR
+        row, floor = scores[i], LEAST_PROBABILITY
         predictions[i] = argmax(row)
         if predictions[i] < 0:
             return i

@@ -11,8 +11,8 @@ import numpy as np
 from brstudy.errors import Diverged, UserError
 from brstudy.learners.diagnostics import Diagnostics
 from brstudy.learners.overrides import LeakWatch, calls_record, overridden, refuse_idle_methods
-from brstudy.learners.steps import NONE, Cast, Steps
-from brstudy.schema import Array, Schema, State
+from brstudy.learners.steps import NONE, Predictions, Steps
+from brstudy.schema import Array, Classes, Schema, State, Target
 from brstudy.support.sizes import pickled_size
 
 _BOOKKEEPING = ("schema", "events", "_diagnostics", "_leak_watch")
@@ -85,6 +85,7 @@ class Learner(ABC):
     mode_names: tuple[str, ...] = ()
     initial_mode: str | None = None
     search: ClassVar[dict[str, Any]] = {}
+    targets: ClassVar[tuple[type[Target], ...]] = (Classes,)  # the kinds that it can learn
     savable: ClassVar[bool] = False  # whether it has a `state`
     adds_classes: ClassVar[bool] = False  # whether that state fits a learner with more classes
     memo_size = 0  # rows of one number per class, kept from a prediction until its label comes
@@ -94,9 +95,12 @@ class Learner(ABC):
         ["predict_one", "predict_proba_one", "learn_one"],
         "Its parent is no RowLearner, so override test_then_train(X, y) and predict(X) instead.",
     )
+    is_online: ClassVar[bool] = True  # if not, it is fitted anew from time to time
     _n_labels = 0  # that `run_steps` has handed over
 
     def __init__(self, schema: Schema, seed: int = 0) -> None:
+        if not isinstance(schema.target, self.targets):
+            raise UserError(f"{type(self).__name__} cannot learn a target of {schema.target}.")
         self.schema = schema
         self.events: list[Event] = []
         refuse_idle_methods(type(self), self.mistaken_methods)
@@ -114,7 +118,7 @@ class Learner(ABC):
 
         Unless a subclass writes this, the predicted class gets all of it.
         """
-        return self._certain_of(self.predict(X), len(X))
+        return self.schema.target.certain_of(self.predict(X), len(X))
 
     def record(self, name: str, value: float) -> None:
         """Add a point to the curve of this name, at the sample that is being learnt."""
@@ -125,40 +129,45 @@ class Learner(ABC):
         own = {name: value for name, value in vars(self).items() if name not in _BOOKKEEPING}
         return pickled_size(own)
 
-    def cast(self, X: Array) -> Cast:
+    def predict_with_proba(self, X: Array) -> Predictions:
         """Each row's class and probabilities. Changes nothing."""
-        return self.run_steps(Steps.peeking(len(X)), X, X[:0], self.new_memos(len(X)))
+        steps = Steps.predicting(len(X), self.schema.target)
+        return self.run_steps(steps, X, X[:0], self.new_memos(len(X)))
 
-    def run_steps(self, steps: Steps, X: Array, told: Array, memos: Array) -> Cast:
+    def run_steps(self, steps: Steps, X: Array, told: Array, memos: Array) -> Predictions:
         """Predict the rows of `X`, and learn those of `told`, in the order of the steps."""
         if steps.is_prompt and not self._needs_single_rows:
             self._count_labels(len(X))
             predictions = self.test_then_train(X, steps.labels)
-            return Cast(np.asarray(predictions), self._certain_of(predictions, len(X)))
+            return Predictions(
+                np.asarray(predictions), self.schema.target.certain_of(predictions, len(X))
+            )
         if len(told) == 0:
-            return self._cast_rows(X)
-        cast = Cast(np.empty(len(X), np.int64), np.empty((len(X), self.schema.n_classes)))
+            return self._predict_rows(X)
+        target = self.schema.target
+        labels: Array = np.empty(len(X), target.label_type)
+        predicted = Predictions(labels, np.empty((len(X), target.n_outputs)))
         own = overridden(self)
         for row, label in zip(steps.asks.tolist(), steps.tells.tolist(), strict=True):
             if row != NONE:
                 one = slice(row, row + 1)
-                cast.predictions[one], cast.probabilities[one] = self._cast_rows(X[one])
+                predicted.labels[one], predicted.probabilities[one] = self._predict_rows(X[one])
             if label == NONE:
                 continue
-            x, y, n_events = told[label], int(steps.labels[label]), len(self.events)
+            x, y, n_events = told[label], steps.labels[label].item(), len(self.events)
             self._count_labels(1)
             if "test_then_train" not in own:
                 self._learn_row(x, y)
             elif row != NONE:
-                self._overrule(cast, row, self.test_then_train(x[None], np.array([y])), y)
+                self._overrule(predicted, row, self.test_then_train(x[None], np.array([y])), y)
             else:
                 self._learn_late(x, y, must_agree="predict" not in own)
             for place in range(n_events, len(self.events)):  # it may count its rows otherwise
                 self.events[place] = self.events[place]._replace(sample=self._n_labels - 1)
-        return cast
+        return predicted
 
     def new_memos(self, n_slots: int) -> Array:
-        return np.zeros((n_slots, self.memo_size, self.schema.n_classes), np.float32)
+        return np.zeros((n_slots, self.memo_size, self.schema.target.n_outputs), np.float32)
 
     def take_records(self) -> dict[str, tuple[list[int], list[float]]]:
         """By name, the samples and the values that it has recorded since the last call."""
@@ -190,6 +199,11 @@ class Learner(ABC):
         return []
 
     @classmethod
+    def looks_for_drift(cls, settings: Mapping[str, Any]) -> bool:
+        """Say whether it has a detector, so that a run without an alarm says something."""
+        return False
+
+    @classmethod
     def is_costly(cls, schema: Schema) -> bool:
         """Whether it is so slow on such a stream that a race cannot wait for it to catch up."""
         return False
@@ -219,9 +233,9 @@ class Learner(ABC):
         skips_predict = isinstance(self, RowLearner) and "predict" in overridden(self)
         return self._has_probabilities or calls_record(type(self)) or skips_predict
 
-    def _cast_rows(self, X: Array) -> Cast:
+    def _predict_rows(self, X: Array) -> Predictions:
         predictions = np.asarray(self.predict(X))
-        probabilities = self._certain_of(predictions, len(X))
+        probabilities = self.schema.target.certain_of(predictions, len(X))
         if self._has_probabilities:
             shape, probabilities = probabilities.shape, np.asarray(self.predict_proba(X), float)
             if np.isnan(probabilities).any():
@@ -234,7 +248,7 @@ class Learner(ABC):
                 raise ValueError(
                     f"predict_proba must return {shape[1]} shares per row that add up to 1"
                 )
-        return Cast(predictions, probabilities)
+        return Predictions(predictions, probabilities)
 
     def _count_labels(self, n: int) -> None:
         self._n_labels += n
@@ -243,12 +257,12 @@ class Learner(ABC):
     def _learn_row(self, x: Array, label: int) -> None:
         self.test_then_train(x[None], np.array([label]))
 
-    def _overrule(self, cast: Cast, row: int, predictions: Array, label: int) -> None:
+    def _overrule(self, predicted: Predictions, row: int, predictions: Array, label: int) -> None:
         """What a user's own `test_then_train` returns is what is scored."""
-        certain = self._certain_of(predictions, 1)
-        if predictions[0] != cast.predictions[row]:
+        certain = self.schema.target.certain_of(predictions, 1)
+        if predictions[0] != predicted.labels[row]:
             self._leak_watch.note(type(self).__name__, is_right=bool(predictions[0] == label))
-            cast.predictions[row], cast.probabilities[row] = predictions[0], certain[0]
+            predicted.labels[row], predicted.probabilities[row] = predictions[0], certain[0]
 
     def _learn_late(self, x: Array, label: int, must_agree: bool) -> None:
         """The row was answered by `predict`, which must speak for `test_then_train` too."""
@@ -259,13 +273,6 @@ class Learner(ABC):
                 f"{type(self).__name__}.test_then_train predicts otherwise than the `predict` that "
                 "it inherits, and rows whose labels come late are answered by that. Override both."
             )
-
-    def _certain_of(self, predictions: Array, n_rows: int) -> Array:
-        predictions, n_classes = np.asarray(predictions), self.schema.n_classes
-        shares = predictions.reshape(-1, 1) == np.arange(n_classes)
-        if predictions.shape != (n_rows,) or np.count_nonzero(shares) < n_rows:
-            raise ValueError(f"the learner must return one class from 0 to {n_classes - 1} per row")
-        return shares.astype(float)
 
 
 def learner_class(target: Any) -> type[Learner]:
@@ -301,10 +308,10 @@ class RowLearner(Learner):
         """Learn that the row `x` has the class `y`."""
 
     def predict(self, X: Array) -> Array:
-        return np.array([self.predict_one(x) for x in X], np.int64)
+        return np.array([self.predict_one(x) for x in X], self.schema.target.label_type)
 
     def test_then_train(self, X: Array, y: Array) -> Array:
-        predictions = np.empty(len(y), np.int64)
+        predictions: Array = np.empty(len(y), self.schema.target.label_type)
         for i, label in enumerate(np.asarray(y).tolist()):
             predictions[i] = self.predict_one(X[i])
             self.learn_one(X[i], label)

@@ -119,7 +119,7 @@ class LabelForecast(NamedTuple):
 
 
 def new_label_forecast(schema: Schema) -> LabelForecast:
-    n_contexts = 4093 if schema.n_first_classes <= 100 else 1031  # primes
+    n_contexts = 4093 if schema.classes.n_first <= 100 else 1031  # primes
     return LabelForecast(
         recent=np.zeros(max(ORDERS), np.int64),
         shares=np.zeros((len(MEMORIES), schema.n_classes)),

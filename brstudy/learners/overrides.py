@@ -10,7 +10,7 @@ from brstudy.support.code_objects import with_inner_codes
 from brstudy.support.paths import is_bundled
 
 _PUBLIC_METHODS = frozenset(
-    {"test_then_train", "predict", "predict_proba", "scores", "cast"}
+    {"test_then_train", "predict", "predict_proba", "scores", "predict_with_proba"}
     | {"predict_one", "predict_proba_one", "learn_one"}
 )
 _CLASSES_REMEMBERED = 64  # a worker may import a user's class anew for each run

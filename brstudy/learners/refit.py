@@ -28,6 +28,7 @@ class Refit(BlockLearner):
     """
 
     standardise = False
+    is_online = False
 
     def __init__(
         self,

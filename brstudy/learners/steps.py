@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brstudy.schema import Array
+from brstudy.schema import Array, Target
 
 NONE = -1
 _NOTHING = np.zeros(0, np.int64)
@@ -17,6 +17,7 @@ class Steps(NamedTuple):
 
     Rows and labels are each taken in order. A row keeps its slot until its label has come, so
     whatever is stored in that slot at the one step is there at the other. No two rows share one.
+    The labels must be as `Target.checked` returns them: kernels check neither types nor bounds.
     """
 
     asks: Array  # per step: the row to predict, or NONE
@@ -29,18 +30,24 @@ class Steps(NamedTuple):
     @classmethod
     def prompt(cls, labels: Array) -> "Steps":
         order = np.arange(len(labels))
-        return cls(order, order, np.array(labels, np.int64), order, order, True)
+        return cls(order, order, labels, order, order, True)
 
     @classmethod
-    def asking(cls, slots: Array) -> "Steps":
+    def asking(cls, slots: Array, target: Target) -> "Steps":
         order, nones = _order_and_nones(len(slots))
-        return cls(order, nones, _NOTHING, slots, _NOTHING)
+        return cls(order, nones, np.zeros(0, target.label_type), slots, _NOTHING)
 
     @staticmethod
-    @lru_cache(maxsize=16)
-    def peeking(n_rows: int) -> "Steps":
-        """For rows whose labels will never come."""
-        return Steps.asking(np.arange(n_rows))
+    def predicting(n_rows: int, target: Target) -> "Steps":
+        """Return the steps for rows whose labels will never come."""
+        return _predicting(n_rows, target.label_type)
+
+    @classmethod
+    def checked_prompt(cls, n_rows: int, labels: Array, target: Target) -> "Steps":
+        """Like `prompt`, for labels that come from a caller outside brstudy."""
+        if n_rows != len(labels):
+            raise ValueError(f"{n_rows} rows came with {len(labels)} labels.")
+        return cls.prompt(target.checked(labels))
 
     @classmethod
     def telling(cls, slots: Array, labels: Array) -> "Steps":
@@ -66,13 +73,6 @@ class Steps(NamedTuple):
     @property
     def n_rows(self) -> int:
         return len(self.ask_slots)
-
-    def require_match(self, n_rows: int, n_classes: int) -> None:
-        """Kernels check no bounds."""
-        if n_rows != self.n_rows:
-            raise ValueError(f"{n_rows} rows came with {self.n_rows} labels.")
-        if len(self.labels) and not 0 <= self.labels.min() <= self.labels.max() < n_classes:
-            raise ValueError(f"Labels must lie between 0 and {n_classes - 1}.")
 
     def labels_before(self) -> Array:
         """Per row, how many of the labels are learnt before it is predicted."""
@@ -112,11 +112,17 @@ class Steps(NamedTuple):
             start, first_row, first_label = stop, rows.stop, labels.stop
 
 
-class Cast(NamedTuple):
+class Predictions(NamedTuple):
     """What a learner said of each row, at the time."""
 
-    predictions: Array
+    labels: Array
     probabilities: Array
+
+
+@lru_cache(maxsize=16)
+def _predicting(n_rows: int, label_type: type) -> Steps:
+    order, nones = _order_and_nones(n_rows)
+    return Steps(order, nones, np.zeros(0, label_type), order, _NOTHING)
 
 
 @lru_cache(maxsize=16)

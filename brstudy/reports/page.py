@@ -8,11 +8,11 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from brstudy.reports.findings.giveaways import giveaway_warnings
+from brstudy.reports.findings.leaks import leak_warnings
 from brstudy.reports.findings.overview import caveats
 from brstudy.reports.output.about import links
 from brstudy.reports.output.folder import remember_outputs
-from brstudy.reports.results import Status, load_study
+from brstudy.reports.results import RunStatus, load_study
 from brstudy.reports.tables import Table, write_csv
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Page:
         self.study.folder.mkdir(parents=True, exist_ok=True)
 
     def lead(self, findings: Sequence[str]) -> None:
-        first, *rest = [*giveaway_warnings(self.study), *findings] or ["No results yet."]
+        first, *rest = [*leak_warnings(self.study), *findings] or ["No results yet."]
         items = "".join(f"<li>{escape(line)}</li>" for line in rest)
         gaps = "".join(f'<p class="gap">{escape(line)}</p>' for line in caveats(self.study))
         title = f"<h1>{escape(self.study.name)}</h1>"
@@ -63,7 +63,7 @@ class Page:
             style = f"min-width: {_LEAST_PIXELS_PER_INCH * plot.figure.get_figwidth():.0f}px"
             image = f'<img src="{source}" alt="{escape(plot.caption)}" style="{style}">'
             figure = f'<div class="figure">{image}</div>'
-            has_failures = (self.study.runs["status"] == Status.FAILED).any()
+            has_failures = (self.study.runs["status"] == RunStatus.FAILED).any()
             gaps = " Failed runs are left out, so a mean may rest on fewer seeds, or be absent."
             caption = plot.caption + gaps if has_failures else plot.caption
             _show(_heading(heading) + figure + _caption(caption, files))

@@ -36,7 +36,7 @@ _SCORES = [*METRICS, "ogd_share"]
 _N_LEADING = 7  # metrics that stand before the varied keys in `runs.csv`
 
 
-class Status(StrEnum):
+class RunStatus(StrEnum):
     """Of a run."""
 
     FINISHED = "finished"
@@ -192,20 +192,20 @@ class StudyResults:
     def _outcome(self, trial: TrialEntry, run: StoredRun | None) -> dict[str, Any]:
         if run is None:
             missing = self.datasets[trial.dataset].missing
-            status = Status.NO_DATA if missing else Status.PENDING
+            status = RunStatus.NO_DATA if missing else RunStatus.PENDING
             return {"status": status.value, "reason": missing}
         if run.failure:
             return {
-                "status": Status.FAILED.value,
+                "status": RunStatus.FAILED.value,
                 "reason": run.failure.reason,
                 "run_id": run.run_id,
             }
-        status = Status.PRUNED if trial.state == TrialState.PRUNED else Status.FINISHED
+        status = RunStatus.PRUNED if trial.state == TrialState.PRUNED else RunStatus.FINISHED
         return {"status": status.value, "reason": None, "run_id": run.run_id, **run.metrics}
 
 
 def finished(runs: pd.DataFrame) -> pd.DataFrame:
-    return runs[runs["status"] == Status.FINISHED]
+    return runs[runs["status"] == RunStatus.FINISHED]
 
 
 def _axis_values(trial: TrialEntry, axes: list[str]) -> dict[str, Any]:

@@ -40,10 +40,10 @@ def _document(study: StudyResults, run_id: str, trial: int) -> dict[str, PartSco
 def _from_trace(study: StudyResults, run_id: str, trial: int) -> dict[str, PartScores]:
     """A run of format 1 has no stored scores, but its labels and predictions give most of them."""
     from brstudy.evaluation.baselines import Labels, yardstick
-    from brstudy.evaluation.protocol import Protocol
     from brstudy.evaluation.trace import trace_of
+    from brstudy.evaluation.trainer import TrainerSettings
 
     trace, facts = trace_of(study.trace(run_id)), study.stream(trial)
     labels = Labels(trace.labels, facts.n_classes, facts.recorded)
-    found = yardstick(labels, Protocol(**study.trainer(trial)))
+    found = yardstick(labels, TrainerSettings(**study.trainer(trial)))
     return {LEARNER: found.scores(trace), **found.baselines}

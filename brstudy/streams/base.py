@@ -22,7 +22,7 @@ DriftPoints = Annotated[list[Count], MaxLen(100_000)] | None  # as a config give
 
 class Batch(NamedTuple):
     rows: Rows
-    labels: Array  # NO_LABEL where there is none
+    labels: Array  # with the target's mark where there is none
     label_times: Array | None  # on the clock of `rows.times`; infinite for never
 
     def take(self, rows: slice) -> "Batch":
@@ -52,12 +52,12 @@ class Copies(NamedTuple):
 
 
 @dataclass
-class Giveaway:
+class Leak:
     """A column that alone nearly decides the label."""
 
     column: str
     accuracy: float
-    auc: float | None = None  # releases before 0.4 did not take it
+    auc: float | None = None  # None if it was not measured
     through: str | None = None  # if not by its value, such as "its previous value"
 
 
@@ -87,6 +87,7 @@ class Stream(ABC):
 
     n_samples: int
     recorded = False
+    is_users_table = False  # if so, a study checks it for copies and for leaks of the label
     stated_drifts: Sequence[int] | None = None  # dataset.drift_points
     positive_class = 1  # of two: the one that average precision and thresholds are about
 
@@ -101,15 +102,16 @@ class Stream(ABC):
     def batches(self, seed: int) -> Iterator[Batch]:
         """The blocks, with what only some streams have: categories, times, unlabelled rows."""
         for X, y in self.blocks(seed):
-            yield Batch(Rows.plain(np.asarray(X)), np.asarray(y).astype(np.int64), None)
+            yield Batch(Rows.plain(np.asarray(X)), np.asarray(y), None)
 
     def timeline(self) -> Timeline | None:
         """None if the rows have no times."""
         return None
 
     @property
-    def n_classes_present(self) -> int:
-        return self.schema.n_classes
+    def has_varied_labels(self) -> bool:
+        """Whether two of its labels differ, without which there is nothing to learn."""
+        return True
 
     @property
     def drift_points(self) -> Sequence[int] | None:
@@ -156,7 +158,7 @@ class Stream(ABC):
         """What the user should be told about how the data was understood."""
         return []
 
-    def giveaways(self) -> list[Giveaway]:
+    def leaks(self) -> list[Leak]:
         return []
 
     def copies(self) -> Copies | None:

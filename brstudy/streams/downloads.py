@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from brstudy.errors import DataUnavailable, UserError
+from brstudy.support.files import write_whole
 from brstudy.support.paths import cache_dir
 
 CONNECT_SECONDS, READ_SECONDS = 3, 10
@@ -53,10 +54,7 @@ class PublicFile:
         content = self._verified(bytes(packed))
         if content is None:
             raise self._unavailable("the download has the wrong checksum")
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = destination.with_suffix(f".{os.getpid()}.part")
-        unfinished.write_bytes(packed)
-        unfinished.replace(destination)
+        write_whole(destination, bytes(packed))
         return content
 
     def _verified(self, packed: bytes) -> bytes | None:

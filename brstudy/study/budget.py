@@ -26,7 +26,7 @@ def n_trials(study: StudyOptions, n_samples: int) -> int:
     return min(max(SAMPLES_OVER_TRIALS // n_samples, FEWEST_TRIALS), MOST_AUTO_TRIALS)
 
 
-class Clock:
+class TimeBudget:
     """Counts from the start of this command, so a rerun has the whole budget again."""
 
     def __init__(self, seconds: float | None) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from brstudy.errors import UserError
 from brstudy.execution.executor import Executor
 from brstudy.execution.jobs import Job, Outcome
-from brstudy.study.budget import Clock
+from brstudy.study.budget import TimeBudget
 from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase
 from brstudy.study.progress import Progress
@@ -46,10 +46,10 @@ class Coordinator:
         start_executor: Callable[[], Executor],
         scratch: Path,
         progress: Progress,
-        clock: Clock,
+        time_budget: TimeBudget,
     ) -> None:
         self.ledger, self.start_executor, self.scratch = ledger, start_executor, scratch
-        self.progress, self.clock = progress, clock
+        self.progress, self.time_budget = progress, time_budget
         self.without_data: set[str] = set()  # datasets whose plans end at the first missing run
         self.others: OtherStudies | None = None  # to copy runs from
         self.n_computed = self.n_copied = self._n_in_flight = 0
@@ -85,7 +85,7 @@ class Coordinator:
         while self._backlog and self._n_in_flight < self._most_in_flight:
             run = self._backlog.popleft()
             has_begun = self.n_computed or self._n_in_flight
-            if run.trial.phase == Phase.GRID and has_begun and self.clock.cuts_short():
+            if run.trial.phase == Phase.GRID and has_begun and self.time_budget.cuts_short():
                 self.progress.remove(run)  # its plan waits for the next start
             else:
                 self._submit(run)
@@ -94,7 +94,7 @@ class Coordinator:
     @property
     def _most_in_flight(self) -> int:
         """So outcomes cannot pile up in memory, nor runs outlast a time budget."""
-        if self.clock.is_limited:
+        if self.time_budget.is_limited:
             return self.executor.n_workers() + 1
         return 4 * self.executor.most_workers + 32
 

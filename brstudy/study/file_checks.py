@@ -3,7 +3,7 @@
 import numpy as np
 
 from brstudy.errors import UserError
-from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.schema import Array
 from brstudy.streams.base import Stream
 from brstudy.study.manifest import DatasetEntry
@@ -19,24 +19,24 @@ _UNITS = {"day": DAY, "hour": HOUR, "minute": MINUTE, "second": 1}
 
 def check_file(entry: DatasetEntry, stream: Stream, trials: list[Trial]) -> None:
     """Stops the study if its scores would be false, and else adds to what the user is told."""
-    conditions = {(trial.stream_key, _protocol(trial).label_delay): trial for trial in trials}
+    conditions = {(trial.stream_key, _trainer(trial).label_delay): trial for trial in trials}
     ages = {}
     for (_, delay), trial in conditions.items():
-        refuse_flattering_copies(trial.stream, _protocol(trial), trial.point.dataset)
-        ages[label_age(trial.stream, _protocol(trial))] = delay
+        refuse_flattering_copies(trial.stream, _trainer(trial), trial.point.dataset)
+        ages[label_age(trial.stream, _trainer(trial))] = delay
     for age, delay in ages.items():
         when = f" with trainer.label_delay={delay}" if len(ages) > 1 else ""
         entry.notes.append(f"  the newest label that a row can use is typically {age} old{when}")
     entry.label_age = next(iter(ages)) if len(ages) == 1 else None
-    entry.giveaways = stream.giveaways()
+    entry.leaks = stream.leaks()
 
 
-def refuse_flattering_copies(stream: Stream, protocol: Protocol, dataset: str) -> None:
+def refuse_flattering_copies(stream: Stream, trainer: TrainerSettings, dataset: str) -> None:
     """A copy flatters if the learner has been told its twin's label by then."""
     copies = stream.copies()
     if copies is None:
         return
-    is_known = protocol.first_served(stream)[copies.twins] <= copies.samples
+    is_known = trainer.first_served(stream)[copies.twins] <= copies.samples
     per_class = np.bincount(copies.labels[is_known], minlength=len(copies.class_sizes))
     n_known, n_samples = per_class.sum(), copies.class_sizes.sum()
     flatter_all = n_known >= max(FEWEST_COPIES, SHARE_OF_SAMPLES * n_samples)
@@ -52,9 +52,9 @@ def refuse_flattering_copies(stream: Stream, protocol: Protocol, dataset: str) -
         )
 
 
-def label_age(stream: Stream, protocol: Protocol) -> str:
+def label_age(stream: Stream, trainer: TrainerSettings) -> str:
     """How old the newest label that a sample can use is, in the median."""
-    served = protocol.first_served(stream)
+    served = trainer.first_served(stream)
     n_samples = len(served)
     newest = np.full(n_samples + 1, -1)
     np.maximum.at(newest, np.minimum(served, n_samples), np.arange(n_samples))
@@ -69,8 +69,8 @@ def label_age(stream: Stream, protocol: Protocol) -> str:
     return counted(int(_median(samples - newest[samples])), "sample")
 
 
-def _protocol(trial: Trial) -> Protocol:
-    return Protocol(**trial.point.config["trainer"])
+def _trainer(trial: Trial) -> TrainerSettings:
+    return TrainerSettings(**trial.point.config["trainer"])
 
 
 def _median(values: Array) -> float:

@@ -7,7 +7,7 @@ from brstudy.config.definition import Definition
 from brstudy.config.expand import Cell
 from brstudy.config.ranges import ChoiceRange, NumberRange, Range
 from brstudy.evaluation.metrics import directions
-from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.study.budget import n_seeds
 from brstudy.study.coordinator import Plan
 from brstudy.study.ledger import Ledger
@@ -24,7 +24,7 @@ class Grid:
     untuned = None
 
     def __init__(self, definition: Definition, cell: Cell, factory: TrialFactory) -> None:
-        n_samples = Protocol(**cell.base.config["trainer"]).length(factory.stream(cell.base))
+        n_samples = TrainerSettings(**cell.base.config["trainer"]).length(factory.stream(cell.base))
         study, first = definition.study, definition.top.seed
         n_each = n_seeds(study, n_samples)
         if study.n_points and cell.space:

@@ -14,6 +14,7 @@ import numpy as np
 import optuna
 from optuna.trial import FrozenTrial
 
+from brstudy.analysis.ranking import ranks
 from brstudy.config.options import StudyOptions
 from brstudy.config.ranges import Space
 from brstudy.evaluation.metrics import METRICS, merit
@@ -23,7 +24,6 @@ from brstudy.study.coordinator import Plan
 from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import TrialState
 from brstudy.study.pruning import WholeTrials
-from brstudy.study.ranking import ranks
 from brstudy.study.samplers import frozen
 from brstudy.study.scoring import finish, objective_values
 from brstudy.study.trials import Trial

@@ -14,7 +14,7 @@ from brstudy.study.records import (
     trial_record,
 )
 from brstudy.study.trials import Run, Trial
-from brstudy.support.clock import now_ms
+from brstudy.support.wall_time import now_ms
 from brstudy.tracking.base import KEY, MEMBERS, PARENT, SUPERSEDED, Experiment, Record, StoredRun
 
 MAX_HELD = 500  # parents, and likewise the curves of runs

@@ -6,9 +6,9 @@ from typing import Any
 
 from brstudy.config.options import StudyOptions
 from brstudy.config.ranges import Space
-from brstudy.evaluation.protocol import RunConfig
+from brstudy.evaluation.trainer import RunConfig
 from brstudy.learners.base import Inputs
-from brstudy.streams.base import Giveaway
+from brstudy.streams.base import Leak
 from brstudy.support.settings import Settings
 from brstudy.tracking.base import MANIFEST, Experiment
 
@@ -65,7 +65,7 @@ class DatasetEntry:
     notes: list[str]
     missing: str | None  # why there is no data
     untuned: str | None = None  # why the defaults were kept
-    giveaways: list[Giveaway] = field(default_factory=list)
+    leaks: list[Leak] = field(default_factory=list)
     label_age: str | None = None  # of a file, unless the study varies it
 
 

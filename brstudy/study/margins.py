@@ -4,8 +4,8 @@ import math
 
 import pandas as pd
 
+from brstudy.analysis.statistics import Interval, difference, interval
 from brstudy.evaluation.metrics import LEARNER, METRICS, Part, metric_key
-from brstudy.evaluation.statistics import Interval, difference, interval
 from brstudy.study.ledger import Ledger
 from brstudy.study.trials import Trial
 from brstudy.tracking.base import SCORES, StoredRun

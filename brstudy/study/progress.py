@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from brstudy.evaluation.rungs import STOPPED_AT
 from brstudy.execution.jobs import Outcome
-from brstudy.study.budget import Clock
+from brstudy.study.budget import TimeBudget
 from brstudy.study.trials import Run, Trial
 from brstudy.support.terminal import progress_line
 
@@ -31,8 +31,8 @@ class Work(NamedTuple):
 
 
 class Progress:
-    def __init__(self, upcoming: Callable[[], Iterable[Work]], clock: Clock) -> None:
-        self.upcoming, self.clock = upcoming, clock
+    def __init__(self, upcoming: Callable[[], Iterable[Work]], time_budget: TimeBudget) -> None:
+        self.upcoming, self.time_budget = upcoming, time_budget
         self._count_workers: Callable[[], int] = lambda: 1
         self._bar: tqdm[None] | None = None
         self._open: Counter[tuple[Cell, int]] = Counter()  # runs, by their cell and length
@@ -84,8 +84,8 @@ class Progress:
         later, last = (_sizes(w for w in upcoming if w.is_last == flag) for flag in (False, True))
         seconds = self._time_for(asked + later) + self._time_for(last)
         seconds -= min(time.monotonic() - self._finished_at, self._time_for(asked))
-        if seconds > self.clock.seconds_left:
-            return f"; the time budget ends in {_rough(self.clock.seconds_left)}"
+        if seconds > self.time_budget.seconds_left:
+            return f"; the time budget ends in {_rough(self.time_budget.seconds_left)}"
         is_timed = all(model in self._samples for (_, model), *_ in asked + later + last)
         return f"; {'about' if is_timed else 'at least'} {_rough(seconds)} to go"
 

@@ -12,8 +12,8 @@ import numpy as np
 from brstudy.config.options import AUTO
 from brstudy.config.points import Point
 from brstudy.evaluation.metrics import Part
-from brstudy.evaluation.protocol import Protocol
 from brstudy.evaluation.rungs import rung_places
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.learners.base import Inputs, learner_class
 from brstudy.study.coordinator import Plan, Together
 from brstudy.study.ledger import Ledger
@@ -90,13 +90,15 @@ class Race:
         first, n_samples = trainer["score_from"], search.default.n_samples
         stop = first + int((n_samples - first) * self.study.tuning_fraction)
         stream = search.default.stream
-        places = rung_places(stream, Protocol(**trainer | {"max_samples": stop}), HEAT_SHARES)
+        places = rung_places(
+            stream, TrainerSettings(**trainer | {"max_samples": stop}), HEAT_SHARES
+        )
         if len(places) > 2 and len(places[-2]) >= ENOUGH_TO_TELL:
             places.pop()
         return [
             place
             for place in places
-            if search.factory.visible_stream(_heat_point(search, place))[0].n_classes_present > 1
+            if search.factory.visible_stream(_heat_point(search, place))[0].has_varied_labels
         ]
 
     def _heat(self, number: int, place: range, ledger: Ledger) -> Plan:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from brstudy.config.definition import Definition
 from brstudy.errors import without_passwords
-from brstudy.evaluation.protocol import RunConfig
+from brstudy.evaluation.trainer import RunConfig
 from brstudy.execution.identity import CodeIdentity, user_sources
 from brstudy.streams.base import FILE_STREAM
 from brstudy.study.manifest import Recipe

@@ -15,7 +15,7 @@ from brstudy.errors import DataUnavailable, UserError
 from brstudy.execution.compiling import compile_learners
 from brstudy.execution.executor import Executor
 from brstudy.execution.local import LocalExecutor, usable_cores
-from brstudy.study.budget import Clock
+from brstudy.study.budget import TimeBudget
 from brstudy.study.coordinator import Coordinator
 from brstudy.study.describe import describe, in_study_order, point_to_report
 from brstudy.study.file_checks import check_file
@@ -47,7 +47,7 @@ class StudyRunner:
         if definition.executor.kind == "dask" and not find_spec("distributed"):
             raise UserError("executor=dask needs Dask: install brstudy's `dask` extra.")
 
-        self.clock = Clock(definition.study.budget_seconds)
+        self.time_budget = TimeBudget(definition.study.budget_seconds)
         self.parts = [self._part(cell) for cell in definition.cells]
         points = {cell.base.dataset: cell.base for cell in definition.cells}
         self.streams = {name: self.factory.stream(point) for name, point in points.items()}
@@ -78,8 +78,8 @@ class StudyRunner:
         ledger = Ledger(experiment, self.definition.study.objectives)
         ledger.trials += [trial for part in self.parts for trial in part.known_trials]
         self._write_manifest(ledger, recipe, finished=False)
-        progress = Progress(self._upcoming, self.clock)
-        coordinator = Coordinator(ledger, self._executor, self.scratch, progress, self.clock)
+        progress = Progress(self._upcoming, self.time_budget)
+        coordinator = Coordinator(ledger, self._executor, self.scratch, progress, self.time_budget)
         coordinator.without_data = set(self.missing_data)
         if self.definition.top.reuse:
             coordinator.others = OtherStudies(store, experiment)
@@ -103,7 +103,7 @@ class StudyRunner:
 
     def _part(self, cell: Cell) -> Grid | Search:
         if self.definition.is_search:
-            return Search(self.definition, cell, self.factory, self.clock)
+            return Search(self.definition, cell, self.factory, self.time_budget)
         return Grid(self.definition, cell, self.factory)
 
     def _planners(self) -> Sequence[Grid | Search | Race | SharedSearch]:
@@ -150,7 +150,7 @@ class StudyRunner:
         ]
         untuned = next((part.untuned for part in own if part.untuned), None)
         entry = DatasetEntry(stream.notes(), self.missing_data.get(name), untuned)
-        if entry.notes:  # it is a user's file
+        if stream.is_users_table:
             check_file(entry, stream, [trial for part in own for trial in part.known_trials])
         return entry
 
@@ -186,5 +186,5 @@ class StudyRunner:
     def _write_manifest(self, ledger: Ledger, recipe: Recipe, finished: bool) -> None:
         manifest = describe(self.definition, self.datasets, ledger.trials, finished)
         manifest.recipe, manifest.missing_models = recipe, self.missing_models
-        manifest.out_of_time = self.clock.has_cut_short
+        manifest.out_of_time = self.time_budget.has_cut_short
         write_manifest(ledger.experiment, manifest)

@@ -12,8 +12,8 @@ from brstudy.config.options import MAX_SEEDS
 from brstudy.config.points import Point
 from brstudy.errors import UserError
 from brstudy.evaluation.metrics import directions, merit
-from brstudy.evaluation.protocol import Protocol
 from brstudy.evaluation.rungs import rung_places
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.study import budget
 from brstudy.study.coordinator import Plan, Together
 from brstudy.study.halving import RUNG_SHARES, Halving, n_survivors
@@ -33,16 +33,20 @@ _HALVED_SHARE = 0.4  # of the stream, that a trial runs on average
 
 class Search:
     def __init__(
-        self, definition: Definition, cell: Cell, factory: TrialFactory, clock: budget.Clock
+        self,
+        definition: Definition,
+        cell: Cell,
+        factory: TrialFactory,
+        time_budget: budget.TimeBudget,
     ) -> None:
         self.study, self.space, self.factory = definition.study, cell.space, factory
-        self.base, self.clock, seed = cell.base, clock, definition.top.seed
-        stream, protocol = factory.stream(cell.base), Protocol(**cell.base.config["trainer"])
-        n_samples = protocol.length(stream)
+        self.base, self.time_budget, seed = cell.base, time_budget, definition.top.seed
+        stream, trainer = factory.stream(cell.base), TrainerSettings(**cell.base.config["trainer"])
+        n_samples = trainer.length(stream)
         n_trials = budget.n_trials(self.study, n_samples) if self.space else 0
         self.seeds = range(seed, seed + budget.n_seeds(self.study, n_samples))
         self.fresh_seeds = range(self.seeds.start + MAX_SEEDS, self.seeds.stop + MAX_SEEDS)
-        self.tuning, self.held_out = self._split(stream.recorded, protocol.score_from, n_samples)
+        self.tuning, self.held_out = self._split(stream.recorded, trainer.score_from, n_samples)
         self.default = factory.trial(self.held_out, Phase.DEFAULT, self.fresh_seeds)
         self.known_trials = [self.default]
         self.untuned = self._why_not_to_tune() if stream.recorded and n_trials else None
@@ -112,19 +116,19 @@ class Search:
 
     def _why_not_to_tune(self) -> str | None:
         stream = self.factory.visible_stream(self.tuning)[0]
-        protocol = Protocol(**self.tuning.config["trainer"])
-        part = f"the first {protocol.max_samples:,} samples, on which it would tune"
-        if protocol.known_by_end(stream)[protocol.score_from :].sum() < 2:
+        trainer = TrainerSettings(**self.tuning.config["trainer"])
+        part = f"the first {trainer.max_samples:,} samples, on which it would tune"
+        if trainer.known_by_end(stream)[trainer.score_from :].sum() < 2:
             return f"no label comes in time within {part}"
-        if stream.n_classes_present < 2:
+        if not stream.has_varied_labels:
             return f"only one class occurs in {part}"
         return None
 
     def _evaluator(self, ledger: Ledger) -> WholeTrials:
         arguments = self.study, self.space, self.seeds, ledger
         if self.study.pruner == "halving":
-            protocol = Protocol(**self.tuning.config["trainer"])
-            places = rung_places(self.tuning_default.stream, protocol, RUNG_SHARES)
+            trainer = TrainerSettings(**self.tuning.config["trainer"])
+            places = rung_places(self.tuning_default.stream, trainer, RUNG_SHARES)
             return Halving(*arguments, places)
         if self.study.pruner in ("none", None):
             return WholeTrials(*arguments)
@@ -144,7 +148,7 @@ class Search:
             ]
             evaluator.prepare(batch)
             if not all(run.key in ledger.stored for run in evaluator.first_runs(batch)):
-                if has_progressed and self.clock.cuts_short():
+                if has_progressed and self.time_budget.cuts_short():
                     return
                 has_progressed = True
             self.trials += batch

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from brstudy.analysis.ranking import ranks
 from brstudy.evaluation.metrics import METRICS
 from brstudy.schema import Array
 from brstudy.study.coordinator import Plan, Together
 from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase, TrialState
 from brstudy.study.progress import Work
-from brstudy.study.ranking import ranks
 from brstudy.study.scoring import scored
 from brstudy.study.search import Search
 from brstudy.study.trials import Trial

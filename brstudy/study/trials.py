@@ -6,8 +6,8 @@ from typing import Any
 
 from brstudy.config.points import Point
 from brstudy.errors import UserError
-from brstudy.evaluation.protocol import Protocol
 from brstudy.evaluation.rungs import Rung
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.execution.identity import CodeIdentity
 from brstudy.features.pipeline import inputs_of
 from brstudy.learners.base import Inputs
@@ -51,7 +51,7 @@ class Trial:
 
     @cached_property
     def n_samples(self) -> int:
-        return Protocol(**self.point.config["trainer"]).length(self.stream)
+        return TrainerSettings(**self.point.config["trainer"]).length(self.stream)
 
     @property
     def learner(self) -> str:
@@ -100,23 +100,23 @@ class TrialFactory:
 
     def visible_stream(self, point: Point) -> tuple[Stream, str]:
         """As much of the dataset as the point's runs may know, and its key."""
-        protocol = Protocol(**point.config["trainer"])
-        delay = None if protocol.score_pending else protocol.label_delay
-        name = digest(point.config["dataset"], protocol.max_samples, delay)
+        trainer = TrainerSettings(**point.config["trainer"])
+        delay = None if trainer.score_pending else trainer.label_delay
+        name = digest(point.config["dataset"], trainer.max_samples, delay)
         if name not in self.streams:
             stream = self.stream(point)
-            if protocol.max_samples:
-                stream = stream.head(protocol.max_samples)
-            if not protocol.score_pending:
-                stream = stream.knowing(protocol.known_by_end(stream))
+            if trainer.max_samples:
+                stream = stream.head(trainer.max_samples)
+            if not trainer.score_pending:
+                stream = stream.knowing(trainer.known_by_end(stream))
             self.streams[name] = stream
         content, settings = self.streams[name].content, dict(point.config["dataset"])
         if settings["_target_"] == FILE_STREAM:  # the same rows are the same under any name
             settings.pop("path", None)
-        return self.streams[name], digest(settings, protocol.max_samples, delay, content)
+        return self.streams[name], digest(settings, trainer.max_samples, delay, content)
 
     def trial(self, point: Point, phase: Phase, seeds: range, number: int | None = None) -> Trial:
         stream, stream_key = self.visible_stream(point)
-        Protocol(**point.config["trainer"]).require_something_to_learn(stream)
+        TrainerSettings(**point.config["trainer"]).require_something_to_learn(stream)
         code = self.identity.of(point.config)
         return Trial(point, stream, stream_key, code, phase, list(seeds), number)

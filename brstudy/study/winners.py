@@ -4,7 +4,7 @@ import numpy as np
 
 from brstudy.config.definition import Definition
 from brstudy.evaluation.metrics import estimate_keys
-from brstudy.evaluation.protocol import WHOLE_STREAM
+from brstudy.evaluation.trainer import WHOLE_STREAM
 from brstudy.study.coordinator import Plan
 from brstudy.study.describe import in_study_order, trial_entry
 from brstudy.study.ledger import Ledger

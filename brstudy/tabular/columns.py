@@ -130,7 +130,7 @@ class CategoryColumn(Column):
 
 
 @dataclass(frozen=True)
-class Target(Column):
+class TargetColumn(Column):
     """`classes` are the labels in the user's own type, in the order of the vocabulary's names."""
 
     classes: list[Label] = field(default_factory=list)
@@ -163,7 +163,7 @@ class Target(Column):
         """The classes, to be indexed by predictions."""
         return np.array(self.classes)
 
-    def with_class(self, value: Any) -> "Target":
+    def with_class(self, value: Any) -> "TargetColumn":
         """A new label must be of the kind of the old ones: anything else is a mistake."""
         text, key, kind = text_of(value), number_key(value, self.decimal), type(self.classes[0])
         label: Label | None = None
@@ -180,7 +180,7 @@ class Target(Column):
         vocabulary = replace(self.vocabulary, names=[*self.vocabulary.names, text])
         return replace(self, classes=[*self.classes, label], vocabulary=vocabulary)
 
-    def only(self, positions: list[int]) -> "Target":
+    def only(self, positions: list[int]) -> "TargetColumn":
         classes = [self.classes[position] for position in positions]
         return replace(self, classes=classes, vocabulary=self.vocabulary.only(positions))
 

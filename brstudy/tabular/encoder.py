@@ -13,7 +13,7 @@ from brstudy.errors import UserError
 from brstudy.schema import NO_LABEL, Array, Rows, Schema
 from brstudy.support.words import some
 from brstudy.tabular.clock import Clock, ClockColumn
-from brstudy.tabular.columns import CategoryColumn, NumberColumn, Target, require_valid_label
+from brstudy.tabular.columns import CategoryColumn, NumberColumn, TargetColumn, require_valid_label
 from brstudy.tabular.indicators import Indicators
 from brstudy.tabular.raw import find_name
 from brstudy.tabular.values import BadCell
@@ -30,7 +30,7 @@ class Encoder:
     numbers: list[NumberColumn]
     categories: list[CategoryColumn]
     clock: Clock | None
-    target: Target
+    target: TargetColumn
 
     @classmethod
     def numbered(cls, schema: Schema) -> "Encoder":
@@ -43,7 +43,9 @@ class Encoder:
             for i, size in enumerate(schema.indicators, n_numbers)
         ]
         classes = range(schema.n_classes)
-        target = Target("y", classes=[*classes], vocabulary=Vocabulary([str(c) for c in classes]))
+        target = TargetColumn(
+            "y", classes=[*classes], vocabulary=Vocabulary([str(c) for c in classes])
+        )
         return cls([NumberColumn(f"x{i}") for i in range(n_numbers)], categories, None, target)
 
     @property
@@ -163,7 +165,7 @@ def cells_of(records: Sequence[Mapping[Any, Any]], name: str) -> list[Any]:
     return _Records(records).column(name) or [None] * len(records)
 
 
-def _require_welcome(label: Any, target: Target, new_classes: bool) -> None:
+def _require_welcome(label: Any, target: TargetColumn, new_classes: bool) -> None:
     require_valid_label(label)
     if not new_classes:
         fix = "If it is a new class, say so with new_classes=True."

@@ -10,7 +10,13 @@ import numpy as np
 from brstudy.errors import UserError
 from brstudy.support.words import counted
 from brstudy.tabular.cells import Cells
-from brstudy.tabular.columns import MAX_CLASSES, Label, NumberColumn, Target, require_valid_label
+from brstudy.tabular.columns import (
+    MAX_CLASSES,
+    Label,
+    NumberColumn,
+    TargetColumn,
+    require_valid_label,
+)
 from brstudy.tabular.fitting import Reading, filled_counts, fit_number, is_numeric, shown_decimal
 from brstudy.tabular.spellings import fit_vocabulary
 from brstudy.tabular.values import (
@@ -30,7 +36,7 @@ MAX_WHOLE_NUMBERS, MAX_OTHER_NUMBERS = 50, 20
 _NINES = re.compile(r"-?99+(\.9+)?")
 
 
-def fit_bands(cells: Cells, reading: Reading, edges: list[float]) -> Target:
+def fit_bands(cells: Cells, reading: Reading, edges: list[float]) -> TargetColumn:
     if any(low >= high for low, high in pairwise(edges)):
         raise UserError(f"dataset.bands={edges} must rise.")
     if not is_numeric(cells, reading):
@@ -40,12 +46,12 @@ def fit_bands(cells: Cells, reading: Reading, edges: list[float]) -> Target:
     words = [text_of(edge) for edge in edges]
     between = [f"{low} to {high}" for low, high in pairwise(words)]
     names = [f"up to {words[0]}", *between, f"over {words[-1]}"]
-    return Target(
+    return TargetColumn(
         cells.name, column.gaps, column.decimal, False, [*names], Vocabulary(names), edges
     )
 
 
-def fit_target(cells: Cells, reading: Reading, as_text: bool, are_classes: bool) -> Target:
+def fit_target(cells: Cells, reading: Reading, as_text: bool, are_classes: bool) -> TargetColumn:
     """`are_classes`: the user or the format has said so, however many numbers there are."""
     numeric, decimal = is_numeric(cells, reading), reading.any_decimal
     if numeric and not as_text:
@@ -71,7 +77,7 @@ def fit_target(cells: Cells, reading: Reading, as_text: bool, are_classes: bool)
     if column and (values := _typed(vocabulary.names, column)):
         names = sorted(vocabulary.names, key=values.__getitem__)
         classes, vocabulary = [values[name] for name in names], replace(vocabulary, names=names)
-    return Target(cells.name, reading.gaps or [], decimal, False, classes, vocabulary)
+    return TargetColumn(cells.name, reading.gaps or [], decimal, False, classes, vocabulary)
 
 
 def _typed(names: list[str], column: NumberColumn) -> dict[str, bool | int | float] | None:

@@ -35,7 +35,7 @@ DESCRIPTION = "mlflow.note.content"  # in Markdown; an experiment has one too
 
 DATASET_SOURCE = "code", '{"tags": {}}'  # its type, and what MLflow expects of that type
 
-Point = tuple[str, float, int, int]  # of a metric: key, value, timestamp, step
+MetricPoint = tuple[str, float, int, int]  # of a metric: key, value, timestamp, step
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Record:
     def status(self) -> str:
         return "FAILED" if FAILURE in self.tags else "FINISHED"
 
-    def points(self) -> Iterator[Point]:
+    def points(self) -> Iterator[MetricPoint]:
         """Timestamps count back from the end by a millisecond per sample.
 
         The UI plots against time by default, and would draw points that share one timestamp as a
@@ -107,7 +107,7 @@ class Experiment(ABC):
         """Store the runs, each whole or not at all."""
 
     @abstractmethod
-    def extend(self, run_id: str, points: Sequence[Point], status: str) -> bool:
+    def extend(self, run_id: str, points: Sequence[MetricPoint], status: str) -> bool:
         """Add to the metrics of a run that goes on. False if it has been deleted."""
 
     @abstractmethod

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from brstudy.errors import UserError
-from brstudy.support.clock import now_ms
+from brstudy.support.wall_time import now_ms
 from brstudy.tracking.base import (
     EXPERIMENT_TAGS,
     FOLDER,

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from brstudy.support.clock import now_ms
 from brstudy.support.files import write_whole
+from brstudy.support.wall_time import now_ms
 from brstudy.tracking.base import (
     CODE,
     DATASET_SOURCE,
@@ -19,7 +19,7 @@ from brstudy.tracking.base import (
     PARENT,
     RUN_NAME,
     Experiment,
-    Point,
+    MetricPoint,
     Record,
     StoredRun,
 )
@@ -72,7 +72,7 @@ class EmbeddedExperiment(Experiment):
             raise
         return [record.stored_as(run_id) for run_id, record in by_id.items()]
 
-    def extend(self, run_id: str, points: Sequence[Point], status: str) -> bool:
+    def extend(self, run_id: str, points: Sequence[MetricPoint], status: str) -> bool:
         with self.db:
             found = self.db.execute(
                 """UPDATE runs SET status = ?, end_time = ?
@@ -165,7 +165,7 @@ class EmbeddedExperiment(Experiment):
             [(*pair, run_id) for pair in pairs.items()],
         )
 
-    def _insert_points(self, run_id: str, points: Iterable[Point]) -> None:
+    def _insert_points(self, run_id: str, points: Iterable[MetricPoint]) -> None:
         rows = [
             (key, value if value == value else 0, value != value, timestamp, step, run_id)
             for key, value, timestamp, step in points

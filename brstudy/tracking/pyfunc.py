@@ -7,8 +7,8 @@ import pandas as pd
 from mlflow.exceptions import MlflowException
 
 from brstudy.errors import UserError
-from brstudy.serving.model import OnlineModel, load_model
-from brstudy.serving.model_folder import PROBABILITIES
+from brstudy.saved_models.model_folder import PROBABILITIES
+from brstudy.saved_models.online_model import OnlineModel, load_model
 
 
 class _Wrapper:

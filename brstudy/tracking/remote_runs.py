@@ -27,7 +27,7 @@ from brstudy.tracking.base import (
     MODEL,
     PARENT,
     Experiment,
-    Point,
+    MetricPoint,
     Record,
     StoredRun,
 )
@@ -62,7 +62,7 @@ class RemoteExperiment(Experiment):
     def add(self, records: Sequence[Record]) -> list[StoredRun]:
         return self._side_by_side(lambda record: record.stored_as(self._add(record)), records)
 
-    def extend(self, run_id: str, points: Sequence[Point], status: str) -> bool:
+    def extend(self, run_id: str, points: Sequence[MetricPoint], status: str) -> bool:
         if not self._search(f"attributes.run_id = '{run_id}'"):
             return False
         metrics = [Metric(*point) for point in points]

@@ -15,15 +15,15 @@ from sklearn import metrics as sk
 from statsmodels.stats.anova import AnovaRM
 from statsmodels.stats.multitest import multipletests
 
+from brstudy.analysis.statistics import effect_p_value, holm, interval, rank_learners
 from brstudy.evaluation.curves import MAX_POINTS, trace_curves
 from brstudy.evaluation.drifts import responses
 from brstudy.evaluation.evidence import Evidence
 from brstudy.evaluation.metrics import measure, pooled_scores
 from brstudy.evaluation.pools import Scoring
 from brstudy.evaluation.prequential import run_prequential
-from brstudy.evaluation.protocol import Protocol
-from brstudy.evaluation.statistics import effect_p_value, holm, interval, rank_learners
 from brstudy.evaluation.trace import Trace, trace_file
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.learners.base import Event, EventKind
 from brstudy.learners.br import BR
 from brstudy.learners.label_history import LabelHistory
@@ -36,9 +36,9 @@ from brstudy.streams.public import Electricity
 @pytest.mark.parametrize("kind", [NoChange, Majority, LabelHistory])
 def test_the_baselines_in_the_metrics_suffer_the_same_delay(kind):
     name = {NoChange: "no_change", Majority: "majority", LabelHistory: "label_history"}[kind]
-    stream, protocol = LED(20_000, run_length=20), Protocol(label_delay=5, score_from=700)
-    trace = run_prequential(scaled(learner := kind(stream.schema)), stream, 0, protocol)
-    found = measure(Evidence(trace, learner, stream, protocol, 0))
+    stream, trainer = LED(20_000, run_length=20), TrainerSettings(label_delay=5, score_from=700)
+    trace = run_prequential(scaled(learner := kind(stream.schema)), stream, 0, trainer)
+    found = measure(Evidence(trace, learner, stream, trainer, 0))
     assert found["accuracy"] == found[f"{name}_accuracy"]
     assert found["n_samples"] == 19_300
     assert (found["kappa_temporal"] == 0) == (kind is NoChange)
@@ -47,7 +47,7 @@ def test_the_baselines_in_the_metrics_suffer_the_same_delay(kind):
 @pytest.mark.parametrize(("delay", "percent"), [(0, 85.33), (48, 63.55)])
 def test_no_change_on_electricity(real_data, delay, percent):
     learner = scaled(NoChange(Electricity.schema))
-    trace = run_prequential(learner, Electricity(), 0, Protocol(label_delay=delay))
+    trace = run_prequential(learner, Electricity(), 0, TrainerSettings(label_delay=delay))
     assert 100 * (trace.predictions == trace.labels).mean() == pytest.approx(percent, abs=0.005)
 
 
@@ -91,7 +91,7 @@ def test_a_trace_holds_every_probability_of_a_few_classes_and_stays_small_with_m
     columns = {}
     for n_classes in (3, 200):
         stream = RBF(2000, n_classes=n_classes, n_centroids=400)
-        trace = run_prequential(scaled(Linear(stream.schema)), stream, 0, Protocol())
+        trace = run_prequential(scaled(Linear(stream.schema)), stream, 0, TrainerSettings())
         columns[n_classes] = pd.read_parquet(io.BytesIO(file := trace_file(trace, True)))
         assert len(file) < 16 * 2000
     assert list(columns[3].columns) == ["prediction", "label", "mode", "p_0", "p_1", "p_2"]
@@ -106,7 +106,9 @@ def test_responses_to_known_drifts():
     assert math.isnan(second.detection_delay) and second[2:] == (0.5, 3000, False, 1000)
     alarms = [Event(sample, EventKind.DRIFT, 0) for sample in (500, 3040, 3900, 7500)]
     trace = Trace(correct.astype(int), np.ones(9000, int), None, np.zeros(9000), (), alarms)
-    found = measure(Evidence(trace, NoChange(Sine().schema), Sine(9000, 3000), Protocol(), 0))
+    found = measure(
+        Evidence(trace, NoChange(Sine().schema), Sine(9000, 3000), TrainerSettings(), 0)
+    )
     assert (found["missed_drifts"], found["false_alarms"], found["detection_delay"]) == (
         1,
         3,
@@ -116,7 +118,9 @@ def test_responses_to_known_drifts():
 
 def test_a_long_stream_has_small_curves_and_loses_no_event():
     stream = Sine(n_samples=300_050, concept_length=1500)
-    trace = run_prequential(scaled(BR(stream.schema, depth=1, width=16)), stream, 0, Protocol())
+    trace = run_prequential(
+        scaled(BR(stream.schema, depth=1, width=16)), stream, 0, TrainerSettings()
+    )
     curves = trace_curves(trace, 100)
     assert len(curves.ends) <= MAX_POINTS and curves.ends[-1] == 300_050
     mean = np.average(curves.accuracy, weights=np.diff(curves.ends, prepend=0))

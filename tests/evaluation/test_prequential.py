@@ -7,7 +7,7 @@ from helpers import flights_frame, scaled
 
 from brstudy.errors import UserError
 from brstudy.evaluation.prequential import run_prequential
-from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.base import Learner, RowLearner
 from brstudy.learners.trivial import Majority
@@ -44,9 +44,9 @@ def stream_of(tmp_path, **settings):
     return FileStream(str(tmp_path / "f.csv"), "status", time="due", **settings)
 
 
-def notes_of(stream, protocol):
+def notes_of(stream, trainer):
     pipeline = Pipeline.of(Diary, stream.schema)
-    trace = run_prequential(pipeline, stream, 0, protocol)
+    trace = run_prequential(pipeline, stream, 0, trainer)
     assert list(trace.labels) == list(FRAME["status"].dropna() == "on time")
     return pipeline.learner.notes
 
@@ -63,7 +63,7 @@ def test_a_label_serves_every_row_that_is_later(tmp_path, delay):
         note for time, is_label, note in events if time < FRAME["due"].max() or not is_label
     ]
     stream = stream_of(tmp_path, label_time=None if delay else "landed")
-    assert notes_of(stream, Protocol(label_delay=delay or 0)) == expected
+    assert notes_of(stream, TrainerSettings(label_delay=delay or 0)) == expected
 
 
 @pytest.mark.parametrize("delay", [0, 1, 48, 2048, 2500])
@@ -74,7 +74,9 @@ def test_a_label_is_learnt_just_after_a_later_sample_is_predicted(tmp_path, dela
         if LABELLED[row]:
             samples.append(row + 0.5)
             expected += [-samples[-1 - delay]] if len(samples) > delay else []
-    assert notes_of(stream_of(tmp_path, order="file"), Protocol(label_delay=delay)) == expected
+    assert (
+        notes_of(stream_of(tmp_path, order="file"), TrainerSettings(label_delay=delay)) == expected
+    )
 
 
 @pytest.mark.parametrize("delay", [0, 1, 48])
@@ -89,7 +91,7 @@ def test_a_label_also_waits_for_the_last_sample_of_its_time(tmp_path, delay):
             while waiting and waiting[0][1] <= n_predicted and waiting[0][2] <= row:
                 expected.append(-(waiting.pop(0)[0] + 0.5))
             n_predicted += 1
-    assert notes_of(stream_of(tmp_path), Protocol(label_delay=delay)) == expected
+    assert notes_of(stream_of(tmp_path), TrainerSettings(label_delay=delay)) == expected
 
 
 @pytest.mark.parametrize(
@@ -103,7 +105,7 @@ def test_a_label_also_waits_for_the_last_sample_of_its_time(tmp_path, delay):
 )
 def test_a_timing_that_cannot_work_is_an_error(tmp_path, label_time, delay, message):
     with pytest.raises(UserError, match=message):
-        Protocol(label_delay=delay).require_something_to_learn(
+        TrainerSettings(label_delay=delay).require_something_to_learn(
             stream_of(tmp_path, label_time=label_time)
         )
 
@@ -116,7 +118,7 @@ class Short(Stream):
 
 
 def test_only_rows_that_came_are_scored():
-    trace = run_prequential(scaled(Majority(Short.schema)), Short(), 0, Protocol())
+    trace = run_prequential(scaled(Majority(Short.schema)), Short(), 0, TrainerSettings())
     assert len(trace.labels) == 1000 and (trace.predictions == trace.labels).mean() < 0.56
 
 
@@ -135,5 +137,7 @@ def test_a_users_block_learner_gets_its_own_probabilities_recorded(delay):
             self.n_learnt += len(y)
             return self.predict(X)
 
-    trace = run_prequential(scaled(Counter(Short.schema)), Short(), 0, Protocol(label_delay=delay))
+    trace = run_prequential(
+        scaled(Counter(Short.schema)), Short(), 0, TrainerSettings(label_delay=delay)
+    )
     assert trace.probabilities[1] == pytest.approx(np.maximum(np.arange(1000) - delay, 0) / 2000)

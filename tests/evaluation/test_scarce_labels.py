@@ -3,8 +3,8 @@ import pytest
 
 from brstudy.errors import UserError
 from brstudy.evaluation.arrivals import labels_given
-from brstudy.evaluation.protocol import Protocol
 from brstudy.evaluation.run import evaluate
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.streams.generators import LED, Sine
 
 STREAM = LED(n_samples=5000, run_length=30)
@@ -38,7 +38,7 @@ def test_the_share_is_exact_and_independent_of_cuts_and_differs_by_seed():
 
 def test_a_share_that_gives_no_label_is_refused():
     with pytest.raises(UserError, match="leaves nothing to learn"):
-        Protocol(label_share=1e-5).require_something_to_learn(STREAM)
+        TrainerSettings(label_share=1e-5).require_something_to_learn(STREAM)
 
 
 def test_missing_a_drift_does_not_shorten_the_detection_delay():

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from oracle import standardised
 
-from brstudy.features.categories import OVERALL_MEMORY, new_category_shares
-from brstudy.features.maker import new_maker
+from brstudy.features.categories import OVERALL_MEMORY
+from brstudy.features.keyed_slots import new_keyed_slots
+from brstudy.features.maker import FeatureMaker
 from brstudy.features.pipeline import Pipeline
 from brstudy.features.settings import FeatureSettings
 from brstudy.learners.linear import Linear
@@ -35,12 +36,9 @@ def test_the_history_is_what_pandas_computes_from_the_past():
     n, labels = 2000, RNG.integers(2, size=2000)
     codes, times = RNG.integers(1, 30, (n, 1)), pd.date_range("2024-03-04", periods=n, freq="37min")
     rows = Rows(X, codes, times.astype("datetime64[s]").astype("int64").to_numpy(float))
-    maker, made = new_maker(
-        Schema(2, 2, indicators=(0,), has_clock=True), FeatureSettings("history")
-    )
-    maker.make(
-        Steps.prompt(labels), rows, codes, False, True, found := np.zeros((n, made.n_features))
-    )
+    schema = Schema(2, 2, indicators=(0,), has_clock=True)
+    maker = FeatureMaker(schema, FeatureSettings("history"))
+    found = maker.make(Steps.prompt(labels), rows, codes, standardise=False, observe=True)
 
     frame, late = pd.DataFrame(X), pd.Series(labels, dtype=float)
     overall = late.ewm(alpha=1 / OVERALL_MEMORY).mean().shift()
@@ -65,21 +63,32 @@ def test_the_history_is_what_pandas_computes_from_the_past():
         ]
     )
     assert found[600:] == pytest.approx(expected[600:], abs=1e-3)
-    assert made.n_past == made.n_features - 3
+    assert maker.schema.n_past == maker.schema.n_features - 3
 
 
 def test_thousands_of_categories_are_learnt_in_bounded_memory():
     codes = 2**48 + RNG.integers(3000, size=(30_000, 1))
     labels, rows = codes[:, 0] % 2, Rows(np.zeros((30_000, 0)), codes, np.zeros(30_000))
     pipeline = Pipeline.of(Linear, Schema(0, 2, indicators=(0,)))
-    assert (pipeline.learn(rows, labels).predictions == labels)[-5000:].mean() > 0.99
+    assert (pipeline.learn(rows, labels).labels == labels)[-5000:].mean() > 0.99
 
 
-def test_a_full_table_forgets_the_categories_that_have_gone():
-    shares = new_category_shares(Schema(1, 2, indicators=(1,)), [100], 0.01)
-    for code in range(10, 10 + 5 * len(shares.keys)):
-        shares.count_label(np.array([code]), 0)
-        shares.count_label(np.array([1]), 1)
-    assert (
-        shares.place_of(0, 1)[1] and shares.place_of(0, code)[1] and not shares.place_of(0, 10)[1]
-    )
+def test_a_full_table_forgets_the_keys_that_have_gone():
+    slots = new_keyed_slots(64)
+    for key in range(10, 400):
+        slots.claim_slot(key, stamp=key)
+        slots.claim_slot(1, stamp=key)
+    assert [slots.find_slot(key)[1] for key in (1, 399, 10)] == [True, True, False]
+
+
+def test_in_the_tests_a_kernel_refuses_labels_of_another_type():
+    pipeline, rows = Pipeline.of(Linear, Schema(2, 2)), Rows.plain(X[:2])
+    pipeline.learn(rows, np.array([0, 1]))
+    with pytest.raises(TypeError, match="float64"):
+        pipeline.learn(rows, np.array([0.0, 1.0]))
+
+
+@pytest.mark.parametrize("label", [0.5, np.nan])
+def test_a_label_that_is_no_whole_number_is_refused(label):
+    with pytest.raises(ValueError, match="whole numbers"):
+        Pipeline.of(Linear, Schema(2, 2)).test_then_train(X[:2], np.array([0, label]))

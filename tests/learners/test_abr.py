@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeRegressor
 
 from brstudy.evaluation.prequential import run_prequential
-from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.abr import ABR
 from brstudy.learners.abr.experts import SPANS, empty_neighbours
@@ -134,7 +134,7 @@ def test_with_late_labels_it_stops_trusting_the_last_one():
     stream, accuracies = SEA(n_samples=6000, run_length=10, label_noise=0.02), []
     for history in (True, False):
         learner = Pipeline.of(ABR, stream.schema, history=history)
-        trace = run_prequential(learner, stream, 0, Protocol(label_delay=200))
+        trace = run_prequential(learner, stream, 0, TrainerSettings(label_delay=200))
         accuracies.append((trace.predictions == trace.labels)[1000:].mean())
     assert accuracies[0] > max(accuracies[1] - 0.003, 0.93)
 

@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 
 from brstudy.evaluation.baselines import Labels
 from brstudy.evaluation.prequential import run_prequential
-from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.learners.adl.layer import random_layer
 from brstudy.learners.adl.learner import ADL, chunk_signal, least_eigenvalues
 from brstudy.learners.bels import BELS, RIDGE
@@ -139,7 +139,7 @@ def test_trivial_baselines():
 def test_label_history_finds_cycles_also_when_labels_are_late(pattern, delay):
     stream = Labels(np.resize(list(pattern), 3000), 10, recorded=True)
     trace = run_prequential(
-        scaled(LabelHistory(stream.schema)), stream, 0, Protocol(label_delay=delay)
+        scaled(LabelHistory(stream.schema)), stream, 0, TrainerSettings(label_delay=delay)
     )
     assert (trace.predictions == trace.labels)[500:].all()
 
@@ -168,7 +168,7 @@ def test_rivers_probabilities_are_recorded_as_it_cast_them():
         expected.append([shares.get(c, 0) for c in range(3)])
         twin.learn_one(dict(enumerate(x)), label)
     learner = scaled(RiverLearner(STREAM.schema, classifier=naive_bayes.GaussianNB()))
-    found = run_prequential(learner, STREAM, 0, Protocol()).probabilities.T
+    found = run_prequential(learner, STREAM, 0, TrainerSettings()).probabilities.T
     assert found[20:] == pytest.approx(np.array(expected[20:]), abs=1e-5) and found.min() > 0
 
 

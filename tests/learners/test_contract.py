@@ -81,8 +81,10 @@ def test_late_labels_in_one_call_equal_one_step_at_a_time(name):
     learner, steps, found = fresh(name, "history"), late_steps(y), []
     for row, label in zip(steps.asks, steps.tells, strict=True):
         if row >= 0:
-            cast = learner.run(Steps.asking(steps.ask_slots[[row]]), Rows.plain(X[[row]]))
-            found.append(cast.probabilities[0])
+            predicted = learner.run(
+                Steps.asking(steps.ask_slots[[row]], learner.schema.target), Rows.plain(X[[row]])
+            )
+            found.append(predicted.probabilities[0])
         if label >= 0:
             one = Steps.telling(steps.tell_slots[[label]], steps.labels[[label]])
             learner.run(one, Rows.plain(X[:0]))

@@ -9,7 +9,7 @@ from river.tree import HoeffdingAdaptiveTreeClassifier
 
 from brstudy.errors import UserError
 from brstudy.evaluation.prequential import run_prequential
-from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.pipeline import Pipeline
 from brstudy.kernels.linalg import copy
 from brstudy.learners.abr import ABR
@@ -28,7 +28,7 @@ SMALL = {"depth": 1, "width": 16, "block_size": 20, "n_blocks": 3, "delta": 50}
 
 def trace_of(cls, delay=0, window=100, **settings):
     pipeline = Pipeline.of(cls, STREAM.schema, **settings)
-    return run_prequential(pipeline, STREAM, 0, Protocol(label_delay=delay, window=window))
+    return run_prequential(pipeline, STREAM, 0, TrainerSettings(label_delay=delay, window=window))
 
 
 PARENTS = [(BR, SMALL), (Linear, {}), (ABR, {"width": 16})]

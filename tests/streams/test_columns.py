@@ -25,19 +25,19 @@ def test_numbers_that_were_handed_out_are_left_out_unless_kept(read):
 def test_a_column_that_ranks_a_rare_class_is_found_although_its_accuracy_is_the_majoritys(read):
     is_rare = RNG.random(3000) < 0.04
     score = (RNG.normal(size=3000) + 2.3 * is_rare).round(3)
-    (found,) = read(FRAME.assign(score=score, state=is_rare)).giveaways()
+    (found,) = read(FRAME.assign(score=score, state=is_rare)).leaks()
     assert found.column == "score" and found.accuracy < 0.98
     assert found.auc == pytest.approx(roc_auc_score(is_rare, score))
 
 
 def test_a_running_total_that_includes_the_label_gives_it_away(read):
-    (found,) = read(FRAME.assign(wins=(FRAME["state"] == "won").cumsum() * 2.5)).giveaways()
+    (found,) = read(FRAME.assign(wins=(FRAME["state"] == "won").cumsum() * 2.5)).leaks()
     assert (found.column, found.through) == ("wins", "its change from the previous row")
 
 
 def test_columns_that_only_help_give_nothing_away(read):
     is_high = FRAME["a"] + FRAME["b"] + RNG.normal(size=3000) > 1
-    assert read(FRAME.assign(state=is_high)).giveaways() == []
+    assert read(FRAME.assign(state=is_high)).leaks() == []
 
 
 AMOUNTS = RNG.integers(1, 90_000, 3000)

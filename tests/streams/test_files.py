@@ -11,7 +11,7 @@ from helpers import events_frame
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from brstudy.errors import UserError
-from brstudy.streams.base import Giveaway
+from brstudy.streams.base import Leak
 from brstudy.streams.files.stream import FileStream
 
 FRAME = events_frame(300)
@@ -362,14 +362,12 @@ def test_a_column_that_gives_the_label_away_is_found(read):
     delay = np.random.default_rng(77).normal(0, 30, 300)
     frame = FRAME.assign(delay=delay, state=np.where(delay > 15, "late", "ok"))
     nearly_one = pytest.approx(1, abs=0.03)
-    assert read(frame).giveaways() == [Giveaway("delay", nearly_one, nearly_one)]
+    assert read(frame).leaks() == [Leak("delay", nearly_one, nearly_one)]
     assert (
-        read(frame.assign(why=np.where(delay > 15, "snow", "")), drop=["delay"])
-        .giveaways()[0]
-        .column
+        read(frame.assign(why=np.where(delay > 15, "snow", "")), drop=["delay"]).leaks()[0].column
         == "why"
     )
-    assert read(CLEAN).giveaways() == []
+    assert read(CLEAN).leaks() == []
 
 
 def test_a_label_cannot_be_known_before_its_row(read):

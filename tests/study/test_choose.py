@@ -13,7 +13,7 @@ from sklearn.metrics import balanced_accuracy_score
 import brstudy
 from brstudy.errors import UserError
 from brstudy.evaluation.prequential import run_prequential
-from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.reports.results import load_study
 from brstudy.streams.files.stream import FileStream
 
@@ -36,8 +36,8 @@ def test_choose_saves_the_winner_trained_through_the_whole_stream(here, capsys):
 
     model, stream = brstudy.load_model("reports/choose/model"), FileStream("e.csv", "state")
     twin = make_learner(model.config, stream.schema, kept.seed)
-    run_prequential(twin, stream, 0, Protocol(label_delay=3), learn_all=True)
-    expected = np.array([-1, 1])[twin.peek(next(stream.batches(0)).rows).predictions]
+    run_prequential(twin, stream, 0, TrainerSettings(label_delay=3), learn_all=True)
+    expected = np.array([-1, 1])[twin.predict_rows(next(stream.batches(0)).rows).labels]
     assert (model.predict(frame) == expected).all()
     mlflow.set_tracking_uri(f"sqlite:///{here}/mlruns/mlflow.db")
     for uri in ("reports/choose/model", f"runs:/{kept.run_id}/model"):

@@ -12,16 +12,16 @@ from hypothesis import strategies as st
 from scipy.stats import rankdata
 
 from brstudy import load_results, load_trace, run_study
+from brstudy.analysis.ranking import ranks
 from brstudy.errors import UserError
-from brstudy.evaluation.protocol import Protocol
 from brstudy.evaluation.run import evaluate
 from brstudy.evaluation.rungs import Rung, rung_places
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.reports.findings.importance import importance_findings
 from brstudy.reports.results import load_study
 from brstudy.streams.files.stream import FileStream
 from brstudy.streams.generators import Sine
 from brstudy.study.halving import _bar
-from brstudy.study.ranking import ranks
 
 # It knows the rule, and errs as often as its settings say. It notes how many rows it has learnt.
 ERRING = """
@@ -157,14 +157,14 @@ def test_rungs_change_no_result_and_score_only_labels_that_come_in_time(here, ob
     rung = Rung(300, 777, [objective, "accuracy"])
     (plain, _), (paused, run) = (evaluate(config, stream, 0, rungs=each) for each in ([], [rung]))
     assert plain.files == paused.files and plain.metrics[objective] == paused.metrics[objective]
-    known = Protocol(score_pending=False).known_by_end(stream)[300:777]
+    known = TrainerSettings(score_pending=False).known_by_end(stream)[300:777]
     hits = (run.predictions == run.labels)[300:777]
     assert not known.all() and paused.metrics["rung/777/accuracy"] == hits[known].mean()
 
 
 def test_rungs_wait_for_late_and_scarce_labels():
     def stops(**trainer):
-        places = rung_places(Sine(10_000), Protocol(**trainer), (1 / 16, 1 / 4))
+        places = rung_places(Sine(10_000), TrainerSettings(**trainer), (1 / 16, 1 / 4))
         return [(place.start, place.stop) for place in places]
 
     assert stops() == [(208, 625), (833, 2500)]

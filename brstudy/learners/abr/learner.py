@@ -108,6 +108,10 @@ class ABR(BlockLearner):
     def inputs(cls, settings: Mapping[str, Any]) -> Inputs:
         return Inputs.HISTORY if settings.get("history", defaults.HISTORY) else Inputs.ROW
 
+    @classmethod
+    def looks_for_drift(cls, settings: Mapping[str, Any]) -> bool:
+        return True
+
     def state(self) -> State:
         forecast = None if "label_history" in self.silent else self.label_forecast.state()
         return super().state() | {

@@ -136,7 +136,7 @@ class Panel(NamedTuple):
 def new_panel(
     n_features: int, schema: Schema, lr: float, depth: int, width: int, rng: Generator
 ) -> Panel:
-    n_classes, n_last = schema.n_classes, schema.n_first_classes
+    n_classes, n_last = schema.n_classes, schema.classes.n_first
     n_compact = min(n_features, MAX_DIRECT)
     n_projected = n_features if n_features > n_compact else 0
     projection = padded_zeros(n_projected, n_compact, dtype=np.float32)

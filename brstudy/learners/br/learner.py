@@ -186,6 +186,10 @@ class BR(CompiledLearner):
         return [*names, "river"] if str(settings.get("detector")).startswith("river.") else names
 
     @classmethod
+    def looks_for_drift(cls, settings: Mapping[str, Any]) -> bool:
+        return settings.get("detector") not in (None, "none")
+
+    @classmethod
     def unused_settings(cls, settings: Mapping[str, Any]) -> list[str]:
         return ["delta", "stability"] if settings.get("switch") else []
 

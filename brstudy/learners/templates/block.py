@@ -9,7 +9,7 @@ from brstudy.errors import Diverged
 from brstudy.kernels.distributions import PROBABILITIES, to_probabilities
 from brstudy.learners.base import Learner
 from brstudy.learners.overrides import overridden
-from brstudy.learners.steps import Cast, Steps
+from brstudy.learners.steps import Predictions, Steps
 from brstudy.schema import Array, Schema, State
 
 
@@ -32,46 +32,47 @@ class BlockLearner(Learner):
         """For the rows just scored."""
         return _all_of_kind(self.score_kind, n_rows)
 
-    def run_steps(self, steps: Steps, X: Array, told: Array, memos: Array) -> Cast:
+    def run_steps(self, steps: Steps, X: Array, told: Array, memos: Array) -> Predictions:
         """A subclass that overrides a public method is run through those, a row at a time."""
         if overridden(self):
             return super().run_steps(steps, X, told, memos)
         return self._run_block(steps, X, told, memos)
 
-    def _run_block(self, steps: Steps, X: Array, told: Array, memos: Array) -> Cast:
+    def _run_block(self, steps: Steps, X: Array, told: Array, memos: Array) -> Predictions:
         rows: Array = X.astype(self.dtype, copy=False)
         told = rows if told is X else told.astype(self.dtype, copy=False)
         self._diagnostics.move_to(self.n_learnt + len(told) - 1)
-        return self._cast_of(self._score(steps, rows, told, memos), steps)
+        return self._predictions_of(self._score(steps, rows, told, memos), steps)
 
-    def _cast_of(self, scores: Array, steps: Steps) -> Cast:
+    def _predictions_of(self, scores: Array, steps: Steps) -> Predictions:
         predictions = np.empty(len(scores), np.int64)
         n_finite = to_probabilities(scores, self._score_kinds(len(scores)), predictions)
         if n_finite < len(scores):
             raise Diverged(self.n_learnt + int(steps.labels_before()[n_finite]))
         self.n_learnt += len(steps.labels)
-        return Cast(predictions, scores)
+        return Predictions(predictions, scores)
 
-    def cast(self, X: Array) -> Cast:
+    def predict_with_proba(self, X: Array) -> Predictions:
         scores = np.array(self.scores(X), np.float64, order="C")
         if scores.shape != (len(X), self.schema.n_classes):  # kernels check no bounds
             raise ValueError("scores must return one number for each row and class")
-        return self._cast_of(scores, Steps.peeking(len(X)))
+        return self._predictions_of(scores, Steps.predicting(len(X), self.schema.target))
 
     def scores(self, X: Array) -> Array:
         X = self._checked(X)
-        return self._score(Steps.peeking(len(X)), X, X[:0], self.new_memos(len(X)))
+        steps = Steps.predicting(len(X), self.schema.target)
+        return self._score(steps, X, X[:0], self.new_memos(len(X)))
 
     def predict(self, X: Array) -> Array:
-        return self.cast(X).predictions
+        return self.predict_with_proba(X).labels
 
     def predict_proba(self, X: Array) -> Array:
-        return self.cast(X).probabilities
+        return self.predict_with_proba(X).probabilities
 
     def test_then_train(self, X: Array, y: Array) -> Array:
-        X, steps = self._checked(X), Steps.prompt(y)
-        steps.require_match(len(X), self.schema.n_classes)
-        return self._run_block(steps, X, X, self.new_memos(len(X))).predictions
+        X = self._checked(X)
+        steps = Steps.checked_prompt(len(X), y, self.schema.target)
+        return self._run_block(steps, X, X, self.new_memos(len(X))).labels
 
     def state(self) -> State:
         return {"n_learnt": self.n_learnt}

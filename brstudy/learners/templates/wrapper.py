@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from brstudy.kernels.distributions import FLOOR
 from brstudy.learners.base import RowLearner
 from brstudy.learners.overrides import overridden
-from brstudy.learners.steps import Cast
-from brstudy.schema import Array
+from brstudy.learners.steps import Predictions
+from brstudy.schema import LEAST_PROBABILITY, Array
 
 
 class Wrapper(RowLearner):
@@ -31,16 +30,18 @@ class Wrapper(RowLearner):
         """The positions of the features, in the order in which their source has them."""
         return np.array(self.schema.source_order or range(self.schema.n_features), np.int64)
 
-    def _cast_rows(self, X: Array) -> Cast:
+    def _predict_rows(self, X: Array) -> Predictions:
         if overridden(self) & {"predict_one", "predict", "predict_proba", "predict_proba_one"}:
-            return super()._cast_rows(X)
+            return super()._predict_rows(X)
         return self._ask_rows(X)
 
-    def _ask_rows(self, X: Array) -> Cast:
+    def _ask_rows(self, X: Array) -> Predictions:
         n_classes = self.schema.n_classes
         predictions, shares = np.zeros(len(X), np.int64), np.zeros((len(X), n_classes))
         for i, x in enumerate(X):
             predictions[i] = self._ask(x, shares[i])
         shares[~(shares.sum(axis=1) > 0)] = 1  # it abstained
         shares /= shares.sum(axis=1, keepdims=True)
-        return Cast(predictions, FLOOR + (1 - n_classes * FLOOR) * shares)
+        return Predictions(
+            predictions, LEAST_PROBABILITY + (1 - n_classes * LEAST_PROBABILITY) * shares
+        )

@@ -3,8 +3,8 @@
 import seaborn as sns
 from matplotlib.figure import Figure
 
+from brstudy.analysis.statistics import ALPHA
 from brstudy.evaluation.metrics import BASELINES
-from brstudy.evaluation.statistics import ALPHA
 from brstudy.reports.figures.style import WIDTH, Plot, log_x, palette, panels
 from brstudy.reports.findings.comparison import marked_names, ranking, ranks_table
 from brstudy.reports.findings.conditions import tuning_legend

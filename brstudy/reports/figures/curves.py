@@ -14,7 +14,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from brstudy.evaluation.curves import Curves
 from brstudy.reports.figures.style import MAX_PANELS, Plot, palette, panels
-from brstudy.reports.results import Status, StudyResults
+from brstudy.reports.results import RunStatus, StudyResults
 from brstudy.study.manifest import Phase
 
 POINTS = 100
@@ -44,7 +44,7 @@ def winner_figure(study: StudyResults) -> Plot | None:
 
 
 def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
-    runs = runs[runs["status"] == Status.FINISHED]
+    runs = runs[runs["status"] == RunStatus.FINISHED]
     if runs.empty:
         return None
     all_lines, all_panels = runs["line"].unique(), runs["panel"].unique()

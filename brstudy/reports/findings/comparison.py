@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from brstudy.evaluation.metrics import BASELINES, METRICS
-from brstudy.evaluation.statistics import (
+from brstudy.analysis.statistics import (
     ALPHA,
     DIGITS,
     Ranking,
@@ -16,6 +15,7 @@ from brstudy.evaluation.statistics import (
     holm,
     rank_learners,
 )
+from brstudy.evaluation.metrics import BASELINES, METRICS
 from brstudy.learners.base import Inputs
 from brstudy.reports.findings.conditions import (
     UNTUNED,

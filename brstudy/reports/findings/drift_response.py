@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from brstudy.evaluation.statistics import DIGITS
+from brstudy.analysis.statistics import DIGITS
 from brstudy.reports.findings.wording import NONE, number, spread
 from brstudy.reports.results import StudyResults
 from brstudy.reports.tables import Table

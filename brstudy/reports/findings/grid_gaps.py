@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from brstudy.evaluation.statistics import ALPHA, effect_p_value
+from brstudy.analysis.statistics import ALPHA, effect_p_value
 from brstudy.reports.findings.wording import by_seed, p_cell
-from brstudy.reports.results import Status
+from brstudy.reports.results import RunStatus
 
 FEWEST_SEEDS = 4  # with fewer, a test that finds nothing has ruled nothing out
 
@@ -52,11 +52,11 @@ def verdict_cell(p_value: float, is_open: bool) -> str:
 
 def gap_findings(place: str, runs: pd.DataFrame, metric: str) -> list[str]:
     """Names each setting of one grid that failed."""
-    if not (runs["status"] == Status.FAILED).any():
+    if not (runs["status"] == RunStatus.FAILED).any():
         return []
     lines, in_test = [], testable_scores(runs, metric).columns
     for setting, own in runs.groupby("setting", sort=False):
-        reasons = own.loc[own["status"] == Status.FAILED, "reason"]
+        reasons = own.loc[own["status"] == RunStatus.FAILED, "reason"]
         if len(reasons):
             verb = "diverged" if reasons.str.startswith("diverged").all() else "failed"
             fate = "" if setting in in_test else ", and is left out of the test"

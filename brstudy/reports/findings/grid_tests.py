@@ -6,8 +6,8 @@ from itertools import combinations
 
 import pandas as pd
 
+from brstudy.analysis.statistics import ALPHA, holm
 from brstudy.config.labels import key_label, value_label
-from brstudy.evaluation.statistics import ALPHA, holm
 from brstudy.reports.findings.grid_gaps import (
     Test,
     has_too_few_seeds,

@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from brstudy.analysis.effects import Effects, effects_of, near_best
+from brstudy.analysis.ranking import ranks
+from brstudy.analysis.surrogate import MAX_LEVELS, Axis, Surrogate
 from brstudy.config.labels import key_label, settings_label, value_label
 from brstudy.config.ranges import ChoiceRange, Range, Space
-from brstudy.evaluation.effects import Effects, effects_of, near_best
 from brstudy.evaluation.metrics import Metric, Unit
-from brstudy.evaluation.surrogate import MAX_LEVELS, Axis, Surrogate
 from brstudy.reports.findings.conditions import scored_rows
 from brstudy.reports.findings.wording import amount, number, spread, with_unit
 from brstudy.reports.results import CELL, StudyResults
 from brstudy.reports.tables import Table
 from brstudy.schema import Array
 from brstudy.study.manifest import TrialEntry, TrialState
-from brstudy.study.ranking import ranks
 from brstudy.support.words import counted, listed
 
 FEWEST_TRIALS, MOST_TRIALS = 5, 512  # per analysis

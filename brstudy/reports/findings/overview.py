@@ -5,7 +5,7 @@ import pandas as pd
 from brstudy.evaluation.metrics import BASELINES
 from brstudy.reports.findings.conditions import scored_rows
 from brstudy.reports.findings.wording import NONE, mean_cell, number, summarise
-from brstudy.reports.results import Status, StudyResults, finished
+from brstudy.reports.results import RunStatus, StudyResults, finished
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase
 from brstudy.support.words import counted, listed
@@ -15,16 +15,16 @@ def caveats(study: StudyResults) -> list[str]:
     """What is missing from the results."""
     runs, lines = study.runs, []
     for name, dataset in study.datasets.items():
-        if ((runs["dataset"] == name) & (runs["status"] == Status.NO_DATA)).any():
+        if ((runs["dataset"] == name) & (runs["status"] == RunStatus.NO_DATA)).any():
             lines.append(f"No data for {name}: {dataset.missing} A rerun fills in its rows.")
     for name, reason in study.manifest.missing_models.items():
         lines.append(f"{name} was left out: {reason}")
     saving, runs = runs[runs["phase"] == Phase.MODEL], runs[runs["phase"] != Phase.MODEL]
-    for run in saving[saving["status"] == Status.FAILED].itertuples():
+    for run in saving[saving["status"] == RunStatus.FAILED].itertuples():
         where = f" for {run.dataset}" if len(study.datasets) > 1 else ""
         lines.append(f"{run.model} was not saved{where}: {run.reason}.")
-    if n_failed := int((runs["status"] == Status.FAILED).sum()):
-        reason = runs.loc[runs["status"] == Status.FAILED, "reason"].mode()[0]
+    if n_failed := int((runs["status"] == RunStatus.FAILED).sum()):
+        reason = runs.loc[runs["status"] == RunStatus.FAILED, "reason"].mode()[0]
         lines.append(
             f"{n_failed} of {len(runs)} runs failed and are in no mean. Most often: {reason}"
         )
@@ -37,7 +37,7 @@ def caveats(study: StudyResults) -> list[str]:
         n_trials = len(study.sampled_trials)
         after = f" after {counted(n_trials, 'trial')} in all" if study.is_search else ""
         lines.append(f"The time budget ran out{after}. The same command goes on from there.")
-    elif not study.manifest.finished or (study.runs["status"] == Status.PENDING).any():
+    elif not study.manifest.finished or (study.runs["status"] == RunStatus.PENDING).any():
         lines.append("The study is not complete. Its command runs the rest.")
     return lines
 
@@ -84,7 +84,7 @@ def datasets_table(study: StudyResults) -> Table:
 
 
 def failures_table(study: StudyResults) -> Table | None:
-    failed = study.runs[study.runs["status"] == Status.FAILED]
+    failed = study.runs[study.runs["status"] == RunStatus.FAILED]
     if failed.empty:
         return None
     data = failed[["dataset", "model", *study.axes, "seed", "reason"]]

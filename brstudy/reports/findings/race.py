@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import pandas as pd
 
+from brstudy.analysis.statistics import Interval, difference
 from brstudy.evaluation.metrics import Part
-from brstudy.evaluation.statistics import Interval, difference
 from brstudy.reports.findings.wording import DIFFERENCE, difference_cells, difference_unit
-from brstudy.reports.results import Status, StudyResults, finished
+from brstudy.reports.results import RunStatus, StudyResults, finished
 from brstudy.reports.scores import stored_scores
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase, TrialState
@@ -46,7 +46,7 @@ class Heat:
 def heats(study: StudyResults, dataset: str) -> list[Heat]:
     """The longest first."""
     stored = set(
-        study.runs.loc[study.runs["status"].isin([Status.FINISHED, Status.PRUNED]), "trial"]
+        study.runs.loc[study.runs["status"].isin([RunStatus.FINISHED, RunStatus.PRUNED]), "trial"]
     )
     found: dict[int, dict[str, int]] = {}
     for position, trial in enumerate(study.trials):
@@ -83,7 +83,7 @@ def failed_learners(study: StudyResults, dataset: str) -> dict[str, str]:
     """Those that have no held-out score because they failed, each with its reason."""
     runs = study.runs[(study.runs["dataset"] == dataset) & (study.runs["phase"] != Phase.TUNING)]
     with_scores = finished(runs[runs["phase"] != Phase.HEAT])["model"]
-    failed = runs[(runs["status"] == Status.FAILED) & ~runs["model"].isin(with_scores)]
+    failed = runs[(runs["status"] == RunStatus.FAILED) & ~runs["model"].isin(with_scores)]
     return dict(zip(failed["model"], failed["reason"], strict=True))
 
 

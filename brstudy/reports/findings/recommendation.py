@@ -6,9 +6,9 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from brstudy.analysis.statistics import Interval, difference, interval
 from brstudy.config.labels import settings_label
 from brstudy.evaluation.metrics import BASELINES, LEARNER, METRICS, ROW_SPEED, Metric, Part, merit
-from brstudy.evaluation.statistics import Interval, difference, interval
 from brstudy.learners.base import Inputs
 from brstudy.reports.findings.conditions import label_timing
 from brstudy.reports.findings.decisions import threshold_advice
@@ -22,7 +22,7 @@ from brstudy.reports.findings.wording import (
     interval_cell,
     number,
 )
-from brstudy.reports.results import Status, StudyResults
+from brstudy.reports.results import RunStatus, StudyResults
 from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase, Pick, TrialEntry
@@ -285,7 +285,7 @@ class _Recommendation:
     def _saved(self) -> list[str]:
         study, dataset, lines = self.study, self.contest.dataset, []
         for run in self._kept().itertuples():
-            if run.status != Status.FINISHED:  # the caveats say why
+            if run.status != RunStatus.FINISHED:  # the caveats say why
                 continue
             folder = study.model_folder(dataset).relative_to(study.directory).as_posix()
             n_learnt = run.n_samples if pd.isna(run.n_learnt) else run.n_learnt

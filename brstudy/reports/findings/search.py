@@ -7,15 +7,15 @@ from typing import Any
 import pandas as pd
 import yaml
 
+from brstudy.analysis.statistics import Estimate, difference
 from brstudy.config.labels import settings_label
 from brstudy.config.references import literal
 from brstudy.evaluation.metrics import METRICS, merit
 from brstudy.evaluation.rungs import on_front
-from brstudy.evaluation.statistics import Estimate, difference
 from brstudy.reports.findings.conditions import interval_method, scored_rows
 from brstudy.reports.findings.importance import importance_findings
 from brstudy.reports.findings.wording import DIFFERENCE, NONE, difference_cells, number, with_unit
-from brstudy.reports.results import CELL, Status, StudyResults
+from brstudy.reports.results import CELL, RunStatus, StudyResults
 from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase, TrialState
@@ -51,7 +51,7 @@ def held_out_table(study: StudyResults, place: int = 0) -> Table:
         numbers = runs["number"].dropna()
         winner = tuning[(*cell, numbers.iloc[0])] if len(numbers) else None
         verdict = verdict_on(gain, METRICS[metric].sign) if len(numbers) else "not tuned"
-        verdict = "no data" if (runs["status"] == Status.NO_DATA).all() else verdict
+        verdict = "no data" if (runs["status"] == RunStatus.NO_DATA).all() else verdict
         settings = settings_label(winner.params, digits=3) if winner else ""
         tuning_score = winner.values[place] if winner and winner.values else None
         rows.append(

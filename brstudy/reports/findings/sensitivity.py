@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import pandas as pd
 
+from brstudy.analysis.statistics import ALPHA, holm
 from brstudy.config.labels import key_label, settings_label
-from brstudy.evaluation.statistics import ALPHA, holm
 from brstudy.reports.findings.conditions import scored_rows, unequal_conditions
 from brstudy.reports.findings.grid_gaps import (
     gap_findings,

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import pandas as pd
 
+from brstudy.analysis.statistics import difference
 from brstudy.config.labels import settings_label
-from brstudy.evaluation.statistics import difference
 from brstudy.reports.findings.conditions import interval_method, scored_rows
 from brstudy.reports.findings.search import TOO_FEW, verdict_on
 from brstudy.reports.findings.wording import (

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from brstudy.analysis.statistics import Interval, interval
 from brstudy.evaluation.metrics import METRICS, Metric, Unit
-from brstudy.evaluation.statistics import Interval, interval
-from brstudy.reports.results import Status, StudyResults, finished
+from brstudy.reports.results import RunStatus, StudyResults, finished
 from brstudy.reports.scores import scores_of
 
 NONE = "–"
@@ -34,10 +34,10 @@ def summarise(
             found = interval(finished(group)[metric].to_numpy(float, na_value=math.nan))
         overall = status[0]
         if found.n:
-            overall = Status.FINISHED.value
-        elif overall == Status.FINISHED:
+            overall = RunStatus.FINISHED.value
+        elif overall == RunStatus.FINISHED:
             overall = "undefined"
-        rows.append([*key, *found, int((status == Status.FAILED).sum()), len(group), overall])
+        rows.append([*key, *found, int((status == RunStatus.FAILED).sum()), len(group), overall])
     return pd.DataFrame(
         rows,
         columns=[*by, "mean", "ci_low", "ci_high", "n_seeds", "n_failed", "n_planned", "status"],
@@ -88,7 +88,7 @@ def interval_cell(mean: float, high: float, metric: str) -> str:
 
 
 def mean_cell(row: Any, metric: str = "accuracy") -> str:
-    if row.status != Status.FINISHED:
+    if row.status != RunStatus.FINISHED:
         return str(row.status).replace("_", " ")
     text = interval_cell(row.mean, row.ci_high, metric)
     if row.n_seeds < row.n_planned:

@@ -23,9 +23,9 @@ from brstudy.reports.output.packing import stored_sources, write_zip
 from brstudy.reports.output.summary import headline, summary, total_failure
 from brstudy.reports.results import StudyResults, finished
 from brstudy.reports.tables import write_csv
-from brstudy.serving.model_file import MODEL_FILE
+from brstudy.saved_models.model_file import MODEL_FILE
 from brstudy.study.manifest import Phase
-from brstudy.support.files import write_whole
+from brstudy.support.files import replacing, write_whole
 from brstudy.tracking.base import MODEL
 
 
@@ -62,12 +62,12 @@ def publish_study(study: StudyResults, kernel: Any) -> Path:
 
 def _write_runs(study: StudyResults, models: Collection[Path]) -> Path:
     """A folder never mixes the outputs of two sets of runs."""
-    runs, unfinished = study.folder / RUNS, study.folder / f"{RUNS}.part"
-    study.folder.mkdir(parents=True, exist_ok=True)
-    write_csv(study.runs_table(), unfinished)
-    if runs.exists() and runs.read_bytes() != unfinished.read_bytes():
-        set_outputs_aside(study.folder, models)
-    return unfinished.replace(runs)
+    runs = study.folder / RUNS
+    with replacing(runs) as unfinished:
+        write_csv(study.runs_table(), unfinished)
+        if runs.exists() and runs.read_bytes() != unfinished.read_bytes():
+            set_outputs_aside(study.folder, models)
+    return runs
 
 
 def _saved_models(study: StudyResults) -> dict[Path, str]:
@@ -77,7 +77,7 @@ def _saved_models(study: StudyResults) -> dict[Path, str]:
 
 
 def _export_model(folder: Path, packed: bytes | None) -> None:
-    from brstudy.serving.model_folder import write_model
+    from brstudy.saved_models.model_folder import write_model
 
     if packed is None:
         raise UserError(f"The store has lost the files of the model for {folder}.")

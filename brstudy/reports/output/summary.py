@@ -11,9 +11,9 @@ from brstudy.reports.findings import (
     sensitivity,
     shared,
 )
-from brstudy.reports.findings.giveaways import giveaway_warnings
+from brstudy.reports.findings.leaks import leak_warnings
 from brstudy.reports.output.notebooks import notebook_name, suited_notebook
-from brstudy.reports.results import Status, StudyResults
+from brstudy.reports.results import RunStatus, StudyResults
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase, TrialState
 
@@ -53,7 +53,7 @@ _HEADLINES: dict[
 
 
 def summary(study: StudyResults, tables: list[Table], findings: list[str]) -> str:
-    lines = [*giveaway_warnings(study), *findings, *overview.caveats(study)]
+    lines = [*leak_warnings(study), *findings, *overview.caveats(study)]
     parts = [f"\n{table.text()}\n\n{table.caption}" for table in tables]
     return "\n".join([*parts, "", *lines])
 
@@ -62,14 +62,13 @@ def total_failure(study: StudyResults) -> str | None:
     """Why there is no result at all, if there is none."""
     runs = study.runs
     tuning = [trial.state for trial in study.trials if trial.phase == Phase.TUNING]
-    if (study.final["status"] == Status.FINISHED).any() and set(tuning) != {TrialState.FAILED}:
+    if (study.final["status"] == RunStatus.FINISHED).any() and set(tuning) != {TrialState.FAILED}:
         return None
     reasons = runs["reason"].dropna()
-    if (runs["status"] == Status.FAILED).any():
-        what = "trial" if (runs["status"] == Status.FINISHED).any() else "run"
-        return (
-            f"Every {what} failed. Most often: {reasons[runs['status'] == Status.FAILED].mode()[0]}"
-        )
+    if (runs["status"] == RunStatus.FAILED).any():
+        what = "trial" if (runs["status"] == RunStatus.FINISHED).any() else "run"
+        commonest = reasons[runs["status"] == RunStatus.FAILED].mode()[0]
+        return f"Every {what} failed. Most often: {commonest}"
     if set(tuning) == {TrialState.FAILED}:
         objectives, reason = " or ".join(study.objectives), overview.why_undefined(study)
         return f"Every trial failed: the objective {objectives} is NaN here.{reason}"

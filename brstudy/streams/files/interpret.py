@@ -23,7 +23,7 @@ from brstudy.streams.files.roles import Roles
 from brstudy.streams.files.samples import Samples
 from brstudy.support.words import listed
 from brstudy.tabular.cells import Cells
-from brstudy.tabular.columns import Target
+from brstudy.tabular.columns import TargetColumn
 from brstudy.tabular.encoder import Encoder
 from brstudy.tabular.fitting import Reading
 from brstudy.tabular.ids import are_whole, is_counter
@@ -135,7 +135,7 @@ class _Interpretation:
         named = {index: self.candidates.cells[index] for index in indices}
         return named_clock(self.table, named, self.reading)
 
-    def _found_order(self, columns: Columns, target: Target) -> tuple[Order, Groups | None]:
+    def _found_order(self, columns: Columns, target: TargetColumn) -> tuple[Order, Groups | None]:
         """And, for a file without a clock, the groups of rows that are taken to share a time."""
         order = found_order(columns, self.roles)
         if order.clock or self.roles.order == "file":
@@ -154,7 +154,7 @@ class _Interpretation:
             role = f"the time column with {listed(others)}" if others else "the time column"
             self.candidates.left_out[index] = f"{role}, {self.order.describe()}"
 
-    def _target(self, index: int) -> tuple[Target, Array]:
+    def _target(self, index: int) -> tuple[TargetColumn, Array]:
         cells, table = self.candidates.cells[index], self.table
         is_asked = index in self.candidates.as_categories
         with table.locating(cells):
@@ -203,7 +203,7 @@ def _refuse_repeated_header(table: RawTable, target: Cells) -> None:
 
 
 def _encoder(
-    features: Features, clock: FileClock | None, target: Target, ties_are_ordered: bool
+    features: Features, clock: FileClock | None, target: TargetColumn, ties_are_ordered: bool
 ) -> Encoder:
     encoder = Encoder(
         numbers=[column for column, _ in features.numbers],

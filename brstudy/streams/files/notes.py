@@ -8,7 +8,7 @@ from brstudy.streams.files.repeats import Repeats
 from brstudy.streams.files.samples import Samples
 from brstudy.support.words import counted, some
 from brstudy.tabular.cells import Cells
-from brstudy.tabular.columns import CategoryColumn, NumberColumn, Target
+from brstudy.tabular.columns import CategoryColumn, NumberColumn, TargetColumn
 from brstudy.tabular.fitting import Reading
 from brstudy.tabular.numeric_times import are_whole_days
 from brstudy.tabular.times import DAY, moment_of
@@ -35,7 +35,7 @@ def describe(samples: Samples, left_out: dict[str, str]) -> list[str]:
         lines.append(f"rows without a label, neither learnt nor scored: {n_unlabelled:,}")
     if samples.label_times is not None and (n := np.isinf(samples.label_times[labelled]).sum()):
         lines.append(f"labels without a time, scored but never learnt: {n:,}")
-    merging: list[Target | CategoryColumn] = [target, *encoder.categories]
+    merging: list[TargetColumn | CategoryColumn] = [target, *encoder.categories]
     for column in merging:
         if aliases := column.vocabulary.aliases:
             merged = some(f"'{alias}' as '{name}'" for alias, name in aliases.items())

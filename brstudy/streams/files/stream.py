@@ -12,11 +12,11 @@ from annotated_types import Len
 
 from brstudy.errors import UserError
 from brstudy.schema import BLOCK, NO_LABEL, Array, Schema
-from brstudy.streams.base import Batch, Copies, DriftPoints, Giveaway, Stream, Timeline
+from brstudy.streams.base import Batch, Copies, DriftPoints, Leak, Stream, Timeline
 from brstudy.streams.files.formats import read_table
-from brstudy.streams.files.giveaways import find_giveaways
 from brstudy.streams.files.header import Layout
 from brstudy.streams.files.interpret import interpret
+from brstudy.streams.files.leaks import find_leaks
 from brstudy.streams.files.repeats import NO_TWIN
 from brstudy.streams.files.roles import Roles
 from brstudy.streams.files.samples import Samples
@@ -39,6 +39,7 @@ class FileStream(Stream):
     """A table in one file or several. The manual's page on files explains the settings."""
 
     recorded = True
+    is_users_table = True
 
     def __init__(
         self,
@@ -107,8 +108,8 @@ class FileStream(Stream):
         return self.samples.encoder.schema
 
     @property
-    def n_classes_present(self) -> int:
-        return len(np.unique(self.samples.labels[self.samples.labels != NO_LABEL]))
+    def has_varied_labels(self) -> bool:
+        return len(np.unique(self.samples.labels[self.samples.labels != NO_LABEL])) > 1
 
     @cached_property
     def content(self) -> str:
@@ -140,11 +141,11 @@ class FileStream(Stream):
     def notes(self) -> list[str]:
         return [f"{self.file_name}:", *(f"  {line}" for line in self._notes)]
 
-    def giveaways(self) -> list[Giveaway]:
+    def leaks(self) -> list[Leak]:
         samples, encoder = self.samples, self.samples.encoder
         numbers = dict(zip((c.name for c in encoder.numbers), samples.numbers, strict=True))
         codes = dict(zip((c.name for c in encoder.categories), samples.codes, strict=True))
-        return find_giveaways(numbers, codes, samples.labels)
+        return find_leaks(numbers, codes, samples.labels)
 
     def copies(self) -> Copies | None:
         twins, labels = self.samples.twins, self.samples.labels

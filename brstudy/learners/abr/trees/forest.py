@@ -203,7 +203,7 @@ class Forest(NamedTuple):
 
 
 def new_forest(plan: Plan, n_features: int, schema: Schema, seed: int) -> Forest:
-    window = new_window(plan.span, n_features, schema.n_first_classes)
+    window = new_window(plan.span, n_features, schema.classes.n_first)
     span, n_classes = len(window.labels), schema.n_classes
     n_drawn = min(span, MAX_DRAWN) + 1
     values, offsets = np.zeros((2, plan.n_trees, plan.n_leaves, n_classes), np.float32)

@@ -9,9 +9,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from brstudy.errors import UserError
-from brstudy.service.journal import Journal
-from brstudy.serving.model_file import MODEL_FILE, Snapshot, read_model
-from brstudy.serving.model_folder import write_model
+from brstudy.saved_models.model_file import MODEL_FILE, Snapshot, read_model
+from brstudy.saved_models.model_folder import write_model
+from brstudy.server.journal import Journal
 from brstudy.support.paths import REPORTS
 
 

@@ -28,7 +28,7 @@ class RunConfig(TypedDict):
 
 
 @dataclass(frozen=True)
-class Protocol:
+class TrainerSettings:
     window: Count = 100
     max_samples: Count | None = None
     label_delay: Annotated[int, Ge(0), Le(100_000)] | str = 0  # samples, or a duration

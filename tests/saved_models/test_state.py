@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from brstudy.serving.state import arrays_of, restore
+from brstudy.saved_models.state import arrays_of, restore
 
 
 class Lazy:

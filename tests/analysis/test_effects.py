@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import qmc
 
-from brstudy.evaluation.effects import effects_of, near_best
-from brstudy.evaluation.surrogate import Axis, Surrogate
+from brstudy.analysis.effects import effects_of, near_best
+from brstudy.analysis.surrogate import Axis, Surrogate
 
 
 def ishigami(u):

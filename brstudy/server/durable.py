@@ -12,19 +12,19 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from brstudy.errors import Diverged, UserError
-from brstudy.service.journal import SHARE, Ask, Journal, Tell, as_text
-from brstudy.service.state_folder import StateFolder
-from brstudy.serving.contents import Contents
-from brstudy.serving.examples import example_row
-from brstudy.serving.model_file import Snapshot, read_model
-from brstudy.serving.model_folder import write_model
-from brstudy.serving.waiting_list import Id, checked_ids, named
+from brstudy.saved_models.examples import example_row
+from brstudy.saved_models.model import Model
+from brstudy.saved_models.model_file import Snapshot, read_model
+from brstudy.saved_models.model_folder import write_model
+from brstudy.saved_models.waiting_list import Id, checked_ids, named
+from brstudy.server.journal import SHARE, Ask, Journal, Tell, as_text
+from brstudy.server.state_folder import StateFolder
 from brstudy.tabular.columns import Label
 from brstudy.tabular.times import moment_of
 
 CHECKPOINT_EVERY = 10_000  # rows and labels: what a restart has to apply again, at most about
 ASKED_AT = "asked_at"  # the clock of a model that was trained on an export
-Row = dict[str, Any]
+RawRow = dict[str, Any]
 
 
 class Conflict(UserError):
@@ -38,18 +38,18 @@ class DurableModel:
         self.folder, self.journal = folder, Journal(folder.journal)
         self._saver = ThreadPoolExecutor(1)
         self._saving: Future[None] | None = None
-        self._model: Contents | None = None
+        self._model: Model | None = None
         self._n_unsaved = 0
         with suppress(Diverged):  # requests will say so
-            self.model.peek(example_row(self.model.encoder))  # compiles its kernels
+            self.model.predict_rows(example_row(self.model.encoder))  # compiles its kernels
 
     @property
-    def model(self) -> Contents:
+    def model(self) -> Model:
         if self._model is None:
             self._model = self._recovered()
         return self._model
 
-    def ask(self, rows: list[Row], ids: list[Any]) -> list[tuple[Label, dict[Label, float]]]:
+    def ask(self, rows: list[RawRow], ids: list[Any]) -> list[tuple[Label, dict[Label, float]]]:
         """Per row, the predicted label and the probabilities."""
         ids = checked_ids(ids, len(rows), "rows")
         entries = [self.journal.ask_of(as_text(each)) for each in ids]
@@ -78,13 +78,13 @@ class DurableModel:
             self._save(Snapshot.of(self._model))
         self.journal.close()
 
-    def _ask_anew(self, rows: list[Row], ids: list[Id]) -> list[Ask]:
+    def _ask_anew(self, rows: list[RawRow], ids: list[Id]) -> list[Ask]:
         model, times = self.model, self.journal.next_times(len(ids))
         timed = [_with_time(model, row, time) for row, time in zip(rows, times, strict=True)]
         if len(timed) > 1:
             model.encoder.require_columns(timed)
         with self._whole_or_not_at_all(len(ids)):
-            first, cast = model.waiting.n_asked + 1, model.ask(timed, ids)
+            first, predicted = model.waiting.n_asked + 1, model.ask(timed, ids)
             entries = [
                 Ask(
                     number=first + k,
@@ -92,8 +92,8 @@ class DurableModel:
                     time=times[k],
                     id=as_text(ids[k]),
                     row=as_text(rows[k]),
-                    prediction=int(cast.predictions[k]),
-                    probabilities=cast.probabilities[k].astype(SHARE).tobytes(),
+                    prediction=int(predicted.labels[k]),
+                    probabilities=predicted.probabilities[k].astype(SHARE).tobytes(),
                 )
                 for k in range(len(ids))
             ]
@@ -130,7 +130,7 @@ class DurableModel:
         classes = self.model.encoder.target.classes
         return classes[entry.prediction], dict(zip(classes, entry.shares, strict=False))
 
-    def _recovered(self) -> Contents:
+    def _recovered(self) -> Model:
         model, self._n_unsaved = read_model(self.folder.model), 0
         for entries in self.journal.requests_after(model.waiting.n_asked, model.waiting.n_told):
             ids = [json.loads(entry.id) for entry in entries]
@@ -153,7 +153,7 @@ class DurableModel:
             print(f"The model was not saved, but the journal is whole: {error}", file=sys.stderr)
 
 
-def _with_time(model: Contents, row: Row, time: int) -> Row:
+def _with_time(model: Model, row: RawRow, time: int) -> RawRow:
     clock = model.encoder.clock
     if clock and clock.names == [ASKED_AT] and ASKED_AT not in row:
         return row | {ASKED_AT: moment_of(time / 1e6)}

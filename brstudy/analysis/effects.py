@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from brstudy.evaluation.surrogate import Functions, Surrogate
+from brstudy.analysis.surrogate import Functions, Surrogate
 from brstudy.schema import Array
 
 

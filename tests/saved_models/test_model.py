@@ -10,7 +10,7 @@ from learner_cases import LEARNERS, STREAM, UNSAVABLE, X, config, reference, y
 
 import brstudy
 from brstudy.errors import UserError
-from brstudy.serving.savable import require_savable
+from brstudy.saved_models.savable import require_savable
 from brstudy.streams.files.stream import FileStream
 
 
@@ -37,7 +37,7 @@ def test_what_would_need_code_is_not_saved(name, tmp_path):
     [
         ({"config": {"_target_": "builtins.print"}}, "it uses builtins.print"),
         ({"format": 99}, "newer brstudy"),
-        ({"schema": {"n_features": 9, "n_classes": 3}}, "wrong shape"),
+        ({"schema": {"n_features": 9, "target": {"n_classes": 3}}}, "wrong shape"),
     ],
 )
 def test_a_changed_model_file_is_refused(tmp_path, change, message):

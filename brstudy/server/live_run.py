@@ -8,12 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from brstudy.errors import UserError, without_passwords
-from brstudy.service.scoreboard import Scoreboard
-from brstudy.service.state_folder import StateFolder
-from brstudy.serving.contents import Origin
-from brstudy.support.clock import now_ms
+from brstudy.saved_models.model import Origin
+from brstudy.server.scoreboard import Scoreboard
+from brstudy.server.state_folder import StateFolder
 from brstudy.support.files import write_whole
-from brstudy.tracking.base import KIND, Experiment, Point, Record
+from brstudy.support.wall_time import now_ms
+from brstudy.tracking.base import KIND, Experiment, MetricPoint, Record
 from brstudy.tracking.stores import open_store
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 2.0, 300.0  # seconds; it grows with the service's uptime
@@ -29,7 +29,7 @@ class LiveRun:
     ) -> None:
         self.scoreboard, self.folder = scoreboard, folder
         self.origin, self.directory = origin, directory
-        self._unsent: deque[Point] = deque(maxlen=MAX_UNSENT)
+        self._unsent: deque[MetricPoint] = deque(maxlen=MAX_UNSENT)
         self._experiment: Experiment | None = None
         self._stopping, self._has_news = threading.Event(), threading.Event()
         self._status = "RUNNING"
@@ -84,7 +84,7 @@ class LiveRun:
                     print(f"Scores wait until MLflow can be written: {reason}", file=sys.stderr)
                 self._experiment, is_away = None, True
 
-    def _send(self, points: list[Point], status: str) -> None:
+    def _send(self, points: list[MetricPoint], status: str) -> None:
         experiment = self._experiment = self._experiment or self._claim()
         file = self.folder.live_run
         if not (file.exists() and experiment.extend(file.read_text(), points, status)):

@@ -5,10 +5,10 @@ from typing import Any
 
 from brstudy.errors import UserError
 from brstudy.features.pipeline import Pipeline
-from brstudy.learners.steps import Cast, Steps
+from brstudy.learners.steps import Predictions, Steps
+from brstudy.saved_models.state import arrays_of, restore
+from brstudy.saved_models.waiting_list import WaitingList, checked_ids
 from brstudy.schema import Array, Rows
-from brstudy.serving.state import arrays_of, restore
-from brstudy.serving.waiting_list import WaitingList, checked_ids
 from brstudy.support.settings import Settings
 from brstudy.support.words import some
 from brstudy.tabular.encoder import Encoder
@@ -23,10 +23,10 @@ class Origin:
 
 
 @dataclass
-class Contents:
+class Model:
     """Each method checks all its input before it changes anything."""
 
-    model: Settings  # the run's configs
+    config: Settings  # the learner's
     features: Settings
     encoder: Encoder
     pipeline: Pipeline
@@ -36,34 +36,34 @@ class Contents:
     def __post_init__(self) -> None:
         self.encoder = self.encoder.requiring_clock(self.pipeline.reads_clock)
 
-    def peek(self, rows: Any) -> Cast:
-        return self.pipeline.peek(self._encode(rows))
+    def predict_rows(self, rows: Any) -> Predictions:
+        return self.pipeline.predict_rows(self._encode(rows))
 
-    def learn(self, rows: Any, labels: Any, new_classes: bool = False) -> Cast:
+    def learn(self, rows: Any, labels: Any, new_classes: bool = False) -> Predictions:
         encoded = self._encode(rows)
         classes, encoder = self.encoder.encode_labels(labels, new_classes)
         if len(encoded.features) != len(classes):
             raise UserError(f"{len(encoded.features)} rows came with {len(classes)} labels.")
         self._adopt(encoder)
         if len(classes) > 1 and encoder.clock and encoder.clock.simultaneous:
-            cast = self.pipeline.learn_by_time(encoded, classes, self.waiting.slots)
+            predicted = self.pipeline.learn_by_time(encoded, classes, self.waiting.slots)
         else:
-            cast = self.pipeline.learn(encoded, classes)
+            predicted = self.pipeline.learn(encoded, classes)
         self.pipeline.take_events()
-        return cast
+        return predicted
 
-    def ask(self, rows: Any, ids: Any) -> Cast:
+    def ask(self, rows: Any, ids: Any) -> Predictions:
         encoded = self._encode(rows)
         ids = checked_ids(ids, len(encoded.features), "rows")
         self.waiting.require_new(ids)
         slots = self.waiting.slots.take(len(ids))
         try:
-            cast = self.pipeline.run(Steps.asking(slots), encoded)
+            predicted = self.pipeline.run(Steps.asking(slots, self.pipeline.schema.target), encoded)
         except BaseException:
             self.waiting.slots.free(slots.tolist())
             raise
         self.waiting.add(ids, slots)
-        return cast
+        return predicted
 
     def tell(self, ids: Any, labels: Any, new_classes: bool = False) -> Array:
         """Returns the labels' classes."""
@@ -77,7 +77,7 @@ class Contents:
         return classes
 
     def ask_again(self, rows: Any, ids: Any) -> None:
-        """For rows from a journal, which an earlier release accepted without their times."""
+        """Ask rows from a journal. They were accepted once, so none is refused for its time."""
         strict, self.encoder = self.encoder, self.encoder.requiring_clock(False)
         try:
             self.ask(rows, ids)
@@ -93,7 +93,7 @@ class Contents:
 
     def _encode(self, rows: Any) -> Rows:
         encoded = self.encoder.encode(rows)
-        if self.encoder.categories and not self.pipeline.schema.indicators:  # a model of format 1
+        if self.encoder.categories and not self.pipeline.schema.indicators:  # it reads no codes
             return encoded._replace(codes=encoded.codes[:, :0].copy())
         return encoded
 
@@ -114,12 +114,11 @@ class Contents:
                 f"The label '{label}' is none of the classes: {some(known)}. "
                 f"{type(old.learner).__name__} cannot learn a new class, as ABR and Linear can."
             )
-        n_added = schema.n_added_classes + n_new
-        schema = replace(schema, n_classes=schema.n_classes + n_new, n_added_classes=n_added)
-        new = Pipeline.from_config(self.model, self.features, schema, seed=0)
+        schema = replace(schema, target=schema.classes.with_added(n_new))
+        new = Pipeline.from_config(self.config, self.features, schema, seed=0)
         arrays = {name: array.copy() for name, array in arrays_of(new).items()}
         for name, array in arrays_of(old).items():
             arrays[name][tuple(map(slice, array.shape))] = array
         restore(new, arrays)
-        new.room.take_over(old.room)
+        new.waiting_rows.take_over(old.waiting_rows)
         return new

@@ -12,10 +12,10 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from brstudy.errors import UserError
-from brstudy.service.durable import ASKED_AT
-from brstudy.service.journal import Ask, Journal, Tell
-from brstudy.service.state_folder import StateFolder
-from brstudy.serving.model_file import read_model
+from brstudy.saved_models.model_file import read_model
+from brstudy.server.durable import ASKED_AT
+from brstudy.server.journal import Ask, Journal, Tell
+from brstudy.server.state_folder import StateFolder
 from brstudy.support.command_line import setting
 from brstudy.support.files import replacing
 from brstudy.support.words import counted, is_formula

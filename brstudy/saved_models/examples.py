@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from brstudy.errors import Diverged
+from brstudy.saved_models.model import Model
 from brstudy.schema import NO_LABEL
-from brstudy.serving.contents import Contents
 from brstudy.streams.base import Batch
 from brstudy.tabular.encoder import Encoder
 
@@ -21,9 +21,9 @@ def example_row(encoder: Encoder) -> dict[str, Any]:
     return row | encoder.clock.example if encoder.clock else row
 
 
-def rows_per_second(contents: Contents, batch: Batch) -> float:
+def rows_per_second(model: Model, batch: Batch) -> float:
     """Of dicts with the batch's numbers, each predicted and then learnt. It changes the model."""
-    encoder, samples = contents.encoder, batch.labels != NO_LABEL
+    encoder, samples = model.encoder, batch.labels != NO_LABEL
     names, example = [column.name for column in encoder.numbers], example_row(encoder)
     time_cells = encoder.clock.example if encoder.clock else {}  # an hour may be a feature too
     rows = [
@@ -34,8 +34,8 @@ def rows_per_second(contents: Contents, batch: Batch) -> float:
     ends = [time.perf_counter()]
     with suppress(Diverged):  # the saved model has not seen these rows twice
         for row, label in zip(rows, labels, strict=False):
-            contents.peek(row)
-            contents.learn(row, label)
+            model.predict_rows(row)
+            model.learn(row, label)
             ends.append(time.perf_counter())
     timed = ends[_N_WARM_UP:]
     return (len(timed) - 1) / (timed[-1] - timed[0]) if len(timed) > 1 else float("nan")

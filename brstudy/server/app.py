@@ -12,10 +12,10 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, Strict
 
 from brstudy import __version__
 from brstudy.errors import Diverged, UserError
-from brstudy.service.durable import Conflict, DurableModel
-from brstudy.service.guard import Guard, json_response, refusal
-from brstudy.service.scoreboard import Scoreboard
-from brstudy.serving.examples import example_row
+from brstudy.saved_models.examples import example_row
+from brstudy.server.durable import Conflict, DurableModel
+from brstudy.server.guard import Guard, json_response, refusal
+from brstudy.server.scoreboard import Scoreboard
 from brstudy.tabular.columns import Label
 
 MAX_ROWS = 10_000  # per request

@@ -11,18 +11,17 @@ from pydantic import TypeAdapter
 
 from brstudy.errors import UserError
 from brstudy.features.pipeline import Pipeline
+from brstudy.saved_models.model import Model, Origin
+from brstudy.saved_models.savable import require_savable
+from brstudy.saved_models.state import arrays_of, restore
 from brstudy.schema import Array, Schema
-from brstudy.serving import format_1, format_3
-from brstudy.serving.contents import Contents, Origin
-from brstudy.serving.savable import require_savable
-from brstudy.serving.state import arrays_of, restore
 from brstudy.tabular.encoder import Encoder
+from brstudy.upgrades.models import upgraded_arrays, upgraded_header
 
-# 4 knew no forgetting; 3 had a clock of one column; 2 also lacked the waiting rows and the origin.
-MODEL_FORMAT = 5
+MODEL_FORMAT = 6
 MODEL_FILE = "data/model.npz"  # within its folder, where an MLflow model keeps its data
 _COUNTS = ("limit", "n_asked", "n_told", "n_expired")  # of the waiting list
-_ROOM = ("features", "codes", "memos")
+_ROW_ARRAYS = ("features", "codes", "memos")
 
 
 @dataclass
@@ -33,23 +32,21 @@ class Snapshot:
     arrays: dict[str, Array]
 
     @classmethod
-    def of(cls, contents: Contents) -> "Snapshot":
-        require_savable(contents.model)
-        waiting, room = contents.waiting, contents.pipeline.room
+    def of(cls, model: Model) -> "Snapshot":
+        require_savable(model.config)
+        waiting = model.waiting
         counts = {name: getattr(waiting, name) for name in _COUNTS}
         header = {
             "format": MODEL_FORMAT,
-            "config": contents.model,
-            "features": contents.features,
-            "schema": asdict(contents.pipeline.schema),
-            "encoder": asdict(contents.encoder),
-            "origin": contents.origin and asdict(contents.origin),
+            "config": model.config,
+            "features": model.features,
+            "schema": asdict(model.pipeline.schema),
+            "encoder": asdict(model.encoder),
+            "origin": model.origin and asdict(model.origin),
             "waiting": counts | {"ids": list(waiting.slot_of)},
         }
-        arrays = {name: array.copy() for name, array in arrays_of(contents.pipeline).items()}
-        slots = list(waiting.slot_of.values())
-        arrays |= {f"waiting.{name}": getattr(room, name)[slots] for name in _ROOM}
-        return cls(header, arrays)
+        arrays = {name: array.copy() for name, array in arrays_of(model.pipeline).items()}
+        return cls(header, arrays | _waiting_arrays(model))
 
     def packed(self) -> bytes:
         header = np.frombuffer(json.dumps(self.header).encode(), np.uint8)
@@ -57,7 +54,13 @@ class Snapshot:
         return file.getvalue()
 
 
-def read_model(folder: Path) -> Contents:
+def _waiting_arrays(model: Model) -> dict[str, Array]:
+    """Return copies of the waiting rows, the oldest first."""
+    rows, slots = model.pipeline.waiting_rows, list(model.waiting.slot_of.values())
+    return {f"waiting.{name}": getattr(rows, name)[slots] for name in _ROW_ARRAYS}
+
+
+def read_model(folder: Path) -> Model:
     path = folder / MODEL_FILE
     try:
         packed = path.read_bytes()
@@ -69,7 +72,7 @@ def read_model(folder: Path) -> Contents:
         raise UserError(f"{path} cannot be loaded: {str(error).rstrip('.')}.") from None
 
 
-def _unpacked(packed: bytes) -> Contents:
+def _unpacked(packed: bytes) -> Model:
     try:
         with np.load(io.BytesIO(packed), allow_pickle=False) as stored:
             arrays = dict(stored)
@@ -77,7 +80,7 @@ def _unpacked(packed: bytes) -> Contents:
     except Exception:  # damage surfaces as almost any error of zipfile, zlib or NumPy
         raise UserError("it is damaged, or no model of brstudy's") from None
     try:
-        return _contents(header, arrays)
+        return _model_of(header, arrays)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise UserError(str(error).partition("\n")[0]) from None
 
@@ -93,38 +96,34 @@ def _current(header: dict[str, Any]) -> dict[str, Any]:
     if header["format"] > MODEL_FORMAT:
         raise UserError(f"its format {header['format']} needs a newer brstudy")
     require_savable(header["config"])
-    if header["format"] == 1:
-        return format_1.migrated_header(header)
-    return format_3.migrated_header(header) if header["format"] <= 3 else header
+    return upgraded_header(header)
 
 
-def _contents(stored_header: dict[str, Any], arrays: dict[str, Array]) -> Contents:
+def _model_of(stored_header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     header = _current(stored_header)
     schema = TypeAdapter(Schema).validate_python(header["schema"])
     encoder = TypeAdapter(Encoder).validate_python(header["encoder"])
-    origin = Origin(**header["origin"]) if header.get("origin") else None
+    origin = Origin(**header["origin"]) if header["origin"] else None
     pipeline = Pipeline.from_config(header["config"], header["features"], schema, seed=0)
-    contents = Contents(header["config"], header["features"], encoder, pipeline, origin)
-    if "waiting" in header:
-        room = {name: arrays.pop(f"waiting.{name}") for name in _ROOM}
-        _restore_waiting(contents, header["waiting"], room)
-    if stored_header["format"] == 1:
-        arrays = format_1.migrated_state(stored_header, arrays, arrays_of(pipeline))
+    model = Model(header["config"], header["features"], encoder, pipeline, origin)
+    arrays = upgraded_arrays(stored_header, arrays, arrays_of(pipeline) | _waiting_arrays(model))
+    waiting_rows = {name: arrays.pop(f"waiting.{name}") for name in _ROW_ARRAYS}
+    _restore_waiting(model, header["waiting"], waiting_rows)
     restore(pipeline, arrays)
     _require_fit(encoder, schema)
-    return contents
+    return model
 
 
-def _restore_waiting(contents: Contents, stored: dict[str, Any], arrays: dict[str, Array]) -> None:
-    waiting, room, ids = contents.waiting, contents.pipeline.room, stored["ids"]
+def _restore_waiting(model: Model, stored: dict[str, Any], arrays: dict[str, Array]) -> None:
+    waiting, waiting_rows, ids = model.waiting, model.pipeline.waiting_rows, stored["ids"]
     waiting.slot_of.update(zip(ids, waiting.slots.take(len(ids)).tolist(), strict=True))
     for name in _COUNTS:
         setattr(waiting, name, int(stored[name]))
-    room.make_room(len(ids))
+    waiting_rows.reserve(len(ids))
     for name, array in arrays.items():
-        if array.shape != getattr(room, name).shape:
+        if array.shape != getattr(waiting_rows, name).shape:
             raise ValueError(f"its 'waiting.{name}' has the wrong shape")
-        getattr(room, name)[...] = array
+        getattr(waiting_rows, name)[...] = array
 
 
 def _require_fit(encoder: Encoder, schema: Schema) -> None:
@@ -133,5 +132,5 @@ def _require_fit(encoder: Encoder, schema: Schema) -> None:
     has_its_columns = own.n_features == schema.n_features and (
         schema.indicators in ((), own.indicators)
     )
-    if not has_its_columns or own.n_classes > schema.n_classes:
+    if not has_its_columns or own.target.n_outputs > schema.target.n_outputs:
         raise ValueError("its columns or classes are not those of its learner")

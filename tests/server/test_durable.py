@@ -11,13 +11,13 @@ from learner_cases import config
 import brstudy
 from brstudy.config.definition import define
 from brstudy.errors import UserError
-from brstudy.service import durable as durable_module
-from brstudy.service.durable import DurableModel
-from brstudy.service.export import export
-from brstudy.service.journal import Ask, Journal, Tell, as_text
-from brstudy.service.scoreboard import Scoreboard
-from brstudy.service.state_folder import StateFolder
-from brstudy.serving.model import OnlineModel
+from brstudy.saved_models.online_model import OnlineModel
+from brstudy.server import durable as durable_module
+from brstudy.server.durable import DurableModel
+from brstudy.server.export import export
+from brstudy.server.journal import Ask, Journal, Tell, as_text
+from brstudy.server.scoreboard import Scoreboard
+from brstudy.server.state_folder import StateFolder
 from brstudy.streams.files.stream import FileStream
 from brstudy.support.building import build
 
@@ -48,7 +48,7 @@ def test_a_restart_applies_only_what_followed_the_last_checkpoint(folder, monkey
     durable.ask(ROWS[:3], ["a", "b", "c"])
     durable.tell(["c", "a"], ["frost", "ok"], new_classes=True)
     assert len(list(durable.journal.requests_after(200, 200))) == 2
-    assert brstudy.load_model(folder.model)._contents.waiting.n_told == 200
+    assert brstudy.load_model(folder.model)._model.waiting.n_told == 200
     assert same_state(OnlineModel(DurableModel(folder).model), OnlineModel(durable.model))
 
 
@@ -102,7 +102,7 @@ def test_a_model_trained_on_an_export_gets_the_servers_clock(folder, here):
     online_model(config("linear"), stream, features="history").save("next")
     with (following := StateFolder.of(here / "next", None)).held():
         serve(durable := DurableModel(following), [0])
-        (latest,) = durable.model.pipeline.maker.history.latest_time
+        (latest,) = durable.model.pipeline.maker.blocks["clock"].latest_time
         assert latest == pytest.approx(durable.journal.ask_of("0").time / 1e6, abs=1e-5)
         export(following, here / "again.parquet")
     assert list(pd.read_parquet("again.parquet")) == list(pd.read_parquet("seen.parquet"))

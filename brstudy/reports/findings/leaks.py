@@ -1,16 +1,16 @@
 """The warning that comes before all findings, if a column gives the label away."""
 
 from brstudy.reports.results import StudyResults
-from brstudy.streams.base import Giveaway
+from brstudy.streams.base import Leak
 from brstudy.support.command_line import setting
 
 MOST_NAMED = 5
 
 
-def giveaway_warnings(study: StudyResults) -> list[str]:
+def leak_warnings(study: StudyResults) -> list[str]:
     lines = []
     for name, dataset in study.datasets.items():
-        if not (found := dataset.giveaways[:MOST_NAMED]):
+        if not (found := dataset.leaks[:MOST_NAMED]):
             continue
         config = next(t.config for t in study.trials if t.dataset == name and t.config)
         dropped = [*(config["dataset"].get("drop") or []), *(each.column for each in found)]
@@ -23,7 +23,7 @@ def giveaway_warnings(study: StudyResults) -> list[str]:
     return lines
 
 
-def _alone(found: Giveaway) -> str:
+def _alone(found: Leak) -> str:
     name = f"'{found.column}', by {found.through}," if found.through else f"'{found.column}'"
     text = f"{name} alone gives {found.accuracy:.1%}"
     return text if found.auc is None else f"{text} accuracy and an AUC of {found.auc:.2f}"

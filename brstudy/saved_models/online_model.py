@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from brstudy.errors import UserError
-from brstudy.learners.steps import Cast
+from brstudy.learners.steps import Predictions
+from brstudy.saved_models.model import Model
+from brstudy.saved_models.model_file import Snapshot, read_model
+from brstudy.saved_models.model_folder import write_model
 from brstudy.schema import Array
-from brstudy.serving.contents import Contents
-from brstudy.serving.model_file import Snapshot, read_model
-from brstudy.serving.model_folder import write_model
 
 
 class OnlineModel:
@@ -22,55 +22,55 @@ class OnlineModel:
     Threads can share it. A call that is refused changes nothing.
     """
 
-    def __init__(self, contents: Contents) -> None:
-        self._contents, self._lock = contents, threading.Lock()
+    def __init__(self, model: Model) -> None:
+        self._model, self._lock = model, threading.Lock()
         self._saving = threading.Lock()  # so that an older state never replaces a newer one
         self._one_row: Array = np.empty(0, np.float32)
         self._its_frame = pd.DataFrame()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return OnlineModel, (self._contents,)
+        return OnlineModel, (self._model,)
 
     @property
     def classes(self) -> list[Any]:
-        return list(self._contents.encoder.target.classes)
+        return list(self._model.encoder.target.classes)
 
     @property
     def config(self) -> dict[str, Any]:
         """The learner's settings."""
-        return self._contents.model
+        return self._model.config
 
     @property
     def n_waiting(self) -> int:
         """The rows that were asked and wait for their labels."""
-        return len(self._contents.waiting.slot_of)
+        return len(self._model.waiting.slot_of)
 
     @property
     def n_expired(self) -> int:
         """The rows that gave way to newer ones before their labels came."""
-        return self._contents.waiting.n_expired
+        return self._model.waiting.n_expired
 
     @property
     def max_waiting(self) -> int:
         """How many rows may wait. It can be set, and is saved."""
-        return self._contents.waiting.limit
+        return self._model.waiting.limit
 
     @max_waiting.setter
     def max_waiting(self, limit: int) -> None:
         if type(limit) is not int or limit < 1:
             raise UserError(f"max_waiting={limit!r}: it should be a whole number from 1.")
         with self._lock:
-            self._contents.waiting.limit = limit
+            self._model.waiting.limit = limit
 
     def predict(self, rows: Any) -> Array:
         """Each row's label, as if it were the next. Changes nothing."""
         with self._lock:
-            return self._labels(self._contents.peek(rows))
+            return self._labels(self._model.predict_rows(rows))
 
     def predict_proba(self, rows: Any) -> pd.DataFrame:
         """Like `predict`, with a column per class."""
         with self._lock:
-            return self._frame(self._contents.peek(rows))
+            return self._frame(self._model.predict_rows(rows))
 
     def learn(self, rows: Any, labels: Any, *, new_classes: bool = False) -> Array:
         """Learn the rows in order. Returns what was predicted for each just before.
@@ -78,36 +78,36 @@ class OnlineModel:
         A label that is none of the classes is refused, unless `new_classes` makes it one.
         """
         with self._lock:
-            return self._labels(self._contents.learn(rows, labels, new_classes))
+            return self._labels(self._model.learn(rows, labels, new_classes))
 
     def ask(self, rows: Any, ids: Any) -> pd.DataFrame:
         """Probabilities. The rows enter the history, and wait for their labels under their ids."""
         with self._lock:
-            return self._frame(self._contents.ask(rows, ids))
+            return self._frame(self._model.ask(rows, ids))
 
     def tell(self, ids: Any, labels: Any, *, new_classes: bool = False) -> None:
         """Learn waiting rows, in the order given. `new_classes` is as in `learn`."""
         with self._lock:
-            self._contents.tell(ids, labels, new_classes)
+            self._model.tell(ids, labels, new_classes)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model, with its waiting rows, as an MLflow model."""
         with self._saving:
             with self._lock:
-                snapshot = Snapshot.of(self._contents)
+                snapshot = Snapshot.of(self._model)
             write_model(Path(folder), snapshot.packed())
 
-    def _labels(self, cast: Cast) -> Array:
-        return self._contents.encoder.target.labels[cast.predictions]
+    def _labels(self, predicted: Predictions) -> Array:
+        return self._model.encoder.target.labels[predicted.labels]
 
-    def _frame(self, cast: Cast) -> pd.DataFrame:
-        if len(cast.probabilities) != 1:
-            return pd.DataFrame(cast.probabilities.astype(np.float32), columns=self.classes)
+    def _frame(self, predicted: Predictions) -> pd.DataFrame:
+        if len(predicted.probabilities) != 1:
+            return pd.DataFrame(predicted.probabilities.astype(np.float32), columns=self.classes)
         # Copying a frame is far cheaper than building one, which costs more than a prediction.
-        if self._one_row.shape != cast.probabilities.shape:
-            self._one_row = np.empty(cast.probabilities.shape, np.float32)
+        if self._one_row.shape != predicted.probabilities.shape:
+            self._one_row = np.empty(predicted.probabilities.shape, np.float32)
             self._its_frame = pd.DataFrame(self._one_row, columns=self.classes, copy=False)
-        self._one_row[:] = cast.probabilities
+        self._one_row[:] = predicted.probabilities
         return self._its_frame.copy()
 
 

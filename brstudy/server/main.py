@@ -10,12 +10,12 @@ from pathlib import Path
 import uvicorn
 
 from brstudy.errors import UserError
-from brstudy.service.app import new_app
-from brstudy.service.durable import DurableModel
-from brstudy.service.guard import is_loopback
-from brstudy.service.live_run import LiveRun
-from brstudy.service.scoreboard import Scoreboard
-from brstudy.service.state_folder import StateFolder
+from brstudy.server.app import new_app
+from brstudy.server.durable import DurableModel
+from brstudy.server.guard import is_loopback
+from brstudy.server.live_run import LiveRun
+from brstudy.server.scoreboard import Scoreboard
+from brstudy.server.state_folder import StateFolder
 
 TOKEN = "BRSTUDY_TOKEN"  # in the environment
 

@@ -13,8 +13,8 @@ import yaml
 from filelock import FileLock
 
 from brstudy.errors import UserError
-from brstudy.serving.examples import example_row
-from brstudy.serving.model_file import MODEL_FILE, config_and_encoder
+from brstudy.saved_models.examples import example_row
+from brstudy.saved_models.model_file import MODEL_FILE, config_and_encoder
 from brstudy.support.files import remove_unfinished, write_whole
 from brstudy.support.paths import PACKAGE
 from brstudy.tabular.columns import CategoryColumn

@@ -1,4 +1,4 @@
-"""Reads saved models of format 1, whose arrays were keyed by the attribute names of release 0.1."""
+"""Upgrades saved models of format 1, whose arrays had the attribute names of release 0.1."""
 
 import re
 from collections.abc import Mapping
@@ -51,8 +51,8 @@ _NEW_EXPERTS = ["label_history", "past_trees", "long_trees", "short_trees"]
 _LISTS_OF_SLOTS = ("active", "pool", "voters")  # BELS's
 
 
-def migrated_header(header: Mapping[str, Any]) -> dict[str, Any]:
-    """Its learner has no place for categories that are new, so its schema lists none."""
+def upgraded_header(header: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a header of format 2. Its learner reads no codes, so its schema lists no columns."""
     config, vocabulary = dict(header["config"]), header["vocabulary"]
     if config["_target_"].endswith(".BELS"):
         config["standardise"] = False
@@ -78,10 +78,10 @@ def migrated_header(header: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def migrated_state(
+def upgraded_state(
     header: Mapping[str, Any], arrays: Mapping[str, Array], fresh: Mapping[str, Array]
 ) -> dict[str, Array]:
-    """The state under the names of format 2. What format 1 did not have starts `fresh`."""
+    """Return the state under today's names. What format 1 did not have starts `fresh`."""
     old = _numbers(header["state"]["learner"], "")
     old |= _below("learner.learner.", arrays)
     state = {name: array.copy() for name, array in fresh.items() if re.fullmatch(_NEW, name)}
@@ -94,20 +94,17 @@ def migrated_state(
     if header["config"]["_target_"].endswith(".IADM"):  # the one rate that changes
         state["learner.rate"] = old["core.rate"]
     if header["config"]["_target_"].endswith(".ABR"):
-        _migrate_stack(old, state)
+        _upgrade_stack(old, state)
         state["learner.panel.scaler.opening_counts"][:] = (
             np.arange(OPENING) < old["core.panel.scaler.n_changes"][:, None]
         )
     return state
 
 
-def _migrate_stack(old: Mapping[str, Array], state: dict[str, Array]) -> None:
-    """It was one regression on the votes alone. Both of today's start as that one."""
-    weights, mix, ring = (
-        state["learner.stack.weights"],
-        state["learner.stack.mix"],
-        old["core.labels"],
-    )
+def _upgrade_stack(old: Mapping[str, Array], state: dict[str, Array]) -> None:
+    """The stack was one regression on the votes alone, and both of today's start as that one."""
+    weights, mix = state["learner.stack.weights"], state["learner.stack.mix"]
+    ring = old["core.labels"]
     weights[:], mix[:] = 0, 0
     weights[:, : len(old["core.weights"])] = state.pop("learner.weights")
     mix[-len(weights) :] = 1 / len(weights)
@@ -115,7 +112,7 @@ def _migrate_stack(old: Mapping[str, Array], state: dict[str, Array]) -> None:
 
 
 def _scaler(old: Mapping[str, Array], fresh: Mapping[str, Array]) -> dict[str, Array]:
-    """It kept a plain mean and variance. From those, today's goes on as if past its opening."""
+    """The scaler kept a mean and a variance. From those, today's goes on as if past its start."""
     n_seen, varied = old["n_seen"], old["squares"] > 0
     counts = np.where(varied, np.clip(n_seen, OPENING + 1, HORIZON), 0).astype(np.int64)
     spread = np.sqrt(old["squares"] / np.maximum(n_seen, 1))

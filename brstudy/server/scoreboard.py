@@ -9,11 +9,11 @@ import numpy as np
 
 from brstudy.evaluation.baselines import Labels, yardstick
 from brstudy.evaluation.metrics import Part
-from brstudy.evaluation.protocol import Protocol
-from brstudy.kernels.distributions import FLOOR
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.learners.detectors import DRIFT, hddm_a
-from brstudy.service.journal import Ask, Journal, Tell
-from brstudy.service.state_folder import StateFolder
+from brstudy.schema import LEAST_PROBABILITY
+from brstudy.server.journal import Ask, Journal, Tell
+from brstudy.server.state_folder import StateFolder
 from brstudy.streams.base import Timeline
 from brstudy.support.files import write_whole
 
@@ -71,7 +71,7 @@ class Scoreboard:
             "accuracy": float(np.mean(classes == predictions)),
             "log_loss": float(np.mean([_log_loss(*both) for both in answered])),
         }
-        for name, own in yardstick(labels, Protocol()).baselines.items():
+        for name, own in yardstick(labels, TrainerSettings()).baselines.items():
             scores[f"{name}_accuracy"] = own[Part.ALL]["accuracy"][0]
         return scores
 
@@ -96,4 +96,6 @@ class Scoreboard:
 def _log_loss(ask: Ask, tell: Tell) -> float:
     """A class that was new to the model had no probability."""
     shares = ask.shares
-    return -math.log(max(shares[tell.position] if tell.position < len(shares) else 0, FLOOR))
+    return -math.log(
+        max(shares[tell.position] if tell.position < len(shares) else 0, LEAST_PROBABILITY)
+    )

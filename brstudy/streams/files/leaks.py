@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from brstudy.schema import MAX_FOLLOWED, NO_LABEL, Array
-from brstudy.streams.base import Giveaway
+from brstudy.streams.base import Leak
 
 ERRORS_LEFT = 0.1  # of those that the most frequent class makes
 LEAST_AUC = 0.9
@@ -25,9 +25,9 @@ _N_LEVELS = 64  # of a class's share, for ranking
 _CELLS_AT_ONCE = 2**16
 
 
-def find_giveaways(
+def find_leaks(
     numbers: Mapping[str, Array], codes: Mapping[str, Array], labels: Array
-) -> list[Giveaway]:
+) -> list[Leak]:
     """The likeliest comes first."""
     n_columns = len(numbers) + len(codes)
     rows = _chosen_rows(labels, min(MAX_ROWS, max(MAX_CELLS // n_columns, 400)))
@@ -46,17 +46,17 @@ def find_giveaways(
     aucs = [each.auc or 0 for each in found]
     best_of_the_rest = max([0.5, *(auc for auc in aucs if auc < LEAST_AUC)])
     least_auc = max(LEAST_AUC, 1 - (1 - best_of_the_rest) / AUC_LEAD)
-    giveaways = {
+    leaks = {
         each.column: each
         for each, auc in zip(found, aucs, strict=True)
         if auc >= least_auc or each.accuracy > halves.least_accuracy
     }
     for each in _through_the_previous_row(numbers, labels):
-        giveaways.setdefault(each.column, each)
-    return list(giveaways.values())
+        leaks.setdefault(each.column, each)
+    return list(leaks.values())
 
 
-def _through_the_previous_row(numbers: Mapping[str, Array], labels: Array) -> Iterator[Giveaway]:
+def _through_the_previous_row(numbers: Mapping[str, Array], labels: Array) -> Iterator[Leak]:
     """History shows that row to a learner. A running total may include its own row's label."""
     if len(numbers) > MAX_FOLLOWED:
         return
@@ -102,7 +102,7 @@ class _Halves:
 
     def scores(
         self, columns: Mapping[str, Array], bin_sizes: tuple[int, ...], are_numbers: bool
-    ) -> Iterator[Giveaway]:
+    ) -> Iterator[Leak]:
         names, n_at_once = list(columns), _CELLS_AT_ONCE // len(self.rows) + 1
         for start in range(0, len(names), n_at_once):
             own = names[start : start + n_at_once]
@@ -112,7 +112,7 @@ class _Halves:
             if are_numbers:
                 best[1] = np.maximum(best[1], self._plain_areas(ranks, kinds))
             for name, accuracy, auc in zip(own, *best.tolist(), strict=True):
-                yield Giveaway(name, accuracy, auc)
+                yield Leak(name, accuracy, auc)
 
     def _in_order(self, values: Array) -> tuple[Array, Array]:
         """Per column, the rows by their values: their ranks, equal for equal values, and kinds."""

@@ -1,6 +1,7 @@
 """Labels that come later, by id."""
 
 import copy
+import gc
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -15,7 +16,7 @@ from replay import requests_in_time_order
 import brstudy
 from brstudy.errors import UserError
 from brstudy.evaluation.prequential import run_prequential
-from brstudy.evaluation.protocol import Protocol
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.streams.files.stream import FileStream
 
 
@@ -38,7 +39,7 @@ def model(flights):
 def test_a_replay_gives_the_studys_probabilities_across_a_save_and_a_load(name, flights, tmp_path):
     (frame, stream), answers = flights, []
     pipeline = make_learner(config(name), stream.schema, features="history")
-    expected = run_prequential(pipeline, stream, 0, Protocol()).probabilities.T
+    expected = run_prequential(pipeline, stream, 0, TrainerSettings()).probabilities.T
 
     model = online_model(config(name), stream, features="history")
     for number, (kind, body) in enumerate(requests_in_time_order(frame, "due", "landed", "status")):
@@ -112,6 +113,7 @@ def test_memory_is_flat_although_labels_go_missing(model, flights):
         for number in range(first, last, 2):
             model.ask([row, row], [number, number + 1])
             model.tell(number, "late")
+        gc.collect()
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[1] - sizes[0] < 20_000

@@ -129,7 +129,6 @@ class Ranking(NamedTuple):
 def rank_learners(scores: pd.DataFrame) -> Ranking:
     """From one score per dataset (row) and learner (column), as in Benavoli et al. 2016."""
     from scipy import stats
-    from statsmodels.stats.multitest import multipletests
 
     scores = scores.round(DIGITS)
     n_datasets, n_learners = scores.shape
@@ -141,6 +140,6 @@ def rank_learners(scores: pd.DataFrame) -> Ranking:
     differences = (scores.to_numpy()[:, first] - scores.to_numpy()[:, second]).T
     raw = [stats.wilcoxon(pair[pair != 0]).pvalue if pair.any() else 1.0 for pair in differences]
     matrix = np.ones((n_learners, n_learners))
-    matrix[first, second] = matrix[second, first] = multipletests(raw, method="holm")[1]
+    matrix[first, second] = matrix[second, first] = holm(raw)
     wilcoxon = pd.DataFrame(matrix, scores.columns, scores.columns)
     return Ranking(ranks, friedman, wilcoxon, min(len(first) * 2.0 ** (1 - n_datasets), 1.0))

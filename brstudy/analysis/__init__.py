@@ -1,0 +1,1 @@
+"""What do many runs say together? Intervals, tests, and which setting matters."""

@@ -1,0 +1,56 @@
+"""A label's vector form, which is all that the features know of a label.
+
+The entries of a vector add up to 1, so a running sum of vectors holds its own weight. The last
+entry is no feature. The `n_features` entries before it are, and their running means are history.
+"""
+
+from functools import singledispatch
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from brstudy.kernels.jit import compiled, helper
+from brstudy.schema import Array, Classes, Target
+
+
+@compiled
+class OneHot(NamedTuple):
+    """The classes that were added in service share the last entry."""
+
+    vector: Array
+    n_features: int
+
+    def write_vector(self, label: int) -> None:
+        for c in range(len(self.vector)):
+            self.vector[c] = 0.0
+        self.vector[min(label, len(self.vector) - 1)] = 1.0
+
+
+@singledispatch
+def vector_form(target: Target) -> Any:
+    """Return a compiled tuple that has the fields and the method of `OneHot`."""
+    raise NotImplementedError(f"{target} has no vector form.")
+
+
+@vector_form.register
+def _one_hot(target: Classes) -> OneHot:
+    n_features = 1 if target.n_first == 2 else target.n_first  # of two shares, one says it all
+    return OneHot(np.zeros(target.n_first + 1), n_features)
+
+
+@helper
+def fade_and_add(sums: Array, vector: Array, memory: float) -> None:
+    """Add the vector to sums in which older ones weigh less, and all together `memory` at most."""
+    for c in range(len(sums)):
+        faded = sums[c] * (1 - 1 / memory)
+        if abs(faded) <= 1e-20:  # subnormal numbers are slow
+            faded = 0.0
+        sums[c] = faded + vector[c]
+
+
+@helper
+def weight_of(sums: Array) -> float:
+    total = 0.0
+    for c in range(len(sums)):
+        total += sums[c]
+    return total

@@ -1,0 +1,68 @@
+"""Upgrades a saved model's header and arrays to the current format.
+
+Format 2 renamed the arrays, 3 added the waiting rows and the origin, 4 a clock of several columns,
+5 a forgetting factor, and 6 the schema's target and the blocks of features.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from brstudy.schema import Array
+from brstudy.upgrades import model_1
+
+_EPOCH_UNITS = ("s", "ms", "us", "ns")
+_NOTHING_WAITING = {"limit": 100_000, "n_asked": 0, "n_told": 0, "n_expired": 0, "ids": []}
+_RENAMED_IN_6 = {
+    "features.history.previous": "features.changes.previous",
+    "features.history.means": "features.changes.means",
+    "features.history.n_rows": "features.changes.n_rows",
+    "features.history.label_counts": "features.labels.sums",
+    "features.history.latest_time": "features.clock.latest_time",
+    "features.categories.counts": "features.categories.sums",
+}
+
+
+def upgraded_header(stored: Mapping[str, Any]) -> dict[str, Any]:
+    header, version = dict(stored), stored["format"]
+    if version < 2:
+        header = model_1.upgraded_header(header)
+    if version < 3:
+        header |= {"origin": None, "waiting": _NOTHING_WAITING}
+    if version < 4:
+        header["encoder"] = _with_clock_of_columns(header["encoder"])
+    if version < 6:
+        header["schema"] = _with_target(header["schema"])
+    return header
+
+
+def upgraded_arrays(
+    stored_header: Mapping[str, Any], stored: Mapping[str, Array], fresh: Mapping[str, Array]
+) -> dict[str, Array]:
+    """`fresh` are the arrays of a new model with the same header, for what the file lacks."""
+    arrays, version = dict(stored), stored_header["format"]
+    if version < 2:
+        arrays = model_1.upgraded_state(stored_header, arrays, fresh)
+    if version < 3:
+        arrays |= {name: fresh[name] for name in fresh if name.startswith("waiting.")}
+    if version < 6:
+        arrays = {_RENAMED_IN_6.get(name, name): array for name, array in arrays.items()}
+    return arrays
+
+
+def _with_clock_of_columns(encoder: Mapping[str, Any]) -> dict[str, Any]:
+    """The file did not record how the times were written, so any form of them is read."""
+    column = encoder["clock"]
+    if not column:
+        return dict(encoder)
+    if column["unit"] in _EPOCH_UNITS:
+        column = column | {"unit": "epoch"}
+    if column["unit"] == "digits":
+        column = column | {"order": None}
+    return {**encoder, "clock": {"times": [column], "required": False}}
+
+
+def _with_target(stored: Mapping[str, Any]) -> dict[str, Any]:
+    schema = dict(stored)
+    n_classes = schema.pop("n_classes")
+    n_added = schema.pop("n_added_classes", 0)
+    return schema | {"target": {"kind": "classes", "n_classes": n_classes, "n_added": n_added}}
