@@ -72,7 +72,7 @@ def against_whole():
 
 def search_on(stream, seed):
     definition = define(study_of(stream, seed), Path.cwd())
-    return Search(definition, definition.cells[0], TrialFactory(), TimeBudget(None))
+    return Search(definition, definition.sweeps[0], TrialFactory(), TimeBudget(None))
 
 
 def new_run(search, point, seed):

@@ -41,7 +41,7 @@ def digests_here(models):
     stream, found = RBF(n_samples=1500, concept_length=750), {"strip": STRIP_BYTES}
     X, y = stream.arrays(0)
     for name in models:
-        config = define([f"model={name}"], Path.cwd()).cells[0].base.config
+        config = define([f"model={name}"], Path.cwd()).sweeps[0].base.config
         pipeline = Pipeline.from_config(config["model"], config["features"], stream.schema, 0)
         predicted = pipeline.learn(pipeline.checked(Rows.plain(X)), y)
         found[name] = hashlib.sha256(predicted.probabilities.tobytes()).hexdigest()[:12]

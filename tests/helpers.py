@@ -34,7 +34,7 @@ def cli(*arguments, cwd=None, ok=True, env=None):
 
 def model_config(name, *overrides):
     arguments = [f"model={name}", *(f"model.{override}" for override in overrides)]
-    return define(arguments, ROOT).cells[0].base.config["model"]
+    return define(arguments, ROOT).sweeps[0].base.config["model"]
 
 
 def make_learner(config, schema, seed=0, features="none"):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from brstudy.config.catalog import is_bundled_study
 from brstudy.config.compose import compose
-from brstudy.config.expand import Cell, expand
+from brstudy.config.expand import Sweep, expand
 from brstudy.config.options import (
     AUTO,
     MOST_AUTO_SEEDS,
@@ -19,7 +19,7 @@ from brstudy.config.options import (
     TopLevel,
 )
 from brstudy.config.overrides import parse_overrides
-from brstudy.config.validate import check_cells, check_typed, shared_options
+from brstudy.config.validate import check_sweeps, check_typed, shared_options
 from brstudy.errors import UserError, without_passwords
 from brstudy.support.command_line import shell_command
 from brstudy.support.settings import Settings
@@ -32,10 +32,10 @@ class Definition:
     top: TopLevel
     executor: ExecutorOptions
     study: StudyOptions
-    cells: list[Cell]
+    sweeps: list[Sweep]
     may_skip_data: bool  # only a bundled study's own list of datasets is a wish, not a demand
     may_skip_models: bool  # likewise its own list of models
-    config: Settings  # of the first cell, as `--cfg job` shows it
+    config: Settings  # of the first sweep, as `--cfg job` shows it
     arguments: list[str]  # that asked for it
     files: list[Path]  # the user's configs that went into it
 
@@ -57,7 +57,7 @@ class Definition:
         n_trials, n_seeds = self.study.n_trials or 0, self.study.seeds
         searched = (MOST_AUTO_TRIALS if n_trials == AUTO else n_trials) + 2
         searched = self.study.n_points or searched
-        sizes = [searched if c.space else math.prod(map(len, c.grid.values())) for c in self.cells]
+        sizes = [searched if c.space else math.prod(map(len, c.grid.values())) for c in self.sweeps]
         return (MOST_AUTO_SEEDS if n_seeds == AUTO else n_seeds) * sum(sizes)
 
 
@@ -68,21 +68,21 @@ def define(arguments: Sequence[str], directory: Path) -> Definition:
 
     overrides = parse_overrides(arguments)
     composition = compose(overrides, directory)
-    cells = expand(composition, overrides)
+    sweeps = expand(composition, overrides)
 
-    first = cells[0].base
+    first = sweeps[0].base
     config = first.template.resolved() | dict(first.config)
     config["study"] = composition.root["study"] | config["study"]
     options = shared_options(config)
-    check_cells(cells, options.study)
-    check_typed(overrides, cells, options.study)
+    check_sweeps(sweeps, options.study)
+    check_typed(overrides, sweeps, options.study)
 
     is_bundled = is_bundled_study(overrides.choices.get("study", ""), directory)
     may_skip_data = is_bundled and not overrides.replace_members("dataset")
     may_skip_models = is_bundled and not overrides.replace_members("model")
     words = [without_passwords(argument) for argument in arguments]
     definition = Definition(
-        *options, cells, may_skip_data, may_skip_models, config, words, composition.files
+        *options, sweeps, may_skip_data, may_skip_models, config, words, composition.files
     )
     if definition.n_runs > MAX_RUNS:
         raise UserError(f"The study has {definition.n_runs:,} runs; the limit is {MAX_RUNS:,}.")

@@ -1,4 +1,4 @@
-"""Step 2: makes a cell of each dataset and model, with what the study varies there."""
+"""Step 2: makes a sweep of each dataset and model, with what the study varies there."""
 
 import itertools
 from collections import Counter
@@ -22,7 +22,7 @@ _SPENT = ("variants", "points")
 
 
 @dataclass
-class Cell:
+class Sweep:
     """One model on one dataset. At most one of `grid` and `space` has entries."""
 
     base: Point
@@ -49,8 +49,8 @@ class Cell:
         return [self.base.with_settings(change) for change in changes] or [self.base]
 
 
-def expand(composition: Composition, overrides: Overrides) -> list[Cell]:
-    cells, asked, conditional = [], set[str](), set[str]()
+def expand(composition: Composition, overrides: Overrides) -> list[Sweep]:
+    sweeps, asked, conditional = [], set[str](), set[str]()
     for pair in composition.pairs:
         template = _template(composition, pair)
         base = Point(pair.dataset.name, pair.model.name, template.run_config(), template)
@@ -58,13 +58,13 @@ def expand(composition: Composition, overrides: Overrides) -> list[Cell]:
         grid, space = _axes(study, "grid"), _axes(study, "space")
         asked |= {*grid, *space}
         conditional |= {key for key, spec in space.items() if parse_range(key, spec).when}
-        cell = Cell(base, _own_grid(base, grid, overrides))
+        sweep = Sweep(base, _own_grid(base, grid, overrides))
         if space or study.get("n_trials") or study.get("n_points"):
-            cell.space = _own_space(base, space, pair.model.space, overrides)
-        cells.append(cell)
-    _name_by_files(cells, composition.pairs)
-    _require_takers(asked, conditional, cells, overrides)
-    return cells
+            sweep.space = _own_space(base, space, pair.model.space, overrides)
+        sweeps.append(sweep)
+    _name_by_files(sweeps, composition.pairs)
+    _require_takers(asked, conditional, sweeps, overrides)
+    return sweeps
 
 
 def _template(composition: Composition, pair: Pair) -> Template:
@@ -86,25 +86,25 @@ def _axes(study: Settings, name: str) -> Settings:
     return {"features.kind" if key == "features" else key: axis for key, axis in axes.items()}
 
 
-def _name_by_files(cells: list[Cell], pairs: list[Pair]) -> None:
+def _name_by_files(sweeps: list[Sweep], pairs: list[Pair]) -> None:
     """A user's file is called by its name, or by its whole path if two share a name."""
     paths = {}
-    for position, (cell, pair) in enumerate(zip(cells, pairs, strict=True)):
-        is_varied = "dataset.path" in (*cell.grid, *cell.space)
-        if not pair.dataset.is_named and cell.base.value("dataset.path") and not is_varied:
-            paths[position] = cell.base.value("dataset.path")
+    for position, (sweep, pair) in enumerate(zip(sweeps, pairs, strict=True)):
+        is_varied = "dataset.path" in (*sweep.grid, *sweep.space)
+        if not pair.dataset.is_named and sweep.base.value("dataset.path") and not is_varied:
+            paths[position] = sweep.base.value("dataset.path")
     names = {path: Path(path).expanduser().absolute().name for path in paths.values()}
     for position, path in paths.items():
         is_shared = list(names.values()).count(names[path]) > 1
-        cells[position].base = replace(
-            cells[position].base, dataset=path if is_shared else names[path]
+        sweeps[position].base = replace(
+            sweeps[position].base, dataset=path if is_shared else names[path]
         )
 
     seen = set()
-    for cell in cells:
-        if (names_of_cell := (cell.base.dataset, cell.base.model)) in seen:
+    for sweep in sweeps:
+        if (names_of_cell := (sweep.base.dataset, sweep.base.model)) in seen:
             raise UserError(
-                f"Two entries of the study are both {cell.base.model} on {cell.base.dataset}. "
+                f"Two entries of the study are both {sweep.base.model} on {sweep.base.dataset}. "
                 "Give each dataset its own `name`."
             )
         seen.add(names_of_cell)
@@ -166,19 +166,19 @@ def _enabled(base: Point, space: Space, key: str) -> Point:
 
 
 def _require_takers(
-    keys: set[str], conditional: set[str], cells: list[Cell], overrides: Overrides
+    keys: set[str], conditional: set[str], sweeps: list[Sweep], overrides: Overrides
 ) -> None:
     """A file's key for a model that the command line has replaced is no mistake."""
     typed = " ".join(dotted(overrides.values))
     for key in sorted(keys):
         excused = overrides.replace_members(key.partition(".")[0]) and key not in typed
-        is_varied = any(key in (*cell.grid, *cell.space) for cell in cells)
-        if not (excused or is_varied or any(cell.base.has(key) for cell in cells)):
+        is_varied = any(key in (*sweep.grid, *sweep.space) for sweep in sweeps)
+        if not (excused or is_varied or any(sweep.base.has(key) for sweep in sweeps)):
             known = {
                 name
-                for cell in cells
+                for sweep in sweeps
                 for part in PARTS
-                for name in known_keys(part, cell.base.value(part), key)
+                for name in known_keys(part, sweep.base.value(part), key)
             }
             raise unknown("key", key, known)
         if not (excused or is_varied or overrides.pin(key) or key in conditional):

@@ -61,8 +61,12 @@ class Point:
     params: Settings = field(default_factory=dict)  # the keys that the study varies
 
     @property
-    def cell(self) -> tuple[str, str]:
+    def pair(self) -> tuple[str, str]:
         return self.dataset, self.model
+
+    @property
+    def trainer(self) -> TrainerSettings:
+        return TrainerSettings(**self.config["trainer"])
 
     def has(self, key: str) -> bool:
         part, _, rest = key.partition(".")

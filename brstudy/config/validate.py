@@ -1,9 +1,9 @@
-"""Step 3: checks the settings that a study's cells share, and what the study would vary."""
+"""Step 3: checks the settings that a study's sweeps share, and what the study would vary."""
 
 from typing import NamedTuple
 
 from brstudy.config.catalog import GROUPS
-from brstudy.config.expand import Cell
+from brstudy.config.expand import Sweep
 from brstudy.config.options import AUTO, MOST_AUTO_SEEDS, ExecutorOptions, StudyOptions, TopLevel
 from brstudy.config.overrides import Overrides
 from brstudy.config.points import PARTS, Template
@@ -67,61 +67,61 @@ def _check_search(study: StudyOptions) -> None:
         )
 
 
-def check_cells(cells: list[Cell], study: StudyOptions) -> None:
-    for cell in cells:
-        for key in cell.space:
+def check_sweeps(sweeps: list[Sweep], study: StudyOptions) -> None:
+    for sweep in sweeps:
+        for key in sweep.space:
             if key in _DECIDE_HELD_OUT:
                 raise UserError(f"{key} cannot be searched: it decides which samples are held out.")
-            _require_whole_numbers(key, cell)
-        for change in cell.single_changes() if cell.space else []:
-            cell.base.varied(change)
+            _require_whole_numbers(key, sweep)
+        for change in sweep.single_changes() if sweep.space else []:
+            sweep.base.varied(change)
     if study.shared:
-        _require_one_space(cells)
-    if has_references(_shared(cells[0].base.template.config)):
-        _require_agreement(cells)
+        _require_one_space(sweeps)
+    if has_references(_shared(sweeps[0].base.template.config)):
+        _require_agreement(sweeps)
 
 
-def check_typed(overrides: Overrides, cells: list[Cell], study: StudyOptions) -> None:
+def check_typed(overrides: Overrides, sweeps: list[Sweep], study: StudyOptions) -> None:
     """A study's file may hold these in vain, since the command line can narrow it."""
     if overrides.pin("study.pruner") and study.pruner == "halving" and not study.n_trials:
         raise UserError("study.pruner=halving stops the trials of a search: set study.n_trials.")
-    models = {cell.base.model for cell in cells}
+    models = {sweep.base.model for sweep in sweeps}
     if overrides.pin("study.incumbent") and study.incumbent not in (*models, None):
         raise unknown("model in study.incumbent", str(study.incumbent), models)
 
 
-def _require_whole_numbers(key: str, cell: Cell) -> None:
-    values = cell.space[key]
-    if values.type not in ("float", "log") or type(cell.base.default(key)) is not int:
+def _require_whole_numbers(key: str, sweep: Sweep) -> None:
+    values = sweep.space[key]
+    if values.type not in ("float", "log") or type(sweep.base.default(key)) is not int:
         return
     try:
-        cell.base.varied({key: values.extremes[0]})
+        sweep.base.varied({key: values.extremes[0]})
     except UserError as error:
         kind = "{type: int, log: true}" if values.type == "log" else "{type: int}"
         raise UserError(f"{error} For whole numbers, a range needs {kind}.") from None
 
 
-def _require_one_space(cells: list[Cell]) -> None:
-    if len({cell.base.dataset for cell in cells}) < 2:
+def _require_one_space(sweeps: list[Sweep]) -> None:
+    if len({sweep.base.dataset for sweep in sweeps}) < 2:
         raise UserError("study.shared needs two datasets or more in study.datasets.")
-    firsts: dict[str, Cell] = {}
-    for cell in cells:
-        first = firsts.setdefault(cell.base.model, cell)
-        if cell.space != first.space:
+    firsts: dict[str, Sweep] = {}
+    for sweep in sweeps:
+        first = firsts.setdefault(sweep.base.model, sweep)
+        if sweep.space != first.space:
             raise UserError(
-                f"study.shared needs one space for all datasets, but {cell.base.model} has "
-                f"another on {cell.base.dataset} than on {first.base.dataset}."
+                f"study.shared needs one space for all datasets, but {sweep.base.model} has "
+                f"another on {sweep.base.dataset} than on {first.base.dataset}."
             )
 
 
-def _require_agreement(cells: list[Cell]) -> None:
+def _require_agreement(sweeps: list[Sweep]) -> None:
     """`name=lr${model.lr}` has no one value in a study of several rates."""
     templates: list[Template] = [
-        cell.base.template.with_settings(change)
-        for cell in cells
-        for change in cell.single_changes() or [{}]
+        sweep.base.template.with_settings(change)
+        for sweep in sweeps
+        for change in sweep.single_changes() or [{}]
     ]
-    first = _shared(cells[0].base.template.resolved())
+    first = _shared(sweeps[0].base.template.resolved())
     for template in templates:
         for key, value in _shared(template.resolved()).items():
             if value != first[key]:

@@ -31,7 +31,7 @@ from brstudy.support.paths import report_folder
 from brstudy.tracking.base import Experiment, StoredRun
 from brstudy.tracking.stores import find_study, store_folder
 
-CELL = ["dataset", "model"]  # the columns that name one search or one grid
+PAIR = ["dataset", "model"]  # the columns that name one search or one grid
 _SCORES = [*METRICS, "ogd_share"]
 _N_LEADING = 7  # metrics that stand before the varied keys in `runs.csv`
 
@@ -73,7 +73,7 @@ class StudyResults:
     @property
     def row_keys(self) -> list[str]:
         """The columns that name a table's row: the model only if there are several."""
-        return CELL[:] if len(self.models) > 1 else CELL[:1]
+        return PAIR[:] if len(self.models) > 1 else PAIR[:1]
 
     @cached_property
     def varied_axes(self) -> list[str]:

@@ -35,9 +35,9 @@ def describe(
         datasets=datasets,
         streams={key: _stream_facts(trial) for key, trial in by_stream.items()},
         searches=[
-            SearchEntry(cell.base.dataset, cell.base.model, cell.space)
-            for cell in definition.cells
-            if cell.space
+            SearchEntry(sweep.base.dataset, sweep.base.model, sweep.space)
+            for sweep in definition.sweeps
+            if sweep.space
         ],
         trials=[trial_entry(trial) for trial in trials],
         command=definition.command,
@@ -61,8 +61,8 @@ def point_to_report(experiment: Experiment, definition: Definition, directory: P
 
 
 def in_study_order(trials: list[Trial], definition: Definition) -> list[Trial]:
-    places = {cell.base.cell: i for i, cell in enumerate(definition.cells)}
-    return sorted(trials, key=lambda trial: places[trial.point.cell])
+    places = {sweep.base.pair: i for i, sweep in enumerate(definition.sweeps)}
+    return sorted(trials, key=lambda trial: places[trial.point.pair])
 
 
 def trial_entry(trial: Trial) -> TrialEntry:

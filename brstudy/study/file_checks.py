@@ -19,11 +19,11 @@ _UNITS = {"day": DAY, "hour": HOUR, "minute": MINUTE, "second": 1}
 
 def check_file(entry: DatasetEntry, stream: Stream, trials: list[Trial]) -> None:
     """Stops the study if its scores would be false, and else adds to what the user is told."""
-    conditions = {(trial.stream_key, _trainer(trial).label_delay): trial for trial in trials}
+    conditions = {(trial.stream_key, trial.point.trainer.label_delay): trial for trial in trials}
     ages = {}
     for (_, delay), trial in conditions.items():
-        refuse_flattering_copies(trial.stream, _trainer(trial), trial.point.dataset)
-        ages[label_age(trial.stream, _trainer(trial))] = delay
+        refuse_flattering_copies(trial.stream, trial.point.trainer, trial.point.dataset)
+        ages[label_age(trial.stream, trial.point.trainer)] = delay
     for age, delay in ages.items():
         when = f" with trainer.label_delay={delay}" if len(ages) > 1 else ""
         entry.notes.append(f"  the newest label that a row can use is typically {age} old{when}")
@@ -67,10 +67,6 @@ def label_age(stream: Stream, trainer: TrainerSettings) -> str:
         if len(timed):
             return _duration(_median(timeline.times[timed] - timeline.times[newest[timed]]))
     return counted(int(_median(samples - newest[samples])), "sample")
-
-
-def _trainer(trial: Trial) -> TrainerSettings:
-    return TrainerSettings(**trial.point.config["trainer"])
 
 
 def _median(values: Array) -> float:

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from brstudy.config.definition import Definition
-from brstudy.config.expand import Cell
+from brstudy.config.expand import Sweep
 from brstudy.config.ranges import ChoiceRange, NumberRange, Range
 from brstudy.evaluation.metrics import directions
-from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.study.budget import n_seeds
 from brstudy.study.coordinator import Plan
 from brstudy.study.ledger import Ledger
@@ -23,23 +22,23 @@ from brstudy.tracking.optuna_store import OptunaStore
 class Grid:
     untuned = None
 
-    def __init__(self, definition: Definition, cell: Cell, factory: TrialFactory) -> None:
-        n_samples = TrainerSettings(**cell.base.config["trainer"]).length(factory.stream(cell.base))
+    def __init__(self, definition: Definition, sweep: Sweep, factory: TrialFactory) -> None:
+        n_samples = sweep.base.trainer.length(factory.stream(sweep.base))
         study, first = definition.study, definition.top.seed
         n_each = n_seeds(study, n_samples)
-        if study.n_points and cell.space:
+        if study.n_points and sweep.space:
             # Each point has other seeds, so that no effect rests on one seed's luck.
             self.known_trials = [
                 factory.trial(point, Phase.GRID, range(first + n, first + n + n_each), number=n)
-                for n, point in enumerate(cell.design_points(study.n_points, first))
+                for n, point in enumerate(sweep.design_points(study.n_points, first))
             ]
         else:
             seeds = range(first, first + n_each)
-            self.known_trials = [factory.trial(p, Phase.GRID, seeds) for p in cell.grid_points()]
+            self.known_trials = [factory.trial(p, Phase.GRID, seeds) for p in sweep.grid_points()]
         self.n_open, self.objectives = len(self.known_trials), study.objectives
-        self.space = cell.space or {key: _as_range(values) for key, values in cell.grid.items()}
+        self.space = sweep.space or {key: _as_range(values) for key, values in sweep.grid.items()}
         key = digest([trial.key for trial in self.known_trials], self.objectives)[:12]
-        self.name = f"{definition.name}/{cell.base.dataset}/{cell.base.model}/{key}"
+        self.name = f"{definition.name}/{sweep.base.dataset}/{sweep.base.model}/{key}"
 
     def plans(self, ledger: Ledger, optuna_store: OptunaStore) -> list[Plan]:
         return [self._plan(trial, ledger, optuna_store) for trial in self.known_trials]

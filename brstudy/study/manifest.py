@@ -96,7 +96,7 @@ class TrialEntry:
     pick: Pick | None = None
 
     @property
-    def cell(self) -> tuple[str, str]:
+    def pair(self) -> tuple[str, str]:
         return self.dataset, self.model
 
     @property

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from brstudy.config.definition import Definition
-from brstudy.config.expand import Cell
+from brstudy.config.expand import Sweep
 from brstudy.errors import LibraryUnavailable, UserError
 from brstudy.execution.identity import late_libraries
 from brstudy.features.pipeline import Pipeline
@@ -18,32 +18,32 @@ from brstudy.support.libraries import require_library
 def usable_part(definition: Definition) -> tuple[Definition, dict[str, str]]:
     """The study without the learners whose libraries do not load, and why for each of those."""
     missing = {}
-    for name, cell in {cell.base.model: cell for cell in definition.cells}.items():
+    for name, sweep in {sweep.base.model: sweep for sweep in definition.sweeps}.items():
         try:
-            _check(cell)
+            _check(sweep)
         except LibraryUnavailable as error:
             if not definition.may_skip_models:
                 raise
             missing[name] = str(error)
-    cells = [cell for cell in definition.cells if cell.base.model not in missing]
-    if not cells:
+    sweeps = [sweep for sweep in definition.sweeps if sweep.base.model not in missing]
+    if not sweeps:
         raise UserError(next(iter(missing.values())))
-    return replace(definition, cells=cells), missing
+    return replace(definition, sweeps=sweeps), missing
 
 
-def _check(cell: Cell) -> None:
+def _check(sweep: Sweep) -> None:
     """Build the model once per varied value, for the mistakes that only a constructor sees."""
-    target = resolve(cell.base.config["model"]["_target_"])
+    target = resolve(sweep.base.config["model"]["_target_"])
     if isinstance(target, type) and not issubclass(target, Learner):
         raise UserError(
             f"{target.__name__} must subclass brstudy.learners.base.Learner or RowLearner. "
             "A River classifier goes under model.classifier of model=river_arf."
         )
     refuse_patches(learner_class(target))
-    changes = [change for change in cell.single_changes() if len(change) == 1]
+    changes = [change for change in sweep.single_changes() if len(change) == 1]
     one_of_each = {key: value for change in changes for key, value in change.items()}
-    passed_on = {k: v for k, v in one_of_each.items() if cell.base.value(k) is None}
-    points = cell.distinct_points() + ([cell.base.with_settings(passed_on)] if passed_on else [])
+    passed_on = {k: v for k, v in one_of_each.items() if sweep.base.value(k) is None}
+    points = sweep.distinct_points() + ([sweep.base.with_settings(passed_on)] if passed_on else [])
     for point in points:
         model = point.config["model"]
         for library in late_libraries(model):

@@ -21,7 +21,7 @@ _LEVEL_PART = 0.01  # of a score that is no share, if that is more
 
 def mark_winner(ranked: Sequence[Trial], incumbent_name: str, ledger: Ledger) -> None:
     """`ranked` are one dataset's trials on held-out data, the best score first."""
-    is_checked = ranked[0].point.config["trainer"]["check_from"]
+    is_checked = ranked[0].point.trainer.check_from
     margins = Margins(ledger, Part.CHOICE if is_checked else Part.ALL)
     defaults = [trial for trial in ranked if trial.phase == Phase.DEFAULT]
     incumbent = next((trial for trial in defaults if trial.point.model == incumbent_name), None)

@@ -17,7 +17,7 @@ from brstudy.study.budget import TimeBudget
 from brstudy.study.trials import Run, Trial
 from brstudy.support.terminal import progress_line
 
-Cell = tuple[str, str]  # a dataset and a model
+Pair = tuple[str, str]  # a dataset and a model
 _FEWEST_RUNS = 5  # before an estimate: a worker's first run also pays for its start
 
 
@@ -35,9 +35,9 @@ class Progress:
         self.upcoming, self.time_budget = upcoming, time_budget
         self._count_workers: Callable[[], int] = lambda: 1
         self._bar: tqdm[None] | None = None
-        self._open: Counter[tuple[Cell, int]] = Counter()  # runs, by their cell and length
-        self._seconds: dict[Cell | str, float] = defaultdict(float)  # by cell, and by model
-        self._samples: Counter[Cell | str] = Counter()
+        self._open: Counter[tuple[Pair, int]] = Counter()  # runs, by their pair and length
+        self._seconds: dict[Pair | str, float] = defaultdict(float)  # by pair, and by model
+        self._samples: Counter[Pair | str] = Counter()
         self._overheads: deque[float] = deque(maxlen=50)  # of a run, beside its learner's time
         self._estimated_at = self._finished_at = time.monotonic()
 
@@ -46,17 +46,17 @@ class Progress:
         self._bar = progress_line("{n_fmt} runs in {elapsed}{desc}")
 
     def add(self, run: Run) -> None:
-        self._open[run.trial.point.cell, run.trial.n_samples] += 1
+        self._open[run.trial.point.pair, run.trial.n_samples] += 1
 
     def remove(self, run: Run) -> None:
-        self._open[run.trial.point.cell, run.trial.n_samples] -= 1
+        self._open[run.trial.point.pair, run.trial.n_samples] -= 1
 
     def finish(self, run: Run, outcome: Outcome) -> None:
         self.remove(run)
         self._finished_at = time.monotonic()
         if speed := outcome.metrics.get("samples_per_second"):
             n_samples = outcome.metrics.get(STOPPED_AT, run.trial.n_samples)
-            for group in (run.trial.point.cell, run.trial.point.model):
+            for group in (run.trial.point.pair, run.trial.point.model):
                 self._seconds[group] += n_samples / speed
                 self._samples[group] += int(n_samples)
             self._overheads.append((outcome.end_ms - outcome.start_ms) / 1000 - n_samples / speed)
@@ -89,18 +89,18 @@ class Progress:
         is_timed = all(model in self._samples for (_, model), *_ in asked + later + last)
         return f"; {'about' if is_timed else 'at least'} {_rough(seconds)} to go"
 
-    def _time_for(self, sizes: list[tuple[Cell, int, int]]) -> float:
+    def _time_for(self, sizes: list[tuple[Pair, int, int]]) -> float:
         """However many workers there are, the longest run takes its time."""
         overhead, total, longest = median(self._overheads), 0.0, 0.0
-        for cell, n_samples, n_runs in sizes:
-            group = cell if cell in self._samples else cell[1]
+        for pair, n_samples, n_runs in sizes:
+            group = pair if pair in self._samples else pair[1]
             each = overhead + n_samples * self._seconds[group] / max(self._samples[group], 1)
             total, longest = total + n_runs * each, max(longest, each)
         return max(total / self._count_workers(), longest)
 
 
-def _sizes(works: Iterable[Work]) -> list[tuple[Cell, int, int]]:
-    return [(w.like.point.cell, int(w.share * w.like.n_samples), w.n_runs) for w in works]
+def _sizes(works: Iterable[Work]) -> list[tuple[Pair, int, int]]:
+    return [(w.like.point.pair, int(w.share * w.like.n_samples), w.n_runs) for w in works]
 
 
 def _rough(seconds: float) -> str:

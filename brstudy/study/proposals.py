@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import optuna
 
-from brstudy.config.expand import Cell
+from brstudy.config.expand import Sweep
 from brstudy.config.options import StudyOptions
 from brstudy.config.ranges import draw, sobol_points, suggest
 from brstudy.errors import UserError
@@ -21,8 +21,8 @@ from brstudy.tracking.base import Experiment
 
 
 class Proposals:
-    def __init__(self, study: StudyOptions, cell: Cell, seed: int, n_trials: int) -> None:
-        self.study, self.space, self.base = study, cell.space, cell.base
+    def __init__(self, study: StudyOptions, sweep: Sweep, seed: int, n_trials: int) -> None:
+        self.study, self.space, self.base = study, sweep.space, sweep.base
         self.seed = first_seed(study.sampler, seed)
         self.made: list[dict[str, Any]] = []  # each with its `params`, and what its sampler `kept`
         self.n_trials, self.is_fixed = n_trials, False

@@ -6,6 +6,7 @@ on held-out data, and few of them are tuned.
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from brstudy.config.options import AUTO
 from brstudy.config.points import Point
 from brstudy.evaluation.metrics import Part
 from brstudy.evaluation.rungs import rung_places
-from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.learners.base import Inputs, learner_class
 from brstudy.study.coordinator import Plan, Together
 from brstudy.study.ledger import Ledger
@@ -86,13 +86,11 @@ class Race:
 
     def _heat_places(self, search: Search) -> list[range]:
         """Within the share for tuning, on a generated stream too. A heat needs two classes."""
-        trainer = search.base.config["trainer"]
-        first, n_samples = trainer["score_from"], search.default.n_samples
+        trainer = search.base.trainer
+        first, n_samples = trainer.score_from, search.default.n_samples
         stop = first + int((n_samples - first) * self.study.tuning_fraction)
         stream = search.default.stream
-        places = rung_places(
-            stream, TrainerSettings(**trainer | {"max_samples": stop}), HEAT_SHARES
-        )
+        places = rung_places(stream, replace(trainer, max_samples=stop), HEAT_SHARES)
         if len(places) > 2 and len(places[-2]) >= ENOUGH_TO_TELL:
             places.pop()
         return [

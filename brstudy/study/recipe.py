@@ -45,7 +45,7 @@ def store_recipe(
 
 def _configs(definition: Definition) -> list[RunConfig]:
     """Between them, they hold every class and file that the study uses."""
-    return [point.config for cell in definition.cells for point in cell.distinct_points()]
+    return [point.config for sweep in definition.sweeps for point in sweep.distinct_points()]
 
 
 def _relative(path: Path, directory: Path) -> str:

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from brstudy.config.definition import Definition
-from brstudy.config.expand import Cell
+from brstudy.config.expand import Sweep
 from brstudy.errors import DataUnavailable, UserError
 from brstudy.execution.compiling import compile_learners
 from brstudy.execution.executor import Executor
@@ -48,8 +48,8 @@ class StudyRunner:
             raise UserError("executor=dask needs Dask: install brstudy's `dask` extra.")
 
         self.time_budget = TimeBudget(definition.study.budget_seconds)
-        self.parts = [self._part(cell) for cell in definition.cells]
-        points = {cell.base.dataset: cell.base for cell in definition.cells}
+        self.parts = [self._part(sweep) for sweep in definition.sweeps]
+        points = {sweep.base.dataset: sweep.base for sweep in definition.sweeps}
         self.streams = {name: self.factory.stream(point) for name, point in points.items()}
         self.missing_data = self._load_data()
         self.datasets = {name: self._dataset_entry(name) for name in self.streams}
@@ -101,10 +101,10 @@ class StudyRunner:
         self._write_manifest(ledger, recipe, finished=True)
         return coordinator.n_computed, coordinator.n_copied
 
-    def _part(self, cell: Cell) -> Grid | Search:
+    def _part(self, sweep: Sweep) -> Grid | Search:
         if self.definition.is_search:
-            return Search(self.definition, cell, self.factory, self.time_budget)
-        return Grid(self.definition, cell, self.factory)
+            return Search(self.definition, sweep, self.factory, self.time_budget)
+        return Grid(self.definition, sweep, self.factory)
 
     def _planners(self) -> Sequence[Grid | Search | Race | SharedSearch]:
         """The parts, or the groups of searches that decide together."""
@@ -144,9 +144,11 @@ class StudyRunner:
         return {name: reason for name, reason in reasons.items() if reason}
 
     def _dataset_entry(self, name: str) -> DatasetEntry:
-        stream, cells = self.streams[name], self.definition.cells
+        stream, sweeps = self.streams[name], self.definition.sweeps
         own = [
-            part for part, cell in zip(self.parts, cells, strict=True) if cell.base.dataset == name
+            part
+            for part, sweep in zip(self.parts, sweeps, strict=True)
+            if sweep.base.dataset == name
         ]
         untuned = next((part.untuned for part in own if part.untuned), None)
         entry = DatasetEntry(stream.notes(), self.missing_data.get(name), untuned)
@@ -167,7 +169,7 @@ class StudyRunner:
         print("Starting workers.", file=sys.stderr)
         executor = self._new_executor()
         if not self.definition.executor.address:  # a cluster's machines have caches of their own
-            configs = {cell.base.model: cell.base.config for cell in self.definition.cells}
+            configs = {sweep.base.model: sweep.base.config for sweep in self.definition.sweeps}
             try:
                 compile_learners(configs, executor, self.scratch, self.factory.identity)
             except BaseException:

@@ -35,7 +35,7 @@ def finish(trial: Trial, ledger: Ledger, all_seeds: bool = False) -> None:
         trial.state = TrialState.COMPLETE if complete else TrialState.FAILED
         trial.values = values[good].mean(axis=0).tolist() if complete else None
         trial.choice_values = trial.values
-        if complete and trial.point.config["trainer"]["check_from"]:
+        if complete and trial.point.trainer.check_from:
             keys = [metric_key(name, Part.CHOICE) for name in objectives]
             chosen_by = objective_values(ledger.results(trial.runs), keys)[good].mean(axis=0)
             trial.choice_values = None if np.isnan(chosen_by).any() else chosen_by.tolist()

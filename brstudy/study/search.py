@@ -7,13 +7,12 @@ from dataclasses import asdict
 import optuna
 
 from brstudy.config.definition import Definition
-from brstudy.config.expand import Cell
+from brstudy.config.expand import Sweep
 from brstudy.config.options import MAX_SEEDS
 from brstudy.config.points import Point
 from brstudy.errors import UserError
 from brstudy.evaluation.metrics import directions, merit
 from brstudy.evaluation.rungs import rung_places
-from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.study import budget
 from brstudy.study.coordinator import Plan, Together
 from brstudy.study.halving import RUNG_SHARES, Halving, n_survivors
@@ -35,13 +34,16 @@ class Search:
     def __init__(
         self,
         definition: Definition,
-        cell: Cell,
+        sweep: Sweep,
         factory: TrialFactory,
         time_budget: budget.TimeBudget,
     ) -> None:
-        self.study, self.space, self.factory = definition.study, cell.space, factory
-        self.base, self.time_budget, seed = cell.base, time_budget, definition.top.seed
-        stream, trainer = factory.stream(cell.base), TrainerSettings(**cell.base.config["trainer"])
+        self.study, self.space, self.factory = definition.study, sweep.space, factory
+        self.base, self.time_budget, seed = sweep.base, time_budget, definition.top.seed
+        stream, trainer = (
+            factory.stream(sweep.base),
+            sweep.base.trainer,
+        )
         n_samples = trainer.length(stream)
         n_trials = budget.n_trials(self.study, n_samples) if self.space else 0
         self.seeds = range(seed, seed + budget.n_seeds(self.study, n_samples))
@@ -53,7 +55,7 @@ class Search:
         if self.untuned:
             n_trials, self.tuning = 0, self.held_out
 
-        self.proposals = Proposals(self.study, cell, seed, n_trials)
+        self.proposals = Proposals(self.study, sweep, seed, n_trials)
         self.n_trials = self.proposals.n_trials
         self.tuning_default = factory.trial(self.tuning, Phase.TUNING, self.seeds)
         rules = ("objectives", "sampler", "pruner", "batch_size", "shared")
@@ -61,7 +63,7 @@ class Search:
         own_rules = [getattr(self.study, rule) for rule in rules]
         self.key = digest(self.tuning_default.key, space, seed, own_rules)[:12]
         self.study_name = definition.name
-        self.name = f"{definition.name}/{cell.base.dataset}/{cell.base.model}/{self.key}"
+        self.name = f"{definition.name}/{sweep.base.dataset}/{sweep.base.model}/{self.key}"
         self.trials: list[Trial] = []
         self._is_tuning = self.n_trials > 0
 
@@ -116,7 +118,7 @@ class Search:
 
     def _why_not_to_tune(self) -> str | None:
         stream = self.factory.visible_stream(self.tuning)[0]
-        trainer = TrainerSettings(**self.tuning.config["trainer"])
+        trainer = self.tuning.trainer
         part = f"the first {trainer.max_samples:,} samples, on which it would tune"
         if trainer.known_by_end(stream)[trainer.score_from :].sum() < 2:
             return f"no label comes in time within {part}"
@@ -127,7 +129,7 @@ class Search:
     def _evaluator(self, ledger: Ledger) -> WholeTrials:
         arguments = self.study, self.space, self.seeds, ledger
         if self.study.pruner == "halving":
-            trainer = TrainerSettings(**self.tuning.config["trainer"])
+            trainer = self.tuning.trainer
             places = rung_places(self.tuning_default.stream, trainer, RUNG_SHARES)
             return Halving(*arguments, places)
         if self.study.pruner in ("none", None):

@@ -12,11 +12,11 @@ def finalists(trials: Sequence[TrialEntry]) -> list[int]:
     """The positions of a grid's trials, and of the one that stands for each search."""
     phases: dict[tuple[str, str], Phase] = {}
     for phase in _STANDS_FOR_A_SEARCH:
-        phases = {trial.cell: phase for trial in trials if trial.phase == phase} | phases
+        phases = {trial.pair: phase for trial in trials if trial.phase == phase} | phases
     return [
         position
         for position, trial in enumerate(trials)
-        if trial.phase in (Phase.GRID, phases.get(trial.cell))
+        if trial.phase in (Phase.GRID, phases.get(trial.pair))
     ]
 
 

@@ -7,7 +7,6 @@ from typing import Any
 from brstudy.config.points import Point
 from brstudy.errors import UserError
 from brstudy.evaluation.rungs import Rung
-from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.execution.identity import CodeIdentity
 from brstudy.features.pipeline import inputs_of
 from brstudy.learners.base import Inputs
@@ -51,7 +50,7 @@ class Trial:
 
     @cached_property
     def n_samples(self) -> int:
-        return TrainerSettings(**self.point.config["trainer"]).length(self.stream)
+        return self.point.trainer.length(self.stream)
 
     @property
     def learner(self) -> str:
@@ -100,7 +99,7 @@ class TrialFactory:
 
     def visible_stream(self, point: Point) -> tuple[Stream, str]:
         """As much of the dataset as the point's runs may know, and its key."""
-        trainer = TrainerSettings(**point.config["trainer"])
+        trainer = point.trainer
         delay = None if trainer.score_pending else trainer.label_delay
         name = digest(point.config["dataset"], trainer.max_samples, delay)
         if name not in self.streams:
@@ -117,6 +116,6 @@ class TrialFactory:
 
     def trial(self, point: Point, phase: Phase, seeds: range, number: int | None = None) -> Trial:
         stream, stream_key = self.visible_stream(point)
-        TrainerSettings(**point.config["trainer"]).require_something_to_learn(stream)
+        point.trainer.require_something_to_learn(stream)
         code = self.identity.of(point.config)
         return Trial(point, stream, stream_key, code, phase, list(seeds), number)

@@ -21,7 +21,7 @@ def expect_to_win(trial: Trial, study_name: str) -> None:
 
     With several seeds it cannot, since the model states their mean scores.
     """
-    if len(trial.seeds) == 1 and trial.point.config["trainer"]["score_pending"]:
+    if len(trial.seeds) == 1 and trial.point.trainer.score_pending:
         trial.may_win = study_name
 
 
@@ -51,6 +51,6 @@ def _standings(definition: Definition, ledger: Ledger) -> list[list[Trial]]:
 
 def _estimates(winner: Trial, ledger: Ledger) -> dict[str, float]:
     """Its scores as the report quotes them: on the checking part, if there is one."""
-    keys = estimate_keys(is_checked=bool(winner.point.config["trainer"]["check_from"]))
+    keys = estimate_keys(is_checked=bool(winner.point.trainer.check_from))
     values = objective_values(ledger.results(winner.runs), list(keys.values()))
     return dict(zip(keys, np.nanmean(values, axis=0).tolist(), strict=True))

@@ -77,13 +77,15 @@ def test_a_mistake_gets_a_plain_message_and_writes_nothing(here, arguments):
 @pytest.mark.parametrize("study", config_files("study", ROOT))
 def test_every_bundled_study_is_valid(here, study):
     definition = define([f"+study={study}"], here)
-    assert definition.name == study and all(list(cell.grid_points()) for cell in definition.cells)
+    assert definition.name == study and all(
+        list(sweep.grid_points()) for sweep in definition.sweeps
+    )
 
 
 def test_every_learner_has_a_search_space(here):
     models = ",".join(config_files("model", ROOT))
-    cells = define([f"study.models=[{models}]", "study.n_trials=5"], here).cells
-    assert {cell.base.model for cell in cells if not cell.space} == {
+    sweeps = define([f"study.models=[{models}]", "study.n_trials=5"], here).sweeps
+    assert {sweep.base.model for sweep in sweeps if not sweep.space} == {
         "no_change",
         "majority",
         "label_history",
@@ -91,13 +93,15 @@ def test_every_learner_has_a_search_space(here):
 
 
 def test_the_command_line_narrows_and_pins_a_study(here):
-    (cell,) = define(["+study=delta_sensitivity", "dataset=led", "model.delta=3"], here).cells
-    assert (cell.base.dataset, cell.grid) == ("led", {"model.delta": [3]})
-    cells = define(["+study=ablation", "model=calibrated"], here).cells
-    assert {cell.base.value("model.calibrate") for cell in cells} == {True}
-    cells = define(["+study=paper_comparison", "model.width=8", "dataset.n_samples=9"], here).cells
-    assert {cell.base.value("model.width") for cell in cells} == {8, None}
-    assert {cell.base.value("dataset.n_samples") for cell in cells} == {9, None}
+    (sweep,) = define(["+study=delta_sensitivity", "dataset=led", "model.delta=3"], here).sweeps
+    assert (sweep.base.dataset, sweep.grid) == ("led", {"model.delta": [3]})
+    sweeps = define(["+study=ablation", "model=calibrated"], here).sweeps
+    assert {sweep.base.value("model.calibrate") for sweep in sweeps} == {True}
+    sweeps = define(
+        ["+study=paper_comparison", "model.width=8", "dataset.n_samples=9"], here
+    ).sweeps
+    assert {sweep.base.value("model.width") for sweep in sweeps} == {8, None}
+    assert {sweep.base.value("dataset.n_samples") for sweep in sweeps} == {9, None}
 
 
 def test_a_users_own_files_are_found_and_a_broken_one_blocks_no_other(here):
@@ -107,8 +111,8 @@ def test_a_users_own_files_are_found_and_a_broken_one_blocks_no_other(here):
     write("studies/plain.yaml", "dataset: led\nmodel: {delta: 3, lr: 1e-5}\n")
     write("studies/mine.yaml", "defaults: [delta_sensitivity]\nstudy: {models: [tiny], seeds: 2}\n")
     mine = define(["+study=mine"], here)
-    assert (mine.name, mine.n_runs, mine.cells[0].base.value("model.width")) == ("mine", 64, 8)
-    plain = define(["+study=plain", "model=ogd"], here).cells[0].base
+    assert (mine.name, mine.n_runs, mine.sweeps[0].base.value("model.width")) == ("mine", 64, 8)
+    plain = define(["+study=plain", "model=ogd"], here).sweeps[0].base
     assert (plain.dataset, plain.value("model.lr"), plain.has("model.delta")) == (
         "led",
         1e-5,
@@ -123,32 +127,32 @@ def test_a_users_own_files_are_found_and_a_broken_one_blocks_no_other(here):
 def test_references_follow_the_chosen_model_and_dataset(here):
     assert define(["model=abr", "name=lr${model.lr}"], here).name == "lr0.01"
     arguments = ["study.datasets=[led,rbf]", "trainer.max_samples=${dataset.n_samples}"]
-    cells = define([*arguments, "name=${now:%f}"], here).cells
-    assert [cell.base.value("trainer.max_samples") for cell in cells] == [20_000, 40_000]
+    sweeps = define([*arguments, "name=${now:%f}"], here).sweeps
+    assert [sweep.base.value("trainer.max_samples") for sweep in sweeps] == [20_000, 40_000]
 
 
 def test_a_reference_follows_a_key_that_the_study_varies(here):
     arguments = ["study.grid.model.width=[8,16]", "model.block_size=${model.width}"]
-    (cell,) = define(arguments, here).cells
-    assert [point.value("model.block_size") for point in cell.grid_points()] == [8, 16]
+    (sweep,) = define(arguments, here).sweeps
+    assert [point.value("model.block_size") for point in sweep.grid_points()] == [8, 16]
 
 
 def test_a_model_narrows_a_list_on_the_command_line(here):
-    (cell,) = define(["study.models=[br,abr]", "model=abr"], here).cells
-    assert cell.base.model == "abr"
+    (sweep,) = define(["study.models=[br,abr]", "model=abr"], here).sweeps
+    assert sweep.base.model == "abr"
 
 
 def test_a_removed_key_takes_its_classs_default(here):
     write("conf/model/eager.yaml", "defaults: [abr, _self_]\nlr: 0.5\n")
     for arguments in (["model=abr", "~model.lr"], ["model=eager", "~model.lr"]):
-        assert define(arguments, here).cells[0].base.value("model.lr") == 0.01
+        assert define(arguments, here).sweeps[0].base.value("model.lr") == 0.01
 
 
 @pytest.mark.parametrize("choice", ["defaults: [{model: ogd}, _self_]", "model: ogd"])
 def test_each_layer_overrides_those_before_it(here, choice):
     def found(*arguments):
         definition = define(arguments, here)
-        base = definition.cells[0].base
+        base = definition.sweeps[0].base
         return base.model, base.value("trainer.window"), definition.top.seed
 
     write("conf/config.yaml", f"{choice}\nseed: 3\ntrainer.window: 10\n")
@@ -175,7 +179,7 @@ def test_hydra_follows_optional_and_nested_defaults(here):
           - override /model: mine
         """,
     )
-    base = define(["+study=mine"], here).cells[0].base
+    base = define(["+study=mine"], here).sweeps[0].base
     assert (base.dataset, base.value("model.width")) == ("sine", 8)
     assert base.value("model.detector._target_").endswith("hddm_w")
 

@@ -16,7 +16,7 @@ CALIBRATE = "study.space.model.calibrate={type:categorical,choices:[true,false],
 
 
 def space_of(*arguments):
-    return define(arguments, ROOT).cells[0].space
+    return define(arguments, ROOT).sweeps[0].space
 
 
 @pytest.mark.parametrize(

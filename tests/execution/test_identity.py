@@ -43,7 +43,7 @@ def identity_with(here, package, version, *arguments):
         from brstudy.config.definition import define
         from brstudy.execution.identity import CodeIdentity
         for model in {arguments}:
-            print(CodeIdentity().of(define([model], Path.cwd()).cells[0].base.config))
+            print(CodeIdentity().of(define([model], Path.cwd()).sweeps[0].base.config))
     """
     command = [sys.executable, "-c", textwrap.dedent(show)]
     return subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(site)}).split()

@@ -77,8 +77,8 @@ def test_a_moa_learner_is_tuned_under_late_labels(here):
 
 @pytest.mark.parametrize("name", [*RIVER, *MOA])
 def test_a_rivals_space_holds_its_defaults(name):
-    (cell,) = define([f"model={name}", "study.n_trials=1"], ROOT).cells
-    assert cell.space and all(cell.base.value(key) in cell.space[key] for key in cell.space)
+    (sweep,) = define([f"model={name}", "study.n_trials=1"], ROOT).sweeps
+    assert sweep.space and all(sweep.base.value(key) in sweep.space[key] for key in sweep.space)
 
 
 def test_without_java_a_moa_learner_says_so(here):
@@ -140,7 +140,7 @@ def test_the_alarms_of_a_river_classifier_are_undefined_and_not_missed(here, cap
 def test_a_classifiers_key_goes_to_those_that_have_it():
     variants = {"study.variants": {"small": {"base": "river_srp", "classifier": {"lam": 2}}}}
     words = ["study.models=[river_ht,small]", "model.classifier.n_models=3", json.dumps(variants)]
-    tree, patches = (cell.base.value("model.classifier") for cell in define(words, ROOT).cells)
+    tree, patches = (sweep.base.value("model.classifier") for sweep in define(words, ROOT).sweeps)
     assert "n_models" not in tree and (patches["n_models"], patches["lam"]) == (3, 2)
     with pytest.raises(UserError, match=r"Did you mean 'model\.classifier\.tau'"):
         define(["model=river_ht", "model.classifier.tua=3"], ROOT)

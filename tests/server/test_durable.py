@@ -85,7 +85,7 @@ def test_an_export_is_read_back_as_what_was_served(folder, here, capsys, name):
     serve(durable, range(100))
     export(folder, here / name)
     command = shlex.split(capsys.readouterr().out.splitlines()[-1])
-    stream = build(define(command[3:], here).cells[0].base.config["dataset"])
+    stream = build(define(command[3:], here).sweeps[0].base.config["dataset"])
     (batch,) = stream.batches(0)
     assert list(batch.rows.features[:, 0]) == [-1234.5, *FRAME["temp"][:100]]
     assert list(stream.encoder().target.labels[batch.labels[1:]]) == LABELS[:100]

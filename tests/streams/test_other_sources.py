@@ -18,7 +18,7 @@ from brstudy.support.building import build
 
 
 def stream_of(*arguments, directory=ROOT):
-    return build(define(arguments, directory).cells[0].base.config["dataset"])
+    return build(define(arguments, directory).sweeps[0].base.config["dataset"])
 
 
 def as_arrays(samples):

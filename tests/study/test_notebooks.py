@@ -26,7 +26,7 @@ from brstudy.streams.drift import GeneratedStream
 from brstudy.support.cell_content import CellContent
 
 QUICK = ["report=false", "workers=1"]
-CELL = """
+PAIR = """
 import numpy as np
 from brstudy.learners.base import RowLearner
 
@@ -67,19 +67,19 @@ def executed(source):
     ],
 )
 def test_a_cells_class_is_another_when_anything_that_it_reads_changes(old, new):
-    first, second = (executed(source)["Guesser"] for source in (CELL, CELL.replace(old, new)))
+    first, second = (executed(source)["Guesser"] for source in (PAIR, PAIR.replace(old, new)))
     assert CellContent(first).digest != CellContent(second).digest
 
 
 def test_a_cells_class_is_the_same_in_another_process_and_with_other_comments():
     show = "from brstudy.support.cell_content import *; print(CellContent(Guesser).digest)"
-    source = f"# a remark\nunused = 1\n{CELL}\n{show}"
+    source = f"# a remark\nunused = 1\n{PAIR}\n{show}"
     printed = subprocess.check_output([sys.executable, "-c", source], text=True)
-    assert printed.strip() == CellContent(executed(CELL)["Guesser"]).digest
+    assert printed.strip() == CellContent(executed(PAIR)["Guesser"]).digest
 
 
 def test_a_cells_class_runs_on_workers_and_follows_its_globals(here, capsys):
-    cell = executed(CELL)
+    cell = executed(PAIR)
     first = run_study(*SMALL, models={"mine": cell["Guesser"]})
     run_study(*SMALL, models={"mine": cell["Guesser"]})
     assert "0 new runs" in capsys.readouterr().out
@@ -90,7 +90,7 @@ def test_a_cells_class_runs_on_workers_and_follows_its_globals(here, capsys):
 
 
 def test_a_class_from_a_file_that_is_not_on_the_path_travels_like_a_cells(here):
-    write("far/away.py", CELL)
+    write("far/away.py", PAIR)
     spec = importlib.util.spec_from_file_location("away", here / "far/away.py")
     sys.modules["away"] = module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
@@ -107,7 +107,7 @@ def test_a_cells_class_and_stream_run_on_dask(here):
         def sample(self, concept, n, rng):
             return rng.random((n, 1)), (np.arange(n) % 4 == 0).astype(int)
 
-    given = {"models": {"mine": executed(CELL)["Guesser"]}, "datasets": {"own": Halves(400)}}
+    given = {"models": {"mine": executed(PAIR)["Guesser"]}, "datasets": {"own": Halves(400)}}
     assert list(run_study(*QUICK, "executor=dask", **given)["accuracy"]) == [0.75]
 
 
@@ -162,14 +162,14 @@ def test_dicts_give_what_words_give(here):
 def test_what_is_given_joins_the_study(here, overrides, models, streams):
     words = Arguments(here).words(overrides, {"own": "sea"}, {"mine": "linear"})
     with defined(words, here) as definition:
-        cells = [(cell.base.dataset, cell.base.model) for cell in definition.cells]
+        cells = [(cell.base.dataset, cell.base.model) for cell in definition.sweeps]
     assert cells == [(stream, model) for stream in streams for model in models]
 
 
 def space_of(here, model, *overrides):
     words = Arguments(here).words(["study.n_trials=2", *overrides], None, {"mine": model})
     with defined(words, here) as definition:
-        return {key.removeprefix("model.") for key in definition.cells[0].space}
+        return {key.removeprefix("model.") for key in definition.sweeps[0].space}
 
 
 def new_variant():
@@ -286,7 +286,7 @@ def test_an_edited_module_runs_with_its_new_defaults_and_the_callers_copy_stays(
 
 @pytest.fixture
 def curved(here):
-    models = {"mine": executed(CELL)["Guesser"], "linear": "linear"}
+    models = {"mine": executed(PAIR)["Guesser"], "linear": "linear"}
     runs = run_study(*SMALL, "study.objective=log_loss", models=models)
     return {run.model: load_trace("adhoc", run.run_id) for run in runs.itertuples()}
 

@@ -15,7 +15,7 @@ from brstudy.reports.figures.style import Plot, log_x, panels
 from brstudy.reports.findings.importance import MAX_SEARCHES
 from brstudy.reports.findings.search import complete_trials, drawn_trials, pareto_front
 from brstudy.reports.findings.wording import with_unit
-from brstudy.reports.results import CELL, StudyResults
+from brstudy.reports.results import PAIR, StudyResults
 
 _STOPPED: dict[str, Any] = {"marker": "x", "color": "0.6", "s": 14, "linewidths": 0.8}
 
@@ -130,5 +130,5 @@ def _searches(
     spaces = {(search.dataset, search.model): search.space for search in study.manifest.searches}
     return [
         (f"{dataset} {model}", rows, spaces[dataset, model])
-        for (dataset, model), rows in trials.groupby(CELL, sort=False)
+        for (dataset, model), rows in trials.groupby(PAIR, sort=False)
     ][:MAX_SEARCHES]

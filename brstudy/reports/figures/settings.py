@@ -11,7 +11,7 @@ from brstudy.reports.figures.style import MAX_PANELS, Plot, panels
 from brstudy.reports.findings.grid_tests import axis_labels
 from brstudy.reports.findings.importance import effects_table
 from brstudy.reports.findings.wording import number, with_unit
-from brstudy.reports.results import CELL, StudyResults, finished
+from brstudy.reports.results import PAIR, StudyResults, finished
 
 MAX_WRITTEN = 8  # columns of a heat map whose cells can still hold numbers
 _COLOURS = {"main": "C0", "total": "C1"}
@@ -19,7 +19,7 @@ _COLOURS = {"main": "C0", "total": "C1"}
 
 def heat_map_figure(study: StudyResults) -> Plot | None:
     metric, maps = study.objective, []
-    for cell, runs in study.final.groupby(CELL, sort=False):
+    for cell, runs in study.final.groupby(PAIR, sort=False):
         labels = axis_labels(study, runs)
         means = finished(runs).groupby("setting")[metric.name].mean().astype(float)
         if labels.shape[1] == 2 and means.notna().any():
@@ -52,7 +52,7 @@ def heat_map_figure(study: StudyResults) -> Plot | None:
 def effects_figure(study: StudyResults) -> Plot | None:
     if (table := effects_table(study)) is None:
         return None
-    cells = list(table.data.groupby(CELL, sort=False))[:MAX_PANELS]
+    cells = list(table.data.groupby(PAIR, sort=False))[:MAX_PANELS]
     height = 0.5 + 0.26 * max(len(rows) for _, rows in cells)
     figure, axes = panels(len(cells), 3, height, legend_rows=1)
     for ax, (cell, rows) in zip(axes, cells, strict=True):

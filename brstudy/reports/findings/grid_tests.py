@@ -16,7 +16,7 @@ from brstudy.reports.findings.grid_gaps import (
     verdict_cell,
 )
 from brstudy.reports.findings.wording import number, spread
-from brstudy.reports.results import CELL, StudyResults
+from brstudy.reports.results import PAIR, StudyResults
 from brstudy.reports.tables import Table
 from brstudy.support.words import listed
 
@@ -37,14 +37,14 @@ def tests_table(study: StudyResults) -> Table | None:
     metric, rows = study.objective.name, []
     if len(study.varied_axes) < 2:
         return None
-    for cell, runs in study.final.groupby(CELL, sort=False):
+    for cell, runs in study.final.groupby(PAIR, sort=False):
         labels = axis_labels(study, runs)
         scores = testable_scores(runs, metric).T
         for name, effect in _effects(scores, labels):
             means = effect.mean(axis=1)
             is_whole = len(scores) == len(labels)
             rows.append([*cell, name, means.max() - means.min(), *tested(effect.T), is_whole])
-    data = pd.DataFrame(rows, columns=[*CELL, "setting", "size", *Test._fields, "is_whole"])
+    data = pd.DataFrame(rows, columns=[*PAIR, "setting", "size", *Test._fields, "is_whole"])
     data["p_value"] = holm(data["p_value"])
     tests = data[list(Test._fields)].itertuples(index=False)
     data["is_open"] = pd.Series([has_too_few_seeds(*test) for test in tests], dtype=bool)

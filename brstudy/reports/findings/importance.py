@@ -16,7 +16,7 @@ from brstudy.config.ranges import ChoiceRange, Range, Space
 from brstudy.evaluation.metrics import Metric, Unit
 from brstudy.reports.findings.conditions import scored_rows
 from brstudy.reports.findings.wording import amount, number, spread, with_unit
-from brstudy.reports.results import CELL, StudyResults
+from brstudy.reports.results import PAIR, StudyResults
 from brstudy.reports.tables import Table
 from brstudy.schema import Array
 from brstudy.study.manifest import TrialEntry, TrialState
@@ -39,7 +39,7 @@ class Analysis:
     trials, `by_rank`, widens the intervals, and must agree before anything is claimed.
     """
 
-    cell: tuple[str, str]
+    pair: tuple[str, str]
     name: str
     space: Space
     trials: list[TrialEntry]
@@ -93,15 +93,15 @@ class Analysis:
 def analyses(study: StudyResults) -> list[Analysis]:
     found, sign = [], study.objective.sign
     for search in study.manifest.searches:
-        cell = search.dataset, search.model
-        own = [trial for trial in study.sampled_trials if trial.cell == cell][:MOST_TRIALS]
+        pair = search.dataset, search.model
+        own = [trial for trial in study.sampled_trials if trial.pair == pair][:MOST_TRIALS]
         trials = [t for t in own if t.end_score is not None or t.state == TrialState.FAILED]
         space = {key: values for key, values in search.space.items() if values.n_values > 1}
         merits = sign * np.array([trial.end_score for trial in trials], float)
         if space and not np.isnan(merits).all():
             scores = sign * np.nan_to_num(merits, nan=np.nanmin(merits))
-            name = " ".join(cell) if len(study.models) > 1 else search.dataset
-            found.append(analysis := Analysis(cell, name, space, trials, scores, study.objective))
+            name = " ".join(pair) if len(study.models) > 1 else search.dataset
+            found.append(analysis := Analysis(pair, name, space, trials, scores, study.objective))
             if any(trial.stopped_at for trial in own):
                 places = ranks([trial.steps for trial in own], sign)
                 analysis.by_rank = replace(analysis, trials=own, scores=places)
@@ -114,15 +114,15 @@ def effects_table(study: StudyResults) -> Table | None:
     for each in _possible(study):
         main, total = each.bounds("main"), each.bounds("total")
         for j, key in enumerate(each.space):
-            rows.append([*each.cell, key, *main[:, j], *total[:, j], _verdict(*total[1:, j])])
+            rows.append([*each.pair, key, *main[:, j], *total[:, j], _verdict(*total[1:, j])])
         noise = each.bounds("noise")
-        rows.append([*each.cell, "noise", *noise, *noise, ""])
+        rows.append([*each.pair, "noise", *noise, *noise, ""])
     if not rows:
         return None
     shares = [f"{kind}{end}" for kind in ("main", "total") for end in ("", "_low", "_high")]
-    data = pd.DataFrame(rows, columns=[*CELL, "setting", *shares, "verdict"])
+    data = pd.DataFrame(rows, columns=[*PAIR, "setting", *shares, "verdict"])
     long = pd.concat(
-        data[CELL].assign(
+        data[PAIR].assign(
             effect=kind,
             setting=data["setting"].map(key_label),
             text=[
@@ -153,12 +153,12 @@ def interactions_table(study: StudyResults) -> Table | None:
     for each in _possible(study):
         keys, pairs = list(each.space), each.effects.pairs
         for i, j in sorted(pairs, key=lambda pair: -np.median(pairs[pair]))[:N_INTERACTIONS]:
-            rows.append([*each.cell, keys[i], keys[j], *_bounds(pairs[i, j])])
+            rows.append([*each.pair, keys[i], keys[j], *_bounds(pairs[i, j])])
     if not rows:
         return None
-    data = pd.DataFrame(rows, columns=[*CELL, "first", "second", "share", "ci_low", "ci_high"])
+    data = pd.DataFrame(rows, columns=[*PAIR, "first", "second", "share", "ci_low", "ci_high"])
     places = (
-        data.groupby(CELL, sort=False).cumcount().map({0: "strongest", 1: "second", 2: "third"})
+        data.groupby(PAIR, sort=False).cumcount().map({0: "strongest", 1: "second", 2: "third"})
     )
     shown = spread(
         data.assign(place=places),
@@ -186,14 +186,14 @@ def ranges_table(study: StudyResults) -> Table | None:
         for (key, values), own in zip(each.space.items(), levels, strict=True):
             params = each.trials[best].params
             cells = [expected[best], settings_label(params, 3), key, params.get(key)]
-            rows.append([*each.cell, *cells, *_range_of(values, own)])
+            rows.append([*each.pair, *cells, *_range_of(values, own)])
     if not rows:
         return None
     columns = ["score", "settings", "setting", "best", "low", "high", "range"]
-    data = pd.DataFrame(rows, columns=[*CELL, *columns])
+    data = pd.DataFrame(rows, columns=[*PAIR, *columns])
     long = data.assign(setting=data["setting"].map(key_label))
     shown = spread(long, study.row_keys, "setting", lambda row: row.range)
-    firsts = data.drop_duplicates(CELL)
+    firsts = data.drop_duplicates(PAIR)
     shown[f"expected {with_unit(metric.name)}"] = [
         number(score, metric.name) for score in firsts["score"]
     ]

@@ -58,7 +58,7 @@ def heats(study: StudyResults, dataset: str) -> list[Heat]:
 @lru_cache(maxsize=1)
 def race_table(study: StudyResults) -> Table | None:
     rows, metric = [], study.objective
-    scored = {trial.cell for trial in study.trials if trial.phase == Phase.DEFAULT}
+    scored = {trial.pair for trial in study.trials if trial.phase == Phase.DEFAULT}
     for dataset in study.datasets:
         for heat in heats(study, dataset):
             ranked = heat.ranked

@@ -15,7 +15,7 @@ from brstudy.evaluation.rungs import on_front
 from brstudy.reports.findings.conditions import interval_method, scored_rows
 from brstudy.reports.findings.importance import importance_findings
 from brstudy.reports.findings.wording import DIFFERENCE, NONE, difference_cells, number, with_unit
-from brstudy.reports.results import CELL, RunStatus, StudyResults
+from brstudy.reports.results import PAIR, RunStatus, StudyResults
 from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase, TrialState
@@ -42,21 +42,21 @@ def held_out_table(study: StudyResults, place: int = 0) -> Table:
     metric, rows = study.objectives[place], []
     tuning = {(t.dataset, t.model, t.number): t for t in study.trials if t.phase == Phase.TUNING}
     finals = study.runs[study.runs["phase"].isin([Phase.TUNED, Phase.DEFAULT])]
-    for cell, runs in finals.groupby(CELL, sort=False):
+    for pair, runs in finals.groupby(PAIR, sort=False):
         tuned, default = (
             scores_of(study, runs[runs["phase"] == phase], metric)
             for phase in (Phase.TUNED, Phase.DEFAULT)
         )
         gain = difference(tuned, default)
         numbers = runs["number"].dropna()
-        winner = tuning[(*cell, numbers.iloc[0])] if len(numbers) else None
+        winner = tuning[(*pair, numbers.iloc[0])] if len(numbers) else None
         verdict = verdict_on(gain, METRICS[metric].sign) if len(numbers) else "not tuned"
         verdict = "no data" if (runs["status"] == RunStatus.NO_DATA).all() else verdict
         settings = settings_label(winner.params, digits=3) if winner else ""
         tuning_score = winner.values[place] if winner and winner.values else None
         rows.append(
             [
-                *cell,
+                *pair,
                 *gain.interval(),
                 verdict,
                 tuned[0].mean(),
@@ -65,9 +65,9 @@ def held_out_table(study: StudyResults, place: int = 0) -> Table:
                 settings,
             ]
         )
-    columns = [*CELL, *DIFFERENCE, "verdict", "tuned", "default", "tuning_score", "settings"]
+    columns = [*PAIR, *DIFFERENCE, "verdict", "tuned", "default", "tuning_score", "settings"]
     data = pd.DataFrame(rows, columns=columns)
-    shown = data[CELL].copy()
+    shown = data[PAIR].copy()
     shown["tuned - default"] = difference_cells(data, metric)
     shown["verdict"] = data["verdict"]
     for column in ("tuned", "default", "tuning_score"):
@@ -124,23 +124,23 @@ def stopped_table(study: StudyResults) -> Table | None:
     if not any(trial.state == TrialState.PRUNED for trial in trials):
         return None
     ends = pd.DataFrame(
-        [(*trial.cell, trial.state.value, trial.stopped_at) for trial in trials],
-        columns=[*CELL, "state", "stopped_at"],
+        [(*trial.pair, trial.state.value, trial.stopped_at) for trial in trials],
+        columns=[*PAIR, "state", "stopped_at"],
     ).astype({"stopped_at": "Int64"})
     data = ends.groupby(list(ends), sort=False, dropna=False).size().rename("trials").reset_index()
     rows = []
-    for cell, own in data.groupby(CELL, sort=False):
+    for pair, own in data.groupby(PAIR, sort=False):
         early = own.dropna().sort_values("stopped_at")
         stops = ", ".join(f"{row.trials} at {row.stopped_at:,}" for row in early.itertuples())
         others = own[own["stopped_at"].isna()].set_index("state")["trials"]
         counts = [others.get(state, 0) for state in ("pruned", "complete", "failed")]
-        rows.append([*cell, stops or NONE, *counts])
+        rows.append([*pair, stops or NONE, *counts])
     columns = ["stopped, by sample", "ran one seed to the end", "ran all seeds", "failed"]
     caption = (
         "How far the trials came. One that was in the worse half at a rung was stopped there, and "
         "has no result. The best of those that reached the end got the other seeds."
     )
-    return Table("stopped", caption, data, pd.DataFrame(rows, columns=[*CELL, *columns]))
+    return Table("stopped", caption, data, pd.DataFrame(rows, columns=[*PAIR, *columns]))
 
 
 def _searched(study: StudyResults, place: int = 0) -> pd.DataFrame:
@@ -191,22 +191,22 @@ def drawn_trials(study: StudyResults) -> pd.DataFrame:
 def pareto_front(study: StudyResults) -> pd.DataFrame:
     """The complete trials that no other of their search beats in every objective."""
     trials, kept = complete_trials(study), []
-    for _, rows in trials.groupby(CELL, sort=False):
+    for _, rows in trials.groupby(PAIR, sort=False):
         merits = rows[study.objectives].to_numpy() * merit(
             [1] * len(study.objectives), study.objectives
         )
         kept += list(rows.index[on_front(merits)])
     front = trials.loc[kept].drop(columns=["state", "value"])
-    winners = {(*trial.cell, trial.number) for trial in study.trials if trial.phase == Phase.TUNED}
-    names = front[[*CELL, "number"]].itertuples(index=False, name=None)
+    winners = {(*trial.pair, trial.number) for trial in study.trials if trial.phase == Phase.TUNED}
+    names = front[[*PAIR, "number"]].itertuples(index=False, name=None)
     return front.assign(winner=pd.Series([name in winners for name in names], front.index, bool))
 
 
 def pareto_table(study: StudyResults) -> Table | None:
     if len(study.objectives) < 2:
         return None
-    data = pareto_front(study).sort_values([*CELL, study.objectives[0]])
-    shown = data[[*CELL, "number"]].copy()
+    data = pareto_front(study).sort_values([*PAIR, study.objectives[0]])
+    shown = data[[*PAIR, "number"]].copy()
     shown["winner"] = data["winner"].map({True: "★", False: ""})
     for metric in study.objectives:
         shown[metric] = [number(value, metric) for value in data[metric]]

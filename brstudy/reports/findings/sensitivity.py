@@ -25,7 +25,7 @@ from brstudy.reports.findings.wording import (
     summarise,
     with_unit,
 )
-from brstudy.reports.results import CELL, StudyResults
+from brstudy.reports.results import PAIR, StudyResults
 from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
 from brstudy.support.words import listed
@@ -49,16 +49,16 @@ MAX_GAPS_NAMED = 12
 def sensitivity_table(study: StudyResults) -> Table:
     metric = study.objective.name
     runs = study.final.assign(setting=study.final["setting"].replace("", "default"))
-    data = summarise(runs, [*CELL, "setting"], metric)
-    firsts = runs.drop_duplicates([*CELL, "setting"])
-    for place, axis in enumerate(study.axes, len(CELL)):
+    data = summarise(runs, [*PAIR, "setting"], metric)
+    firsts = runs.drop_duplicates([*PAIR, "setting"])
+    for place, axis in enumerate(study.axes, len(PAIR)):
         data.insert(place, axis, firsts[axis].to_numpy())
     data["no_change"] = [
         scores_of(study, own, metric, who="no_change")[0].mean()
-        for _, own in runs.groupby([*CELL, "setting"], sort=False)
+        for _, own in runs.groupby([*PAIR, "setting"], sort=False)
     ]
 
-    cells = runs.groupby(CELL, sort=False)
+    cells = runs.groupby(PAIR, sort=False)
     tests = {cell: tested(testable_scores(group, metric)) for cell, group in cells}
     adjusted = holm([test.p_value for test in tests.values()])
     tests = {cell: tests[cell]._replace(p_value=p) for cell, p in zip(tests, adjusted, strict=True)}
@@ -82,7 +82,7 @@ def _shown(
 ) -> tuple[pd.DataFrame, list[tuple[int, str]]]:
     """The last key runs across the columns, if it has few values. Also returns the best cells."""
     metric, rows = study.objective.name, study.row_keys
-    params = [study.trials[t].params for t in runs.drop_duplicates([*CELL, "setting"])["trial"]]
+    params = [study.trials[t].params for t in runs.drop_duplicates([*PAIR, "setting"])["trial"]]
     last = study.varied_axes[-1:]
     across = [settings_label({k: v for k, v in each.items() if k in last}, 10) for each in params]
     down = [settings_label({k: v for k, v in each.items() if k not in last}, 10) for each in params]
@@ -100,7 +100,7 @@ def _shown(
         tests = lines[["p_value", "exceeds_seed_noise"]].first().to_numpy()
         shown["beyond seed noise?"] = [verdict_cell(p, pd.isna(answer)) for p, answer in tests]
     merits = study.objective.sign * long["mean"]
-    is_best = merits == merits.groupby([long[key] for key in CELL]).transform("max")
+    is_best = merits == merits.groupby([long[key] for key in PAIR]).transform("max")
     return shown, cells_where(long, rows, "column", is_best)
 
 
@@ -157,7 +157,7 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
 def _gaps(study: StudyResults) -> dict[str, list[str]]:
     """By the name of each grid in which runs failed."""
     gaps = {}
-    for (dataset, model), runs in study.final.groupby(CELL, sort=False):
+    for (dataset, model), runs in study.final.groupby(PAIR, sort=False):
         place = f"{dataset} {model}" if len(study.models) > 1 else str(dataset)
         if runs["setting"].nunique() > 1 and (
             lines := gap_findings(place, runs, study.objective.name)
@@ -167,7 +167,7 @@ def _gaps(study: StudyResults) -> dict[str, list[str]]:
 
 
 def switching_table(study: StudyResults) -> Table | None:
-    keys, runs = [*CELL, "setting"], study.final.dropna(subset="ogd_share")
+    keys, runs = [*PAIR, "setting"], study.final.dropna(subset="ogd_share")
     if runs.empty:
         return None
     means = runs.groupby(keys, sort=False)[["n_drifts", "n_switches", "ogd_share"]].mean()

@@ -16,7 +16,7 @@ from brstudy.reports.findings.wording import (
     number,
     with_unit,
 )
-from brstudy.reports.results import CELL, StudyResults
+from brstudy.reports.results import PAIR, StudyResults
 from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase
@@ -34,22 +34,22 @@ _COLUMNS = {
 def shared_table(study: StudyResults) -> Table | None:
     metric, rows = study.objective.name, []
     finals = study.runs[study.runs["phase"].isin(list(_COLUMNS))]
-    for cell, runs in finals.groupby(CELL, sort=False):
+    for pair, runs in finals.groupby(PAIR, sort=False):
         scores = {
             phase: scores_of(study, runs[runs["phase"] == phase], metric) for phase in _COLUMNS
         }
         if len(scores[Phase.SHARED]) or len(scores[Phase.LEFT_OUT]):
             gain = difference(scores[Phase.LEFT_OUT], scores[Phase.DEFAULT])
             verdict = verdict_on(gain, study.objective.sign) if gain.n_seeds else NONE
-            if _is_default(study, cell, Phase.LEFT_OUT):
+            if _is_default(study, pair, Phase.LEFT_OUT):
                 verdict = "the default was chosen"
             means = [own[0].mean() for own in scores.values()]
-            settings = _settings(study, cell, Phase.LEFT_OUT)
-            rows.append([*cell, *means, *gain.interval(), verdict, settings])
+            settings = _settings(study, pair, Phase.LEFT_OUT)
+            rows.append([*pair, *means, *gain.interval(), verdict, settings])
     if not rows:
         return None
     names = [title.replace(" ", "_") for title in _COLUMNS.values()]
-    data = pd.DataFrame(rows, columns=[*CELL, *names, *DIFFERENCE, "verdict", "left_out_settings"])
+    data = pd.DataFrame(rows, columns=[*PAIR, *names, *DIFFERENCE, "verdict", "left_out_settings"])
     shown = data[study.row_keys].copy()
     for name, title in zip(names, _COLUMNS.values(), strict=True):
         shown[title] = [number(value, metric) for value in data[name]]
@@ -91,11 +91,11 @@ def _worth(study: StudyResults, rows: pd.DataFrame) -> str:
     )
 
 
-def _is_default(study: StudyResults, cell: tuple[object, ...], phase: Phase) -> bool:
-    runs = {trial.phase: trial.runs for trial in study.trials if trial.cell == cell}
+def _is_default(study: StudyResults, pair: tuple[object, ...], phase: Phase) -> bool:
+    runs = {trial.phase: trial.runs for trial in study.trials if trial.pair == pair}
     return runs.get(phase) == runs[Phase.DEFAULT]
 
 
-def _settings(study: StudyResults, cell: tuple[object, ...], phase: Phase) -> str:
-    found = (trial for trial in study.trials if trial.cell == cell and trial.phase == phase)
+def _settings(study: StudyResults, pair: tuple[object, ...], phase: Phase) -> str:
+    found = (trial for trial in study.trials if trial.pair == pair and trial.phase == phase)
     return next((settings_label(trial.params, digits=3) for trial in found), NONE)
