@@ -15,7 +15,7 @@ import pandas as pd
 
 from brstudy.analysis.statistics import difference
 from brstudy.evaluation.metrics import Part
-from brstudy.reports.findings.standings import contests
+from brstudy.reports.findings.leaderboards import leaderboards
 from brstudy.reports.results import load_study
 from brstudy.reports.scores import scores_of
 from studies import timed
@@ -55,16 +55,16 @@ def arguments_for(name):
 def measure(arguments):
     seconds = timed("+study=choose", *arguments)[0]
     study = load_study("choose")
-    (contest,) = contests(study)
+    (board,) = leaderboards(study)
     runs = study.runs
     default = runs[(runs["model"] == "abr") & (runs["phase"] == "default")]
     pick, abr = (
         scores_of(study, own, "log_loss", Part.CHECK)
-        for own in (contest.runs(contest.ranked[0]), default)
+        for own in (board.runs(board.ranked[0]), default)
     )
-    margin, winner = difference(pick, abr).interval(), study.trials[contest.ranked[0]]
+    margin, winner = difference(pick, abr).interval(), study.trials[board.ranked[0]]
     return {
-        "samples": contest.n_samples,
+        "samples": board.n_samples,
         "seconds": round(seconds),
         "runs of ABR": round(seconds / default["cpu_seconds"].mean(), 1),
         "pick": f"{winner.model} ({winner.phase})",

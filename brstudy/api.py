@@ -7,7 +7,12 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from brstudy.reports.output.notebooks import find_notebook, report_kernel
+from brstudy.reports.output.notebooks import (
+    ReportKernel,
+    find_notebook,
+    needs_profiles,
+    report_kernel,
+)
 from brstudy.support.words import counted
 
 if TYPE_CHECKING:
@@ -142,15 +147,17 @@ def defined(overrides: Sequence[str], directory: Path) -> Iterator["Definition"]
 def execute_study(overrides: Sequence[str], directory: Path) -> str:
     """Returns the study's name."""
     with defined(overrides, directory) as definition:
-        if definition.study.notebook:
-            find_notebook(definition.study.notebook, directory)
+        notebook = definition.study.notebook
+        with_profiles = needs_profiles(find_notebook(notebook, directory)) if notebook else False
         name, with_page = definition.name, definition.top.report
         with report_kernel(name, directory) if with_page else nullcontext() as kernel:
-            _run_and_publish(definition, directory, kernel)
+            _run_and_publish(definition, directory, kernel, with_profiles)
     return name
 
 
-def _run_and_publish(definition: "Definition", directory: Path, kernel: Any) -> None:
+def _run_and_publish(
+    definition: "Definition", directory: Path, kernel: ReportKernel | None, with_profiles: bool
+) -> None:
     from brstudy.kernels.machine_code import machine_folder
     from brstudy.study.runner import StudyRunner
 
@@ -162,7 +169,7 @@ def _run_and_publish(definition: "Definition", directory: Path, kernel: Any) -> 
     for member, reason in (*runner.missing_data.items(), *runner.missing_models.items()):
         print(f"Leaving out {member}: {reason}", file=sys.stderr)
     with runner.exclusively():
-        n_computed, n_copied = runner.run()
+        n_computed, n_copied = runner.run(with_profiles)
         copied = f" {counted(n_copied, 'run')} copied from other studies." if n_copied else ""
         print(f"{definition.name}: {counted(n_computed, 'new run')}.{copied}")
         _publish(definition.name, directory, kernel)
@@ -174,7 +181,7 @@ def publish(name: str, directory: Path) -> None:
         _publish(name, directory, kernel)
 
 
-def _publish(name: str, directory: Path, kernel: Any) -> None:
+def _publish(name: str, directory: Path, kernel: ReportKernel | None) -> None:
     from brstudy.reports.output.publishing import publish_study
     from brstudy.reports.results import load_study
     from brstudy.tracking.stores import team_uri

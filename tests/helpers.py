@@ -41,6 +41,11 @@ def make_learner(config, schema, seed=0, features="none"):
     return Pipeline.from_config(config, {"kind": features}, schema, seed)
 
 
+def probabilities_of(trace):
+    """Return them with a row per sample."""
+    return trace.probabilities.read(range(len(trace.labels))).T
+
+
 def scaled(learner):
     """A learner that is already built, behind the scaler."""
     return Pipeline(lambda _: learner, learner.schema)

@@ -12,10 +12,9 @@ import numpy as np
 from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.waiting import Slots
 from brstudy.learners.steps import Steps
-from brstudy.schema import NO_LABEL, Array
+from brstudy.schema import Array, Target
 from brstudy.streams.base import Batch, Timeline
 
-_PENDING = np.dtype([("due", float), ("slot", np.int64), ("label", np.int64)])
 _DRAWN_TOGETHER = 1000
 _LABELS = 3  # keeps this source of randomness apart from a stream's and a learner's
 
@@ -24,48 +23,63 @@ class Arrivals:
     """Turns one batch after another into steps."""
 
     def __init__(
-        self, trainer: TrainerSettings, timeline: Timeline | None = None, seed: int = 0
+        self,
+        trainer: TrainerSettings,
+        target: Target,
+        timeline: Timeline | None = None,
+        seed: int = 0,
     ) -> None:
-        self.share, self.seed = trainer.label_share, seed
-        self.delay, self.seconds = trainer.label_delay, trainer.delay_seconds
-        self.slots, self.pending = Slots(), np.zeros(0, _PENDING)
-        self.n_samples, self.now = 0, -np.inf
+        self.target = target
+        self.seed = seed
+        self.share = trainer.label_share
+        self.delay = trainer.label_delay
+        self.seconds = trainer.delay_seconds
+        self.slots = Slots()
+        fields = [("due", float), ("slot", np.int64), ("label", target.label_type)]
+        self.pending = np.zeros(0, fields)
+        self.n_samples = 0
+        self.now = -np.inf
         self.ties = timeline if timeline and timeline.simultaneous else None
 
     def steps(self, batch: Batch) -> Steps:
-        labelled = batch.labels != NO_LABEL
+        labelled = self.target.is_known(batch.labels)
         by_clock = batch.label_times is not None or self.seconds is not None
         samples = slice(self.n_samples, self.n_samples + int(labelled.sum()))
-        self.n_samples, given = samples.stop, labelled.copy()
+        self.n_samples = samples.stop
+        given = labelled.copy()
         if self.share < 1:
             given[labelled] = labels_given(samples, self.share, self.seed)
         if not by_clock and self.delay == 0 and not self.ties and given.all():
             return Steps.prompt(batch.labels)
 
         times, due = self._on_the_clock(batch) if by_clock else self._in_samples(labelled, samples)
-        slots, will_come = self.slots.take(len(times)), given & (due < np.inf)
-        new = np.empty(np.count_nonzero(will_come), _PENDING)
-        new["due"], new["slot"], new["label"] = (
-            due[will_come],
-            slots[will_come],
-            batch.labels[will_come],
-        )
+        slots = self.slots.take(len(times))
+        will_come = given & (due < np.inf)
+        new = np.empty(np.count_nonzero(will_come), self.pending.dtype)
+        new["due"] = due[will_come]
+        new["slot"] = slots[will_come]
+        new["label"] = batch.labels[will_come]
         pending = np.concatenate([self.pending, new])
         # The next batch may start at the same time, but not with the same sample.
         is_due = pending["due"] < times[-1] if by_clock else pending["due"] <= times[-1]
-        self.pending, told = pending[~is_due], _by_time(pending[is_due])
+        self.pending = pending[~is_due]
+        told = _by_time(pending[is_due])
 
         self.slots.free(np.concatenate([told["slot"], slots[~will_come]]).tolist())
         after = np.searchsorted(times, told["due"], side="right")
         return Steps.mixed(slots, told["slot"].copy(), told["label"].copy(), after)
 
     def rest(self) -> tuple[Array, Array]:
-        """The slots and the labels that come after the last row."""
-        told, self.pending = _by_time(self.pending), self.pending[:0]
+        """Take the slots and the labels that come after the last row."""
+        told = _by_time(self.pending)
+        self.pending = self.pending[:0]
         return told["slot"].copy(), told["label"].copy()
 
     def _on_the_clock(self, batch: Batch) -> tuple[Array, Array]:
-        """Time never runs back: a gap, or a row out of order, takes the latest time so far."""
+        """Return the times of the rows and of their labels.
+
+        Time never runs back: a gap, or a row out of order, takes the latest time so far.
+        """
         times = np.fmax.accumulate(np.concatenate([[self.now], batch.rows.times]))[1:]
         self.now = times[-1]
         if batch.label_times is None:
@@ -73,7 +87,7 @@ class Arrivals:
         return times, np.maximum(batch.label_times, times)
 
     def _in_samples(self, labelled: Array, samples: slice) -> tuple[Array, Array]:
-        """A row without a label stands between two samples."""
+        """Return the same times, counted in samples. An unlabelled row stands between two."""
         times = samples.start + np.cumsum(labelled) - np.where(labelled, 1, 0.5)
         due = times + self.delay
         if self.ties:
@@ -83,11 +97,12 @@ class Arrivals:
 
 
 def labels_given(samples: slice, share: float, seed: int) -> Array:
-    """Per sample, whether its label ever comes. Each thousand samples get their share, at random.
+    """Tell for each sample whether its label ever comes. Each thousand get their share, at random.
 
     For one seed, every learner gets the same labels, and a shorter stream gets the first of them.
     """
-    first, flags = samples.start // _DRAWN_TOGETHER, [np.zeros(0, bool)]
+    first = samples.start // _DRAWN_TOGETHER
+    flags = [np.zeros(0, bool)]
     for number in range(first, math.ceil(samples.stop / _DRAWN_TOGETHER)):
         before, after = (round(each * _DRAWN_TOGETHER * share) for each in (number, number + 1))
         order = np.random.default_rng([_LABELS, seed, number]).permutation(_DRAWN_TOGETHER)

@@ -3,47 +3,35 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from brstudy.evaluation.metrics import METRICS
+from brstudy.evaluation.task import Metric, Task
+from brstudy.evaluation.trace import Series, Trace
 from brstudy.learners.base import EventKind
 from brstudy.schema import Array
-
-if TYPE_CHECKING:
-    from brstudy.evaluation.pools import Scoring
-    from brstudy.evaluation.trace import Trace
 
 MAX_POINTS = 1000  # longer streams get wider windows
 MAX_METRIC_POINTS = 100  # an area under a curve needs many samples, and takes long
 
 
-class Series(NamedTuple):
-    """A value for each window that has one."""
-
-    ends: list[int]
-    values: list[float]
-
-
 @dataclass
 class Curves:
     ends: list[int]  # of the windows
-    accuracy: list[float]  # per window
-    mode_shares: dict[str, list[float]]  # likewise, for each of the learner's modes
+    mean_scores: list[float]  # of the samples in each window, such as the accuracy
+    mode_shares: dict[str, list[float]]  # per window, for each of the learner's modes
     drifts: list[int]  # every alarm
     switches: list[int]
-    metrics: dict[str, Series] = field(default_factory=dict)  # the objectives, but for accuracy
+    metrics: dict[str, Series] = field(default_factory=dict)  # of the other objectives
     recorded: dict[str, Series] = field(default_factory=dict)  # the means of its diagnostics
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "Curves":
         fields = {name: value for name, value in document.items() if name != "format"}
-        if document["format"] == 1:  # only BR had modes
-            ogd = fields.pop("ogd_share")
-            fields["mode_shares"] = {"rls": [1 - s for s in ogd], "ogd": ogd} if ogd else {}
-        for kind in ("metrics", "recorded"):  # since format 3
-            fields[kind] = {name: Series(*each) for name, each in fields.get(kind, {}).items()}
+        for kind in ("metrics", "recorded"):
+            fields[kind] = {name: Series(*each) for name, each in fields[kind].items()}
         return cls(**fields)
 
 
@@ -57,7 +45,8 @@ class RecordedMeans:
         self.counts: dict[str, Array] = {}
 
     def add(self, name: str, samples: Array, values: Sequence[float]) -> None:
-        windows, n_windows = samples // self.window, len(self.ends)
+        windows = samples // self.window
+        n_windows = len(self.ends)
         self.sums[name] = self.sums.get(name, 0) + np.bincount(windows, values, n_windows)
         self.counts[name] = self.counts.get(name, 0) + np.bincount(windows, minlength=n_windows)
 
@@ -71,7 +60,7 @@ class RecordedMeans:
 
 
 def widened(window: int, n_samples: int, most_points: int) -> int:
-    """The least multiple of `window` that gives no more points than this."""
+    """Return the least multiple of `window` that gives no more points than this."""
     return window * math.ceil(n_samples / (window * most_points))
 
 
@@ -79,44 +68,47 @@ def window_ends(n_samples: int, window: int) -> Array:
     return np.minimum(np.arange(0, n_samples, window) + window, n_samples)
 
 
-def needs_own_curve(metric: str) -> bool:
-    """Accuracy always has one, and a metric of a whole run, such as its speed, can have none."""
-    return METRICS[metric].pooled and metric != "accuracy"
+def needs_own_curve(task: Task, name: str) -> bool:
+    """Tell whether a metric has a curve, other than the one of the score that every run has."""
+    return name != task.score and any(metric.name == name for metric in task.metrics)
 
 
-def metric_curve(trace: "Trace", metric: str, scoring: "Scoring", window: int) -> Series:
+def metric_curve(
+    trace: Trace, task: Task, metric: Metric, window: int, reference: Array | None = None
+) -> Series:
+    """Take a pooled metric window by window. `reference` is as in `Task.scores`."""
     n = len(trace.labels)
-    series, start = Series([], []), 0
-    for end in window_ends(n, widened(window, n, MAX_METRIC_POINTS)).tolist():
-        (pool,) = scoring.pools(trace, range(start, end), by_stretch=False)
-        value, start = METRICS[metric].compute(pool), end
-        if value is not None and math.isfinite(value):
+    ends = window_ends(n, widened(window, n, MAX_METRIC_POINTS)).tolist()
+    series = Series([], [])
+    for start, end in pairwise([0, *ends]):
+        (value,) = task.scores(trace, range(start, end), [metric], reference)[metric.name]
+        if math.isfinite(value):
             series.ends.append(end)
-            series.values.append(float(value))
+            series.values.append(value)
     return series
 
 
 def mean_series(seeds: Sequence[Series]) -> Series:
-    """Per window, over the seeds that have a value there."""
+    """Average each window over the seeds that have a value there."""
     ends, windows = np.unique(np.concatenate([each.ends for each in seeds]), return_inverse=True)
     sums = np.bincount(windows, np.concatenate([each.values for each in seeds]))
     return Series(ends.astype(int).tolist(), (sums / np.bincount(windows)).tolist())
 
 
-def trace_curves(trace: "Trace", window: int) -> Curves:
+def trace_curves(trace: Trace, task: Task, window: int) -> Curves:
     n = len(trace.labels)
     window = widened(window, n, MAX_POINTS)
     starts, ends = range(0, n, window), window_ends(n, window)
 
-    def shares(flags: Array) -> list[float]:
-        counts = [np.count_nonzero(flags[start : start + window]) for start in starts]
-        return (counts / (ends - starts)).tolist()
+    def means(values: Array) -> list[float]:
+        sums = [values[start : start + window].sum() for start in starts]
+        return (sums / (ends - starts)).tolist()
 
     return Curves(
         ends=ends.tolist(),
-        accuracy=shares(trace.predictions == trace.labels),
+        mean_scores=means(task.sample_scores(trace.labels, trace.predictions)),
         mode_shares={
-            name: shares(trace.modes == number) for number, name in enumerate(trace.mode_names, 1)
+            name: means(trace.modes == number) for number, name in enumerate(trace.mode_names, 1)
         },
         drifts=trace.samples_of(EventKind.DRIFT),
         switches=trace.samples_of(EventKind.SWITCH),

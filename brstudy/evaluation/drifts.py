@@ -23,23 +23,24 @@ class Response(NamedTuple):
 
 
 def responses(
-    correct: Array, alarms: Sequence[int], drifts: Sequence[int], width: int, window: int
+    scores: Array, alarms: Sequence[int], drifts: Sequence[int], width: int, window: int
 ) -> list[Response]:
-    """`width` is the number of samples that a drift takes."""
-    found, alarm_points = [], np.array([*alarms, np.inf])
-    edges = [0, *(drift for drift in drifts if drift < len(correct)), len(correct)]
+    """`scores` has one per sample, and `width` is the number of samples that a drift takes."""
+    found = []
+    alarm_points = np.array([*alarms, np.inf])
+    edges = [0, *(drift for drift in drifts if drift < len(scores)), len(scores)]
     for previous, drift, end in zip(edges, edges[1:], edges[2:], strict=False):
         deadline = min(drift + width + GRACE, end)
         alarm = alarm_points[np.searchsorted(alarm_points, drift)]
-        level = correct[max(drift - BASELINE, (previous + drift) // 2) : drift].mean()
+        level = scores[max(drift - BASELINE, (previous + drift) // 2) : drift].mean()
         size = min(window, end - drift)
-        accuracies = correct[drift : end - (end - drift) % size].reshape(-1, size).mean(axis=1)
-        worst = int(accuracies[: max((deadline - drift) // size, 1)].argmin())
-        back = np.flatnonzero(accuracies[worst:] >= RECOVERED * level)
+        means = scores[drift : end - (end - drift) % size].reshape(-1, size).mean(axis=1)
+        worst = int(means[: max((deadline - drift) // size, 1)].argmin())
+        back = np.flatnonzero(means[worst:] >= RECOVERED * level)
         recovery = end - drift
         if len(back):
             recovery = int(worst + back[0]) * size if back[0] else 0
         delay = float(alarm - drift) if alarm < deadline else math.nan
-        dip = max(float(level - accuracies[worst]), 0.0)
+        dip = max(float(level - means[worst]), 0.0)
         found.append(Response(drift, delay, dip, recovery, len(back) > 0, deadline - drift))
     return found

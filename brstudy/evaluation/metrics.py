@@ -1,34 +1,30 @@
-"""The table of metrics. Objectives, stored runs, `runs.csv` and the reports all read it."""
+"""The table of all metrics: those of each task, and those that describe any run.
+
+Objectives, stored runs, `runs.csv` and the reports all read it.
+"""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum, StrEnum
-from typing import TYPE_CHECKING, Any
+from enum import StrEnum
+from functools import partial
 
-if TYPE_CHECKING:
-    from brstudy.evaluation.evidence import Evidence
-    from brstudy.evaluation.pools import Pool
+import numpy as np
 
-BASELINES = ("no_change", "majority", "label_history")
-LEARNER = "learner"  # beside them, in a run's scores
+from brstudy.evaluation.classification import Classification
+from brstudy.evaluation.drifts import Response
+from brstudy.evaluation.task import Direction, Metric, Task, Unit
+from brstudy.evaluation.trace import Trace
+from brstudy.learners.base import EventKind, Learner
+from brstudy.schema import Classes, Target
+
+TASKS: dict[type[Target], type[Task]] = {Classes: Classification}
+LEARNER = "learner"  # in a run's scores, beside the baselines' names
 ROW_SPEED = "rows_per_second"  # of a saved model that predicts and learns one dict at a time
 
 
-class Direction(StrEnum):
-    MAXIMIZE = "maximize"
-    MINIMIZE = "minimize"
-
-
-class Unit(Enum):
-    SHARE = "a fraction in files, percent in tables"
-    COUNT = "a whole number"
-    LOSS = "a small number, written with four decimals"
-    NUMBER = "any other number"
-
-
 class Part(StrEnum):
-    """Of the scored samples."""
+    """A part of the scored samples."""
 
     ALL = "all"
     CHOICE = "choice"  # picks a winner
@@ -39,117 +35,129 @@ class Part(StrEnum):
 PartScores = dict[Part, dict[str, list[float]]]
 
 
-@dataclass(frozen=True)
-class Metric:
-    name: str
-    direction: Direction | None  # None: it describes a run, and cannot be an objective
-    unit: Unit
-    compute: Callable[[Any], float | None]  # None where the stream gives it no meaning
-    pooled: bool  # it is computed from a `Pool` of any samples, and not from a run's `Evidence`
-    chance: float | None = None  # what any constant answer scores, if that is fixed
+@dataclass
+class FinishedRun:
+    """What the metrics of a whole run are computed from. Only the scored samples count."""
 
-    @property
-    def sign(self) -> int:
-        """The factor after which higher is better."""
-        return -1 if self.direction == Direction.MINIMIZE else 1
+    trace: Trace
+    learner: Learner
+    responses: list[Response] | None  # to the known drifts; None where nobody knows them
+    baseline_scores: dict[str, float]
 
-    @property
-    def title(self) -> str:
-        return self.name.replace("_", " ")
+    def n_samples(self) -> int:
+        return len(self.trace.labels) - self.trace.first_scored
 
+    def n_switches(self) -> int:
+        return self._n_events(EventKind.SWITCH)
 
-def _of_pool(
-    name: str, direction: Direction, unit: Unit, compute: Callable[["Pool"], float]
-) -> Metric:
-    return Metric(name, direction, unit, compute, pooled=True)
+    def n_alarms(self) -> int | None:
+        return self._n_events(EventKind.DRIFT) if self.trace.has_all_alarms else None
 
+    def detection_delay(self) -> float | None:
+        """A missed drift counts for the whole time allowed, so that missing one never pays."""
+        delays = [
+            each.allowed_delay if math.isnan(each.detection_delay) else each.detection_delay
+            for each in self.responses or []
+        ]
+        return _mean(delays) if self.trace.has_all_alarms else None
 
-def _of_run(
-    name: str,
-    direction: Direction | None,
-    unit: Unit,
-    compute: Callable[["Evidence"], float | None],
-) -> Metric:
-    return Metric(name, direction, unit, compute, pooled=False)
+    def missed_drifts(self) -> int | None:
+        if self.responses is None or not self.trace.has_all_alarms:
+            return None
+        return len(self.responses) - self._n_detected()
 
+    def false_alarms(self) -> int | None:
+        if self.responses is None or not self.trace.has_all_alarms:
+            return None
+        return self._n_events(EventKind.DRIFT) - self._n_detected()
 
-def _baseline(name: str) -> Metric:
-    return _of_run(f"{name}_accuracy", None, Unit.SHARE, lambda run: run.baseline_accuracy(name))
+    def dip(self) -> float | None:
+        return _mean([each.dip for each in self.responses or []])
 
+    def recovery_samples(self) -> float | None:
+        return _mean([each.recovery_samples for each in self.responses or []])
 
-_UP, _DOWN = Direction.MAXIMIZE, Direction.MINIMIZE
-_TABLE = [
-    _of_run("n_samples", None, Unit.COUNT, lambda run: run.n_samples),
-    _of_pool("accuracy", _UP, Unit.SHARE, lambda pool: pool.tally.accuracy()),
-    _of_pool("kappa", _UP, Unit.SHARE, lambda pool: pool.tally.kappa()),
-    _of_pool("kappa_temporal", _UP, Unit.SHARE, lambda pool: pool.tally.kappa_temporal()),
-    _of_run("n_drifts", None, Unit.COUNT, lambda run: run.n_alarms()),
-    _of_run("n_switches", None, Unit.COUNT, lambda run: run.n_switches),
-    _of_run("samples_per_second", _UP, Unit.NUMBER, lambda run: run.trace.samples_per_second),
-    _of_pool("balanced_accuracy", _UP, Unit.SHARE, lambda pool: pool.tally.balanced_accuracy()),
-    _of_pool("macro_f1", _UP, Unit.SHARE, lambda pool: pool.tally.macro_f1()),
-    _of_pool("log_loss", _DOWN, Unit.LOSS, lambda pool: pool.tally.log_loss()),
-    _of_pool("brier", _DOWN, Unit.LOSS, lambda pool: pool.tally.brier()),
-    Metric("roc_auc", _UP, Unit.SHARE, lambda pool: pool.roc_auc, pooled=True, chance=0.5),
-    _of_pool("average_precision", _UP, Unit.SHARE, lambda pool: pool.average_precision),
-    _of_pool("calibration_error", _DOWN, Unit.LOSS, lambda pool: pool.tally.calibration_error()),
-    _of_run("cpu_seconds", _DOWN, Unit.NUMBER, lambda run: run.trace.cpu_seconds),
-    _of_run("detection_delay", _DOWN, Unit.NUMBER, lambda run: run.detection_delay()),
-    _of_run("missed_drifts", _DOWN, Unit.COUNT, lambda run: run.missed_drifts()),
-    _of_run("false_alarms", _DOWN, Unit.COUNT, lambda run: run.false_alarms()),
-    _of_run("dip", _DOWN, Unit.SHARE, lambda run: run.mean_response("dip")),
-    _of_run(
-        "recovery_samples", _DOWN, Unit.NUMBER, lambda run: run.mean_response("recovery_samples")
-    ),
-    _of_run("model_bytes", _DOWN, Unit.COUNT, lambda run: run.learner.n_bytes()),
-    _of_run("n_learnt", None, Unit.COUNT, lambda run: run.trace.n_learnt),
-    *(_baseline(name) for name in BASELINES),
-]
-METRICS = {metric.name: metric for metric in _TABLE}
-OBJECTIVES = [metric.name for metric in _TABLE if metric.direction]
+    def baseline_score(self, name: str) -> float:
+        return self.baseline_scores[name]
+
+    def mode_shares(self) -> dict[str, float]:
+        modes = self.trace.modes[self.trace.first_scored :]
+        return {
+            f"{name}_share": np.count_nonzero(modes == number) / len(modes)
+            for number, name in enumerate(self.trace.mode_names, 1)
+        }
+
+    def _n_events(self, kind: EventKind) -> int:
+        return sum(sample >= self.trace.first_scored for sample in self.trace.samples_of(kind))
+
+    def _n_detected(self) -> int:
+        return sum(not math.isnan(each.detection_delay) for each in self.responses or [])
 
 
-def pooled_scores(pools: Sequence["Pool"]) -> dict[str, list[float]]:
-    return {
-        metric.name: [float(metric.compute(pool) or 0.0) for pool in pools]
-        for metric in _TABLE
-        if metric.pooled
-    }
+def _mean(values: Sequence[float]) -> float | None:
+    return float(np.mean(values)) if values else None
 
 
-def measure(run: "Evidence") -> dict[str, float]:
-    values = {metric.name: metric.compute(run) for metric in _TABLE if not metric.pooled}
-    values |= run.mode_shares()
-    for part, scores in run.scores.items():
-        values |= {metric_key(name, part): whole for name, (whole, *_) in scores.items()}
-    return {name: float(value) for name, value in values.items() if value is not None}
+def main_metrics(task: type[Task]) -> list[Metric]:
+    """List those that stand before the varied keys in `runs.csv`."""
+    up = Direction.MAXIMIZE
+    return [
+        Metric("n_samples", None, Unit.COUNT, FinishedRun.n_samples),
+        *task.main_metrics,
+        Metric("n_drifts", None, Unit.COUNT, FinishedRun.n_alarms),
+        Metric("n_switches", None, Unit.COUNT, FinishedRun.n_switches),
+        Metric("samples_per_second", up, Unit.NUMBER, lambda run: run.trace.samples_per_second),
+    ]
 
 
-def measure_some(run: "Evidence", names: Sequence[str]) -> list[float]:
-    """Of all the scored samples, and far more cheaply than `measure`. NaN where undefined."""
-    found = []
-    for metric in (METRICS[name] for name in names):
-        value = metric.compute(run.pool if metric.pooled else run) if run.n_samples else None
-        found.append(math.nan if value is None else float(value))
-    return found
+def more_metrics(task: type[Task]) -> list[Metric]:
+    """List those that follow the varied keys in `runs.csv`."""
+    down, score = Direction.MINIMIZE, task.main_metrics[0]
+    metrics = [
+        *task.more_metrics,
+        Metric("cpu_seconds", down, Unit.NUMBER, lambda run: run.trace.cpu_seconds),
+        Metric("detection_delay", down, Unit.NUMBER, FinishedRun.detection_delay),
+        Metric("missed_drifts", down, Unit.COUNT, FinishedRun.missed_drifts),
+        Metric("false_alarms", down, Unit.COUNT, FinishedRun.false_alarms),
+        Metric("dip", down, Unit.SHARE, FinishedRun.dip),
+        Metric("recovery_samples", down, Unit.NUMBER, FinishedRun.recovery_samples),
+        Metric("model_bytes", down, Unit.COUNT, lambda run: run.learner.n_bytes()),
+        Metric("n_learnt", None, Unit.COUNT, lambda run: run.trace.n_learnt),
+    ]
+    for name in task.baselines:
+        compute = partial(FinishedRun.baseline_score, name=name)
+        metrics.append(Metric(task.baseline_metric(name), None, score.unit, compute))
+    return metrics
+
+
+def metrics_of(task: type[Task]) -> dict[str, Metric]:
+    return {metric.name: metric for metric in main_metrics(task) + more_metrics(task)}
+
+
+METRICS = {name: metric for task in TASKS.values() for name, metric in metrics_of(task).items()}
+OBJECTIVES = [name for name, metric in METRICS.items() if metric.direction]
+
+
+def task_of(target: Target, positive_class: int = 1) -> Task:
+    return TASKS[type(target)](target, positive_class)
 
 
 def metric_key(name: str, part: Part) -> str:
-    """Under which a run stores it. Only a pooled metric is taken part by part."""
+    """Return the key under which a run stores a metric. Only a pooled one is taken by part."""
     return f"{part}/{name}" if part != Part.ALL and METRICS[name].pooled else name
 
 
-def estimate_keys(is_checked: bool) -> dict[str, str]:
-    """By name, the keys of the scores that a saved model is expected to keep in service."""
-    part = Part.CHECK if is_checked else Part.ALL
-    return {name: metric_key(name, part) for name in ("accuracy", "log_loss")}
+def estimate_keys(target: Target, is_checked: bool) -> dict[str, str]:
+    """Return, by name, the keys of the scores that a saved model should keep in service."""
+    task, part = task_of(target), Part.CHECK if is_checked else Part.ALL
+    return {name: metric_key(name, part) for name in (task.score, task.loss)}
 
 
 def merit(values: Sequence[float], objectives: Sequence[str]) -> list[float]:
-    """Higher is better. Compared as lists, the first objective decides and the rest break ties."""
+    """Sign the values so that higher is better. Compared as lists, the first objective decides."""
     return [METRICS[name].sign * value for value, name in zip(values, objectives, strict=True)]
 
 
 def directions(objectives: Sequence[str]) -> list[str]:
-    """As Optuna names them."""
+    """Return the objectives' directions as Optuna names them."""
     return [str(METRICS[name].direction) for name in objectives]

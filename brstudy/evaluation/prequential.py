@@ -10,12 +10,12 @@ from brstudy.errors import UserError
 from brstudy.evaluation.arrivals import Arrivals
 from brstudy.evaluation.curves import RecordedMeans
 from brstudy.evaluation.stopwatch import Stopwatch
-from brstudy.evaluation.trace import Trace, room_for_probabilities
+from brstudy.evaluation.trace import Probabilities, Trace
 from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.base import Event, EventKind, Learner
 from brstudy.learners.steps import Steps
-from brstudy.schema import NO_LABEL, Array, Target
+from brstudy.schema import Array, Target
 from brstudy.streams.base import Batch, Stream
 
 
@@ -35,22 +35,27 @@ class Prequential:
     def __init__(
         self, pipeline: Pipeline, stream: Stream, seed: int, trainer: TrainerSettings
     ) -> None:
-        self.pipeline, self.stream, self.seed, self.trainer = pipeline, stream, seed, trainer
-        self.length, self.n_classes = trainer.length(stream), stream.schema.n_classes
-        kind = np.min_scalar_type(self.n_classes)
-        self.predictions, self.labels = np.zeros((2, self.length), kind)
-        self.probabilities = room_for_probabilities(self.n_classes, self.length)
-        self.arrivals = Arrivals(trainer, stream.timeline(), seed)
+        self.pipeline = pipeline
+        self.stream = stream
+        self.seed = seed
+        self.trainer = trainer
+        self.length = trainer.length(stream)
+        self.target = stream.schema.target
+        self.predictions = np.zeros(self.length, self.target.trace_type)
+        self.labels = np.zeros_like(self.predictions)
+        self.probabilities = Probabilities(self.target.n_outputs, self.length)
+        self.arrivals = Arrivals(trainer, self.target, stream.timeline(), seed)
         self.recorded = RecordedMeans(self.length, trainer.window)
-        self.stopwatch, self.events = Stopwatch(), list[Event]()
+        self.stopwatch = Stopwatch()
+        self.events: list[Event] = []
         self.n_samples = self.n_learnt = 0
         self._batches: Iterator[Batch] = iter(stream.batches(seed))
 
     def advance(self, stop: int) -> None:
-        """Until so many samples are predicted. Those that a stream lacks are not made up."""
+        """Go on until so many samples are predicted, or the stream ends."""
         while self.n_samples < stop and (batch := next(self._batches, None)):
-            batch = _checked(batch, self.stream.schema.target)
-            counts = self.n_samples + np.cumsum(batch.labels != NO_LABEL)
+            batch = _checked(batch, self.target)
+            counts = self.n_samples + np.cumsum(self.target.is_known(batch.labels))
             n_rows = int(np.searchsorted(counts, stop)) + 1
             if n_rows < len(counts):
                 self._batches = chain([batch.take(slice(n_rows, None))], self._batches)
@@ -71,12 +76,12 @@ class Prequential:
         return self.trace()
 
     def trace(self) -> Trace:
-        """So far."""
+        """Return the trace of the samples so far."""
         n, learner = self.n_samples, self.pipeline.learner
         return Trace(
             predictions=self.predictions[:n],
             labels=self.labels[:n],
-            probabilities=self.probabilities[:, :n],
+            probabilities=self.probabilities,
             modes=_modes(learner, self.events, n),
             mode_names=learner.mode_names,
             events=list(self.events),
@@ -89,16 +94,18 @@ class Prequential:
         )
 
     def _run(self, batch: Batch) -> None:
-        pipeline, steps = self.pipeline, self.arrivals.steps(batch)
+        pipeline = self.pipeline
+        steps = self.arrivals.steps(batch)
         with self.stopwatch.running():
             predicted = pipeline.run(steps, pipeline.checked(batch.rows))
-        labelled = batch.labels != NO_LABEL
+        labelled = self.target.is_known(batch.labels)
         samples = slice(self.n_samples, self.n_samples + int(labelled.sum()))
         self.labels[samples] = batch.labels[labelled]
         self.predictions[samples] = predicted.labels[labelled]
-        self.probabilities[:, samples] = predicted.probabilities[labelled].T
+        self.probabilities.write(samples.start, predicted.probabilities[labelled])
         place = partial(_placed, self.n_learnt, steps, labelled, samples.start)
-        if (new := pipeline.take_events()) and len(steps.labels):
+        new = pipeline.take_events()
+        if new and len(steps.labels):
             places = place([event.sample for event in new]).tolist()
             self.events += [each._replace(sample=at) for each, at in zip(new, places, strict=True)]
         for name, (counts, values) in pipeline.learner.take_records().items():
@@ -118,7 +125,7 @@ def _checked(batch: Batch, target: Target) -> Batch:
 
 
 def _placed(n_learnt: int, steps: Steps, labelled: Array, start: int, counts: list[int]) -> Array:
-    """A learner counts the labels that it has learnt; a trace counts the samples predicted."""
+    """Turn a learner's counts of the labels that it has learnt into samples of the trace."""
     if not len(steps.labels):
         return np.full(len(counts), max(start - 1, 0))
     latest = start - 1 + np.concatenate([[0], np.cumsum(labelled)])[steps.rows_before()]
@@ -127,6 +134,8 @@ def _placed(n_learnt: int, steps: Steps, labelled: Array, start: int, counts: li
 
 
 def _modes(learner: Learner, events: list[Event], n: int) -> Array:
+    if not learner.mode_names:
+        return np.broadcast_to(np.uint8(0), n)  # it takes no memory
     numbers = {name: number for number, name in enumerate((None, *learner.mode_names))}
     switches = [event for event in events if event.kind == EventKind.SWITCH]
     entered = [learner.initial_mode, *(event.mode for event in switches)]

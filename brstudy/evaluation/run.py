@@ -11,10 +11,10 @@ import numpy as np
 
 from brstudy.evaluation.curves import Curves, metric_curve, needs_own_curve, trace_curves
 from brstudy.evaluation.drifts import Response
-from brstudy.evaluation.evidence import Evidence
-from brstudy.evaluation.metrics import LEARNER, PartScores, measure, measure_some
+from brstudy.evaluation.metrics import PartScores
 from brstudy.evaluation.prequential import Prequential
 from brstudy.evaluation.rungs import COSTS, STOPPED_AT, Rung
+from brstudy.evaluation.scoring import RunScores
 from brstudy.evaluation.trace import EVENTS, RESPONSES, TRACE, trace_file
 from brstudy.evaluation.trainer import RunConfig, TrainerSettings
 from brstudy.features.pipeline import Pipeline
@@ -45,13 +45,13 @@ def evaluate(
     pipeline = Pipeline.from_config(
         config["model"], config["features"], stream.schema, seed, stream.feature_positions()
     )
-    run, at_rungs = Prequential(pipeline, stream, seed, trainer), dict[str, float]()
+    run = Prequential(pipeline, stream, seed, trainer)
+    at_rungs: dict[str, float] = {}
     for rung in rungs:
         run.advance(rung.stop)
         if run.n_samples < rung.stop:
             break
-        evidence = _evidence(run, replace(trainer, score_from=rung.start))
-        values = measure_some(evidence, rung.objectives)
+        values = _scores(run, replace(trainer, score_from=rung.start)).some_metrics(rung.objectives)
         at_rungs |= dict(zip(rung.keys, values, strict=True))
         if rung.stops(values):
             return _stopped(run, at_rungs), run
@@ -62,49 +62,52 @@ def evaluate(
 
 
 def assess(run: Prequential, trainer: TrainerSettings, objectives: Sequence[str]) -> Evaluation:
-    """Of a finished run. The trainer may differ from its own in which samples are scored."""
-    evidence = _evidence(run, trainer)
-    scores = {LEARNER: evidence.scores, **evidence.yardstick.baselines}
-    curves = trace_curves(evidence.trace, trainer.window)
-    for name in filter(needs_own_curve, objectives):
-        curves.metrics[name] = metric_curve(
-            evidence.trace, name, evidence.yardstick.scoring, trainer.window
-        )
-    return Evaluation(measure(evidence), curves, scores, _files(evidence, trainer))
+    """Score a finished run. `trainer` may differ from its own in which samples are scored."""
+    scores = _scores(run, trainer)
+    task, trace = scores.task, scores.trace
+    curves = trace_curves(trace, task, trainer.window)
+    for metric in task.metrics:
+        if metric.name in objectives and needs_own_curve(task, metric.name):
+            series = metric_curve(trace, task, metric, trainer.window, scores.scorer.reference)
+            curves.metrics[metric.name] = series
+    return Evaluation(scores.all_metrics(), curves, scores.pooled, _files(scores, trainer))
 
 
 def _stopped(run: Prequential, at_rungs: dict[str, float]) -> Evaluation:
-    """It has no scores that could be taken for those of the whole stream."""
-    evidence = _evidence(run, run.trainer)
-    costs = dict(zip(COSTS, measure_some(evidence, COSTS), strict=True))
-    curves = trace_curves(evidence.trace, run.trainer.window)
+    """Sum up a stopped run, without any score that could be taken for the whole stream's."""
+    scores = _scores(run, run.trainer)
+    costs = dict(zip(COSTS, scores.some_metrics(COSTS), strict=True))
+    curves = trace_curves(scores.trace, scores.task, run.trainer.window)
     metrics = costs | at_rungs | {STOPPED_AT: run.n_samples}
-    return Evaluation(metrics, curves, {}, _files(evidence, run.trainer))
+    return Evaluation(metrics, curves, {}, _files(scores, run.trainer))
 
 
-def _evidence(run: Prequential, trainer: TrainerSettings) -> Evidence:
+def _scores(run: Prequential, trainer: TrainerSettings) -> RunScores:
     trace = replace(run.trace(), first_scored=trainer.score_from)
-    return Evidence(trace, run.pipeline.learner, run.stream, trainer, run.seed)
+    return RunScores(trace, run.pipeline.learner, run.stream, trainer, run.seed)
 
 
-def _files(evidence: Evidence, trainer: TrainerSettings) -> dict[str, bytes]:
-    events = [(event.sample, event.label, event.value) for event in evidence.trace.events]
+def _files(scores: RunScores, trainer: TrainerSettings) -> dict[str, bytes]:
+    trace = scores.trace
+    columns = scores.task.probability_columns(trace) if trainer.keep_probabilities else {}
+    events = [(event.sample, event.label, event.value) for event in trace.events]
     files = {
-        TRACE: trace_file(evidence.trace, trainer.keep_probabilities),
+        TRACE: trace_file(trace, columns),
         EVENTS: _csv_file(events, ("sample", "kind", "value")),
     }
-    if evidence.responses is not None:
-        files[RESPONSES] = _csv_file(evidence.responses, Response._fields)
+    if scores.responses is not None:
+        files[RESPONSES] = _csv_file(scores.responses, Response._fields)
     return files
 
 
 @kernel
 def _seed_numba(seed: int) -> None:
-    """Compiled code draws from generators of its own."""
+    """Seed the generators that compiled code draws from, which are its own."""
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
 
 
 def _csv_file(rows: list[Any], columns: tuple[str, ...]) -> bytes:
-    csv.writer(file := io.StringIO()).writerows([columns, *rows])
+    file = io.StringIO()
+    csv.writer(file).writerows([columns, *rows])
     return file.getvalue().encode()

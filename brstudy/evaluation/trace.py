@@ -2,14 +2,13 @@
 
 import io
 import tempfile
+import weakref
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from brstudy.evaluation.curves import Series
 from brstudy.learners.base import Event, EventKind
 from brstudy.schema import Array
 
@@ -18,16 +17,81 @@ if TYPE_CHECKING:
 
 TRACE, EVENTS, RESPONSES = "trace.parquet", "events.csv", "drift_responses.csv"  # a run's files
 TRACE_FORMAT = 2  # of the trace, and of the tables stored beside it
-MAX_CLASSES_KEPT = 10  # with more, a file holds only the label's and the prediction's probability
-_IN_MEMORY = 2**24  # probabilities; more go to a temporary file
+_MOST_BYTES_IN_MEMORY = 2**22
+_CHUNK_NUMBERS = 2**17  # that are read at a time, which keeps temporaries small on long streams
+_ITEM_BYTES = np.dtype(np.float32).itemsize
+
+
+class Series(NamedTuple):
+    """A value for each window that has one."""
+
+    ends: list[int]
+    values: list[float]
+
+
+class Probabilities:
+    """A run's probabilities, class by class. Those of a long run are in a temporary file.
+
+    Running sums could not stand in for them: an area under a curve needs all of a class's at once.
+    """
+
+    def __init__(self, n_outputs: int, n_samples: int) -> None:
+        self.n_outputs = n_outputs
+        self.n_samples = n_samples
+        is_small = n_outputs * n_samples * _ITEM_BYTES <= _MOST_BYTES_IN_MEMORY
+        self._file: io.BufferedIOBase = io.BytesIO() if is_small else tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    @classmethod
+    def of(cls, rows: Array) -> "Probabilities":
+        """Keep an array that has a row per sample."""
+        probabilities = cls(rows.shape[1], len(rows))
+        probabilities.write(0, rows)
+        return probabilities
+
+    def write(self, start: int, rows: Array) -> None:
+        """Keep a row for each sample from `start` on."""
+        for output, values in enumerate(np.ascontiguousarray(rows.T, np.float32)):
+            self._seek(output, start)
+            self._file.write(values.data)
+
+    def read(self, samples: range) -> Array:
+        """Return a row per output, and a column per sample."""
+        table = np.empty((self.n_outputs, len(samples)), np.float32)
+        for output, values in enumerate(table):
+            self.read_into(values, output, samples.start)
+        return table
+
+    def read_into(self, values: Array, output: int, start: int) -> None:
+        """Fill `values`, whose items have four bytes, with one output from this sample on."""
+        self._seek(output, start)
+        self._file.readinto(values.data)
+
+    def only(self, kept: Array) -> "Probabilities":
+        selection = Probabilities(self.n_outputs, int(np.count_nonzero(kept)))
+        start = 0
+        for chunk in chunks_of(range(len(kept)), self.n_outputs):
+            rows = self.read(chunk).T[kept[chunk.start : chunk.stop]]
+            selection.write(start, rows)
+            start += len(rows)
+        return selection
+
+    def _seek(self, output: int, sample: int) -> None:
+        self._file.seek((output * self.n_samples + sample) * _ITEM_BYTES)
+
+
+def chunks_of(samples: range, n_outputs: int) -> Iterator[range]:
+    """Cut the samples into parts whose probabilities take little memory."""
+    size = max(_CHUNK_NUMBERS // n_outputs, 256)
+    return (samples[start : start + size] for start in range(0, len(samples), size))
 
 
 @dataclass
 class Trace:
     predictions: Array
     labels: Array
-    probabilities: Array | None  # (classes, samples), as they were predicted
-    modes: Array  # in which each sample was predicted: a place in `mode_names` from 1, or 0
+    probabilities: Probabilities | None  # as they were when each row was predicted
+    modes: Array  # in which each sample was predicted: a position in `mode_names` from 1, or 0
     mode_names: tuple[str, ...]
     events: list[Event]  # at the sample after whose prediction they happened
     first_scored: int = 0
@@ -41,64 +105,57 @@ class Trace:
         return [event.sample for event in self.events if event.kind == kind]
 
     def only(self, kept: Array) -> "Trace":
+        """Return the trace of the samples that `kept` marks."""
         if kept.all():
             return self
-        n_kept = np.cumsum(kept)
+        dropped = np.flatnonzero(~kept)
+        events = []
+        for event in self.events:
+            n_dropped = int(np.searchsorted(dropped, event.sample, side="right"))
+            events.append(event._replace(sample=max(event.sample - n_dropped, 0)))
         return replace(
             self,
             predictions=self.predictions[kept],
             labels=self.labels[kept],
-            probabilities=None if self.probabilities is None else self.probabilities[:, kept],
+            probabilities=self.probabilities and self.probabilities.only(kept),
             modes=self.modes[kept],
-            events=[
-                each._replace(sample=max(int(n_kept[each.sample]) - 1, 0)) for each in self.events
-            ],
+            events=events,
             first_scored=int(kept[: self.first_scored].sum()),
         )
 
 
-def room_for_probabilities(n_classes: int, n_samples: int) -> Array:
-    shape = (n_classes, n_samples)
-    if n_classes * n_samples <= _IN_MEMORY:
-        return np.empty(shape, np.float32)
-    with tempfile.TemporaryFile() as file:
-        return np.asarray(np.memmap(file, np.float32, "w+", shape=shape))
+def trace_file(trace: Trace, probability_columns: Mapping[str, Array]) -> bytes:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
 
-
-def trace_file(trace: Trace, keep_probabilities: bool) -> bytes:
     columns = {"prediction": trace.predictions, "label": trace.labels, "mode": trace.modes}
-    whole_numbers, shares = list(columns), trace.probabilities
-    if shares is not None and keep_probabilities:
-        if len(shares) <= MAX_CLASSES_KEPT:
-            columns |= {f"p_{c}": row for c, row in enumerate(shares)}
-        else:
-            samples = np.arange(len(trace.labels))
-            columns["p_label"] = shares[trace.labels, samples]
-            columns["p_prediction"] = shares[trace.predictions, samples]
-    arrays = [_arrow(values) for values in columns.values()]
+    columns |= probability_columns
+    arrays = []
+    for values in columns.values():  # `pa.array` would import pandas into every worker
+        buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
+        kind = pa.from_numpy_dtype(values.dtype)
+        arrays.append(pa.Array.from_buffers(kind, len(values), buffers))
     metadata = {"brstudy.format": str(TRACE_FORMAT)}
-    table = pa.Table.from_arrays(arrays, list(columns), metadata=metadata)
+    fractions = [name for name, values in columns.items() if values.dtype.kind == "f"]
+    file = io.BytesIO()
     pq.write_table(
-        table,
-        file := io.BytesIO(),
+        pa.Table.from_arrays(arrays, list(columns), metadata=metadata),
+        file,
         compression="zstd",
-        use_dictionary=whole_numbers,
-        use_byte_stream_split=[name for name in columns if name not in whole_numbers],
+        use_dictionary=[name for name in columns if name not in fractions],
+        use_byte_stream_split=fractions,
     )
     return file.getvalue()
 
 
 def trace_of(table: "pd.DataFrame") -> Trace:
-    """From a trace's file. It has probabilities only if the file holds those of every class."""
+    """Rebuild a trace from its file. It has probabilities only if the file holds all of them."""
     columns = [name for name in table if name.removeprefix("p_").isdigit()]
-    probabilities = np.ascontiguousarray(table[columns].to_numpy().T) if columns else None
-    predictions, labels, modes = (
-        table[name].to_numpy() for name in ("prediction", "label", "mode")
+    return Trace(
+        predictions=table["prediction"].to_numpy(),
+        labels=table["label"].to_numpy(),
+        probabilities=Probabilities.of(table[columns].to_numpy()) if columns else None,
+        modes=table["mode"].to_numpy(),
+        mode_names=(),
+        events=[],
     )
-    return Trace(predictions, labels, probabilities, modes, (), [])
-
-
-def _arrow(values: Array) -> pa.Array:
-    """`pa.array` would import pandas into every worker."""
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)

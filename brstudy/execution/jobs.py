@@ -121,7 +121,7 @@ def _as_winner(job: Job, run: "Prequential", held_out: Outcome) -> Outcome:
     outcome = Outcome(held_out.start_ms, versions=held_out.versions)
     run.finish(learn_all=True)
     evaluation = assess(run, replace(run.trainer, **WHOLE_STREAM), job.objectives)
-    keys = estimate_keys(is_checked=bool(run.trainer.check_from))
+    keys = estimate_keys(run.target, is_checked=bool(run.trainer.check_from))
     scores = {name: held_out.metrics[key] for name, key in keys.items()}
     _keep_model(job, run, {"study": job.may_win, "scores": scores}, evaluation, outcome)
     _take(evaluation, outcome)

@@ -2,23 +2,23 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from brstudy.errors import UserError, unknown
-from brstudy.evaluation.curves import Curves, Series, metric_curve, needs_own_curve
+from brstudy.evaluation.curves import Curves, metric_curve, needs_own_curve
 from brstudy.evaluation.metrics import METRICS
+from brstudy.evaluation.trace import Series, trace_of
 from brstudy.reports.results import StudyResults, finished
-
-_ALONG_THE_STREAM = [name for name, metric in METRICS.items() if metric.pooled]
 
 
 def curves_table(study: StudyResults, name: str | None) -> pd.DataFrame:
     """`sample` is the number of samples up to the end of the window."""
     runs, recorded = finished(study.final), recorded_names(study)
-    if name is not None and name not in (*_ALONG_THE_STREAM, *recorded):
-        raise unknown("curve", name, [*_ALONG_THE_STREAM, *recorded])
-    metrics = ["accuracy", *filter(needs_own_curve, study.objectives)]
+    known = [*(metric.name for metric in study.task.metrics), *recorded]
+    if name is not None and name not in known:
+        raise unknown("curve", name, known)
+    metrics = [study.score.name]
+    metrics += [each for each in study.objectives if needs_own_curve(study.task, each)]
     if name is not None:
         metrics, recorded = ([], [name]) if name in recorded else ([name], [])
     about = ["dataset", "model", "setting", "seed", "run_id"]
@@ -53,16 +53,11 @@ def with_curves(study: StudyResults, runs: pd.DataFrame) -> list[tuple[Any, Curv
 
 def metric_series(study: StudyResults, run: Any, curves: Curves, metric: str) -> Series:
     """A run has stored the curve of its first study's objective. Others come from its trace."""
-    if metric == "accuracy":
-        return Series(curves.ends, curves.accuracy)
+    if metric == study.score.name:
+        return Series(curves.ends, curves.mean_scores)
     if metric in curves.metrics:
         return curves.metrics[metric]
-    if metric == "kappa_temporal":  # a trace does not say when each label came
+    if METRICS[metric].needs_reference:  # a trace does not say when each label came
         return Series([], [])
-    from brstudy.evaluation.pools import Scoring
-    from brstudy.evaluation.trace import trace_of
-
-    trace, facts = trace_of(study.trace(run.run_id)), study.stream(run.trial)
-    positive = 1 if facts.positive_class is None else facts.positive_class
-    scoring = Scoring(facts.n_classes, positive, np.zeros(len(trace.labels), bool))
-    return metric_curve(trace, metric, scoring, study.trainer(run.trial)["window"])
+    trace, task = trace_of(study.trace(run.run_id)), study.stream(run.trial).task
+    return metric_curve(trace, task, METRICS[metric], study.trainer(run.trial)["window"])

@@ -27,6 +27,8 @@ class Page:
     def __init__(self, name: str) -> None:
         name = os.environ.get("BRSTUDY_REPORT_STUDY", name)
         self.study = load_study(name, os.environ.get("BRSTUDY_REPORT_DIRECTORY"))
+        if shared := os.environ.get("BRSTUDY_REPORT_SHARED"):
+            self.study.shared_folder = Path(shared)
         self.study.folder.mkdir(parents=True, exist_ok=True)
 
     def lead(self, findings: Sequence[str]) -> None:

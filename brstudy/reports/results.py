@@ -14,7 +14,8 @@ import pandas as pd
 from brstudy.config.labels import settings_label
 from brstudy.errors import UserError
 from brstudy.evaluation.curves import Curves
-from brstudy.evaluation.metrics import METRICS, ROW_SPEED, Unit
+from brstudy.evaluation.metrics import METRICS, ROW_SPEED, main_metrics, more_metrics
+from brstudy.evaluation.task import Unit
 from brstudy.evaluation.trace import TRACE
 from brstudy.study.manifest import (
     Manifest,
@@ -32,8 +33,6 @@ from brstudy.tracking.base import Experiment, StoredRun
 from brstudy.tracking.stores import find_study, store_folder
 
 PAIR = ["dataset", "model"]  # the columns that name one search or one grid
-_SCORES = [*METRICS, "ogd_share"]
-_N_LEADING = 7  # metrics that stand before the varied keys in `runs.csv`
 
 
 class RunStatus(StrEnum):
@@ -57,6 +56,12 @@ class StudyResults:
         self.name, self.datasets, self.trials = manifest.name, manifest.datasets, manifest.trials
         self.objectives = manifest.study.objectives
         self.objective = METRICS[self.objectives[0]]
+        self.task = next(iter(manifest.streams.values())).task  # all streams have one kind
+        self.score = METRICS[self.task.score]  # the plain one, which is shown beside any objective
+        self.shared_folder: Path | None = None  # that another process of this report can see
+        self._main_metrics = [metric.name for metric in main_metrics(type(self.task))]
+        self._more_metrics = [metric.name for metric in more_metrics(type(self.task))]
+        self._more_metrics.append("ogd_share")
         self.is_search = manifest.study.n_trials is not None
         self.axes = list(dict.fromkeys(key for trial in self.trials for key in trial.params))
         self.models = list(dict.fromkeys(trial.model for trial in self.trials))
@@ -139,10 +144,10 @@ class StudyResults:
         return self.final.assign(source=self.final["dataset"], dataset=streams, learner=learners)
 
     def runs_table(self) -> pd.DataFrame:
-        columns = ["dataset", "model", "seed", "status", *_SCORES[:_N_LEADING], *self.axes]
+        columns = ["dataset", "model", "seed", "status", *self._main_metrics, *self.axes]
         if self.is_search or self.manifest.study.save_model:
             columns += ["phase", "number"]
-        return self.runs[[*columns, *_SCORES[_N_LEADING:], "reason", "run_id"]]
+        return self.runs[[*columns, *self._more_metrics, "reason", "run_id"]]
 
     def trials_table(self) -> pd.DataFrame:
         rows = []
@@ -184,9 +189,10 @@ class StudyResults:
             for key, seed in trial.runs.items():
                 rows.append(common | {"seed": seed} | self._outcome(trial, self._stored.get(key)))
         columns = ["dataset", "model", "phase", "number", "trial", "seed", "status", "reason"]
-        runs = pd.DataFrame(rows, columns=[*columns, "run_id", *self.axes, *_SCORES, ROW_SPEED])
-        counts = [name for name, metric in METRICS.items() if metric.unit == Unit.COUNT]
-        kinds = dict.fromkeys(_SCORES, "float64") | dict.fromkeys([*counts, "number"], "Int64")
+        scores = self._main_metrics + self._more_metrics
+        runs = pd.DataFrame(rows, columns=[*columns, "run_id", *self.axes, *scores, ROW_SPEED])
+        counts = [name for name in scores if name in METRICS and METRICS[name].unit == Unit.COUNT]
+        kinds = dict.fromkeys(scores, "float64") | dict.fromkeys([*counts, "number"], "Int64")
         return runs.astype(kinds | {"model": "str"})
 
     def _outcome(self, trial: TrialEntry, run: StoredRun | None) -> dict[str, Any]:

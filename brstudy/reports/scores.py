@@ -5,8 +5,10 @@ from functools import lru_cache
 import pandas as pd
 
 from brstudy.evaluation.metrics import LEARNER, METRICS, Part, PartScores
+from brstudy.evaluation.trace import trace_of
 from brstudy.reports.results import StudyResults, finished
 from brstudy.tracking.base import SCORES
+from brstudy.upgrades.store import scores_from_trace
 
 
 def scores_of(
@@ -34,16 +36,7 @@ def stored_scores(
 @lru_cache(maxsize=4096)
 def _document(study: StudyResults, run_id: str, trial: int) -> dict[str, PartScores]:
     document = study.experiment.read_json(SCORES, run_id)
-    return document["scores"] if document else _from_trace(study, run_id, trial)
-
-
-def _from_trace(study: StudyResults, run_id: str, trial: int) -> dict[str, PartScores]:
-    """A run of format 1 has no stored scores, but its labels and predictions give most of them."""
-    from brstudy.evaluation.baselines import Labels, yardstick
-    from brstudy.evaluation.trace import trace_of
-    from brstudy.evaluation.trainer import TrainerSettings
-
+    if document:
+        return document["scores"]
     trace, facts = trace_of(study.trace(run_id)), study.stream(trial)
-    labels = Labels(trace.labels, facts.n_classes, facts.recorded)
-    found = yardstick(labels, TrainerSettings(**study.trainer(trial)))
-    return {LEARNER: found.scores(trace), **found.baselines}
+    return scores_from_trace(trace, facts.target, facts.recorded, study.trainer(trial))

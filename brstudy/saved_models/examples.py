@@ -6,7 +6,6 @@ from typing import Any
 
 from brstudy.errors import Diverged
 from brstudy.saved_models.model import Model
-from brstudy.schema import NO_LABEL
 from brstudy.streams.base import Batch
 from brstudy.tabular.encoder import Encoder
 
@@ -23,7 +22,8 @@ def example_row(encoder: Encoder) -> dict[str, Any]:
 
 def rows_per_second(model: Model, batch: Batch) -> float:
     """Of dicts with the batch's numbers, each predicted and then learnt. It changes the model."""
-    encoder, samples = model.encoder, batch.labels != NO_LABEL
+    encoder = model.encoder
+    samples = model.pipeline.schema.target.is_known(batch.labels)
     names, example = [column.name for column in encoder.numbers], example_row(encoder)
     time_cells = encoder.clock.example if encoder.clock else {}  # an hour may be a feature too
     rows = [

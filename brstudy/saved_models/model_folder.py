@@ -15,6 +15,7 @@ from filelock import FileLock
 from brstudy.errors import UserError
 from brstudy.saved_models.examples import example_row
 from brstudy.saved_models.model_file import MODEL_FILE, config_and_encoder
+from brstudy.support.building import resolve, settings_of
 from brstudy.support.files import remove_unfinished, write_whole
 from brstudy.support.paths import PACKAGE
 from brstudy.tabular.columns import CategoryColumn
@@ -33,7 +34,7 @@ _LABEL_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
 def model_files(packed: bytes) -> dict[str, bytes]:
     """By their paths, in the order in which to write them: `MLmodel` says that all are there."""
     config, encoder = config_and_encoder(packed)
-    names = [*_REQUIREMENTS, *(["lightgbm"] if config["_target_"].endswith(".Refit") else [])]
+    names = [*_REQUIREMENTS, *resolve(config["_target_"]).libraries(settings_of(config))]
     requirements, python = [_pinned(name) for name in names], platform.python_version()
     example = example_row(encoder)
     table = {"columns": list(example), "data": [list(example.values())]}

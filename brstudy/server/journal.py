@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from brstudy.errors import UserError
+from brstudy.schema import Array, Classes, Target
 from brstudy.support.files import replacing
 
 JOURNAL_FORMAT = 1
@@ -55,6 +56,37 @@ class Tell(NamedTuple):
     id: str
     label: str  # JSON
     position: int  # among the classes
+
+
+class Answers(NamedTuple):
+    """Answers whose labels have come, in the order of those labels."""
+
+    target: Target
+    labels: Array
+    predictions: Array
+    probabilities: Array  # (classes, answers); a class that was new to the model had none
+    asked_at: Array
+    told_at: Array
+    last_number: int  # of the labels
+
+    @classmethod
+    def of(cls, entries: Sequence[tuple[Ask, Tell]]) -> "Answers":
+        asks, tells = zip(*entries, strict=True)
+        labels = np.array([tell.position for tell in tells])
+        shares = [ask.shares for ask in asks]
+        n_classes = max(int(labels.max()) + 1, *map(len, shares), 2)
+        probabilities = np.zeros((n_classes, len(asks)), np.float32)
+        for column, own in zip(probabilities.T, shares, strict=True):
+            column[: len(own)] = own
+        return cls(
+            target=Classes(n_classes),
+            labels=labels,
+            predictions=np.array([ask.prediction for ask in asks]),
+            probabilities=probabilities,
+            asked_at=np.array([ask.time for ask in asks]),
+            told_at=np.array([tell.time for tell in tells]),
+            last_number=tells[-1].number,
+        )
 
 
 class Journal:
@@ -111,12 +143,14 @@ class Journal:
         for _, own in groupby(entries, attrgetter("request")):
             yield list(own)
 
-    def answered(self, after: int, most: int) -> list[tuple[Ask, Tell]]:
-        """The labels that follow number `after`, with their rows."""
+    def answered(self, after: int, most: int) -> Answers | None:
+        """Return the answers whose labels follow number `after`, or None if there are none."""
         query = """SELECT asks.*, tells.* FROM tells CROSS JOIN asks ON asks.id = tells.id
                    WHERE tells.number > ? ORDER BY tells.number LIMIT ?"""
         n = len(Ask._fields)
-        return [(Ask(*both[:n]), Tell(*both[n:])) for both in self.db.execute(query, [after, most])]
+        rows = self.db.execute(query, [after, most])
+        entries = [(Ask(*both[:n]), Tell(*both[n:])) for both in rows]
+        return Answers.of(entries) if entries else None
 
     def seen(self) -> Iterator[tuple[Ask, Tell | None]]:
         """Every row, with its label if that has come."""

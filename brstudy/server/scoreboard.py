@@ -1,18 +1,19 @@
 """How a service is doing. It reads the journal, so a request never waits for it."""
 
 import json
-import math
 import threading
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
+from pydantic import TypeAdapter
 
-from brstudy.evaluation.baselines import Labels, yardstick
-from brstudy.evaluation.metrics import Part
+from brstudy.evaluation.metrics import task_of
+from brstudy.evaluation.scoring import LabelStream, scorer_for
+from brstudy.evaluation.task import Tally
 from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.learners.detectors import DRIFT, hddm_a
-from brstudy.schema import LEAST_PROBABILITY
-from brstudy.server.journal import Ask, Journal, Tell
+from brstudy.schema import Target
+from brstudy.server.journal import Answers, Journal
 from brstudy.server.state_folder import StateFolder
 from brstudy.streams.base import Timeline
 from brstudy.support.files import write_whole
@@ -22,80 +23,92 @@ _AT_ONCE = 10_000
 
 
 @dataclass
-class _Totals:
+class _Progress:
+    """What is kept beside the tally. All of it can be counted again from the journal."""
+
+    target: Target | None = None
     latest: int = 0  # the number of the last label that is counted
     n_scored: int = 0
-    n_right: int = 0
-    log_losses: float = 0.0
     n_drifts: int = 0
     detector: list[float] = field(default_factory=lambda: hddm_a().memory.tolist())
 
 
 class Scoreboard:
-    """Each label scores the answer that its row was given."""
+    """Each label scores the answer that its row was given, by the tally that a study uses."""
 
     def __init__(self, folder: StateFolder) -> None:
-        self.file, self.journal = folder.scores, Journal(folder.journal)
-        self._totals = _Totals(**json.loads(self.file.read_text()) if self.file.exists() else {})
+        self.file = folder.tally
+        self.journal = Journal(folder.journal)
         self._lock = threading.Lock()
+        self._progress = _Progress()
+        self._tally: Tally | None = None
+        if self.file.exists():
+            self._load()
 
     def overall(self) -> dict[str, float]:
-        """Since the service first started. Drifts are the alarms of HDDM-A on its errors."""
+        """Score all since the service first started. Drifts are HDDM-A's alarms on its errors."""
         with self._lock:
-            while answered := self.journal.answered(self._totals.latest, _AT_ONCE):
-                self._count(answered)
-            totals = self._totals
-            if totals.n_scored == 0:
+            progress = self._progress
+            while answers := self.journal.answered(progress.latest, _AT_ONCE):
+                self._count(answers)
+            if self._tally is None or progress.target is None:
                 return {}
-            return {
-                "n_scored": totals.n_scored,
-                "accuracy": totals.n_right / totals.n_scored,
-                "log_loss": totals.log_losses / totals.n_scored,
-                "n_drifts": totals.n_drifts,
-            }
+            scores = task_of(progress.target).tally_scores(self._tally)
+            return {"n_scored": progress.n_scored, **scores, "n_drifts": progress.n_drifts}
 
     def recent(self) -> dict[str, float]:
-        """Over the latest labels, beside the baselines, which get those labels just as late."""
+        """Score the latest labels, beside the baselines, which get those labels just as late."""
         with self._lock:
-            answered = self.journal.answered(self._totals.latest - N_RECENT, N_RECENT)
-        if not answered:
+            answers = self.journal.answered(self._progress.latest - N_RECENT, N_RECENT)
+        if answers is None:
             return {}
-        answered.sort(key=lambda both: both[0].time)
-        asked, told, classes, predictions = np.array(
-            [(ask.time, tell.time, tell.position, ask.prediction) for ask, tell in answered]
-        ).T
-        timeline = Timeline((asked - asked[0]).astype(float), (told - asked[0]).astype(float))
-        n_classes = max(int(classes.max()) + 1, len(answered[-1][0].shares), 2)
-        labels = Labels(classes.copy(), n_classes, recorded=False, timeline=timeline)
-        scores = {
-            "accuracy": float(np.mean(classes == predictions)),
-            "log_loss": float(np.mean([_log_loss(*both) for both in answered])),
-        }
-        for name, own in yardstick(labels, TrainerSettings()).baselines.items():
-            scores[f"{name}_accuracy"] = own[Part.ALL]["accuracy"][0]
+        task = task_of(answers.target)
+        scores = task.tally_scores(_tally_of(answers))
+        scorer = scorer_for(_as_stream(answers), TrainerSettings())
+        for name, score in scorer.baseline_scores.items():
+            scores[task.baseline_metric(name)] = score
         return scores
 
     def save(self) -> None:
-        """So that a restart need not count from the beginning."""
+        """Write the counts down, so that a restart need not count from the beginning."""
         with self._lock:
-            text = json.dumps(asdict(self._totals))
+            if self._tally is None:
+                return
+            sums = {name: np.asarray(each).tolist() for name, each in asdict(self._tally).items()}
+            text = json.dumps({"progress": asdict(self._progress), "tally": sums})
         write_whole(self.file, text.encode())
 
-    def _count(self, answered: list[tuple[Ask, Tell]]) -> None:
-        totals = self._totals
-        detector = hddm_a()._replace(memory=np.array(totals.detector))
-        for ask, tell in answered:
-            is_right = ask.prediction == tell.position
-            totals.n_right += is_right
-            totals.log_losses += _log_loss(ask, tell)
-            totals.n_drifts += detector.update(not is_right) == DRIFT
-        totals.n_scored += len(answered)
-        totals.latest, totals.detector = answered[-1][1].number, detector.memory.tolist()
+    def _load(self) -> None:
+        stored = json.loads(self.file.read_text())
+        self._progress = TypeAdapter(_Progress).validate_python(stored["progress"])
+        assert self._progress.target
+        sums = {name: np.array(each) for name, each in stored["tally"].items()}
+        self._tally = task_of(self._progress.target).tally_class(**sums)
+
+    def _count(self, answers: Answers) -> None:
+        tally, progress = _tally_of(answers), self._progress
+        self._tally = tally if self._tally is None else self._tally + tally
+        detector = hddm_a()._replace(memory=np.array(progress.detector))
+        for score in task_of(answers.target).sample_scores(answers.labels, answers.predictions):
+            if detector.update(not score) == DRIFT:
+                progress.n_drifts += 1
+        progress.target = answers.target
+        progress.latest = answers.last_number
+        progress.n_scored += len(answers.labels)
+        progress.detector = detector.memory.tolist()
 
 
-def _log_loss(ask: Ask, tell: Tell) -> float:
-    """A class that was new to the model had no probability."""
-    shares = ask.shares
-    return -math.log(
-        max(shares[tell.position] if tell.position < len(shares) else 0, LEAST_PROBABILITY)
-    )
+def _tally_of(answers: Answers) -> Tally:
+    no_reference = np.zeros(len(answers.labels))  # neither the score nor the loss needs one
+    task = task_of(answers.target)
+    return task.tally(answers.labels, answers.predictions, answers.probabilities, no_reference)
+
+
+def _as_stream(answers: Answers) -> LabelStream:
+    """Return the labels in the order of their rows, each with the time at which it came."""
+    order = np.argsort(answers.asked_at)
+    start = answers.asked_at.min()
+    times = (answers.asked_at[order] - start).astype(float)
+    label_times = (answers.told_at[order] - start).astype(float)
+    timeline = Timeline(times, label_times)
+    return LabelStream(answers.labels[order], answers.target, recorded=False, timeline=timeline)

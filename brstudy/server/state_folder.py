@@ -48,8 +48,8 @@ class StateFolder:
         return self.root / "model"
 
     @property
-    def scores(self) -> Path:
-        return self.root / "scores.json"
+    def tally(self) -> Path:
+        return self.root / "tally.json"
 
     @property
     def live_run(self) -> Path:

@@ -1,1 +1,1 @@
-"""Which runs are needed, and who won? Grids, searches and the ledger of what is stored."""
+"""Which runs are needed, and who won? Grids, searches and the tracker of what is stored."""

@@ -12,10 +12,10 @@ from brstudy.errors import UserError
 from brstudy.execution.executor import Executor
 from brstudy.execution.jobs import Job, Outcome
 from brstudy.study.budget import TimeBudget
-from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase
 from brstudy.study.progress import Progress
 from brstudy.study.reuse import OtherStudies
+from brstudy.study.tracker import Tracker
 from brstudy.study.trials import Run
 from brstudy.support.cells import is_cell
 
@@ -42,13 +42,13 @@ class _Task:
 class Coordinator:
     def __init__(
         self,
-        ledger: Ledger,
+        tracker: Tracker,
         start_executor: Callable[[], Executor],
         scratch: Path,
         progress: Progress,
         time_budget: TimeBudget,
     ) -> None:
-        self.ledger, self.start_executor, self.scratch = ledger, start_executor, scratch
+        self.tracker, self.start_executor, self.scratch = tracker, start_executor, scratch
         self.progress, self.time_budget = progress, time_budget
         self.without_data: set[str] = set()  # datasets whose plans end at the first missing run
         self.others: OtherStudies | None = None  # to copy runs from
@@ -124,10 +124,10 @@ class Coordinator:
             self._count_down(task.parent)
 
     def _missing(self, runs: list[Run]) -> dict[str, Run]:
-        missing = {run.key: run for run in runs if not self.ledger.is_done(run)}
+        missing = {run.key: run for run in runs if not self.tracker.is_done(run)}
         for key, run in list(missing.items()):
             if outcome := self._winners.pop(run.trial.repeats, None):
-                self.ledger.record([(missing.pop(key), outcome)])
+                self.tracker.record([(missing.pop(key), outcome)])
                 self.n_computed += 1
         for key in self._copy_stored(missing):
             del missing[key]
@@ -154,10 +154,10 @@ class Coordinator:
                 copied.append(key)
                 found.append((run, outcome))
             if len(found) == _STORED_AT_ONCE:
-                self.ledger.record(found)
+                self.tracker.record(found)
                 found = []
         if found:
-            self.ledger.record(found)
+            self.tracker.record(found)
         self.n_copied += len(copied)
         return copied
 
@@ -172,7 +172,7 @@ class Coordinator:
                 stream = joblib.wrap_non_picklable_objects(stream, keep_wrapper=False)
             joblib.dump(stream, self.scratch / trial.stream_key)
             self.executor.share(self.scratch / trial.stream_key)
-        config, objectives = trial.point.config, self.ledger.objectives
+        config, objectives = trial.point.config, self.tracker.objectives
         job = Job(
             config, run.seed, trial.stream_key, trial.code, trial.origin, objectives, run.rungs
         )
@@ -183,7 +183,7 @@ class Coordinator:
         for _, outcome in finished:
             if outcome.refusal:
                 raise UserError(outcome.refusal)
-        self.ledger.record(finished)
+        self.tracker.record(finished)
         self.n_computed += len(finished)
         self._n_in_flight -= len(finished)
         for run, outcome in finished:

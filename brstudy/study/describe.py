@@ -80,6 +80,8 @@ def trial_entry(trial: Trial) -> TrialEntry:
         runs={run.key: run.seed for run in trial.runs},
         choice_values=trial.choice_values,
         inputs=trial.inputs,
+        is_online=trial.learner_class.is_online,
+        looks_for_drift=trial.learner_class.looks_for_drift(point.config["model"]),
         steps=trial.steps,
         stopped_at=trial.stopped_at,
         pick=trial.pick,
@@ -93,7 +95,7 @@ def _stream_facts(trial: Trial) -> StreamFacts:
     return StreamFacts(
         n_samples=n_samples,
         n_features=stream.schema.n_features,
-        n_classes=stream.schema.n_classes,
+        target=stream.schema.target,
         recorded=stream.recorded,
         drift_kind=stream.drift_kind,
         n_drifts=None if stream.drift_points is None else len(drifts),

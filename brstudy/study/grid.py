@@ -9,11 +9,11 @@ from brstudy.config.ranges import ChoiceRange, NumberRange, Range
 from brstudy.evaluation.metrics import directions
 from brstudy.study.budget import n_seeds
 from brstudy.study.coordinator import Plan
-from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase
 from brstudy.study.progress import Work
 from brstudy.study.samplers import frozen
 from brstudy.study.scoring import scored
+from brstudy.study.tracker import Tracker
 from brstudy.study.trials import Trial, TrialFactory
 from brstudy.support.fingerprint import digest
 from brstudy.tracking.optuna_store import OptunaStore
@@ -40,15 +40,15 @@ class Grid:
         key = digest([trial.key for trial in self.known_trials], self.objectives)[:12]
         self.name = f"{definition.name}/{sweep.base.dataset}/{sweep.base.model}/{key}"
 
-    def plans(self, ledger: Ledger, optuna_store: OptunaStore) -> list[Plan]:
-        return [self._plan(trial, ledger, optuna_store) for trial in self.known_trials]
+    def plans(self, tracker: Tracker, optuna_store: OptunaStore) -> list[Plan]:
+        return [self._plan(trial, tracker, optuna_store) for trial in self.known_trials]
 
     def upcoming(self) -> Iterator[Work]:
         """Its plans ask for all their runs at once."""
         return iter([])
 
-    def _plan(self, trial: Trial, ledger: Ledger, optuna_store: OptunaStore) -> Plan:
-        yield from scored([trial], ledger)
+    def _plan(self, trial: Trial, tracker: Tracker, optuna_store: OptunaStore) -> Plan:
+        yield from scored([trial], tracker)
         self.n_open -= 1
         if self.n_open == 0:
             trials = [frozen(each, self.space) for each in self.known_trials]

@@ -21,11 +21,11 @@ from brstudy.evaluation.metrics import METRICS, merit
 from brstudy.evaluation.rungs import STOPPED_AT, Rung, dominates, on_front
 from brstudy.schema import Array
 from brstudy.study.coordinator import Plan
-from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import TrialState
 from brstudy.study.pruning import WholeTrials
 from brstudy.study.samplers import frozen
 from brstudy.study.scoring import finish, objective_values
+from brstudy.study.tracker import Tracker
 from brstudy.study.trials import Trial
 
 # Keeping a third, or starting at a shorter rung, costs more in score than it saves in time.
@@ -40,9 +40,9 @@ def n_survivors(n_trials: int) -> int:
 
 class Halving(WholeTrials):
     def __init__(
-        self, study: StudyOptions, space: Space, seeds: range, ledger: Ledger, places: list[range]
+        self, study: StudyOptions, space: Space, seeds: range, tracker: Tracker, places: list[range]
     ) -> None:
-        super().__init__(study, space, seeds, ledger)
+        super().__init__(study, space, seeds, tracker)
         self.rungs = [Rung(place.start, place.stop, self.objectives) for place in places]
         self._firsts: dict[str, Trial] = {}  # by key: a sampler may repeat a setting
         self._merits: dict[str, dict[int, list[float]]] = {}  # by key, and by sample
@@ -64,12 +64,12 @@ class Halving(WholeTrials):
                 trial.seeds = list(self.seeds)
             yield [run for trial in survivors for run in trial.runs]
             for trial in survivors:
-                finish(trial, self.ledger, all_seeds=True)
+                finish(trial, self.tracker, all_seeds=True)
             n_wanted -= len({trial.key for trial in survivors if trial.values})
             waiting = [trial for trial in waiting if trial.key not in keys]
         for trial in waiting:
             trial.state = TrialState.PRUNED
-            finish(trial, self.ledger)
+            finish(trial, self.tracker)
 
     def for_dashboard(self) -> list[FrozenTrial]:
         is_single = len(self.objectives) == 1  # Optuna has no steps for several
@@ -99,15 +99,15 @@ class Halving(WholeTrials):
                 stop: merit(values, self.objectives) for stop, values in scores.items()
             }
             trial.steps = {stop: values[0] for stop, values in scores.items()}
-            if stopped_at := self.ledger.results(trial.runs)[0].metrics.get(STOPPED_AT):
+            if stopped_at := self.tracker.results(trial.runs)[0].metrics.get(STOPPED_AT):
                 trial.state, trial.stopped_at = TrialState.PRUNED, int(stopped_at)
             if stopped_at or not scores or len(self.seeds) == 1:
-                finish(trial, self.ledger, all_seeds=True)
+                finish(trial, self.tracker, all_seeds=True)
         self.trials += batch
 
     def _scores_by_sample(self, trial: Trial) -> dict[int, list[float]]:
         """Those that are defined, at the rungs and at the end. None at all if the trial failed."""
-        runs = self.ledger.results(trial.runs)
+        runs = self.tracker.results(trial.runs)
         keys = {rung.stop: rung.keys for rung in trial.rungs} | {trial.n_samples: self.objectives}
         scores = {stop: objective_values(runs, own)[0].tolist() for stop, own in keys.items()}
         scores = {stop: own for stop, own in scores.items() if not any(map(math.isnan, own))}

@@ -2,12 +2,14 @@
 
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
-from typing import Any
 
 from brstudy.config.options import StudyOptions
 from brstudy.config.ranges import Space
+from brstudy.evaluation.metrics import task_of
+from brstudy.evaluation.task import Task
 from brstudy.evaluation.trainer import RunConfig
 from brstudy.learners.base import Inputs
+from brstudy.schema import Schema, Target
 from brstudy.streams.base import Leak
 from brstudy.support.settings import Settings
 from brstudy.tracking.base import MANIFEST, Experiment
@@ -47,14 +49,22 @@ class StreamFacts:
 
     n_samples: int
     n_features: int
-    n_classes: int
+    target: Target
     recorded: bool
     drift_kind: str
     n_drifts: int | None  # None where nobody knows
     drift_points: list[int]  # empty if there are too many to draw
     class_names: list[str] = field(default_factory=list)  # a recorded stream's
-    positive_class: int | None = 1  # releases before 0.4 wrote None for the rarer one
+    positive_class: int = 1  # if there are two
     simultaneous: bool = False  # some samples share a time, and wait for each other
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.target, self.positive_class)
+
+    @property
+    def n_classes(self) -> int:
+        return Schema(self.n_features, target=self.target).n_classes
 
     def class_name(self, number: int) -> str:
         return self.class_names[number] if number < len(self.class_names) else str(number)
@@ -90,7 +100,8 @@ class TrialEntry:
     runs: dict[str, int]  # each run's key, and its seed
     choice_values: list[float] | None = None  # on the samples that choose a winner
     inputs: Inputs = Inputs.ROW
-    # Since format 4:
+    is_online: bool = True  # if not, the learner is fitted anew from time to time
+    looks_for_drift: bool = False
     steps: dict[int, float] = field(default_factory=dict)  # under halving, its scores by sample
     stopped_at: int | None = None  # the sample, if it was stopped before the stream's end
     pick: Pick | None = None
@@ -98,6 +109,10 @@ class TrialEntry:
     @property
     def pair(self) -> tuple[str, str]:
         return self.dataset, self.model
+
+    @property
+    def reads_features(self) -> bool:
+        return self.inputs != Inputs.LABELS
 
     @property
     def end_score(self) -> float | None:
@@ -130,9 +145,9 @@ class Manifest:
     streams: dict[str, StreamFacts]
     searches: list[SearchEntry]
     trials: list[TrialEntry]  # in the order of the study's datasets and models
-    command: str | None = None  # releases before 0.3 kept neither this nor their version
+    command: str | None = None
     version: str | None = None
-    recipe: Recipe | None = None  # since format 3
+    recipe: Recipe | None = None
     missing_models: dict[str, str] = field(default_factory=dict)  # why each was left out
     out_of_time: bool = False  # the time budget cut it short
 
@@ -147,32 +162,4 @@ def read_manifest(experiment: Experiment) -> Manifest | None:
     document = experiment.read_json(MANIFEST)
     if document is None:
         return None
-    if document["format"] == 1:
-        document = _from_format_1(document)
     return TypeAdapter(Manifest).validate_python(document)
-
-
-def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
-    """It had one stream per dataset, and one space per model. Tuned settings had no rival."""
-    tuned = {(t["dataset"], t["model"]) for t in document["trials"] if t["phase"] == Phase.TUNED}
-    trials = []
-    for old in document["trials"]:
-        trials.append(trial := old | {"stream": old["dataset"]})
-        if old["phase"] != Phase.DEFAULT or (old["dataset"], old["model"]) not in tuned:
-            trial["choice_values"] = old["values"]
-        if old["config"]:
-            trial["config"] = old["config"] | {"features": {"kind": "none"}}
-            if ".trivial." in old["config"]["model"]["_target_"]:
-                trial["inputs"] = Inputs.LABELS
-    searches = {}
-    for trial in trials:
-        if trial["phase"] == Phase.TUNING:
-            dataset, model = trial["dataset"], trial["model"]
-            ranges = document["spaces"][model]
-            space = {key: spec for key, spec in ranges.items() if key in trial["params"]}
-            searches[dataset, model] = {"dataset": dataset, "model": model, "space": space}
-    return document | {
-        "streams": document["datasets"],
-        "searches": list(searches.values()),
-        "trials": trials,
-    }

@@ -6,7 +6,7 @@ import pandas as pd
 
 from brstudy.analysis.statistics import Interval, difference, interval
 from brstudy.evaluation.metrics import LEARNER, METRICS, Part, metric_key
-from brstudy.study.ledger import Ledger
+from brstudy.study.tracker import Tracker
 from brstudy.study.trials import Trial
 from brstudy.tracking.base import SCORES, StoredRun
 
@@ -14,8 +14,8 @@ from brstudy.tracking.base import SCORES, StoredRun
 class Margins:
     """In the study's first objective, on one part of the scored samples. Higher is better."""
 
-    def __init__(self, ledger: Ledger, part: Part) -> None:
-        self.ledger, self.part, self.metric = ledger, part, METRICS[ledger.objectives[0]]
+    def __init__(self, tracker: Tracker, part: Part) -> None:
+        self.tracker, self.part, self.metric = tracker, part, METRICS[tracker.objectives[0]]
         self._tables: dict[str, pd.DataFrame] = {}
 
     def merit(self, trial: Trial) -> float:
@@ -28,7 +28,7 @@ class Margins:
     def _table(self, trial: Trial) -> pd.DataFrame:
         """A row per seed: its merit, then any merits without each stretch."""
         if trial.key not in self._tables:
-            rows = [self._scores(run) for run in self.ledger.results(trial.runs)]
+            rows = [self._scores(run) for run in self.tracker.results(trial.runs)]
             self._tables[trial.key] = self.metric.sign * pd.DataFrame(rows, trial.seeds)
         return self._tables[trial.key]
 
@@ -37,6 +37,6 @@ class Margins:
         whole = [run.metrics.get(metric_key(name, self.part), math.nan)]
         if not self.metric.pooled:
             return whole
-        document = self.ledger.experiment.read_json(SCORES, run.run_id)
+        document = self.tracker.experiment.read_json(SCORES, run.run_id)
         by_part = document["scores"][LEARNER] if document else {}  # a failed run has none
         return by_part.get(self.part, {}).get(name, whole)

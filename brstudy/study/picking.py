@@ -6,11 +6,12 @@ The best of many learners is often the luckiest, and history is a cost in servic
 import math
 from collections.abc import Sequence
 
-from brstudy.evaluation.metrics import Part, Unit
+from brstudy.evaluation.metrics import Part
+from brstudy.evaluation.task import Unit
 from brstudy.learners.base import Inputs
-from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase, Pick
 from brstudy.study.margins import Margins
+from brstudy.study.tracker import Tracker
 from brstudy.study.trials import Trial
 
 # How far behind a simpler learner may be and still count as level. An interval alone would not do:
@@ -19,10 +20,10 @@ _LEVEL = {Unit.SHARE: 0.002, Unit.LOSS: 0.001}
 _LEVEL_PART = 0.01  # of a score that is no share, if that is more
 
 
-def mark_winner(ranked: Sequence[Trial], incumbent_name: str, ledger: Ledger) -> None:
+def mark_winner(ranked: Sequence[Trial], incumbent_name: str, tracker: Tracker) -> None:
     """`ranked` are one dataset's trials on held-out data, the best score first."""
     is_checked = ranked[0].point.trainer.check_from
-    margins = Margins(ledger, Part.CHOICE if is_checked else Part.ALL)
+    margins = Margins(tracker, Part.CHOICE if is_checked else Part.ALL)
     defaults = [trial for trial in ranked if trial.phase == Phase.DEFAULT]
     incumbent = next((trial for trial in defaults if trial.point.model == incumbent_name), None)
     eligible, pick = list(ranked), Pick.BEST

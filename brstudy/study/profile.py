@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from brstudy.schema import NO_LABEL, Array, Rows
+from brstudy.schema import Array, Rows
 from brstudy.streams.base import Stream
 from brstudy.study.calendar_columns import calendar_columns
 from brstudy.study.trials import Trial
@@ -70,7 +70,7 @@ def _profile(stream: Stream, seed: int, n_samples: int) -> Profile:
 def _rows_at(stream: Stream, seed: int, samples: Array) -> Rows:
     parts, start = [], 0
     for batch in stream.batches(seed):
-        labelled = np.flatnonzero(batch.labels != NO_LABEL)
+        labelled = np.flatnonzero(stream.schema.target.is_known(batch.labels))
         own = samples[(samples >= start) & (samples < start + len(labelled))]
         parts.append([array[labelled[own - start]] for array in batch.rows])
         if (start := start + len(labelled)) > samples[-1]:
@@ -86,7 +86,8 @@ def _window_means(
     sums, squares, counts = np.zeros((3, n_windows, stream.schema.n_features + n_numbers))
     start = 0
     for batch in stream.batches(seed):
-        X = batch.rows.features[batch.labels != NO_LABEL][: n_samples - start]
+        labelled = stream.schema.target.is_known(batch.labels)
+        X = batch.rows.features[labelled][: n_samples - start]
         X = np.hstack([X, np.isnan(X[:, :n_numbers])])
         windows, is_known = np.arange(start, start + len(X)) // size, np.abs(X) < 1e150
         X = np.where(is_known, X, 0)

@@ -13,18 +13,18 @@ from brstudy.config.ranges import Space
 from brstudy.evaluation.metrics import directions
 from brstudy.schema import Array
 from brstudy.study.coordinator import Plan
-from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import TrialState
 from brstudy.study.samplers import frozen, new_pruner
 from brstudy.study.scoring import finish, objective_values
+from brstudy.study.tracker import Tracker
 from brstudy.study.trials import Run, Trial
 
 
 class WholeTrials:
     """Each trial runs with every seed. The subclasses spend less."""
 
-    def __init__(self, study: StudyOptions, space: Space, seeds: range, ledger: Ledger) -> None:
-        self.study, self.space, self.seeds, self.ledger = study, space, seeds, ledger
+    def __init__(self, study: StudyOptions, space: Space, seeds: range, tracker: Tracker) -> None:
+        self.study, self.space, self.seeds, self.tracker = study, space, seeds, tracker
         self.objectives = study.objectives
         self.trials: list[Trial] = []  # those that have been evaluated
         self._frozen: list[FrozenTrial] = []
@@ -63,11 +63,11 @@ class WholeTrials:
         return study
 
     def _scores(self, trial: Trial) -> Array:
-        return objective_values(self.ledger.results(trial.runs), self.objectives)[:, 0]
+        return objective_values(self.tracker.results(trial.runs), self.objectives)[:, 0]
 
     def _finish(self, batch: list[Trial]) -> None:
         for trial in batch:
-            finish(trial, self.ledger, all_seeds=True)
+            finish(trial, self.tracker, all_seeds=True)
         self.trials += batch
 
 

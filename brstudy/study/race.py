@@ -14,18 +14,17 @@ from brstudy.config.options import AUTO
 from brstudy.config.points import Point
 from brstudy.evaluation.metrics import Part
 from brstudy.evaluation.rungs import rung_places
-from brstudy.learners.base import Inputs, learner_class
+from brstudy.learners.base import Inputs
 from brstudy.study.coordinator import Plan, Together
-from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase, TrialState
 from brstudy.study.margins import Margins
 from brstudy.study.progress import Work
 from brstudy.study.scoring import finish, scored
 from brstudy.study.search import Search
 from brstudy.study.selection import race_reference
+from brstudy.study.tracker import Tracker
 from brstudy.study.trials import Trial
 from brstudy.study.winners import expect_to_win
-from brstudy.support.building import resolve
 from brstudy.tracking.optuna_store import OptunaStore
 
 HEAT_SHARES = (1 / 9, 1 / 3, 1)  # of the part for tuning
@@ -47,13 +46,13 @@ class Race:
         self.dropped_for: dict[Search, Search] = {}  # each behind whom
         self.tuned: list[Search] | None = None  # once the heats are over
 
-    def plans(self, ledger: Ledger, optuna_store: OptunaStore) -> list[Plan]:
+    def plans(self, tracker: Tracker, optuna_store: OptunaStore) -> list[Plan]:
         """Whatever the heats show, the incumbent and the baselines are scored."""
         certain = [self.incumbent, *self.baselines] if self.incumbent else self.baselines
         if self.incumbent and self.study.save_model:
             expect_to_win(self.incumbent.default, self.incumbent.study_name)
-        plans = [scored([search.default], ledger) for search in certain]
-        return [*plans, self._plan(ledger, optuna_store)]
+        plans = [scored([search.default], tracker) for search in certain]
+        return [*plans, self._plan(tracker, optuna_store)]
 
     def upcoming(self) -> Iterator[Work]:
         """Until the heats are over, as if nobody else would be dropped or tuned."""
@@ -67,16 +66,16 @@ class Race:
     def _rivals(self) -> list[Search]:
         return [search for search in self.remaining if search is not self.incumbent]
 
-    def _plan(self, ledger: Ledger, optuna_store: OptunaStore) -> Plan:
+    def _plan(self, tracker: Tracker, optuna_store: OptunaStore) -> Plan:
         for number, place in enumerate(self.places, 1):
             if len(self.remaining) > 1:
-                yield from self._heat(number, place, ledger)
+                yield from self._heat(number, place, tracker)
         self.tuned = self._worth_tuning()
-        finals = [scored([search.default], ledger) for search in self.remaining]
-        yield Together(finals + [each.tuning_plan(ledger, optuna_store) for each in self.tuned])
+        finals = [scored([search.default], tracker) for search in self.remaining]
+        yield Together(finals + [each.tuning_plan(tracker, optuna_store) for each in self.tuned])
         wronged = [search.default for search in self.dropped_for if self._lost_to_nobody(search)]
-        ledger.trials += wronged
-        yield from scored(wronged, ledger)
+        tracker.trials += wronged
+        yield from scored(wronged, tracker)
 
     def _lost_to_nobody(self, search: Search) -> bool:
         """Whether the learner that it was dropped for, in the end, has no score itself."""
@@ -99,28 +98,28 @@ class Race:
             if search.factory.visible_stream(_heat_point(search, place))[0].has_varied_labels
         ]
 
-    def _heat(self, number: int, place: range, ledger: Ledger) -> Plan:
+    def _heat(self, number: int, place: range, tracker: Tracker) -> Plan:
         trials = {
             search: search.factory.trial(
                 _heat_point(search, place), Phase.HEAT, search.seeds[:1], number
             )
             for search in self.remaining
         }
-        ledger.trials += trials.values()
+        tracker.trials += trials.values()
         yield [run for trial in trials.values() for run in trial.runs]
-        for search in self._left_behind(trials, place, ledger):
+        for search in self._left_behind(trials, place, tracker):
             self.remaining.remove(search)
-            ledger.withdraw(search.default)
-            if not ledger.has_failed(trials[search]):
+            tracker.withdraw(search.default)
+            if not tracker.has_failed(trials[search]):
                 trials[search].state, trials[search].stopped_at = TrialState.PRUNED, place.stop
         for trial in trials.values():
-            finish(trial, ledger)
+            finish(trial, tracker)
 
     def _left_behind(
-        self, trials: dict[Search, Trial], place: range, ledger: Ledger
+        self, trials: dict[Search, Trial], place: range, tracker: Tracker
     ) -> list[Search]:
         """Those that failed, or that are clearly behind and not catching up."""
-        margins = Margins(ledger, Part.CHECK)
+        margins = Margins(tracker, Part.CHECK)
         merits = {search: margins.merit(trial) for search, trial in trials.items()}
         with_scores = [search for search in trials if not math.isnan(merits[search])]
         if not with_scores:
@@ -131,7 +130,7 @@ class Race:
         behind = []
         for search, trial in trials.items():
             margin = margins.between(trials[reference], trial)
-            if ledger.has_failed(trial):
+            if tracker.has_failed(trial):
                 behind.append(search)
             elif margin.low > 0 and not self._may_catch_up(search, place, margin.mean):
                 behind.append(search)
@@ -141,7 +140,7 @@ class Race:
 
     def _may_catch_up(self, search: Search, place: range, gap: float) -> bool:
         default = search.default
-        if learner_class(resolve(default.learner)).is_costly(default.stream.schema):
+        if default.learner_class.is_costly(default.stream.schema):
             return False
         is_early = len(place) < FEWEST_TO_DROP and place != self.places[-1]
         if is_early or math.isnan(self.gaps.get(search, math.nan)):

@@ -53,7 +53,7 @@ _ROLES = {
     Phase.HEAT: "The default setting on the start of the stream, in the race between learners.",
     Phase.MODEL: "The winner, trained through the whole stream and saved.",
 }
-Series = dict[str, list[tuple[int, float]]]
+MetricSeries = dict[str, list[tuple[int, float]]]
 
 
 def run_record(
@@ -78,7 +78,7 @@ def run_record(
     if outcome.curves:
         record.files[CURVES] = as_json(vars(outcome.curves))
         record.files[SCORES] = as_json({"scores": outcome.scores})
-        record.curves = _accuracy_series([outcome.curves], most_points)
+        record.curves = _score_series([outcome.curves], trial.task.score, most_points)
         record.curves |= _count_series(outcome.curves)
         record.curves |= _other_series([outcome.curves], most_points)
     if STOPPED_AT in outcome.metrics:
@@ -104,6 +104,7 @@ def trial_record(
         DESCRIPTION: f"{_ROLES[trial.phase]} Its metrics and curves are means over "
         f"{counted(len(runs), 'seed')}, whose own runs are its children.",
     }
+    score = trial.task.score
     is_pruned = trial.state == TrialState.PRUNED
     finished = [run.metrics for run in runs if not run.failure]
     metrics: dict[str, float] = {"n_seeds": len(finished), "n_failed": len(runs) - len(finished)}
@@ -113,8 +114,8 @@ def trial_record(
         names = {name for each in finished for name in final_metrics(each)}
         for name in sorted(names):
             metrics[name] = float(np.mean([each[name] for each in finished if name in each]))
-        accuracies = [each["accuracy"] for each in finished]
-        metrics["accuracy_std"] = float(np.std(accuracies, ddof=1)) if finished[1:] else math.nan
+        scores = [each[score] for each in finished]
+        metrics[f"{score}_std"] = float(np.std(scores, ddof=1)) if len(scores) > 1 else math.nan
     seeds = [
         {"seed": seed, "run_id": run.run_id} | {name: run.metrics.get(name) for name in objectives}
         for seed, run in zip(trial.seeds, runs, strict=True)
@@ -124,7 +125,7 @@ def trial_record(
         tags=tags,
         params=_params(trial),
         metrics=_objectives_first(metrics, objectives),
-        curves=(_accuracy_series(curves) | _other_series(curves)) if curves else {},
+        curves=(_score_series(curves, score) | _other_series(curves)) if curves else {},
         files={"trial.json": _pretty({"config": trial.point.config, "seeds": seeds})},
         start_ms=0,  # it is dated when it is stored
         end_ms=sum(run.end_ms - run.start_ms for run in runs),
@@ -203,23 +204,25 @@ def _param(value: Any) -> str:
     return text[:6000]
 
 
-def _accuracy_series(curves: Sequence[Curves], most_points: int | None = None) -> Series:
+def _score_series(
+    curves: Sequence[Curves], score: str, most_points: int | None = None
+) -> MetricSeries:
     """With `most_points`, neighbouring windows are joined."""
     ends = np.array(curves[0].ends)
-    windowed = np.mean([each.accuracy for each in curves], axis=0)
-    n_right = np.cumsum(windowed * np.diff(ends, prepend=0))
+    windowed = np.mean([each.mean_scores for each in curves], axis=0)
+    totals = np.cumsum(windowed * np.diff(ends, prepend=0))
     if most_points and len(ends) > most_points:
         kept = _spaced(len(ends), most_points)
-        ends, n_right = ends[kept], n_right[kept]
-        windowed = np.diff(n_right, prepend=0) / np.diff(ends, prepend=0)
+        ends, totals = ends[kept], totals[kept]
+        windowed = np.diff(totals, prepend=0) / np.diff(ends, prepend=0)
     kept = _spaced(len(ends), most_points // 4 if most_points else _CUMULATIVE_POINTS)
     return {
-        "curve/window_accuracy": list(zip(ends.tolist(), windowed.tolist(), strict=True)),
-        "curve/cumulative_accuracy": [(int(ends[i]), float(n_right[i] / ends[i])) for i in kept],
+        f"curve/window_{score}": list(zip(ends.tolist(), windowed.tolist(), strict=True)),
+        f"curve/cumulative_{score}": [(int(ends[i]), float(totals[i] / ends[i])) for i in kept],
     }
 
 
-def _other_series(curves: Sequence[Curves], most_points: int | None = None) -> Series:
+def _other_series(curves: Sequence[Curves], most_points: int | None = None) -> MetricSeries:
     """Those of the objectives, and those that the learner recorded."""
     seeds = defaultdict(list)
     for each in curves:
@@ -240,7 +243,7 @@ def _spaced(n: int, most: int) -> list[int]:
     return list(range((n - 1) % stride, n, stride))
 
 
-def _count_series(curves: Curves) -> Series:
+def _count_series(curves: Curves) -> MetricSeries:
     """The UI samples long curves, and a cumulative count survives that."""
     return {
         f"curve/{kind}": [

@@ -20,7 +20,6 @@ from brstudy.study.coordinator import Coordinator
 from brstudy.study.describe import describe, in_study_order, point_to_report
 from brstudy.study.file_checks import check_file
 from brstudy.study.grid import Grid
-from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import DatasetEntry, Recipe, write_manifest
 from brstudy.study.model_checks import usable_part
 from brstudy.study.profile import write_profile
@@ -30,6 +29,7 @@ from brstudy.study.recipe import store_recipe
 from brstudy.study.reuse import OtherStudies
 from brstudy.study.search import Search
 from brstudy.study.shared import SharedSearch
+from brstudy.study.tracker import Tracker
 from brstudy.study.trials import TrialFactory
 from brstudy.study.winners import mark_winners, model_plans
 from brstudy.tracking.optuna_store import OptunaStore
@@ -70,35 +70,35 @@ class StudyRunner:
             finally:
                 shutil.rmtree(self.scratch, ignore_errors=True)
 
-    def run(self) -> tuple[int, int]:
+    def run(self, with_profiles: bool) -> tuple[int, int]:
         """Call within `exclusively`. Returns how many runs were computed, and how many copied."""
         store = open_store(self.directory)
         experiment = store.claim(self.definition.name)
         recipe = store_recipe(experiment, self.definition, self.directory, self.factory.identity)
-        ledger = Ledger(experiment, self.definition.study.objectives)
-        ledger.trials += [trial for part in self.parts for trial in part.known_trials]
-        self._write_manifest(ledger, recipe, finished=False)
+        tracker = Tracker(experiment, self.definition.study.objectives)
+        tracker.trials += [trial for part in self.parts for trial in part.known_trials]
+        self._write_manifest(tracker, recipe, finished=False)
         progress = Progress(self._upcoming, self.time_budget)
-        coordinator = Coordinator(ledger, self._executor, self.scratch, progress, self.time_budget)
+        coordinator = Coordinator(tracker, self._executor, self.scratch, progress, self.time_budget)
         coordinator.without_data = set(self.missing_data)
         if self.definition.top.reuse:
             coordinator.others = OtherStudies(store, experiment)
         try:
             optuna_store = OptunaStore(self.root)
             coordinator.drive(
-                plan for each in self.planners for plan in each.plans(ledger, optuna_store)
+                plan for each in self.planners for plan in each.plans(tracker, optuna_store)
             )
-            mark_winners(self.definition, ledger)
+            mark_winners(self.definition, tracker)
             if self._has_models_to_save:
                 self._has_models_to_save = False
-                coordinator.drive(model_plans(self.definition, self.factory, ledger))
-            if self._recommends:
-                self._write_profiles(ledger)
+                coordinator.drive(model_plans(self.definition, self.factory, tracker))
+            if with_profiles:
+                self._write_profiles(tracker)
         finally:
             coordinator.close()
-        ledger.present(in_study_order(ledger.trials, self.definition))
+        tracker.present(in_study_order(tracker.trials, self.definition))
         point_to_report(experiment, self.definition, self.directory)
-        self._write_manifest(ledger, recipe, finished=True)
+        self._write_manifest(tracker, recipe, finished=True)
         return coordinator.n_computed, coordinator.n_copied
 
     def _part(self, sweep: Sweep) -> Grid | Search:
@@ -156,14 +156,10 @@ class StudyRunner:
             check_file(entry, stream, [trial for part in own for trial in part.known_trials])
         return entry
 
-    @property
-    def _recommends(self) -> bool:
-        return self.definition.study.notebook == "choose"
-
-    def _write_profiles(self, ledger: Ledger) -> None:
+    def _write_profiles(self, tracker: Tracker) -> None:
         for trial in (part.known_trials[0] for part in self.parts):
             if trial.point.dataset not in self.missing_data:
-                write_profile(ledger.experiment, trial, trial.n_samples)
+                write_profile(tracker.experiment, trial, trial.n_samples)
 
     def _executor(self) -> Executor:
         print("Starting workers.", file=sys.stderr)
@@ -185,8 +181,8 @@ class StudyRunner:
 
         return DaskExecutor(self.definition.executor.address, n_workers)
 
-    def _write_manifest(self, ledger: Ledger, recipe: Recipe, finished: bool) -> None:
-        manifest = describe(self.definition, self.datasets, ledger.trials, finished)
+    def _write_manifest(self, tracker: Tracker, recipe: Recipe, finished: bool) -> None:
+        manifest = describe(self.definition, self.datasets, tracker.trials, finished)
         manifest.recipe, manifest.missing_models = recipe, self.missing_models
         manifest.out_of_time = self.time_budget.has_cut_short
-        write_manifest(ledger.experiment, manifest)
+        write_manifest(tracker.experiment, manifest)

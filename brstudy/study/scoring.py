@@ -8,8 +8,8 @@ import numpy as np
 from brstudy.evaluation.metrics import Part, metric_key
 from brstudy.schema import Array
 from brstudy.study.coordinator import Plan
-from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import TrialState
+from brstudy.study.tracker import Tracker
 from brstudy.study.trials import Trial
 from brstudy.tracking.base import StoredRun
 
@@ -19,16 +19,16 @@ def objective_values(runs: Sequence[StoredRun], objectives: Sequence[str]) -> Ar
     return np.array([[run.metrics.get(name, math.nan) for name in objectives] for run in runs])
 
 
-def scored(trials: Sequence[Trial], ledger: Ledger) -> Plan:
+def scored(trials: Sequence[Trial], tracker: Tracker) -> Plan:
     yield [run for trial in trials for run in trial.runs]
     for trial in trials:
-        finish(trial, ledger)
+        finish(trial, tracker)
 
 
-def finish(trial: Trial, ledger: Ledger, all_seeds: bool = False) -> None:
+def finish(trial: Trial, tracker: Tracker, all_seeds: bool = False) -> None:
     """With `all_seeds`, one bad run fails the trial: a winner must not rest on its survivors."""
-    objectives = ledger.objectives
-    values = objective_values(ledger.results(trial.runs), objectives)
+    objectives = tracker.objectives
+    values = objective_values(tracker.results(trial.runs), objectives)
     good = ~np.isnan(values).any(axis=1)
     if trial.state != TrialState.PRUNED:
         complete = good.all() if all_seeds else good.any()
@@ -37,6 +37,6 @@ def finish(trial: Trial, ledger: Ledger, all_seeds: bool = False) -> None:
         trial.choice_values = trial.values
         if complete and trial.point.trainer.check_from:
             keys = [metric_key(name, Part.CHOICE) for name in objectives]
-            chosen_by = objective_values(ledger.results(trial.runs), keys)[good].mean(axis=0)
+            chosen_by = objective_values(tracker.results(trial.runs), keys)[good].mean(axis=0)
             trial.choice_values = None if np.isnan(chosen_by).any() else chosen_by.tolist()
-    ledger.close(trial)
+    tracker.close(trial)

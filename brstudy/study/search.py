@@ -16,12 +16,12 @@ from brstudy.evaluation.rungs import rung_places
 from brstudy.study import budget
 from brstudy.study.coordinator import Plan, Together
 from brstudy.study.halving import RUNG_SHARES, Halving, n_survivors
-from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase, TrialState
 from brstudy.study.progress import Work
 from brstudy.study.proposals import Proposals
 from brstudy.study.pruning import SeedPruning, WholeTrials
 from brstudy.study.scoring import scored
+from brstudy.study.tracker import Tracker
 from brstudy.study.trials import Trial, TrialFactory
 from brstudy.support.fingerprint import digest
 from brstudy.tracking.optuna_store import OptunaStore
@@ -67,8 +67,8 @@ class Search:
         self.trials: list[Trial] = []
         self._is_tuning = self.n_trials > 0
 
-    def plans(self, ledger: Ledger, optuna_store: OptunaStore) -> list[Plan]:
-        return [scored([self.default], ledger), self.tuning_plan(ledger, optuna_store)]
+    def plans(self, tracker: Tracker, optuna_store: OptunaStore) -> list[Plan]:
+        return [scored([self.default], tracker), self.tuning_plan(tracker, optuna_store)]
 
     def upcoming(self) -> Iterator[Work]:
         if not self._is_tuning:
@@ -81,20 +81,20 @@ class Search:
             yield Work(self.tuning_default, n_left * n_seeds)
         yield Work(self.default, n_seeds)
 
-    def tuning_plan(self, ledger: Ledger, optuna_store: OptunaStore) -> Plan:
+    def tuning_plan(self, tracker: Tracker, optuna_store: OptunaStore) -> Plan:
         if not self.n_trials:
             return
-        evaluator = self._evaluator(ledger)
-        yield from self._run_trials(evaluator, ledger, optuna_store)
+        evaluator = self._evaluator(tracker)
+        yield from self._run_trials(evaluator, tracker, optuna_store)
         yield from evaluator.conclude()
         self._is_tuning, finals = False, []
         if complete := [trial for trial in self.trials if trial.state == TrialState.COMPLETE]:
             objectives = self.study.objectives
             winner = max(complete, key=lambda trial: merit(trial.values or [], objectives))
             finals.append(self.held_out_trial(winner, Phase.TUNED))
-        ledger.trials += finals
+        tracker.trials += finals
         # In this order, the workers are busy while Optuna's database is written.
-        yield Together([scored(finals, ledger), self._mirrored(evaluator, optuna_store)])
+        yield Together([scored(finals, tracker), self._mirrored(evaluator, optuna_store)])
 
     def held_out_trial(self, chosen: Trial, phase: Phase) -> Trial:
         point = self.held_out.varied(chosen.point.params)
@@ -126,8 +126,8 @@ class Search:
             return f"only one class occurs in {part}"
         return None
 
-    def _evaluator(self, ledger: Ledger) -> WholeTrials:
-        arguments = self.study, self.space, self.seeds, ledger
+    def _evaluator(self, tracker: Tracker) -> WholeTrials:
+        arguments = self.study, self.space, self.seeds, tracker
         if self.study.pruner == "halving":
             trainer = self.tuning.trainer
             places = rung_places(self.tuning_default.stream, trainer, RUNG_SHARES)
@@ -137,10 +137,10 @@ class Search:
         return SeedPruning(*arguments)
 
     def _run_trials(
-        self, evaluator: WholeTrials, ledger: Ledger, optuna_store: OptunaStore
+        self, evaluator: WholeTrials, tracker: Tracker, optuna_store: OptunaStore
     ) -> Plan:
         """Each start of the study runs at least one new batch, however short its time budget."""
-        self.proposals.open(ledger.experiment, self.key)
+        self.proposals.open(tracker.experiment, self.key)
         has_progressed, mirrored_at = False, time.monotonic()
         for start in range(0, self.n_trials, self.study.batch_size):
             proposed = self.proposals.batch(start, lambda: self._past(evaluator))
@@ -149,12 +149,12 @@ class Search:
                 for number, params in enumerate(proposed, start)
             ]
             evaluator.prepare(batch)
-            if not all(run.key in ledger.stored for run in evaluator.first_runs(batch)):
+            if not all(run.key in tracker.stored for run in evaluator.first_runs(batch)):
                 if has_progressed and self.time_budget.cuts_short():
                     return
                 has_progressed = True
             self.trials += batch
-            ledger.trials += batch
+            tracker.trials += batch
             yield from evaluator.evaluate(batch)
             if time.monotonic() > mirrored_at + _MIRRORED_EVERY:
                 yield from self._mirrored(evaluator, optuna_store)

@@ -12,11 +12,11 @@ from brstudy.analysis.ranking import ranks
 from brstudy.evaluation.metrics import METRICS
 from brstudy.schema import Array
 from brstudy.study.coordinator import Plan, Together
-from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase, TrialState
 from brstudy.study.progress import Work
 from brstudy.study.scoring import scored
 from brstudy.study.search import Search
+from brstudy.study.tracker import Tracker
 from brstudy.study.trials import Trial
 from brstudy.tracking.optuna_store import OptunaStore
 
@@ -27,8 +27,8 @@ class SharedSearch:
     def __init__(self, searches: Sequence[Search]) -> None:
         self.searches, self._has_chosen = searches, False
 
-    def plans(self, ledger: Ledger, optuna_store: OptunaStore) -> list[Plan]:
-        return [self._plan(ledger, optuna_store)]
+    def plans(self, tracker: Tracker, optuna_store: OptunaStore) -> list[Plan]:
+        return [self._plan(tracker, optuna_store)]
 
     def upcoming(self) -> Iterator[Work]:
         for search in self.searches:
@@ -36,9 +36,9 @@ class SharedSearch:
             if search.n_trials and not self._has_chosen:
                 yield Work(search.default, 2 * len(search.seeds))
 
-    def _plan(self, ledger: Ledger, optuna_store: OptunaStore) -> Plan:
+    def _plan(self, tracker: Tracker, optuna_store: OptunaStore) -> Plan:
         yield Together(
-            [plan for each in self.searches for plan in each.plans(ledger, optuna_store)]
+            [plan for each in self.searches for plan in each.plans(tracker, optuna_store)]
         )
         self._has_chosen = True
         voters = [search for search in self.searches if _has_scores(search)]
@@ -50,8 +50,8 @@ class SharedSearch:
             finals.append(search.held_out_trial(shared, Phase.SHARED))
             if others:
                 finals.append(search.held_out_trial(_choice(others), Phase.LEFT_OUT))
-        ledger.trials += finals
-        yield Together([scored([trial], ledger) for trial in finals])
+        tracker.trials += finals
+        yield Together([scored([trial], tracker) for trial in finals])
 
 
 def _has_scores(search: Search) -> bool:

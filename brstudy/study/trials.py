@@ -6,10 +6,12 @@ from typing import Any
 
 from brstudy.config.points import Point
 from brstudy.errors import UserError
+from brstudy.evaluation.metrics import task_of
 from brstudy.evaluation.rungs import Rung
+from brstudy.evaluation.task import Task
 from brstudy.execution.identity import CodeIdentity
 from brstudy.features.pipeline import inputs_of
-from brstudy.learners.base import Inputs
+from brstudy.learners.base import Inputs, Learner, learner_class
 from brstudy.streams.base import FILE_STREAM, Stream
 from brstudy.study.manifest import Phase, Pick, TrialState
 from brstudy.support.building import build, resolve
@@ -58,9 +60,17 @@ class Trial:
         return self.point.config["model"]["_target_"]
 
     @property
+    def learner_class(self) -> type[Learner]:
+        return learner_class(resolve(self.learner))
+
+    @property
     def inputs(self) -> Inputs:
         model, features = self.point.config["model"], self.point.config["features"]
         return inputs_of(resolve(self.learner), model, features["kind"])
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.stream.schema.target, self.stream.positive_class)
 
     @property
     def runs(self) -> list["Run"]:

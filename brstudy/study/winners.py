@@ -7,11 +7,11 @@ from brstudy.evaluation.metrics import estimate_keys
 from brstudy.evaluation.trainer import WHOLE_STREAM
 from brstudy.study.coordinator import Plan
 from brstudy.study.describe import in_study_order, trial_entry
-from brstudy.study.ledger import Ledger
 from brstudy.study.manifest import Phase
 from brstudy.study.picking import mark_winner
 from brstudy.study.scoring import objective_values, scored
 from brstudy.study.selection import standings
+from brstudy.study.tracker import Tracker
 from brstudy.study.trials import Trial, TrialFactory
 from brstudy.support.dotted import dotted
 
@@ -25,32 +25,33 @@ def expect_to_win(trial: Trial, study_name: str) -> None:
         trial.may_win = study_name
 
 
-def mark_winners(definition: Definition, ledger: Ledger) -> None:
+def mark_winners(definition: Definition, tracker: Tracker) -> None:
     if definition.is_search and definition.study.incumbent:
-        for ranked in _standings(definition, ledger):
-            mark_winner(ranked, definition.study.incumbent, ledger)
+        for ranked in _standings(definition, tracker):
+            mark_winner(ranked, definition.study.incumbent, tracker)
 
 
-def model_plans(definition: Definition, factory: TrialFactory, ledger: Ledger) -> list[Plan]:
+def model_plans(definition: Definition, factory: TrialFactory, tracker: Tracker) -> list[Plan]:
     plans = []
-    for winner, *_ in _standings(definition, ledger):
+    for winner, *_ in _standings(definition, tracker):
         point = winner.point.with_settings(dotted({"trainer": WHOLE_STREAM}))
         trial = factory.trial(point, Phase.MODEL, range(winner.seeds[0], winner.seeds[0] + 1))
-        trial.origin = {"study": definition.name, "scores": _estimates(winner, ledger)}
+        trial.origin = {"study": definition.name, "scores": _estimates(winner, tracker)}
         trial.repeats = winner.runs[0].key
-        ledger.trials.append(trial)
-        plans.append(scored([trial], ledger))
+        tracker.trials.append(trial)
+        plans.append(scored([trial], tracker))
     return plans
 
 
-def _standings(definition: Definition, ledger: Ledger) -> list[list[Trial]]:
-    trials = in_study_order(ledger.trials, definition)
+def _standings(definition: Definition, tracker: Tracker) -> list[list[Trial]]:
+    trials = in_study_order(tracker.trials, definition)
     ranked = standings([trial_entry(trial) for trial in trials], definition.study.objectives)
     return [[trials[position] for position in positions] for positions in ranked.values()]
 
 
-def _estimates(winner: Trial, ledger: Ledger) -> dict[str, float]:
+def _estimates(winner: Trial, tracker: Tracker) -> dict[str, float]:
     """Its scores as the report quotes them: on the checking part, if there is one."""
-    keys = estimate_keys(is_checked=bool(winner.point.trainer.check_from))
-    values = objective_values(ledger.results(winner.runs), list(keys.values()))
+    is_checked = bool(winner.point.trainer.check_from)
+    keys = estimate_keys(winner.stream.schema.target, is_checked)
+    values = objective_values(tracker.results(winner.runs), list(keys.values()))
     return dict(zip(keys, np.nanmean(values, axis=0).tolist(), strict=True))

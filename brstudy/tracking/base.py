@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from brstudy.errors import Failure, FailureKind, UserError
+from brstudy.evaluation.trace import TRACE
+from brstudy.upgrades.store import failure_kind, upgraded_document
 
-STORE_FORMAT = 4  # 3 had no stopped runs, races or shared settings
+STORE_FORMAT = 5
 MANIFEST = "study.json"  # an experiment's document
 CURVES = "curves.json"  # a run's artifact
 SCORES = "scores.json"  # likewise
@@ -87,9 +89,7 @@ class StoredRun:
         reason = self.tags.get(FAILURE)
         if reason is None:
             return None
-        # Format 1 had no tag for the kind.
-        told = FailureKind.DIVERGED if reason.startswith("diverged") else FailureKind.ERROR
-        return Failure(FailureKind(self.tags.get(FAILURE_KIND, told)), reason)
+        return Failure(FailureKind(self.tags.get(FAILURE_KIND) or failure_kind(reason)), reason)
 
 
 class Experiment(ABC):
@@ -142,14 +142,21 @@ class Experiment(ABC):
         return {run.tags[KEY]: run for run in self.runs() if KEY in run.tags}
 
     def read_json(self, name: str, run_id: str | None = None) -> Any:
+        """Return a document in the current format, or None if there is none."""
         content = self.read(name, run_id)
-        document = json.loads(content) if content else None
-        if document and document["format"] > STORE_FORMAT:
+        if not content:
+            return None
+        document = json.loads(content)
+        if document["format"] > STORE_FORMAT:
             raise UserError("This study was stored by a newer brstudy. Upgrade to open it.")
-        return document
+        return upgraded_document(name, document, self._trace_of)
 
     def write_json(self, name: str, document: dict[str, Any]) -> None:
         self.write(name, as_json(document))
+
+    def _trace_of(self, key: str) -> bytes | None:
+        run = self.runs_by_key().get(key)
+        return self.read(TRACE, run.run_id) if run else None
 
 
 class Store(ABC):

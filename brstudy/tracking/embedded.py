@@ -68,8 +68,7 @@ class EmbeddedStore(Store):
             )
 
     def names(self) -> list[str]:
-        query = "SELECT name FROM experiments WHERE lifecycle_stage = 'active' ORDER BY name"
-        return [name for (name,) in self.db.execute(query).fetchall() if self.find(name)]
+        return list(self._studies())
 
     def find(self, name: str) -> Experiment | None:
         query = """SELECT experiment_id, artifact_location FROM experiments
@@ -83,7 +82,12 @@ class EmbeddedStore(Store):
         return self.find(name) or self._create(name)
 
     def own_studies(self) -> list[Experiment]:
-        return [experiment for name in self.names() if (experiment := self.find(name))]
+        return list(self._studies().values())
+
+    def _studies(self) -> dict[str, Experiment]:
+        query = "SELECT name FROM experiments WHERE lifecycle_stage = 'active' ORDER BY name"
+        found = {name: self.find(name) for (name,) in self.db.execute(query).fetchall()}
+        return {name: experiment for name, experiment in found.items() if experiment}
 
     def delete(self, experiment: Experiment) -> None:
         """For good. MLflow's own way would only mark it, and free no space."""

@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import scaled
+from helpers import probabilities_of, scaled
 from hypothesis import given
 from hypothesis import strategies as st
 from scikit_posthocs import posthoc_wilcoxon
@@ -18,17 +18,17 @@ from statsmodels.stats.multitest import multipletests
 from brstudy.analysis.statistics import effect_p_value, holm, interval, rank_learners
 from brstudy.evaluation.curves import MAX_POINTS, trace_curves
 from brstudy.evaluation.drifts import responses
-from brstudy.evaluation.evidence import Evidence
-from brstudy.evaluation.metrics import measure, pooled_scores
-from brstudy.evaluation.pools import Scoring
+from brstudy.evaluation.metrics import task_of
 from brstudy.evaluation.prequential import run_prequential
-from brstudy.evaluation.trace import Trace, trace_file
+from brstudy.evaluation.scoring import RunScores
+from brstudy.evaluation.trace import Probabilities, Trace, trace_file
 from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.learners.base import Event, EventKind
 from brstudy.learners.br import BR
 from brstudy.learners.label_history import LabelHistory
 from brstudy.learners.linear import Linear
 from brstudy.learners.trivial import Majority, NoChange
+from brstudy.schema import Classes
 from brstudy.streams.generators import LED, RBF, Sine
 from brstudy.streams.public import Electricity
 
@@ -38,7 +38,7 @@ def test_the_baselines_in_the_metrics_suffer_the_same_delay(kind):
     name = {NoChange: "no_change", Majority: "majority", LabelHistory: "label_history"}[kind]
     stream, trainer = LED(20_000, run_length=20), TrainerSettings(label_delay=5, score_from=700)
     trace = run_prequential(scaled(learner := kind(stream.schema)), stream, 0, trainer)
-    found = measure(Evidence(trace, learner, stream, trainer, 0))
+    found = RunScores(trace, learner, stream, trainer, 0).all_metrics()
     assert found["accuracy"] == found[f"{name}_accuracy"]
     assert found["n_samples"] == 19_300
     assert (found["kappa_temporal"] == 0) == (kind is NoChange)
@@ -80,11 +80,21 @@ def test_metrics_match_scikit_learn_also_without_a_stretch(seed, n_classes, leve
         rng.integers(levels, size=(200, n_classes)) + np.eye(n_classes)[rng.permutation(labels)]
     )
     shares = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
-    trace = Trace(shares.argmax(axis=1), labels, shares.T.copy(), np.zeros(200), (), [])
-    found = pooled_scores(Scoring(n_classes, 1, labels < 0).pools(trace, range(200), True))
+    trace = Trace(shares.argmax(axis=1), labels, Probabilities.of(shares), np.zeros(200), (), [])
+    task = task_of(Classes(n_classes))
+    found = task.scores(trace, range(200), task.metrics, by_stretch=True)
     for pool, rows in ((0, slice(None)), (20, slice(190))):
         expected = scikit_learns(labels[rows], shares[rows].astype(float))
         assert {name: found[name][pool] for name in expected} == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_long_runs_probabilities_come_back_from_their_file():
+    rows = np.random.default_rng(0).random((400_000, 3), np.float32)
+    kept, probabilities = rows[:, 0] < 0.9, Probabilities(3, len(rows))
+    for start in range(0, len(rows), 70_000):
+        probabilities.write(start, rows[start : start + 70_000])
+    assert np.array_equal(probabilities.read(range(9, 399_000)).T, rows[9:399_000])
+    assert np.array_equal(probabilities.only(kept).read(range(kept.sum())).T, rows[kept])
 
 
 def test_a_trace_holds_every_probability_of_a_few_classes_and_stays_small_with_many():
@@ -92,10 +102,12 @@ def test_a_trace_holds_every_probability_of_a_few_classes_and_stays_small_with_m
     for n_classes in (3, 200):
         stream = RBF(2000, n_classes=n_classes, n_centroids=400)
         trace = run_prequential(scaled(Linear(stream.schema)), stream, 0, TrainerSettings())
-        columns[n_classes] = pd.read_parquet(io.BytesIO(file := trace_file(trace, True)))
+        file = trace_file(trace, task_of(stream.schema.target).probability_columns(trace))
+        columns[n_classes] = pd.read_parquet(io.BytesIO(file))
         assert len(file) < 16 * 2000
     assert list(columns[3].columns) == ["prediction", "label", "mode", "p_0", "p_1", "p_2"]
-    assert list(columns[200]["p_label"]) == list(trace.probabilities[trace.labels, range(2000)])
+    probabilities = probabilities_of(trace)
+    assert list(columns[200]["p_label"]) == list(probabilities[range(2000), trace.labels])
 
 
 def test_responses_to_known_drifts():
@@ -106,9 +118,9 @@ def test_responses_to_known_drifts():
     assert math.isnan(second.detection_delay) and second[2:] == (0.5, 3000, False, 1000)
     alarms = [Event(sample, EventKind.DRIFT, 0) for sample in (500, 3040, 3900, 7500)]
     trace = Trace(correct.astype(int), np.ones(9000, int), None, np.zeros(9000), (), alarms)
-    found = measure(
-        Evidence(trace, NoChange(Sine().schema), Sine(9000, 3000), TrainerSettings(), 0)
-    )
+    found = RunScores(
+        trace, NoChange(Sine().schema), Sine(9000, 3000), TrainerSettings(), 0
+    ).all_metrics()
     assert (found["missed_drifts"], found["false_alarms"], found["detection_delay"]) == (
         1,
         3,
@@ -121,9 +133,9 @@ def test_a_long_stream_has_small_curves_and_loses_no_event():
     trace = run_prequential(
         scaled(BR(stream.schema, depth=1, width=16)), stream, 0, TrainerSettings()
     )
-    curves = trace_curves(trace, 100)
+    curves = trace_curves(trace, task_of(stream.schema.target), 100)
     assert len(curves.ends) <= MAX_POINTS and curves.ends[-1] == 300_050
-    mean = np.average(curves.accuracy, weights=np.diff(curves.ends, prepend=0))
+    mean = np.average(curves.mean_scores, weights=np.diff(curves.ends, prepend=0))
     assert mean == pytest.approx((trace.predictions == trace.labels).mean())
     assert len(curves.drifts) == sum(event.kind == "drift" for event in trace.events) > 150
     assert curves.switches == list(np.flatnonzero(np.diff(trace.modes)))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import flights_frame, scaled
+from helpers import flights_frame, probabilities_of, scaled
 
 from brstudy.errors import UserError
 from brstudy.evaluation.prequential import run_prequential
@@ -140,4 +140,6 @@ def test_a_users_block_learner_gets_its_own_probabilities_recorded(delay):
     trace = run_prequential(
         scaled(Counter(Short.schema)), Short(), 0, TrainerSettings(label_delay=delay)
     )
-    assert trace.probabilities[1] == pytest.approx(np.maximum(np.arange(1000) - delay, 0) / 2000)
+    assert probabilities_of(trace)[:, 1] == pytest.approx(
+        np.maximum(np.arange(1000) - delay, 0) / 2000
+    )

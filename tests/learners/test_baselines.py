@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 import torch
 import torch_peers
-from helpers import make_learner, model_config, scaled
+from helpers import make_learner, model_config, probabilities_of, scaled
 from lightgbm import LGBMClassifier
 from oracle import layer_weights
 from river import linear_model, naive_bayes, optim
 from scipy.special import expit, softmax
 from sklearn.linear_model import Ridge
 
-from brstudy.evaluation.baselines import Labels
 from brstudy.evaluation.prequential import run_prequential
+from brstudy.evaluation.scoring import LabelStream
 from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.learners.adl.layer import random_layer
 from brstudy.learners.adl.learner import ADL, chunk_signal, least_eigenvalues
@@ -26,7 +26,7 @@ from brstudy.learners.random_features import OLRVFL, OSELM, OLedRVFL
 from brstudy.learners.refit import Refit
 from brstudy.learners.river import RiverLearner
 from brstudy.learners.trivial import Majority, NoChange
-from brstudy.schema import Schema
+from brstudy.schema import Classes, Schema
 from brstudy.streams.generators import RBF, SEA, Sine
 from brstudy.streams.public import Electricity, Weather
 
@@ -137,7 +137,7 @@ def test_trivial_baselines():
 @pytest.mark.parametrize("delay", [0, 7])
 @pytest.mark.parametrize("pattern", [range(10), [0, 0, 1, 1, 2, 2], [0, 1, 1, 0, 0, 0, 1]])
 def test_label_history_finds_cycles_also_when_labels_are_late(pattern, delay):
-    stream = Labels(np.resize(list(pattern), 3000), 10, recorded=True)
+    stream = LabelStream(np.resize(list(pattern), 3000), Classes(10), recorded=True)
     trace = run_prequential(
         scaled(LabelHistory(stream.schema)), stream, 0, TrainerSettings(label_delay=delay)
     )
@@ -168,7 +168,7 @@ def test_rivers_probabilities_are_recorded_as_it_cast_them():
         expected.append([shares.get(c, 0) for c in range(3)])
         twin.learn_one(dict(enumerate(x)), label)
     learner = scaled(RiverLearner(STREAM.schema, classifier=naive_bayes.GaussianNB()))
-    found = run_prequential(learner, STREAM, 0, TrainerSettings()).probabilities.T
+    found = probabilities_of(run_prequential(learner, STREAM, 0, TrainerSettings()))
     assert found[20:] == pytest.approx(np.array(expected[20:]), abs=1e-5) and found.min() > 0
 
 

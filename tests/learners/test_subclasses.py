@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import probabilities_of
 from river.drift import KSWIN
 from river.naive_bayes import GaussianNB
 from river.preprocessing import StandardScaler
@@ -51,7 +52,7 @@ def test_an_override_that_only_passes_on_keeps_probabilities_and_events(delay):
             return super().test_then_train(X, y)
 
     own, plain = trace_of(Same, delay, **SMALL), trace_of(BR, delay, **SMALL)
-    assert np.array_equal(own.probabilities, plain.probabilities)
+    assert np.array_equal(probabilities_of(own), probabilities_of(plain))
     assert own.events == plain.events != []
 
 
@@ -93,7 +94,7 @@ def test_an_override_of_predict_proba_is_what_is_scored():
         def predict_proba(self, X):
             return np.full((len(X), 2), 0.5)
 
-    assert (trace_of(Unsure, **SMALL).probabilities == 0.5).all()
+    assert (probabilities_of(trace_of(Unsure, **SMALL)) == 0.5).all()
 
 
 def test_a_method_for_single_rows_that_nothing_calls_is_refused():
@@ -239,7 +240,7 @@ def setting_later(**values):
 def test_br_follows_a_rate_and_a_delta_that_are_set_later(engine):
     later = trace_of(setting_later(lr=0.02, delta=6), engine=engine, **SMALL)
     given = trace_of(BR, engine=engine, **SMALL | {"lr": 0.02, "delta": 6})
-    assert np.array_equal(later.probabilities, given.probabilities)
+    assert np.array_equal(probabilities_of(later), probabilities_of(given))
 
 
 def test_another_setting_that_is_set_later_is_refused():
@@ -255,7 +256,7 @@ def test_a_switchs_method_on_br_itself_is_refused():
 @pytest.mark.parametrize("shares", [[0.75, 0.25], {1: 0.25, 0: 0.75}])
 def test_the_probabilities_of_single_rows_are_scored(shares):
     cls = type("Unsure", (CountsRows,), {"predict_proba_one": lambda self, x: shares})
-    assert (trace_of(cls).probabilities[1] == 0.25).all()
+    assert (probabilities_of(trace_of(cls))[:, 1] == 0.25).all()
 
 
 def test_a_constructor_that_skips_its_parents_is_refused():

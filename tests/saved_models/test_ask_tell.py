@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import flights_frame, make_learner, online_model, same_state
+from helpers import flights_frame, make_learner, online_model, probabilities_of, same_state
 from learner_cases import LEARNERS, UNSAVABLE, config
 from replay import requests_in_time_order
 
@@ -39,7 +39,7 @@ def model(flights):
 def test_a_replay_gives_the_studys_probabilities_across_a_save_and_a_load(name, flights, tmp_path):
     (frame, stream), answers = flights, []
     pipeline = make_learner(config(name), stream.schema, features="history")
-    expected = run_prequential(pipeline, stream, 0, TrainerSettings()).probabilities.T
+    expected = probabilities_of(run_prequential(pipeline, stream, 0, TrainerSettings()))
 
     model = online_model(config(name), stream, features="history")
     for number, (kind, body) in enumerate(requests_in_time_order(frame, "due", "landed", "status")):

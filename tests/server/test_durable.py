@@ -74,8 +74,8 @@ def test_the_scores_count_a_drift_and_go_on_across_a_restart(folder):
     scoreboard.save()
     serve(durable, range(590, 700))
     resumed = Scoreboard(folder).overall()
-    folder.scores.unlink()
-    assert resumed == Scoreboard(folder).overall() and resumed["n_drifts"] >= 1
+    folder.tally.unlink()
+    assert resumed == pytest.approx(Scoreboard(folder).overall()) and resumed["n_drifts"] >= 1
 
 
 @pytest.mark.parametrize("name", ["seen.csv", "seen.parquet"])

@@ -3,37 +3,38 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
-from brstudy.evaluation.tally import confidence_bins
-from brstudy.learners.base import Inputs
-from brstudy.reports.figures.curves import draw_accuracy, label_samples, lines_data
+from brstudy.evaluation.classification import confidence_bins
+from brstudy.reports.figures.curves import draw_scores, label_samples, lines_data
 from brstudy.reports.figures.style import Plot, palette, panels
 from brstudy.reports.findings.decisions import forecasts
 from brstudy.reports.findings.drift_causes import find_drifts
-from brstudy.reports.findings.standings import Contest, contests
+from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
+from brstudy.reports.findings.wording import with_unit
 from brstudy.reports.results import StudyResults
 
 FEWEST_IN_BIN = 10
 
 
 def drifts_figure(study: StudyResults) -> Plot:
-    found, drawn = contests(study), {}
+    found, drawn = leaderboards(study), {}
     figure, axes = panels(len(found), 1, 3.2, legend_rows=1)
-    for ax, contest in zip(axes, found, strict=True):
-        trials = _leaders(contest)
-        colours = palette([contest.name(trial) for trial in trials])
+    for ax, board in zip(axes, found, strict=True):
+        trials = _leaders(board)
+        colours = palette([board.name(trial) for trial in trials])
         for trial in reversed(trials):
-            name = contest.name(trial)
-            curves = study.curves(contest.runs(trial))
-            drawn[contest.dataset, name] = draw_accuracy(ax, curves, colours[name], label=name)
-        _draw_alarms(ax, contest)
-        for first in {study.trainer(trials[0])["score_from"], contest.first_quoted} - {0}:
+            name = board.name(trial)
+            curves = study.curves(board.runs(trial))
+            drawn[board.dataset, name] = draw_scores(ax, curves, study.score, colours[name], name)
+        _draw_alarms(ax, board)
+        for first in {study.trainer(trials[0])["score_from"], board.first_quoted} - {0}:
             ax.axvline(first, color="0.25", linestyle=":")
-        label_samples(ax, contest.n_samples)
+        label_samples(ax, board.n_samples, with_unit(study.score.name))
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False, reverse=True)
         if len(found) > 1:
-            ax.set_xlabel(f"sample of {contest.dataset}")
+            ax.set_xlabel(f"sample of {board.dataset}")
     caption = (
-        "Accuracy along the stream: the winner, the runner-up and the best baseline. Ticks are the "
+        f"{study.score.title.capitalize()} along the stream: the winner, the runner-up and the "
+        "best baseline. Ticks are the "
         "alarms that the text counts, and numbers mark where the drifts that it explains began. "
         "Dotted lines part the samples for tuning, for choosing and for checking."
     )
@@ -41,23 +42,23 @@ def drifts_figure(study: StudyResults) -> Plot:
 
 
 def calibration_figure(study: StudyResults) -> Plot | None:
-    found = [(c, each) for c in contests(study) if (each := forecasts(c)) is not None]
+    found = [(c, each) for c in leaderboards(study) if (each := forecasts(c)) is not None]
     if not found:
         return None
     figure, axes = panels(len(found), 2, 3.2)
     drawn = {}
-    for ax, (contest, each) in zip(axes, found, strict=True):
+    for ax, (board, each) in zip(axes, found, strict=True):
         rows = pd.DataFrame({"said": each.probabilities, "happened": each.happened})
         bins = rows.groupby(confidence_bins(each.probabilities))
         points = bins.mean().assign(n=bins.size()).query("n >= @FEWEST_IN_BIN")
-        drawn[contest.dataset, contest.name(contest.ranked[0])] = points
+        drawn[board.dataset, board.name(board.ranked[0])] = points
         ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", linewidth=0.8)
         ax.plot(points["said"], points["happened"], color="C0", linewidth=1)
         ax.scatter(
             points["said"], points["happened"], 15 + 300 * points["n"] / len(rows), color="C0"
         )
         ax.set(xlabel=f"probability given to {each.event}", ylabel="how often it came true")
-        ax.set_title(f"{contest.name(contest.ranked[0])} on {contest.dataset}", loc="left")
+        ax.set_title(f"{board.name(board.ranked[0])} on {board.dataset}", loc="left")
     caption = (
         "On the dashed line, a probability means what it says. A point's size shows how many "
         f"samples it stands for; those with under {FEWEST_IN_BIN} are left out."
@@ -65,17 +66,17 @@ def calibration_figure(study: StudyResults) -> Plot | None:
     return Plot("calibration", caption, figure, lines_data(drawn))
 
 
-def _leaders(contest: Contest) -> list[int]:
+def _leaders(board: Leaderboard) -> list[int]:
     by_model: dict[str, int] = {}
-    for trial in contest.ranked:
-        by_model.setdefault(contest.study.trials[trial].model, trial)
+    for trial in board.ranked:
+        by_model.setdefault(board.study.trials[trial].model, trial)
     trials = list(by_model.values())
-    baselines = [trial for trial in trials if contest.study.trials[trial].inputs == Inputs.LABELS]
+    baselines = [trial for trial in trials if not board.study.trials[trial].reads_features]
     return list(dict.fromkeys(trials[:2] + baselines[:1]))
 
 
-def _draw_alarms(ax: Axes, contest: Contest) -> None:
-    drifts = find_drifts(contest)
+def _draw_alarms(ax: Axes, board: Leaderboard) -> None:
+    drifts = find_drifts(board)
     where = ax.get_xaxis_transform()
     if drifts.alarms:
         label = f"{drifts.watcher}'s alarms"

@@ -4,11 +4,11 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 from brstudy.analysis.statistics import ALPHA
-from brstudy.evaluation.metrics import BASELINES
 from brstudy.reports.figures.style import WIDTH, Plot, log_x, palette, panels
 from brstudy.reports.findings.comparison import marked_names, ranking, ranks_table
 from brstudy.reports.findings.conditions import tuning_legend
 from brstudy.reports.findings.drift_response import by_kind
+from brstudy.reports.findings.wording import with_unit
 from brstudy.reports.results import StudyResults
 
 
@@ -40,8 +40,10 @@ def critical_difference_figure(study: StudyResults) -> Plot | None:
 def speed_figure(study: StudyResults) -> Plot | None:
     if (table := ranks_table(study)) is None:
         return None
-    data = table.data.assign(accuracy=100 * table.data["accuracy"])
-    data = data[~data["learner"].isin(BASELINES)]  # they would squeeze the others into a corner
+    score = study.score
+    data = table.data.assign(score=score.scale * table.data[score.name])
+    is_baseline = data["learner"].isin(list(study.task.baselines))
+    data = data[~is_baseline]  # they would squeeze the others into a corner
     if data.empty:
         return None
     figure, (ax,) = panels(1, 1, 3.6)
@@ -49,7 +51,7 @@ def speed_figure(study: StudyResults) -> Plot | None:
     sns.scatterplot(
         data,
         x="samples_per_second",
-        y="accuracy",
+        y="score",
         hue="learner",
         palette=colours,
         s=60,
@@ -57,21 +59,22 @@ def speed_figure(study: StudyResults) -> Plot | None:
         ax=ax,
     )
     for row in data.itertuples():
-        place = (row.samples_per_second, row.accuracy)
+        place = (row.samples_per_second, row.score)
         ax.annotate(row.learner, place, (6, -3), textcoords="offset points")
     log_x(ax)
     ax.margins(0.1)
-    ax.set(xlabel="samples per second, one core", ylabel="mean accuracy %")
-    caption = "Accuracy against speed: up and right is better."
-    return Plot("accuracy_against_speed", caption, figure, table.data)
+    ax.set(xlabel="samples per second, one core", ylabel=f"mean {with_unit(score.name)}")
+    better = "up" if score.sign > 0 else "down"
+    caption = f"{score.title.capitalize()} against speed: {better} and right is better."
+    return Plot(f"{score.name}_against_speed", caption, figure, table.data)
 
 
 def kinds_figure(study: StudyResults) -> Plot:
     means = by_kind(study)
-    data = means.assign(accuracy=100 * means["accuracy"])
+    data = means.assign(score=study.score.scale * means[study.score.name])
     figure, (ax,) = panels(1, 1, 3.2, legend_rows=1)
     colours = palette(study.compared["learner"].unique())
-    sns.barplot(data, x="drift", y="accuracy", hue="learner", palette=colours, saturation=1, ax=ax)
-    ax.set(xlabel="", ylabel="mean accuracy %")
+    sns.barplot(data, x="drift", y="score", hue="learner", palette=colours, saturation=1, ax=ax)
+    ax.set(xlabel="", ylabel=f"mean {with_unit(study.score.name)}")
     sns.move_legend(ax, "lower center", bbox_to_anchor=(0.5, 1), ncols=7, title=None, frameon=False)
     return Plot("drift_types", "Each learner by kind of drift.", figure, means)

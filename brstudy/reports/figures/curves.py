@@ -1,4 +1,4 @@
-"""Accuracy along the stream."""
+"""The plain score, such as the accuracy, along the stream."""
 
 import math
 from collections.abc import Iterable
@@ -13,7 +13,9 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from brstudy.evaluation.curves import Curves
+from brstudy.evaluation.task import Metric, Unit
 from brstudy.reports.figures.style import MAX_PANELS, Plot, palette, panels
+from brstudy.reports.findings.wording import with_unit
 from brstudy.reports.results import RunStatus, StudyResults
 from brstudy.study.manifest import Phase
 
@@ -62,21 +64,29 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
         if not lines:
             continue
         for line, curves in lines.items():
-            drawn[title, line] = draw_accuracy(ax, curves, colours[line])
+            drawn[title, line] = draw_scores(ax, curves, study.score, colours[line])
         low, high = ax.get_ylim()
         ax.set_yticks(
-            [t for t in MaxNLocator(5).tick_values(low, high) if low <= t <= min(high, 100)]
+            [
+                t
+                for t in MaxNLocator(5).tick_values(low, high)
+                if low <= t <= min(high, _top(study.score))
+            ]
         )
         if with_strips:
             marks |= _draw_strips(ax, lines, colours)
         marks |= draw_true_drifts(ax, study, rows, colours)
         marks |= draw_held_out(ax, study, rows)
-        label_samples(ax, max(curves[0].ends[-1] for curves in lines.values()))
+        n_samples = max(curves[0].ends[-1] for curves in lines.values())
+        label_samples(ax, n_samples, with_unit(study.score.name))
         ax.set_title(title, loc="left", fontweight="bold")
 
     handles = {line: Line2D([], [], color=colour) for line, colour in colours.items()} | marks
     figure.legend(handles.values(), handles, loc="upper center", ncols=n_across, frameon=False)
-    caption = "Accuracy along the stream: the mean over seeds, in a band of one standard deviation."
+    caption = (
+        f"{study.score.title.capitalize()} along the stream: the mean over seeds, in a band of one "
+        "standard deviation."
+    )
     if "alarm" in marks or "RLS mode" in marks:
         caption += (
             " Each strip below a panel belongs to the line of its colour: it is shaded as more "
@@ -91,7 +101,7 @@ def legend_columns(names: Iterable[str]) -> int:
     return min(max(_LEGEND_LETTERS // (max(map(len, names)) + 7), 1), 7)
 
 
-def label_samples(ax: Axes, n_samples: int, quantity: str = "accuracy %") -> None:
+def label_samples(ax: Axes, n_samples: int, quantity: str) -> None:
     ax.set(xlim=(0, n_samples), xlabel="sample", ylabel=quantity)
     ax.xaxis.set_major_locator(MaxNLocator(5))
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -123,21 +133,28 @@ def draw_true_drifts(
     return {"true drift": Line2D([], [], color="0.25", linestyle="--", linewidth=0.8)}
 
 
-def draw_accuracy(ax: Axes, curves: list[Curves], colour: Any, label: str = "") -> pd.DataFrame:
+def draw_scores(
+    ax: Axes, curves: list[Curves], score: Metric, colour: Any, label: str = ""
+) -> pd.DataFrame:
+    """Draw the seeds' mean, with neighbouring windows merged. Return the points."""
     ends = np.array(curves[0].ends)
-    sizes, starts = np.diff(ends, prepend=0), np.arange(0, len(ends), -(-len(ends) // POINTS))
-    correct = np.array([each.accuracy for each in curves]) * sizes
-    merged = np.add.reduceat(sizes, starts)
-    accuracy, x = (
-        100 * np.add.reduceat(correct, starts, axis=1) / merged,
-        merged.cumsum() - merged / 2,
-    )
-    mean, deviation = accuracy.mean(axis=0), accuracy.std(axis=0)
-    marker = "o" if len(x) < 10 else None
-    ax.plot(x, mean, color=colour, linewidth=1.1, marker=marker, label=label)
-    band = np.clip([mean - deviation, mean + deviation], 0, 100)
-    ax.fill_between(x, *band, color=colour, alpha=0.15, linewidth=0)
-    return pd.DataFrame({"sample": x, "accuracy": mean / 100, "deviation": deviation / 100})
+    sizes = np.diff(ends, prepend=0)
+    starts = np.arange(0, len(ends), math.ceil(len(ends) / POINTS))
+    merged_sizes = np.add.reduceat(sizes, starts)
+    sums = np.array([each.mean_scores for each in curves]) * sizes
+    values = score.scale * np.add.reduceat(sums, starts, axis=1) / merged_sizes
+    middles = merged_sizes.cumsum() - merged_sizes / 2
+    mean, deviation = values.mean(axis=0), values.std(axis=0)
+    marker = "o" if len(middles) < 10 else None
+    ax.plot(middles, mean, color=colour, linewidth=1.1, marker=marker, label=label)
+    band = np.clip([mean - deviation, mean + deviation], 0, _top(score))
+    ax.fill_between(middles, *band, color=colour, alpha=0.15, linewidth=0)
+    points = {score.name: mean / score.scale, "deviation": deviation / score.scale}
+    return pd.DataFrame({"sample": middles, **points})
+
+
+def _top(score: Metric) -> float:
+    return score.scale if score.unit == Unit.SHARE else math.inf
 
 
 def lines_data(drawn: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame | None:

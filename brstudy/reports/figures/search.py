@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from brstudy.config.labels import key_label
 from brstudy.config.ranges import NumberRange, Space
-from brstudy.evaluation.metrics import Unit
+from brstudy.evaluation.task import Unit
 from brstudy.reports.figures.settings import effects_figure
 from brstudy.reports.figures.style import Plot, log_x, panels
 from brstudy.reports.findings.importance import MAX_SEARCHES

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 from matplotlib.lines import Line2D
 
-from brstudy.evaluation.curves import Series, mean_series, needs_own_curve
-from brstudy.evaluation.metrics import Unit
-from brstudy.learners.base import Inputs
+from brstudy.evaluation.curves import mean_series, needs_own_curve
+from brstudy.evaluation.task import Unit
+from brstudy.evaluation.trace import Series
 from brstudy.reports.curves import metric_series, with_curves
 from brstudy.reports.figures.curves import (
     MAX_LINES,
@@ -30,19 +30,18 @@ Drawing = dict[tuple[str, str], dict[str, list[Series]]]
 
 def objective_figure(study: StudyResults) -> Plot | None:
     metric, runs = study.objective, in_panels(study)
-    if not needs_own_curve(metric.name):
+    if not needs_own_curve(study.task, metric.name):
         return None
-    reads_columns = [study.trials[trial].inputs != Inputs.LABELS for trial in runs["trial"]]
+    reads_columns = [study.trials[trial].reads_features for trial in runs["trial"]]
     caption = f"{metric.title.capitalize()} along the stream: the seeds' mean at each window's end."
     if metric.unit == Unit.LOSS and any(reads_columns) and not all(reads_columns):
         runs = runs[reads_columns]
         caption += " The baselines are left out, since their losses would dwarf the others."
     drawing: Drawing = defaultdict(lambda: defaultdict(list))
-    scale = 100 if metric.unit == Unit.SHARE else 1
     for run, curves in with_curves(study, runs):
         ends, values = metric_series(study, run, curves, metric.name)
         if ends:
-            scaled = Series(ends, [scale * value for value in values])
+            scaled = Series(ends, [metric.scale * value for value in values])
             drawing[run.panel, with_unit(metric.name)][run.line].append(scaled)
     return _figure(study, drawing, "objective_curves", caption)
 

@@ -6,7 +6,6 @@ import seaborn as sns
 from matplotlib.patches import Patch
 
 from brstudy.config.labels import key_label
-from brstudy.evaluation.metrics import Unit
 from brstudy.reports.figures.style import MAX_PANELS, Plot, panels
 from brstudy.reports.findings.grid_tests import axis_labels
 from brstudy.reports.findings.importance import effects_table
@@ -28,7 +27,7 @@ def heat_map_figure(study: StudyResults) -> Plot | None:
             maps.append((" ".join(cell), table.loc[rows, columns]))
     if not maps:
         return None
-    maps, scale = maps[:MAX_PANELS], 100 if metric.unit == Unit.SHARE else 1
+    maps, scale = maps[:MAX_PANELS], metric.scale
     figure, axes = panels(len(maps), 2, 2.6)
     for ax, (title, table) in zip(axes, maps, strict=True):
         texts = table.map(lambda value: number(value, metric.name))

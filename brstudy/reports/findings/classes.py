@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from brstudy.reports.findings.conditions import scored_rows, tuning_legend, untuned_mark
-from brstudy.reports.findings.wording import cells_where, number, spread
+from brstudy.reports.findings.wording import cells_where, percent, spread
 from brstudy.reports.results import StudyResults, finished
 from brstudy.reports.tables import Table
 from brstudy.schema import Array
@@ -26,10 +26,10 @@ def by_class_table(study: StudyResults) -> Table | None:
     data = groups[["share", "recall", "precision", "f1"]].mean().reset_index()
     trials = groups["trial"].first().to_numpy()
     shares = data.groupby(["dataset", "label"], sort=False)["share"].transform("mean")
-    long = data.assign(share=shares.map(number), trial=trials)
+    long = data.assign(share=shares.map(percent), trial=trials)
     long = long[long.groupby(_ROW, sort=False).ngroup() < MAX_ROWS_SHOWN]
     shown = spread(
-        long, _ROW, "learner", lambda row: number(row.recall) + untuned_mark(study, row.trial)
+        long, _ROW, "learner", lambda row: percent(row.recall) + untuned_mark(study, row.trial)
     )
     is_best = long["recall"] == long.groupby(_ROW)["recall"].transform("max")
     caption = (

@@ -15,8 +15,7 @@ from brstudy.analysis.statistics import (
     holm,
     rank_learners,
 )
-from brstudy.evaluation.metrics import BASELINES, METRICS
-from brstudy.learners.base import Inputs
+from brstudy.evaluation.metrics import METRICS
 from brstudy.reports.findings.conditions import (
     UNTUNED,
     interval_method,
@@ -25,6 +24,7 @@ from brstudy.reports.findings.conditions import (
     unequal_conditions,
     untuned_trials,
 )
+from brstudy.reports.findings.task_wording import task_wording
 from brstudy.reports.findings.wording import (
     NONE,
     amount,
@@ -44,13 +44,11 @@ from brstudy.reports.tables import Table
 from brstudy.support.words import counted, listed
 
 KEYS = ["dataset", "learner"]
-GIVEN_AWAY = 0.2  # of the majority's errors, that the earlier labels alone leave
 _PRICES = {
-    **dict.fromkeys(["detection_delay", "missed_drifts"], "false_alarms"),
-    **dict.fromkeys(["dip", "recovery_samples"], "accuracy"),
+    "detection_delay": "false_alarms",
+    "missed_drifts": "false_alarms",
     "false_alarms": "missed_drifts",
 }
-_OTHER_SCORES = ["accuracy", "kappa", "balanced_accuracy", "log_loss", "cpu_seconds"]
 
 
 def objective_table(study: StudyResults) -> Table:
@@ -58,12 +56,12 @@ def objective_table(study: StudyResults) -> Table:
 
 
 def accuracy_table(study: StudyResults) -> Table:
-    return metric_table(study, "accuracy")
+    return metric_table(study, study.score.name)
 
 
 def second_table(study: StudyResults) -> Table | None:
-    """Log loss beside any other objective, and accuracy beside log loss."""
-    metric = "accuracy" if study.objective.name == "log_loss" else "log_loss"
+    """Give the task's loss beside any other objective, and its plain score beside that loss."""
+    metric = study.score.name if study.objective.name == study.task.loss else study.task.loss
     return metric_table(study, metric) if study.compared[metric].notna().any() else None
 
 
@@ -71,15 +69,15 @@ def second_table(study: StudyResults) -> Table | None:
 def metric_table(study: StudyResults, metric: str) -> Table:
     data, sign = summarise(study.compared, KEYS, metric, study), METRICS[metric].sign
     trials = dict(iter(study.compared.groupby(KEYS, sort=False)))
-    is_blind = [
-        study.trials[runs["trial"].iloc[0]].inputs == Inputs.LABELS for runs in trials.values()
+    is_baseline = [
+        not study.trials[runs["trial"].iloc[0]].reads_features for runs in trials.values()
     ]
-    for name in BASELINES:
+    for name in study.task.baselines:
         data[name] = [
             scores_of(study, runs, metric, who=name)[0].mean() for runs in trials.values()
         ]
         data[f"loses_to_{name}"] = (sign * (data[name] - data["mean"]) > 1e-12) & ~np.array(
-            is_blind
+            is_baseline
         )
     # Otherwise its mean is that of a few lucky survivors.
     data["eligible"] = data["n_seeds"] > data["n_planned"] / 2
@@ -94,7 +92,8 @@ def metric_table(study: StudyResults, metric: str) -> Table:
     data["tied_with_best"] = data["p_against_best"] >= ALPHA
     data["untuned"] = [runs["trial"].iloc[0] in untuned_trials(study) for runs in trials.values()]
 
-    dagger = "; † loses to no_change, majority or label_history, which see no feature"
+    *others, last = study.task.baselines
+    dagger = f"; † loses to {', '.join(others)} or {last}, which see no feature"
     dagger = dagger if METRICS[metric].pooled else ""
     caption = (
         f"{with_unit(metric).capitalize()}: the mean ± its 95% interval "
@@ -111,11 +110,11 @@ def _marked(
     """With the best cells. The baselines are shown even if the study does not list them."""
     cells = []
     for row in data.itertuples():
-        loses = any(getattr(row, f"loses_to_{name}") for name in BASELINES)
+        loses = any(getattr(row, f"loses_to_{name}") for name in study.task.baselines)
         applies = {"★": row.best, "≈": row.tied_with_best, "†": loses, UNTUNED: row.untuned}
         marks = "".join(mark for mark in applies if applies[mark])
         cells.append((row.dataset, row.learner, f"{mean_cell(row, metric)} {marks}".strip()))
-    for name in BASELINES:
+    for name in study.task.baselines:
         if name not in study.models and data[name].notna().any():
             scores = data.groupby("dataset", sort=False)[name]
             cells += [(dataset, name, range_cell(values, metric)) for dataset, values in scores]
@@ -142,7 +141,8 @@ def ranks_table(study: StudyResults) -> Table | None:
     runs = study.compared[study.compared["source"].isin(scores.index)].groupby("learner")
     data = pd.DataFrame({"rank": found.ranks, objective.name: scores.mean()}).loc[found.ranks.index]
     data["p_against_first"] = found.wilcoxon_p[found.ranks.index[0]]
-    data = data.join(runs[[name for name in _OTHER_SCORES if name not in data]].mean())
+    others = [*task_wording(study).ranked_metrics, "cpu_seconds"]
+    data = data.join(runs[[name for name in others if name not in data]].mean())
     data["samples_per_second"] = runs["samples_per_second"].median()
     data = data.rename_axis("learner").reset_index()
     shown = pd.DataFrame({"learner": data["learner"].map(marked_names(study))})
@@ -231,8 +231,8 @@ def _unranked(study: StudyResults) -> list[str]:
 def _without_baselines(study: StudyResults, found: Ranking) -> list[str]:
     """Learners that see no feature are easy to beat, and can carry the Friedman test alone."""
     runs, scores = study.compared, _complete_scores(study)
-    is_blind = [study.trials[trial].inputs == Inputs.LABELS for trial in runs["trial"]]
-    rivals = scores.drop(columns=runs.loc[is_blind, "learner"].unique(), errors="ignore")
+    is_baseline = [not study.trials[trial].reads_features for trial in runs["trial"]]
+    rivals = scores.drop(columns=runs.loc[is_baseline, "learner"].unique(), errors="ignore")
     if not (found.friedman_p < ALPHA and 1 < rivals.shape[1] < scores.shape[1]):
         return []
     p_value = rank_learners(rivals).friedman_p
@@ -244,7 +244,8 @@ def _without_baselines(study: StudyResults, found: Ranking) -> list[str]:
 
 def _one_sided_objective(study: StudyResults, scored: pd.DataFrame) -> list[str]:
     """Each of these objectives can be won by a learner that is useless in another way."""
-    price = _PRICES.get(study.objective.name)
+    prices = _PRICES | dict.fromkeys(["dip", "recovery_samples"], study.score.name)
+    price = prices.get(study.objective.name)
     if price is None or scored.empty:
         return []
     means = study.compared.groupby("learner", sort=False)[price].mean().dropna()
@@ -269,18 +270,14 @@ def _ranking_tests(found: Ranking) -> list[str]:
 
 def _baseline_findings(study: StudyResults, scored: pd.DataFrame) -> list[str]:
     lines = []
-    for name in BASELINES:
+    for name in study.task.baselines:
         losers = scored[scored[f"loses_to_{name}"]].groupby("dataset", sort=False)["learner"]
         lines += [f"On {on}, {name} beats {listed(who)}." for on, who in losers.agg(list).items()]
-    means = study.compared.groupby("dataset", sort=False)[
-        ["label_history_accuracy", "majority_accuracy"]
-    ].mean()
-    for dataset, (by_history, by_majority) in zip(means.index, means.to_numpy(), strict=True):
-        if 1 - by_history < GIVEN_AWAY * (1 - by_majority):
-            lines.append(
-                f"On {dataset}, the earlier labels alone give {number(by_history)}% accuracy, so a "
-                "high score there says little about the features."
-            )
+    names = {study.task.baseline_metric(name): name for name in study.task.baselines}
+    means = study.compared.groupby("dataset", sort=False)[list(names)].mean().rename(columns=names)
+    for dataset, baselines in means.iterrows():
+        if remark := task_wording(study).baseline_remark(str(dataset), baselines):
+            lines.append(remark)
     return lines
 
 

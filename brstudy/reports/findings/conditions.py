@@ -28,7 +28,7 @@ def unequal_conditions(study: StudyResults, by: str = "learner") -> list[str]:
             f"The inputs differ: {listed(readers[Inputs.HISTORY])} read earlier rows and labels "
             f"beside the row, and {listed(readers[Inputs.ROW])} only the row."
         )
-    rivals = [(name, trial) for name, trial in trials if trial.inputs != Inputs.LABELS]
+    rivals = [(name, trial) for name, trial in trials if trial.reads_features]
     tuned = dict.fromkeys(name for name, trial in rivals if trial.phase in _TUNED)
     untuned = dict.fromkeys(name for name, trial in rivals if trial.phase not in _TUNED)
     if tuned and untuned:
@@ -45,7 +45,7 @@ def untuned_trials(study: StudyResults) -> set[int]:
         for position in finalists(study.trials)
         if (trial := study.trials[position]).phase == Phase.DEFAULT
         and trial.dataset in tuned_on
-        and trial.inputs != Inputs.LABELS
+        and trial.reads_features
     }
 
 
@@ -73,7 +73,7 @@ def scored_rows(study: StudyResults) -> str:
         text = f"samples {first + 1:,} to {n:,}" if first else "all samples"
         if not first and study.trainer(row.trial)["max_samples"] == n:
             text = f"the first {n:,} samples"
-        share = study.trainer(row.trial).get("label_share", 1)
+        share = study.trainer(row.trial)["label_share"]
         if share < 1 and "trainer.label_share" not in study.varied_axes:
             text += f" (with {100 * share:g}% of the labels given)"
         by_text.setdefault(text, {})[row.dataset] = None

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from brstudy.reports.findings.classes import class_counts
-from brstudy.reports.findings.standings import Contest, contests
-from brstudy.reports.findings.wording import number
+from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
+from brstudy.reports.findings.wording import percent
 from brstudy.reports.results import StudyResults
 from brstudy.reports.tables import Table
 from brstudy.schema import Array
@@ -25,20 +25,15 @@ class Forecasts(NamedTuple):
     happened: Array
 
 
-def forecasts(contest: Contest, samples: slice | None = None) -> Forecasts | None:
+def forecasts(board: Leaderboard, samples: slice | None = None) -> Forecasts | None:
     """For the quoted samples, unless others are named. None if the trace has no probabilities."""
-    trace = contest.trace[samples or slice(contest.first_quoted, None)]
+    trace = board.trace[samples or slice(board.first_quoted, None)]
     labels = trace["label"].to_numpy()
     shares = trace.filter(regex=r"^p_\d+$").to_numpy()
     if shares.shape[1] == 2:
-        positive = contest.facts.positive_class
-        if positive is None:
-            scored = contest.trace["label"][
-                contest.study.trainer(contest.ranked[0])["score_from"] :
-            ]
-            positive = int(np.bincount(scored, minlength=2).argmin())
+        positive = board.facts.positive_class
         return Forecasts(
-            f"'{contest.facts.class_name(positive)}'", shares[:, positive], labels == positive
+            f"'{board.facts.class_name(positive)}'", shares[:, positive], labels == positive
         )
     predictions = trace["prediction"].to_numpy()
     if shares.shape[1]:
@@ -50,15 +45,15 @@ def forecasts(contest: Contest, samples: slice | None = None) -> Forecasts | Non
     return Forecasts("the predicted class", confidence, labels == predictions)
 
 
-def threshold_advice(contest: Contest) -> list[str]:
+def threshold_advice(board: Leaderboard) -> list[str]:
     """A rare class is seldom the likelier one, so it is found by a lower threshold than a half.
 
     The threshold is the class's share before the quoted samples. For true probabilities that is
     best by balanced accuracy, and it is steadier than one that is fitted.
     """
-    later = forecasts(contest)
-    earlier = forecasts(contest, slice(contest.first_quoted))
-    if later is None or earlier is None or contest.facts.n_classes != 2:
+    later = forecasts(board)
+    earlier = forecasts(board, slice(board.first_quoted))
+    if later is None or earlier is None or board.facts.n_classes != 2:
         return []
     n_events = np.count_nonzero(later.happened)
     if not (earlier.happened.any() and 0 < n_events < RARE * len(later.happened)):
@@ -80,12 +75,12 @@ def threshold_advice(contest: Contest) -> list[str]:
 
 def classes_table(study: StudyResults) -> Table:
     frames = []
-    for contest in contests(study):
-        trace, n_classes = contest.trace[contest.first_quoted :], contest.facts.n_classes
+    for board in leaderboards(study):
+        trace, n_classes = board.trace[board.first_quoted :], board.facts.n_classes
         actual, predicted, hits = map(pd.Series, class_counts(trace, n_classes))
-        names = [contest.facts.class_name(c) for c in range(n_classes)]
+        names = [board.facts.class_name(c) for c in range(n_classes)]
         scores = {"n_samples": actual, "recall": hits / actual, "precision": hits / predicted}
-        frames.append(pd.DataFrame({"dataset": contest.dataset, "class": names, **scores}))
+        frames.append(pd.DataFrame({"dataset": board.dataset, "class": names, **scores}))
     data = pd.concat(frames, ignore_index=True)
     largest = data.sort_values("n_samples", ascending=False, kind="stable").groupby("dataset")
     shown = _shown(study, largest.head(MAX_CLASSES_SHOWN).sort_index(), ["recall", "precision"])
@@ -98,16 +93,16 @@ def classes_table(study: StudyResults) -> Table:
 
 def thresholds_table(study: StudyResults) -> Table | None:
     rows = []
-    for contest in contests(study):
-        found = forecasts(contest)
-        if found is None or contest.facts.n_classes != 2:
+    for board in leaderboards(study):
+        found = forecasts(board)
+        if found is None or board.facts.n_classes != 2:
             continue
         for threshold in THRESHOLDS:
             flagged = found.probabilities >= threshold
             n_caught = np.count_nonzero(found.happened[flagged])
             rows.append(
                 {
-                    "dataset": contest.dataset,
+                    "dataset": board.dataset,
                     "class": found.event.strip("'"),
                     "threshold": threshold,
                     "flagged": flagged.mean(),
@@ -130,4 +125,4 @@ def thresholds_table(study: StudyResults) -> Table | None:
 
 def _shown(study: StudyResults, data: pd.DataFrame, shares: list[str]) -> pd.DataFrame:
     shown = data.drop(columns=shares if len(study.datasets) > 1 else [*shares, "dataset"])
-    return shown.assign(**{f"{name} %": data[name].map(number) for name in shares})
+    return shown.assign(**{f"{name} %": data[name].map(percent) for name in shares})

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from brstudy.reports.findings.leaderboards import Leaderboard
 from brstudy.reports.findings.onsets import NOISE, SMALLEST_MOVE, Changes
-from brstudy.reports.findings.standings import Contest
 from brstudy.schema import Array
 from brstudy.study.profile import Profile, read_profile
 from brstudy.support.words import counted, listed
@@ -28,14 +28,12 @@ class Drift:
     extra_errors: float
 
 
-def _watcher(contest: Contest) -> tuple[str, list[int]] | None:
+def _watcher(board: Leaderboard) -> tuple[str, list[int]] | None:
     """The best learner that looks for drift, and the alarms of its first seed."""
-    for trial in contest.ranked:
-        runs = contest.runs(trial)
-        config = contest.study.trials[trial].config
-        has_detector = config and config["model"]["_target_"].endswith((".ABR", ".BR", ".RLSOnly"))
-        if has_detector or runs["n_drifts"].sum() > 0:
-            return contest.name(trial), contest.study.curves(runs[:1])[0].drifts
+    for trial in board.ranked:
+        runs = board.runs(trial)
+        if board.study.trials[trial].looks_for_drift or runs["n_drifts"].sum() > 0:
+            return board.name(trial), board.study.curves(runs[:1])[0].drifts
     return None
 
 
@@ -49,11 +47,11 @@ class Drifts:
 
 
 @lru_cache(maxsize=16)
-def find_drifts(contest: Contest) -> Drifts:
+def find_drifts(board: Leaderboard) -> Drifts:
     """Remembered, since the text and the figure both need them."""
-    name, alarms = _watcher(contest) or (None, [])
-    profile = _profile(contest)
-    errors, labels, span = _errors(contest), contest.trace["label"].to_numpy(), _span(contest)
+    name, alarms = _watcher(board) or (None, [])
+    profile = _profile(board)
+    errors, labels, span = _errors(board), board.trace["label"].to_numpy(), _span(board)
     changes = Changes(errors, labels, profile, span)
     alarmed = changes.before(alarms)
 
@@ -68,13 +66,13 @@ def find_drifts(contest: Contest) -> Drifts:
     return Drifts(name, alarms, profile, sorted(nearest), largest)
 
 
-def drift_findings(contest: Contest) -> list[str]:
-    drifts = find_drifts(contest)
-    lines, profile = [_alarms(drifts, contest.name(contest.ranked[0]))], drifts.profile
+def drift_findings(board: Leaderboard) -> list[str]:
+    drifts = find_drifts(board)
+    lines, profile = [_alarms(drifts, board.name(board.ranked[0]))], drifts.profile
     for number, drift in enumerate(drifts.largest, 1):
         lines.append(
-            f"Drift {number}, {_when(drift, profile)}: {_moves(contest, drift, profile)}. "
-            + _cost(contest, drift)
+            f"Drift {number}, {_when(drift, profile)}: {_moves(board, drift, profile)}. "
+            + _cost(board, drift)
         )
     return lines
 
@@ -99,17 +97,17 @@ def _alarms(drifts: Drifts, winner: str) -> str:
     return f"{name} raised no alarm. A drift that costs few errors can go unseen."
 
 
-def _errors(contest: Contest) -> Array:
-    return (contest.trace["label"] != contest.trace["prediction"]).to_numpy()
+def _errors(board: Leaderboard) -> Array:
+    return (board.trace["label"] != board.trace["prediction"]).to_numpy()
 
 
-def _span(contest: Contest) -> int:
+def _span(board: Leaderboard) -> int:
     """How many samples before a change and after it are compared."""
-    return min(max(contest.n_samples // 20, 60), 5000)
+    return min(max(board.n_samples // 20, 60), 5000)
 
 
-def _profile(contest: Contest) -> Profile | None:
-    return read_profile(contest.study.experiment, contest.study.trials[contest.ranked[0]].stream)
+def _profile(board: Leaderboard) -> Profile | None:
+    return read_profile(board.study.experiment, board.study.trials[board.ranked[0]].stream)
 
 
 def _drift(errors: Array, onset: int, stop: int, span: int) -> Drift:
@@ -134,11 +132,11 @@ def _when(drift: Drift, profile: Profile | None) -> str:
     return f"{sample} ({moment_of(seconds):{'%Y-%m-%d %H:%M' if is_brief else '%Y-%m-%d'}})"
 
 
-def _moves(contest: Contest, drift: Drift, profile: Profile | None) -> str:
+def _moves(board: Leaderboard, drift: Drift, profile: Profile | None) -> str:
     sizes = [part.stop - part.start for part in (drift.before, drift.after)]
     least = max(SMALLEST_MOVE, NOISE * np.sqrt(1 / sizes[0] + 1 / sizes[1]))
     moves = _column_moves(drift, profile, least)[:3] if profile else []
-    moves += _class_moves(contest, drift, least)[:2]
+    moves += _class_moves(board, drift, least)[:2]
     if moves:
         return listed(moves)
     return "no class share or column's mean moved much" if profile else "no class share moved much"
@@ -164,8 +162,8 @@ def _column_moves(drift: Drift, profile: Profile, least: float) -> list[str]:
     return list(by_column.values())
 
 
-def _class_moves(contest: Contest, drift: Drift, least: float) -> list[str]:
-    labels, n_classes = contest.trace["label"].to_numpy(), contest.facts.n_classes
+def _class_moves(board: Leaderboard, drift: Drift, least: float) -> list[str]:
+    labels, n_classes = board.trace["label"].to_numpy(), board.facts.n_classes
     old, new = (
         np.bincount(labels[part], minlength=n_classes) / len(labels[part])
         for part in (drift.before, drift.after)
@@ -175,17 +173,17 @@ def _class_moves(contest: Contest, drift: Drift, least: float) -> list[str]:
     if n_classes == 2:
         moved = moved[new[moved] > old[moved]]  # the other says the same
     return [
-        f"the share of '{contest.facts.class_name(c)}' went from {old[c]:.0%} to {new[c]:.0%}"
+        f"the share of '{board.facts.class_name(c)}' went from {old[c]:.0%} to {new[c]:.0%}"
         for c in sorted(moved.tolist(), key=lambda c: -abs(new[c] - old[c]))
     ]
 
 
-def _cost(contest: Contest, drift: Drift) -> str:
-    name = contest.name(contest.ranked[0])
+def _cost(board: Leaderboard, drift: Drift) -> str:
+    name = board.name(board.ranked[0])
     if drift.extra_errors < 1:
         return f"It cost {name} nothing."
-    right = ~_errors(contest)
-    lasts = drift.slump.stop > len(right) - _span(contest) // 2
+    right = ~_errors(board)
+    lasts = drift.slump.stop > len(right) - _span(board) // 2
     return (
         f"The accuracy of {name} fell from {right[drift.before].mean():.0%} to "
         f"{right[drift.slump].mean():.0%} for {len(right[drift.slump]):,} samples, which cost "

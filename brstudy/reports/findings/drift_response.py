@@ -3,7 +3,8 @@
 import pandas as pd
 
 from brstudy.analysis.statistics import DIGITS
-from brstudy.reports.findings.wording import NONE, number, spread
+from brstudy.reports.findings.task_wording import task_wording
+from brstudy.reports.findings.wording import NONE, amount, number, spread, with_unit
 from brstudy.reports.results import StudyResults
 from brstudy.reports.tables import Table
 from brstudy.support.words import listed
@@ -29,38 +30,42 @@ def response_table(study: StudyResults) -> Table | None:
     for metric, title in _TITLES.items():
         shown[title] = [number(value, metric) for value in data[metric]]
     caption = (
-        "Means per run on the streams whose drifts are known: how far accuracy falls after one, "
-        f"how long it takes to return to 95% of its level, and the alarms. {NONE} marks a learner "
-        "that reported none. A missed drift enters the delay with all the time that was allowed."
+        "Means per run on the streams whose drifts are known: "
+        f"how far {study.score.title} falls after one, how long it takes to return to 95% of its "
+        f"level, and the alarms. {NONE} marks a learner that reported none. A missed drift enters "
+        "the delay with all the time that was allowed."
     )
     return Table("drift_response", caption, data.reset_index(), shown)
 
 
 def by_kind(study: StudyResults) -> pd.DataFrame:
     """Each stream counts once."""
-    metrics = ["accuracy", "dip", "recovery_samples"]
+    metrics = [study.score.name, "dip", "recovery_samples"]
     runs = study.final.assign(drift=[study.stream(t).drift_kind for t in study.final["trial"]])
     streams = runs.groupby(["dataset", "drift", "learner"], sort=False)[metrics].mean()
     return streams.groupby(["drift", "learner"], sort=False)[metrics].mean().reset_index()
 
 
 def kinds_table(study: StudyResults) -> Table:
-    data = by_kind(study)
-    shown = spread(data, ["learner"], "drift", lambda row: number(row.accuracy))
-    caption = "Accuracy in percent: the mean over the streams with each kind of drift."
+    data, score = by_kind(study), study.score.name
+    shown = spread(data, ["learner"], "drift", lambda row: number(getattr(row, score), score))
+    caption = f"{with_unit(score).capitalize()}: the mean over the streams with each kind of drift."
     return Table("drift_types", caption, data, shown)
 
 
 def kinds_findings(study: StudyResults) -> list[str]:
+    score = study.score
     lines, winners = [], []
-    for kind, rows in by_kind(study).dropna(subset="accuracy").groupby("drift", sort=False):
-        levels = rows.groupby(rows["accuracy"].round(DIGITS))["learner"].agg(list)[::-1]
+    for kind, rows in by_kind(study).dropna(subset=score.name).groupby("drift", sort=False):
+        levels = rows.groupby(rows[score.name].round(DIGITS))["learner"].agg(list)
+        levels = levels.sort_index(ascending=score.sign < 0)
         winners += levels.iloc[0]
-        scores = [f"{listed(who)} {number(level)}%" for level, who in levels.head(2).items()]
+        scores = [f"{listed(who)} {amount(level, score)}" for level, who in levels.head(2).items()]
         lines.append(f"Under {kind} drift: {', then '.join(scores)}.")
     leaders = list(dict.fromkeys(winners))
     if len(leaders) == 1:
-        return [f"{leaders[0]} is the most accurate under every kind of drift.", *lines]
+        best = task_wording(study).best_learner
+        return [f"{leaders[0]} is {best} under every kind of drift.", *lines]
     return [
         f"No learner leads alone under every kind of drift: {listed(leaders)} share the lead.",
         *lines,

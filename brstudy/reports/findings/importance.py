@@ -1,7 +1,8 @@
 """Which setting matters, from the trials of a search or the points of a design."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -13,13 +14,15 @@ from brstudy.analysis.ranking import ranks
 from brstudy.analysis.surrogate import MAX_LEVELS, Axis, Surrogate
 from brstudy.config.labels import key_label, settings_label, value_label
 from brstudy.config.ranges import ChoiceRange, Range, Space
-from brstudy.evaluation.metrics import Metric, Unit
+from brstudy.evaluation.task import Metric, Unit
 from brstudy.reports.findings.conditions import scored_rows
 from brstudy.reports.findings.wording import amount, number, spread, with_unit
 from brstudy.reports.results import PAIR, StudyResults
 from brstudy.reports.tables import Table
 from brstudy.schema import Array
 from brstudy.study.manifest import TrialEntry, TrialState
+from brstudy.support.fingerprint import digest
+from brstudy.support.shared_work import computed_once
 from brstudy.support.words import counted, listed
 
 FEWEST_TRIALS, MOST_TRIALS = 5, 512  # per analysis
@@ -46,6 +49,7 @@ class Analysis:
     scores: Array
     objective: Metric
     by_rank: "Analysis | None" = None
+    fitted: tuple[Surrogate, Effects] | None = None  # unless there is an obstacle
 
     @property
     def count(self) -> str:
@@ -58,8 +62,23 @@ class Analysis:
             return f"{self.count} cannot tell which setting matters"
         return "every trial has the same score" if np.ptp(self.scores) == 0 else None
 
-    @cached_property
+    @property
     def surrogate(self) -> Surrogate:
+        assert self.fitted
+        return self.fitted[0]
+
+    @property
+    def effects(self) -> Effects:
+        assert self.fitted
+        return self.fitted[1]
+
+    @property
+    def key(self) -> str:
+        """A digest of all that decides its fit."""
+        params = [trial.params for trial in self.trials]
+        return digest(repr(self.space), params, self.scores.tolist())
+
+    def fit(self) -> tuple[Surrogate, Effects]:
         axes = [_axis(values) for values in self.space.values()]
         # Where a key does not exist, any of its values would have given the same score.
         shares = np.random.default_rng(0).random((len(self.trials), len(axes)))
@@ -68,13 +87,10 @@ class Analysis:
                 if key in trial.params:
                     row[j] = values.share_of(trial.params[key])
         sizes = np.array([axis.n_levels for axis in axes])
+        levels = np.minimum(shares * sizes, sizes - 1).astype(int)
         with threadpool_limits(1):  # threads only slow matrices this small
-            return Surrogate(axes, np.minimum(shares * sizes, sizes - 1).astype(int), self.scores)
-
-    @cached_property
-    def effects(self) -> Effects:
-        with threadpool_limits(1):
-            return effects_of(self.surrogate)
+            surrogate = Surrogate(axes, levels, self.scores)
+            return surrogate, effects_of(surrogate)
 
     def bounds(self, kind: Literal["main", "total", "noise"]) -> Array:
         """The median, and then the 95% interval."""
@@ -105,7 +121,18 @@ def analyses(study: StudyResults) -> list[Analysis]:
             if any(trial.stopped_at for trial in own):
                 places = ranks([trial.steps for trial in own], sign)
                 analysis.by_rank = replace(analysis, trials=own, scores=places)
-    return found[:MAX_SEARCHES] if study.is_search else found
+    if study.is_search:
+        found = found[:MAX_SEARCHES]
+    _fit_all([each for each in found if not each.obstacle], study.shared_folder)
+    return found
+
+
+def _fit_all(possible: list[Analysis], shared_folder: Path | None) -> None:
+    """Fit them. The terminal's summary and the page both need the fits, and share the work."""
+    wanted = possible + [each.by_rank for each in possible if each.by_rank]
+    fits = computed_once({each.key: each.fit for each in wanted}, shared_folder)
+    for each in wanted:
+        each.fitted = fits[each.key]
 
 
 @lru_cache(maxsize=1)

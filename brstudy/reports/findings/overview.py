@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from brstudy.evaluation.metrics import BASELINES
 from brstudy.reports.findings.conditions import scored_rows
-from brstudy.reports.findings.wording import NONE, mean_cell, number, summarise
+from brstudy.reports.findings.task_wording import task_wording
+from brstudy.reports.findings.wording import NONE, amount, mean_cell, number, summarise, with_unit
 from brstudy.reports.results import RunStatus, StudyResults, finished
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase
@@ -53,11 +53,12 @@ def why_undefined(study: StudyResults) -> str:
 
 
 def datasets_table(study: StudyResults) -> Table:
-    """A dataset has a row for each form that the study's settings give it."""
-    runs = study.compared
-    facts = pd.DataFrame([vars(study.stream(trial)) for trial in runs["trial"]], runs.index)
-    columns = ["n_samples", "n_features", "n_classes", "drift_kind", "n_drifts"]
-    baselines = [f"{name}_accuracy" for name in BASELINES]
+    """List the streams. A dataset has a row for each form that the study's settings give it."""
+    runs, wording = study.compared, task_wording(study)
+    streams = [study.stream(trial) for trial in runs["trial"]]
+    facts = pd.DataFrame([vars(each) | vars(each.target) for each in streams], runs.index)
+    columns = ["n_samples", "n_features", *wording.target_columns, "drift_kind", "n_drifts"]
+    baselines = [study.task.baseline_metric(name) for name in study.task.baselines]
     keys = pd.concat([runs["dataset"], facts[columns].astype({"n_drifts": "Int64"})], axis=1)
     groups = pd.concat([keys, runs[baselines]], axis=1).groupby(
         list(keys), sort=False, dropna=False
@@ -68,19 +69,15 @@ def datasets_table(study: StudyResults) -> Table:
             "stream": data["dataset"],
             "samples": data["n_samples"].map("{:,}".format),
             "features": data["n_features"],
-            "classes": data["n_classes"],
+            **{title: data[name] for name, title in wording.target_columns.items()},
             "drift": data["drift_kind"],
             "true drifts": [NONE if pd.isna(n) else str(n) for n in data["n_drifts"]],
-            "no-change %": data["no_change_accuracy"].map(number),
-            "majority %": data["majority_accuracy"].map(number),
-            "label history %": data["label_history_accuracy"].map(number),
         }
     )
-    caption = (
-        "The streams, with the accuracy of three baselines that see no feature: the last label, "
-        "the most frequent one, and a forecast from all earlier labels."
-    )
-    return Table("datasets", caption, data, shown)
+    for name, title in wording.baseline_titles.items():
+        scores = data[study.task.baseline_metric(name)]
+        shown[title] = [number(score, study.score.name) for score in scores]
+    return Table("datasets", f"The streams, with {wording.baselines_caption}.", data, shown)
 
 
 def failures_table(study: StudyResults) -> Table | None:
@@ -94,39 +91,32 @@ def failures_table(study: StudyResults) -> Table | None:
     return Table("failures", caption, data, data.head(20).astype(object).fillna(NONE))
 
 
-_SCORES = {
-    "kappa": "kappa %",
-    "kappa_temporal": "kappa-t %",
-    "balanced_accuracy": "balanced %",
-    "macro_f1": "macro F1 %",
-    "log_loss": "log loss",
-    "roc_auc": "ROC AUC %",
-    "calibration_error": "calibration error",
-    "n_drifts": "alarms",
-    "n_switches": "switches",
-    "samples_per_second": "samples/s",
-}
+_RUN_TITLES = {"n_drifts": "alarms", "n_switches": "switches", "samples_per_second": "samples/s"}
 
 
 def scores_table(study: StudyResults) -> Table:
-    keys = ["dataset", "learner"]
-    data = summarise(study.final, keys, study=study)
-    others = [*_SCORES, "no_change_accuracy", "cpu_seconds"]
-    data = data.join(study.final.groupby(keys)[others].mean(), on=keys)
-    shown = data[keys].assign(**{"accuracy %": [mean_cell(row) for row in data.itertuples()]})
-    shown["no-change %"] = data["no_change_accuracy"].map(number)
-    for metric, title in _SCORES.items():
+    keys, score, wording = ["dataset", "learner"], study.score.name, task_wording(study)
+    titles = wording.metric_titles | _RUN_TITLES
+    baseline = study.task.baseline_metric(study.task.first_baseline)
+    data = summarise(study.final, keys, score, study)
+    data = data.join(study.final.groupby(keys)[[*titles, baseline, "cpu_seconds"]].mean(), on=keys)
+    shown = data[keys].copy()
+    shown[with_unit(score)] = [mean_cell(row, score) for row in data.itertuples()]
+    baseline_title = wording.baseline_titles[study.task.first_baseline]
+    for metric, title in {baseline: baseline_title, **titles}.items():
         shown[title] = [number(value, metric) for value in data[metric]]
-    caption = (
-        "Means over seeds. Kappa-t compares with repeating the last label: below 0 is worse. "
-        + scored_rows(study)
-    )
-    return Table("scores", caption, data.rename(columns={"mean": "accuracy"}), shown)
+    caption = f"Means over seeds. {wording.scores_caption} {scored_rows(study)}"
+    return Table("scores", caption, data.rename(columns={"mean": score}), shown)
 
 
 def run_findings(study: StudyResults) -> list[str]:
-    return [
-        f"On {row.dataset}, {row.learner} classified {number(row.accuracy)}% of the samples "
-        f"correctly; repeating the last label gives {number(row.no_change_accuracy)}%."
-        for row in scores_table(study).data.dropna(subset="accuracy").head(12).itertuples()
-    ]
+    score, baseline = study.score, study.task.baseline_metric(study.task.first_baseline)
+    lines = []
+    for _, row in scores_table(study).data.dropna(subset=score.name).head(12).iterrows():
+        sentence = task_wording(study).run_sentence.format(
+            learner=row["learner"],
+            score=amount(row[score.name], score),
+            baseline=amount(row[baseline], score),
+        )
+        lines.append(f"On {row['dataset']}, {sentence}.")
+    return lines

@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from brstudy.analysis.statistics import Interval, interval
-from brstudy.evaluation.metrics import METRICS, Metric, Unit
+from brstudy.evaluation.metrics import METRICS
+from brstudy.evaluation.task import Metric, Unit
 from brstudy.reports.results import RunStatus, StudyResults, finished
 from brstudy.reports.scores import scores_of
 
@@ -18,7 +19,7 @@ DIFFERENCE = ["difference", "ci_low", "ci_high", "n_seeds"]  # a table's columns
 def summarise(
     runs: pd.DataFrame,
     by: Sequence[str],
-    metric: str = "accuracy",
+    metric: str,
     study: StudyResults | None = None,
 ) -> pd.DataFrame:
     """A row per group: the mean, its interval, and what became of the seeds.
@@ -44,12 +45,12 @@ def summarise(
     )
 
 
-def by_seed(runs: pd.DataFrame, column: str, metric: str = "accuracy") -> pd.DataFrame:
+def by_seed(runs: pd.DataFrame, column: str, metric: str) -> pd.DataFrame:
     """Seeds as rows, for paired comparisons."""
     return finished(runs).pivot(index="seed", columns=column, values=metric).astype(float)
 
 
-def number(value: float, metric: str = "accuracy", signed: bool = False) -> str:
+def number(value: float, metric: str, signed: bool = False) -> str:
     """Shares are written in percent."""
     if pd.isna(value):
         return NONE
@@ -59,6 +60,10 @@ def number(value: float, metric: str = "accuracy", signed: bool = False) -> str:
     if METRICS[metric].unit == Unit.LOSS:
         return f"{value:{sign}.4f}"
     return f"{value:{sign},.0f}" if abs(value) >= 100 else f"{value:{sign}.3g}"
+
+
+def percent(share: float) -> str:
+    return NONE if pd.isna(share) else f"{100 * share:.2f}"
 
 
 def amount(value: float, metric: Metric) -> str:
@@ -76,7 +81,7 @@ def difference_unit(metric: Metric) -> str:
     return "points" if metric.unit == Unit.SHARE else f"in {metric.title}"
 
 
-def range_cell(values: pd.Series, metric: str = "accuracy") -> str:
+def range_cell(values: pd.Series, metric: str) -> str:
     """One number, if they are all the same."""
     return " to ".join(dict.fromkeys([number(values.min(), metric), number(values.max(), metric)]))
 
@@ -87,7 +92,7 @@ def interval_cell(mean: float, high: float, metric: str) -> str:
     return f"{number(mean, metric)} ±{number(high - mean, metric)}"
 
 
-def mean_cell(row: Any, metric: str = "accuracy") -> str:
+def mean_cell(row: Any, metric: str) -> str:
     if row.status != RunStatus.FINISHED:
         return str(row.status).replace("_", " ")
     text = interval_cell(row.mean, row.ci_high, metric)
@@ -96,7 +101,7 @@ def mean_cell(row: Any, metric: str = "accuracy") -> str:
     return text
 
 
-def difference_cell(found: Interval, metric: str = "accuracy") -> str:
+def difference_cell(found: Interval, metric: str) -> str:
     low, mean, high = (number(value, metric, True) for value in (found.low, found.mean, found.high))
     return mean if math.isnan(found.low) else f"{mean} ({low} to {high})"
 

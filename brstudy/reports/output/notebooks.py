@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from brstudy.errors import UserError, unknown
 from brstudy.reports.output.folder import remember_outputs
@@ -16,6 +16,11 @@ from brstudy.support.paths import bundled, import_path
 
 if TYPE_CHECKING:
     from brstudy.reports.results import StudyResults
+
+
+class ReportKernel(NamedTuple):
+    manager: Any
+    shared_folder: Path  # it lasts as long as the kernel
 
 
 def notebook_name(study: "StudyResults") -> str:
@@ -41,7 +46,16 @@ def find_notebook(name: str, directory: Path) -> Path:
     return found[name]
 
 
-def render_notebook(study: "StudyResults", kernel: Any) -> Path:
+def needs_profiles(notebook: Path) -> bool:
+    """Tell whether the notebook's metadata asks a study to store how its columns move in time."""
+    try:
+        metadata = json.loads(notebook.read_bytes())["metadata"]
+    except (ValueError, LookupError, TypeError):
+        raise UserError(f"{notebook} is no notebook.") from None
+    return bool(metadata.get("brstudy", {}).get("needs_profiles"))
+
+
+def render_notebook(study: "StudyResults", kernel: ReportKernel) -> Path:
     import nbformat
 
     from brstudy.reports.output.about import about, files_line
@@ -49,7 +63,7 @@ def render_notebook(study: "StudyResults", kernel: Any) -> Path:
     source = find_notebook(notebook_name(study), study.directory)
     _leave_copy(source, study)
     notebook = nbformat.read(source, as_version=4)
-    _execute(notebook, source, kernel)
+    _execute(notebook, source, kernel.manager)
     template = Path(__file__).with_name("report.html").read_text("utf-8")
     before, after = template.split("{body}")
     cells = [_cell_html(cell) for cell in notebook.cells]
@@ -61,7 +75,7 @@ def render_notebook(study: "StudyResults", kernel: Any) -> Path:
 
 
 @contextmanager
-def report_kernel(name: str, directory: Path) -> Iterator[Any]:
+def report_kernel(name: str, directory: Path) -> Iterator[ReportKernel]:
     """A kernel that loads the plotting libraries while the caller is still busy."""
     from jupyter_client import KernelManager
     from jupyter_client.kernelspec import KernelSpecManager
@@ -70,6 +84,7 @@ def report_kernel(name: str, directory: Path) -> Iterator[Any]:
         environment = os.environ | {
             "BRSTUDY_REPORT_STUDY": name,
             "BRSTUDY_REPORT_DIRECTORY": str(directory),
+            "BRSTUDY_REPORT_SHARED": private,
             "PYTHONPATH": import_path(),
             "IPYTHONDIR": private,
         }
@@ -84,7 +99,7 @@ def report_kernel(name: str, directory: Path) -> Iterator[Any]:
         preload = "--IPKernelApp.exec_lines=import brstudy.reports.figures.curves"
         kernel.start_kernel(env=environment, cwd=str(directory), extra_arguments=[preload])
         try:
-            yield kernel
+            yield ReportKernel(kernel, Path(private))
         finally:
             kernel.shutdown_kernel(now=True)
 

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 from brstudy.errors import UserError
 from brstudy.reports.findings.search import best_yaml
@@ -18,7 +17,7 @@ from brstudy.reports.output.folder import (
     remember_outputs,
     set_outputs_aside,
 )
-from brstudy.reports.output.notebooks import render_notebook
+from brstudy.reports.output.notebooks import ReportKernel, render_notebook
 from brstudy.reports.output.packing import stored_sources, write_zip
 from brstudy.reports.output.summary import headline, summary, total_failure
 from brstudy.reports.results import StudyResults, finished
@@ -29,7 +28,7 @@ from brstudy.support.files import replacing, write_whole
 from brstudy.tracking.base import MODEL
 
 
-def publish_study(study: StudyResults, kernel: Any) -> Path:
+def publish_study(study: StudyResults, kernel: ReportKernel | None) -> Path:
     """Print the summary and write the folder, with a page if there is a `kernel` to make it.
 
     Returns the file to open first.
@@ -51,6 +50,8 @@ def publish_study(study: StudyResults, kernel: Any) -> Path:
     if failure := total_failure(study):
         raise UserError(failure)
 
+    if kernel:
+        study.shared_folder = kernel.shared_folder
     with ThreadPoolExecutor(1) as pool:
         page = pool.submit(render_notebook, study, kernel) if kernel else None
         tables, findings = headline(study)

@@ -3,19 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-import numpy as np
 import pandas as pd
 
 from brstudy.config.labels import settings_label
 from brstudy.evaluation.metrics import Part
 from brstudy.reports.results import StudyResults, finished
-from brstudy.schema import Array
 from brstudy.study.manifest import Phase, StreamFacts
 from brstudy.study.selection import standings
 
 
 @dataclass(eq=False)
-class Contest:
+class Leaderboard:
     study: StudyResults
     dataset: str
     ranked: list[int]  # positions of trials, the winner first
@@ -35,23 +33,17 @@ class Contest:
     @property
     def quoted(self) -> Part:
         """The samples whose scores are shown."""
-        return Part.CHECK if self.study.trainer(self.ranked[0]).get("check_from") else Part.ALL
+        return Part.CHECK if self.study.trainer(self.ranked[0])["check_from"] else Part.ALL
 
     @property
     def first_quoted(self) -> int:
         trainer = self.study.trainer(self.ranked[0])
-        return trainer.get("check_from") or trainer["score_from"]
+        return trainer["check_from"] or trainer["score_from"]
 
     @cached_property
     def trace(self) -> pd.DataFrame:
         """The winner's, with its first seed."""
         return self.study.trace(self.runs(self.ranked[0])["run_id"].iloc[0])
-
-    @cached_property
-    def class_counts(self) -> Array:
-        """How many of the quoted samples each class has."""
-        labels = self.trace["label"][self.first_quoted :]
-        return np.bincount(labels, minlength=self.facts.n_classes)
 
     @property
     def n_samples(self) -> int:
@@ -59,7 +51,7 @@ class Contest:
 
 
 @lru_cache(maxsize=1)
-def contests(study: StudyResults) -> list[Contest]:
+def leaderboards(study: StudyResults) -> list[Leaderboard]:
     """Where tuning ended on the default settings, the two trials are one."""
     found, stored = [], set(finished(study.runs)["trial"])
     for dataset, ranked in standings(study.trials, study.objectives).items():
@@ -68,5 +60,5 @@ def contests(study: StudyResults) -> list[Contest]:
             if trial in stored:
                 distinct.setdefault((study.trials[trial].model, *study.trials[trial].runs), trial)
         if distinct:
-            found.append(Contest(study, dataset, list(distinct.values())))
+            found.append(Leaderboard(study, dataset, list(distinct.values())))
     return found

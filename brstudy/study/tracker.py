@@ -20,7 +20,7 @@ from brstudy.tracking.base import KEY, MEMBERS, PARENT, SUPERSEDED, Experiment, 
 MAX_HELD = 500  # parents, and likewise the curves of runs
 
 
-class Ledger:
+class Tracker:
     """Parents are stored last, since the UI's first page holds only the newest hundred runs."""
 
     def __init__(self, experiment: Experiment, objectives: Sequence[str]) -> None:

@@ -1,0 +1,203 @@
+"""Scores a run, and the baselines on its samples. They get its labels, just as late."""
+
+import hashlib
+import math
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from brstudy.evaluation.drifts import Response, responses
+from brstudy.evaluation.metrics import (
+    LEARNER,
+    FinishedRun,
+    Part,
+    PartScores,
+    metric_key,
+    metrics_of,
+    task_of,
+)
+from brstudy.evaluation.prequential import run_prequential
+from brstudy.evaluation.trace import Trace, chunks_of
+from brstudy.evaluation.trainer import TrainerSettings
+from brstudy.features.pipeline import Pipeline
+from brstudy.learners.base import EventKind, Learner
+from brstudy.schema import Array, Rows, Schema, Target
+from brstudy.streams.base import Batch, Stream, Timeline
+
+_MAX_REMEMBERED = 32
+
+
+class LabelStream(Stream):
+    """A stream's samples without their features."""
+
+    def __init__(
+        self,
+        labels: Array,
+        target: Target,
+        recorded: bool,
+        timeline: Timeline | None = None,
+        positive_class: int = 1,
+    ) -> None:
+        self.labels = labels
+        self.n_samples = len(labels)
+        self.recorded = recorded
+        self.positive_class = positive_class
+        self._target = target
+        self._timeline = timeline
+
+    @classmethod
+    def of(cls, stream: Stream, labels: Array) -> "LabelStream":
+        target, timeline = stream.schema.target, stream.timeline()
+        return cls(labels, target, stream.recorded, timeline, stream.positive_class)
+
+    @property
+    def schema(self) -> Schema:
+        return Schema(0, target=self._target, has_clock=self._timeline is not None)
+
+    def timeline(self) -> Timeline | None:
+        return self._timeline
+
+    def blocks(self, seed: int) -> Iterator[tuple[Array, Array]]:
+        yield np.zeros((self.n_samples, 0)), self.labels
+
+    def batches(self, seed: int) -> Iterator[Batch]:
+        times, label_times, _ = self._timeline or (None, None, False)
+        for chunk in chunks_of(range(self.n_samples), self._target.n_outputs):
+            samples = slice(chunk.start, chunk.stop)
+            rows = Rows.plain(np.zeros((len(chunk), 0)))
+            if times is not None:
+                rows = rows._replace(times=times[samples])
+            own_times = None if label_times is None else label_times[samples]
+            yield Batch(rows, self.labels[samples], own_times)
+
+    def fingerprint(self) -> tuple[object, ...]:
+        hashes = hashlib.sha1(self.labels.data, usedforsecurity=False)
+        times, label_times, simultaneous = self._timeline or (None, None, False)
+        for array in (times, label_times):
+            hashes.update(b"" if array is None else array.tobytes())
+        return hashes.digest(), simultaneous, self._target, self.recorded, self.positive_class
+
+
+class Scorer:
+    """Scores any learner's trace of one stream, and holds the baselines' scores.
+
+    `kept` marks the samples whose labels may be seen, if not all may.
+    """
+
+    def __init__(
+        self, labels: LabelStream, trainer: TrainerSettings, seed: int, kept: Array | None
+    ) -> None:
+        self.labels = labels
+        self.trainer = trainer
+        self.seed = seed
+        self.kept = kept
+        self.task = task_of(labels.schema.target, labels.positive_class)
+        first_baseline = self._run(self.task.first_baseline)
+        self.reference = self.task.sample_scores(first_baseline.labels, first_baseline.predictions)
+        scored = range(first_baseline.first_scored, len(first_baseline.labels))
+        self.parts = {Part.ALL: scored}
+        if trainer.check_from and trainer.check_from < scored.stop:
+            self.parts[Part.CHOICE] = range(scored.start, trainer.check_from)
+            self.parts[Part.CHECK] = range(trainer.check_from, scored.stop)
+
+    @cached_property
+    def baselines(self) -> dict[str, PartScores]:
+        return {name: self.scores(self._run(name)) for name in self.task.baselines}
+
+    @property
+    def baseline_scores(self) -> dict[str, float]:
+        """Each baseline's plain score over all the scored samples."""
+        return {name: own[Part.ALL][self.task.score][0] for name, own in self.baselines.items()}
+
+    def visible(self, trace: Trace) -> Trace:
+        return trace if self.kept is None else trace.only(self.kept)
+
+    def scores(self, trace: Trace) -> PartScores:
+        """Return the pooled metrics of a trace that holds only the visible samples."""
+        by_stretch = self.labels.recorded or len(self.parts) > 1
+        return {
+            part: self.task.scores(trace, samples, self.task.metrics, self.reference, by_stretch)
+            for part, samples in self.parts.items()
+        }
+
+    def _run(self, baseline: str) -> Trace:
+        pipeline = Pipeline.of(self.task.baseline_class(baseline), self.labels.schema)
+        return self.visible(run_prequential(pipeline, self.labels, self.seed, self.trainer))
+
+
+_remembered: OrderedDict[object, Scorer] = OrderedDict()
+
+
+def scorer_for(
+    labels: LabelStream, trainer: TrainerSettings, seed: int = 0, kept: Array | None = None
+) -> Scorer:
+    """Return a scorer. A study's runs mostly share their labels, so the latest are remembered."""
+    seed = seed if trainer.label_share < 1 else 0  # it only chooses the labels that come
+    key = labels.fingerprint(), trainer, seed, None if kept is None else kept.tobytes()
+    if key not in _remembered:
+        _remembered[key] = Scorer(labels, trainer, seed, kept)
+        if len(_remembered) > _MAX_REMEMBERED:
+            _remembered.popitem(last=False)
+    _remembered.move_to_end(key)
+    return _remembered[key]
+
+
+class RunScores:
+    """The metrics of one run. Its trace may end before the stream does."""
+
+    def __init__(
+        self, trace: Trace, learner: Learner, stream: Stream, trainer: TrainerSettings, seed: int
+    ) -> None:
+        kept = None
+        if not trainer.score_pending:
+            kept = trainer.known_by_end(stream)[: len(trace.labels)]
+        self.scorer = scorer_for(LabelStream.of(stream, trace.labels), trainer, seed, kept)
+        self.task = self.scorer.task
+        self.trace = self.scorer.visible(trace)
+        self.learner = learner
+        self.responses = self._responses(stream, trainer.window)
+        self._metrics = metrics_of(type(self.task))
+
+    @cached_property
+    def pooled(self) -> dict[str, PartScores]:
+        """The pooled metrics of the learner, and of each baseline."""
+        return {LEARNER: self.scorer.scores(self.trace), **self.scorer.baselines}
+
+    def all_metrics(self) -> dict[str, float]:
+        """Return those that are defined, by the keys under which a run stores them."""
+        run = FinishedRun(self.trace, self.learner, self.responses, self.scorer.baseline_scores)
+        values = {
+            name: metric.compute(run) for name, metric in self._metrics.items() if not metric.pooled
+        }
+        values |= run.mode_shares()
+        for part, scores in self.pooled[LEARNER].items():
+            values |= {metric_key(name, part): whole for name, (whole, *_) in scores.items()}
+        return {name: float(value) for name, value in values.items() if value is not None}
+
+    def some_metrics(self, names: Sequence[str]) -> list[float]:
+        """Return these alone, which is far cheaper, and NaN for one that is undefined."""
+        run = FinishedRun(self.trace, self.learner, self.responses, baseline_scores={})
+        if run.n_samples() == 0:
+            return [math.nan] * len(names)
+        metrics = [self._metrics[name] for name in names]
+        values = {metric.name: metric.compute(run) for metric in metrics if not metric.pooled}
+        pooled = [metric for metric in metrics if metric.pooled]
+        samples, reference = self.scorer.parts[Part.ALL], self.scorer.reference
+        for name, (whole,) in self.task.scores(self.trace, samples, pooled, reference).items():
+            values[name] = whole
+        return [math.nan if values[name] is None else float(values[name]) for name in names]
+
+    def _responses(self, stream: Stream, window: int) -> list[Response] | None:
+        drifts, trace, kept = stream.drift_points, self.trace, self.scorer.kept
+        if drifts is None:
+            return None
+        if kept is not None:  # the trace lacks the other samples
+            inside = [drift for drift in drifts if drift < len(kept)]
+            n_dropped = np.searchsorted(np.flatnonzero(~kept), inside)
+            drifts = sorted({*np.subtract(inside, n_dropped).tolist()} - {0})
+        scores = self.task.sample_scores(trace.labels, trace.predictions)
+        alarms = trace.samples_of(EventKind.DRIFT)
+        found = responses(scores, alarms, drifts, stream.drift_span, window)
+        return [each for each in found if each.drift >= trace.first_scored]

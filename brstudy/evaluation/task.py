@@ -1,0 +1,194 @@
+"""What a metric is, and what a task must say so that its kind of target can be scored."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from enum import Enum, StrEnum
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from brstudy.evaluation.trace import Trace, chunks_of
+from brstudy.learners.base import Learner
+from brstudy.schema import Array, Target
+
+N_STRETCHES = 20
+
+
+class Direction(StrEnum):
+    MAXIMIZE = "maximize"
+    MINIMIZE = "minimize"
+
+
+class Unit(Enum):
+    SHARE = "a fraction in files, percent in tables"
+    COUNT = "a whole number"
+    LOSS = "a small number, written with four decimals"
+    NUMBER = "any other number"
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A pooled metric can be taken over any samples: it computes a list from a `Jackknife`.
+
+    Any other describes a whole run: it computes a number from a `FinishedRun`, or None where the
+    stream gives it no meaning.
+    """
+
+    name: str
+    direction: Direction | None  # None if it cannot be an objective
+    unit: Unit
+    compute: Callable[[Any], Any]
+    pooled: bool = False
+    chance: float | None = None  # what any constant answer scores, if that is fixed
+    needs_reference: bool = False  # it compares with the first baseline, sample by sample
+    from_tally: Callable[[Any], float] | None = None  # if running sums are all that it needs
+
+    @classmethod
+    def of_tally(
+        cls, name: str, direction: Direction, unit: Unit, score: Callable[[Any], float], **more: Any
+    ) -> "Metric":
+        def compute(jackknife: Jackknife) -> list[float]:
+            return [score(tally) for tally in jackknife.tallies]
+
+        return cls(name, direction, unit, compute, pooled=True, from_tally=score, **more)
+
+    @property
+    def sign(self) -> int:
+        """The factor after which higher is better."""
+        return -1 if self.direction == Direction.MINIMIZE else 1
+
+    @property
+    def title(self) -> str:
+        return self.name.replace("_", " ")
+
+    @property
+    def scale(self) -> int:
+        """The factor with which tables and figures show it."""
+        return 100 if self.unit == Unit.SHARE else 1
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Sums over some samples, which a subclass declares as fields. Tallies add and subtract."""
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(own + its for own, its in self._paired_with(other)))
+
+    def __sub__(self, other: Self) -> Self:
+        return type(self)(*(own - its for own, its in self._paired_with(other)))
+
+    def _paired_with(self, other: Self) -> list[tuple[Any, Any]]:
+        return [(getattr(self, each.name), getattr(other, each.name)) for each in fields(self)]
+
+
+class Task(ABC):
+    """How predictions of one kind of target are scored. Studies, reports and the server ask it."""
+
+    tally_class: ClassVar[type[Tally]]
+    # The pooled metrics. The first main one is the mean of `sample_scores`.
+    main_metrics: ClassVar[list[Metric]]
+    more_metrics: ClassVar[list[Metric]]
+    loss: ClassVar[str]  # the metric that judges a prediction's uncertainty too
+    # Each by its name, with what it does in words. The first is the reference of `tally`.
+    baselines: ClassVar[dict[str, str]]
+
+    def __init__(self, target: Any, positive_class: int) -> None:
+        self.target: Target = target
+        self.positive_class = positive_class  # it counts only where there are two classes
+
+    @property
+    def score(self) -> str:
+        """The name of the metric that every run has a curve of."""
+        return self.main_metrics[0].name
+
+    @property
+    def first_baseline(self) -> str:
+        return next(iter(self.baselines))
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return self.main_metrics + self.more_metrics
+
+    @classmethod
+    def baseline_metric(cls, baseline: str) -> str:
+        """Return the name under which a run stores this baseline's score."""
+        return f"{baseline}_{cls.main_metrics[0].name}"
+
+    def tally_scores(self, tally: Tally) -> dict[str, float]:
+        """Return the score and the loss of the samples that a tally has summed up."""
+        return {
+            metric.name: float(metric.from_tally(tally))
+            for metric in self.metrics
+            if metric.name in (self.score, self.loss) and metric.from_tally
+        }
+
+    @abstractmethod
+    def baseline_class(self, name: str) -> type[Learner]: ...
+
+    @abstractmethod
+    def sample_scores(self, labels: Array, predictions: Array) -> Array:
+        """Return the score of each sample by itself."""
+
+    @abstractmethod
+    def tally(
+        self, labels: Array, predictions: Array, probabilities: Array | None, reference: Array
+    ) -> Tally:
+        """Sum up these samples. `reference` holds the first baseline's score of each."""
+
+    @abstractmethod
+    def probability_columns(self, trace: Trace) -> dict[str, Array]:
+        """Return what a trace's file keeps of the probabilities."""
+
+    def jackknife(self, trace: Trace, reference: Array, edges: list[int]) -> "Jackknife":
+        return Jackknife(self, trace, reference, edges)
+
+    def scores(
+        self,
+        trace: Trace,
+        samples: range,
+        metrics: Sequence[Metric],
+        reference: Array | None = None,
+        by_stretch: bool = False,
+    ) -> dict[str, list[float]]:
+        """Return each metric over the samples. With `by_stretch`, its jackknife follows.
+
+        Without a `reference`, a metric that needs one is meaningless.
+        """
+        if reference is None:
+            reference = np.broadcast_to(False, len(trace.labels))
+        n_stretches = min(N_STRETCHES, len(samples)) if by_stretch else 1
+        edges = np.linspace(samples.start, samples.stop, n_stretches + 1).astype(int).tolist()
+        jackknife = self.jackknife(trace, reference, edges)
+        return {metric.name: list(map(float, metric.compute(jackknife))) for metric in metrics}
+
+
+class Jackknife:
+    """Some samples of a trace as a whole, and then without each of their stretches in turn.
+
+    The scores without a stretch show how much the whole owes to the luck of the recording, also
+    for a metric that is no mean over the samples.
+    """
+
+    def __init__(self, task: Task, trace: Trace, reference: Array, edges: list[int]) -> None:
+        self.task = task
+        self.trace = trace
+        self.reference = reference
+        self.stretches = [range(start, stop) for start, stop in pairwise(edges)]
+
+    @cached_property
+    def tallies(self) -> list[Tally]:
+        parts = [self._tally(stretch) for stretch in self.stretches]
+        whole = sum(parts[1:], parts[0])
+        return [whole, *(whole - part for part in parts)] if len(parts) > 1 else [whole]
+
+    def _tally(self, samples: range) -> Tally:
+        trace, parts = self.trace, []
+        for chunk in chunks_of(samples, self.task.target.n_outputs):
+            own = slice(chunk.start, chunk.stop)
+            probabilities = trace.probabilities.read(chunk) if trace.probabilities else None
+            labels, predictions = trace.labels[own], trace.predictions[own]
+            parts.append(self.task.tally(labels, predictions, probabilities, self.reference[own]))
+        return sum(parts[1:], parts[0])

@@ -1,0 +1,55 @@
+"""What a verdict can say only of classes: a scarce one, ranking, thresholds and drifts."""
+
+from functools import cached_property
+
+import numpy as np
+
+from brstudy.evaluation.metrics import METRICS
+from brstudy.reports.findings.decisions import threshold_advice
+from brstudy.reports.findings.drift_causes import drift_findings
+from brstudy.reports.findings.verdict import Verdict
+from brstudy.schema import Array
+
+LEAST_RANKING_LEAD = 0.02  # in AUC; it is a second test, so it must be passed with room to spare
+FEWEST_OF_A_CLASS = 10  # with fewer, an interval does not show how much a score owes to each
+
+
+class ClassVerdict(Verdict):
+    def shortage(self) -> str | None:
+        """Name the second largest class, if even that has too few of the quoted samples."""
+        counts = self._class_counts
+        second = int(np.argsort(-counts, kind="stable")[1])
+        if counts[second] >= FEWEST_OF_A_CLASS:
+            return None
+        how_many = f"only {counts[second]}" if counts[second] else "none"
+        return f"{how_many} of '{self.board.facts.class_name(second)}'"
+
+    def lesser_use(self) -> str | None:
+        """The AUC weighs all classes alike, so it is not trusted if any has few samples."""
+        counts = self._class_counts
+        if counts[counts > 0].min() < FEWEST_OF_A_CLASS:
+            return None
+        if self._lead(METRICS["roc_auc"]) > LEAST_RANKING_LEAD:
+            return f"to rank rows: an AUC of {self._score('roc_auc'):.2f}"
+        return None
+
+    def advice(self) -> list[str]:
+        return threshold_advice(self.board)
+
+    def why_baselines_suffice(self) -> str:
+        repeating, usual = (self._score("accuracy", name) for name in ("no_change", "majority"))
+        if 1 - repeating < (1 - usual) / 3:
+            return (
+                f"The label seldom changes: {repeating:.1%} of these samples have the newest "
+                "known one. If labels come later in service, say so, and the columns may matter."
+            )
+        return super().why_baselines_suffice()
+
+    def drifts(self) -> list[str]:
+        return drift_findings(self.board)
+
+    @cached_property
+    def _class_counts(self) -> Array:
+        """How many of the quoted samples each class has. One that never occurs has none."""
+        labels = self.board.trace["label"][self.board.first_quoted :]
+        return np.bincount(labels, minlength=max(self.board.facts.n_classes, 2))

@@ -1,0 +1,74 @@
+"""What the common tables and findings say of each kind of target."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from brstudy.evaluation.classification import Classification
+from brstudy.evaluation.task import Task
+from brstudy.reports.findings.wording import percent
+from brstudy.reports.results import StudyResults
+
+GIVEN_AWAY = 0.2  # of the majority's errors, that the earlier labels alone leave
+
+
+@dataclass(frozen=True)
+class TaskWording:
+    target_columns: dict[str, str]  # in the table of streams: the title of each field of the target
+    baseline_titles: dict[str, str]
+    baselines_caption: str
+    metric_titles: dict[str, str]  # in the table of scores
+    scores_caption: str
+    ranked_metrics: list[str]  # whose means stand beside the learners' ranks
+    run_sentence: str  # it is given `learner`, `score`, and the first baseline's as `baseline`
+    best_learner: str
+    # From a stream's name and its baselines' mean scores: what to bear in mind there, if anything.
+    baseline_remark: Callable[[str, "pd.Series[float]"], str | None]
+
+
+def _labels_give_away(dataset: str, baselines: "pd.Series[float]") -> str | None:
+    by_history, by_majority = baselines["label_history"], baselines["majority"]
+    if not 1 - by_history < GIVEN_AWAY * (1 - by_majority):
+        return None
+    return (
+        f"On {dataset}, the earlier labels alone give {percent(by_history)}% accuracy, so a "
+        "high score there says little about the features."
+    )
+
+
+_WORDING: dict[type[Task], TaskWording] = {
+    Classification: TaskWording(
+        target_columns={"n_classes": "classes"},
+        baseline_titles={
+            "no_change": "no-change %",
+            "majority": "majority %",
+            "label_history": "label history %",
+        },
+        baselines_caption=(
+            "the accuracy of three baselines that see no feature: the last label, the most "
+            "frequent one, and a forecast from all earlier labels"
+        ),
+        metric_titles={
+            "kappa": "kappa %",
+            "kappa_temporal": "kappa-t %",
+            "balanced_accuracy": "balanced %",
+            "macro_f1": "macro F1 %",
+            "log_loss": "log loss",
+            "roc_auc": "ROC AUC %",
+            "calibration_error": "calibration error",
+        },
+        scores_caption="Kappa-t compares with repeating the last label: below 0 is worse.",
+        ranked_metrics=["accuracy", "kappa", "balanced_accuracy", "log_loss"],
+        run_sentence=(
+            "{learner} classified {score} of the samples correctly; repeating the last label "
+            "gives {baseline}"
+        ),
+        best_learner="the most accurate",
+        baseline_remark=_labels_give_away,
+    )
+}
+
+
+def task_wording(study: StudyResults) -> TaskWording:
+    return _WORDING[type(study.task)]
