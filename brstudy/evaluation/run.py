@@ -66,10 +66,11 @@ def assess(run: Prequential, trainer: TrainerSettings, objectives: Sequence[str]
     scores = _scores(run, trainer)
     task, trace = scores.task, scores.trace
     curves = trace_curves(trace, task, trainer.window)
-    for metric in task.metrics:
-        if metric.name in objectives and needs_own_curve(task, metric.name):
-            series = metric_curve(trace, task, metric, trainer.window, scores.scorer.reference)
-            curves.metrics[metric.name] = series
+    reference = scores.scorer.reference
+    for name in objectives:
+        if needs_own_curve(task, name):
+            metric = scores.metric_table[name]
+            curves.metrics[name] = metric_curve(trace, task, metric, trainer.window, reference)
     return Evaluation(scores.all_metrics(), curves, scores.pooled, _files(scores, trainer))
 
 

@@ -158,7 +158,7 @@ class RunScores:
         self.trace = self.scorer.visible(trace)
         self.learner = learner
         self.responses = self._responses(stream, trainer.window)
-        self._metrics = metrics_of(type(self.task))
+        self.metric_table = metrics_of(type(self.task))
 
     @cached_property
     def pooled(self) -> dict[str, PartScores]:
@@ -169,7 +169,9 @@ class RunScores:
         """Return those that are defined, by the keys under which a run stores them."""
         run = FinishedRun(self.trace, self.learner, self.responses, self.scorer.baseline_scores)
         values = {
-            name: metric.compute(run) for name, metric in self._metrics.items() if not metric.pooled
+            name: metric.compute(run)
+            for name, metric in self.metric_table.items()
+            if not metric.pooled
         }
         values |= run.mode_shares()
         for part, scores in self.pooled[LEARNER].items():
@@ -181,7 +183,7 @@ class RunScores:
         run = FinishedRun(self.trace, self.learner, self.responses, baseline_scores={})
         if run.n_samples() == 0:
             return [math.nan] * len(names)
-        metrics = [self._metrics[name] for name in names]
+        metrics = [self.metric_table[name] for name in names]
         values = {metric.name: metric.compute(run) for metric in metrics if not metric.pooled}
         pooled = [metric for metric in metrics if metric.pooled]
         samples, reference = self.scorer.parts[Part.ALL], self.scorer.reference

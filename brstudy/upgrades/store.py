@@ -107,8 +107,11 @@ def _trial(stored: Document) -> Document:
     if not config:
         return stored
     learner = config["model"]["_target_"]
+    trainer = dict(config["trainer"])
+    for key, value in _TRAINER_DEFAULTS.items():
+        trainer.setdefault(key, value)
     return stored | {
-        "config": config | {"trainer": _TRAINER_DEFAULTS | config["trainer"]},
+        "config": config | {"trainer": trainer},
         "is_online": not learner.endswith(".refit.Refit"),
         "looks_for_drift": learner.endswith(_WITH_DETECTOR),
     }
