@@ -16,13 +16,15 @@ from brstudy.support.settings import Count
 if TYPE_CHECKING:
     from brstudy.tabular.encoder import Encoder
 
-FILE_STREAM = "brstudy.streams.files.stream.FileStream"  # the target of dataset=file
+FILE_STREAM = "brstudy.streams.files.stream.FileStream"  # the `_target_` of dataset=file
 DriftPoints = Annotated[list[Count], MaxLen(100_000)] | None  # as a config gives them
 
 
 class Batch(NamedTuple):
+    """A block of rows, with their labels and the times at which these become known."""
+
     rows: Rows
-    labels: Array  # with the target's mark where there is none
+    labels: Array  # a row without a label has the target's mark for an unknown one
     label_times: Array | None  # on the clock of `rows.times`; infinite for never
 
     def take(self, rows: slice) -> "Batch":
@@ -31,24 +33,24 @@ class Batch(NamedTuple):
 
 
 class Timeline(NamedTuple):
-    """Per sample. `times` never runs back."""
+    """The time of each sample and of its label. `times` never decreases."""
 
     times: Array
     label_times: Array | None
     simultaneous: bool = False  # some samples share a time, and may not see each other's labels
 
     def later_than(self, times: Array) -> Array:
-        """For each of the `times`, the first sample after it, or else the number of samples."""
+        """Return the first sample after each of the `times`, or else the number of samples."""
         return np.searchsorted(self.times, times, side="right")
 
 
 class Copies(NamedTuple):
-    """Samples that repeat earlier ones beyond chance."""
+    """The samples that repeat earlier ones more often than chance explains."""
 
     samples: Array
     twins: Array  # the sample that each is a copy of
-    labels: Array  # of each
-    class_sizes: Array  # in the whole stream
+    labels: Array  # the label of each copy
+    class_sizes: Array  # the number of samples of each class in the whole stream
 
 
 @dataclass
@@ -58,7 +60,7 @@ class Leak:
     column: str
     accuracy: float
     auc: float | None = None  # None if it was not measured
-    through: str | None = None  # if not by its value, such as "its previous value"
+    through: str | None = None  # what leaks if its own value does not: "its previous value"
 
 
 class Stream(ABC):
@@ -88,8 +90,8 @@ class Stream(ABC):
     n_samples: int
     recorded = False
     is_users_table = False  # if so, a study checks it for copies and for leaks of the label
-    stated_drifts: Sequence[int] | None = None  # dataset.drift_points
-    positive_class = 1  # of two: the one that average precision and thresholds are about
+    stated_drifts: Sequence[int] | None = None  # as given in dataset.drift_points
+    positive_class = 1  # of two classes, the one that average precision and thresholds are about
 
     @property
     @abstractmethod
@@ -97,15 +99,15 @@ class Stream(ABC):
 
     @abstractmethod
     def blocks(self, seed: int) -> Iterator[tuple[Array, Array]]:
-        """Feature rows (NaN marks a gap) and class numbers, in order."""
+        """Yield the feature rows (NaN marks a gap) and their class numbers, in order."""
 
     def batches(self, seed: int) -> Iterator[Batch]:
-        """The blocks, with what only some streams have: categories, times, unlabelled rows."""
+        """Yield the blocks with what only some streams have: categories, times, unlabelled rows."""
         for X, y in self.blocks(seed):
             yield Batch(Rows.plain(np.asarray(X)), np.asarray(y), None)
 
     def timeline(self) -> Timeline | None:
-        """None if the rows have no times."""
+        """Return the times of the samples, or None if the rows have no times."""
         return None
 
     @property
@@ -115,19 +117,19 @@ class Stream(ABC):
 
     @property
     def drift_points(self) -> Sequence[int] | None:
-        """The samples at which a new concept starts to take over; None where nobody knows."""
+        """The samples at which a new concept starts to take over, or None if they are unknown."""
         return self.stated_drifts
 
-    def state_drifts(self, points: Sequence[int] | None) -> None:
-        """Call it once `n_samples` is set."""
-        if points and any(first >= second for first, second in pairwise(points)):
-            raise UserError(f"dataset.drift_points={list(points)} must rise.")
-        if points and not 0 < points[0] <= points[-1] < self.n_samples:
+    def state_drifts(self, drift_points: Sequence[int] | None) -> None:
+        """Check and keep the drift points that the user gave. `n_samples` must already be set."""
+        if drift_points and any(first >= second for first, second in pairwise(drift_points)):
+            raise UserError(f"dataset.drift_points={list(drift_points)} must rise.")
+        if drift_points and not 0 < drift_points[0] <= drift_points[-1] < self.n_samples:
             raise UserError(
-                f"dataset.drift_points={list(points)} must lie between 1 and "
+                f"dataset.drift_points={list(drift_points)} must lie between 1 and "
                 f"{self.n_samples - 1}, since the stream has {self.n_samples:,} samples."
             )
-        self.stated_drifts = points
+        self.stated_drifts = drift_points
 
     @property
     def drift_kind(self) -> str:
@@ -135,7 +137,7 @@ class Stream(ABC):
 
     @property
     def drift_span(self) -> int:
-        """How many samples a drift takes."""
+        """The number of samples that a drift takes."""
         return 0
 
     @property
@@ -147,35 +149,41 @@ class Stream(ABC):
         """Fetch whatever `blocks` needs."""
 
     def head(self, n_samples: int) -> "Stream":
-        """A stream that starts with the same `n_samples` and whose schema reveals no later one."""
+        """Return a stream with the same first `n_samples`, whose schema reveals no later one."""
         return self
 
     def knowing(self, known: Array) -> "Stream":
-        """Like this one, but its schema reveals only the labels of the `known` samples."""
+        """Return this stream with a schema that reveals only the labels of the `known` samples."""
         return self
 
     def notes(self) -> list[str]:
-        """What the user should be told about how the data was understood."""
+        """Return the lines that tell the user how the data was understood."""
         return []
 
     def leaks(self) -> list[Leak]:
         return []
 
     def copies(self) -> Copies | None:
-        """None if there are none, or if the user has said what to do with them."""
+        """Return the copies of earlier samples.
+
+        Return None if there are none, or if the user has said what to do with them.
+        """
         return None
 
     def feature_positions(self) -> dict[str, int] | None:
-        """Each feature's position by its name, in the source's own order. None without names."""
+        """Return each feature's position by its name, or None if the features have no names.
+
+        The names come in the source's own order.
+        """
         return None
 
     def encoder(self) -> "Encoder":
-        """How a saved model reads raw rows and labels."""
+        """Return the encoder with which a saved model reads raw rows and labels."""
         from brstudy.tabular.encoder import Encoder
 
         return Encoder.numbered(self.schema)
 
     def arrays(self, seed: int = 0) -> tuple[Array, Array]:
-        """The whole stream in memory."""
+        """Return the features and the labels of the whole stream."""
         features, labels = zip(*self.blocks(seed), strict=True)
         return np.concatenate(features), np.concatenate(labels)

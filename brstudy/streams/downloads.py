@@ -20,11 +20,12 @@ MAX_BYTES = 100 * 2**20
 class PublicFile:
     name: str
     site: str
-    sha256: str  # of a .gz file's unpacked content, since those of the same data differ
+    sha256: str  # a .gz file is hashed unpacked, since two packings of the same data can differ
 
     def read(self) -> bytes:
-        """The verified, unpacked content."""
-        if (folder := os.environ.get("BRSTUDY_DATA_DIR")) and Path(folder, self.name).is_file():
+        """Return the unpacked content, once its checksum has been verified."""
+        folder = os.environ.get("BRSTUDY_DATA_DIR")
+        if folder and Path(folder, self.name).is_file():
             content = self._verified(Path(folder, self.name).read_bytes())
             if content is None:
                 raise UserError(
@@ -33,9 +34,8 @@ class PublicFile:
                 )
             return content
         cached = cache_dir() / "data" / self.name
-        if cached.is_file() and (content := self._verified(cached.read_bytes())):
-            return content
-        return self._download(cached)
+        content = self._verified(cached.read_bytes()) if cached.is_file() else None
+        return content or self._download(cached)
 
     def _download(self, destination: Path) -> bytes:
         import requests
@@ -58,6 +58,7 @@ class PublicFile:
         return content
 
     def _verified(self, packed: bytes) -> bytes | None:
+        """Return the unpacked content, or None if it is damaged or has the wrong checksum."""
         try:
             content = gzip.decompress(packed) if self.name.endswith(".gz") else packed
         except (OSError, EOFError, zlib.error):
@@ -72,5 +73,5 @@ mnist_file = partial(PublicFile, site="https://ossci-datasets.s3.amazonaws.com/m
 
 
 def github_file(folder: str, name: str, sha256: str) -> PublicFile:
-    """`folder` is owner/repository/commit/path."""
+    """Describe a file on GitHub. `folder` has the form owner/repository/commit/path."""
     return PublicFile(name, f"https://raw.githubusercontent.com/{folder}", sha256)

@@ -16,11 +16,12 @@ from brstudy.streams.base import DriftPoints, Stream
 from brstudy.support.settings import Count, Offset, Probability, Size
 
 STAGES = 100  # an incremental drift passes through this many intermediate concepts
-_CONCEPTS, _SAMPLES = 1, 2  # keeps both sources of randomness apart from a learner's
+# These go into the seeds, so that concepts, samples and a learner draw different random numbers.
+_CONCEPTS, _SAMPLES = 1, 2
 
 
 class _StatedOrRegular:
-    """The field `drift_points`. Where none are stated, it reads as one every `concept_length`."""
+    """The field `drift_points`: the stated ones, or else one every `concept_length` samples."""
 
     def __get__(self, stream: "GeneratedStream | None", owner: type) -> Sequence[int] | None:
         if stream is None:
@@ -29,8 +30,8 @@ class _StatedOrRegular:
             return stream.stated_drifts
         return range(stream.concept_length, stream.n_samples, stream.concept_length)
 
-    def __set__(self, stream: "GeneratedStream", points: Sequence[int] | None) -> None:
-        stream.state_drifts(points)
+    def __set__(self, stream: "GeneratedStream", drift_points: Sequence[int] | None) -> None:
+        stream.state_drifts(drift_points)
 
 
 @dataclass
@@ -100,14 +101,14 @@ class GeneratedStream(Stream):
 
     @abstractmethod
     def concept(self, number: int, rng: Generator) -> Any:
-        """The parameters of one concept."""
+        """Return the parameters of the concept with this number."""
 
     @abstractmethod
     def sample(self, concept: Any, n: int, rng: Generator) -> tuple[Array, Array]:
-        """`n` rows and their classes under one concept."""
+        """Draw `n` rows and their classes under one concept."""
 
     def between(self, old: Any, new: Any, progress: float) -> Any:
-        """The concept part of the way through an incremental drift."""
+        """Return the concept at `progress`, from 0 to 1, of an incremental drift."""
         return old + progress * (new - old)
 
     @property
@@ -127,12 +128,14 @@ class GeneratedStream(Stream):
     def _block(self, start: int, seed: int) -> tuple[Array, Array]:
         rng = default_rng([_SAMPLES, seed, start])
         number, age = self._concepts_of(np.arange(start, start + BLOCK))
-        progress = np.where(number > 0, np.minimum((age + 1) / max(self.drift_span, 1), 1), 1)
+        progress = np.minimum((age + 1) / max(self.drift_span, 1), 1)
+        progress = np.where(number > 0, progress, 1)  # no drift leads to the first concept
         if self.drift == "gradual":
             progress = rng.random(BLOCK) < progress
         stages = (number - 1) * STAGES + np.ceil(progress * STAGES).astype(np.int64)
 
-        X, y = np.empty((BLOCK, self.schema.n_features)), np.empty(BLOCK, np.int64)
+        X = np.empty((BLOCK, self.schema.n_features))
+        y = np.empty(BLOCK, np.int64)
         for stage in np.unique(stages):
             rows = np.flatnonzero(stages == stage)
             X[rows], y[rows] = self._draw(self._concept_at(int(stage), seed), len(rows), rng)
@@ -142,7 +145,7 @@ class GeneratedStream(Stream):
         return X, np.where(rng.random(BLOCK) < self.label_noise, wrong, y)
 
     def _concepts_of(self, samples: Array) -> tuple[Array, Array]:
-        """Each sample's latest concept, and how many samples ago that started."""
+        """Return the number of each sample's latest concept, and how many samples ago it began."""
         if self.stated_drifts is None:
             return np.divmod(samples, self.concept_length)
         starts = np.array([0, *self.stated_drifts])
@@ -150,6 +153,8 @@ class GeneratedStream(Stream):
         return numbers, samples - starts[numbers]
 
     def _concept_at(self, stage: int, seed: int) -> Any:
+        """Return the concept at a stage. There are `STAGES` stages from one concept to the next."""
+
         def whole(number: int) -> Any:
             if self.drift == "recurring":
                 number %= self.n_concepts
@@ -161,8 +166,10 @@ class GeneratedStream(Stream):
         return self.between(whole(number), whole(number + 1), step / STAGES)
 
     def _draw(self, concept: Any, n: int, rng: Generator) -> tuple[Array, Array]:
+        """Draw `n` samples of a concept, with the stream's imbalance and runs of one class."""
         keep = self.imbalance ** -np.linspace(0, 1, self.schema.n_classes)
-        features, labels, missing = [], [], n
+        features, labels = [], []
+        missing = n
         while missing > 0:
             X, y = self.sample(concept, n, rng)
             kept = rng.random(n) < keep[y]
@@ -179,6 +186,8 @@ class GeneratedStream(Stream):
 def _order_in_runs(y: Array, mean_length: float, rng: Generator) -> Array:
     """Cut each class's samples into runs of geometric length, and shuffle the runs."""
     by_class = np.argsort(y, kind="stable")
-    starts = (rng.random(len(y)) < 1 / mean_length) | (np.diff(y[by_class], prepend=-1) != 0)
-    run = np.cumsum(starts) - 1
-    return by_class[np.argsort(rng.permutation(run[-1] + 1)[run], kind="stable")]
+    is_cut = rng.random(len(y)) < 1 / mean_length
+    is_new_class = np.diff(y[by_class], prepend=-1) != 0
+    run = np.cumsum(is_cut | is_new_class) - 1
+    place_of_run = rng.permutation(run[-1] + 1)
+    return by_class[np.argsort(place_of_run[run], kind="stable")]

@@ -17,11 +17,12 @@ from brstudy.tabular.values import text_of
 
 
 class TableStream(FileStream):
-    """`title` stands for the file's name in notes and messages."""
+    """A table that is given as Parquet bytes. Notes and messages call it by its `title`."""
 
     def __init__(self, parquet: bytes, title: str, settings: dict[str, Any]) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, "table.parquet")).write_bytes(parquet)
+            path = Path(folder, "table.parquet")
+            path.write_bytes(parquet)
             try:
                 super().__init__(str(path), **settings)
             except UserError as error:
@@ -30,15 +31,16 @@ class TableStream(FileStream):
 
 
 class FrameStream(TableStream):
-    """It keeps what a study needs to read the same table from a file."""
+    """A DataFrame's stream, which keeps what a study needs to read the same table from a file."""
 
     def __init__(self, parquet: bytes, settings: dict[str, Any]) -> None:
         super().__init__(parquet, "The frame", settings)
-        self.parquet, self.settings = parquet, settings
+        self.parquet = parquet
+        self.settings = settings
 
 
 def from_frame(frame: pd.DataFrame, target: Key | None = None, **settings: Any) -> FrameStream:
-    """A stream of a DataFrame's rows, for the `datasets` of `run_study`.
+    """Return a stream of a DataFrame's rows, for the `datasets` of `run_study`.
 
     Later changes to the frame do not reach the stream.
 
@@ -75,12 +77,13 @@ def parquet_of(frame: pd.DataFrame) -> bytes:
             title = f"level_{level}" if frame.index.nlevels > 1 else "index"
             columns.append((title if name is None else str(name), values.to_series()))
     table = pa.table([_arrow(column) for _, column in columns], [name for name, _ in columns])
-    pq.write_table(table, file := pa.BufferOutputStream())
+    file = pa.BufferOutputStream()
+    pq.write_table(table, file)
     return file.getvalue().to_pybytes()
 
 
 def _arrow(column: pd.Series) -> pa.Array:
-    """Values of mixed types become text, as they would in a CSV file."""
+    """Convert a column to Arrow. Values of mixed types become text, as they would in a CSV file."""
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
     if isinstance(column.dtype, pd.CategoricalDtype):  # Parquet keeps only categories of text

@@ -14,15 +14,18 @@ from brstudy.support.settings import Fraction, Probability, Width
 
 
 class _Rules(GeneratedStream):
-    """Concepts are fixed labelling rules. Incrementally, the new rule sweeps the input space."""
+    """A generator whose concepts are fixed labelling rules.
+
+    In an incremental drift, the new rule spreads across the input space from one side.
+    """
 
     @abstractmethod
     def inputs(self, n: int, rng: Generator) -> tuple[Array, Array]:
-        """Features, and each row's place in [0, 1) along the direction of the sweep."""
+        """Draw the features, and each row's place in [0, 1) along the way that a rule spreads."""
 
     @abstractmethod
     def rules(self, X: Array) -> list[Array]:
-        """The labels under each rule."""
+        """Return the labels under each rule."""
 
     def concept(self, number: int, rng: Generator) -> Any:
         return number, number, 1.0
@@ -39,7 +42,10 @@ class _Rules(GeneratedStream):
 
 
 class _Shuffled(GeneratedStream):
-    """Concepts are column orders. Incrementally, the columns move one after another."""
+    """A generator whose concepts are orders of the columns.
+
+    In an incremental drift, the columns move one after another.
+    """
 
     @abstractmethod
     def unshuffled(self, n: int, rng: Generator) -> tuple[Array, Array]: ...
@@ -95,15 +101,21 @@ class Agrawal(_Rules):
     def inputs(self, n: int, rng: Generator) -> tuple[Array, Array]:
         salary = rng.uniform(20_000, 150_000, n)
         commission = np.where(salary >= 75_000, 0, rng.uniform(10_000, 75_000, n))
-        age, education = rng.integers(20, 81, n), rng.integers(5, size=n)
-        car, zipcode = rng.integers(1, 21, n), rng.integers(9, size=n)
+        age = rng.integers(20, 81, n)
+        education = rng.integers(5, size=n)
+        car = rng.integers(1, 21, n)
+        zipcode = rng.integers(9, size=n)
         house = (9 - zipcode) * 100_000 * rng.uniform(0.5, 1.5, n)
-        years, loan = rng.integers(1, 31, n), rng.uniform(0, 500_000, n)
+        years = rng.integers(1, 31, n)
+        loan = rng.uniform(0, 500_000, n)
         columns = [salary, commission, age, education, car, zipcode, house, years, loan]
         return np.column_stack(columns), (age - 20) / 61
 
     def rules(self, X: Array) -> list[Array]:
-        salary, age, education, loan = X[:, 0] / 1000, X[:, 2], X[:, 3], X[:, 8] / 1000
+        salary = X[:, 0] / 1000
+        age = X[:, 2]
+        education = X[:, 3]
+        loan = X[:, 8] / 1000
         group = np.digitize(age, [40, 60])
 
         def within(values: Array, lows: Any, span: float) -> Array:
@@ -130,7 +142,10 @@ _DIGITS = np.array([[lit == "1" for lit in digit] for digit in _SEGMENTS.split()
 
 @dataclass
 class LED(_Shuffled):
-    """Breiman et al. 1984: seven segments, each flipped with probability `noise`, and 17 coins."""
+    """Breiman et al. 1984: a digit's seven segments, and 17 random bits.
+
+    Each segment is flipped with probability `noise`.
+    """
 
     noise: Probability = 0.02
     schema = Schema(24, 10)

@@ -19,11 +19,14 @@ _MULTIFLOW = "scikit-multiflow/streaming-datasets/f1eb9f068c3450233721c3beac6fb0
 
 
 class PublicStream(Stream):
-    """Known by its checksums, so stored runs are recognised even without the files."""
+    """A published dataset.
+
+    Its checksums identify it, so stored runs are recognised even without the files.
+    """
 
     recorded = True
     files: ClassVar[list[PublicFile]]
-    unit = 1.0
+    unit = 1.0  # the features are divided by it
     categorical: ClassVar[list[int]] = []  # columns of codes from 0, as in `schema.indicators`
     _data: tuple[Array, Array] | None = None
 
@@ -53,7 +56,8 @@ class PublicStream(Stream):
         X, y = self._data
         sizes = self.schema.indicators
         for start in range(0, len(y), BLOCK):
-            block, labels = X[start : start + BLOCK], y[start : start + BLOCK].astype(np.int64)
+            block = X[start : start + BLOCK]
+            labels = y[start : start + BLOCK].astype(np.int64)
             rows = Rows.plain(np.divide(block, self.unit, dtype=np.float64))
             if self.categorical:
                 numbers = np.delete(rows.features, self.categorical, axis=1)
@@ -67,7 +71,7 @@ class PublicStream(Stream):
             yield batch.rows.features, batch.labels
 
     def _parse(self, contents: list[bytes]) -> tuple[Array, Array]:
-        """A table of numbers whose last column is the label."""
+        """Return the features and the classes of a table of numbers that ends with the label."""
         table = np.loadtxt(io.BytesIO(self._table_text(contents[0])), delimiter=",", comments="%")
         labels = np.unique(table[:, -1], return_inverse=True)[1]
         return np.ascontiguousarray(table[:, :-1]), labels.astype(np.uint8)
@@ -130,7 +134,7 @@ class MNIST(PublicStream):
 
 
 class _Zipped(PublicStream):
-    """One file of ARFF or of plain numbers, in a zip archive."""
+    """A dataset that is one file of ARFF or of plain numbers, in a zip archive."""
 
     def _table_text(self, content: bytes) -> bytes:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -138,7 +142,7 @@ class _Zipped(PublicStream):
 
 
 class _Arrays(PublicStream):
-    """`X` and `y` in a NumPy archive."""
+    """A dataset that is stored as `X` and `y` in a NumPy archive."""
 
     def _parse(self, contents: list[bytes]) -> tuple[Array, Array]:
         with np.load(io.BytesIO(contents[0]), allow_pickle=False) as arrays:
@@ -165,7 +169,7 @@ class Airlines(_Arrays):
 
 
 class Covertype(_Arrays):
-    """Blackard 1998: kinds of forest. The first 100,000 of the 581,012 cells."""
+    """Blackard 1998: kinds of forest, in the first 100,000 of the 581,012 patches of land."""
 
     n_samples = 100_000
     schema = Schema(54, 7)

@@ -24,7 +24,7 @@ _LABEL = "(label)"  # no feature has this name
 def river_stream(
     source: Any = None, n_samples: Count | None = None, drift_points: DriftPoints = None
 ) -> Stream:
-    """`source` is a dataset, a generator, or a list of generators that take turns."""
+    """Make a stream of a dataset, of a generator, or of a list of generators that take turns."""
     sources = source if isinstance(source, list) else [source]
     for each in sources or [None]:
         if not hasattr(each, "task"):
@@ -38,11 +38,11 @@ def river_stream(
         return RiverGenerator(sources, n_samples, drift_points)
     if len(sources) > 1:
         raise UserError("Only generators can take turns in dataset.source.")
-    return _recording(sources[0], n_samples, drift_points)
+    return _recorded_stream(sources[0], n_samples, drift_points)
 
 
-def _recording(dataset: Any, n_samples: int | None, drift_points: DriftPoints) -> Stream:
-    """Its columns are understood as a file's are, and its rows keep River's order."""
+def _recorded_stream(dataset: Any, n_samples: int | None, drift_points: DriftPoints) -> Stream:
+    """Read a dataset's columns as those of a file are read, and keep its rows in River's order."""
     title = f"River's {type(dataset).__name__}"
     try:
         check_size(n_samples or dataset.n_samples or 0, dataset.n_features or 0)
@@ -56,28 +56,36 @@ def _recording(dataset: Any, n_samples: int | None, drift_points: DriftPoints) -
 
 
 class RiverGenerator(Stream):
-    """A generator without a seed gets the run's. If all have their own, it is a recording."""
+    """One or several of River's generators as a stream.
 
-    def __init__(self, sources: list[Any], n_samples: int | None, points: DriftPoints) -> None:
-        first, self.sources = sources[0], sources
+    A generator without a seed gets the run's. If all have their own, the stream is `recorded`.
+    """
+
+    def __init__(
+        self, sources: list[Any], n_samples: int | None, drift_points: DriftPoints
+    ) -> None:
+        self.sources = sources
+        first = sources[0]
+        are_several = len(sources) > 1
         self.n_samples = n_samples or first.n_samples or DEFAULT_LENGTH
         if first.n_samples and self.n_samples > first.n_samples:
             raise UserError(f"dataset.n_samples={n_samples}, but River gives {first.n_samples:,}.")
-        self.state_drifts(points)
+        self.state_drifts(drift_points)
         self.recorded = not any(map(_lacks_seed, sources))
-        self.blend = first if isinstance(first, ConceptDriftStream) and not sources[1:] else None
-        if sources[1:] and not points:
+        self.blend = first if isinstance(first, ConceptDriftStream) and not are_several else None
+        if are_several and not drift_points:
             raise UserError("Several generators need dataset.drift_points, where they take turns.")
-        if points and not sources[1:] and not hasattr(first, "generate_drift"):
+        if drift_points and not are_several and not hasattr(first, "generate_drift"):
             raise UserError(
                 f"River's {type(first).__name__} cannot be told to drift at dataset.drift_points. "
                 "Give dataset.source a list of generators, which take turns there."
             )
-        features = [list(next(iter(_seeded(each, count())))[0]) for each in sources]
+        features = [_feature_names(each) for each in sources]
         if len({len(names) for names in features}) > 1:
             raise UserError("The generators in dataset.source differ in their number of features.")
         n_classes = max(2 if each.task == BINARY_CLF else each.n_classes for each in sources)
-        self._schema, self._names = Schema(len(features[0]), n_classes), features[0]
+        self._schema = Schema(len(features[0]), n_classes)
+        self._names = features[0]
 
     @property
     def schema(self) -> Schema:
@@ -85,7 +93,10 @@ class RiverGenerator(Stream):
 
     @property
     def drift_points(self) -> Sequence[int] | None:
-        """River blends two generators along a sigmoid, most of which lies within its `width`."""
+        """The stated drift points, or the start of the drift of a `ConceptDriftStream`.
+
+        That blends two generators along a sigmoid, most of which lies within its `width`.
+        """
         if self.blend:
             return [max(self.blend.position - self.blend.width // 2, 1)]
         return self.stated_drifts
@@ -101,7 +112,7 @@ class RiverGenerator(Stream):
         return "abrupt" if self.stated_drifts else "unknown"
 
     def feature_positions(self) -> dict[str, int] | None:
-        """River numbers the features of some generators."""
+        """Return each feature's position by its name, or None if River only numbers them."""
         if not all(isinstance(name, str) for name in self._names):
             return None
         return {name: position for position, name in enumerate(self._names)}
@@ -113,6 +124,7 @@ class RiverGenerator(Stream):
             yield np.array(rows, float), np.array(labels, np.int64)
 
     def _concepts(self, seed: int) -> Iterator[Iterator[Any]]:
+        """Yield the samples of each concept, from one drift point to the next."""
         seeds = count(seed, _SEED_STEP)
         sources = [_seeded(each, seeds) for each in self.sources]
         running = [iter(each) for each in sources]
@@ -124,7 +136,7 @@ class RiverGenerator(Stream):
 
 
 def _seeded(generator: Any, seeds: Iterator[int]) -> Any:
-    """A fresh copy, which takes each seed that it lacks from `seeds`."""
+    """Return a fresh copy of the generator, which takes each seed that it lacks from `seeds`."""
     settings = generator._get_params()
     for name, value in settings.items():
         if name.startswith("seed") and value is None:
@@ -132,6 +144,11 @@ def _seeded(generator: Any, seeds: Iterator[int]) -> Any:
         elif isinstance(value, SyntheticDataset):
             settings[name] = _seeded(value, seeds)
     return type(generator)(**settings)
+
+
+def _feature_names(generator: Any) -> list[Any]:
+    x, _ = next(iter(_seeded(generator, count())))
+    return list(x)
 
 
 def _lacks_seed(generator: Any) -> bool:

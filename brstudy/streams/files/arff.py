@@ -48,11 +48,12 @@ def read_arff(text: IO[str]) -> RawTable:
 
 
 def _rewritten(text: IO[str]) -> Iterator[str]:
+    """Yield the lines in the form that liac-arff accepts."""
     in_data = False
     for number, line in enumerate(bounded_lines(text), 1):
         line = line.strip()
         if in_data and _PLAIN_ROW.fullmatch(line):
-            yield line.removesuffix(",")  # MOA ends its rows with one
+            yield line.removesuffix(",")  # MOA ends its rows with a comma
             continue
         tokens = [token for token in _TOKEN.findall(line) if not token.startswith("%")]
         keyword = tokens[0].lower() if tokens else ""
@@ -86,5 +87,5 @@ def _row(tokens: list[str]) -> str:
     if tokens[:1] != ["{"]:
         return ",".join(tokens)
     entries = tokens[1:-1]
-    pairs = zip(entries[::2], entries[1::2], strict=False)
-    return "{" + ",".join(f"{index} {value}" for index, value in pairs) + "}"
+    indexed = zip(entries[::2], entries[1::2], strict=False)
+    return "{" + ",".join(f"{index} {value}" for index, value in indexed) + "}"

@@ -17,20 +17,20 @@ from brstudy.tabular.columns import CategoryColumn, NumberColumn
 from brstudy.tabular.fitting import Reading
 from brstudy.tabular.raw import Key, RawTable, find_name, name_key
 
-_FEWEST_BLANKS = 3  # make a column of one number a mark that is there or not
+_FEWEST_BLANKS = 3  # with so many blanks, a column of a single number becomes an indicator
 _NOT_A_NUMBER = "Correct it, list it in dataset.gaps, or list the column in dataset.categorical."
 
 
 @dataclass
-class Columns:
-    """The columns that may be features, by their position and in the order of the file."""
+class CandidateColumns:
+    """The columns that may be features, by their position, with their rows in the file's order."""
 
     table: RawTable
     reading: Reading
     cells: dict[int, Cells]
-    numbers: dict[int, Array]  # of those that hold bare numbers
+    numbers: dict[int, Array]  # the values of the columns that hold numbers without a unit
     labels: Array
-    nominal: set[int]  # the user calls them categorical, so they are no clock
+    nominal: set[int]  # the user calls these categorical, so none of them is the clock
 
     @cached_property
     def whole_numbers(self) -> dict[int, Array]:
@@ -41,22 +41,26 @@ class Columns:
 
 
 @dataclass
-class Features:
-    """Each column with what it has read, in the order of the stream."""
+class FeatureColumns:
+    """The fitted feature columns, each with its values in the order of the stream."""
 
     numbers: list[tuple[NumberColumn, Array]] = field(default_factory=list)
     categories: list[tuple[CategoryColumn, Array]] = field(default_factory=list)
 
 
 class Candidates:
-    """All columns but the target, by their position, until they are `left_out`."""
+    """A table's columns, by their position, while it is decided which are features.
+
+    Every column but the target is a candidate until it is entered in `left_out`.
+    """
 
     def __init__(self, table: RawTable, roles: Roles, reading: Reading, target: int) -> None:
-        self.table, self.target = table, target
+        self.table = table
+        self.target = target
         self.cells = [Cells(*column) for column in zip(table.names, table.columns, strict=True)]
         self.as_categories = self._find(roles.categorical, "dataset.categorical")
         self.kept = self.as_categories | self._find(roles.keep, "dataset.keep")
-        self.left_out = self._unusable(roles)  # and why
+        self.left_out = self._unusable(roles)  # the reason for each, by its position
 
         usable = {i: cells for i, cells in enumerate(self.cells) if i not in self.left_out}
         units = {index: fitting.unit_of(cells, reading) for index, cells in usable.items()}
@@ -75,19 +79,21 @@ class Candidates:
 
     @property
     def reasons(self) -> dict[str, str]:
-        """Why a column is left out, by its name."""
+        """The reason why each column was left out, by the column's name."""
         return {self.table.names[index]: why for index, why in sorted(self.left_out.items())}
 
-    def columns(self, labels: Array) -> Columns:
-        """For the search for a clock. A column that the user calls categorical is none."""
+    def columns(self, labels: Array) -> CandidateColumns:
+        """Return the remaining columns, among which the clock is searched for."""
         cells = self._remaining()
         bare = [i for i in cells if self._is_numeric(i) and not self._units[i]]
         numbers = {index: self._read_numbers(index)[1] for index in bare}
-        return Columns(self.table, self.reading, cells, numbers, labels, self.as_categories)
+        return CandidateColumns(
+            self.table, self.reading, cells, numbers, labels, self.as_categories
+        )
 
-    def features(self, rows: Array | slice) -> Features:
-        """Of the columns that remain, with the `rows` in this order."""
-        found = Features()
+    def features(self, rows: Array | slice) -> FeatureColumns:
+        """Fit and read the remaining columns, with the `rows` in this order."""
+        found = FeatureColumns()
         for index in self._remaining():
             if self._is_numeric(index):
                 self._add_number(index, rows, found)
@@ -105,6 +111,7 @@ class Candidates:
         return {self.table.find(key, setting) for key in keys}
 
     def _unusable(self, roles: Roles) -> dict[int, str]:
+        """Return the reason for each column that is dropped or holds no single values."""
         dropped = self._find(roles.drop, "dataset.drop") - {self.target}
         reasons = dict.fromkeys(sorted(dropped), "dropped")
         for index, column in enumerate(self.table.columns):
@@ -117,27 +124,29 @@ class Candidates:
         return reasons
 
     def _remaining(self) -> dict[int, Cells]:
-        spoken_for = {*self.left_out, self.target}
-        return {i: cells for i, cells in enumerate(self.cells) if i not in spoken_for}
+        excluded = {*self.left_out, self.target}
+        return {i: cells for i, cells in enumerate(self.cells) if i not in excluded}
 
     def _is_numeric(self, index: int) -> bool:
         is_nominal = index in self.as_categories or index in self.table.categorical
         return index in self._units and not is_nominal
 
     def _read_numbers(self, index: int) -> tuple[NumberColumn, Array]:
-        """In the order of the file."""
+        """Return the fitted column, and its values in the order of the file."""
         if index not in self._numbers:
-            cells, unit = self.cells[index], self._units[index]
+            cells = self.cells[index]
+            unit = self._units[index]
             with self.table.locating(cells):
                 column = fitting.fit_number(cells, self.reading, self._decimals[index], unit)
             with self.table.locating(cells, _NOT_A_NUMBER):
                 self._numbers[index] = column, column.read_all(cells)
         return self._numbers[index]
 
-    def _add_number(self, index: int, rows: Array | slice, found: Features) -> None:
+    def _add_number(self, index: int, rows: Array | slice, found: FeatureColumns) -> None:
         column, values = self._read_numbers(index)
         del self._numbers[index]  # or a sorted file would be held twice
-        values, is_kept = values[rows], index in self.kept
+        values = values[rows]
+        is_kept = index in self.kept
         lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
         if np.isnan(lowest):
             self.left_out[index] = "empty"
@@ -152,7 +161,7 @@ class Candidates:
         else:
             found.numbers.append((column, values))
 
-    def _add_category(self, index: int, rows: Array | slice, found: Features) -> None:
+    def _add_category(self, index: int, rows: Array | slice, found: FeatureColumns) -> None:
         cells = self.cells[index]
         if index not in self.kept and is_dated(cells, self.reading):
             self.left_out[index] = "a timestamp"

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from brstudy.schema import Array
-from brstudy.streams.files.candidates import Columns
+from brstudy.streams.files.candidates import CandidateColumns
 from brstudy.streams.files.clocks import FileClock, joined_clock
 from brstudy.streams.files.sequences import STEADY, changes, groups_share_labels, steadiness
 from brstudy.tabular.clock_fitting import (
@@ -21,39 +21,51 @@ _MOST_PER_PART = 5  # columns that are tried as the year, the month or the day
 _HOUR_NAME = re.compile(r"(?i)hour|^hr?$|^hh$|stunde|heure|hora")
 
 
-def calendars(columns: Columns) -> list[FileClock]:
-    """The best date that a year, a month and a day give; or else a year and a month."""
+def calendars(columns: CandidateColumns) -> list[FileClock]:
+    """Return the best clock made of a year, a month and a day, or else of a year and a month.
+
+    The list is empty if no columns make up a date.
+    """
     whole = columns.whole_numbers
     years = [index for index, values in whole.items() if is_year(values)][:_MOST_PER_PART]
     if not years:
         return []
     months = {index: values for index, values in whole.items() if lies_within(values, 1, 12)}
     for index, cells in columns.cells.items():
-        if index not in columns.numbers and (named := month_numbers(cells)) is not None:
+        named = None if index in columns.numbers else month_numbers(cells)
+        if named is not None:
             months[index] = named
-    days = [i for i, v in whole.items() if lies_within(v, 1, 31) and np.nanmax(v) >= 28]
+    days = [
+        index
+        for index, values in whole.items()
+        if lies_within(values, 1, 31) and np.nanmax(values) >= 28
+    ]
 
+    # More parts are better, then steadier times, and then columns that stand closer together.
     found: dict[tuple[int, ...], tuple[int, float, int]] = {}
     for year in years:
         nearest = sorted(months, key=lambda index: abs(index - year))[:_MOST_PER_PART]
         for month, day in product(nearest, [*days[:_MOST_PER_PART], None]):
             indices = (year, month) if day is None else (year, month, day)
             span = max(indices) - min(indices)
-            parts = [whole[year], months[month], *([] if day is None else [whole[day]])]
-            if (steady := _calendar_steadiness(parts, span, columns.labels)) is not None:
+            parts = [whole[year], months[month]]
+            if day is not None:
+                parts.append(whole[day])
+            steady = _calendar_steadiness(parts, span, columns.labels)
+            if steady is not None:
                 found[indices] = (len(indices), steady, -span)
     if not found:
         return []
     best = max(found, key=found.__getitem__)
     numbers = whole | months
-    return [
-        joined_clock(columns.table, columns.reading, [], {index: numbers[index] for index in best})
-    ]
+    best_parts = {index: numbers[index] for index in best}
+    return [joined_clock(columns.table, columns.reading, [], best_parts)]
 
 
 def with_time_of_day(
-    date: FileClock, times_of_day: list[FileClock], columns: Columns
+    date: FileClock, times_of_day: list[FileClock], columns: CandidateColumns
 ) -> FileClock | None:
+    """Return the date joined with the columns that give its time of day, or None if none do."""
     calendar = {} if date.clock.times else date.numbers
     singles = [date] if date.clock.times else []
     if (calendar and len(calendar) < 3) or (singles and date.clock.times[0].forms != [DATE]):
@@ -71,7 +83,7 @@ def with_time_of_day(
     for fits in (_is_hour, _is_minute, _is_minute):  # seconds look like minutes
         for index, values in columns.whole_numbers.items():
             is_new = index not in parts and index not in date.numbers
-            if is_new and fits(index, is_same, columns) and _runs_on(values, is_same):
+            if is_new and fits(index, is_same, columns) and _is_steady_within(values, is_same):
                 parts[index] = values
                 is_same = is_same & ~changes(values)
                 break
@@ -82,17 +94,20 @@ def with_time_of_day(
     return joined_clock(columns.table, columns.reading, singles, parts)
 
 
-def has_hours_within(days: FileClock, columns: Columns) -> bool:
-    """Whether another column counts the hours of these numbered days."""
+def has_hours_within(days: FileClock, columns: CandidateColumns) -> bool:
+    """Tell whether another column counts the hours of these numbered days."""
     is_same_day = ~changes(days.times)
     return any(
-        _is_hour(index, is_same_day, columns) and _runs_on(values, is_same_day)
+        _is_hour(index, is_same_day, columns) and _is_steady_within(values, is_same_day)
         for index, values in columns.whole_numbers.items()
     )
 
 
 def _calendar_steadiness(parts: list[Array], span: int, labels: Array) -> float | None:
-    """None if these are no calendar. `span` is how far apart their columns stand."""
+    """Return the steadiness of the dates that the parts give, or None if they are no calendar.
+
+    `span` is how far apart their columns stand.
+    """
     year, month, *day = parts
     times = from_calendar(year, month, day[0] if day else 1)
     if np.isnan(times).sum() > np.isnan(sum(parts)).sum():  # such as 30 February
@@ -111,12 +126,16 @@ def _calendar_steadiness(parts: list[Array], span: int, labels: Array) -> float 
     return steady
 
 
-def _runs_on(values: Array, is_same_period: Array) -> bool:
+def _is_steady_within(values: Array, is_same_period: Array) -> bool:
+    """Tell whether the values nearly always move one way within a period."""
     return steadiness(np.diff(values)[is_same_period]) >= 0.95
 
 
-def _is_hour(index: int, is_same_day: Array, columns: Columns) -> bool:
-    """Of the day, also written as 1430. The 24 shops that report each day count likewise."""
+def _is_hour(index: int, is_same_day: Array, columns: CandidateColumns) -> bool:
+    """Tell whether a column holds the hour of the day, which may also be written as 1430.
+
+    The numbers of 24 shops that report each day look the same, so the labels must rule that out.
+    """
     values = columns.numbers[index]
     if not lies_within(values, 0, 2400):
         return False
@@ -127,16 +146,16 @@ def _is_hour(index: int, is_same_day: Array, columns: Columns) -> bool:
         return True
     else:
         spans_the_day = last - first >= 23 or (first >= 5 and last - first >= 7)
-    return spans_the_day and not _numbers_entities(values, is_same_day, columns)
+    return spans_the_day and not _identifies_entities(values, is_same_day, columns)
 
 
-def _is_minute(index: int, is_same_hour: Array, columns: Columns) -> bool:
+def _is_minute(index: int, is_same_hour: Array, columns: CandidateColumns) -> bool:
     values = columns.numbers[index]
     if not lies_within(values, 0, 59) or np.nanmin(values) > 0 or np.nanmax(values) < 30:
         return False
-    return not _numbers_entities(values, is_same_hour, columns)
+    return not _identifies_entities(values, is_same_hour, columns)
 
 
-def _numbers_entities(values: Array, is_same_period: Array, columns: Columns) -> bool:
-    """Whether all its values share the label of their period, as shops would."""
+def _identifies_entities(values: Array, is_same_period: Array, columns: CandidateColumns) -> bool:
+    """Tell whether the rows of a period share their label whatever their value, as shops would."""
     return groups_share_labels(~is_same_period, columns.labels, changes(values) | ~is_same_period)

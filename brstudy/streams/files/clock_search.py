@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from brstudy.schema import Array
-from brstudy.streams.files.candidates import Columns
+from brstudy.streams.files.candidates import CandidateColumns
 from brstudy.streams.files.clock_parts import calendars, with_time_of_day
 from brstudy.streams.files.clocks import FileClock, likeliest_clock
 from brstudy.streams.files.sequences import STEADY, rises, steadiness
@@ -25,15 +25,19 @@ from brstudy.tabular.ids import FEWEST_STEPS, are_whole, is_named_like_a_clock, 
 from brstudy.tabular.times import DAY, HOUR, MINUTE
 from brstudy.tabular.values import BadCell
 
-_N_LOOKED_AT = 200  # first rows, which rule most columns out
-# Seconds since 1970 under a name that does not say so: from 1995 to 2040 if they are in some order,
-# and from 2010 to 2035 if they are in none. Other large numbers are amounts or account numbers.
-_ORDERED_EPOCHS, _UNORDERED_EPOCHS = (7.9e8, 2.2e9), (1.26e9, 2.05e9)
+_N_LOOKED_AT = 200  # so many first rows are enough to rule most columns out
+# The ranges in which numbers count as seconds since 1970 although their name does not say so.
+# Other large numbers are amounts or account numbers.
+_ORDERED_EPOCHS = (7.9e8, 2.2e9)  # from 1995 to 2040, if they are in some order
+_UNORDERED_EPOCHS = (1.26e9, 2.05e9)  # from 2010 to 2035, if they are in none
 _NOT_A_TIME = "Or list it in dataset.gaps, or leave the column out with dataset.drop."
 
 
-def possible_clocks(columns: Columns) -> list[FileClock]:
-    """A date comes with its time of day first, if other columns give that, and then without."""
+def possible_clocks(columns: CandidateColumns) -> list[FileClock]:
+    """Return every clock that the columns could make up.
+
+    If other columns give a date's time of day, the date comes first with it, and then without.
+    """
     singles = list(_single_columns(columns))
     dated = [clock for clock in singles if clock.tells_the_date]
     if not any(rises(clock.times) for clock in dated):
@@ -41,13 +45,14 @@ def possible_clocks(columns: Columns) -> list[FileClock]:
     times_of_day = [c for c in singles if not c.tells_the_date and not c.clock.is_count]
     found = []
     for clock in singles:
-        if clock.has_whole_days and (finer := with_time_of_day(clock, times_of_day, columns)):
+        finer = with_time_of_day(clock, times_of_day, columns) if clock.has_whole_days else None
+        if finer:
             found.append(finer)
         found.append(clock)
     return found
 
 
-def _single_columns(columns: Columns) -> Iterator[FileClock]:
+def _single_columns(columns: CandidateColumns) -> Iterator[FileClock]:
     for index, cells in columns.cells.items():
         if index in columns.nominal:
             continue
@@ -63,7 +68,7 @@ def _single_columns(columns: Columns) -> Iterator[FileClock]:
             yield clock
 
 
-def _text_clock(index: int, cells: Cells, columns: Columns) -> FileClock | None:
+def _text_clock(index: int, cells: Cells, columns: CandidateColumns) -> FileClock | None:
     if not is_dated(cells, columns.reading):
         return None
     with columns.table.locating(cells, _NOT_A_TIME):
@@ -75,10 +80,11 @@ def _text_clock(index: int, cells: Cells, columns: Columns) -> FileClock | None:
             raise
 
 
-def _numeric_clock(index: int, columns: Columns) -> FileClock | None:
+def _numeric_clock(index: int, columns: CandidateColumns) -> FileClock | None:
     cells, values = columns.cells[index], columns.numbers[index]
     is_named = is_named_like_a_clock(cells.name)
-    is_large = values[:_N_LOOKED_AT].max(initial=0, where=~np.isnan(values[:_N_LOOKED_AT])) > 3e4
+    first_values = values[:_N_LOOKED_AT]
+    is_large = first_values.max(initial=0, where=~np.isnan(first_values)) > 3e4
     if is_named or (is_large and not is_named_like_an_id(cells.name)):
         readings = numeric_readings(cells, values, columns.reading)
         if readings and (is_named or _looks_dated(readings[0], values)):
@@ -96,7 +102,7 @@ def _counts_one_way(values: Array) -> bool:
 
 
 def _looks_dated(found: TimeReading, values: Array) -> bool:
-    """Whether numbers that could be dates also behave as dates do."""
+    """Tell whether numbers that could be dates also behave as dates do."""
     is_known = ~np.isnan(values)
     times, values = found.times[is_known], values[is_known]
     steady = steadiness(np.diff(times))
@@ -105,7 +111,7 @@ def _looks_dated(found: TimeReading, values: Array) -> bool:
         return steady >= STEADY or (has_days and len(np.unique(values[:10_000])) >= 10)
     if found.column.unit == "serial":
         return steady == 1 and not are_whole(values)
-    if np.median(np.abs(np.diff(values))) == 1:  # they are numbered, and not timed
+    if np.median(np.abs(np.diff(values))) == 1:  # steps of one are serial numbers, not times
         return False
     if steady >= STEADY:
         is_plausible = _ORDERED_EPOCHS[0] < times.min() and times.max() < _ORDERED_EPOCHS[1]

@@ -50,8 +50,12 @@ class FileClock:
 
 
 def named_clock(table: RawTable, named: dict[int, Cells], reading: Reading) -> FileClock:
-    """Of `dataset.time`. Its columns are dates, times of day, and numbers that are their parts."""
-    singles, parts = [], {}
+    """Build the clock from the columns that `dataset.time` names.
+
+    They may be dates, times of day, and numbers that are parts of these.
+    """
+    singles = []
+    parts = {}
     for index, cells in named.items():
         months = None if len(named) == 1 or is_numeric(cells, reading) else month_numbers(cells)
         if months is not None:
@@ -80,6 +84,7 @@ def named_clock(table: RawTable, named: dict[int, Cells], reading: Reading) -> F
 def joined_clock(
     table: RawTable, reading: Reading, singles: list[FileClock], parts: dict[int, Array]
 ) -> FileClock:
+    """Add up columns of dates or times (`singles`) and of their `parts` to one clock."""
     numbers = {index: times for single in singles for index, times in single.numbers.items()}
     numbers |= parts
     by_name = {table.names[index]: values for index, values in parts.items()}
@@ -93,17 +98,25 @@ def joined_clock(
 
 
 def likeliest_clock(index: int, readings: list[TimeReading]) -> FileClock:
-    """Of the ways to read the dates, one that is in order; then one at an even pace, or brief."""
+    """Return the clock of the likeliest way to read the dates.
+
+    A reading that is in order is preferred, then one whose year does not come first, then one at an
+    even pace, and then the one that spans the least time.
+    """
     if len(readings) == 1:
         return FileClock.of(index, readings[0])
-    fitting = [each for each in readings if rises(each.times) or rises(each.times[::-1])]
-    fitting = fitting or readings
-    fitting = [each for each in fitting if each.column.order != "ymd"] or fitting
-    best = min(fitting, key=lambda each: _unevenness_and_span(each.times))
-    return replace(FileClock.of(index, best), is_guess=len(fitting) > 1)
+    likely = [each for each in readings if rises(each.times) or rises(each.times[::-1])]
+    likely = likely or readings
+    likely = [each for each in likely if each.column.order != "ymd"] or likely
+    best = min(likely, key=lambda each: _unevenness_and_span(each.times))
+    return replace(FileClock.of(index, best), is_guess=len(likely) > 1)
 
 
 def _unevenness_and_span(times: Array) -> tuple[bool, float]:
-    """Read the wrong way round, the first of each month is twelve days of each January."""
+    """Return whether the times come at an uneven pace, and how long they span.
+
+    With day and month swapped, the first of each month becomes twelve days of each January.
+    """
     steps = np.diff(np.unique(times[~np.isnan(times)]))
-    return bool(len(steps) and steps.max() > 20 * np.median(steps)), float(steps.sum())
+    is_uneven = bool(len(steps) and steps.max() > 20 * np.median(steps))
+    return is_uneven, float(steps.sum())

@@ -43,8 +43,9 @@ def read_parquet(source: Source) -> RawTable:
 
 
 def read_arrow(source: Source) -> RawTable:
-    """Feather, which is Arrow's file format, or Arrow's stream format."""
-    batches, n_rows, n_bytes = [], 0, 0
+    """Read Feather, which is Arrow's file format, or Arrow's stream format."""
+    batches = []
+    n_rows = n_bytes = 0
     with source.open() as file:
         is_file_format = file.read(6) == b"ARROW1"
         file.seek(0)
@@ -53,7 +54,8 @@ def read_arrow(source: Source) -> RawTable:
                 reader = pa.ipc.open_file(file)
                 unread = map(reader.get_batch, range(reader.num_record_batches))
             else:
-                unread = reader = pa.ipc.open_stream(file)
+                reader = pa.ipc.open_stream(file)
+                unread = reader
             for batch in unread:
                 batches.append(batch)
                 n_rows += len(batch)
@@ -77,6 +79,7 @@ def _raw_table(table: pa.Table) -> RawTable:
 
 
 def _plain(column: pa.ChunkedArray, period: str | None = None) -> pa.ChunkedArray:
+    """Convert a column to one of the few types that the later steps read."""
     kind = column.type
     if isinstance(kind, pa.BaseExtensionType):
         stored = pa.chunked_array([chunk.storage for chunk in column.chunks], kind.storage_type)
@@ -101,7 +104,10 @@ def _plain(column: pa.ChunkedArray, period: str | None = None) -> pa.ChunkedArra
 
 
 def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The values are made plain first, since Arrow cannot pick from all types."""
+    """Replace a dictionary column's indices by its values.
+
+    The values are made plain first, since Arrow's `take` does not support every type.
+    """
     chunks = []
     for chunk in column.chunks:
         chunks += _plain(pa.chunked_array([chunk.dictionary])).take(chunk.indices).chunks
@@ -114,7 +120,10 @@ def _uuid_texts(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _period_of(field: pa.Field) -> str | None:
-    """Its frequency. Arrow knows the type only once pandas has read or written such a file."""
+    """Return the frequency of a column of pandas periods, or None for any other column.
+
+    Arrow knows the type only once pandas has read or written such a file.
+    """
     if getattr(field.type, "extension_name", None) == "pandas.period":
         return field.type.freq
     about = field.metadata or {}

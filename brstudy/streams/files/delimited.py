@@ -15,9 +15,9 @@ from brstudy.streams.files.fields import has_backslash_quotes, rows_of
 from brstudy.streams.files.header import (
     SAMPLE,
     BadLine,
-    Layout,
-    Opening,
-    read_opening,
+    FileLayout,
+    TableStart,
+    read_table_start,
     refuse_totals,
     text_table,
 )
@@ -28,14 +28,17 @@ from brstudy.tabular.values import NUMBER_GAPS
 _BLOCK = 2**20  # bytes
 _NULLS = sorted({form for gap in NUMBER_GAPS for form in (gap, gap.upper(), gap.title())} | {"NaN"})
 _PLAIN_NUMBER = re.compile(r" *[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)? *")
-_SHOWS_POINT = re.compile(r" *[+-]?(?![1-9]\d{0,2}\.\d{3} *$)\d*\.\d+([eE][+-]?\d+)? *")
+_SHOWS_DECIMAL_POINT = re.compile(r" *[+-]?(?![1-9]\d{0,2}\.\d{3} *$)\d*\.\d+([eE][+-]?\d+)? *")
 _COMMA_NUMBER = re.compile(r" *[+-]?[\d.]*,\d+ *")
-# A stray quote swallows the next lines. One after a space or a backslash is kept as text.
+# In pyarrow, a stray quote swallows the next lines, and one after a space or a backslash is text.
 _MISREAD_QUOTE = r'[\r\n]|^ +"|\\.*"'
 
 
-def read_delimited(source: Source, layout: Layout, all_text: bool = False) -> RawTable:
-    """A backslash escapes quotes, as in Spark's files, only if the file is not valid otherwise."""
+def read_delimited(source: Source, layout: FileLayout, all_text: bool = False) -> RawTable:
+    """Read a CSV or TSV file.
+
+    A backslash escapes quotes, as in Spark's files, only if the file is not valid otherwise.
+    """
     try:
         return _read(source, layout, all_text, escaped=False)
     except BadLine as error:
@@ -48,20 +51,21 @@ def read_delimited(source: Source, layout: Layout, all_text: bool = False) -> Ra
         raise max(usual_error, error, key=lambda each: each.line) from None
 
 
-def _read(source: Source, layout: Layout, all_text: bool, escaped: bool) -> RawTable:
+def _read(source: Source, layout: FileLayout, all_text: bool, escaped: bool) -> RawTable:
     with rows_of(source, layout, escaped) as (separator, rows):
-        opening = read_opening(rows, layout)
+        table_start = read_table_start(rows, layout)
         columns = None
         if not escaped:  # pyarrow would drop the backslashes outside quotes too
-            numeric = set() if all_text else _numeric_columns(opening, separator, layout)
-            columns = _parse(source, layout, opening, separator, numeric)
+            numeric = set() if all_text else _numeric_columns(table_start, separator, layout)
+            columns = _parse(source, layout, table_start, separator, numeric)
             if columns is None and numeric:  # perhaps a later cell is no plain number
-                columns = _parse(source, layout, opening, separator, set())
+                columns = _parse(source, layout, table_start, separator, set())
         if columns is None:
-            table = text_table(opening, rows)
+            table = text_table(table_start, rows)
         else:
-            table = opening.table(columns, partial(_place, source, layout))
-    if any(pa.types.is_floating(column.type) for column in table.columns) and _shows_point(opening):
+            table = table_start.table(columns, partial(_place, source, layout))
+    has_floats = any(pa.types.is_floating(column.type) for column in table.columns)
+    if has_floats and _shows_decimal_point(table_start):
         table.decimal = "."
     table.dots_may_group = separator != ","
     table.is_cut_off = lambda row: _lacks_last_line_end(source, layout)
@@ -69,44 +73,53 @@ def _read(source: Source, layout: Layout, all_text: bool, escaped: bool) -> RawT
     return table
 
 
-def _numeric_columns(opening: Opening, separator: str, layout: Layout) -> set[int]:
-    """Those that pyarrow may parse as floats, which takes a third of the memory of their text."""
-    rows, width = [cells for _, cells in opening.rows], len(opening.names)
+def _numeric_columns(table_start: TableStart, separator: str, layout: FileLayout) -> set[int]:
+    """Return the columns that pyarrow may parse as floats.
+
+    Floats take a third of the memory of their text.
+    """
+    rows = [cells for _, cells in table_start.rows]
+    width = len(table_start.names)
     if layout.decimal != ".":
         has_commas = any(_COMMA_NUMBER.fullmatch(cell) for cell in chain(*rows) if "," in cell)
-        if layout.decimal or has_commas or not (separator == "," or _shows_point(opening)):
+        if layout.decimal or has_commas:
+            return set()
+        if separator != "," and not _shows_decimal_point(table_start):
             return set()
     names = {name_key(str(key)) for key in layout.as_written}
     positions = {key % width for key in layout.as_written if isinstance(key, int)}
     numeric = set()
-    for i, (name, *cells) in enumerate(zip(opening.names, *rows, strict=False)):
+    for i, (name, *cells) in enumerate(zip(table_start.names, *rows, strict=False)):
         filled = [cell for cell in cells if cell.lower() not in NUMBER_GAPS]
-        is_free = i not in positions and name_key(name) not in names
-        if is_free and filled and all(map(_PLAIN_NUMBER.fullmatch, filled)):
+        must_stay_text = i in positions or name_key(name) in names
+        if not must_stay_text and filled and all(map(_PLAIN_NUMBER.fullmatch, filled)):
             numeric.add(i)
     return numeric
 
 
-def _shows_point(opening: Opening) -> bool:
-    return any(_SHOWS_POINT.fullmatch(cell) for _, cells in opening.rows for cell in cells)
+def _shows_decimal_point(table_start: TableStart) -> bool:
+    return any(
+        _SHOWS_DECIMAL_POINT.fullmatch(cell) for _, cells in table_start.rows for cell in cells
+    )
 
 
 def _parse(
-    source: Source, layout: Layout, opening: Opening, separator: str, numeric: set[int]
+    source: Source, layout: FileLayout, table_start: TableStart, separator: str, numeric: set[int]
 ) -> list[pa.ChunkedArray] | None:
-    """None unless pyarrow reads the file as the `csv` module would."""
-    width, lengths = len(opening.names), {len(cells) for _, cells in opening.rows}
+    """Parse the columns with pyarrow, or return None if the `csv` module might read otherwise."""
+    width = len(table_start.names)
+    lengths = {len(cells) for _, cells in table_start.rows}
     if len(lengths) != 1 or min(lengths) < width or separator == " " or not separator.isascii():
         return None
     kinds = [pa.float64() if i in numeric else pa.string() for i in range(width)]
-    kinds += [pa.null()] * (min(lengths) - width)  # after a last separator
+    kinds += [pa.null()] * (min(lengths) - width)  # the empty fields after a trailing separator
     schema = pa.schema((str(i), kind) for i, kind in enumerate(kinds))
     _check_lines(source, width)
     encoding = layout.encoding.removesuffix("-sig")
     may_quote = encoding != "utf-8" or any(b'"' in block for block in _blocks(source))
     reading = arrow_csv.ReadOptions(
         block_size=_BLOCK * (4 if width > SAMPLE else 1),
-        skip_rows=opening.n_lines_above,
+        skip_rows=table_start.n_lines_above,
         column_names=schema.names,
         encoding=encoding,
     )
@@ -131,8 +144,8 @@ def _blocks(source: Source) -> Iterator[bytes]:
 
 
 def _check_lines(source: Source, width: int) -> None:
-    """Before the cells take up memory. A cell takes a byte, so a smaller file cannot exceed."""
-    if source.path.stat().st_size <= MAX_CELLS:
+    """Refuse a file with too many cells, before they take up memory."""
+    if source.path.stat().st_size <= MAX_CELLS:  # a cell takes at least a byte
         return
     n_lines = 0
     for block in _blocks(source):
@@ -151,7 +164,10 @@ def _has_misread_quote(texts: pa.ChunkedArray) -> bool:
 
 
 def _without_empty_rows(table: pa.Table) -> list[pa.ChunkedArray] | None:
-    """None if a row within the table may be empty or say NA, since both have become nulls."""
+    """Return the columns without the empty rows.
+
+    Return None if a row within the table may be empty or may say NA, since both have become nulls.
+    """
     texts = [column for column in table.columns if pa.types.is_string(column.type)]
     numbers = [column for column in table.columns if not pa.types.is_string(column.type)]
     if not all(column.null_count for column in numbers):
@@ -169,12 +185,14 @@ def _without_empty_rows(table: pa.Table) -> list[pa.ChunkedArray] | None:
     return kept.columns
 
 
-def _place(source: Source, layout: Layout, row: int) -> str:
+def _place(source: Source, layout: FileLayout, row: int) -> str:
+    """Say in which line a row of data ends, by reading the file again."""
     with rows_of(source, layout) as (_, rows):
-        line, _ = next(islice(chain(read_opening(rows, layout).rows, rows), row, None))
+        data_rows = chain(read_table_start(rows, layout).rows, rows)
+        line, _ = next(islice(data_rows, row, None))
     return f"line {line:,}"
 
 
-def _lacks_last_line_end(source: Source, layout: Layout) -> bool:
+def _lacks_last_line_end(source: Source, layout: FileLayout) -> bool:
     with source.open(layout.encoding) as text:
         return not deque(text, maxlen=1)[0].endswith("\n")

@@ -42,7 +42,10 @@ def last_ending(name: str) -> str:
 
 
 def format_of(name: str) -> str | None:
-    """By its ending, which may stand before `.gz` or `.txt`, but not before `.bak` or `.md5`."""
+    """Return the format that the name's ending stands for, or None.
+
+    The ending may be followed by `.gz` or `.txt`, but not by `.bak` or `.md5`.
+    """
     for ending in reversed(endings(name)):
         for format_name, known in FORMATS.items():
             if ending in known:

@@ -1,6 +1,6 @@
 """Notices a file that runs entity after entity: all of one shop's days, then all of the next's.
 
-Such a file has a column that rises and starts again, and a column or a pair whose value changes
+Such a file has a column that rises and starts again, and one or two columns whose value changes
 just there and never comes back.
 """
 
@@ -11,15 +11,15 @@ from itertools import combinations
 import numpy as np
 
 from brstudy.schema import Array
-from brstudy.streams.files.candidates import Columns
+from brstudy.streams.files.candidates import CandidateColumns
 from brstudy.streams.files.sequences import changes, groups_share_labels
 from brstudy.tabular.clock_fitting import is_year, lies_within, month_numbers
 from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
 
-_N_LOOKED_AT = 500  # first rows, which rule most columns out
-_MOST_TRIED = 10  # columns that rise and start again, and likewise those that change with one
-_BRIEF = 20  # rows
-_MOST_PER_TIME = 1440  # rows; a column that stands still for longer sorts them, and is no clock
+_N_LOOKED_AT = 500  # so many first rows are enough to rule most columns out
+_MOST_TRIED = 10  # at most so many columns are tried as the clock, and so many as the entity
+_BRIEF = 20  # rows from one restart to the next
+_MOST_PER_TIME = 1440  # rows; a column that is constant for longer is a sort key, and no clock
 # How many values the parts of a calendar have. They start again in a file that is in order too.
 _WITHIN_A_YEAR = {4, 12, 52, 53, 365, 366}
 _WITHIN_A_MONTH = {7, 24, 28, 29, 30, 31, 48, 60, 96, 144, 288, 1440}
@@ -27,15 +27,15 @@ _WITHIN_A_MONTH = {7, 24, 28, 29, 30, 31, 48, 60, 96, 144, 288, 1440}
 
 @dataclass
 class Restart:
-    """Columns are given by their position."""
+    """A clock that starts again with each entity. Its columns are given by their position."""
 
     clock: list[int]
-    entity: list[int]  # empty if each file is one
-    row: int  # the first with which the clock starts again
+    entity: list[int]  # empty if each file is an entity
+    row: int  # the first row in which the clock starts again
 
 
-def first_restart(columns: Columns) -> Restart | None:
-    """For a file without dates, in which any column of numbers may count the time."""
+def first_restart(columns: CandidateColumns) -> Restart | None:
+    """Find a restart in a file without dates, in which any column of numbers may be the time."""
     rising = [i for i, values in columns.numbers.items() if _runs_one_way(values[:_N_LOOKED_AT])]
     for index in rising[:_MOST_TRIED]:
         values = columns.numbers[index]
@@ -52,9 +52,13 @@ def first_restart(columns: Columns) -> Restart | None:
     return None
 
 
-def find_restart(times: Array, clock: Collection[int], columns: Columns) -> Restart | None:
-    """`times` are those of the columns `clock`. They may also fall and start again."""
+def find_restart(times: Array, clock: Collection[int], columns: CandidateColumns) -> Restart | None:
+    """Find the entity with which the `times` of the columns `clock` start again, if there is one.
+
+    The times may rise or fall.
+    """
     steps = np.diff(times)
+    # Forward is the way that most steps go.
     is_forward, is_back = sorted([steps > 0, steps < 0], key=np.count_nonzero, reverse=True)
     n_forward, n_back = np.count_nonzero(is_forward), np.count_nonzero(is_back)
     if n_back == 0 or n_forward < max(1.9 * n_back, FEWEST_STEPS, len(times) / _MOST_PER_TIME):
@@ -65,25 +69,32 @@ def find_restart(times: Array, clock: Collection[int], columns: Columns) -> Rest
         is_new = np.logical_or.reduce([changes(keys[index]) for index in entity])
         firsts = np.concatenate([[0], np.flatnonzero(is_new) + 1])
         n_distinct = len(np.unique([keys[index][firsts] for index in entity], axis=1).T)
-        explains_them = np.count_nonzero(is_back & is_new) >= 0.9 * n_back
-        if explains_them and n_distinct >= 0.9 * len(firsts):
+        explains_restarts = np.count_nonzero(is_back & is_new) >= 0.9 * n_back
+        if explains_restarts and n_distinct >= 0.9 * len(firsts):
             return Restart(list(clock), list(entity), int(np.argmax(is_back & is_new)) + 1)
     return None
 
 
-def _restart_by_file(index: int, columns: Columns) -> Restart | None:
-    """A file for each shop looks like a file for each day, unless the count's name tells."""
-    values, ends = columns.numbers[index], columns.table.ends
+def _restart_by_file(index: int, columns: CandidateColumns) -> Restart | None:
+    """Find a count that starts again with each file, as where each shop has its own.
+
+    A file for each shop looks like a file for each day, so the count's name must be that of a
+    period.
+    """
+    values = columns.numbers[index]
     restarts = np.flatnonzero(np.diff(values) < 0) + 1
     is_a_calendar = len(np.unique(values)) in _WITHIN_A_YEAR | _WITHIN_A_MONTH
     if is_a_calendar or not is_named_like_a_period(columns.name(index)):
         return None
-    are_the_files = len(restarts) > 0 and np.isin(restarts, ends).all()
+    are_the_files = len(restarts) > 0 and np.isin(restarts, columns.table.ends).all()
     return Restart([index], [], int(restarts[0])) if are_the_files else None
 
 
-def _is_in_time_order(restart: Restart, columns: Columns) -> bool:
-    """Numbered days with numbered shops look like the reverse, but for their names and labels."""
+def _is_in_time_order(restart: Restart, columns: CandidateColumns) -> bool:
+    """Tell whether the file is in time order although this column starts again.
+
+    Numbered shops within numbered days look like the reverse, but for their names and labels.
+    """
     if not restart.entity:  # `_restart_by_file` has judged it
         return False
     if _is_part_of_a_calendar(restart, columns):
@@ -107,8 +118,10 @@ def _runs_one_way(values: Array) -> bool:
     return bool(more > 0 and more >= 1.9 * fewer)
 
 
-def _changing_at(is_back: Array, indices: Iterable[int], columns: Columns) -> dict[int, Array]:
-    """The columns of names or whole numbers that change mostly where the time goes back."""
+def _changing_at(
+    is_back: Array, indices: Iterable[int], columns: CandidateColumns
+) -> dict[int, Array]:
+    """Return the columns of names or whole numbers that change mostly where the time goes back."""
     found: dict[int, Array] = {}
     for index in indices:
         if index in columns.numbers and index not in columns.whole_numbers:
@@ -124,14 +137,13 @@ def _changing_at(is_back: Array, indices: Iterable[int], columns: Columns) -> di
     return found
 
 
-def _is_part_of_a_calendar(restart: Restart, columns: Columns) -> bool:
-    """Whether it could be the hour of a numbered day, or the month of a numbered year."""
+def _is_part_of_a_calendar(restart: Restart, columns: CandidateColumns) -> bool:
+    """Tell whether the clock could be the hour of a numbered day, or the month of a year."""
     values = columns.numbers[restart.clock[0]]
     values = np.unique(values[~np.isnan(values)])
-    outer = [columns.numbers.get(index) for index in restart.entity]
-    outer = [
-        month_numbers(columns.cells[index]) if numbers is None else numbers
-        for index, numbers in zip(restart.entity, outer, strict=True)
+    outer = [  # the entity's columns, as the longer periods that they would be
+        columns.numbers[index] if index in columns.numbers else month_numbers(columns.cells[index])
+        for index in restart.entity
     ]
     if any(numbers is None for numbers in outer):
         return False

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 
-from brstudy.streams.files.header import SAMPLE, BadLine, Layout, Row
+from brstudy.streams.files.header import SAMPLE, BadLine, FileLayout, NumberedRow
 from brstudy.streams.files.lines import bounded_lines
 from brstudy.streams.files.sources import Source
 
@@ -17,9 +17,12 @@ _QUOTE_OR_ESCAPE = re.compile(r'\\[\\"]|"')
 
 @contextmanager
 def rows_of(
-    source: Source, layout: Layout, escaped: bool = False
-) -> Iterator[tuple[str, Iterator[Row]]]:
-    """The separator and the rows. If `escaped`, a backslash escapes the quotes within a field."""
+    source: Source, layout: FileLayout, escaped: bool = False
+) -> Iterator[tuple[str, Iterator[NumberedRow]]]:
+    """Open the file, and give its separator and its rows.
+
+    If `escaped` is set, a backslash escapes the quotes within a field.
+    """
     with source.open(layout.encoding) as text:
         lines = bounded_lines(text, is_delimited=True)
         if escaped:
@@ -29,13 +32,16 @@ def rows_of(
         yield separator, _rows(chain(first, lines), separator)
 
 
-def has_backslash_quotes(source: Source, layout: Layout) -> bool:
+def has_backslash_quotes(source: Source, layout: FileLayout) -> bool:
     with source.open(layout.encoding) as text:
         return any('\\"' in line for line in bounded_lines(text))
 
 
 def _with_doubled_quotes(lines: Iterator[str]) -> Iterator[str]:
-    """Outside quotes a backslash stands for itself, which the `csv` module cannot be told."""
+    """Rewrite the quotes that a backslash escapes as doubled quotes.
+
+    Outside quotes a backslash stands for itself, which the `csv` module cannot be told.
+    """
     in_quotes = False
 
     def rewritten(found: re.Match[str]) -> str:
@@ -58,7 +64,7 @@ def _separator(first: list[str]) -> str:
     if lines and _QUOTED_NAMES.fullmatch(lines[0]):
         return " "
     n_lines = max(2, 4000 // max(map(len, lines), default=1))  # detection is slow on wide files
-    text = "".join(lines[-n_lines:])  # past any title
+    text = "".join(lines[-n_lines:])  # the last ones, since the first may be a title
     present = [mark for mark in _SEPARATORS if mark in text]
     if len(present) < 2:
         return present[0] if present else ","
@@ -68,7 +74,7 @@ def _separator(first: list[str]) -> str:
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
-def _rows(lines: Iterator[str], separator: str) -> Iterator[Row]:
+def _rows(lines: Iterator[str], separator: str) -> Iterator[NumberedRow]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     last_good = 0
     try:

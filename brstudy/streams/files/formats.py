@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from brstudy.errors import UserError
 from brstudy.streams.files.delimited import read_delimited
 from brstudy.streams.files.endings import OTHER_FORMATS, OTHER_PACKINGS, format_of, last_ending
-from brstudy.streams.files.header import Layout
+from brstudy.streams.files.header import FileLayout
 from brstudy.streams.files.joining import differ_in_kind, one_table
 from brstudy.streams.files.libsvm import read_libsvm, with_common_features
 from brstudy.streams.files.matching import require_same_columns, with_all_keys, with_shared_header
@@ -21,7 +21,7 @@ _PACKED = (b"\x1f\x8b", b"PK\x03\x04")
 
 
 @dataclass
-class _Part:
+class _TablePart:
     """A file, or one sheet of it."""
 
     name: str
@@ -30,7 +30,7 @@ class _Part:
     table: RawTable
 
 
-def read_table(sources: Sources, layout: Layout) -> RawTable:
+def read_table(sources: Sources, layout: FileLayout) -> RawTable:
     parts = _read_each(sources, layout)
     tables = _matched(parts, layout)
     if differ_in_kind(list(tables.values())):  # 007 in one file must stay the 007 of another
@@ -44,23 +44,25 @@ def read_table(sources: Sources, layout: Layout) -> RawTable:
     if not table.has_header:
         notes.append("no header: columns go by their position")
     read = {part.source.name for part in parts}
-    if empty := [source.name for source in sources if source.name not in read]:
+    empty = [source.name for source in sources if source.name not in read]
+    if empty:
         notes.append(f"empty files: {some(empty)}")
     return replace(table, notes=notes)
 
 
-def _read_each(sources: Sources, layout: Layout) -> list[_Part]:
-    parts, n_rows = [], 0
+def _read_each(sources: Sources, layout: FileLayout) -> list[_TablePart]:
+    parts = []
+    n_rows = 0
     for source in sources:
         with naming(source.name, len(sources) > 1):
             try:
                 format_name = _format(source, layout)
                 found = _read(source, format_name, layout)
             except EmptyFile:
-                continue  # a day without rows
+                continue  # such as the file of a day without rows
         for sheet, table in found.items():
             name = f"{source.name}: {sheet}" if sheet else source.name
-            parts.append(_Part(name, source, format_name, table))
+            parts.append(_TablePart(name, source, format_name, table))
             n_rows += len(table)
             check_size(n_rows, len(table.names))
     if not parts:
@@ -68,8 +70,8 @@ def _read_each(sources: Sources, layout: Layout) -> list[_Part]:
     return parts
 
 
-def _matched(parts: list[_Part], layout: Layout) -> dict[str, RawTable]:
-    """By their names, and all with the same columns."""
+def _matched(parts: list[_TablePart], layout: FileLayout) -> dict[str, RawTable]:
+    """Return the tables by the names of their parts, all with the same columns."""
     tables = {part.name: part.table for part in parts}
     tables |= with_common_features({p.name: p.table for p in parts if p.format == "libsvm"})
     tables = with_shared_header(tables)
@@ -79,8 +81,11 @@ def _matched(parts: list[_Part], layout: Layout) -> dict[str, RawTable]:
     return tables
 
 
-def _read(source: Source, format_name: str, layout: Layout) -> dict[str, RawTable]:
-    """By the name of its sheet, if it has one. A reader is loaded only when it is needed."""
+def _read(source: Source, format_name: str, layout: FileLayout) -> dict[str, RawTable]:
+    """Return a file's tables by the names of their sheets. Other formats give one, named "".
+
+    A reader is imported only when it is needed.
+    """
     match format_name:
         case "workbook":
             from brstudy.streams.files.workbooks import read_workbook
@@ -105,7 +110,8 @@ def _read(source: Source, format_name: str, layout: Layout) -> dict[str, RawTabl
     return {"": read_delimited(source, layout)}
 
 
-def _format(source: Source, layout: Layout) -> str:
+def _format(source: Source, layout: FileLayout) -> str:
+    """Tell a file's format by its first bytes, or else by its name, or else by its text."""
     with source.open() as file:
         start = file.read(8)
     if not start:
@@ -124,7 +130,7 @@ def _format(source: Source, layout: Layout) -> str:
     return named or _format_of_text(source, layout)
 
 
-def _format_of_text(source: Source, layout: Layout) -> str:
+def _format_of_text(source: Source, layout: FileLayout) -> str:
     with source.open(layout.encoding) as text:
         lines = [line.strip() for line in text.read(2**16).splitlines()]
     lines = [line for line in lines if line and not line.startswith(("%", "#"))]

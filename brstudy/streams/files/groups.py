@@ -7,7 +7,7 @@ import numpy as np
 
 from brstudy.errors import UserError
 from brstudy.schema import NO_LABEL, Array
-from brstudy.streams.files.candidates import Columns
+from brstudy.streams.files.candidates import CandidateColumns
 from brstudy.streams.files.sequences import (
     STEADY,
     always_change_with,
@@ -20,20 +20,23 @@ from brstudy.streams.files.sequences import (
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
 
-_N_LOOKED_AT = 500  # first rows, which rule most columns out
-_MOST_CHANGES = 0.75  # of the rows begin a new group
+_N_LOOKED_AT = 500  # so many first rows are enough to rule most columns out
+_MOST_CHANGES = 0.75  # the largest share of the rows that may begin a new group
 _DAYS_OR_MONTHS = (5, 6, 7, 12)  # how many make up a week or a year
-_STRAYS = 0.02  # of the rows may stand outside their label's block
+_STRAYS = 0.02  # the share of the rows that may stand outside their label's block
 _MOST_BLOCKS = 2  # per class, as where two sorted files were joined
 
 
 class Groups(NamedTuple):
-    name: str  # of what the rows of a group share
-    numbers: Array  # per row: its group
+    name: str  # the column whose value the rows of a group share, or "file"
+    numbers: Array  # the number of each row's group
 
 
-def refuse_sorted_labels(columns: Columns, target: str) -> None:
-    """A learner that repeats the last label would be right almost always, and nowhere else."""
+def refuse_sorted_labels(columns: CandidateColumns, target: str) -> None:
+    """Refuse a file that is sorted by its label.
+
+    A learner that repeats the last label would be right almost always there, but on no real stream.
+    """
     known = columns.labels[columns.labels != NO_LABEL]
     blocks, sizes = _runs(known)
     is_stray = sizes <= 2
@@ -53,13 +56,13 @@ def refuse_sorted_labels(columns: Columns, target: str) -> None:
         )
 
 
-def find_groups(columns: Columns) -> Groups | None:
-    """Rows that belong together, as those of one day do."""
-    found = [
-        (name, is_new)
-        for name, is_new, counts in _groupings(columns)
-        if _share_labels(is_new, counts, columns.labels) or (counts and _is_panel(is_new, columns))
-    ]
+def find_groups(columns: CandidateColumns) -> Groups | None:
+    """Find groups of rows that belong together, as those of one day do."""
+    found = []
+    for name, is_new, is_count in _groupings(columns):
+        share_labels = _share_labels(is_new, is_count, columns.labels)
+        if share_labels or (is_count and _is_panel(is_new, columns)):
+            found.append((name, is_new))
     if not found:
         return None
     # A month's number would qualify too, but the day is what its rows share.
@@ -67,79 +70,104 @@ def find_groups(columns: Columns) -> Groups | None:
     return Groups(name, np.concatenate([[0.0], np.cumsum(is_new)]))
 
 
-def _share_labels(is_new: Array, counts: bool, labels: Array) -> bool:
-    """A count is likely a time, so less evidence will do."""
-    test = labels_change_with if counts else groups_share_labels
+def _share_labels(is_new: Array, is_count: bool, labels: Array) -> bool:
+    """Tell whether a group's rows share their label.
+
+    A count is likely to be a time, so less evidence will do for it.
+    """
+    test = labels_change_with if is_count else groups_share_labels
     return test(is_new, labels) and not always_change_with(is_new, labels)
 
 
-def _is_panel(is_new: Array, columns: Columns) -> bool:
-    """Whether each group lists the same names once, as a day does its shops."""
+def _is_panel(is_new: Array, columns: CandidateColumns) -> bool:
+    """Tell whether each group lists the same names once, as a day does its shops."""
     groups = np.concatenate([[0], np.cumsum(is_new)])
     usual_size = np.median(np.bincount(groups))
     for index, cells in columns.cells.items():
         if index in columns.numbers or cells.n_distinct in _DAYS_OR_MONTHS:
             continue
         if usual_size >= 3 and usual_size <= cells.n_distinct <= 2 * usual_size:
-            n_pairs = len(np.unique(groups * cells.n_distinct + cells.codes))
-            if n_pairs >= 0.98 * len(groups):
+            n_combinations = len(np.unique(groups * cells.n_distinct + cells.codes))
+            if n_combinations >= 0.98 * len(groups):
                 return True
     return False
 
 
-def _slow(columns: Columns) -> Iterator[tuple[str, Array, Cells | None]]:
-    """The names and values of the columns that mostly stand still, and likewise the rows' files."""
+def _slowly_changing(columns: CandidateColumns) -> Iterator[tuple[str, Array, Cells | None]]:
+    """Yield the name, values and cells of each column that often repeats the row above.
+
+    If there are several files, the number of each row's file counts as such a column.
+    """
     for index, cells in columns.cells.items():
-        values = columns.numbers.get(index)
-        first_rows = cells.head(_N_LOOKED_AT).codes if values is None else values[:_N_LOOKED_AT]
+        numbers = columns.numbers.get(index)
+        first_rows = cells.head(_N_LOOKED_AT).codes if numbers is None else numbers[:_N_LOOKED_AT]
         if changes(first_rows).mean() <= _MOST_CHANGES:
-            yield cells.name, cells.codes if values is None else values, cells
-    if len(ends := columns.table.ends) > 1:
+            values = cells.codes if numbers is None else numbers
+            yield cells.name, values, cells
+    ends = columns.table.ends
+    if len(ends) > 1:
         yield "file", np.searchsorted(ends, np.arange(ends[-1]), side="right"), None
 
 
-def _groupings(columns: Columns) -> Iterator[tuple[str, Array, bool]]:
-    """Each with its name, the rows at which a new group begins, and whether it counts them."""
-    for name, values, cells in _slow(columns):
+def _groupings(columns: CandidateColumns) -> Iterator[tuple[str, Array, bool]]:
+    """Yield each way to group the rows.
+
+    It comes as a name, a mask of the rows that begin a new group, and whether its values are a
+    count, which goes one way throughout.
+    """
+    for name, values, cells in _slowly_changing(columns):
         is_new = changes(values)
         if cells and cells.n_filled < len(cells) / 2:  # merged cells are filled in their first row
             is_new &= cells.with_nulls.is_valid().to_numpy()[1:]
         group_values = values[1:][is_new]
-        n_distinct, steady = len(np.unique(group_values)), steadiness(np.diff(group_values))
-        runs_on = steady >= STEADY or n_distinct >= 0.9 * len(group_values)  # unlike a state
+        n_distinct = len(np.unique(group_values))
+        steady = steadiness(np.diff(group_values))
         if len(group_values) < FEWEST_STEPS or is_new.mean() > _MOST_CHANGES:
             continue
-        if runs_on if n_distinct >= FEWEST_STEPS else _is_cycle(group_values, is_new):
+        if n_distinct >= FEWEST_STEPS:
+            # A time moves on, whereas a state returns to its earlier values.
+            is_like_a_time = steady >= STEADY or n_distinct >= 0.9 * len(group_values)
+        else:
+            is_like_a_time = _is_cycle(group_values, is_new)
+        if is_like_a_time:
             yield name, is_new, steady == 1
 
 
 def _is_cycle(values: Array, is_new: Array) -> bool:
-    """Whether each value has one successor and lasts about as long, as a weekday does."""
-    pairs, counts = np.unique([values[:-1], values[1:]], axis=1, return_counts=True)
-    n_distinct, sizes = len(np.unique(pairs[0])), np.diff(np.flatnonzero(is_new))
+    """Tell whether each value has one successor and lasts about as long, as a weekday does."""
+    transitions, counts = np.unique([values[:-1], values[1:]], axis=1, return_counts=True)
+    n_distinct = len(np.unique(transitions[0]))
+    sizes = np.diff(np.flatnonzero(is_new))
     n_in_turn = np.sort(counts)[-n_distinct:].sum()
     is_regular = n_in_turn >= 0.9 * len(values) and sizes.std() < sizes.mean() / 2
     return n_distinct in _DAYS_OR_MONTHS and bool(is_regular)
 
 
-def _sort_keys(columns: Columns) -> Iterator[Array]:
-    """A number may count the episodes of a label, and so look as if the file were sorted by it."""
-    for name, values, _ in _slow(columns):
+def _sort_keys(columns: CandidateColumns) -> Iterator[Array]:
+    """Yield the columns by which the rows may have been sorted before their label.
+
+    A column of numbers must be named like a period, since another may count the episodes of a
+    label, and so only look as if the file were sorted by it.
+    """
+    for name, values, _ in _slowly_changing(columns):
         if values.dtype.kind != "f" or is_named_like_a_period(name):
             yield values
 
 
 def _is_first_key(values: Array, labels: Array) -> bool:
-    """Whether the rows are sorted by these values, and within each of them by the label."""
-    values, labels = values[labels != NO_LABEL], labels[labels != NO_LABEL]
-    is_new, steps = changes(values), np.diff(labels)
-    n_groups, within = np.count_nonzero(is_new) + 1, steps[~is_new & (steps != 0)]
+    """Tell whether the rows are sorted by these values, and within each of them by the label."""
+    is_labelled = labels != NO_LABEL
+    values, labels = values[is_labelled], labels[is_labelled]
+    is_new = changes(values)
+    n_groups = np.count_nonzero(is_new) + 1
+    steps = np.diff(labels)
+    within = steps[~is_new & (steps != 0)]
     if n_groups > len(np.unique(values)) or len(within) < 0.8 * n_groups:
         return False
     return bool((within > 0).all() or (within < 0).all())
 
 
 def _runs(labels: Array) -> tuple[Array, Array]:
-    """The label and the length of each run of equal labels."""
+    """Return the label and the length of each run of equal labels."""
     firsts = np.flatnonzero(np.diff(labels, prepend=NO_LABEL))
     return labels[firsts], np.diff(firsts, append=len(labels))

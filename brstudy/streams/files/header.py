@@ -16,12 +16,12 @@ from brstudy.tabular.values import NUMBER_GAPS, Decimal, looks_numeric
 
 SAMPLE = 200  # rows that decide the layout
 CHUNK_CELLS = 500_000
-Row = tuple[int, list[str]]  # with the line it ends on
+NumberedRow = tuple[int, list[str]]  # the number of the line on which a row ends, and its cells
 
 
 @dataclass(frozen=True)
-class Layout:
-    """What the user said; None is worked out from the file."""
+class FileLayout:
+    """What the user said of how a file is written. Whatever is None is worked out from the file."""
 
     encoding: str = "utf-8-sig"
     separator: str | None = None
@@ -40,12 +40,12 @@ class BadLine(UserError):
 
 
 @dataclass
-class Opening:
-    """The start of a table."""
+class TableStart:
+    """The start of a table: the names of its columns, and its first rows of data."""
 
     names: list[str]
-    n_lines_above: int  # its first row of data
-    rows: list[Row]
+    n_lines_above: int  # the lines before the first row of data
+    rows: list[NumberedRow]
     notes: list[str]
     has_header: bool
 
@@ -56,18 +56,19 @@ class Opening:
         return table
 
 
-def read_opening(rows: Iterator[Row], layout: Layout) -> Opening:
+def read_table_start(rows: Iterator[NumberedRow], layout: FileLayout) -> TableStart:
     sample = list(islice(rows, 30))
     if not sample:
         raise EmptyFile
     if len(sample[-1][1]) < SAMPLE:  # a wide table shows enough in a few rows
         sample += islice(rows, SAMPLE - len(sample))
     texts = [cells for _, cells in sample]
-    if layout.header is not False and (found := index_header(texts)):
+    found = None if layout.header is False else index_header(texts)
+    if found:
         names, n_rows = found
         check_size(0, len(names))
         note = f"the first {n_rows} rows are the header"
-        return Opening(names, sample[n_rows - 1][0], sample[n_rows:], [note], True)
+        return TableStart(names, sample[n_rows - 1][0], sample[n_rows:], [note], True)
 
     start, has_header = _find_start(texts, layout)
     first_data = start + 1 if has_header else start
@@ -83,22 +84,26 @@ def read_opening(rows: Iterator[Row], layout: Layout) -> Opening:
     header += [""] * (width - len(header))
     names = [name or f"column {i}" for i, name in enumerate(header[:width])]
     n_lines_above = sample[first_data - 1][0] if first_data else 0
-    return Opening(names, n_lines_above, body, notes, has_header)
+    return TableStart(names, n_lines_above, body, notes, has_header)
 
 
-def text_table(opening: Opening, rest: Iterator[Row], unit: str = "line") -> RawTable:
-    """Row by row, so that a row that does not fit can be named."""
-    width, chunks, lines = len(opening.names), [], [np.zeros(0, np.int64)]
-    chunk = opening.rows
+def text_table(
+    table_start: TableStart, rest: Iterator[NumberedRow], unit: str = "line"
+) -> RawTable:
+    """Read the table as text, row by row, so that a row that does not fit can be named."""
+    width = len(table_start.names)
+    chunks = []
+    lines = [np.zeros(0, np.int64)]
+    chunk = table_start.rows
     while chunk:
-        even = [row[1] if len(row[1]) == width else _fitted(row, width, unit) for row in chunk]
+        even = [row[1] if len(row[1]) == width else _trimmed(row, width, unit) for row in chunk]
         chunks.append([pa.array(column, pa.string()) for column in zip(*even, strict=True)])
         lines.append(np.array([n for n, _ in chunk]))
         check_size(sum(map(len, lines)), width)
         chunk = list(islice(rest, CHUNK_CELLS // width + 1))
     columns = [pa.chunked_array([chunk[i] for chunk in chunks], pa.string()) for i in range(width)]
     numbers = np.concatenate(lines)
-    return opening.table(columns, lambda row: f"{unit} {numbers[row]:,}")
+    return table_start.table(columns, lambda row: f"{unit} {numbers[row]:,}")
 
 
 def refuse_totals(first_column: pa.ChunkedArray, place: Callable[[int], str]) -> None:
@@ -109,10 +114,10 @@ def refuse_totals(first_column: pa.ChunkedArray, place: Callable[[int], str]) ->
         raise UserError(f"{where} looks like a row of totals. Remove it.")
 
 
-def _find_start(sample: list[list[str]], layout: Layout) -> tuple[int, bool]:
-    """The table's first row, and whether that is a header."""
+def _find_start(sample: list[list[str]], layout: FileLayout) -> tuple[int, bool]:
+    """Return the table's first row, and whether that is a header."""
     usual = _most_common([_n_filled(cells) for cells in sample[len(sample) // 2 :]])
-    full = [i for i, cells in enumerate(sample) if _n_filled(cells) > max(usual / 2, usual > 1)]
+    full = [i for i, cells in enumerate(sample) if _n_filled(cells) > usual / 2]
     if isinstance(layout.target, str) and layout.header is not False:
         for i in full:  # a header may follow a row of group names; a class's name is no header
             if name_key(layout.target) in map(name_key, sample[i]):
@@ -120,9 +125,9 @@ def _find_start(sample: list[list[str]], layout: Layout) -> tuple[int, bool]:
                     return i, True
                 break
     start = full[0] if full else 0
-    has_header = (
-        _is_header(sample[start], sample[start + 1 :]) if layout.header is None else layout.header
-    )
+    has_header = layout.header
+    if has_header is None:
+        has_header = _is_header(sample[start], sample[start + 1 :])
     if not has_header:  # then a sparse first row is data, unless it is a lone title
         start = next(i for i, cells in enumerate(sample) if _n_filled(cells) > 1 or i == start)
     return start, has_header
@@ -132,7 +137,8 @@ def _is_header(first: list[str], rest: list[list[str]]) -> bool:
     cells = [cell.strip() for cell in first]
     if cells == [str(i) for i in range(len(cells))]:  # as pandas writes unnamed columns
         return True
-    has_numbers = has_repeats = False
+    has_numbers = False
+    has_repeats = False
     for i, cell in enumerate(cells[:SAMPLE]):
         below = [row[i].strip() for row in rest if i < len(row)]
         if sum(map(looks_numeric, below)) > len(below) / 2:
@@ -143,7 +149,8 @@ def _is_header(first: list[str], rest: list[list[str]]) -> bool:
     return not (has_numbers or has_repeats)
 
 
-def _fitted(row: Row, width: int, unit: str) -> list[str]:
+def _trimmed(row: NumberedRow, width: int, unit: str) -> list[str]:
+    """Return a row's cells without the empty ones past `width`. Refuse one that does not fit."""
     number, cells = row
     if len(cells) >= width >= _extent(cells):
         return cells[:width]
@@ -157,6 +164,7 @@ def _fitted(row: Row, width: int, unit: str) -> list[str]:
 
 
 def _extent(cells: list[str]) -> int:
+    """Return the number of cells up to the last one that is filled."""
     return next((n for n in range(len(cells), 0, -1) if cells[n - 1].strip()), 0)
 
 

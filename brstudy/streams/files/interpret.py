@@ -6,7 +6,7 @@ import numpy as np
 
 from brstudy.errors import UserError
 from brstudy.schema import NO_LABEL, Array
-from brstudy.streams.files.candidates import Candidates, Columns, Features
+from brstudy.streams.files.candidates import CandidateColumns, Candidates, FeatureColumns
 from brstudy.streams.files.clocks import FileClock, named_clock
 from brstudy.streams.files.groups import Groups, find_groups, refuse_sorted_labels
 from brstudy.streams.files.label_times import read_label_times
@@ -32,23 +32,24 @@ from brstudy.tabular.targets import fit_bands, fit_target
 from brstudy.tabular.values import text_of
 
 MAX_FEATURES = 5_000  # after one-hot encoding
-_LONGEST_CYCLE = 1440  # values; a counter with more numbers the rows, and does not describe them
+_LONGEST_CYCLE = 1440  # a counter with a wider range is a row number, and describes no row
 
 
 def interpret(table: RawTable, roles: Roles, reading: Reading) -> tuple[Samples, list[str]]:
-    """The samples, and what the user should be told about them."""
+    """Return the table's samples, and the notes that tell the user how it was understood."""
     found = _Interpretation(table, roles, reading)
     is_copy = found.repeats.is_copy
     if roles.repeats != "drop" or not is_copy.any():
         return found.samples(), found.notes()
 
     # What a column is may depend on the copies: an id that comes twice looks like a category.
-    originals = np.sort(np.arange(len(table))[found.order.rows][found.rows_to_keep()])
-    found = _Interpretation(_only(table, originals), roles, reading)
+    in_stream_order = np.arange(len(table))[found.order.rows]
+    originals = np.sort(in_stream_order[found.rows_to_keep()])
+    found = _Interpretation(_with_rows(table, originals), roles, reading)
     return found.samples(), [*found.notes(), f"copies of earlier rows, dropped: {is_copy.sum():,}"]
 
 
-def _only(table: RawTable, rows: Array) -> RawTable:
+def _with_rows(table: RawTable, rows: Array) -> RawTable:
     return replace(
         table,
         columns=[column.take(rows) for column in table.columns],
@@ -59,10 +60,14 @@ def _only(table: RawTable, rows: Array) -> RawTable:
 
 
 class _Interpretation:
-    """Building one does the work."""
+    """One reading of a table: its target, order, features and copies.
+
+    The constructor does all the work.
+    """
 
     def __init__(self, table: RawTable, roles: Roles, reading: Reading) -> None:
-        self.table, self.roles = table, roles
+        self.table = table
+        self.roles = roles
         target_index = table.find(roles.target, "dataset.target")
         if len(table) == 0:
             raise UserError("It has no rows of data.")
@@ -77,7 +82,8 @@ class _Interpretation:
             self.order = named_order(self._named_clock(), table.ends, roles.order)
         else:
             self.order, groups = self._found_order(self.candidates.columns(labels), target)
-        clock, rows = self.order.clock, self.order.rows
+        clock = self.order.clock
+        rows = self.order.rows
         if clock:
             self._leave_out(clock)
         label_times = None
@@ -135,8 +141,10 @@ class _Interpretation:
         named = {index: self.candidates.cells[index] for index in indices}
         return named_clock(self.table, named, self.reading)
 
-    def _found_order(self, columns: Columns, target: TargetColumn) -> tuple[Order, Groups | None]:
-        """And, for a file without a clock, the groups of rows that are taken to share a time."""
+    def _found_order(
+        self, columns: CandidateColumns, target: TargetColumn
+    ) -> tuple[Order, Groups | None]:
+        """Find the order of the rows and, without a clock, the groups that share a time."""
         order = found_order(columns, self.roles)
         if order.clock or self.roles.order == "file":
             return order, None
@@ -144,7 +152,10 @@ class _Interpretation:
         return order, find_groups(columns)
 
     def _leave_out(self, clock: FileClock) -> None:
-        """A month or an hour that was not named as the clock also describes its row."""
+        """Leave the clock's columns out of the features, unless the user keeps them.
+
+        A month or an hour also describes its row, so it stays unless `dataset.time` names it.
+        """
         cyclic = {part.name for part in clock.clock.parts if part.role != "year"}
         indices = [i for i in clock.numbers if i not in self.candidates.kept]
         if not self.roles.time:
@@ -155,7 +166,9 @@ class _Interpretation:
             self.candidates.left_out[index] = f"{role}, {self.order.describe()}"
 
     def _target(self, index: int) -> tuple[TargetColumn, Array]:
-        cells, table = self.candidates.cells[index], self.table
+        """Fit the target column, and return it with the labels in the order of the file."""
+        table = self.table
+        cells = self.candidates.cells[index]
         is_asked = index in self.candidates.as_categories
         with table.locating(cells):
             if self.roles.bands:
@@ -174,7 +187,10 @@ class _Interpretation:
         return target, labels
 
     def _refuse_cut_label(self, cells: Cells) -> None:
-        """A file that was copied while it was being written may end within its last label."""
+        """Refuse a last label that may be the start of a longer one.
+
+        A file that was copied while it was being written may end within its last label.
+        """
         for row in {end - 1 for end in self.table.ends if end}:
             label = text_of(cells.array[row].as_py())
             if not label or self.roles.bands or cells.text_counts[label] > 1:
@@ -188,7 +204,7 @@ class _Interpretation:
 
 
 def _refuse_repeated_header(table: RawTable, target: Cells) -> None:
-    """Files that were joined with `cat` each bring theirs."""
+    """Refuse a header among the data, as where files were joined with `cat`."""
     if not (target.holds_text and target.name in target.text_counts):
         return
     row = target.first_row(target.name)
@@ -203,7 +219,7 @@ def _refuse_repeated_header(table: RawTable, target: Cells) -> None:
 
 
 def _encoder(
-    features: Features, clock: FileClock | None, target: TargetColumn, ties_are_ordered: bool
+    features: FeatureColumns, clock: FileClock | None, target: TargetColumn, ties_are_ordered: bool
 ) -> Encoder:
     encoder = Encoder(
         numbers=[column for column, _ in features.numbers],
@@ -219,9 +235,14 @@ def _encoder(
     return encoder
 
 
-def _repeats(features: Features, times: Array | None, labels: Array, try_parts: bool) -> Repeats:
-    """A row number that starts again with each export does not make a row a new one."""
-    numbers = [values for _, values in features.numbers if not _numbers_the_rows(values)]
+def _repeats(
+    features: FeatureColumns, times: Array | None, labels: Array, try_parts: bool
+) -> Repeats:
+    """Find the labelled rows that are copies of earlier ones.
+
+    Row numbers are ignored: one that starts again with each export does not make a row a new one.
+    """
+    numbers = [values for _, values in features.numbers if not _is_row_counter(values)]
     codes = [codes for _, codes in features.categories]
     found = find_repeats([*numbers, *codes], times, labels)
     if try_parts:
@@ -229,7 +250,7 @@ def _repeats(features: Features, times: Array | None, labels: Array, try_parts: 
     return replace(found, twins=np.where(labels == NO_LABEL, NO_TWIN, found.twins))
 
 
-def _numbers_the_rows(values: Array) -> bool:
+def _is_row_counter(values: Array) -> bool:
     if not (are_whole(values) and is_counter(values)):
         return False
     return np.nanmax(values) - np.nanmin(values) > _LONGEST_CYCLE

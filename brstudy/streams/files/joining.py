@@ -16,7 +16,7 @@ from brstudy.tabular.values import text_of
 
 
 def column_of(values: Sequence[Any]) -> pa.Array:
-    """Values of mixed types become text."""
+    """Make a column of the values. Values of mixed types become text."""
     try:
         return pa.array(values)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
@@ -27,11 +27,12 @@ def column_of(values: Sequence[Any]) -> pa.Array:
 
 
 def no_single_values(n_rows: int) -> pa.ChunkedArray:
-    """Stands for a column of lists, records or bytes."""
+    """Return a placeholder for a column of lists, records or bytes."""
     return pa.chunked_array([pa.nulls(n_rows, pa.list_(pa.null()))])
 
 
 def joined(parts: Sequence[pa.Array | pa.ChunkedArray]) -> pa.ChunkedArray:
+    """Concatenate the parts of a column, in a type that suits them all."""
     kinds = {part.type for part in parts if part.null_count < len(part)}
     if any(map(pa.types.is_nested, kinds)):
         return no_single_values(sum(map(len, parts)))
@@ -65,7 +66,7 @@ def _common_kind(kinds: set[pa.DataType]) -> pa.DataType:
 
 
 def differ_in_kind(tables: Sequence[RawTable]) -> bool:
-    """Whether a column is text in one table and floats in another."""
+    """Tell whether a column is text in one table and floats in another."""
     texts, floats = set(), set()
     for table in tables:
         for name, column in zip(table.names, table.columns, strict=True):
@@ -77,15 +78,18 @@ def differ_in_kind(tables: Sequence[RawTable]) -> bool:
 
 
 def one_table(tables: dict[str, RawTable]) -> RawTable:
+    """Concatenate tables that have the same columns, in the first one's order of columns."""
     names, parts = list(tables), list(tables.values())
-    first, ends = parts[0], list(accumulate(map(len, parts)))
+    first = parts[0]
+    ends = list(accumulate(map(len, parts)))
     if len(parts) == 1:
         return first
     check_size(ends[-1], len(first.names))
 
     def locate(row: int) -> tuple[int, int]:
         number = bisect_right(ends, row)
-        return number, row - (ends[number - 1] if number else 0)
+        start = ends[number - 1] if number else 0
+        return number, row - start
 
     def place(row: int) -> str:
         number, own_row = locate(row)
@@ -95,7 +99,8 @@ def one_table(tables: dict[str, RawTable]) -> RawTable:
         number, own_row = locate(row)
         return parts[number].is_cut_off(own_row)
 
-    columns, categorical = [], set()
+    columns = []
+    categorical = set()
     positions = [_positions(first.names, part) for part in parts]
     for i, name in enumerate(first.names):
         pieces = [(part, own[i]) for part, own in zip(parts, positions, strict=True)]

@@ -17,12 +17,15 @@ from brstudy.tabular.values import text_of
 def read_label_times(
     table: RawTable, cells: Cells, clock: FileClock | None, reading: Reading
 ) -> Array:
-    """In the order of the file. A label without a time never arrives."""
+    """Return when each label became known, in the order of the file.
+
+    A label without a time never arrives, so its time is infinite.
+    """
     if clock is None:
         raise UserError("dataset.label_time needs the rows' own times: set dataset.time=COLUMN.")
     with table.locating(cells):
         readings = time_readings(cells, reading)
-    # Dates are written as the clock's are, if they can be.
+    # Day, month and year are read in the same order as the clock's, if they can be.
     orders = [column.order for column in clock.clock.times]
     found = min(readings, key=lambda each: each.column.order not in orders)
     times = found.times
@@ -30,7 +33,7 @@ def read_label_times(
         raise UserError(f"The column '{cells.name}' is empty, so no label would ever arrive.")
     _require_comparable(found.column, clock)
     if found.column.forms == [DATE] and not clock.has_whole_days:
-        times = times + DAY  # only by its end is it certain to have come
+        times = times + DAY  # the label is certain to have come only by the end of its day
 
     for row in np.flatnonzero(times < clock.times).tolist():
         if clock.times[row] - times[row] > HOUR or not is_repeated_hour(times[row]):

@@ -12,7 +12,10 @@ from brstudy.tabular.raw import EmptyFile, RawTable, check_size, row_number
 
 
 def read_libsvm(source: Source) -> RawTable:
-    """The features go by their indices as written, until `with_common_features` names them."""
+    """Read a libsvm file.
+
+    The features are named by their indices as written, until `with_common_features` renames them.
+    """
     from sklearn.datasets import load_svmlight_file
 
     with source.open("latin-1") as text:  # scikit-learn sets no limits
@@ -33,7 +36,10 @@ def read_libsvm(source: Source) -> RawTable:
 
 
 def with_common_features(tables: dict[str, RawTable]) -> dict[str, RawTable]:
-    """Only all files together show how many features there are, and whether they count from 0."""
+    """Give all the tables the same features, named x0, x1 and so on.
+
+    Only all files together show how many features there are, and whether they count from 0.
+    """
     indices = sorted({index for table in tables.values() for index in table.names[1:]}, key=int)
     check_size(sum(map(len, tables.values())), len(indices))
     names = ["label", *(f"x{i}" for i in range(len(indices)))]

@@ -7,7 +7,7 @@ from brstudy.errors import UserError
 
 # In characters:
 MAX_LINE = 2**24
-MAX_DELIMITED_LINE = 2**20  # many of these are studied at once
+MAX_DELIMITED_LINE = 2**20  # lower, since many such lines are held at once to find the layout
 
 
 def bounded_lines(text: IO[str], is_delimited: bool = False) -> Iterator[str]:

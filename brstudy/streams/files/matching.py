@@ -13,23 +13,26 @@ _SAMPLE = 50  # cells that show whether a column holds numbers
 
 
 def with_shared_header(tables: dict[str, RawTable]) -> dict[str, RawTable]:
-    """A part without a header takes that of the others, if its columns look like theirs."""
+    """Give a part without a header that of the others, if its columns look like theirs."""
     headed = [table for table in tables.values() if table.has_header]
     if len({tuple(map(name_key, table.names)) for table in headed}) != 1:
         return tables
-    model = max(headed, key=len)
+    reference = max(headed, key=len)
     bare = [name for name, table in tables.items() if not table.has_header]
-    fitting = [name for name in bare if _look_alike(tables[name], model)]
-    note = f"without a header, so read under that of the other parts: {some(fitting)}"
+    alike = [name for name in bare if _look_alike(tables[name], reference)]
+    note = f"without a header, so read under that of the other parts: {some(alike)}"
     named = {}
-    for name in fitting:
+    for name in alike:
         notes = [*tables[name].notes, note]
-        named[name] = replace(tables[name], names=model.names, has_header=True, notes=notes)
+        named[name] = replace(tables[name], names=reference.names, has_header=True, notes=notes)
     return tables | named
 
 
 def with_all_keys(tables: dict[str, RawTable], target: Key | None) -> dict[str, RawTable]:
-    """A key that a whole JSON file leaves out is a gap, as it is in a single record."""
+    """Add a column of gaps for each key that a whole JSON file leaves out.
+
+    Such a key is a gap there, as it is in a single record.
+    """
     sparse = {name: table for name, table in tables.items() if table.sparse_keys}
     if not sparse:
         return tables
@@ -45,7 +48,8 @@ def with_all_keys(tables: dict[str, RawTable], target: Key | None) -> dict[str, 
     lacking = {}
     for name, table in sparse.items():
         own = set(map(name_key, table.names))
-        if missing := [key for plain, key in names.items() if plain not in own]:
+        missing = [key for plain, key in names.items() if plain not in own]
+        if missing:
             lacking[name] = missing
     described = some((f"{name} ({some(keys, 6)})" for name, keys in lacking.items()), 6)
     filled = {}
@@ -62,7 +66,7 @@ def with_all_keys(tables: dict[str, RawTable], target: Key | None) -> dict[str, 
 
 
 def require_same_columns(tables: dict[str, RawTable]) -> None:
-    """Their order may differ."""
+    """Refuse parts that have different columns. The order of the columns may differ."""
     groups: dict[tuple[str, ...], list[str]] = {}
     for name, table in tables.items():
         groups.setdefault(tuple(sorted(map(name_key, table.names))), []).append(name)
@@ -84,7 +88,10 @@ def _columns(table: RawTable) -> str:
 
 
 def _is_same_table(table: RawTable, other: RawTable, target: Key | None) -> bool:
-    """Users and orders may both have an id, and are still two tables."""
+    """Tell whether two parts share the target, or most columns of the narrower one.
+
+    Less will not do: users and orders may both have an id, and are still two tables.
+    """
     shared = set(map(name_key, table.names)) & set(map(name_key, other.names))
     if isinstance(target, str) and name_key(target) in shared:
         return True
@@ -92,16 +99,21 @@ def _is_same_table(table: RawTable, other: RawTable, target: Key | None) -> bool
 
 
 def _look_alike(table: RawTable, other: RawTable) -> bool:
+    """Tell whether the tables are equally wide, and have their numbers in the same columns."""
     if len(table.names) != len(other.names):
         return False
-    pairs = zip(table.columns, other.columns, strict=True)
-    return all(set(map(_holds_numbers, pair)) != {True, False} for pair in pairs)
+    for column, other_column in zip(table.columns, other.columns, strict=True):
+        if {_holds_numbers(column), _holds_numbers(other_column)} == {True, False}:
+            return False
+    return True
 
 
 def _holds_numbers(column: pa.ChunkedArray) -> bool | None:
-    """None if it shows nothing."""
+    """Tell whether most of the first cells are numbers, or return None if all of them are gaps."""
     if pa.types.is_nested(column.type):
         return False
     texts = [text_of(value) for value in column[:_SAMPLE].to_pylist()]
     filled = [text for text in texts if text.lower() not in NUMBER_GAPS]
-    return sum(map(looks_numeric, filled)) > len(filled) / 2 if filled else None
+    if not filled:
+        return None
+    return sum(map(looks_numeric, filled)) > len(filled) / 2

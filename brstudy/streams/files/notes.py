@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from brstudy.schema import GAP_CODE, NO_LABEL, Array
+from brstudy.schema import GAP_CODE, Array
 from brstudy.streams.files.repeats import Repeats
 from brstudy.streams.files.samples import Samples
 from brstudy.support.words import counted, some
@@ -18,8 +18,10 @@ _NINES = {99, 999, 9999, 99_999, 999_999, 99.9, 999.9, 9999.9}
 
 
 def describe(samples: Samples, left_out: dict[str, str]) -> list[str]:
-    encoder, labelled = samples.encoder, samples.labels != NO_LABEL
-    target, categories = encoder.target, list(zip(encoder.categories, samples.codes, strict=True))
+    encoder = samples.encoder
+    target = encoder.target
+    labelled = samples.is_labelled
+    categories = list(zip(encoder.categories, samples.codes, strict=True))
     counts = np.bincount(samples.labels[labelled], minlength=len(target.classes))
     classes = [f"{name} ({n:,})" for name, n in zip(target.classes, counts, strict=True)]
     sizes = [f"{column.name} ({_n_categories(column, codes):,})" for column, codes in categories]
@@ -33,8 +35,10 @@ def describe(samples: Samples, left_out: dict[str, str]) -> list[str]:
     ]
     if n_unlabelled := np.count_nonzero(~labelled):
         lines.append(f"rows without a label, neither learnt nor scored: {n_unlabelled:,}")
-    if samples.label_times is not None and (n := np.isinf(samples.label_times[labelled]).sum()):
-        lines.append(f"labels without a time, scored but never learnt: {n:,}")
+    if samples.label_times is not None:
+        n_untimed = np.isinf(samples.label_times[labelled]).sum()
+        if n_untimed:
+            lines.append(f"labels without a time, scored but never learnt: {n_untimed:,}")
     merging: list[TargetColumn | CategoryColumn] = [target, *encoder.categories]
     for column in merging:
         if aliases := column.vocabulary.aliases:
@@ -59,7 +63,7 @@ def shared_times_note(samples: Samples, time_name: str) -> list[str]:
 def repeats_notes(repeats: Repeats) -> list[str]:
     counts = {
         "copies of earlier rows": np.count_nonzero(repeats.is_copy),
-        "rows that equal an earlier one, as chance would have it": repeats.n_honest,
+        "rows that equal an earlier one, as chance would have it": repeats.n_by_chance,
     }
     return [f"{what}: {n:,}" for what, n in counts.items() if n]
 
@@ -69,9 +73,13 @@ def left_out_text(left_out: dict[str, str]) -> str:
 
 
 def likely_gaps(samples: Samples, reading: Reading) -> list[str]:
+    """Return a note on each column in which a code such as -9999 may stand for a gap."""
+    if reading.gaps is not None:
+        return []
     lines = []
     for column, values in zip(samples.encoder.numbers, samples.numbers, strict=True):
-        if reading.gaps is None and (code := _code_of_nines(values)) is not None:
+        code = _code_of_nines(values)
+        if code is not None:
             lines.append(
                 f"{column.name} is {code:g} in {counted(np.sum(values == code), 'row')}, far from "
                 f"its other values. If that means no reading, set 'dataset.gaps=[{code:g}]'"
@@ -88,6 +96,7 @@ def unmatched_gaps(columns: list[Cells], reading: Reading) -> list[str]:
 
 
 def _code_of_nines(values: Array) -> float | None:
+    """Return an extreme value such as 9999 that lies far from all the others, or None."""
     for extreme in (np.fmin.reduce(values), np.fmax.reduce(values)):
         if abs(extreme) in _NINES:
             others = values[np.isfinite(values) & (values != extreme)]
@@ -101,7 +110,7 @@ def _with_unit(column: NumberColumn) -> str:
 
 
 def _span(samples: Samples) -> str:
-    """So that the user sees at once if the clock was misread."""
+    """Describe the first and the last time, so that a misread clock shows at once."""
     if samples.times is None or not samples.encoder.schema.has_clock:
         return ""
     first, last = np.nanmin(samples.times), np.nanmax(samples.times)

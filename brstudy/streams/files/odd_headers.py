@@ -11,12 +11,15 @@ _ENOUGH = 20  # rows, or columns, that show where the numbers are
 
 
 def lacks_first_name(header: list[str], body: list[list[str]]) -> bool:
-    """R leaves out the name of its row numbers. Any other name could be the missing one too."""
+    """Tell whether the header lacks the name of the row numbers, as R writes it.
+
+    A header that is one name short is refused otherwise, since any name could be the missing one.
+    """
     if not body or any(len(cells) != len(header) + 1 for cells in body):
         return False
-    if not any(cells[-1].strip() for cells in body):  # a last separator
+    if not any(cells[-1].strip() for cells in body):  # the rows only end with a separator
         return False
-    if _number_the_rows([cells[0] for cells in body]):
+    if _are_row_numbers([cells[0] for cells in body]):
         has_own_ids = len({cells[1] for cells in body}) == len(body)
         if has_own_ids or not is_named_like_an_id(header[0]):
             return True
@@ -27,9 +30,10 @@ def lacks_first_name(header: list[str], body: list[list[str]]) -> bool:
 
 
 def index_header(rows: list[list[str]]) -> tuple[list[str], int] | None:
-    """The names and the height of a header as pandas writes columns of several levels.
+    """Recognise the header that pandas writes for columns of several levels.
 
-    That is a row for each level, and then one that holds only the name of the index.
+    That is a row for each level, and then one that holds only the name of the index. Return the
+    names of the columns and the header's number of rows, or None for any other header.
     """
     width = len(rows[0])
     n_levels = 0
@@ -52,7 +56,7 @@ def index_header(rows: list[list[str]]) -> tuple[list[str], int] | None:
 
 
 def rows_like_headers(body: list[list[str]]) -> set[int]:
-    """Those right under the header that hold words where the numbers are, and no number."""
+    """Return the first rows of the body that have only words where the other rows have numbers."""
     rows = set()
     for row, cells in enumerate(body[:_MAX_LEVELS]):
         if not _is_like_a_header(cells, body[row + 1 :]):
@@ -74,8 +78,8 @@ def _is_like_a_header(cells: list[str], below: list[list[str]]) -> bool:
     return has_words
 
 
-def _number_the_rows(cells: list[str]) -> bool:
-    """Some rows may have been filtered out."""
+def _are_row_numbers(cells: list[str]) -> bool:
+    """Tell whether the cells are row numbers, of which some may have been filtered out."""
     if not all(cell.isascii() and cell.isdigit() and len(cell) < 10 for cell in cells):
         return False
     numbers = [int(cell) for cell in cells]

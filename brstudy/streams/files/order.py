@@ -7,19 +7,19 @@ import numpy as np
 
 from brstudy.errors import UserError
 from brstudy.schema import Array
-from brstudy.streams.files.candidates import Columns
+from brstudy.streams.files.candidates import CandidateColumns
 from brstudy.streams.files.clock_parts import has_hours_within
 from brstudy.streams.files.clock_search import possible_clocks
 from brstudy.streams.files.clocks import FileClock
 from brstudy.streams.files.entities import Restart, find_restart, first_restart
 from brstudy.streams.files.repeats import whole_row_copies
-from brstudy.streams.files.roles import OrderWish, Roles
+from brstudy.streams.files.roles import OrderSetting, Roles
 from brstudy.streams.files.sequences import (
     changes,
     groups_share_labels,
-    held,
     labels_change_with,
     rises,
+    sortable_times,
     steadiness,
 )
 from brstudy.support.command_line import setting
@@ -32,18 +32,21 @@ from brstudy.tabular.ids import (
 )
 from brstudy.tabular.times import DAY, HOUR
 
-_FINER, _NEARLY_IN_ORDER = 5, 0.98  # times as many steps; the share of them that go one way
+_FINER = 5  # a much finer clock changes more than so many times as often
+_NEARLY_IN_ORDER = 0.98  # the share of a clock's steps that go one way
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
 @dataclass
 class Order:
+    """The order in which a table's rows are streamed, and the clock that it follows."""
+
     clock: FileClock | None = None
     rows: Array | slice = field(default_factory=lambda: slice(None))
     note: str = "in order"
 
     @property
-    def keeps_the_file(self) -> bool:
+    def is_file_order(self) -> bool:
         return isinstance(self.rows, slice)
 
     def describe(self) -> str:
@@ -53,8 +56,9 @@ class Order:
         return self.note
 
 
-def named_order(clock: FileClock, ends: list[int], wish: OrderWish) -> Order:
-    if wish == "file":
+def named_order(clock: FileClock, ends: list[int], asked: OrderSetting) -> Order:
+    """Return the order by a clock that the user has chosen. `asked` is `dataset.order`."""
+    if asked == "file":
         return Order(clock, note="the file's order is kept")
     if found := _evident_order(clock, ends):
         return found
@@ -63,71 +67,87 @@ def named_order(clock: FileClock, ends: list[int], wish: OrderWish) -> Order:
             f"The dates in '{clock.title}' can be read in several ways, which sort differently. "
             "Set dataset.date_order to dmy, mdy or ymd."
         )
-    return Order(clock, np.argsort(held(clock.times), kind="stable"), "the rows were sorted by it")
+    return Order(
+        clock, np.argsort(sortable_times(clock.times), kind="stable"), "the rows were sorted by it"
+    )
 
 
-def found_order(columns: Columns, roles: Roles) -> Order:
-    """Without `dataset.time`, a column that rises or falls throughout is the clock."""
+def found_order(columns: CandidateColumns, roles: Roles) -> Order:
+    """Find the order without `dataset.time`, by a column that rises or falls throughout."""
     clocks = possible_clocks(columns)
-    if dated := [clock for clock in clocks if clock.tells_the_date]:
+    dated = [clock for clock in clocks if clock.tells_the_date]
+    if dated:
         return _by_dates(dated, columns, roles)
     return _without_dates(clocks, columns, roles.order)
 
 
-def _by_dates(clocks: list[FileClock], columns: Columns, roles: Roles) -> Order:
-    ends, wish = columns.table.ends, roles.order
-    orders = [order for clock in clocks if (order := _evident_order(clock, ends))]
-    rising = [order for order in orders if order.keeps_the_file]
-    if wish == "file":
+def _by_dates(clocks: list[FileClock], columns: CandidateColumns, roles: Roles) -> Order:
+    ends = columns.table.ends
+    asked = roles.order
+    evident = [_evident_order(clock, ends) for clock in clocks]
+    orders = [order for order in evident if order]
+    rising = [order for order in orders if order.is_file_order]
+    if asked == "file":
         return _finest(rising, columns) if rising else Order()
     if rising and len(rising) < len(orders):
         names = dict.fromkeys(order.clock.title for order in orders if order.clock)
-        raise _disorder(f"Of {listed(names)}, one rises and another falls", clocks[0].clock.names)
+        raise _disorder_error(
+            f"Of {listed(names)}, one rises and another falls", clocks[0].clock.names
+        )
     if orders:
-        _refuse_other_clock(order := _finest(orders, columns), clocks, columns)
+        order = _finest(orders, columns)
+        _refuse_other_clock(order, clocks, columns)
         return order
 
     # A date with its time of day and the same date without are one choice.
     choices = [clock for clock in clocks if not any(_extends(other, clock) for other in clocks)]
-    if wish == "time" and len(choices) == 1:
-        return named_order(choices[0], ends, wish)
+    if asked == "time" and len(choices) == 1:
+        return named_order(choices[0], ends, asked)
     for clock in choices:
         if n_copies := _copies_out_of_order(clock, columns):
             if roles.repeats:
-                return named_order(clock, ends, wish)
+                return named_order(clock, ends, asked)
             raise UserError(
                 f"The rows are not in the order of {clock.title}, because {n_copies:,} of them are "
                 "copies of earlier ones, as where two exports overlap. Leave them out with "
                 "dataset.repeats=drop, or sort them in with dataset.repeats=keep."
             )
         if restart := find_restart(clock.times, clock.numbers, columns):
-            raise _entity_order(restart, columns)
+            raise _entity_order_error(restart, columns)
     titles = " or of ".join(clock.title for clock in choices)
-    raise _disorder(f"The rows are not in the order of {titles}", choices[0].clock.names)
+    raise _disorder_error(f"The rows are not in the order of {titles}", choices[0].clock.names)
 
 
-def _without_dates(clocks: list[FileClock], columns: Columns, wish: OrderWish) -> Order:
-    """A rising number may be an id, so only its name or a time of day makes it the clock."""
+def _without_dates(
+    clocks: list[FileClock], columns: CandidateColumns, asked: OrderSetting
+) -> Order:
+    """Find the order of a file without dates.
+
+    A rising number may be an id, so only its name or a time of day makes it the clock.
+    """
     rising = [clock for clock in clocks if rises(clock.times)]
     named = [clock for clock in rising if _is_surely_a_time(clock)]
     order = next((Order(clock) for clock in named if _orders_the_rows(clock, columns)), Order())
-    if wish == "file" or order.clock:
+    if asked == "file" or order.clock:
         return order
     if restart := first_restart(columns):
-        raise _entity_order(restart, columns)
+        raise _entity_order_error(restart, columns)
     falling = [clock for clock in clocks if _counts_down(clock, columns)]
     if falling and not named:
         problem = (
             f"'{falling[0].title}' falls throughout, as in a file that starts with the newest row"
         )
-        raise _disorder(problem, falling[0].clock.names)
-    if wish == "time":
+        raise _disorder_error(problem, falling[0].clock.names)
+    if asked == "time":
         raise UserError("dataset.order=time needs a time column: set dataset.time=COLUMN.")
     return order
 
 
-def _counts_down(clock: FileClock, columns: Columns) -> bool:
-    """A battery's level falls throughout too, but neither with each row nor with the labels."""
+def _counts_down(clock: FileClock, columns: CandidateColumns) -> bool:
+    """Tell whether a column that falls throughout is the time.
+
+    A battery's level falls throughout too, but neither with each row nor with the labels.
+    """
     if not rises(clock.times[::-1]):
         return False
     steps = changes(clock.times)
@@ -137,14 +157,18 @@ def _counts_down(clock: FileClock, columns: Columns) -> bool:
 
 
 def _is_surely_a_time(clock: FileClock) -> bool:
-    """A numbered week or cycle may hold rows that follow each other; `groups.py` judges those."""
+    """Tell whether a column's name or its form shows that it is the time.
+
+    A numbered week or cycle must change with every row. Otherwise it may hold rows that follow each
+    other, which `groups.py` judges.
+    """
     if is_named_like_a_clock(clock.title) or not clock.clock.is_count:
         return True
     return is_named_like_a_period(clock.title) and bool(changes(clock.times).all())
 
 
-def _copies_out_of_order(clock: FileClock, columns: Columns) -> int:
-    """How many rows come a second time, if the others are in order."""
+def _copies_out_of_order(clock: FileClock, columns: CandidateColumns) -> int:
+    """Count the rows that come a second time, if all others are in order. Otherwise return 0."""
     counters = [index for index, values in columns.numbers.items() if is_counter(values)]
     others = [cells.codes for index, cells in columns.cells.items() if index not in counters]
     is_copy = whole_row_copies([clock.times, columns.labels, *others])
@@ -152,8 +176,11 @@ def _copies_out_of_order(clock: FileClock, columns: Columns) -> int:
     return int(is_copy.sum()) if rises(times) or rises(times[::-1]) else 0
 
 
-def _orders_the_rows(clock: FileClock, columns: Columns) -> bool:
-    """A column with three years in it is too coarse, unless each year has its own labels."""
+def _orders_the_rows(clock: FileClock, columns: CandidateColumns) -> bool:
+    """Tell whether a column is fine enough to be the clock.
+
+    A column with three years in it is too coarse, unless each year has its own labels.
+    """
     steps = changes(clock.times)
     if clock.clock.is_count and not steps.all() and has_hours_within(clock, columns):
         return False
@@ -161,11 +188,13 @@ def _orders_the_rows(clock: FileClock, columns: Columns) -> bool:
     return is_fine or groups_share_labels(steps, columns.labels)
 
 
-def _finest(orders: list[Order], columns: Columns) -> Order:
-    """The first, unless it holds dates and another column the same dates with their times."""
+def _finest(orders: list[Order], columns: CandidateColumns) -> Order:
+    """Return the first order, unless it has only dates and another adds their times of day."""
     first = orders[0]
     assert first.clock
-    for order in orders[1:] if first.clock.has_whole_days else []:
+    if not first.clock.has_whole_days:
+        return first
+    for order in orders[1:]:
         assert order.clock
         if np.array_equal(order.clock.times // DAY * DAY, first.clock.times, equal_nan=True):
             is_finer = not (order.clock.has_whole_days or _stamps_batches(order.clock, columns))
@@ -173,9 +202,10 @@ def _finest(orders: list[Order], columns: Columns) -> Order:
     return first
 
 
-def _stamps_batches(clock: FileClock, columns: Columns) -> bool:
-    """Whether it only says when each day's rows were entered, all within moments."""
-    is_new_day, steps = changes(clock.times // DAY), np.abs(np.diff(clock.times))
+def _stamps_batches(clock: FileClock, columns: CandidateColumns) -> bool:
+    """Tell whether the clock only says when each day's rows were entered, all within moments."""
+    is_new_day = changes(clock.times // DAY)
+    steps = np.abs(np.diff(clock.times))
     is_brief = np.nansum(steps[~is_new_day]) < HOUR * np.count_nonzero(is_new_day)
     return bool(is_brief) and groups_share_labels(is_new_day, columns.labels)
 
@@ -184,30 +214,33 @@ def _extends(clock: FileClock, other: FileClock) -> bool:
     return clock.numbers.keys() > other.numbers.keys()
 
 
-def _refuse_other_clock(order: Order, clocks: list[FileClock], columns: Columns) -> None:
-    """A month of billing or the day on which a shop opened may rise, and the true clock not."""
+def _refuse_other_clock(order: Order, clocks: list[FileClock], columns: CandidateColumns) -> None:
+    """Refuse the order if another clock, which is out of order, seems to be the true one.
+
+    A month of billing or the day on which a shop opened may rise, while the true clock does not.
+    """
     assert order.clock
-    stands_still = ~changes(order.clock.times)
+    is_same_time = ~changes(order.clock.times)
     for clock in clocks:
         if clock.numbers.keys() & order.clock.numbers.keys():
             continue
         steps = np.diff(clock.times)
         steps_back = -steps[steps < 0]
         span = np.nanmax(clock.times) - np.nanmin(clock.times)
-        runs_on = np.count_nonzero(steps[stands_still] > 0) > 2 * len(steps_back)
+        mostly_rises = np.count_nonzero(steps[is_same_time] > 0) > 2 * len(steps_back)
         starts_again = len(steps_back) > 0 and np.median(steps_back) > span / 4
-        if (
-            runs_on
-            and starts_again
-            and (found := find_restart(clock.times, clock.numbers, columns))
-        ):
-            raise _entity_order(found, columns)
-        is_finer = np.count_nonzero(steps) > _FINER * np.count_nonzero(~stands_still)
+        if mostly_rises and starts_again:
+            restart = find_restart(clock.times, clock.numbers, columns)
+            if restart:
+                raise _entity_order_error(restart, columns)
+        is_finer = np.count_nonzero(steps) > _FINER * np.count_nonzero(~is_same_time)
         if is_finer and _NEARLY_IN_ORDER <= steadiness(steps) < 1 and not rises(clock.times):
-            raise _disorder(f"A few rows are not in the order of {clock.title}", clock.clock.names)
+            raise _disorder_error(
+                f"A few rows are not in the order of {clock.title}", clock.clock.names
+            )
 
 
-def _entity_order(restart: Restart, columns: Columns) -> UserError:
+def _entity_order_error(restart: Restart, columns: CandidateColumns) -> UserError:
     entity = listed(f"'{columns.name(index)}'" for index in restart.entity) or "file"
     names = [columns.name(index) for index in restart.clock]
     problem = (
@@ -215,10 +248,10 @@ def _entity_order(restart: Restart, columns: Columns) -> UserError:
         f"each {entity}, first in {columns.table.place(restart.row)}. A learner would know the "
         "future from the rows above"
     )
-    return _disorder(problem, names)
+    return _disorder_error(problem, names)
 
 
-def _disorder(problem: str, names: list[str]) -> UserError:
+def _disorder_error(problem: str, names: list[str]) -> UserError:
     example = setting("dataset.time", names[0] if len(names) == 1 else names)
     return UserError(
         f"{problem}. Sort the rows with dataset.time=COLUMN, as in {example}, or keep them as "
@@ -227,8 +260,9 @@ def _disorder(problem: str, names: list[str]) -> UserError:
 
 
 def _evident_order(clock: FileClock, ends: list[int]) -> Order | None:
-    """If the file, or each of several files, runs one way in time."""
-    times, rows = clock.times, np.arange(len(clock.times))
+    """Return the order if the file, or each of several files, runs one way in time."""
+    times = clock.times
+    rows = np.arange(len(times))
     if rises(times):
         return Order(clock)
     if rises(times[::-1]):
@@ -244,5 +278,5 @@ def _evident_order(clock: FileClock, ends: list[int]) -> Order | None:
             return None
         parts.append(part)
     rows = np.concatenate(parts)
-    merged = rows[np.argsort(held(times[rows]), kind="stable")]
+    merged = rows[np.argsort(sortable_times(times[rows]), kind="stable")]
     return Order(clock, merged, "the files were put in order by it")

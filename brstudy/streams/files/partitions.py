@@ -20,16 +20,19 @@ _NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+([eE][+-]?[0-9]{1,2})?)?")
 
 
 def partition_of(name: str, root: Path) -> Partition:
-    """If `root` is itself a partition, as when year=* matches only one, that counts too."""
-    own = _pairs(PurePosixPath(name).parent.parts)
+    """Return the keys and values that the folders above a file give it.
+
+    If `root` is itself a partition, as when year=* matches only one, that counts too.
+    """
+    own = _keys_and_values(PurePosixPath(name).parent.parts)
     if not own:
         return {}
     above = list(takewhile(_FOLDER.fullmatch, reversed(root.parts)))
-    return _pairs(reversed(above)) | own
+    return _keys_and_values(reversed(above)) | own
 
 
 def with_partitions(tables: list[RawTable], partitions: list[Partition]) -> list[RawTable]:
-    """A column that a file holds itself is left as it is."""
+    """Add a column for each key of the partitions, unless a file holds that column itself."""
     keys = dict.fromkeys(key for partition in partitions for key in partition)
     values = {key: _typed([partition.get(key) for partition in partitions]) for key in keys}
     note = f"columns from the names of folders: {some(keys)}"
@@ -49,17 +52,20 @@ def with_partitions(tables: list[RawTable], partitions: list[Partition]) -> list
     return extended
 
 
-def _pairs(folders: Iterable[str]) -> Partition:
-    pairs: Partition = {}
+def _keys_and_values(folders: Iterable[str]) -> Partition:
+    partition: Partition = {}
     for folder in folders:
         if found := _FOLDER.fullmatch(folder):
             key, value = found.groups()
-            pairs[unquote(key)] = None if value in (_NULL, "") else unquote(value)
-    return pairs
+            partition[unquote(key)] = None if value in (_NULL, "") else unquote(value)
+    return partition
 
 
 def _typed(values: list[str | None]) -> pa.Array:
-    """Numbers, unless that would make one value of two, such as 1.1 and 1.10."""
+    """Return the values as numbers if all are, and if no two would merge as 1.1 and 1.10 do.
+
+    Otherwise they stay text.
+    """
     texts = pa.array(values, pa.string())
     for pattern, kind in ((_WHOLE, pa.int64()), (_NUMBER, pa.float64())):
         if all(value is None or pattern.fullmatch(value) for value in values):

@@ -14,14 +14,15 @@ from brstudy.tabular.raw import EmptyFile, RawTable, check_size
 
 MAX_ARRAY = 2**29  # characters; an array is parsed whole, which takes several times its size
 _RECORDS_AT_ONCE = 20_000
-Record = tuple[int, dict[str, Any]]  # with its line, or 0 within an array
+NumberedRecord = tuple[int, dict[str, Any]]  # its line (0 within an array), and the record
 
 
 def read_json(text: IO[str]) -> RawTable:
     is_array = text.read(2**16).lstrip().startswith("[")
     text.seek(0)
     records = _records_of_array(text) if is_array else _records_of_lines(text)
-    chunks, lines = [], list[int]()
+    chunks = []
+    lines: list[int] = []
     while numbered := list(islice(records, _RECORDS_AT_ONCE)):
         keys = dict.fromkeys(chain.from_iterable(record for _, record in numbered))
         check_size(len(lines) + len(numbered), len(keys))
@@ -40,7 +41,7 @@ def read_json(text: IO[str]) -> RawTable:
     return RawTable(names, whole, place, typed=True, sparse_keys=True)
 
 
-def _records_of_lines(text: IO[str]) -> Iterator[Record]:
+def _records_of_lines(text: IO[str]) -> Iterator[NumberedRecord]:
     for number, line in enumerate(bounded_lines(text), 1):
         if line.strip():
             record = _parsed(line.rstrip(), number)
@@ -49,7 +50,7 @@ def _records_of_lines(text: IO[str]) -> Iterator[Record]:
             yield number, record
 
 
-def _records_of_array(text: IO[str]) -> Iterator[Record]:
+def _records_of_array(text: IO[str]) -> Iterator[NumberedRecord]:
     array = text.read(MAX_ARRAY + 1)
     if len(array) > MAX_ARRAY:
         raise UserError(

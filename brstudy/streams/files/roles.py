@@ -5,8 +5,8 @@ from typing import Literal
 
 from brstudy.tabular.raw import Key
 
-OrderWish = Literal["time", "file"] | None  # dataset.order
-RepeatsWish = Literal["drop", "keep"] | None  # dataset.repeats
+OrderSetting = Literal["time", "file"] | None  # dataset.order
+RepeatsSetting = Literal["drop", "keep"] | None  # dataset.repeats
 
 
 @dataclass
@@ -14,8 +14,8 @@ class Roles:
     target: Key
     time: list[Key] = field(default_factory=list)
     label_time: Key | None = None
-    order: OrderWish = None
-    repeats: RepeatsWish = None
+    order: OrderSetting = None
+    repeats: RepeatsSetting = None
     bands: list[float] = field(default_factory=list)
     drop: list[Key] = field(default_factory=list)
     categorical: list[Key] = field(default_factory=list)

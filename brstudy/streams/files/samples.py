@@ -10,7 +10,7 @@ from brstudy.streams.base import Batch, Timeline
 from brstudy.support.fingerprint import digest
 from brstudy.tabular.encoder import Encoder
 
-_FEW_ROWS = 16  # tell most columns apart
+_FEW_ROWS = 16  # so many first rows tell most columns apart
 
 
 @dataclass(frozen=True)
@@ -24,17 +24,22 @@ class Samples:
     ties_are_ordered: bool = False  # rows that share a time came one after another
     twins: Array | None = None  # as in `Repeats`, unless the user has said what to do with copies
 
+    @property
+    def is_labelled(self) -> Array:
+        """A mask of the rows that have a label."""
+        return self.encoder.schema.target.is_known(self.labels)
+
     def timeline(self) -> Timeline | None:
         if self.times is None:
             return None
-        labelled = self.labels != NO_LABEL
+        labelled = self.is_labelled
         times = np.fmax.accumulate(np.nan_to_num(self.times, nan=-np.inf))[labelled]
         label_times = None if self.label_times is None else self.label_times[labelled]
         simultaneous = not self.ties_are_ordered and bool(np.any(times[1:] == times[:-1]))
         return Timeline(times, label_times, simultaneous)
 
     def batch(self, rows: slice) -> Batch:
-        labels = self.labels[rows].astype(np.int64)
+        labels: Array = self.labels[rows].astype(self.encoder.schema.target.label_type)
         numbers = _side_by_side(self.numbers, rows, len(labels), np.float64)
         codes = _side_by_side(self.codes, rows, len(labels), np.int64)
         times = np.full(len(labels), np.nan) if self.times is None else np.array(self.times[rows])
@@ -68,7 +73,7 @@ class Samples:
         )
 
     def head(self, n_rows: int) -> "Samples":
-        """The first rows, knowing only the categories and classes that occur in them."""
+        """Return the first rows, with an encoder that knows only their categories and classes."""
         categories, codes = [], []
         for column, cells in zip(self.encoder.categories, self.codes, strict=True):
             cells = cells[:n_rows].copy()
@@ -87,12 +92,15 @@ class Samples:
             label_times=None if self.label_times is None else self.label_times[:n_rows],
             twins=None if self.twins is None else self.twins[:n_rows],
         )
-        return head.in_canonical_order().knowing(head.labels != NO_LABEL)
+        return head.in_canonical_order().knowing(head.is_labelled)
 
     def knowing(self, known: Array) -> "Samples":
-        """With only the classes of the `known` rows. Any other label is replaced by the first."""
+        """Return the samples with only the classes of the `known` rows.
+
+        The label of every other labelled row is replaced by the first class.
+        """
         present, places = np.unique(self.labels[known], return_inverse=True)
-        labels = np.where(self.labels == NO_LABEL, NO_LABEL, 0).astype(self.labels.dtype)
+        labels = np.where(self.is_labelled, 0, NO_LABEL).astype(self.labels.dtype)
         labels[known] = places
         target = self.encoder.target.only(present.tolist())
         return replace(self, encoder=replace(self.encoder, target=target), labels=labels)
@@ -106,6 +114,7 @@ def _side_by_side(columns: list[Array], rows: slice, n_rows: int, dtype: type) -
 
 
 def _by_cells(columns: list[Array], sizes: list[int]) -> list[int]:
+    """Return the order of the columns: by their `sizes`, and then by their cells, row by row."""
     if not columns:
         return []
     for n_rows in (_FEW_ROWS, BLOCK):

@@ -5,19 +5,22 @@ import numpy as np
 from brstudy.schema import NO_LABEL, Array
 from brstudy.tabular.times import DAY, HOUR, is_repeated_hour
 
-STEADY = 0.8  # of its steps go one way in a clock that starts again now and then
+STEADY = 0.8  # the share of steps that go one way in a clock that starts again now and then
 NOISE = 4.0  # standard errors
 _MAX_CLOCK_CHANGES = 1000  # a column with more steps back is simply out of order
 _FEWEST_CHANGES = 10
 
 
 def rises(times: Array) -> bool:
-    """Whether it never falls, apart from gaps and from an hour that the clocks repeated."""
-    return bool(np.isnan(times).all() or (np.diff(held(times)) >= 0).all())
+    """Tell whether the times never fall, apart from gaps and an hour that the clocks repeated."""
+    return bool(np.isnan(times).all() or (np.diff(sortable_times(times)) >= 0).all())
 
 
-def held(times: Array) -> Array:
-    """For sorting. A gap takes the time before it, and so does an hour that the clocks repeated."""
+def sortable_times(times: Array) -> Array:
+    """Return the times by which to sort the rows.
+
+    A gap takes the time before it, and so does an hour that the clocks repeated.
+    """
     is_known = ~np.isnan(times)
     if not is_known.all():
         latest_known = np.maximum(np.cumsum(is_known) - 1, 0)
@@ -39,16 +42,16 @@ def held(times: Array) -> Array:
 
 
 def steadiness(steps: Array) -> float:
-    """The share of the steps that go the usual way: a half for noise, and one for a clock.
+    """Return the share of the steps that go the usual way: a half for noise, one for a clock.
 
-    It is zero if there are too few to tell.
+    Steps of zero do not count. The result is zero if there are too few others to tell.
     """
     n_up, n_down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
     return max(n_up, n_down) / (n_up + n_down) if n_up + n_down >= _FEWEST_CHANGES else 0.0
 
 
 def changes(values: Array) -> Array:
-    """For each row after the first, whether it differs from the one before. Gaps are all alike."""
+    """Tell for each row after the first whether it differs from the one before. Gaps are equal."""
     differs = values[1:] != values[:-1]
     if values.dtype.kind == "f":
         is_gap = np.isnan(values)
@@ -57,16 +60,16 @@ def changes(values: Array) -> Array:
 
 
 def chance_of_differing(labels: Array) -> float:
-    """Of two labels that are drawn at random."""
+    """Return the chance that two labels that are drawn at random differ."""
     counts = np.bincount(labels[labels != NO_LABEL])
     return 1 - float(np.square(counts / counts.sum()).sum())
 
 
 def groups_share_labels(group_changes: Array, labels: Array, among: Array | None = None) -> bool:
-    """Whether each group of rows draws its label anew, and mostly keeps it.
+    """Tell whether each group of rows draws its label anew, and mostly keeps it.
 
-    So it is where twenty shops share each day's weather, and not over the hours of a day.
-    `among` marks the steps from row to row that count.
+    That is so where twenty shops share each day's weather, but not over the hours of a day. `among`
+    marks the steps from row to row that count.
     """
     is_between, label_changes = _labelled_steps(group_changes, labels, among)
     if not _changes_between_groups(is_between, label_changes):
@@ -75,14 +78,14 @@ def groups_share_labels(group_changes: Array, labels: Array, among: Array | None
 
 
 def labels_change_with(group_changes: Array, labels: Array) -> bool:
-    """Whether the label changes clearly more often between groups of rows than within them."""
+    """Tell whether the label changes clearly more often between groups than within them."""
     return _changes_between_groups(*_labelled_steps(group_changes, labels, None))
 
 
 def always_change_with(group_changes: Array, labels: Array) -> bool:
-    """Whether the label changes with more groups than drawing it anew would give.
+    """Tell whether the label changes with more groups than drawing it anew would explain.
 
-    So it does with a count of faults, which the label itself moves on.
+    That is so with a count of faults, which the label itself advances.
     """
     is_between, label_changes = _labelled_steps(group_changes, labels, None)
     n_classes = np.count_nonzero(np.bincount(labels[labels != NO_LABEL]))
@@ -92,10 +95,11 @@ def always_change_with(group_changes: Array, labels: Array) -> bool:
 def _labelled_steps(
     group_changes: Array, labels: Array, among: Array | None
 ) -> tuple[Array, Array]:
-    counts = (labels[1:] != NO_LABEL) & (labels[:-1] != NO_LABEL)
+    """Return whether the group and whether the label changes, at each step between two labels."""
+    is_counted = (labels[1:] != NO_LABEL) & (labels[:-1] != NO_LABEL)
     if among is not None:
-        counts &= among
-    return group_changes[counts], changes(labels)[counts]
+        is_counted &= among
+    return group_changes[is_counted], changes(labels)[is_counted]
 
 
 def _changes_between_groups(is_between: Array, label_changes: Array) -> bool:

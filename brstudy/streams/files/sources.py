@@ -28,13 +28,13 @@ _RECORDS = re.compile(rb"(\xef\xbb\xbf)?\s*(\[\s*\{|\{.*\}\s*\n\s*\{)")
 @dataclass(frozen=True)
 class Source:
     name: str  # as the user would call it
-    path: Path  # unpacked
+    path: Path  # where it lies unpacked
     partition: Partition = field(default_factory=dict)
     sheet: str | None = None  # a name or glob among a workbook's sheets
 
     @contextmanager
     def open(self, encoding: str | None = None) -> Iterator[IO[Any]]:
-        """As text in that encoding, or else as bytes."""
+        """Open the file as text in that encoding, or as bytes if none is given."""
         try:
             with self.path.open("rt" if encoding else "rb", encoding=encoding) as file:
                 yield file
@@ -48,7 +48,7 @@ class Source:
 
 
 class Sources(list[Source]):
-    """With notes on the files that were passed over."""
+    """The files to read, with notes on those that were passed over."""
 
     def __init__(self, sources: Iterable[Source], notes: Iterable[str] = ()) -> None:
         super().__init__(sources)
@@ -56,7 +56,7 @@ class Sources(list[Source]):
 
 
 def matching_paths(pattern: str) -> list[Path]:
-    if url := _URL.match(pattern):  # not repeated, since it may hold a password
+    if url := _URL.match(pattern):  # the message omits it, since it may hold a password
         fix = "Leave out file://." if url[1] == "file" else "Download or mount the data first."
         raise UserError(
             f"dataset.path is a URL ({url[0]}…), but it must be a file, a folder or a glob on "
@@ -73,13 +73,17 @@ def matching_paths(pattern: str) -> list[Path]:
 
 @contextmanager
 def data_files(paths: list[Path], member: str | None) -> Iterator[Sources]:
-    """In the natural order of their paths. They stay unpacked for as long as this lasts."""
+    """Give the files to read, in the natural order of their paths.
+
+    They stay unpacked until the `with` block ends.
+    """
     with tempfile.TemporaryDirectory() as folder:
         scratch = Scratch(Path(folder))
         listing = list_files(paths, scratch)
-        is_one_file = [entry.path for entry in listing.entries] == paths[:1] == paths
+        is_one_file = len(paths) == 1 and [entry.path for entry in listing.entries] == paths
         if is_one_file and format_of(paths[0].name) == "workbook":
-            chosen, sheet = listing.entries, member
+            chosen = listing.entries
+            sheet = member
         else:
             chosen, sheet = _chosen(listing.entries, member)
         if not is_one_file:
@@ -100,7 +104,10 @@ def data_files(paths: list[Path], member: str | None) -> Iterator[Sources]:
 
 @contextmanager
 def naming(name: str, among_several: bool) -> Iterator[None]:
-    """Says which file an error is about. The caller names a single one."""
+    """Put the file's name before an error if it is one of several.
+
+    The caller names a single file itself.
+    """
     try:
         yield
     except UserError as error:
@@ -112,14 +119,15 @@ def is_member(name: str, member: str) -> bool:
 
 
 def _chosen(entries: list[Entry], member: str | None) -> tuple[list[Entry], str | None]:
-    """The files to read, and the sheets if it is those that `member` names."""
+    """Return the files to read, and `member` if it names sheets rather than files."""
     visible = [entry for entry in entries if not entry.is_hidden]
     if len(entries) == 1:
         visible = entries
     if member is None:
         return _tables(visible), None
     for among in (visible, entries):
-        if matching := [entry for entry in among if is_member(entry.name, member)]:
+        matching = [entry for entry in among if is_member(entry.name, member)]
+        if matching:
             return matching, None
     workbooks = [entry for entry in visible if format_of(entry.name) == "workbook"]
     if not workbooks:
@@ -129,7 +137,7 @@ def _chosen(entries: list[Entry], member: str | None) -> tuple[list[Entry], str 
 
 
 def _tables(entries: list[Entry]) -> list[Entry]:
-    """Not the descriptions that lie beside them, of which many end in .json."""
+    """Return the tables, without the descriptions beside them, of which many end in .json."""
     known = [entry for entry in entries if format_of(entry.name)]
     tables = [entry for entry in known if endings(entry.name)[-1] != ".json"]
     if not tables:
@@ -151,7 +159,11 @@ def _holds_records(path: Path) -> bool:
 
 
 def _folders_above(chosen: list[Entry], root: Path) -> list[Path]:
-    """Up to `root`. Parquet files may belong to a table that begins above that."""
+    """Return the folders that hold the chosen files, up to `root`.
+
+    Parquet files may belong to a table that begins further up, so they add the folders above
+    `root`.
+    """
     folders = {root} | {root / each for entry in chosen for each in Path(entry.name).parents}
     if any(format_of(entry.name) == "parquet" for entry in chosen):
         folders.update(root.resolve().parents)
@@ -172,7 +184,10 @@ def _notes(listing: Listing, chosen: list[Entry]) -> list[str]:
 
 
 def _copies(sources: list[Source]) -> list[str]:
-    """A note on files such as `a.csv` and `a (1).csv`. Two days may truly be alike, too."""
+    """Return a note on files with the same content, such as `a.csv` and `a (1).csv`.
+
+    They are still read, since the files of two days may truly be alike.
+    """
     sizes = [source.path.stat().st_size for source in sources]
     n_of_size = Counter(sizes)
     names: dict[bytes, list[str]] = {}
@@ -191,5 +206,5 @@ def _may_be_data(entry: Entry) -> bool:
     if not entry.is_hidden:
         return True
     name = PurePosixPath(entry.name).name
-    is_shadow = name.startswith(("._", "~$"))  # macOS and Excel keep these beside a file
-    return not is_shadow and (is_data(name) or name.lower().endswith(".txt"))
+    is_sidecar = name.startswith(("._", "~$"))  # macOS and Excel keep these beside a file
+    return not is_sidecar and (is_data(name) or name.lower().endswith(".txt"))

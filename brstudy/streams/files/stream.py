@@ -11,10 +11,10 @@ import numpy as np
 from annotated_types import Len
 
 from brstudy.errors import UserError
-from brstudy.schema import BLOCK, NO_LABEL, Array, Schema
+from brstudy.schema import BLOCK, Array, Schema
 from brstudy.streams.base import Batch, Copies, DriftPoints, Leak, Stream, Timeline
 from brstudy.streams.files.formats import read_table
-from brstudy.streams.files.header import Layout
+from brstudy.streams.files.header import FileLayout
 from brstudy.streams.files.interpret import interpret
 from brstudy.streams.files.leaks import find_leaks
 from brstudy.streams.files.repeats import NO_TWIN
@@ -66,18 +66,19 @@ class FileStream(Stream):
     ) -> None:
         if not path:
             raise UserError("dataset=file needs dataset.path.")
-        paths, self.file_name = matching_paths(path), Path(path).expanduser().absolute().name
+        paths = matching_paths(path)
+        self.file_name = Path(path).expanduser().absolute().name
         try:
             codecs.lookup(encoding)
         except LookupError:
             raise UserError(f"dataset.encoding={encoding} is not a known encoding.") from None
         gap_words = None if gaps is None else [text_of(gap) for gap in gaps]
         reading = Reading(_DECIMALS.get(decimal), gap_words, merge_spellings, date_order)
-        time_keys = time if isinstance(time, list) else [] if time is None else [time]
+        time_keys = _as_keys(time)
         named = [key for key in (target, *time_keys, label_time) if key is not None]
         try:
             with data_files(paths, member) as sources:
-                layout = Layout(
+                layout = FileLayout(
                     encoding=encoding,
                     separator=separator and _SEPARATORS.get(separator, separator),
                     header=header,
@@ -92,15 +93,24 @@ class FileStream(Stream):
                     raise UserError(
                         f"Name dataset.target. The columns are: {', '.join(table.names)}."
                     )
-                lists = (bands or [], drop or [], categorical or [], keep or [])
-                roles = Roles(target, time_keys, label_time, order, repeats, *lists)
+                roles = Roles(
+                    target=target,
+                    time=time_keys,
+                    label_time=label_time,
+                    order=order,
+                    repeats=repeats,
+                    bands=bands or [],
+                    drop=drop or [],
+                    categorical=categorical or [],
+                    keep=keep or [],
+                )
                 samples, self._notes = interpret(table, roles, reading)
             self._positive = _positive_label(samples, positive)
         except UserError as error:
             raise UserError(f"{self.file_name}: {error}") from None
         if self._positive is not None:
             self._notes.append(f"the positive class: {self._positive}")
-        self._take(samples)
+        self._set_samples(samples)
         self.state_drifts(drift_points)
 
     @property
@@ -109,7 +119,7 @@ class FileStream(Stream):
 
     @property
     def has_varied_labels(self) -> bool:
-        return len(np.unique(self.samples.labels[self.samples.labels != NO_LABEL])) > 1
+        return len(np.unique(self.samples.labels[self.samples.is_labelled])) > 1
 
     @cached_property
     def content(self) -> str:
@@ -120,8 +130,9 @@ class FileStream(Stream):
             yield self.samples.batch(slice(start, start + BLOCK))
 
     def blocks(self, seed: int) -> Iterator[tuple[Array, Array]]:
+        target = self.schema.target
         for batch in self.batches(seed):
-            labelled = batch.labels != NO_LABEL
+            labelled = target.is_known(batch.labels)
             yield batch.rows.features[labelled], batch.labels[labelled]
 
     def timeline(self) -> Timeline | None:
@@ -130,34 +141,38 @@ class FileStream(Stream):
     def head(self, n_samples: int) -> "FileStream":
         if n_samples >= self.n_samples:
             return self
-        last_row = np.flatnonzero(self.samples.labels != NO_LABEL)[n_samples - 1]
-        return self._with(self.samples.head(last_row + 1))
+        last_row = np.flatnonzero(self.samples.is_labelled)[n_samples - 1]
+        return self._with_samples(self.samples.head(last_row + 1))
 
     def knowing(self, known: Array) -> "FileStream":
-        rows = self.samples.labels != NO_LABEL
-        rows[rows] = known
-        return self._with(self.samples.knowing(rows))
+        known_rows = np.zeros(len(self.samples.labels), bool)
+        known_rows[self.samples.is_labelled] = known
+        return self._with_samples(self.samples.knowing(known_rows))
 
     def notes(self) -> list[str]:
         return [f"{self.file_name}:", *(f"  {line}" for line in self._notes)]
 
     def leaks(self) -> list[Leak]:
-        samples, encoder = self.samples, self.samples.encoder
+        samples = self.samples
+        encoder = samples.encoder
         numbers = dict(zip((c.name for c in encoder.numbers), samples.numbers, strict=True))
         codes = dict(zip((c.name for c in encoder.categories), samples.codes, strict=True))
         return find_leaks(numbers, codes, samples.labels)
 
     def copies(self) -> Copies | None:
-        twins, labels = self.samples.twins, self.samples.labels
+        twins = self.samples.twins
         if twins is None:
             return None
-        rows, labelled = np.flatnonzero(twins != NO_TWIN), labels != NO_LABEL
+        labels = self.samples.labels
+        labelled = self.samples.is_labelled
+        rows = np.flatnonzero(twins != NO_TWIN)
         sample_of = np.cumsum(labelled) - 1
         class_sizes = np.bincount(labels[labelled])
         return Copies(sample_of[rows], sample_of[twins[rows]], labels[rows], class_sizes)
 
     def feature_positions(self) -> dict[str, int]:
         encoder = self.samples.encoder
+        # Each feature is listed with its column's name, and then its own.
         features = [(column.name, column.name) for column in encoder.numbers]
         for column in encoder.categories:
             values = column.vocabulary.names[: column.n_indicators]
@@ -167,43 +182,53 @@ class FileStream(Stream):
         positions: dict[str, int] = {}
         for i in order:
             name = features[i][1]
-            positions[f"{name} ({i})" if name in positions else name] = i
+            if name in positions:
+                name = f"{name} ({i})"
+            positions[name] = i
         return positions
 
     def encoder(self) -> Encoder:
         return self.samples.encoder
 
-    def _take(self, samples: Samples) -> None:
-        self.samples, self.n_samples = samples, int(np.count_nonzero(samples.labels != NO_LABEL))
+    def _set_samples(self, samples: Samples) -> None:
+        self.samples = samples
+        self.n_samples = int(np.count_nonzero(samples.is_labelled))
         classes = samples.encoder.target.classes
-        is_known = len(classes) == 2 and self._positive in classes
-        self.positive_class = classes.index(self._positive) if is_known else 1
+        has_positive = len(classes) == 2 and self._positive in classes
+        self.positive_class = classes.index(self._positive) if has_positive else 1
 
-    def _with(self, samples: Samples) -> "FileStream":
+    def _with_samples(self, samples: Samples) -> "FileStream":
         other = copy.copy(self)
-        vars(other).pop("content", None)
-        other._take(samples)
+        vars(other).pop("content", None)  # the cached hash is that of the old samples
+        other._set_samples(samples)
         return other
 
 
-def _positive_label(samples: Samples, wish: Label | None) -> Any:
-    """Of two classes: the user's, or the greater number, or the rarer word. None if there are more.
+def _as_keys(setting: Key | list[Key] | None) -> list[Key]:
+    if setting is None:
+        return []
+    return setting if isinstance(setting, list) else [setting]
 
-    It is fixed on the whole file, so that tuning and scoring are about the same class.
+
+def _positive_label(samples: Samples, asked: Label | None) -> Any:
+    """Return the label of the positive class, or None if there are more than two classes.
+
+    It is the one that the user asked for, or else the greater number, or the rarer word. It is
+    fixed on the whole file, so that tuning and scoring are about the same class.
     """
     target = samples.encoder.target
     if len(target.classes) != 2:
-        if wish is not None:
+        if asked is not None:
             raise UserError(
                 f"dataset.positive is for two classes, but '{target.name}' has "
                 f"{len(target.classes)}. With more, each class is scored against the rest."
             )
         return None
-    if wish is not None:
-        position = target.vocabulary.find(wish)
+    if asked is not None:
+        position = target.vocabulary.find(asked)
         if position is None:
             raise UserError(
-                f"dataset.positive={wish} is none of the classes: {some(target.classes)}."
+                f"dataset.positive={asked} is none of the classes: {some(target.classes)}."
             )
         return target.classes[position]
     first, second = target.classes

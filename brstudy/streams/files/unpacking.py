@@ -17,7 +17,7 @@ from brstudy.streams.files.endings import CODECS, last_ending
 MAX_BYTES = 4 * 2**30
 UNMEASURED_BYTES = 2**28  # a compressed file that gives more is measured before it is kept
 _BLOCK = 2**20
-Member = tuple[str, int, IO[bytes] | None]  # its name, its size and its content, unless a link
+ArchiveMember = tuple[str, int, IO[bytes] | None]  # name, size and content (None for a link)
 
 
 def check_bytes(n_bytes: int) -> None:
@@ -26,14 +26,17 @@ def check_bytes(n_bytes: int) -> None:
 
 
 class Scratch:
-    """Each file gets a folder of its own, so no name can replace another or lead outside."""
+    """A folder for unpacked files, which limits their total size.
+
+    Each file gets a subfolder of its own, so no name can replace another or lead outside.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.n_bytes = 0
 
     def members(self, archive: Path) -> dict[str, Path | None]:
-        """By their names. A link has no path."""
+        """Unpack an archive, and return its files' paths by their names. A link gets None."""
         listing = _zip_members if last_ending(archive.name) == ".zip" else _tar_members
         paths: dict[str, Path | None] = {}
         with _refusing_damage():
@@ -42,7 +45,7 @@ class Scratch:
                 if content is None:
                     paths.setdefault(name, None)
                     continue
-                self._spend(size)
+                self._count_bytes(size)
                 path = self._new_path(name)
                 with path.open("wb") as file:
                     shutil.copyfileobj(content, file, _BLOCK)
@@ -56,25 +59,27 @@ class Scratch:
         return paths
 
     def decompressed(self, packed: Path) -> Path:
-        """The file itself, if it is not compressed."""
+        """Return the path of a decompressed copy, or of the file itself if it is not compressed."""
         if last_ending(packed.name) not in CODECS:
             return packed
         path = self._new_path(packed.stem)
         with _refusing_damage():
             with packed.open("rb") as file:
-                if file.read(4) in (b"", b"PAR1", b"ARRO"):  # x.parquet.gz may be packed within
+                # A name such as x.parquet.gz may only tell of the format's own compression.
+                if file.read(4) in (b"", b"PAR1", b"ARRO"):
                     return packed
             with _decompressing(packed) as content, path.open("wb") as file:
-                n_before, is_measured = self.n_bytes, False
+                n_before = self.n_bytes
+                is_measured = False
                 while block := content.read(_BLOCK):
-                    self._spend(len(block))
+                    self._count_bytes(len(block))
                     file.write(block)
                     if file.tell() > UNMEASURED_BYTES and not is_measured:
                         _measure(packed, n_before)
                         is_measured = True
         return path
 
-    def _spend(self, n_bytes: int) -> None:
+    def _count_bytes(self, n_bytes: int) -> None:
         self.n_bytes += n_bytes
         check_bytes(self.n_bytes)
 
@@ -83,7 +88,10 @@ class Scratch:
 
 
 def _measure(packed: Path, n_bytes: int) -> None:
-    """Keeps nothing, since the scratch folder may lie in memory."""
+    """Refuse a file that would exceed the limit once it is added to `n_bytes`.
+
+    Nothing is written, since the scratch folder may lie in memory.
+    """
     with _decompressing(packed) as content:
         while block := content.read(_BLOCK):
             n_bytes += len(block)
@@ -116,11 +124,11 @@ def _refusing_damage() -> Iterator[None]:
     damage = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
     try:
         yield
-    except (*damage, pa.ArrowException, RuntimeError) as error:  # the last for a password
+    except (*damage, pa.ArrowException, RuntimeError) as error:  # RuntimeError: a password
         raise UserError(f"It cannot be read: {error}") from None
 
 
-def _zip_members(path: Path) -> Iterator[Member]:
+def _zip_members(path: Path) -> Iterator[ArchiveMember]:
     import zipfile
 
     with zipfile.ZipFile(path) as archive:
@@ -133,7 +141,7 @@ def _zip_members(path: Path) -> Iterator[Member]:
                     yield member.filename, member.file_size, content
 
 
-def _tar_members(path: Path) -> Iterator[Member]:
+def _tar_members(path: Path) -> Iterator[ArchiveMember]:
     import tarfile
 
     with _decompressing(path) as file, tarfile.open(fileobj=file, mode="r|*") as archive:

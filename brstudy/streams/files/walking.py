@@ -13,7 +13,7 @@ from brstudy.streams.files.versioned import refuse_versioned_members
 
 @dataclass(frozen=True)
 class Entry:
-    name: str  # from the folder that holds all of them
+    name: str  # its path from the folder that holds all the files
     path: Path
     is_hidden: bool = False
 
@@ -51,7 +51,10 @@ def list_files(paths: list[Path], scratch: Scratch) -> Listing:
 def _walk(
     path: Path, listing: Listing, matched: set[Path], above: frozenset[Path]
 ) -> Iterator[Entry]:
-    """`above` holds the folders on the way here, to which a link may lead back."""
+    """Yield the files at or below `path`.
+
+    `above` holds the folders on the way here, to which a link may lead back.
+    """
     relative = path.relative_to(listing.root)
     name = relative.as_posix()
     if path.is_file():
@@ -66,20 +69,28 @@ def _walk(
         listing.passed_over.append(f"{name} (not a file)")
     elif path.name.startswith(".") and path not in matched:
         listing.passed_over.append(f"{name}/ (hidden)")
-    elif (real := path.resolve()) not in above:
-        for child in path.iterdir():
-            yield from _walk(child, listing, matched, above | {real})
+    else:
+        real = path.resolve()
+        if real not in above:
+            for child in path.iterdir():
+                yield from _walk(child, listing, matched, above | {real})
 
 
 def _is_hidden(parts: tuple[str, ...]) -> bool:
-    """As are __MACOSX, _SUCCESS and an open workbook's lock, but not the partition _day=1."""
+    """Tell whether any part of a path is hidden.
+
+    __MACOSX, _SUCCESS and an open workbook's lock are, but the partition _day=1 is not.
+    """
     return any(
         part.startswith((".", "_", "~$")) and "=" not in part and part != ".." for part in parts
     )
 
 
 def _each_once(entries: list[Entry], listing: Listing) -> list[Entry]:
-    """A file keeps its place under its own name, and not under that of a link to it."""
+    """Keep one entry for each file: the one under its own name, rather than a link to it.
+
+    A visible name is preferred to a hidden one in any case.
+    """
     root = listing.root.resolve()
     names: dict[Path, list[Entry]] = {}
     for entry in _in_natural_order(entries):

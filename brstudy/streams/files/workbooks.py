@@ -10,7 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from brstudy.errors import UserError
-from brstudy.streams.files.header import Layout, Row, read_opening, refuse_totals, text_table
+from brstudy.streams.files.header import (
+    FileLayout,
+    NumberedRow,
+    read_table_start,
+    refuse_totals,
+    text_table,
+)
 from brstudy.streams.files.sources import Source, is_member
 from brstudy.streams.files.unpacking import check_bytes
 from brstudy.support.words import some
@@ -24,8 +30,8 @@ MAX_EMPTY_ROWS = 10_000  # in a run; what follows them is no part of the table
 _STRAY = "If a stray cell lies far from the table (Ctrl+End finds it), delete its row and column."
 
 
-def read_workbook(source: Source, layout: Layout) -> dict[str, RawTable]:
-    """By the names of the sheets."""
+def read_workbook(source: Source, layout: FileLayout) -> dict[str, RawTable]:
+    """Return the table of each chosen sheet that is not empty, by the sheet's name."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -57,7 +63,7 @@ def read_workbook(source: Source, layout: Layout) -> dict[str, RawTable]:
     return tables
 
 
-def _sheet_table(sheet: "CalamineSheet", layout: Layout) -> RawTable:
+def _sheet_table(sheet: "CalamineSheet", layout: FileLayout) -> RawTable:
     if sheet.end is None:
         raise EmptyFile
     try:
@@ -66,7 +72,7 @@ def _sheet_table(sheet: "CalamineSheet", layout: Layout) -> RawTable:
         raise UserError(f"{sheet.name}: {error} {_STRAY}") from None
     dated: set[int] = set()
     rows = _rows(sheet, dated)
-    table = text_table(read_opening(rows, layout), rows, unit="row")
+    table = text_table(read_table_start(rows, layout), rows, unit="row")
     refuse_totals(table.columns[0], table.place)
     for i, column in enumerate(table.columns):
         if i in dated:
@@ -74,8 +80,8 @@ def _sheet_table(sheet: "CalamineSheet", layout: Layout) -> RawTable:
     return table
 
 
-def _rows(sheet: "CalamineSheet", dated: set[int]) -> Iterator[Row]:
-    """Adds the columns in which it meets a date to `dated`."""
+def _rows(sheet: "CalamineSheet", dated: set[int]) -> Iterator[NumberedRow]:
+    """Yield the sheet's filled rows as text, and add each column that holds a date to `dated`."""
     margin = [""] * (sheet.start[1] if sheet.start else 0)  # positions count from column A
     last_filled = 0
     for number, values in enumerate(sheet.iter_rows(), 1):
@@ -106,7 +112,10 @@ def _text(value: Any) -> str:
 
 
 def _dates(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Still text if a cell is no date, so that the next step can name it."""
+    """Return the column as dates.
+
+    It stays text if a cell is no date, so that the next step can name that cell.
+    """
     filled = pc.if_else(pc.equal(texts, ""), None, texts)
     for kind in (pa.date32(), pa.timestamp("us")):
         with suppress(pa.ArrowInvalid):
