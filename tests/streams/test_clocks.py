@@ -8,7 +8,8 @@ from helpers import events_frame, shops_frame, tosses_frame
 from brstudy.errors import UserError
 from brstudy.streams.files.stream import FileStream
 
-FRAME, SHOPS = events_frame(900), shops_frame()
+FRAME = events_frame(900)
+SHOPS = shops_frame()
 HOURS = pd.Series(pd.date_range("2023-12-20", periods=len(FRAME), freq="h"))
 GERMAN = np.array(
     ["Jan", "Feb", "März", "Apr", "Mai", "Juni", "Juli", "Aug", "Sep", "Okt", "Nov", "Dez"]
@@ -47,22 +48,44 @@ def test_a_clock_is_found_under_any_name(read, form, newest_first):
     assert np.array_equal(stream.arrays()[1], FRAME["state"] == "ok")
 
 
-@pytest.mark.parametrize("form", DAILY_FORMS)
-def test_a_file_that_runs_shop_after_shop_stops_and_its_advice_sorts_it(read, form):
+def shop_after_shop(form):
+    """Return the frame, and the names of its clock's columns."""
     clock = DAILY_FORMS[form](SHOPS["day"])
     frame = SHOPS.assign(**clock).drop(columns="day").sort_values("shop", kind="stable")
+    return frame, list(clock)
+
+
+@pytest.mark.parametrize("form", DAILY_FORMS)
+def test_a_file_that_runs_shop_after_shop_stops(read, form):
+    frame, _ = shop_after_shop(form)
     with pytest.raises(UserError, match=r"start again for each 'shop'.*dataset\.time="):
         read(frame)
-    timeline = read(frame, time=list(clock)).timeline()
-    assert np.array_equal(timeline.times, seconds(SHOPS["day"])) and timeline.simultaneous
+
+
+@pytest.mark.parametrize("form", DAILY_FORMS)
+def test_naming_the_time_sorts_a_file_that_runs_shop_after_shop(read, form):
+    frame, names = shop_after_shop(form)
+    timeline = read(frame, time=names).timeline()
+    assert np.array_equal(timeline.times, seconds(SHOPS["day"]))
+    assert timeline.simultaneous
+
+
+@pytest.mark.parametrize("form", DAILY_FORMS)
+def test_the_user_may_keep_the_order_of_a_file_that_runs_shop_after_shop(read, form):
+    frame, _ = shop_after_shop(form)
     assert read(frame, order="file").n_samples == len(frame)
 
 
+COUNTED_DAYS = SHOPS.assign(day=SHOPS["day"].rank(method="dense")).rename(columns={"day": "tag"})
+
+
+def test_rows_that_share_a_count_of_days_are_simultaneous(read):
+    assert read(COUNTED_DAYS).timeline().simultaneous
+
+
 def test_a_count_that_starts_again_for_each_shop_stops(read):
-    frame = SHOPS.assign(day=SHOPS["day"].rank(method="dense")).rename(columns={"day": "tag"})
-    assert read(frame).timeline().simultaneous
     with pytest.raises(UserError, match="run through tag and start again for each 'shop'"):
-        read(frame.sort_values("shop", kind="stable"))
+        read(COUNTED_DAYS.sort_values("shop", kind="stable"))
 
 
 def test_rows_of_one_time_are_simultaneous_unless_the_user_says_otherwise(read):
@@ -70,7 +93,7 @@ def test_rows_of_one_time_are_simultaneous_unless_the_user_says_otherwise(read):
     assert not read(SHOPS, order="file").timeline().simultaneous
 
 
-def test_a_file_that_is_sorted_by_its_label_stops(read):
+def test_a_file_that_is_sorted_by_its_label_stops_unless_its_order_is_kept(read):
     frame = tosses_frame().sort_values("state")
     with pytest.raises(UserError, match=r"sorted by its label.*dataset\.order=file"):
         read(frame)
@@ -82,7 +105,7 @@ def lines_of_orders(n, rng):
     return {"order": orders, "line": orders.groupby(orders).cumcount()}
 
 
-def honest_columns(n, rng):
+def ordinary_columns(n, rng):
     return {
         "the hour alone": {"hour": np.arange(n) % 24},
         "the hour of a numbered day": {"d": np.arange(n) // 24 % 7, "h": np.arange(n) % 24},
@@ -99,18 +122,18 @@ def honest_columns(n, rng):
     }
 
 
-HONEST = honest_columns(len(FRAME), np.random.default_rng(5))
+ORDINARY = ordinary_columns(len(FRAME), np.random.default_rng(5))
 
 
-@pytest.mark.parametrize("kind", HONEST)
-def test_honest_columns_are_features_and_no_clock(read, kind):
-    stream = read(FRAME.assign(**HONEST[kind]))
+@pytest.mark.parametrize("kind", ORDINARY)
+def test_ordinary_columns_are_features_and_no_clock(read, kind):
+    stream = read(FRAME.assign(**ORDINARY[kind]))
     assert stream.timeline() is None
-    assert set(HONEST[kind]) <= {column.name for column in stream.encoder().features}
+    assert set(ORDINARY[kind]) <= {column.name for column in stream.encoder().features}
 
 
 def test_a_state_that_decides_the_label_is_no_time(read):
-    mode = HONEST["a state that lasts"]["mode"]
+    mode = ORDINARY["a state that lasts"]["mode"]
     assert read(FRAME.assign(mode=mode, state=mode % 2)).timeline() is None
 
 
@@ -123,6 +146,10 @@ def test_zones_that_are_only_named_are_not_mixed(read):
     texts = HOURS.dt.strftime("%Y-%m-%d %H:%M ")
     with pytest.raises(UserError, match="is not in the time zone of"):
         read(FRAME.assign(at=texts + np.where(FRAME.index % 2, "PST", "EST")))
+
+
+def test_a_named_zone_may_change_to_its_summer_time(read):
+    texts = HOURS.dt.strftime("%Y-%m-%d %H:%M ")
     assert read(FRAME.assign(at=texts + np.where(FRAME.index < 500, "CET", "CEST"))).timeline()
 
 
@@ -186,9 +213,8 @@ def test_the_hours_of_numbered_days_share_no_time(read):
 
 
 def test_a_count_of_faults_is_no_time(read):
-    is_down = np.repeat(np.arange(120) % 2 == 1, np.random.default_rng(0).integers(8, 22, 120))[
-        :900
-    ]
+    lengths = np.random.default_rng(0).integers(8, 22, 120)
+    is_down = np.repeat(np.arange(120) % 2 == 1, lengths)[:900]
     faults = np.cumsum(np.diff(is_down, prepend=False) & is_down)
     assert read(FRAME.assign(faults=faults, state=is_down)).timeline() is None
 

@@ -1,4 +1,4 @@
-"""Ids, columns that give the label away, units, and codes in the target."""
+"""Ids, columns that leak the label, units, and codes in the target."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 from brstudy.errors import UserError
 
-FRAME, RNG = tosses_frame(3000), np.random.default_rng(9)
+FRAME = tosses_frame(3000)
+RNG = np.random.default_rng(9)
 
 
 def names(stream):
@@ -30,12 +31,12 @@ def test_a_column_that_ranks_a_rare_class_is_found_although_its_accuracy_is_the_
     assert found.auc == pytest.approx(roc_auc_score(is_rare, score))
 
 
-def test_a_running_total_that_includes_the_label_gives_it_away(read):
+def test_a_running_total_that_includes_the_label_is_a_leak(read):
     (found,) = read(FRAME.assign(wins=(FRAME["state"] == "won").cumsum() * 2.5)).leaks()
     assert (found.column, found.through) == ("wins", "its change from the previous row")
 
 
-def test_columns_that_only_help_give_nothing_away(read):
+def test_columns_that_only_help_are_no_leak(read):
     is_high = FRAME["a"] + FRAME["b"] + RNG.normal(size=3000) > 1
     assert read(FRAME.assign(state=is_high)).leaks() == []
 
@@ -70,12 +71,21 @@ def test_a_one_or_a_blank_is_an_indicator(read):
     assert np.array_equal(X[:, 0], is_marked)
 
 
+def readings_with(code):
+    rng = np.random.default_rng(9)
+    return np.where(rng.random(3000) < 0.1, code, rng.integers(30, 160, 3000))
+
+
 @pytest.mark.parametrize("code", [-200, -1, 9999])
 def test_a_code_for_no_reading_joins_no_band(read, code):
-    readings = np.where(RNG.random(3000) < 0.1, code, RNG.integers(30, 160, 3000))
-    frame = FRAME.assign(state=readings)
     with pytest.raises(UserError, match=rf"dataset\.gaps=\[{code}\]"):
-        read(frame, bands=[100])
+        read(FRAME.assign(state=readings_with(code)), bands=[100])
+
+
+@pytest.mark.parametrize("code", [-200, -1, 9999])
+def test_the_list_of_gaps_settles_whether_a_code_joins_a_band(read, code):
+    readings = readings_with(code)
+    frame = FRAME.assign(state=readings)
     assert read(frame, bands=[100], gaps=[code]).n_samples == np.sum(readings != code)
     assert read(frame, bands=[100], gaps=[]).n_samples == 3000
 
@@ -93,6 +103,9 @@ def test_the_positive_class_is_the_same_for_every_part_of_a_file(read):
 
 def test_the_user_names_the_positive_class(read):
     assert [read(FRAME, positive=label).positive_class for label in ("lost", "won")] == [0, 1]
+
+
+def test_a_positive_class_that_the_file_lacks_is_refused(read):
     with pytest.raises(UserError, match="positive=drawn is none of the classes"):
         read(FRAME, positive="drawn")
 

@@ -31,17 +31,20 @@ def with_cell(column, row, value, frame=FRAME):
 
 
 def parquet(frame):
-    frame.to_parquet(file := io.BytesIO())
+    file = io.BytesIO()
+    frame.to_parquet(file)
     return file.getvalue()
 
 
 def workbook(frame):
-    frame.to_excel(file := io.BytesIO(), index=False, startrow=2)
+    file = io.BytesIO()
+    frame.to_excel(file, index=False, startrow=2)
     return file.getvalue()
 
 
 def archive(members):
-    with zipfile.ZipFile(file := io.BytesIO(), "w") as packed:
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as packed:
         for name, text in members.items():
             packed.writestr(name, text)
     return file.getvalue()
@@ -144,15 +147,29 @@ def test_the_clean_file_is_read_as_pandas_reads_it(read):
     X, y = stream.arrays()
     assert np.array_equal(X, pd.get_dummies(FRAME[["load", "temp", "site"]]).to_numpy(float))
     assert list(np.array(stream.encoder().target.classes)[y]) == list(FRAME["state"])
-    assert np.array_equal(stream.encoder().encode(FRAME).features, X)
 
 
-def test_gaps_are_counted_and_rows_without_a_label_are_skipped(read):
-    frame = with_cell("state", [7, 8], ["", "?"], with_cell("temp", [0, 3, 4], ["", "-", "?"]))
-    stream = read(with_cell("site", 1, "", frame))
-    X, notes = stream.arrays()[0], "\n".join(stream.notes())
-    assert X.shape == (298, 5) and np.isnan(X).sum() == 3 + 3
-    assert "temp (3), site (1)" in notes and "nor scored: 2" in notes
+def test_a_files_encoder_gives_the_same_features_for_its_frame(read):
+    stream = read(CLEAN)
+    assert np.array_equal(stream.encoder().encode(FRAME).features, stream.arrays()[0])
+
+
+@pytest.fixture
+def with_gaps(read):
+    """A stream with gaps in a number, in a category and in the labels."""
+    frame = with_cell("temp", [0, 3, 4], ["", "-", "?"])
+    frame = with_cell("site", 1, "", frame)
+    return read(with_cell("state", [7, 8], ["", "?"], frame))
+
+
+def test_gaps_become_nan_and_are_counted(with_gaps):
+    assert np.isnan(with_gaps.arrays()[0]).sum() == 3 + 3
+    assert "temp (3), site (1)" in "\n".join(with_gaps.notes())
+
+
+def test_rows_without_a_label_are_skipped_and_counted(with_gaps):
+    assert with_gaps.arrays()[0].shape == (298, 5)
+    assert "nor scored: 2" in "\n".join(with_gaps.notes())
 
 
 def test_the_user_is_told_what_became_of_each_column(read):
@@ -180,7 +197,8 @@ def test_a_mark_that_is_present_or_blank_is_a_feature(read):
 
 def test_a_head_knows_no_later_class_or_category(read):
     late = with_cell("site", 290, "east", with_cell("state", 295, "alarm"))
-    stream, head = read(late), read(CLEAN).head(100)
+    stream = read(late)
+    head = read(CLEAN).head(100)
     assert (stream.schema.n_features, stream.schema.n_classes) == (6, 3)
     assert stream.head(100).content == head.content != stream.content
     assert stream.head(100).schema == head.schema
@@ -255,39 +273,76 @@ def test_a_refusal_names_its_cause(read, message):
         read(content, **options)
 
 
-def test_each_doubt_has_a_setting_that_settles_it(read):
+def test_the_decimal_setting_settles_an_ambiguous_comma(read):
     assert read(AMBIGUOUS_COMMAS, decimal="comma").arrays()[0].max() < 8
     assert read(AMBIGUOUS_COMMAS, decimal="point").arrays()[0].max() > 7000
+
+
+def test_the_user_says_whether_spellings_are_merged(read):
     assert [read(MIXED_CASE, merge_spellings=m).schema.n_classes for m in (True, False)] == [2, 3]
+
+
+def test_a_column_that_looks_like_a_row_number_can_be_kept(read):
     assert read(FRAME.assign(km=range(300)), keep=["km"]).schema.n_features == 6
+
+
+def test_the_list_of_gaps_settles_whether_na_is_a_class(read):
     doubtful = with_cell("state", 4, "NA")
     assert [read(doubtful, gaps=gaps).n_samples for gaps in (["NA"], [])] == [299, 300]
+
+
+def test_numbers_can_be_read_as_categories(read):
     assert read(FRAME.assign(site=[1, 5, 9] * 100), categorical=["site"]).schema.n_features == 5
 
 
-def test_a_folder_or_a_glob_is_one_stream_in_time_order(tmp_path, read):
-    frame, clean = dated("%Y-%m-%d %H:%M")[0], read(CLEAN).arrays()
-    (folder := tmp_path / "months").mkdir()
+@pytest.fixture
+def months(tmp_path):
+    """A folder of three files, which differ in their packing and in the order of their cells."""
+    frame = dated("%Y-%m-%d %H:%M")[0]
+    folder = tmp_path / "months"
+    folder.mkdir()
     frame[:100].to_csv(folder / "jan.csv", index=False)
     frame[100:200][::-1].to_csv(folder / "feb.csv.gz", index=False)
     frame[200:].iloc[:, ::-1].to_csv(folder / "mar.csv", index=False)
-    for path in (folder, folder / "*.csv*"):
-        assert all(map(np.array_equal, FileStream(str(path), "state").arrays(), clean))
+    return folder
 
-    frame[["temp"]].to_csv(folder / "other.csv")
+
+@pytest.fixture
+def mixed_folder(months):
+    """That folder, with a file of other columns beside the three."""
+    FRAME[["temp"]].to_csv(months / "other.csv")
+    return months
+
+
+@pytest.mark.parametrize("pattern", ["", "*.csv*"])
+def test_a_folder_or_a_glob_is_one_stream_in_time_order(months, read, pattern):
+    found = FileStream(str(months / pattern), "state").arrays()
+    assert all(map(np.array_equal, found, read(CLEAN).arrays()))
+
+
+def test_files_with_different_columns_are_refused(mixed_folder):
     with pytest.raises(UserError, match=r"different columns: feb.*other.csv \(.*dataset.member="):
-        FileStream(str(folder), "state")
-    assert FileStream(str(folder), "state", member="jan.csv").n_samples == 100
-    with_cell("temp", 205, "warm", frame)[200:].to_csv(folder / "mar.csv", index=False)
+        FileStream(str(mixed_folder), "state")
+
+
+def test_a_member_picks_one_file_of_a_folder(mixed_folder):
+    assert FileStream(str(mixed_folder), "state", member="jan.csv").n_samples == 100
+
+
+def test_a_bad_cell_in_a_folder_is_named_with_its_file_and_line(mixed_folder):
+    frame = with_cell("temp", 205, "warm", dated("%Y-%m-%d %H:%M")[0])
+    frame[200:].to_csv(mixed_folder / "mar.csv", index=False)
     with pytest.raises(UserError, match=r"In mar.csv, line 7, column 'temp'"):
-        FileStream(str(folder), "state", member="???.csv*")
+        FileStream(str(mixed_folder), "state", member="???.csv*")
 
 
 def test_libsvm_is_read_as_scikit_learn_reads_it(tmp_path):
     rng = np.random.default_rng(0)
-    path, rows = str(tmp_path / "e.libsvm"), rng.normal(size=(50, 4)) * (rng.random((50, 4)) < 0.5)
+    path = str(tmp_path / "e.libsvm")
+    rows = rng.normal(size=(50, 4)) * (rng.random((50, 4)) < 0.5)
     dump_svmlight_file(rows, rng.choice([-1, 1], 50), path, zero_based=False)
-    stream, (X, y) = FileStream(path), load_svmlight_file(path)
+    stream = FileStream(path)
+    X, y = load_svmlight_file(path)
     order = [int(column.name[1:]) for column in stream.encoder().numbers]
     assert np.array_equal(stream.arrays()[0], X.toarray()[:, order])
     assert np.array_equal(stream.arrays()[1], y > 0)
@@ -307,32 +362,45 @@ def test_only_an_hour_that_the_clocks_repeated_keeps_the_files_order(read, day, 
     assert ("sorted" in "".join(stream.notes())) == (day == "2024-07-02")
 
 
-def test_dates_that_sort_differently_by_day_and_by_month_get_a_question(read):
-    frame = FRAME[:4].assign(
-        when=["02/03/2024", "03/01/2024", "01/04/2024", "05/02/2024"], state=list("aabb")
-    )
-    with pytest.raises(UserError, match=r"dataset\.date_order"):
-        read(frame, time="when")
-    assert list(read(frame, time="when", date_order="dmy").arrays()[1]) == [0, 1, 0, 1]
-
-
-@pytest.mark.parametrize(
-    "write",
-    [
-        lambda frame: {"content": frame},
-        lambda frame: {"content": parquet(frame), "name": "e.parquet"},
-    ],
+AMBIGUOUS_DATES = FRAME[:4].assign(
+    when=["02/03/2024", "03/01/2024", "01/04/2024", "05/02/2024"], state=list("aabb")
 )
-def test_gaps_match_by_value_and_one_that_matches_nothing_is_named(read, write):
+
+
+def test_dates_that_sort_differently_by_day_and_by_month_are_refused(read):
+    with pytest.raises(UserError, match=r"dataset\.date_order"):
+        read(AMBIGUOUS_DATES, time="when")
+
+
+def test_the_date_order_settles_how_ambiguous_dates_sort(read):
+    assert list(read(AMBIGUOUS_DATES, time="when", date_order="dmy").arrays()[1]) == [0, 1, 0, 1]
+
+
+@pytest.fixture(params=["csv", "parquet"])
+def notes_on_gaps(read, request):
+    """The notes on a file that holds the first of two declared gaps."""
     frame = FRAME.assign(temp=FRAME["temp"].mask(FRAME.index < 5, -999.0))
-    notes = "\n".join(read(**write(frame), gaps=[-999, "lost"]).notes())
-    assert "temp (5)" in notes and "'lost' matches no cell" in notes and "'-999' match" not in notes
+    content = parquet(frame) if request.param == "parquet" else frame
+    return "\n".join(read(content, f"e.{request.param}", gaps=[-999, "lost"]).notes())
+
+
+def test_gaps_match_by_value(notes_on_gaps):
+    assert "temp (5)" in notes_on_gaps
+    assert "'-999' match" not in notes_on_gaps
+
+
+def test_a_gap_that_matches_nothing_is_named(notes_on_gaps):
+    assert "'lost' matches no cell" in notes_on_gaps
 
 
 def test_bands_cut_a_numeric_target(read):
     stream = read(FRAME, target="temp", bands=[18, 22.5])
     assert stream.encoder().target.classes == ["up to 18", "18 to 22.5", "over 22.5"]
     assert list(stream.arrays()[1]) == list(pd.cut(FRAME["temp"], [0, 18, 22.5, 99], labels=False))
+
+
+def test_a_label_may_be_a_number_or_the_name_of_its_band(read):
+    stream = read(FRAME, target="temp", bands=[18, 22.5])
     assert list(stream.encoder().encode_labels([18, "over 22.5"])[0]) == [0, 2]
 
 
@@ -358,15 +426,21 @@ def test_merged_spellings_are_named(read):
     )
 
 
-def test_a_column_that_gives_the_label_away_is_found(read):
-    delay = np.random.default_rng(77).normal(0, 30, 300)
-    frame = FRAME.assign(delay=delay, state=np.where(delay > 15, "late", "ok"))
+DELAYS = np.random.default_rng(77).normal(0, 30, 300)
+DELAYED = FRAME.assign(delay=DELAYS, state=np.where(DELAYS > 15, "late", "ok"))
+
+
+def test_a_number_that_leaks_the_label_is_found(read):
     nearly_one = pytest.approx(1, abs=0.03)
-    assert read(frame).leaks() == [Leak("delay", nearly_one, nearly_one)]
-    assert (
-        read(frame.assign(why=np.where(delay > 15, "snow", "")), drop=["delay"]).leaks()[0].column
-        == "why"
-    )
+    assert read(DELAYED).leaks() == [Leak("delay", nearly_one, nearly_one)]
+
+
+def test_a_category_that_leaks_the_label_is_found(read):
+    frame = DELAYED.assign(why=np.where(DELAYS > 15, "snow", ""))
+    assert read(frame, drop=["delay"]).leaks()[0].column == "why"
+
+
+def test_the_clean_file_has_no_leak(read):
     assert read(CLEAN).leaks() == []
 
 
@@ -374,5 +448,9 @@ def test_a_label_cannot_be_known_before_its_row(read):
     frame = FRAME.assign(due=TIMES, known=TIMES + pd.Timedelta("2h"))
     with pytest.raises(UserError, match=r"In line 9, the label is known at 2024-03-01.*before"):
         read(with_cell("known", 7, TIMES[0], frame), label_time="known")
+
+
+def test_the_times_of_labels_need_a_clock(read):
+    frame = FRAME.assign(known=TIMES + pd.Timedelta("2h"))
     with pytest.raises(UserError, match="needs the rows' own times"):
-        read(frame.drop(columns="due"), label_time="known")
+        read(frame, label_time="known")

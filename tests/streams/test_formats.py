@@ -20,7 +20,7 @@ from sklearn.datasets import load_svmlight_files
 from brstudy.errors import UserError
 from brstudy.streams.files import delimited, lines, records
 from brstudy.streams.files.formats import read_table
-from brstudy.streams.files.header import Layout
+from brstudy.streams.files.header import FileLayout
 from brstudy.streams.files.sources import data_files
 from brstudy.streams.files.stream import FileStream
 from brstudy.tabular import raw
@@ -31,13 +31,13 @@ ID = uuid.UUID(int=12345)
 
 @pytest.fixture
 def read(tmp_path):
-    """The table of a folder that holds these files."""
+    """A function that writes files into a folder, and reads that as one table."""
 
     def read(files, member=None, **layout):
         for name, content in files.items():
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         with data_files([tmp_path], member) as sources:
-            return read_table(sources, Layout(**layout))
+            return read_table(sources, FileLayout(**layout))
 
     return read
 
@@ -47,13 +47,15 @@ def cells(table):
 
 
 def parquet(**columns):
-    pq.write_table(pa.table(columns), file := io.BytesIO())
+    file = io.BytesIO()
+    pq.write_table(pa.table(columns), file)
     return file.getvalue()
 
 
 def arrow(new=pa.ipc.new_file, **columns):
     table = pa.table(columns)
-    with new(file := io.BytesIO(), table.schema) as writer:
+    file = io.BytesIO()
+    with new(file, table.schema) as writer:
         writer.write_table(table, max_chunksize=1)
     return file.getvalue()
 
@@ -64,7 +66,8 @@ def workbook(rows, **strays):
         book.active.append(row)
     for address, value in strays.items():
         book.active[address] = value
-    book.save(file := io.BytesIO())
+    file = io.BytesIO()
+    book.save(file)
     return file.getvalue()
 
 
@@ -103,22 +106,35 @@ def test_arrows_encodings_are_decoded(read):
     assert cells(table) == {"views": ["b", "a"], "runs": [7, 7]} and table.categorical == {0}
 
 
-def test_a_fresh_process_knows_periods_and_loads_no_reader_that_it_does_not_need(tmp_path):
-    (tmp_path / "a.parquet").write_bytes(parquet(x=TYPES["period"][0]))
-    (tmp_path / "a.csv").write_text("x;y\n1,5;a\n2,5;b\n")
+@pytest.fixture(scope="module")
+def fresh_process(tmp_path_factory):
+    """The lines that a new process prints: two files' first cells, and the libraries it loaded."""
+    folder = tmp_path_factory.mktemp("fresh")
+    (folder / "a.parquet").write_bytes(parquet(x=TYPES["period"][0]))
+    (folder / "a.csv").write_text("x;y\n1,5;a\n2,5;b\n")
     script = """
 import sys
 from pathlib import Path
-from brstudy.streams.files.formats import Layout, read_table
+from brstudy.streams.files.formats import FileLayout, read_table
 from brstudy.streams.files.sources import data_files
 
 for name in ("a.csv", "a.parquet"):
     with data_files([Path(sys.argv[1], name)], None) as sources:
-        print(read_table(sources, Layout()).columns[0][0])
+        print(read_table(sources, FileLayout()).columns[0][0])
 print({"arff", "clevercsv", "natsort", "python_calamine", "sklearn"} & set(sys.modules))
 """
-    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
-    assert printed.splitlines() == ["1,5", "2024-03-01 00:00:00", "set()"]
+    return subprocess.check_output([sys.executable, "-c", script, folder], text=True).splitlines()
+
+
+def test_a_fresh_process_knows_periods(fresh_process):
+    _, period, _ = fresh_process
+    assert period == "2024-03-01 00:00:00"
+
+
+def test_reading_a_file_loads_no_reader_that_it_does_not_need(fresh_process):
+    cell, _, libraries = fresh_process
+    assert cell == "1,5"
+    assert libraries == "set()"
 
 
 @pytest.mark.parametrize("name", ["a.feather", "a.parquet.gzip", "000000_0"])
@@ -179,15 +195,23 @@ def test_a_stray_cell_in_a_workbook_is_refused(read, address, message):
         read({"a.xlsx": workbook(rows, **{address: "x"})})
 
 
-def test_a_sheet_is_picked_in_each_workbook_of_a_folder(read, tmp_path):
+@pytest.fixture
+def two_workbooks(tmp_path):
     for n in (1, 2):
         with pd.ExcelWriter(tmp_path / f"{n}.xlsx") as book:
             pd.DataFrame({"n": [n]}).to_excel(book, sheet_name="data", index=False)
             pd.DataFrame({"about": ["x"]}).to_excel(book, sheet_name="notes", index=False)
+
+
+def test_sheets_with_different_columns_are_refused_with_a_member_to_pick(read, two_workbooks):
     with pytest.raises(UserError, match=r"dataset\.member=data"):
         read({})
+
+
+def test_a_sheet_is_picked_in_each_workbook_of_a_folder(read, two_workbooks):
     table = read({}, member="data")
-    assert cells(table) == {"n": ["1", "2"]} and "sheets not read: notes" in table.notes
+    assert cells(table) == {"n": ["1", "2"]}
+    assert "sheets not read: notes" in table.notes
 
 
 @pytest.mark.parametrize("second", ["0 2:3\n1 5:4\n", "0 0:3\n1 1:4\n", "0\n1\n"])
@@ -239,7 +263,8 @@ def test_a_fault_in_a_file_with_escapes_is_found_in_its_own_line(read):
 @pytest.mark.parametrize("separator", [",", " ", "\t"])
 def test_rs_header_without_a_name_for_the_row_numbers_is_read(read, separator):
     text = '"lux","state"\n"1",200.5,"a"\n"2",7.5,"b"\n"4",3.5,"a"\n'.replace(",", separator)
-    found, expected = cells(read({"a.txt": text})), pd.read_csv(io.StringIO(text), sep=separator)
+    found = cells(read({"a.txt": text}))
+    expected = pd.read_csv(io.StringIO(text), sep=separator)
     assert list(map(float, found["lux"])) == list(expected["lux"])
     assert found["state"] == list(expected["state"])
 
@@ -299,13 +324,15 @@ def test_an_endless_line_is_refused(read, monkeypatch, ending):
         read({f"a.{ending}.gz": gzip.compress(b"1" * 5000)})
 
 
-def test_a_json_array_has_a_limit_of_its_own(read, monkeypatch):
+def test_a_json_array_may_be_longer_than_a_line(read, monkeypatch):
     monkeypatch.setattr(lines, "MAX_LINE", 1000)
-    files = {"a.json": FRAME.to_json(orient="records")}
-    assert len(read(files)) == 300
+    assert len(read({"a.json": FRAME.to_json(orient="records")})) == 300
+
+
+def test_a_json_array_has_a_limit_of_its_own(read, monkeypatch):
     monkeypatch.setattr(records, "MAX_ARRAY", 1000)
     with pytest.raises(UserError, match="Write it as JSON Lines"):
-        read(files)
+        read({"a.json": FRAME.to_json(orient="records")})
 
 
 def test_too_many_cells_are_refused_before_they_are_parsed(read, monkeypatch):

@@ -34,7 +34,14 @@ def test_a_generator_gives_rivers_samples_for_the_runs_seed(name):
     stream = stream_of(f"dataset=river.datasets.synth.{name}", "dataset.n_samples=300")
     X, y = as_arrays(islice(getattr(synth, name)(seed=5), 300))
     assert all(map(np.array_equal, stream.arrays(5), (X, y)))
-    assert not stream.recorded and y.max() < stream.schema.n_classes
+    assert not stream.recorded
+
+
+@pytest.mark.parametrize("name", [*CLASSIFYING, "Waveform"])
+def test_a_generators_schema_has_all_of_rivers_classes(name):
+    stream = river_stream(getattr(synth, name)(), 300)
+    _, y = as_arrays(islice(getattr(synth, name)(seed=5), 300))
+    assert y.max() < stream.schema.n_classes
 
 
 @pytest.mark.parametrize("name", ["RandomRBFDrift", "RandomTree", "ConceptDriftStream"])
@@ -44,7 +51,7 @@ def test_a_generator_with_several_seeds_repeats_itself(name):
     assert not np.array_equal(stream.arrays(1)[0], stream.arrays(2)[0])
 
 
-def test_a_generator_with_its_own_seed_is_a_recording(here):
+def test_a_generator_with_its_own_seed_is_a_recorded_stream(here):
     write("conf/dataset/mine.yaml", "{_target_: river.datasets.synth.SEA, seed: 1, n_samples: 99}")
     stream = stream_of("dataset=mine", "dataset.source.variant=2", directory=here)
     assert stream.recorded
@@ -61,7 +68,7 @@ def test_a_generator_that_can_drift_does_so_at_the_drift_points():
     assert (plain == drifting)[:250].all() and (plain != drifting)[250:].mean() > 0.2
 
 
-def test_a_recording_keeps_rivers_rows_and_order():
+def test_a_dataset_keeps_rivers_rows_and_order():
     stream = stream_of("dataset=river.datasets.ImageSegments", "dataset.n_samples=500")
     names = [column.name for column in stream.encoder().numbers]
     samples = datasets.ImageSegments().take(500)
@@ -87,7 +94,7 @@ def test_a_recording_keeps_rivers_rows_and_order():
         (["dataset=sine_gradual", "dataset.drift_points=[100,200]"], "drift_width"),
     ],
 )
-def test_what_cannot_be_had_is_refused(arguments, message):
+def test_an_impossible_dataset_setting_is_refused(arguments, message):
     with pytest.raises(UserError, match=message):
         stream_of(*arguments)
 
@@ -107,9 +114,13 @@ def test_a_frames_stated_drift_gives_it_drift_metrics(here):
     assert run.missed_drifts == 0 and 0 < run.detection_delay < 30 and run.dip > 0
 
 
-def test_a_frames_index_is_a_column_only_if_it_says_something():
+def test_a_frames_index_of_row_numbers_is_no_column():
     frame = events_frame()
     assert from_frame(frame[::2], "state").schema == from_frame(frame, "state").schema
+
+
+def test_a_frames_index_of_times_is_its_clock():
+    frame = events_frame()
     timed = frame.set_index(pd.date_range("2024-01-01", periods=len(frame), freq="h"))
     assert from_frame(timed, "state").schema.has_clock
 
@@ -125,9 +136,12 @@ def test_a_frame_with_mixed_sparse_and_categorical_columns_is_read():
     assert all(map(np.array_equal, found, expected))
 
 
-def test_a_frames_mistakes_are_named_as_a_files_are():
+def test_a_misspelt_column_of_a_frame_gets_a_suggestion():
     with pytest.raises(UserError, match=r"The frame: Unknown column .* Did you mean 'state'"):
         from_frame(events_frame(), "stat")
+
+
+def test_a_misspelt_setting_of_a_frame_gets_a_suggestion():
     with pytest.raises(UserError, match="Did you mean 'drop'"):
         from_frame(events_frame(), "state", dorp=["load"])
 

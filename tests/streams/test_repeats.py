@@ -42,7 +42,7 @@ def few_rows(n, seed=0):
     return frame.assign(state=(frame["a"] == 0) | (frame["b"] == 2))
 
 
-def test_few_possible_rows_repeat_honestly(read):
+def test_few_possible_rows_repeat_by_chance(read):
     assert read(few_rows(3000)).copies() is None
 
 
@@ -52,15 +52,20 @@ def test_a_stretch_of_few_possible_rows_that_comes_again_is_a_copy(read):
     assert set(range(1500, 2000)) <= set(copies.samples) <= set(range(1495, 2005))
 
 
+DATED = FRAME.assign(at=pd.date_range("2024-01-01", periods=len(FRAME), freq="h"))
+OVERLAPPING = pd.concat([DATED[:700], DATED[400:]])
+
+
 def test_exports_with_dates_that_overlap_are_named_as_such(read):
-    frame = FRAME.assign(at=pd.date_range("2024-01-01", periods=len(FRAME), freq="h"))
-    overlapping = pd.concat([frame[:700], frame[400:]])
     with pytest.raises(ValueError, match=r"300 of them are copies.*dataset\.repeats=drop"):
-        read(overlapping)
-    assert read(overlapping, repeats="drop").content == read(frame).content
+        read(OVERLAPPING)
 
 
-def test_rows_of_usual_values_meet_honestly(read):
+def test_dropping_the_overlap_of_exports_with_dates_gives_the_clean_files_stream(read):
+    assert read(OVERLAPPING, repeats="drop").content == read(DATED).content
+
+
+def test_rows_of_usual_values_repeat_by_chance(read):
     """In each group of columns, most rows have the value that stands for "does not apply"."""
     rng = np.random.default_rng(0)
     applies = np.repeat(rng.random((3000, 5)) < 0.45, 6, axis=1)
@@ -90,7 +95,7 @@ def test_dropping_an_oversampled_class_leaves_no_copy_and_no_order(read):
     assert len(labels) == 2000 and 35 < labels[:1000].sum() < 65
 
 
-def test_answers_that_go_together_meet_honestly(read):
+def test_answers_that_go_together_repeat_by_chance(read):
     rng = np.random.default_rng(0)
     mood = rng.normal(3, 1.6, (2000, 1))
     answers = pd.DataFrame(np.clip(mood + rng.normal(0, 0.8, (2000, 10)), 1, 5).round())

@@ -16,7 +16,7 @@ import pytest
 from brstudy.errors import UserError
 from brstudy.streams.files import unpacking
 from brstudy.streams.files.formats import read_table
-from brstudy.streams.files.header import Layout
+from brstudy.streams.files.header import FileLayout
 from brstudy.streams.files.sources import data_files, matching_paths
 
 DAYS = pd.date_range("2023-01-01", "2024-12-31")
@@ -32,7 +32,7 @@ PACKERS = {
 
 def read(path, member=None):
     with data_files(matching_paths(str(path)), member) as sources:
-        table = read_table(sources, Layout())
+        table = read_table(sources, FileLayout())
     columns = dict(zip(table.names, table.columns, strict=True))
     return pa.table(columns).to_pydict(), "\n".join(table.notes)
 
@@ -53,20 +53,23 @@ def write(folder, files):
 
 
 def zipped(members):
-    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of names that come twice
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # zipfile warns of names that come twice
         for name, content in members:
             archive.writestr(name, content)
     return file.getvalue()
 
 
 def tarred(members):
-    """A member whose content is text is a link."""
-    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
+    """Pack the members as a tar archive. One whose content is text becomes a link."""
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode="w") as archive:
         for name, content in members:
             about = tarfile.TarInfo(name)
             if isinstance(content, str):
-                about.type, about.linkname = tarfile.SYMTYPE, content
+                about.type = tarfile.SYMTYPE
+                about.linkname = content
                 archive.addfile(about)
             else:
                 about.size = len(content)
@@ -97,11 +100,18 @@ def test_a_partition_that_all_matches_share_is_a_column_too(hive):
     assert read(hive / "year=2024/*/*")[0] == FRAME.query("year == 2024").to_dict("list")
 
 
-def test_files_of_one_name_go_by_their_whole_paths(tmp_path):
+@pytest.fixture
+def files_of_one_name(tmp_path):
     names = ["9/2/data.csv", "9/10/data.csv", "10/2/data.csv", "10/10/data.csv"]
-    write(tmp_path, {name: csv(n) for n, name in enumerate(names)})
-    assert numbers(tmp_path) == numbers(tmp_path / "*/*/data.csv") == [0, 1, 2, 3]
-    assert numbers(tmp_path, "10/*") == [2, 3]
+    return write(tmp_path, {name: csv(n) for n, name in enumerate(names)})
+
+
+def test_files_of_one_name_are_ordered_by_their_whole_paths(files_of_one_name):
+    assert numbers(files_of_one_name) == numbers(files_of_one_name / "*/*/data.csv") == [0, 1, 2, 3]
+
+
+def test_a_member_may_name_a_files_folder(files_of_one_name):
+    assert numbers(files_of_one_name, "10/*") == [2, 3]
 
 
 def test_partition_values_are_those_that_were_written(tmp_path):
@@ -149,11 +159,14 @@ def test_a_packed_file_under_a_plain_name_is_not_taken_for_an_encoding(tmp_path)
         read(write(tmp_path, {"a.csv": gzip.compress(csv(1))}))
 
 
-def test_what_is_no_file_is_refused(tmp_path):
+def test_a_link_to_nothing_is_refused(tmp_path):
     write(tmp_path, {"d1.csv": csv(1)})
     (tmp_path / "d2.csv").symlink_to("gone.csv")
     with pytest.raises(UserError, match=r"d2\.csv is a link to nothing"):
         read(tmp_path)
+
+
+def test_a_pipe_is_refused(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(UserError, match="is a pipe"):
         read(tmp_path / "pipe")
@@ -166,6 +179,10 @@ def test_each_file_that_is_passed_over_is_named(tmp_path):
     found, notes = read(tmp_path)
     assert found["n"] == [1]
     assert all(name in notes for name in [*others, ".trash/", "empty files: d4.csv, d5.csv.gz"])
+
+
+def test_a_member_may_ask_for_a_hidden_file(tmp_path):
+    write(tmp_path, {"d1.csv": csv(2), "_old/d1.csv": csv(1)})
     assert numbers(tmp_path, "_old/*") == [1]
 
 
@@ -186,20 +203,25 @@ def test_a_member_that_matches_nothing_is_refused_even_beside_one_file(tmp_path)
         read(write(tmp_path, {"a.csv": csv(1)}), "b.csv")
 
 
-@pytest.mark.parametrize(
-    ("log", "kind"),
-    [
-        ("_delta_log/00000000000000000000.json", "Delta Lake"),
-        ("metadata/00001-5d2c.metadata.json", "Iceberg"),
-        (".hoodie/hoodie.properties", "Hudi"),
-    ],
-)
-def test_a_table_that_keeps_old_files_is_refused(hive, tmp_path, log, kind):
+VERSION_LOGS = {
+    "Delta Lake": "_delta_log/00000000000000000000.json",
+    "Iceberg": "metadata/00001-5d2c.metadata.json",
+    "Hudi": ".hoodie/hoodie.properties",
+}
+
+
+@pytest.mark.parametrize(("kind", "log"), VERSION_LOGS.items())
+def test_a_table_that_keeps_old_files_is_refused(hive, tmp_path, kind, log):
     write(hive, {log: b"{}"})
     write(tmp_path / "packed", {"t.zip": zipped([(f"t/{log}", "{}"), ("t/a.csv", csv(1))])})
     for path in ("table", "t*", "table/**/*.parquet", "table/year=2024", "packed/t.zip"):
         with pytest.raises(UserError, match=f"{kind} table.*Export"):
             read(tmp_path / path)
+
+
+@pytest.mark.parametrize("log", VERSION_LOGS.values())
+def test_a_single_file_of_a_table_that_keeps_old_files_is_read(hive, log):
+    write(hive, {log: b"{}"})
     assert len(numbers(hive / "year=2024/month=1/part-0.parquet")) == 31
 
 
@@ -210,23 +232,47 @@ def test_a_url_is_refused_without_being_repeated(url):
     assert "secret" not in str(refusal.value)
 
 
+def packed_twice(ending):
+    """Return the rows 0 to 5000 in two compressed pieces, as appending leaves them."""
+    pack = PACKERS[ending]
+    return pack(csv(*range(5000))) + pack(b"5000,a\n")
+
+
 @pytest.mark.parametrize("ending", PACKERS)
-def test_a_compressed_file_is_read_whole_or_refused(tmp_path, ending):
-    pack, name = PACKERS[ending], f"a.csv.{ending}"
-    packed = pack(csv(*range(5000))) + pack(b"5000,a\n")  # as appending leaves it
-    assert numbers(write(tmp_path, {name: packed}) / name) == list(range(5001))
+def test_a_compressed_file_is_read_whole(tmp_path, ending):
+    name = f"a.csv.{ending}"
+    assert numbers(write(tmp_path, {name: packed_twice(ending)}) / name) == list(range(5001))
+
+
+@pytest.mark.parametrize("ending", PACKERS)
+def test_a_compressed_file_that_is_cut_off_is_refused(tmp_path, ending):
+    name = f"a.csv.{ending}"
+    packed = packed_twice(ending)
     with pytest.raises(UserError, match="cannot be read"):
         read(write(tmp_path, {name: packed[: len(packed) // 2]}) / name)
 
 
-@pytest.mark.parametrize("ending", PACKERS)
-def test_a_tar_archive_is_read_and_its_names_lead_nowhere(tmp_path, ending):
-    outside = tmp_path / "outside.csv"
-    members = [("./b/a.csv", csv(2)), ("../a.csv", csv(1)), ("c.csv", "b/a.csv")]
-    packed = PACKERS[ending](tarred([*members, (str(outside), csv(3))]))
-    found, notes = read(write(tmp_path, {f"t.tar.{ending}": packed}))
-    assert sorted(found["n"]) == [1, 2, 3] and "c.csv (a link)" in notes
-    assert not outside.exists()
+@pytest.fixture(params=PACKERS)
+def odd_tar(tmp_path, request):
+    """A folder with a compressed tar archive that holds a link, and names that lead outside."""
+    members = [
+        ("./b/a.csv", csv(2)),
+        ("../a.csv", csv(1)),
+        ("c.csv", "b/a.csv"),
+        (str(tmp_path / "outside.csv"), csv(3)),
+    ]
+    return write(tmp_path, {f"t.tar.{request.param}": PACKERS[request.param](tarred(members))})
+
+
+def test_a_tar_archive_is_read_without_its_links(odd_tar):
+    found, notes = read(odd_tar)
+    assert sorted(found["n"]) == [1, 2, 3]
+    assert "c.csv (a link)" in notes
+
+
+def test_a_name_in_a_tar_archive_writes_no_file_outside(odd_tar):
+    read(odd_tar)
+    assert not (odd_tar / "outside.csv").exists()
 
 
 @pytest.mark.parametrize("n_bytes", [1024, 1100, 1540])
@@ -242,6 +288,11 @@ def test_members_of_one_name_never_replace_each_other(tmp_path, ending, pack):
         members = [(f"{month}/d.csv", csv(10 * year + month)) for month in (2, 1, 1)]
         write(tmp_path, {f"{year}/t.{ending}": pack(members)})
     assert numbers(tmp_path) == [11, 12, 21, 22]
+
+
+@pytest.mark.parametrize(("ending", "pack"), [("zip", zipped), ("tar", tarred)])
+def test_different_members_of_one_name_are_refused(tmp_path, ending, pack):
+    write(tmp_path, {f"1.{ending}": pack([("d.csv", csv(1))])})
     write(tmp_path, {f"3.{ending}": pack([("d.csv", csv(1)), ("d.csv", csv(2))])})
     with pytest.raises(UserError, match=r"3\....: It holds two different files named d\.csv"):
         read(tmp_path)
@@ -263,12 +314,21 @@ def test_the_limit_holds_for_all_that_is_unpacked(tmp_path, monkeypatch, files):
         read(write(tmp_path, files))
 
 
-def test_a_file_beyond_the_limit_is_not_written_out(tmp_path, monkeypatch):
+@pytest.fixture
+def small_scratch(tmp_path, monkeypatch):
+    """A scratch folder with a limit of 8 MiB, which measures all but the smallest files first."""
     monkeypatch.setattr(unpacking, "MAX_BYTES", 2**23)
     monkeypatch.setattr(unpacking, "UNMEASURED_BYTES", 1000)
-    write(tmp_path, {"big.gz": gzip.compress(bytes(2**24)), "fits.gz": gzip.compress(bytes(2**22))})
-    scratch = unpacking.Scratch(tmp_path)
+    return unpacking.Scratch(tmp_path)
+
+
+def test_a_file_beyond_the_limit_is_not_written_out(tmp_path, small_scratch):
+    write(tmp_path, {"big.gz": gzip.compress(bytes(2**24))})
     with pytest.raises(UserError, match="larger than the limit"):
-        scratch.decompressed(tmp_path / "big.gz")
-    assert scratch.n_bytes <= 2**20
-    assert scratch.decompressed(tmp_path / "fits.gz").stat().st_size == 2**22
+        small_scratch.decompressed(tmp_path / "big.gz")
+    assert small_scratch.n_bytes <= 2**20
+
+
+def test_a_measured_file_within_the_limit_is_written_whole(tmp_path, small_scratch):
+    write(tmp_path, {"fits.gz": gzip.compress(bytes(2**22))})
+    assert small_scratch.decompressed(tmp_path / "fits.gz").stat().st_size == 2**22

@@ -21,16 +21,39 @@ PUBLIC = [resolve(c["_target_"]) for c in CONFIGS.values() if ".public." in c["_
 GENERATED = [name for name, config in CONFIGS.items() if ".generators." in config["_target_"]]
 
 
-@pytest.mark.parametrize("drift", ["abrupt", "gradual", "incremental", "recurring"])
-@pytest.mark.parametrize("name", GENERATED)
-def test_generators_are_seeded_and_a_short_stream_starts_a_long_one(name, drift):
-    config = CONFIGS[name] | {"concept_length": 1000, "drift": drift, "drift_width": 200}
-    stream, shorter = build(config | {"n_samples": 3000}), build(config | {"n_samples": 2100})
+@pytest.fixture(params=["abrupt", "gradual", "incremental", "recurring"])
+def drift(request):
+    return request.param
+
+
+@pytest.fixture(params=GENERATED)
+def generator(request, drift):
+    """A function that builds each bundled generator, under each kind of drift, at a length."""
+    settings = {"concept_length": 1000, "drift": drift, "drift_width": 200}
+    return lambda n_samples: build(CONFIGS[request.param] | settings | {"n_samples": n_samples})
+
+
+def test_a_generator_follows_its_schema(generator):
+    stream = generator(3000)
     X, y = stream.arrays(1)
-    assert X.shape == (3000, stream.schema.n_features) and y.max() < stream.schema.n_classes
-    assert list(stream.drift_points) == [1000, 2000]
-    assert (shorter.arrays(1)[0] == X[:2100]).all() and (shorter.arrays(1)[1] == y[:2100]).all()
-    assert (stream.arrays(2)[0] != X).any()
+    assert X.shape == (3000, stream.schema.n_features)
+    assert y.max() < stream.schema.n_classes
+
+
+def test_a_generator_drifts_after_each_concept_length(generator):
+    assert list(generator(3000).drift_points) == [1000, 2000]
+
+
+def test_a_short_stream_is_the_start_of_a_long_one(generator):
+    X, y = generator(3000).arrays(1)
+    short_X, short_y = generator(2100).arrays(1)
+    assert (short_X == X[:2100]).all()
+    assert (short_y == y[:2100]).all()
+
+
+def test_another_seed_gives_other_samples(generator):
+    stream = generator(3000)
+    assert (stream.arrays(2)[0] != stream.arrays(1)[0]).any()
 
 
 def test_sine_changes_exactly_at_its_drift_points():
@@ -39,12 +62,22 @@ def test_sine_changes_exactly_at_its_drift_points():
     assert (y == np.r_[slow[:100], ~slow[100:200], fast[200:300], ~fast[300:]]).all()
 
 
+def slow_sine(drift):
+    """Return the rows of a stream with one slow drift, and whether each has the new concept."""
+    X, y = g.Sine(20_000, 10_000, drift, drift_width=8000).arrays(0)
+    return X, y != (X[:, 1] < np.sin(X[:, 0]))
+
+
 @pytest.mark.parametrize("drift", ["gradual", "incremental"])
 def test_a_slow_drift_takes_over_linearly(drift):
-    X, y = g.Sine(20_000, 10_000, drift, drift_width=8000).arrays(0)
-    is_new = y != (X[:, 1] < np.sin(X[:, 0]))
+    _, is_new = slow_sine(drift)
     shares = is_new[8000:].reshape(6, -1).mean(axis=1)
     assert shares == pytest.approx([0, 0.125, 0.375, 0.625, 0.875, 1], abs=0.04)
+
+
+@pytest.mark.parametrize("drift", ["gradual", "incremental"])
+def test_only_an_incremental_drift_spreads_across_the_input_space(drift):
+    X, is_new = slow_sine(drift)
     by_place = abs(np.corrcoef(is_new[13_000:15_000], X[13_000:15_000, 0])[0, 1]) > 0.5
     assert by_place == (drift == "incremental")
 
@@ -57,11 +90,17 @@ def test_recurring_concepts_return():
     assert np.corrcoef(planes)[0, 2] > 0.97 > np.corrcoef(planes)[0, 1]
 
 
-def test_noise_imbalance_and_runs():
+def test_label_noise_changes_its_share_of_the_labels():
     X, y = g.SEA(5000, label_noise=0.1).arrays(0)
     assert (y != (X[:, 0] + X[:, 1] > 8)).mean() == pytest.approx(0.1, abs=0.015)
+
+
+def test_imbalance_thins_the_last_class():
     counts = np.bincount(g.Hyperplane(20_000, imbalance=10).arrays(0)[1])
     assert counts[0] / counts[1] == pytest.approx(10, rel=0.1)
+
+
+def test_runs_of_one_class_have_their_mean_length():
     y = g.LED(20_000, run_length=10).arrays(0)[1]
     assert len(y) / np.count_nonzero(np.diff(y)) == pytest.approx(10.5, rel=0.15)
 
@@ -100,7 +139,8 @@ def test_public_streams_match_their_declared_shape(real_data, stream):
 
 @pytest.fixture
 def site(tmp_path, monkeypatch):
-    (folder := tmp_path / "site").mkdir()
+    folder = tmp_path / "site"
+    folder.mkdir()
     handler = functools.partial(SimpleHTTPRequestHandler, directory=folder)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -113,16 +153,25 @@ def site(tmp_path, monkeypatch):
 FILE = PublicFile("data.gz", "http://127.0.0.1:9", hashlib.sha256(b"1,2,3").hexdigest())
 
 
-def test_a_download_is_checked_unpacked_and_happens_once(site):
+def test_a_download_is_unpacked(site):
     (site / "data.gz").write_bytes(gzip.compress(b"1,2,3", 1))
     assert FILE.read() == b"1,2,3"
+
+
+def test_a_file_is_downloaded_only_once(site):
+    (site / "data.gz").write_bytes(gzip.compress(b"1,2,3", 1))
+    FILE.read()
     (site / "data.gz").unlink()
     assert FILE.read() == b"1,2,3"
 
 
-def test_a_wrong_download_is_not_kept(site):
+def test_a_failed_download_is_not_kept(site):
     with pytest.raises(DataUnavailable, match="download failed"):
         FILE.read()
+    assert not (site.parent / "cache").exists()
+
+
+def test_a_download_with_the_wrong_checksum_is_not_kept(site):
     (site / "data.gz").write_bytes(gzip.compress(b"1,2,4"))
     with pytest.raises(DataUnavailable, match="wrong checksum"):
         FILE.read()
