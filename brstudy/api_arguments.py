@@ -14,27 +14,31 @@ from brstudy.config.references import literal
 from brstudy.errors import UserError
 from brstudy.support.cells import importable_name
 from brstudy.support.files import write_whole
-from brstudy.support.plain_values import plain
+from brstudy.support.plain_values import is_container, map_items, plain
 from brstudy.support.seeding import seeded_clone
 from brstudy.tracking.stores import cells_folder
 
 
 class Arguments:
-    """What no command could hold goes into a file beside the store, which the command names."""
+    """A writer of command-line words.
+
+    A value that no command could hold goes into a file beside the store, which the command names.
+    """
 
     def __init__(self, directory: Path) -> None:
-        self.directory, self.folder = directory, cells_folder(directory)
+        self.directory = directory
+        self.folder = cells_folder(directory)
 
     def words(self, overrides: Sequence[Any], datasets: Any, models: Any) -> list[str]:
         words = [self._word(override) for override in overrides]
-        for key, given, entry in (
+        for key, given, entry_of in (
             ("datasets", datasets, self._dataset),
             ("models", models, self._model),
         ):
             if given is not None and not isinstance(given, Mapping):
                 raise UserError(f"`{key}` must be a dict by name, not a {type(given).__name__}.")
             if given:
-                entries = {str(name): entry(str(name), each) for name, each in given.items()}
+                entries = {str(name): entry_of(str(name), each) for name, each in given.items()}
                 words.append(json.dumps({key: entries}, ensure_ascii=False))
         return words
 
@@ -56,9 +60,8 @@ class Arguments:
                     f"The `base` of models['{name}'] must be a model's name. Give a class as "
                     "{'_target_': TheClass, 'lr': 0.01}."
                 )
-            return (
-                {"base": None} | self._config(model) if "_target_" in model else self._config(model)
-            )
+            config = self._config(model)
+            return {"base": None} | config if "_target_" in model else config
         if isinstance(model, Learner):
             raise UserError(
                 f"models['{name}'] is a built learner, but each run builds its own. Give its "
@@ -75,7 +78,10 @@ class Arguments:
         return {"base": None} | self._without_partial(model)
 
     def _estimator(self, model: Any) -> dict[str, Any]:
-        """Each run clones it, so what it has drawn or learnt so far is no part of its identity."""
+        """Return the config of a River estimator or of its class.
+
+        Each run clones the estimator, so what it has drawn or learnt is no part of its identity.
+        """
         if inspect.isclass(model):
             return self._object(model)
         identity = seeded_clone(model, 0), model._get_params()
@@ -116,16 +122,18 @@ class Arguments:
         return {key: item for key, item in self._object(value).items() if key != "_partial_"}
 
     def _config(self, value: Any) -> Any:
+        """Return a value as a config holds it, with a dotted path for each callable `_target_`."""
         if isinstance(value, Mapping) and callable(value.get("_target_")):
             value = {**value, "_target_": importable_name(value["_target_"], self.folder)}
-        if isinstance(value, Mapping):
-            return {str(key): self._config(item) for key, item in value.items()}
-        if isinstance(value, list | tuple) and not hasattr(value, "_fields"):
-            return [self._config(item) for item in value]
+        if is_container(value):
+            return map_items(self._config, value)
         return plain(value, self._object)
 
     def _object(self, value: Any) -> dict[str, Any]:
-        """A class is built for each run, a function is handed over, and all else is copied."""
+        """Return the config that stands for an object.
+
+        A class is built for each run, a function is handed over, and anything else is copied.
+        """
         if isinstance(value, partial) and not value.args:
             return self._config({"_target_": value.func, "_partial_": True, **value.keywords})
         config: dict[str, Any] = {"_target_": importable_name(value, self.folder)}

@@ -77,7 +77,8 @@ def _dispatch(arguments: Sequence[str], directory: Path) -> None:
         case _ if options.multirun:
             raise UserError("Instead of --multirun, give a grid: 'study.grid.model.delta=[2,5]'.")
         case ["pack", name, *files] if len(files) < 2:
-            _pack(name, Path(*files or [f"{name}.zip"]), options.data, directory)
+            file = files[0] if files else f"{name}.zip"
+            _pack(name, Path(file), options.data, directory)
         case ["pack", *_]:
             raise UserError("Name one stored study: brstudy pack NAME [FILE].")
         case _ if options.data:

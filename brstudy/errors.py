@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class UserError(ValueError):
-    """Something the user can put right; the message names the cause."""
+    """A mistake that the user can put right. The message names the cause."""
 
 
 class DataUnavailable(UserError):
@@ -20,13 +20,13 @@ class LibraryUnavailable(UserError):
 
 
 class FailureKind(StrEnum):
-    DIVERGED = "diverged"  # it would again
-    ERROR = "error"  # the learner or the stream raised one
+    DIVERGED = "diverged"  # the same run would diverge again
+    ERROR = "error"  # the learner or the stream raised an exception
     LOST = "lost"  # its worker died
 
 
 class Failure(NamedTuple):
-    """Why a run has no result."""
+    """The reason why a run has no result."""
 
     kind: FailureKind
     reason: str
@@ -44,7 +44,7 @@ class Diverged(ArithmeticError):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
-    """The error for a misspelt name, with the nearest real one."""
+    """Return the error for a misspelt name, which suggests the nearest known one."""
     names = sorted(known)
     leaves = {known_name.rpartition(".")[2]: known_name for known_name in names}
     nearest = difflib.get_close_matches(name.rpartition(".")[2], leaves, n=1)

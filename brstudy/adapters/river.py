@@ -1,7 +1,7 @@
 """River classifiers that take features and classes as they appear.
 
 A network has a fixed size, so slots are reserved. When they run out, a larger learner is built
-and taught the latest samples again.
+and trained on the latest samples again.
 """
 
 from collections import deque
@@ -19,19 +19,20 @@ from brstudy.learners.br import defaults as br_defaults
 from brstudy.schema import Array, Schema
 from brstudy.support.settings import checked
 
-Features = Mapping[Any, Any]
+FeatureDict = Mapping[Any, Any]
 
 
 class _GrowingClassifier(base.Classifier):
     _learner_class: ClassVar[Any]
 
     def __init__(self, seed: Any, replay: int) -> None:
-        self.seed, self.replay = seed, replay
+        self.seed = seed
+        self.replay = replay
         self._features: dict[Hashable, int] = {}
         self._classes: dict[Any, int] = {}
         self._recent: deque[tuple[Array, int]] = deque(maxlen=replay)
         self._learner: Pipeline | None = None
-        self._settings()
+        self._settings()  # refuses a bad setting now, and not at the first sample
 
     @property
     def _multiclass(self) -> bool:
@@ -41,18 +42,19 @@ class _GrowingClassifier(base.Classifier):
     def _unit_test_params(cls) -> Any:
         yield {"depth": 2, "width": 32, "replay": 100}
 
-    def learn_one(self, x: Features, y: Any) -> None:
+    def learn_one(self, x: FeatureDict, y: Any) -> None:
         new = sorted(x.keys() - self._features.keys(), key=repr)
         features = self._features | {name: i for i, name in enumerate(new, len(self._features))}
         row = _row(x, features, len(features))
-        self._features, label = features, self._classes.setdefault(y, len(self._classes))
+        self._features = features
+        label = self._classes.setdefault(y, len(self._classes))
         schema = self._learner.schema if self._learner else Schema(0, 0)
         if self._learner is None or len(features) > schema.n_features or label >= schema.n_classes:
-            self._learner = self._regrown(schema)
+            self._learner = self._enlarged(schema)
         self._recent.append((row, label))
-        self._teach(self._learner, [(row, label)])
+        self._train(self._learner, [(row, label)])
 
-    def predict_proba_one(self, x: Features, **_: Any) -> dict[Any, float]:
+    def predict_proba_one(self, x: FeatureDict, **_: Any) -> dict[Any, float]:
         if self._learner is None:
             return {}
         row = _row(x, self._features, self._learner.schema.n_features)
@@ -60,25 +62,23 @@ class _GrowingClassifier(base.Classifier):
         return dict(zip(self._classes, (shares / shares.sum()).tolist(), strict=True))
 
     def _settings(self) -> dict[str, Any]:
-        own = {
-            key: getattr(self, key) for key in self._get_params() if key not in ("seed", "replay")
-        }
-        return checked(self._learner_class, own)
+        names = [name for name in self._get_params() if name not in ("seed", "replay")]
+        return checked(self._learner_class, {name: getattr(self, name) for name in names})
 
-    def _regrown(self, old: Schema) -> Pipeline:
-        def room(needed: int, had: int) -> int:  # doubling keeps the rebuilds few
+    def _enlarged(self, old: Schema) -> Pipeline:
+        def capacity(needed: int, had: int) -> int:  # doubling keeps the rebuilds few
             return had if needed <= had else max(needed, 2 * had)
 
         schema = Schema(
-            room(max(len(self._features), 1), old.n_features),
-            room(max(len(self._classes), 2), old.n_classes),
+            capacity(max(len(self._features), 1), old.n_features),
+            capacity(max(len(self._classes), 2), old.n_classes),
         )
         learner = Pipeline.of(self._learner_class, schema, self.seed, **self._settings())
-        self._teach(learner, list(self._recent))
+        self._train(learner, list(self._recent))
         return learner
 
     @staticmethod
-    def _teach(learner: Pipeline, samples: list[tuple[Array, int]]) -> None:
+    def _train(learner: Pipeline, samples: list[tuple[Array, int]]) -> None:
         X = np.zeros((len(samples), learner.schema.n_features))
         for padded, (row, _) in zip(X, samples, strict=True):
             padded[: len(row)] = row
@@ -86,8 +86,8 @@ class _GrowingClassifier(base.Classifier):
         learner.take_events()
 
 
-def _row(x: Features, features: Mapping[Hashable, int], size: int) -> Array:
-    """As everywhere in River, an absent feature is zero. None and NaN are gaps."""
+def _row(x: FeatureDict, features: Mapping[Hashable, int], size: int) -> Array:
+    """Lay out a dict as a row. As in River, an absent feature is zero; None and NaN are gaps."""
     row = np.zeros(size)
     for name, value in x.items():
         if isinstance(value, str):
@@ -119,7 +119,7 @@ class RiverBRClassifier(_GrowingClassifier):
     calibrate
         Whether to rescale the output layer at the switch to gradient descent.
     replay
-        How many samples are kept, to teach a larger network when new features or classes come.
+        How many samples are kept, to train a larger network when new features or classes come.
     seed
         The seed of the initial weights.
     forgetting
@@ -155,10 +155,18 @@ class RiverBRClassifier(_GrowingClassifier):
         forgetting: float = br_defaults.FORGETTING,
         switch: Any = None,
     ) -> None:
-        self.forgetting, self.switch = forgetting, switch
-        self.delta, self.lr, self.block_size, self.n_blocks = delta, lr, block_size, n_blocks
-        self.depth, self.width, self.ridge, self.detector = depth, width, ridge, detector
-        self.stability, self.calibrate = stability, calibrate
+        self.delta = delta
+        self.lr = lr
+        self.block_size = block_size
+        self.n_blocks = n_blocks
+        self.depth = depth
+        self.width = width
+        self.ridge = ridge
+        self.detector = detector
+        self.stability = stability
+        self.calibrate = calibrate
+        self.forgetting = forgetting
+        self.switch = switch
         super().__init__(seed, replay)
 
 
@@ -176,7 +184,7 @@ class RiverABRClassifier(_GrowingClassifier):
     history
         Whether earlier rows and labels are among its inputs. Turn it off for shuffled rows.
     replay
-        How many samples are kept, to teach a larger network when new features or classes come.
+        How many samples are kept, to train a larger network when new features or classes come.
     seed
         The seed of the initial weights.
 
@@ -201,6 +209,9 @@ class RiverABRClassifier(_GrowingClassifier):
         seed: int | None = 0,
         history: bool = abr_defaults.HISTORY,
     ) -> None:
-        self.lr, self.stack_lr, self.depth, self.width = lr, stack_lr, depth, width
+        self.lr = lr
+        self.stack_lr = stack_lr
+        self.depth = depth
+        self.width = width
         self.history = history
         super().__init__(seed, replay)

@@ -50,7 +50,7 @@ class _OnlineClassifier(ClassifierMixin, BaseEstimator):
         return self.learner_.predict_proba(self._validated(X, reset=False))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # joblib may hand back read-only maps, and even predicting needs scratch arrays.
+        # joblib may hand back read-only memory maps, and even predicting needs scratch arrays.
         super().__setstate__(copy.deepcopy(state))
 
     def __sklearn_tags__(self) -> Any:
@@ -72,8 +72,9 @@ class _OnlineClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = classes
 
     def _learn(self, X: Array, y: Array) -> Self:
-        if len(strangers := np.setdiff1d(y, self.classes_)):
-            raise ValueError(f"The labels {strangers} are not among the classes {self.classes_}.")
+        unknown = np.setdiff1d(y, self.classes_)
+        if len(unknown):
+            raise ValueError(f"The labels {unknown} are not among the classes {self.classes_}.")
         self.learner_.test_then_train(X, np.searchsorted(self.classes_, y))
         self.learner_.take_events()
         return self
@@ -137,11 +138,21 @@ class BRClassifier(_OnlineClassifier):
         forgetting: float = br_defaults.FORGETTING,
         switch: Any = None,
     ) -> None:
-        self.forgetting, self.switch = forgetting, switch
-        self.delta, self.lr, self.block_size, self.n_blocks = delta, lr, block_size, n_blocks
-        self.depth, self.width, self.ridge, self.detector = depth, width, ridge, detector
-        self.stability, self.calibrate = stability, calibrate
-        self.engine, self.device, self.random_state = engine, device, random_state
+        self.delta = delta
+        self.lr = lr
+        self.block_size = block_size
+        self.n_blocks = n_blocks
+        self.depth = depth
+        self.width = width
+        self.ridge = ridge
+        self.detector = detector
+        self.stability = stability
+        self.calibrate = calibrate
+        self.engine = engine
+        self.device = device
+        self.random_state = random_state
+        self.forgetting = forgetting
+        self.switch = switch
 
 
 class ABRClassifier(_OnlineClassifier):
@@ -179,6 +190,9 @@ class ABRClassifier(_OnlineClassifier):
         random_state: Any = 0,
         history: bool = abr_defaults.HISTORY,
     ) -> None:
-        self.lr, self.stack_lr, self.depth, self.width = lr, stack_lr, depth, width
+        self.lr = lr
+        self.stack_lr = stack_lr
+        self.depth = depth
+        self.width = width
         self.history = history
         self.random_state = random_state

@@ -1,1 +1,1 @@
-"""What did the user ask for? Compose, expand and validate, to a typed `Definition`."""
+"""What did the user ask for? Composing, expanding and validating give a typed `Definition`."""

@@ -1,4 +1,4 @@
-"""The config files in reach: the bundled ones, then those under the working directory."""
+"""The available config files: the bundled ones, then those under the working directory."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ GROUPS = (*MEMBERS, "features", "trainer", "executor")
 
 
 def group_folders(group: str, directory: Path) -> list[Path]:
-    """A group may be nested, as `model/detector` is."""
+    """Return a group's bundled folder and the user's. It may be nested, as `model/detector` is."""
     top, _, rest = group.partition("/")
     if top == "study":
         return [bundled("studies") / rest, directory / "studies" / rest]
@@ -17,7 +17,7 @@ def group_folders(group: str, directory: Path) -> list[Path]:
 
 
 def config_files(group: str, directory: Path) -> dict[str, Path]:
-    """A user's file replaces a bundled one of the same name."""
+    """Return a group's files by name. A user's file replaces a bundled one of the same name."""
     folders = group_folders(group, directory)
     found = {path.stem: path for folder in folders for path in sorted(folder.glob("*.y*ml"))}
     return dict(sorted(found.items()))
@@ -28,6 +28,6 @@ def is_bundled_study(name: str, directory: Path) -> bool:
 
 
 def description(path: Path) -> str:
-    """A file's opening comment."""
+    """Return the comment on a file's first line, or an empty text."""
     first = path.read_text(encoding="utf-8-sig", errors="replace").partition("\n")[0]
     return first[1:].strip() if first.startswith("#") and "@package" not in first else ""

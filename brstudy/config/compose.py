@@ -31,7 +31,7 @@ from brstudy.support.building import resolve
 from brstudy.support.dotted import assign, dotted, lookup, remove
 from brstudy.support.settings import Settings, checked_value, parameters
 
-FILE = "file"  # the dataset that reads the user's own
+FILE = "file"  # the name of the dataset that reads the user's own file
 _RIVER_DATASETS = "river.datasets."
 _RIVER_STREAM = "brstudy.streams.river.river_stream"
 
@@ -41,8 +41,8 @@ class Member:
     """One dataset or one model of a study."""
 
     name: str
-    settings: Settings  # of its file
-    own: Settings = field(default_factory=dict)  # of its entry in the study, by dotted key
+    settings: Settings  # from its config file
+    own: Settings = field(default_factory=dict)  # from its entry in the study, by dotted key
     space: Settings = field(default_factory=dict)  # by dotted key; None takes a range away
     is_named: bool = True  # if not, a dataset takes the name of its file
 
@@ -57,9 +57,9 @@ class Pair:
 
 @dataclass
 class Composition:
-    """Nothing in it is resolved or checked yet."""
+    """The merged layers of a study's config. Nothing in it is resolved or checked yet."""
 
-    root: Settings  # all that the pairs share
+    root: Settings  # the settings that all pairs share
     pairs: list[Pair]
     references: References
     files: list[Path] = field(default_factory=list)  # the user's configs that went into it
@@ -82,13 +82,11 @@ def compose(overrides: Overrides, directory: Path) -> Composition:
         datasets = [pair.dataset for pair in composition.pairs]
         models = [pair.model for pair in composition.pairs]
     else:
-        datasets, models = (
-            [
-                _member(part, entry, root, overrides, loader)
-                for entry in _entries(part, composition, overrides) or [chosen[part]]
-            ]
-            for part in MEMBERS
-        )
+        members = {}
+        for part in MEMBERS:
+            entries = _entries(part, composition, overrides) or [chosen[part]]
+            members[part] = [_member(part, entry, root, overrides, loader) for entry in entries]
+        datasets, models = members["dataset"], members["model"]
         features = [_features(model, root, overrides, loader) for model in models]
         composition.pairs = [
             Pair(dataset, model, own_features, root["trainer"])
@@ -105,8 +103,10 @@ def compose(overrides: Overrides, directory: Path) -> Composition:
 
 def _override_root(root: Settings, overrides: Overrides) -> None:
     for key in overrides.removed:
-        if _part(key) not in MEMBERS and not remove(root, key):
-            raise unknown("key", key, dotted(root))
+        if _part(key) not in MEMBERS:
+            was_there = remove(root, key)
+            if not was_there:
+                raise unknown("key", key, dotted(root))
     for key, value in overrides.values.items():
         if _part(key) not in MEMBERS:
             assign(root, key, value)
@@ -121,32 +121,34 @@ def _study_option(root: Settings, name: str) -> Any:
 
 
 def _entries(part: str, composition: Composition, overrides: Overrides) -> list[Any] | None:
-    """Names; a dataset may also be given by its settings."""
-    key, listed = f"study.{part}s", None
+    """Return the study's datasets or models by name. A dataset may also be given by settings."""
+    key = f"study.{part}s"
+    listed = None
     if lookup(composition.root, key) is not None:
         listed = composition.references.resolve(composition.root, key)
         listed = checked_value(StudyOptions, f"{part}s", listed, "study.")
         listed = [entry for i, entry in enumerate(listed) if entry not in listed[:i]]
     if part in overrides.choices:
         listed = _narrowed(part, listed, overrides)
-    return _with_brought(part, listed, overrides)
+    return _with_given(part, listed, overrides)
 
 
-def _with_brought(part: str, listed: list[Any] | None, overrides: Overrides) -> list[Any] | None:
-    """Those given to `run_study` are added, unless the overrides pick among them.
+def _with_given(part: str, listed: list[Any] | None, overrides: Overrides) -> list[Any] | None:
+    """Add the datasets or models given to `run_study`, unless the overrides pick among them.
 
-    Its datasets take the place of those that only a file lists.
+    Given datasets replace those that only a file lists.
     """
-    brought = list(overrides.brought.get(part, {}))
-    is_typed = part in overrides.choices or f"study.{part}s" in overrides.values
-    if not brought or (is_typed and any(entry in brought for entry in listed or [])):
+    given = list(overrides.given.get(part, {}))
+    is_overridden = part in overrides.choices or f"study.{part}s" in overrides.values
+    if not given or (is_overridden and any(entry in given for entry in listed or [])):
         return listed
-    kept = (listed or []) if is_typed or part == "model" else []
-    return [*kept, *(name for name in brought if name not in kept)]
+    kept = (listed or []) if is_overridden or part == "model" else []
+    return [*kept, *(name for name in given if name not in kept)]
 
 
 def _narrowed(part: str, listed: list[Any] | None, overrides: Overrides) -> list[Any]:
-    key, name = f"study.{part}s", overrides.choices[part]
+    key = f"study.{part}s"
+    name = overrides.choices[part]
     matching = [entry for entry in listed or [] if name in _names_of(entry)]
     if key in overrides.values and listed and not matching:
         raise UserError(f"{part}={name} narrows the study, but {key} does not list it.")
@@ -163,22 +165,26 @@ def _member(
     part: str, entry: str | Settings, root: Settings, overrides: Overrides, loader: Loader
 ) -> Member:
     variants = (_study_option(root, "variants") or {}) if part == "model" else {}
-    variants = variants | overrides.brought.get(part, {})
+    variants = variants | overrides.given.get(part, {})
     files = config_files(part, loader.directory)
     if isinstance(entry, str) and (entry in variants or entry in files):
         own = {"base": entry, **copy.deepcopy(variants.get(entry, {}))}
-        name, is_named = entry, entry != FILE
+        name = entry
+        is_named = entry != FILE
         if "_target_" in own and own["base"] == entry and entry not in files:
             own["base"] = None
     elif isinstance(entry, str) and part == "dataset" and entry.startswith(_RIVER_DATASETS):
-        own, name, is_named = {"base": None, "_target_": entry}, entry.rpartition(".")[2], True
+        own = {"base": None, "_target_": entry}
+        name = entry.rpartition(".")[2]
+        is_named = True
     elif isinstance(entry, str) and not (part == "dataset" and set(entry) & set("./*")):
         raise unknown(part, entry, [*files, *variants])
     else:
         given = {"path": entry} if isinstance(entry, str) else entry
         own = {"base": None if "_target_" in given else FILE, **literal(given)}
         is_named = "name" in own or own["base"] != FILE
-        name = str(own.pop("name", own["base"] or own.get("_target_", "").rpartition(".")[2]))
+        default_name = own["base"] or own.get("_target_", "").rpartition(".")[2]
+        name = str(own.pop("name", default_name))
     base = own.pop("base")
     settings = {} if base is None else loader.option(part, str(base))
     space = ranges_by_key(settings.pop(SEARCH, None)) | ranges_by_key(own.pop(SEARCH, None))
@@ -186,7 +192,10 @@ def _member(
 
 
 def _features(model: Member, root: Settings, overrides: Overrides, loader: Loader) -> Settings:
-    """A variant may choose its own, as in `{base: refit, features: history}`."""
+    """Return the settings of a model's features.
+
+    A variant may choose its own, as in `{base: refit, features: history}`.
+    """
     own = {key: model.own.pop(key) for key in list(model.own) if _part(key) == "features"}
     parts = {"features": copy.deepcopy(root["features"])}
     if isinstance(own.get("features"), str):
@@ -198,7 +207,7 @@ def _features(model: Member, root: Settings, overrides: Overrides, loader: Loade
 
 
 def _listed_pair(point: Settings, root: Settings, overrides: Overrides) -> Pair:
-    """An entry of `study.points`, as `best.yaml` holds them."""
+    """Return the pair for an entry of `study.points`, such as `best.yaml` holds."""
     for key, value in point.items():
         if key not in (*PARTS, "score"):
             raise unknown("key in study.points", key, PARTS)
@@ -230,7 +239,7 @@ def _override_members(
     """Give each `part.key` value to those of the study's datasets or models that take the key."""
     if part in inline:
         raise UserError(f"`{part}` must name a {part} or hold `key: value` lines.")
-    target = f"{part}._target_"  # first, since it decides which keys there are
+    target = f"{part}._target_"  # it is set first, since it decides which keys there are
     for member in members:
         given = (
             overrides.values.get(target) or member.own.pop("_target_", None) or inline.get(target)
@@ -240,29 +249,29 @@ def _override_members(
         if part == "dataset" and str(member.settings.get("_target_")).startswith(_RIVER_DATASETS):
             _wrap_river_dataset(member)
 
-    def give(values: Settings, required: bool) -> None:
+    def distribute(values: Settings, required: bool) -> None:
         for key, value in values.items():
             if _part(key) == part and key != target:
-                for member in _takers(key, members, required):
+                for member in _members_with_key(key, members, required):
                     _set(member.settings, key.partition(".")[2], copy.deepcopy(value))
 
     # A file's value for a model that the command line has replaced is no mistake.
-    give(inline, required=not overrides.replace_members(part))
+    distribute(inline, required=not overrides.replaces_members(part))
     for member in members:
         for key, value in member.own.items():
             if key != "_target_":
                 _set(member.settings, key, value)
-    give(overrides.values, required=True)
+    distribute(overrides.values, required=True)
     for key in overrides.removed:
         if _part(key) == part:
-            for member in _takers(key, members, required=True):
+            for member in _members_with_key(key, members, required=True):
                 remove(member.settings, key.partition(".")[2])
     for member in members:
         member.settings = with_class_defaults(part, member.settings)
 
 
 def _set(settings: Settings, key: str, value: Any) -> None:
-    """A dict that names no class gives keys to the class that is already there."""
+    """Set a dotted key. A dict without a `_target_` is merged into a present one that has it."""
     present = lookup(settings, key)
     is_for_a_class = isinstance(present, dict) and "_target_" in present
     if is_for_a_class and isinstance(value, dict) and "_target_" not in value:
@@ -273,21 +282,21 @@ def _set(settings: Settings, key: str, value: Any) -> None:
 
 
 def _wrap_river_dataset(member: Member) -> None:
-    """The keys that River's class takes go with it under `source`."""
-    theirs = ["_target_", *parameters(resolve(member.settings["_target_"]))]
+    """Wrap a River dataset in a stream, moving its class and that class's keys under `source`."""
+    river_keys = ["_target_", *parameters(resolve(member.settings["_target_"]))]
     given = member.settings | member.own
-    source = {key: given.pop(key) for key in theirs if key in given}
+    source = {key: given.pop(key) for key in river_keys if key in given}
     member.settings = {"_target_": _RIVER_STREAM, "source": source}
     member.own = given
 
 
-def _takers(key: str, members: list[Member], required: bool) -> list[Member]:
+def _members_with_key(key: str, members: list[Member], required: bool) -> list[Member]:
     part, _, setting = key.partition(".")
-    takers = [member for member in members if takes(part, member.settings, setting)]
-    if required and not takers:
+    found = [member for member in members if takes(part, member.settings, setting)]
+    if required and not found:
         known = {name for member in members for name in known_keys(part, member.settings, key)}
         raise unknown("key", key, known)
-    return takers
+    return found
 
 
 def _part(key: str) -> str:

@@ -10,30 +10,31 @@ from brstudy.support.settings import Settings
 from brstudy.support.words import listed
 
 
-def settled(space: Space, base: Point) -> Space:
-    """Each key after those that it depends on.
+def resolve_conditions(space: Space, base: Point) -> Space:
+    """Return the space with each key after those that it depends on.
 
     A condition on a key that is not searched holds always or never, so it is decided here.
     """
     result: Space = {}
     for key in _ordered(space):
-        values, when = space[key], {}
+        values = space[key]
+        when = {}
         for name, allowed in values.when.items():
             if name in result:
                 _require_possible(key, name, allowed, result)
                 when[name] = allowed
             elif name in space or not base.has(name) or base.default(name) not in allowed:
-                break
+                break  # the condition never holds, so the key is dropped
         else:
             result[key] = replace(values, when=when)
     return result
 
 
-def enabling(space: Space, key: str) -> Settings:
-    """Values of the other keys under which this one exists."""
+def enabling_values(space: Space, key: str) -> Settings:
+    """Return values of the other keys under which this key exists."""
     settings: Settings = {}
     for name, allowed in space[key].when.items():
-        settings |= enabling(space, name) | {name: allowed[0]}
+        settings |= enabling_values(space, name) | {name: allowed[0]}
     return settings
 
 

@@ -1,4 +1,4 @@
-"""From the command line to a checked definition of the study: compose, expand, validate."""
+"""Turns the command line into a checked definition of the study: compose, expand, validate."""
 
 import importlib
 import math
@@ -19,7 +19,7 @@ from brstudy.config.options import (
     TopLevel,
 )
 from brstudy.config.overrides import parse_overrides
-from brstudy.config.validate import check_sweeps, check_typed, shared_options
+from brstudy.config.validate import check_overrides, check_sweeps, shared_options
 from brstudy.errors import UserError, without_passwords
 from brstudy.support.command_line import shell_command
 from brstudy.support.settings import Settings
@@ -33,10 +33,11 @@ class Definition:
     executor: ExecutorOptions
     study: StudyOptions
     sweeps: list[Sweep]
-    may_skip_data: bool  # only a bundled study's own list of datasets is a wish, not a demand
-    may_skip_models: bool  # likewise its own list of models
-    config: Settings  # of the first sweep, as `--cfg job` shows it
-    arguments: list[str]  # that asked for it
+    # Unavailable datasets or models are skipped only if a bundled study's own file lists them.
+    may_skip_data: bool
+    may_skip_models: bool
+    config: Settings  # the first sweep's, as `--cfg job` shows it
+    arguments: list[str]  # the command line that asked for the study
     files: list[Path]  # the user's configs that went into it
 
     @property
@@ -53,12 +54,16 @@ class Definition:
 
     @property
     def n_runs(self) -> int:
-        """At most: pruning and repeated points need fewer."""
-        n_trials, n_seeds = self.study.n_trials or 0, self.study.seeds
-        searched = (MOST_AUTO_TRIALS if n_trials == AUTO else n_trials) + 2
-        searched = self.study.n_points or searched
-        sizes = [searched if c.space else math.prod(map(len, c.grid.values())) for c in self.sweeps]
-        return (MOST_AUTO_SEEDS if n_seeds == AUTO else n_seeds) * sum(sizes)
+        """An upper bound on the number of runs. Pruning and repeated points need fewer."""
+        study = self.study
+        n_seeds = MOST_AUTO_SEEDS if study.seeds == AUTO else study.seeds
+        n_trials = MOST_AUTO_TRIALS if study.n_trials == AUTO else study.n_trials or 0
+        n_searched = study.n_points or n_trials + 2
+        n_points = sum(
+            n_searched if sweep.space else math.prod(map(len, sweep.grid.values()))
+            for sweep in self.sweeps
+        )
+        return n_seeds * n_points
 
 
 def define(arguments: Sequence[str], directory: Path) -> Definition:
@@ -75,11 +80,11 @@ def define(arguments: Sequence[str], directory: Path) -> Definition:
     config["study"] = composition.root["study"] | config["study"]
     options = shared_options(config)
     check_sweeps(sweeps, options.study)
-    check_typed(overrides, sweeps, options.study)
+    check_overrides(overrides, sweeps, options.study)
 
     is_bundled = is_bundled_study(overrides.choices.get("study", ""), directory)
-    may_skip_data = is_bundled and not overrides.replace_members("dataset")
-    may_skip_models = is_bundled and not overrides.replace_members("model")
+    may_skip_data = is_bundled and not overrides.replaces_members("dataset")
+    may_skip_models = is_bundled and not overrides.replaces_members("model")
     words = [without_passwords(argument) for argument in arguments]
     definition = Definition(
         *options, sweeps, may_skip_data, may_skip_models, config, words, composition.files

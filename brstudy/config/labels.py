@@ -1,4 +1,4 @@
-"""How settings are written for readers."""
+"""Writes settings as short labels for readers."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +15,7 @@ def value_label(value: Any, digits: int = 4) -> str:
         if value.is_integer():
             return str(int(value))
         text = f"{value:.{digits}g}"
-        return value_label(value, digits + 1) if text == "1" else text  # 0.9999 is no 1
+        return value_label(value, digits + 1) if text == "1" else text  # never round to 1
     if isinstance(value, Mapping) and "_target_" in value:
         own = {key: item for key, item in value.items() if key not in ("_target_", "_partial_")}
         settings = ", ".join(f"{key}={value_label(item, digits)}" for key, item in own.items())

@@ -29,7 +29,7 @@ class Loader:
         self._files: list[Path] = []
         files_read.set(self._files)
         setbase("1.3")
-        setup_globals()  # the resolvers, such as ${now:...}
+        setup_globals()  # registers the resolvers, such as ${now:...}
         Plugins.instance()  # registers Hydra's own sources
         SourcesRegistry.instance().register(ProjectSource)
         search_path = ConfigSearchPathImpl()
@@ -40,12 +40,12 @@ class Loader:
 
     @property
     def users_files(self) -> list[Path]:
-        """Those read so far that are not bundled."""
-        ours = bundled("conf"), bundled("studies")
-        return sorted({path for path in self._files if not any(map(path.is_relative_to, ours))})
+        """The files read so far that are not bundled."""
+        folders = bundled("conf"), bundled("studies")
+        return sorted({path for path in self._files if not any(map(path.is_relative_to, folders))})
 
     def root(self, choices: dict[str, str]) -> tuple[Settings, dict[str, str]]:
-        """The top-level config, and the option that was chosen in each group."""
+        """Return the top-level config, and the option that was chosen in each group."""
         overrides = []
         for group, name in choices.items():
             if group == "study":

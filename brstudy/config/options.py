@@ -10,7 +10,7 @@ from brstudy.support import durations
 from brstudy.support.settings import Fraction, Offset, Size
 
 MAX_SEEDS = 10_000
-AUTO: Final = "auto"  # seeds or trials by the length of each stream
+AUTO: Final = "auto"  # the number of seeds or trials follows from each stream's length
 MOST_AUTO_SEEDS, MOST_AUTO_TRIALS = 3, 16
 Names = Annotated[list[str], MinLen(1)]
 
@@ -62,7 +62,8 @@ class StudyOptions:
     def budget_seconds(self) -> float | None:
         if not isinstance(self.time_budget, str):
             return self.time_budget
-        if not (seconds := durations.seconds_in(self.time_budget)):
+        seconds = durations.seconds_in(self.time_budget)
+        if not seconds:
             raise UserError(
                 f"study.time_budget={self.time_budget} is neither a number of seconds nor a "
                 f"duration such as {durations.EXAMPLES}."

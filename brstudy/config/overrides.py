@@ -17,25 +17,29 @@ class Overrides:
     choices: dict[str, str] = field(default_factory=dict)  # group → option
     values: dict[str, Any] = field(default_factory=dict)  # dotted key → value
     removed: list[str] = field(default_factory=list)
-    # By part and name: the entries of the datasets and the models that `run_study` was given.
-    brought: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # The entries of the datasets and the models that `run_study` was given, by part and name.
+    given: dict[str, dict[str, Any]] = field(default_factory=dict)
 
-    def pin(self, key: str) -> bool:
-        """Whether they fix a key that the study may vary."""
+    def pins(self, key: str) -> bool:
+        """Tell whether the command line fixes this key, which the study might otherwise vary."""
         return key in self.values or (key == "features.kind" and "features" in self.choices)
 
-    def replace_members(self, part: str) -> bool:
-        """Whether they replace the datasets or the models that the study's file names."""
-        is_brought = part == "dataset" and part in self.brought
-        return part in self.choices or f"study.{part}s" in self.values or is_brought
+    def replaces_members(self, part: str) -> bool:
+        """Tell whether the command line replaces the datasets or models of the study's file."""
+        is_given = part == "dataset" and part in self.given
+        return part in self.choices or f"study.{part}s" in self.values or is_given
 
 
 def parse_overrides(arguments: Sequence[str]) -> Overrides:
-    """A leading + is accepted and changes nothing: every key is checked against the real ones."""
-    overrides, parser = Overrides(), OverridesParser.create()
+    """Parse the words of a command line.
+
+    A leading + is accepted and changes nothing, since every key is checked against the real ones.
+    """
+    overrides = Overrides()
+    parser = OverridesParser.create()
     for argument in arguments:
         if argument.startswith("{"):
-            _take_object(overrides, argument)
+            _add_json_word(overrides, argument)
             continue
         key, equals, text = argument.lstrip("+").partition("=")
         if key.startswith("~"):
@@ -54,19 +58,19 @@ def parse_overrides(arguments: Sequence[str]) -> Overrides:
     return overrides
 
 
-def _take_object(overrides: Overrides, text: str) -> None:
-    """As `run_study` writes a dict. A group's own dict gives several of its keys."""
+def _add_json_word(overrides: Overrides, text: str) -> None:
+    """Add a dict that `run_study` wrote as JSON. A dict under a group sets several of its keys."""
     try:
-        pairs = json.loads(text)
+        content = json.loads(text)
     except ValueError as error:
         raise UserError(f"Cannot read {text} as JSON: {error}.") from None
-    for key, value in pairs.items():
+    for key, value in content.items():
         key = key.lstrip("+")
         _require_supported(key)
         if key.removesuffix("s") in MEMBERS and key not in MEMBERS:
             if not (isinstance(value, dict) and all(isinstance(v, dict) for v in value.values())):
                 raise UserError(f"To list names, set study.{key} instead of `{key}`.")
-            overrides.brought.setdefault(key.removesuffix("s"), {}).update(value)
+            overrides.given.setdefault(key.removesuffix("s"), {}).update(value)
         elif key not in (*GROUPS, "study"):
             overrides.values[key] = value
         elif isinstance(value, dict):

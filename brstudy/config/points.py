@@ -23,10 +23,8 @@ from brstudy.support.settings import (
 )
 
 PARTS = tuple(RunConfig.__annotations__)
-_FIXED_CLASSES = {
-    "features": FeatureSettings,
-    "trainer": TrainerSettings,
-}  # the other parts name theirs as `_target_`
+# The other parts name their class as `_target_`.
+_FIXED_CLASSES = {"features": FeatureSettings, "trainer": TrainerSettings}
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ class Point:
     dataset: str
     model: str
     config: RunConfig
-    template: Template  # so that a reference to a varied key follows it
+    template: Template  # it is kept so that a reference to a varied key can follow that key
     params: Settings = field(default_factory=dict)  # the keys that the study varies
 
     @property
@@ -79,7 +77,7 @@ class Point:
         return lookup(self.config, key)
 
     def default(self, key: str) -> Any:
-        """Its value, or if the config lacks the key, the default of the class that takes it."""
+        """Return a key's value or, if the config lacks it, the default of its class."""
         owner, _, name = key.rpartition(".")
         config = lookup(self.config, owner)
         if not isinstance(config, dict) or name in config or "_target_" not in config:
@@ -88,7 +86,7 @@ class Point:
         return parameter.default if parameter else None
 
     def unused_settings(self, settings: Mapping[str, Any]) -> list[str]:
-        """The model's keys that these of its settings make idle."""
+        """Return the model's keys that have no effect under these settings."""
         return learner_class(_class_of("model", self.config["model"])).unused_settings(settings)
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Point":
@@ -100,12 +98,12 @@ class Point:
 
 
 def setting_names(part: str, config: Mapping[str, Any]) -> list[str]:
-    """The keys that the part's class takes."""
+    """Return the keys that the part's class takes."""
     return [name for name in parameters(_class_of(part, config)) if name not in SUPPLIED]
 
 
 def takes(part: str, config: Mapping[str, Any], key: str) -> bool:
-    """Whether the part's class has the dotted key, as far as nested `_target_`s can tell."""
+    """Tell whether the part's class has the dotted key, as far as nested `_target_`s can show."""
     name, _, rest = key.partition(".")
     if name not in setting_names(part, config):
         return False
@@ -120,7 +118,7 @@ def takes(part: str, config: Mapping[str, Any], key: str) -> bool:
 
 
 def known_keys(part: str, config: Mapping[str, Any], like: str) -> list[str]:
-    """For the message about the unknown key `like`: those that could stand in its place."""
+    """Return the keys that could stand in the place of the unknown key `like`, for its message."""
     owner = like.rpartition(".")[0]
     inner = lookup({part: config}, owner)
     if "." in owner and isinstance(inner, dict) and "_target_" in inner:
@@ -129,9 +127,10 @@ def known_keys(part: str, config: Mapping[str, Any], like: str) -> list[str]:
 
 
 def with_class_defaults(part: str, config: Settings) -> Settings:
-    """In the constructor's order. A default that a config could not hold is left to the class.
+    """Return a config with its class's defaults filled in, in the constructor's order.
 
-    So is that of a key which it takes through `**kwargs`, since it may give its own.
+    A default that a config could not hold is left to the class. So is the default of a key that the
+    class takes through `**kwargs`, since it may give its own.
     """
     complete = {"_target_": config["_target_"]} if "_target_" in config else {}
     for name, parameter in own_parameters(_class_of(part, config)).items():
@@ -140,13 +139,14 @@ def with_class_defaults(part: str, config: Settings) -> Settings:
             complete[name] = config[name]
         elif is_plain and name not in SUPPLIED:
             complete[name] = literal(parameter.default)
-    if part == "features":  # its lists are made by factories
+    if part == "features":  # its lists come from default factories, which a signature hides
         complete = vars(FeatureSettings()) | complete
     return complete | config
 
 
 def checked_part(part: str, config: Settings) -> Settings:
-    target, given = _class_of(part, config), settings_of(config)
+    target = _class_of(part, config)
+    given = settings_of(config)
     for name, parameter in own_parameters(target).items():
         if parameter.default is inspect.Parameter.empty and name not in (*given, *SUPPLIED):
             raise UserError(f"{part}.{name} is required.")

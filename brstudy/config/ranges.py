@@ -22,7 +22,7 @@ _REQUIRED = {
     "categorical": {"choices"},
 }
 _FIELDS = {"type", "low", "high", "choices", "log", "step", "when"}
-Condition = dict[str, list[Any]]  # by key, the values under which a range is searched
+Condition = dict[str, list[Any]]  # the values of other keys under which a range is searched
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class NumberRange:
     type: Literal["float", "log", "int"]
     low: int | float
     high: int | float
-    log: bool = False  # of whole numbers; others have a type for it
+    log: bool = False  # a log scale for whole numbers; floats have the type `log` instead
     step: int | float | None = None
     when: Condition = field(default_factory=dict)
 
@@ -61,11 +61,11 @@ class NumberRange:
         return 1 if self.low == self.high else math.inf
 
     def values(self) -> list[Any]:
-        """All of them, if there is a finite number."""
+        """Return all values of the range, which must have a finite number of them."""
         return [self._nth(n) for n in range(int(self.n_values))]
 
     def at(self, share: float) -> Any:
-        """The value with this share of the range below it."""
+        """Return the value that has this share of the range below it."""
         if self.is_log:
             low, high = self._log_ends
             value = low * (high / low) ** share
@@ -75,7 +75,7 @@ class NumberRange:
         return self.low + share * (self.high - self.low)
 
     def share_of(self, value: Any) -> float:
-        """The reverse of `at`."""
+        """Return the share of the range below a value. It is the inverse of `at`."""
         if self.n_values == 1:
             return 0.5
         if self.is_log:
@@ -98,7 +98,7 @@ class NumberRange:
 
     @property
     def _log_ends(self) -> tuple[float, float]:
-        """A whole number stands for all that round to it."""
+        """The ends of a log scale, on which a whole number stands for all that round to it."""
         return (self.low - 0.5, self.high + 0.5) if self.log else (self.low, self.high)
 
     def _nth(self, n: int) -> Any:
@@ -152,8 +152,8 @@ def parse_range(key: str, spec: Any) -> Range:
     if kind not in _REQUIRED:
         raise unknown(f"type of range for {key}", kind, _REQUIRED)
     # A range that replaces an inherited one of another type still carries that one's fields.
-    if strangers := spec.keys() - _FIELDS:
-        raise unknown(f"field in the range of {key}", str(strangers.pop()), _FIELDS)
+    if unknown_fields := spec.keys() - _FIELDS:
+        raise unknown(f"field in the range of {key}", str(unknown_fields.pop()), _FIELDS)
     if absent := _REQUIRED[kind] - spec.keys():
         raise UserError(f"The range of {key} needs `{min(absent)}`.")
     if kind == "categorical":
@@ -162,7 +162,7 @@ def parse_range(key: str, spec: Any) -> Range:
 
 
 def draw(space: Space, value_of: Callable[[str, Range], Any]) -> Settings:
-    """One point. A key whose condition fails there is left out."""
+    """Draw one point with `value_of`, leaving out each key whose condition fails there."""
     params: Settings = {}
     for key, values in space.items():
         if all(name in params and params[name] in own for name, own in values.when.items()):
@@ -175,7 +175,7 @@ def suggest(space: Space, trial: "Trial") -> Settings:
 
 
 def sobol_points(space: Space, n_points: int, seed: int) -> list[Settings]:
-    """A scrambled Sobol sequence, so more points add to the earlier ones."""
+    """Return points of a scrambled Sobol sequence, so a longer design keeps the earlier points."""
     from scipy.stats import qmc
 
     def point(shares: list[float]) -> Settings:
@@ -191,7 +191,7 @@ def distributions(space: Space) -> dict[str, "BaseDistribution"]:
 
 
 def plain_choice(value: Any) -> Any:
-    """Optuna stores no lists or mappings, which a grid may hold."""
+    """Write a list or a mapping as JSON, since a grid may hold them and Optuna cannot."""
     return json.dumps(value) if isinstance(value, list | dict) else value
 
 
@@ -203,10 +203,13 @@ def _choices(key: str, choices: Any) -> list[Any]:
 
 
 def _number_range(key: str, kind: Any, spec: Mapping[str, Any]) -> NumberRange:
-    low, high, step, log = spec["low"], spec["high"], spec.get("step"), spec.get("log") or False
+    low, high = spec["low"], spec["high"]
+    step = spec.get("step")
+    log = spec.get("log") or False
     if not isinstance(log, bool):
         raise UserError(f"`log` in the range of {key} must be true or false, not {log}.")
-    number, is_log = int if kind == "int" else float, log or kind == "log"
+    number = int if kind == "int" else float
+    is_log = log or kind == "log"
     words = "whole numbers" if kind == "int" else "numbers"
     if not {type(low), type(high)} <= {int, number} or low > high or (is_log and low <= 0):
         needs = f"positive {words}" if is_log else words
@@ -225,7 +228,7 @@ def _number_range(key: str, kind: Any, spec: Mapping[str, Any]) -> NumberRange:
 
 
 def _condition(key: str, spec: Any) -> Condition:
-    """A name without a part, as a model's own `search` has them, is the model's."""
+    """Parse a range's `when`. A key without a part, as in a model's `search`, is the model's."""
     if spec is None:
         return {}
     if not isinstance(spec, Mapping):

@@ -12,13 +12,13 @@ from brstudy.support.settings import Settings
 
 
 class References:
-    """One per study, so that `${now:...}` has one value in all its runs."""
+    """A resolver of references. A study has one, so `${now:...}` is the same in all its runs."""
 
     def __init__(self) -> None:
         self._cache: Any = OmegaConf.get_cache(OmegaConf.create())
 
     def resolve(self, config: Settings, key: str = "") -> Any:
-        """All of `config`, or what is under `key`, with the references filled in."""
+        """Return all of `config`, or what is under `key`, with the references filled in."""
         if "${hydra:" in repr(config):
             raise unsupported("The ${hydra:...} resolver")
         try:
@@ -34,13 +34,13 @@ class References:
 
 
 def has_references(config: Any) -> bool:
-    """`???`, OmegaConf's mark for a value that must be given, counts too."""
+    """Tell whether a config holds a reference, or OmegaConf's `???` for a required value."""
     text = repr(config)
     return "${" in text or "'???'" in text
 
 
 def literal(value: Any) -> Any:
-    """`value`, written so that OmegaConf takes none of its text for a reference."""
+    """Escape a value, so that OmegaConf takes none of its text for a reference."""
     if isinstance(value, dict):
         return {key: literal(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -49,5 +49,5 @@ def literal(value: Any) -> Any:
 
 
 def brief(error: BaseException) -> str:
-    """Hydra's and OmegaConf's messages on one line."""
+    """Return the message of an error from Hydra or OmegaConf on one line."""
     return re.sub(r"\s+", " ", str(error).split("full_key")[0]).strip()

@@ -22,13 +22,14 @@ from brstudy.support.dotted import nested
 from brstudy.support.paths import bundled
 
 ROOT = "bundled_root"  # the bundled conf/config.yaml
-USERS_ROOT = "config"  # the user's, which is laid over it
+USERS_ROOT = "config"  # the user's conf/config.yaml, which is laid over the bundled one
 INLINE = "inline"  # holds the `model:` and `dataset:` values that a layer gives
-files_read: ContextVar[list[Path]] = ContextVar("files_read")  # Hydra builds the source itself
+# Hydra builds the source itself, so the loader can give it this list only through the context.
+files_read: ContextVar[list[Path]] = ContextVar("files_read")
 
 
 class ProjectSource(ConfigSource):
-    """Its `path` is the working directory."""
+    """Hydra's source of brstudy's config files. Its `path` is the working directory."""
 
     @staticmethod
     def scheme() -> str:
@@ -44,8 +45,9 @@ class ProjectSource(ConfigSource):
         return self._file(config_path) is not None
 
     def load_config(self, config_path: str) -> ConfigResult:
-        path, group = self._file(config_path), config_path.rpartition("/")[0]
+        path = self._file(config_path)
         assert path is not None
+        group = config_path.rpartition("/")[0]
         content, package = read_file(path)
         files_read.get([]).append(path)
         if config_path == ROOT:
@@ -59,7 +61,8 @@ class ProjectSource(ConfigSource):
         elif group == "study" or config_path == USERS_ROOT or package == "_global_":
             if group == "study":
                 content = {"name": path.stem, **content}
-            content, package = self._as_layer(content, path), "_global_"
+            content = self._as_layer(content, path)
+            package = "_global_"
         elif package is not None:
             raise unsupported(f"`# @package {package}` in {path}")
         header = {"package": package}
@@ -75,7 +78,10 @@ class ProjectSource(ConfigSource):
         return files.get(name) or files.get(name.removesuffix(".yaml"))
 
     def _as_layer(self, content: dict[str, Any], path: Path) -> dict[str, Any]:
-        """A file that changes the whole config. Its keys may be dotted, and may choose options."""
+        """Rewrite for Hydra a file that changes the whole config.
+
+        The keys of such a file may be dotted, and may choose the options of groups.
+        """
         config = nested(content)
         if "hydra" in config:
             raise unsupported(f"The `hydra` section of {path}")
@@ -86,7 +92,8 @@ class ProjectSource(ConfigSource):
             elif group in MEMBERS and group in config:
                 config.setdefault(INLINE, {})[group] = config.pop(group)
         if isinstance(config.get("study"), dict):
-            study = config["study"] = nested(config["study"])
+            study = nested(config["study"])
+            config["study"] = study
             for key in ("grid", "space"):
                 if isinstance(study.get(key), dict):
                     study[key] = nested(study[key])
@@ -96,10 +103,11 @@ class ProjectSource(ConfigSource):
         return {"defaults": others + overriding, **config}
 
     def _split_defaults(self, defaults: Any, path: Path) -> tuple[list[Any], dict[str, Any]]:
-        """The entries to leave to Hydra, and the options chosen in our own groups."""
+        """Return the entries to leave to Hydra, and the options chosen in brstudy's groups."""
         if not isinstance(defaults, list):
             raise UserError(f"`defaults` in {path} must be a list.")
-        others, choices = [], {}
+        others = []
+        choices = {}
         for entry in defaults:
             key, option = next(iter(entry.items())) if isinstance(entry, dict) else (entry, None)
             *keywords, group = str(key).split()
@@ -117,14 +125,14 @@ class ProjectSource(ConfigSource):
 
 
 def study_option(choice: str, directory: Path) -> str:
-    """The name under which the source knows `+study=choice`, which may be a file's path."""
+    """Return the name under which the source knows `+study=choice`, which may be a file's path."""
     if choice.endswith((".yaml", ".yml")):
         return quote(str((directory / choice).absolute()), safe="")
     return choice
 
 
 def read_file(path: Path) -> tuple[dict[str, Any], str | None]:
-    """A file's content, and the package that its header names."""
+    """Return a file's content, and the package that its header names."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             package = ConfigSource._get_header_dict(file.read())["package"]

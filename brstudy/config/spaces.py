@@ -12,7 +12,7 @@ from brstudy.support.dotted import dotted
 from brstudy.support.paths import bundled, is_bundled
 from brstudy.support.settings import Settings
 
-SEARCH = "search"  # in a model's file, entry or class: its default space
+SEARCH = "search"  # the key of a model's default space in its file, its entry or its class
 
 
 def ranges_by_key(space: Any) -> Settings:
@@ -22,8 +22,9 @@ def ranges_by_key(space: Any) -> Settings:
 
 
 def inherited_space(model: Settings) -> Settings:
-    """That of the nearest bundled parent, under the `search` attributes of the user's classes."""
-    target, space = resolve(model["_target_"]), dict[str, Any]()
+    """Return the space of the nearest bundled parent, overridden by the subclasses' `search`."""
+    target = resolve(model["_target_"])
+    space: Settings = {}
     if not inspect.isclass(target) or is_bundled(target.__module__):
         return space
     for cls in target.__mro__:
@@ -36,7 +37,10 @@ def inherited_space(model: Settings) -> Settings:
 
 @cache
 def _bundled_space(cls: type) -> Settings:
-    """A nested key belongs to the classifier that a file names, and not to the class."""
+    """Return the default space in the file of a bundled class, without its nested keys.
+
+    A nested key belongs to the classifier that the file names, and not to the class.
+    """
     for path in config_files("model", bundled("conf").parent).values():
         content, _ = read_file(path)
         if content.get("_target_", "").endswith(f".{cls.__name__}"):

@@ -14,7 +14,7 @@ from brstudy.support.dotted import dotted
 from brstudy.support.settings import Settings, checked, parameters
 
 DEFAULT_TRIALS = 20
-_FEWEST_SEEDS = {"median": 2, "wilcoxon": 5}  # with which a pruner can act between them
+_FEWEST_SEEDS = {"median": 2, "wilcoxon": 5}  # a pruner needs these to stop a trial between seeds
 _SECTIONS = (*GROUPS, "study")
 _DECIDE_HELD_OUT = (
     "dataset.n_samples",
@@ -52,7 +52,7 @@ def shared_options(config: Settings) -> Options:
 
 
 def _check_search(study: StudyOptions) -> None:
-    study.time_budget = study.budget_seconds  # so a mistake shows at once
+    study.time_budget = study.budget_seconds  # parsed now, so that a mistake shows at once
     if study.shared and (study.race or not study.n_trials):
         raise UserError("study.shared needs a search that is no race: set study.n_trials.")
     if not study.n_trials or study.pruner not in _FEWEST_SEEDS:
@@ -60,7 +60,8 @@ def _check_search(study: StudyOptions) -> None:
     if len(study.objectives) > 1:
         raise UserError(f"study.pruner={study.pruner} works with one objective only; use halving.")
     n_seeds = MOST_AUTO_SEEDS if study.seeds == AUTO else study.seeds
-    if n_seeds < (fewest := _FEWEST_SEEDS[study.pruner]):
+    fewest = _FEWEST_SEEDS[study.pruner]
+    if n_seeds < fewest:
         raise UserError(
             f"study.pruner={study.pruner} could never stop a trial with study.seeds={study.seeds}. "
             f"Give it {fewest} seeds or more, or use study.pruner=halving."
@@ -73,20 +74,24 @@ def check_sweeps(sweeps: list[Sweep], study: StudyOptions) -> None:
             if key in _DECIDE_HELD_OUT:
                 raise UserError(f"{key} cannot be searched: it decides which samples are held out.")
             _require_whole_numbers(key, sweep)
-        for change in sweep.single_changes() if sweep.space else []:
-            sweep.base.varied(change)
+        if sweep.space:
+            for change in sweep.single_changes():
+                sweep.base.varied(change)  # refuses an extreme that its class does not allow
     if study.shared:
         _require_one_space(sweeps)
     if has_references(_shared(sweeps[0].base.template.config)):
         _require_agreement(sweeps)
 
 
-def check_typed(overrides: Overrides, sweeps: list[Sweep], study: StudyOptions) -> None:
-    """A study's file may hold these in vain, since the command line can narrow it."""
-    if overrides.pin("study.pruner") and study.pruner == "halving" and not study.n_trials:
+def check_overrides(overrides: Overrides, sweeps: list[Sweep], study: StudyOptions) -> None:
+    """Refuse a pruner or an incumbent on the command line that the study cannot use.
+
+    A study's file may hold these to no effect, since the command line can narrow the study.
+    """
+    if overrides.pins("study.pruner") and study.pruner == "halving" and not study.n_trials:
         raise UserError("study.pruner=halving stops the trials of a search: set study.n_trials.")
     models = {sweep.base.model for sweep in sweeps}
-    if overrides.pin("study.incumbent") and study.incumbent not in (*models, None):
+    if overrides.pins("study.incumbent") and study.incumbent not in (*models, None):
         raise unknown("model in study.incumbent", str(study.incumbent), models)
 
 
@@ -115,7 +120,10 @@ def _require_one_space(sweeps: list[Sweep]) -> None:
 
 
 def _require_agreement(sweeps: list[Sweep]) -> None:
-    """`name=lr${model.lr}` has no one value in a study of several rates."""
+    """Refuse a shared setting that refers to one which differs within the study.
+
+    For example, `name=lr${model.lr}` has no single value in a study of several rates.
+    """
     templates: list[Template] = [
         sweep.base.template.with_settings(change)
         for sweep in sweeps
@@ -137,7 +145,7 @@ def _shared(config: Settings) -> Settings:
 
 
 def _check_name(name: str) -> None:
-    """A study's name is also the name of its report's folder."""
+    """Refuse a study's name that could not also be the name of its report's folder."""
     if name.strip(". ") == "" or len(name.encode()) > 200 or not name.isprintable():
         raise UserError(f"name={name!r}: a study's name needs 1 to 200 bytes of printable text.")
     if set(name) & set("/\\"):

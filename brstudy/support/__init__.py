@@ -1,1 +1,1 @@
-"""What every layer uses: paths, hashes, dotted keys, and objects built from settings."""
+"""Helpers that every layer uses: paths, hashes, dotted keys, and objects built from settings."""

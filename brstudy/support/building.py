@@ -37,8 +37,8 @@ def build(config: Mapping[str, Any], **supplied: Any) -> Any:
     """Call the target with its settings, and with those of `supplied` that it takes."""
     target = resolve(config["_target_"])
     seed = {"seed": supplied["seed"]} if "seed" in supplied else {}
-    settings = {key: _nested(value, seed) for key, value in settings_of(config).items()}
-    if seed and "schema" not in supplied:  # a learner's other keys are its own
+    settings = {key: _build_nested(value, seed) for key, value in settings_of(config).items()}
+    if seed and "schema" not in supplied:  # a learner gets only `seed`: other keys are its own
         supplied |= dict.fromkeys(SEED_NAMES, seed["seed"])
     taken = {key: value for key, value in supplied.items() if key in parameters(target)}
     positional = settings.pop("_args_", ())
@@ -57,13 +57,13 @@ def targets_in(config: Any) -> Iterator[str]:
             yield from targets_in(value)
 
 
-def _nested(value: Any, seed: dict[str, int]) -> Any:
+def _build_nested(value: Any, seed: dict[str, int]) -> Any:
     if isinstance(value, list):
-        return [_nested(item, seed) for item in value]
+        return [_build_nested(item, seed) for item in value]
     if not isinstance(value, Mapping):
         return value
     if "_target_" not in value:
-        return {key: _nested(item, seed) for key, item in value.items()}
+        return {key: _build_nested(item, seed) for key, item in value.items()}
     if is_bundled(str(value["_target_"])):
         checked(resolve(value["_target_"]), settings_of(value))
     try:

@@ -1,4 +1,4 @@
-"""What an object from a notebook consists of: its code, and all that this code can read."""
+"""The content of an object from a notebook: its code, and all that this code can read."""
 
 import ast
 import dis
@@ -22,7 +22,7 @@ from brstudy.support.fingerprint import digest
 from brstudy.support.paths import is_bundled
 from brstudy.support.user_code import is_installed, with_packages
 
-# What Python and its libraries note on a class by themselves.
+# The attributes that Python and its libraries add to a class by themselves.
 _NOT_CONTENT = {
     *("__module__", "__doc__", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__"),
     *("_abc_impl", "__abstractmethods__"),
@@ -30,7 +30,7 @@ _NOT_CONTENT = {
 
 
 def is_importable(value: Any) -> bool:
-    """Whether another process finds this very class or function under its name."""
+    """Tell whether another process would find this very class or function under its name."""
     if value.__module__ == "__main__" or is_off_the_path(value.__module__):
         return False
     found: Any = sys.modules.get(value.__module__)
@@ -40,14 +40,18 @@ def is_importable(value: Any) -> bool:
 
 
 def is_off_the_path(module: str) -> bool:
-    """Whether it was loaded from a file that an import would not find, as test runners do."""
+    """Tell whether a module came from a file that an import would not find.
+
+    Test runners load modules in that way.
+    """
     file = getattr(sys.modules.get(module), "__file__", None)
     if module == "__main__" or file is None or is_bundled(module) or is_installed(Path(file)):
         return False
     places = None
     for name in with_packages(module):
         specs = (finder.find_spec(name, places) for finder in sys.meta_path)
-        if (spec := next(filter(None, specs), None)) is None:
+        spec = next(filter(None, specs), None)
+        if spec is None:
             return True
         places = list(spec.submodule_search_locations or [])
     return False
@@ -58,19 +62,23 @@ def is_lru_cache(value: Any) -> bool:
 
 
 class CellContent(NumpyHasher):
-    """Its `digest` changes with code and values, but not with comments, cells or kernels."""
+    """A hash of an object's content, with a record of what the object uses.
+
+    The `digest` changes with code and values. It does not depend on comments, on the cell that
+    holds the code, or on the notebook's process.
+    """
 
     def __init__(self, value: Any, by_value: Collection[str] = ()) -> None:
-        """The classes and functions of the modules `by_value` count by their content too."""
+        """Hash `value`. Code from the modules in `by_value` counts by content, and not by name."""
         self.by_value = by_value
         super().__init__(hash_name="sha1")
         self.dispatch_table = Pickler.dispatch_table
-        self.modules: set[str] = set()  # that it imports, or whose classes and functions it uses
-        self.definitions: list[Any] = []  # the classes and functions that travel with it
-        self.values: dict[str, str] = {}  # the small globals that those read
-        self.names_used: set[str] = set()  # by its code, as variables or as attributes
+        self.modules: set[str] = set()  # those that it imports, or whose definitions it uses
+        self.definitions: list[Any] = []  # the classes and functions that are pickled with it
+        self.values: dict[str, str] = {}  # the small globals that those definitions read
+        self.names_used: set[str] = set()  # the variables and attributes that its code names
         self.globals_set: set[str] = set()
-        self.looks_up_globals = False  # by names that only running it would show
+        self.looks_up_globals = False  # it calls globals(), so what it reads is not known
         self.digest = digest(self.hash(value))
 
     def save(self, value: Any) -> None:
@@ -87,10 +95,8 @@ class CellContent(NumpyHasher):
             names = value.co_names, value.co_varnames, value.co_freevars
             value = "code", value.co_code, value.co_consts, names, value.co_exceptiontable
         elif isinstance(value, frozenset | set):  # their order differs between processes
-            value = (
-                type(value).__name__,
-                sorted(CellContent(item, self.by_value).digest for item in value),
-            )
+            digests = sorted(CellContent(item, self.by_value).digest for item in value)
+            value = type(value).__name__, digests
         elif isinstance(value, cached_property):
             value = "cached_property", value.func
         elif is_lru_cache(value) and (
@@ -98,22 +104,22 @@ class CellContent(NumpyHasher):
         ):
             n_kept = value.cache_info().currsize if self.by_value else 0  # a copy starts empty
             value = "lru_cache", value.__wrapped__, n_kept
-        elif _is_kernel(value):  # it has a random id
+        elif _is_kernel(value):  # numba gives each kernel a random id
             value = "numba", value.py_func, value.targetoptions
         super().save(value)
 
     def _batch_setitems(self, items: Any, *rest: Any) -> None:
-        """In their own order, which joblib would sort away, but on which code may rely."""
+        """Hash a dict's items in their order, on which code may rely. joblib would sort them."""
         pickle._Pickler._batch_setitems(self, items, *rest)  # type: ignore[attr-defined]
 
     @property
     def compiled_classes(self) -> list[str]:
-        """The names of those among its definitions that are tuples with kernels for methods."""
+        """The names of the definitions that are named tuples with kernels as methods."""
         tuples = [each for each in self.definitions if hasattr(each, "_fields")]
         return [each.__name__ for each in tuples if any(map(_is_kernel, vars(each).values()))]
 
     def source(self) -> str:
-        """As far as Python has kept it."""
+        """Return the source of the small globals and the definitions, where Python has kept it."""
         parts = [f"{name} = {text}" for name, text in self.values.items()]
         outermost = [
             each for each in self.definitions if "." not in each.__qualname__.rpartition(">.")[2]
@@ -140,15 +146,8 @@ class CellContent(NumpyHasher):
         }
         closure = [cell.cell_contents for cell in value.__closure__ or ()]
         defaults = value.__defaults__, value.__kwdefaults__
-        return (
-            "function",
-            value.__code__,
-            defaults,
-            value.__annotations__,
-            read,
-            closure,
-            vars(value),
-        )
+        annotations = value.__annotations__
+        return "function", value.__code__, defaults, annotations, read, closure, vars(value)
 
 
 def _is_kernel(value: Any) -> bool:
@@ -169,7 +168,10 @@ def _arguments_of(code: CodeType, *operations: str) -> list[str]:
 
 
 def _source_of(definition: Any) -> str | None:
-    """`inspect` finds no class of a notebook, but its methods tell the cell that it stands in."""
+    """Return the source of a class or a function, or None if it cannot be found.
+
+    `inspect` cannot find a notebook's class, but its methods show which cell defines it.
+    """
     members = vars(definition).values() if isinstance(definition, type) else ()
     for method in filter(inspect.isfunction, members):
         with suppress(SyntaxError):

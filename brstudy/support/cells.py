@@ -45,9 +45,10 @@ def pickle_of(module_file: Path) -> Path:
 
 
 def importable_name(value: Any, folder: Path, identity: Any = None) -> str:
-    """The dotted path of a class or a function, or of a function that copies any other object.
+    """Return a dotted path under which a worker can import the value.
 
-    Its `identity`, if given, stands for its content.
+    For an object that is no class or function, the path names a function that makes a copy of it.
+    If an `identity` is given, it is hashed in place of the object's content.
     """
     from brstudy.support.cell_content import CellContent, is_importable
 
@@ -59,7 +60,7 @@ def importable_name(value: Any, folder: Path, identity: Any = None) -> str:
     try:
         content = CellContent(value if identity is None else identity)
         pickled = _pickled(value, {each.__module__ for each in content.definitions})
-    except Exception as error:  # each library has its own
+    except Exception as error:  # each library raises errors of its own
         raise UserError(
             f"{name} cannot be sent to the workers: {error}. It, or a global variable that it "
             "reads, holds something that cannot be pickled. A module of your own has no such limit."
@@ -92,7 +93,7 @@ def load(module_file: str, python: str) -> Any:
 
 
 def copier(module_file: str, python: str) -> Any:
-    """Each run must start from the object as it was given."""
+    """Return a function that loads a fresh copy, since each run must start from the original."""
 
     def copy(**settings: Any) -> Any:
         if settings:
@@ -109,8 +110,8 @@ def _with_lru_cache(function: Any, settings: dict[str, Any]) -> Any:
     return lru_cache(**settings)(function)
 
 
-def _pickled(value: Any, homes: set[str]) -> bytes:
-    """`homes` are the modules of the classes and functions that must travel with it."""
+def _pickled(value: Any, modules: set[str]) -> bytes:
+    """Pickle a value. `modules` define the classes and functions that must be pickled with it."""
     import cloudpickle
 
     from brstudy.support.cell_content import is_importable, is_lru_cache, is_off_the_path
@@ -128,9 +129,10 @@ def _pickled(value: Any, homes: set[str]) -> bytes:
                 return (rebuild, (*arguments, None, extra), *rest)
             return reduced
 
+    file = io.BytesIO()
     with ExitStack() as stack:
-        for module in [sys.modules[name] for name in homes if is_off_the_path(name)]:
+        for module in [sys.modules[name] for name in modules if is_off_the_path(name)]:
             cloudpickle.register_pickle_by_value(module)
             stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        Pickler(file := io.BytesIO()).dump(value)
+        Pickler(file).dump(value)
     return file.getvalue()

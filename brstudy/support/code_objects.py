@@ -5,7 +5,7 @@ from types import CodeType
 
 
 def with_inner_codes(code: CodeType) -> Iterator[CodeType]:
-    """`code`, and that of every function, lambda and comprehension within it."""
+    """Yield `code`, and the code of every function, lambda and comprehension within it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):

@@ -10,13 +10,13 @@ def shell_command(arguments: Sequence[str]) -> str:
 
 
 def setting(key: str, value: str | int | Sequence[str | int]) -> str:
-    """With the quotes that a shell needs."""
+    """Return `key=value`, with the quotes that a shell needs."""
     text = quoted(value) if isinstance(value, str | int) else quoted_list(value)
     return shlex.quote(f"{key}={text}")
 
 
 def quoted(value: str | int) -> str:
-    """As a value, or an item of a list, in Hydra's syntax."""
+    """Write a value, or an item of a list, in Hydra's syntax."""
     if isinstance(value, int):
         return str(value)
     is_word = re.fullmatch(r"[A-Za-z_][\w./-]*", value, re.ASCII)

@@ -1,11 +1,11 @@
-"""Dotted keys, such as `model.lr`, into nested mappings."""
+"""Reads and writes nested mappings by dotted keys, such as `model.lr`."""
 
 from collections.abc import Mapping
 from typing import Any
 
 
 def lookup(config: Any, key: str) -> Any:
-    """The value under a dotted key, or None."""
+    """Return the value under a dotted key, or None."""
     for name in key.split("."):
         config = config.get(name) if isinstance(config, dict) else None
     return config
@@ -21,7 +21,7 @@ def assign(config: dict[str, Any], key: str, value: Any) -> None:
 
 
 def remove(config: dict[str, Any], key: str) -> bool:
-    """Returns whether the key was there."""
+    """Remove a dotted key, and tell whether it was there."""
     parents, _, leaf = key.rpartition(".")
     holder = lookup(config, parents) if parents else config
     if not isinstance(holder, dict) or leaf not in holder:
@@ -31,7 +31,7 @@ def remove(config: dict[str, Any], key: str) -> bool:
 
 
 def nested(mapping: Mapping[str, Any]) -> dict[str, Any]:
-    """{"a.b": 1} as {"a": {"b": 1}}"""
+    """Nest the dotted keys, so that {"a.b": 1} becomes {"a": {"b": 1}}."""
     result: dict[str, Any] = {}
     for key, value in mapping.items():
         assign(result, str(key), value)
@@ -39,7 +39,7 @@ def nested(mapping: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def dotted(mapping: Mapping[str, Any], leaf_key: str = "") -> dict[str, Any]:
-    """The reverse of `nested`. A mapping that has `leaf_key` is kept whole."""
+    """Flatten a mapping into dotted keys. An inner mapping that has `leaf_key` is kept whole."""
     result: dict[str, Any] = {}
     for key, value in mapping.items():
         if isinstance(value, Mapping) and value and leaf_key not in value:

@@ -14,7 +14,7 @@ _SECONDS = {
 
 
 def seconds_in(text: str) -> float | None:
-    """None if it is no duration."""
+    """Return the seconds in a duration such as 30min, or None if the text is not a duration."""
     found = _DURATION.fullmatch(text.replace("D", "d"))
     if not found or found[2] not in _SECONDS:
         return None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Gives a temporary path, whose file takes the place of `path` once it is on the disk."""
+    """Yield a temporary path, whose file replaces `path` once it is safely on the disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
     try:
@@ -27,6 +27,6 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 def remove_unfinished(path: Path) -> None:
-    """What killed writers of this file left. Call it only while nobody else writes it."""
+    """Remove what killed writers of this file left. Call it only while nobody else writes it."""
     for unfinished in path.parent.glob(f".{path.name}.*.part"):
         unfinished.unlink()

@@ -11,7 +11,7 @@ from typing import Any
 from brstudy.support.cache_files import read_cached, write_cached
 from brstudy.support.paths import PACKAGE, cache_dir
 
-# These check and explain; no number depends on them.
+# These modules only check and explain. No result depends on them, so they are not hashed.
 _NOT_NUMERICAL = {
     PACKAGE / "__init__.py",
     PACKAGE / "errors.py",
@@ -24,7 +24,7 @@ _NOT_NUMERICAL = {
     ),
 }
 _OWN_SOURCE = Path(__file__).read_bytes()
-_ANY_MODULE = "(any)"  # of a package; only running the code would show which
+_ANY_MODULE = "(any)"  # stands for every module of a package, when an import's name is computed
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
@@ -33,26 +33,28 @@ def digest(*parts: Any) -> str:
 
 
 def source_files(module: str, roots: Sequence[Path] = ()) -> dict[Path, Path]:
-    """The file of `module` and of all it imports, however indirectly, from brstudy or `roots`.
+    """Return the files of `module` and of all that it imports, however indirectly.
 
-    With each comes the folder that it is imported from.
+    Only files of brstudy and under `roots` count. Each maps to the folder that it is imported from.
     """
     found: dict[Path, Path] = {}
-    pending, seen = [module], set()
+    pending = [module]
+    seen = set()
     while pending:
-        if (name := pending.pop()) in seen:
+        name = pending.pop()
+        if name in seen:
             continue
         seen.add(name)
         parts = name.split(".")
         if len(parts) > 1:
             pending.append(".".join(parts[:-1]))  # importing a module runs its package too
-        for root in [PACKAGE.parent] if parts[0] == PACKAGE.name else roots:
+        searched_roots = [PACKAGE.parent] if parts[0] == PACKAGE.name else roots
+        for root in searched_roots:
             base = root.joinpath(*parts)
             if parts[-1] == _ANY_MODULE:
                 pending += [module_name(path, root) for path in base.parent.rglob("*.py")]
-            files = [
-                each for each in (base / "__init__.py", base.with_suffix(".py")) if each.is_file()
-            ]
+            candidates = base / "__init__.py", base.with_suffix(".py")
+            files = [path for path in candidates if path.is_file()]
             if files and files[0] not in _NOT_NUMERICAL:
                 found[files[0]] = root
                 pending.extend(imports_of(files[0], root))
@@ -66,7 +68,7 @@ def module_name(path: Path, root: Path) -> str:
 
 
 def code_digest(module: str, roots: Sequence[Path] = ()) -> str:
-    """Changes with the code that `module` can reach, but not with comments or docstrings."""
+    """Hash the code that `module` can reach, without its comments and docstrings."""
     return digest(sorted(_parse(path.read_bytes())[0] for path in source_files(module, roots)))
 
 
@@ -81,12 +83,13 @@ def imports_of(path: Path, root: Path) -> Iterator[str]:
 
 @cache
 def _parse(source: bytes) -> tuple[str, list[tuple[int, str]]]:
-    """A file's digest, and its imports as (relative level, name).
+    """Return a file's digest, and its imports as (relative level, name).
 
     They are kept on disk, since parsing all the code would add a third to a worker's start.
     """
     path = cache_dir() / "sources" / hashlib.sha256(_OWN_SOURCE + source).hexdigest()[:32]
-    if (content := read_cached(path)) is None:
+    content = read_cached(path)
+    if content is None:
         content = json.dumps(_parse_anew(source)).encode()
         write_cached(path, content)
     outline, imports = json.loads(content)
@@ -111,7 +114,11 @@ def _parse_anew(source: bytes) -> tuple[str, list[tuple[int, str]]]:
 
 
 def _imported_by_call(node: ast.AST) -> tuple[int, str] | None:
-    """For `import_module`. A computed name is sought in the package that it opens with, or here."""
+    """Return what a call of `import_module` or `__import__` imports, or None for other nodes.
+
+    A computed name may be any module of the package that it opens with, or else of the caller's own
+    package.
+    """
     match node:
         case ast.Call(
             ast.Name("import_module" | "__import__") | ast.Attribute(attr="import_module"),
@@ -131,7 +138,7 @@ def _imported_by_call(node: ast.AST) -> tuple[int, str] | None:
 
 
 def _outline(node: Any) -> Any:
-    """A syntax tree in a form that every version of Python gives alike.
+    """Return a syntax tree in a form that is the same under every version of Python.
 
     Versions differ in how they print code, in fields that stay empty, and in empty f-string parts.
     """

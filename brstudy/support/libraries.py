@@ -7,7 +7,7 @@ from importlib.metadata import PackageNotFoundError, packages_distributions, ver
 from brstudy.errors import LibraryUnavailable
 
 _EXTRAS = {"torch": "torch", "capymoa": "moa"}
-# By a word in the error of a library that is installed but cannot load.
+# What the system lacks, by the words in the error of a library that is installed but cannot load.
 _SYSTEM_PARTS = {
     ("libgomp", "libomp", "vcomp"): "OpenMP. Install libgomp1 with apt, or libomp with Homebrew",
     ("java", "jvm"): "Java. Install version 11 or later, such as default-jre-headless with apt",
@@ -17,7 +17,7 @@ _SYSTEM_PARTS = {
 def require_library(name: str, needed_by: str) -> None:
     try:
         import_module(name)
-    except Exception as error:  # each library has its own
+    except Exception as error:  # each library raises errors of its own
         raise LibraryUnavailable(
             f"{needed_by} needs {name}{_what_is_missing(name, error)}"
         ) from None
@@ -36,10 +36,10 @@ def _what_is_missing(name: str, error: Exception) -> str:
 
 @cache
 def installed_versions(package: str) -> dict[str, str]:
-    """Of the distributions that provide a top-level package, by their names."""
+    """Return the version of each distribution that provides a top-level package, by its name."""
     try:
         return {package: version(package)}
-    except PackageNotFoundError:  # as scikit-learn provides sklearn
+    except PackageNotFoundError:  # the names may differ, as scikit-learn provides sklearn
         return {name: version(name) for name in _distributions().get(package, [])}
 
 

@@ -6,7 +6,7 @@ MAX_BYTES = 2 * 10**9  # every worker holds one learner
 
 
 def require_room(n_bytes: int, settings: str) -> None:
-    """`settings` names those that decide the size."""
+    """Refuse a learner that is too large. `settings` names the keys that decide its size."""
     if n_bytes > MAX_BYTES:
         raise UserError(
             f"The learner would take {n_bytes / 1e9:,.1f} GB; the limit is {MAX_BYTES / 1e9:g} GB. "

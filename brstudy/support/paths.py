@@ -1,4 +1,4 @@
-"""Where bundled files and the user's cache are."""
+"""The locations of the bundled files and of the user's cache."""
 
 import os
 import sys
@@ -11,13 +11,13 @@ REPORTS = "reports"
 
 
 def bundled(folder: str) -> Path:
-    """`conf`, `studies` or `notebooks`: a checkout's own, or the copy inside a wheel."""
+    """Return the folder `conf`, `studies` or `notebooks`, in a checkout or inside a wheel."""
     in_wheel = PACKAGE / "_data"
     return (in_wheel if in_wheel.is_dir() else PACKAGE.parent) / folder
 
 
 def is_bundled(module: str) -> bool:
-    """Whether a module's name, or a dotted path into it, is brstudy's own."""
+    """Tell whether a module's name, or a dotted path into it, is brstudy's own."""
     return module.partition(".")[0] == PACKAGE.name
 
 
@@ -30,5 +30,5 @@ def cache_dir() -> Path:
 
 
 def import_path() -> str:
-    """A PYTHONPATH under which a child process imports what this one does."""
+    """Return a PYTHONPATH under which a child process imports what this one does."""
     return os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)

@@ -1,4 +1,4 @@
-"""Brings a run's seed to the randomness that other libraries keep."""
+"""Passes a run's seed to the random generators of other libraries."""
 
 import random
 import sys
@@ -10,7 +10,7 @@ SEED_NAMES = ("seed", "random_state", "random_seed")  # in River, scikit-learn a
 
 
 def seed_shared_generators(seed: int) -> None:
-    """For a user's code that draws from those of Python, NumPy or torch."""
+    """Seed the global generators of Python, NumPy and torch, which a user's code may draw from."""
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
     if "torch" in sys.modules:
@@ -18,19 +18,25 @@ def seed_shared_generators(seed: int) -> None:
 
 
 def seeded_clone(estimator: Any, seed: int) -> Any:
-    """A fresh copy of a River estimator, in which every part without a seed has this one."""
+    """Return a fresh copy of a River estimator, in which each part without a seed has this one."""
     return estimator.clone(_missing_seeds(estimator._get_params(), seed))
 
 
 def _missing_seeds(params: dict[str, Any], seed: int) -> dict[str, Any]:
-    """River gives a part as its class and its parameters, and a pipeline's step as the latter."""
+    """Return the changes to an estimator's parameters that fill in its missing seeds.
+
+    River gives a nested estimator as its class and its parameters, and a step of a pipeline as its
+    parameters alone.
+    """
     changes: dict[str, Any] = {}
     for name, value in params.items():
         match value:
             case None if name == "seed":
                 changes[name] = seed
-            case (type() as cls, dict() as own) if inner := _missing_seeds(own, seed):
-                changes[name] = cls, inner
-            case dict() if inner := _missing_seeds(value, seed):
-                changes[name] = inner
+            case (type() as cls, dict() as own):
+                if inner := _missing_seeds(own, seed):
+                    changes[name] = cls, inner
+            case dict():
+                if inner := _missing_seeds(value, seed):
+                    changes[name] = inner
     return changes

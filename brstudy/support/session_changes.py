@@ -13,34 +13,34 @@ from brstudy.errors import UserError
 from brstudy.support.cells import is_cell
 from brstudy.support.user_code import import_anew, imported_anew, set_aside
 
-_SINGLE_VALUES = (bool, int, float, str, type(None))
+_SCALARS = (bool, int, float, str, type(None))
 
 
 def session_changes() -> list[str]:
-    """Call it within `imported_anew`. Returns a note for each variable that differs from its file.
+    """Return a note for each variable that differs from its file. Call it in `imported_anew`.
 
-    A single value that none of the modules' functions sets was surely set on purpose, and is
-    refused. Others may differ just because the program has called something. If a file has been
-    edited since the program started, all differences are put down to that.
+    A scalar that none of the modules' functions sets was surely set on purpose, and is refused.
+    Other values may differ just because the program has called something. If a file has been edited
+    since the program started, all differences are put down to that.
     """
     fresh = {name: sys.modules[name] for name in set_aside() if name in sys.modules}
-    theirs = {name: module for name, module in set_aside().items() if module and name in fresh}
-    if not theirs or any(map(_edited_since_start, fresh.values())):
+    originals = {name: module for name, module in set_aside().items() if module and name in fresh}
+    if not originals or any(map(_edited_since_start, fresh.values())):
         return []
     read, written = _names_in_code(fresh)
-    changed = _differing(fresh, theirs, read)
+    changed = _differing(fresh, originals, read)
     if changed:
         with imported_anew():  # a value such as the time of day differs with every import
-            for name in theirs:
+            for name in originals:
                 import_anew(name)
-            again = {name: importlib.import_module(name) for name in theirs}
+            again = {name: importlib.import_module(name) for name in originals}
             changed -= _differing(fresh, again, read)
     notes = []
     for module, name in sorted(changed):
         text = (
             f"{module}.{name} was changed in this session, but the workers read it from its file."
         )
-        if isinstance(getattr(theirs[module], name), _SINGLE_VALUES) and name not in written:
+        if isinstance(getattr(originals[module], name), _SCALARS) and name not in written:
             raise UserError(f"{text} Edit the file, or make the value a setting.")
         notes.append(text)
     return notes
@@ -59,7 +59,10 @@ def _differing(
 
 
 def _content(value: Any, modules: Iterable[str]) -> str | None:
-    """None for code, which differs only with what it reads, and for what cannot be told."""
+    """Return a value's digest, or None if it is code or cannot be hashed.
+
+    Code is left out because it differs only where the variables that it reads do.
+    """
     from brstudy.support.cell_content import CellContent
 
     if isinstance(value, type | ModuleType) or hasattr(value, "__code__"):
@@ -71,20 +74,25 @@ def _content(value: Any, modules: Iterable[str]) -> str | None:
 
 
 def _names_in_code(modules: dict[str, ModuleType]) -> tuple[set[str], set[str]]:
-    """Those that the modules' functions use at all, and the globals that they set."""
+    """Return the names that the modules' functions use at all, and the globals that they set."""
     from brstudy.support.cell_content import CellContent
 
-    read, written = set[str](), set[str]()
+    read: set[str] = set()
+    written: set[str] = set()
     for value in [each for module in modules.values() for each in vars(module).values()]:
         if inspect.isclass(value) or inspect.isfunction(value):
-            with suppress(Exception):  # as above
+            with suppress(Exception):  # it may read a global that cannot be hashed
                 content = CellContent(value, by_value=set(modules))
-                read, written = read | content.names_used, written | content.globals_set
+                read |= content.names_used
+                written |= content.globals_set
     return read, written
 
 
 def _edited_since_start(module: ModuleType) -> bool:
-    """A notebook's classes are written to their files for each study, so those do not count."""
+    """Tell whether a module's file has changed since this process started.
+
+    The modules of a notebook's classes are written anew for each study, so they do not count.
+    """
     import psutil
 
     file = getattr(module, "__file__", None)

@@ -25,19 +25,19 @@ Fraction = Annotated[float, Gt(0), Lt(1)]
 
 Settings = dict[str, Any]  # a constructor's arguments by name, as a config gives them
 SUPPLIED = ("schema", "seed")  # passed by the study, never configured
-_REMEMBERED = 64  # not all, since a worker may import a user's class anew for each run
+_CACHE_SIZE = 64  # bounded, since a worker may import a user's class anew for each run
 
 
-@lru_cache(maxsize=_REMEMBERED)
+@lru_cache(maxsize=_CACHE_SIZE)
 def parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """The settings that `target` takes by name, with those that it passes on to its parents."""
+    """Return the settings that `target` takes by name, with those that it passes to its parents."""
     found: dict[str, inspect.Parameter] = {}
     for receiver in reversed(_receivers(target)):
         found |= own_parameters(receiver)
     return found
 
 
-@lru_cache(maxsize=_REMEMBERED)
+@lru_cache(maxsize=_CACHE_SIZE)
 def own_parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     return {
         name: parameter
@@ -52,10 +52,11 @@ def takes_kwargs(target: Callable[..., Any]) -> bool:
 
 
 def _receivers(target: Callable[..., Any]) -> list[Callable[..., Any]]:
-    """`target`, and each further class whose constructor its `**kwargs` can reach."""
+    """Return `target`, and each further class whose constructor its `**kwargs` can reach."""
     bases = target.__mro__[:-1] if inspect.isclass(target) else ()
+    with_constructor = [base for base in bases if "__init__" in vars(base)]
     receivers = [target]
-    for base in [base for base in bases if "__init__" in vars(base)][1:]:
+    for base in with_constructor[1:]:
         if not takes_kwargs(receivers[-1]):
             break
         receivers.append(base)
@@ -77,7 +78,7 @@ def _adapter(target: Callable[..., Any], name: str) -> Any:
 
 
 def checked_value(target: Callable[..., Any], name: str, value: Any, prefix: str = "") -> Any:
-    """`value` in its annotated type (7 becomes 7.0), or a `UserError` that says what is wrong."""
+    """Return `value` in its annotated type (7 becomes 7.0), or refuse it with the reason."""
     from pydantic import ValidationError
 
     try:

@@ -1,4 +1,4 @@
-"""How large an object is."""
+"""Measures the size of an object."""
 
 import pickle
 from typing import Any
@@ -14,9 +14,9 @@ class _Counter:
 
 
 def pickled_size(value: Any) -> int | None:
-    """Unlike a walk over its attributes, this sees the memory of torch and LightGBM too.
+    """Return the number of bytes in a value's pickle, or None if it cannot be pickled.
 
-    None if it cannot be pickled.
+    Unlike a walk over its attributes, this sees the memory of torch and LightGBM too.
     """
     import cloudpickle
 

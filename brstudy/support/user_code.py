@@ -1,4 +1,4 @@
-"""The user's own modules: where they are, and that a study runs them as they stand on disk."""
+"""Finds the user's own modules, and makes sure that a study runs them as they are on disk."""
 
 import importlib
 import sys
@@ -14,9 +14,9 @@ from brstudy.support.paths import PACKAGE, is_bundled
 
 
 def users_files(module: str) -> dict[Path, Path]:
-    """Those that `module` can reach, each with the folder that it is imported from.
+    """Return the user's files that `module` can reach, each with the folder it is imported from.
 
-    There are none for a module of brstudy's or of an installed package.
+    There are none for a module of brstudy or of an installed package.
     """
     if is_bundled(module):
         return {}
@@ -25,7 +25,7 @@ def users_files(module: str) -> dict[Path, Path]:
 
 
 def source_roots(module: str) -> list[Path]:
-    """The user's folders that `module` may import from."""
+    """Return the user's folders that `module` may import from."""
     folders = [Path(entry).absolute() for entry in sys.path]
     package = sys.modules.get(module.partition(".")[0])
     if file := getattr(package, "__file__", None):  # an editable install need not be on the path
@@ -37,13 +37,16 @@ def source_roots(module: str) -> list[Path]:
 
 
 def with_packages(module: str) -> list[str]:
-    """A package holds its modules as attributes, even one that has no file of its own."""
+    """Return the names of a module's packages, outermost first, and then its own.
+
+    A package holds its modules as attributes, even if it has no file of its own.
+    """
     parts = module.split(".")
     return [".".join(parts[:n]) for n in range(1, len(parts) + 1)]
 
 
 class _Imports:
-    """What `imported_anew` has done so far."""
+    """A record of what one `imported_anew` block has done so far."""
 
     def __init__(self) -> None:
         self.targets: set[str] = set()
@@ -55,12 +58,13 @@ _under_way: list[_Imports] = []
 
 @contextmanager
 def imported_anew() -> Iterator[None]:
-    """Within it, a target's modules are read from disk once more, as the workers will read them.
+    """Read each target's modules from disk again within this block, as the workers will.
 
     Afterwards the calling program has its own copies back.
     """
     importlib.invalidate_caches()
-    _under_way.append(imports := _Imports())
+    imports = _Imports()
+    _under_way.append(imports)
     try:
         yield
     finally:
@@ -72,7 +76,10 @@ def imported_anew() -> Iterator[None]:
 
 
 def import_anew(target: str) -> None:
-    """Call it before `target` is imported. It does nothing outside `imported_anew`."""
+    """Set aside the user's modules that `target` reaches, so that importing it reads them again.
+
+    Call it before `target` is imported. It does nothing outside `imported_anew`.
+    """
     if not _under_way or target in _under_way[-1].targets:
         return
     imports = _under_way[-1]
@@ -80,7 +87,8 @@ def import_anew(target: str) -> None:
     with suppress(SyntaxError):  # the import itself will report it
         for path, root in users_files(target).items():
             if module_name(path, root) not in imports.set_aside:
-                with suppress(OSError):  # Python misses an edit that keeps the size and the second
+                # Python keeps stale bytecode after an edit within one second that keeps the size.
+                with suppress(OSError):
                     Path(cache_from_source(str(path))).unlink()
             for name in with_packages(module_name(path, root)):
                 if name not in imports.set_aside and name != "__main__":
@@ -88,7 +96,7 @@ def import_anew(target: str) -> None:
 
 
 def set_aside() -> dict[str, ModuleType | None]:
-    """By name: the calling program's copy, if it has one, of each module that was imported anew."""
+    """Return the calling program's copy, or None, of each module imported anew, by its name."""
     return _under_way[-1].set_aside
 
 

@@ -1,11 +1,11 @@
-"""Lists and counts in a sentence."""
+"""Writes lists and counts for use in a sentence."""
 
 from collections.abc import Iterable
 from typing import Any
 
 
 def listed(names: Iterable[Any]) -> str:
-    """a, b and c"""
+    """Join names as in "a, b and c"."""
     words = [str(name) for name in names]
     if len(words) < 2:
         return "".join(words)
@@ -13,7 +13,7 @@ def listed(names: Iterable[Any]) -> str:
 
 
 def some(names: Iterable[Any], most: int = 12) -> str:
-    """a, b, c and 9 more"""
+    """Join the first few names, as in "a, b, c and 9 more"."""
     words = [str(name) for name in names]
     if len(words) > most:
         return f"{', '.join(words[:most])} and {len(words) - most:,} more"
@@ -21,12 +21,12 @@ def some(names: Iterable[Any], most: int = 12) -> str:
 
 
 def counted(n: int, noun: str) -> str:
-    """1 run, 2 runs"""
+    """Write a count with its noun, as in "1 run" or "2 runs"."""
     return f"1 {noun}" if n == 1 else f"{n:,} {noun}s"
 
 
 def is_formula(cell: str) -> bool:
-    """Whether a spreadsheet would run it."""
+    """Tell whether a spreadsheet would run a cell as a formula."""
     return cell.startswith(tuple("=+-@\t\r"))
 
 

@@ -1,4 +1,7 @@
-"""One column of a file. Text is read once per distinct value; `codes` spreads them over rows."""
+"""The raw cells of one column of a file.
+
+Text is parsed once for each distinct value, and `codes` then maps the results to the rows.
+"""
 
 from collections import Counter
 from functools import cached_property
@@ -11,12 +14,13 @@ import pyarrow.compute as pc
 from brstudy.schema import Array
 from brstudy.tabular.values import Decimal, text_of
 
-SAMPLE = 1000  # cells that decide a column's kind
+SAMPLE = 1000  # the number of cells that decide a column's kind
 
 
 class Cells:
     def __init__(self, name: str, array: pa.ChunkedArray) -> None:
-        self.name, self.array = name, array
+        self.name = name
+        self.array = array
         self.holds_numbers = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
         self.holds_text = pa.types.is_string(array.type) or pa.types.is_large_string(array.type)
 
@@ -24,7 +28,7 @@ class Cells:
         return len(self.array)
 
     def numbers(self) -> Array:
-        """Per row, if it `holds_numbers`. NaN marks a null."""
+        """Return each row's number, or NaN for a null. The column must hold numbers."""
         return self.array.to_numpy().astype(np.float64, copy=False)
 
     def head(self, n_rows: int) -> "Cells":
@@ -43,13 +47,15 @@ class Cells:
 
     @cached_property
     def codes(self) -> Array:
+        """The position of each row's value in `distinct`."""
         return np.concatenate([chunk.indices.to_numpy() for chunk in self._encoded.chunks])
 
     @cached_property
     def text_counts(self) -> Counter[str]:
-        texts, sizes = [*map(text_of, self.distinct)], np.bincount(self.codes).tolist()
+        texts = [*map(text_of, self.distinct)]
+        sizes = np.bincount(self.codes).tolist()
         counts = Counter(dict(zip(texts, sizes, strict=True)))
-        if len(counts) < len(texts):  # some differ only in what cannot be seen
+        if len(counts) < len(texts):  # some values differ only in invisible characters
             counts.clear()
             for text, size in zip(texts, sizes, strict=True):
                 counts[text] += size
@@ -68,21 +74,24 @@ class Cells:
 
     @cached_property
     def sample(self) -> Counter[str]:
-        """How often each text occurs among filled cells from all over the file."""
+        """The count of each text in an evenly spaced sample of the filled cells."""
         filled = self.with_nulls.drop_null()
         rows = np.linspace(0, len(filled) - 1, min(SAMPLE, len(filled))).astype(np.int64)
         return Cells(self.name, filled.take(rows)).text_counts if len(rows) else Counter()
 
     @cached_property
     def split_at_space(self) -> tuple["Cells", "Cells"]:
-        """What stands before each text's first space, and what stands after it."""
+        """The part of each text before its first space, and the part after it."""
         has_space = pc.match_substring(self.array, " ")
         halves = pc.split_pattern(pc.if_else(has_space, self.array, None), " ", max_splits=1)
         before, after = (Cells(self.name, pc.list_element(halves, i)) for i in (0, 1))
         return before, after
 
     def plain_numbers(self, decimal: Decimal, unit: str = "") -> Array:
-        """Per distinct value, the number if it is written plainly, and NaN for closer reading."""
+        """Return the number of each distinct value that is written plainly.
+
+        The other values get NaN, and are left to the slower parser of single cells.
+        """
         if not self.holds_text:
             return np.full(self.n_distinct, np.nan)
         texts = self._unique
@@ -96,14 +105,14 @@ class Cells:
         return numbers.to_numpy(zero_copy_only=False, writable=True)
 
     def first_row(self, value: Any) -> int:
-        """Where a value first stands. It may be given as it is written or as its tidy text."""
+        """Return the first row with this value, which may be given raw or as its `text_of`."""
         text = text_of(value)
         code = next(i for i, each in enumerate(self.distinct) if text_of(each) == text)
         return int(np.argmax(self.codes == code))
 
     @cached_property
     def _encoded(self) -> pa.ChunkedArray:
-        """Its chunks share one dictionary."""
+        """The dictionary-encoded column, whose chunks all share one dictionary."""
         return pc.dictionary_encode(self.array, null_encoding="encode")
 
     @property

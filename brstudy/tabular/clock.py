@@ -34,8 +34,8 @@ from brstudy.tabular.times import (
     Form,
     Time,
     parse_time,
+    seasonal_abbreviations,
     time_of,
-    with_other_season,
 )
 from brstudy.tabular.values import NUMBER_GAPS, BadCell, looks_numeric, text_of
 
@@ -57,11 +57,14 @@ class ClockColumn(Column):
 
 @dataclass(frozen=True)
 class TimeColumn(ClockColumn):
-    """Gives seconds since 1970, or plain numbers if the `unit` is `count`. A gap is NaN."""
+    """A column of times, read as seconds since 1970. A gap is NaN.
+
+    If the `unit` is `count`, its numbers are taken as they are.
+    """
 
     unit: TimeUnit = "text"
     order: DateOrder | None = None  # if the file needs none, a date that needs one is refused
-    forms: list[Form] = field(default_factory=list)  # the file's; if none is known, any will do
+    forms: list[Form] = field(default_factory=list)  # the file's forms; if empty, any is accepted
 
     def read(self, value: Any) -> float:
         seconds, form = self.parse(value)
@@ -77,7 +80,7 @@ class TimeColumn(ClockColumn):
         raise BadCell(value, _difference(form, self.forms[-1]), fix)
 
     def parse(self, value: Any) -> Time:
-        """In whichever form it comes."""
+        """Return a value's time and its form, whether or not the file used that form."""
         if isinstance(value, np.datetime64):
             value = pd.Timestamp(value)
         if isinstance(value, date) and value is not pd.NaT:
@@ -98,7 +101,7 @@ class TimeColumn(ClockColumn):
         return found
 
     def parse_all(self, cells: Cells) -> tuple[Array, set[Form]]:
-        """A file's times, and the forms among them."""
+        """Return the times of a whole column, and the forms that occur among them."""
         if self.unit != "text":
             numbers = self._as_numbers.read_all(cells)
             known = numbers[~np.isnan(numbers)]
@@ -117,7 +120,7 @@ class TimeColumn(ClockColumn):
         return seconds, forms
 
     def from_numbers(self, numbers: Array) -> Array:
-        """NaN for a number that is no time in this unit."""
+        """Convert numbers to times, with NaN for any that is not a time in this unit."""
         match self.unit:
             case "digits":
                 return numeric_times.from_digits(numbers, self.order or "ymd")
@@ -149,15 +152,18 @@ class TimeColumn(ClockColumn):
 
 @dataclass(frozen=True)
 class TimePart(ClockColumn):
-    """A year, a month, a day, a time of day written as 1430, or a number of equal `steps`."""
+    """A column that holds a part of the time.
+
+    The part is a year, a month, a day, a time of day written as 1430, or a count of equal `steps`.
+    """
 
     role: Literal["year", "month", "day", "hhmm", "steps"] = "steps"
     first: float = 0
     last: float = 0
-    step: float = 1  # in seconds, or in the clock's count
+    step: float = 1  # in seconds, or in the units of a clock that only counts
 
     def read(self, value: Any) -> float:
-        """Its number, or NaN for a gap."""
+        """Return the value's number, or NaN for a gap."""
         if self._is_gap(value):
             return math.nan
         text = text_of(value)
@@ -170,7 +176,7 @@ class TimePart(ClockColumn):
         return number
 
     def seconds(self, numbers: Array) -> Array:
-        """From the start of the longer period that it is a part of."""
+        """Convert numbers to seconds since the start of the enclosing period, such as the day."""
         if self.role == "hhmm":
             return numbers // 100 * HOUR + numbers % 100 * MINUTE
         return (numbers - self.first) * self.step
@@ -182,7 +188,10 @@ class TimePart(ClockColumn):
 
 @dataclass(frozen=True)
 class Clock:
-    """The time is the sum of its `times`, such as a date and a time of day, and of its `parts`."""
+    """The columns that give a row's time.
+
+    The time is the sum of the `times`, such as a date and a time of day, and of the `parts`.
+    """
 
     times: list[TimeColumn]
     parts: list[TimePart] = field(default_factory=list)
@@ -199,7 +208,7 @@ class Clock:
 
     @property
     def is_count(self) -> bool:
-        """Whether it only orders the rows, and knows nothing of hours and days."""
+        """Whether the clock only orders the rows, and knows nothing of hours and days."""
         has_year = any(part.role == "year" for part in self.parts)
         return not has_year and all(column.unit == "count" for column in self.times)
 
@@ -208,9 +217,10 @@ class Clock:
         return {column.name: column.example for column in self.columns}
 
     def read(self, cell_of: Callable[[str], Any]) -> float:
-        """The time of one row, whose cells come by their column's name."""
+        """Return the time of one row. `cell_of` gives the row's cell for a column's name."""
         try:
-            return self._sum({column.name: _filled(column, cell_of) for column in self.columns})
+            numbers = {column.name: _read_required(column, cell_of) for column in self.columns}
+            return self._sum(numbers)
         except UserError:
             if self.required:
                 raise
@@ -226,7 +236,7 @@ class Clock:
         return seconds
 
     def total(self, numbers: Mapping[str, Array]) -> Array:
-        """From what each column has read, by its name."""
+        """Add up the times from the numbers that each column has read, by the column's name."""
         summands = [numbers[column.name] for column in self.times]
         calendar = {}
         for part in self.parts:
@@ -240,7 +250,7 @@ class Clock:
         return sum(summands[1:], summands[0])
 
 
-def _filled(column: TimeColumn | TimePart, cell_of: Callable[[str], Any]) -> float:
+def _read_required(column: TimeColumn | TimePart, cell_of: Callable[[str], Any]) -> float:
     try:
         number = column.read(cell_of(column.name))
     except BadCell as error:
@@ -254,10 +264,10 @@ def _filled(column: TimeColumn | TimePart, cell_of: Callable[[str], Any]) -> flo
 
 
 def _is_other_season(form: Form, own: Form) -> bool:
-    """A file from the winter says CET, and a row from the summer CEST."""
+    """Tell whether two forms differ at most in the season, as CEST differs from a file's CET."""
     if form._replace(zone=own.zone) != own or own.zone in ("", OFFSET):
         return False
-    return form.zone in with_other_season(own.zone)
+    return form.zone in seasonal_abbreviations(own.zone)
 
 
 def _difference(form: Form, own: Form) -> str:

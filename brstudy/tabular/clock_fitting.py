@@ -12,7 +12,7 @@ from brstudy.support.words import listed
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.clock import TimeColumn, TimePart, TimeUnit
 from brstudy.tabular.columns import NumberColumn
-from brstudy.tabular.fitting import Reading, evenly, holds_for_most, is_numeric
+from brstudy.tabular.fitting import Reading, evenly_spaced, holds_for_most, is_numeric
 from brstudy.tabular.months import month_number
 from brstudy.tabular.numeric_times import FIRST_YEAR, LAST_YEAR, are_whole_days
 from brstudy.tabular.text_times import iso_times
@@ -25,7 +25,7 @@ from brstudy.tabular.times import (
     DateOrder,
     Form,
     parse_time,
-    with_other_season,
+    seasonal_abbreviations,
 )
 from brstudy.tabular.values import GAPS, BadCell, text_of
 
@@ -49,7 +49,7 @@ class TimeReading:
 
 
 def is_dated(cells: Cells, reading: Reading) -> bool:
-    """Whether it is typed as times, or most of its text is dates or times of day."""
+    """Tell whether a column is typed as times, or most of its text is dates or times of day."""
 
     def is_time(text: str) -> bool:
         return any(not math.isnan(parse_time(text, order).seconds) for order in _DATE_ORDERS)
@@ -60,7 +60,7 @@ def is_dated(cells: Cells, reading: Reading) -> bool:
 
 
 def time_readings(cells: Cells, reading: Reading) -> list[TimeReading]:
-    """Each different way in which all cells can be read."""
+    """Return each different way in which all of a column's cells can be read as times."""
     plain = TimeColumn(cells.name, reading.gaps or [], reading.any_decimal)
     if is_numeric(cells, reading):
         numbers = NumberColumn(plain.name, plain.gaps, plain.decimal).read_all(cells)
@@ -71,10 +71,11 @@ def time_readings(cells: Cells, reading: Reading) -> list[TimeReading]:
 
     readings: list[TimeReading] = []
     errors: list[BadCell] = []
-    for order in [reading.date_order] if reading.date_order else [None, *_DATE_ORDERS]:
+    orders = [reading.date_order] if reading.date_order else [None, *_DATE_ORDERS]
+    for order in orders:
         column = replace(plain, order=order)
         try:
-            for text in evenly(list(cells.sample), _N_TRIED):  # a wrong order fails early
+            for text in evenly_spaced(list(cells.sample), _N_TRIED):  # a wrong order fails early
                 column.parse(text)
             times, forms = column.parse_all(cells)
         except BadCell as error:
@@ -88,10 +89,12 @@ def time_readings(cells: Cells, reading: Reading) -> list[TimeReading]:
 
 
 def numeric_readings(cells: Cells, numbers: Array, reading: Reading) -> list[TimeReading]:
-    """The ways in which every number is a date. They all have the first unit that fits."""
+    """Return the ways in which every number is a date, all in the first unit that fits."""
     known = numbers[~np.isnan(numbers)]
+    if len(known) == 0:
+        return []
     readings: list[TimeReading] = []
-    for unit, order in _NUMERIC_READINGS if len(known) else []:
+    for unit, order in _NUMERIC_READINGS:
         if readings and (unit != "digits" or readings[0].column.order is None):
             break
         if order and reading.date_order not in (None, order):
@@ -109,26 +112,30 @@ def _with_forms(column: TimeColumn, cells: Cells, times: Array, forms: set[Form]
     if forms <= {DATE, LOCAL_TIME} and are_whole_days(times):
         forms = {DATE}
     zones = {form.zone for form in forms if form.has_time}
-    if len(zones) > 1 and not zones <= with_other_season(max(zones)):
+    if len(zones) > 1 and not zones <= seasonal_abbreviations(max(zones)):
         _refuse_zones(column, cells)
     return TimeReading(replace(column, forms=sorted(forms)), times)
 
 
 def _refuse_zones(column: TimeColumn, cells: Cells) -> None:
-    """An abbreviation is no offset: CST is used in Chicago, in Havana and in Beijing."""
+    """Refuse a column whose times are in several zones.
+
+    An abbreviation gives no offset to convert by: CST is used in Chicago, Havana and Beijing.
+    """
     examples: dict[str, object] = {}
     for value in cells.distinct:
-        if (form := column.parse(value).form).has_time:
+        form = column.parse(value).form
+        if form.has_time:
             examples.setdefault(form.zone, value)
     first, *others = examples
-    other = next((zone for zone in others if zone not in with_other_season(first)), others[-1])
+    other = next((zone for zone in others if zone not in seasonal_abbreviations(first)), others[-1])
     problem = f"is not in the time zone of '{examples[first]}'"
     fix = "Write all times in one zone, or each with its offset, as in 14:30-08:00."
     raise BadCell(examples[other], problem, fix)
 
 
 def month_numbers(cells: Cells) -> Array | None:
-    """Per row, if the column holds nothing but the names of months."""
+    """Return each row's month from 1, or None unless the column holds only names of months."""
     if not cells.holds_text or cells.n_distinct > 40:
         return None
     texts = [text_of(value) for value in cells.distinct]
@@ -141,7 +148,7 @@ def is_year(numbers: Array) -> bool:
 
 
 def lies_within(numbers: Array, first: float, last: float) -> bool:
-    """Whether all are whole numbers in that range."""
+    """Tell whether there are numbers, and all but the gaps are whole and in this range."""
     known = numbers[~np.isnan(numbers)]
     if len(known) == 0 or known.min() < first or known.max() > last:
         return False
@@ -149,7 +156,11 @@ def lies_within(numbers: Array, first: float, last: float) -> bool:
 
 
 def fit_parts(columns: dict[str, Array], reading: Reading, follow_a_date: bool) -> list[TimePart]:
-    """The columns run from the longest period to the shortest, or from the day to the year."""
+    """Decide which part of the time each column holds.
+
+    The columns run from the longest period to the shortest, or they open with a date whose year
+    comes last.
+    """
     names = list(columns)
     if not follow_a_date:
         names = _year_first(columns)
@@ -166,7 +177,7 @@ def fit_parts(columns: dict[str, Array], reading: Reading, follow_a_date: bool) 
 
 
 _YEAR, _MONTH, _WEEK = 366 * DAY, 31 * DAY, 7 * DAY
-# What may follow each period: its first and last number, and the length of a step.
+# The parts that may follow each period, as their first number, last number and length of a step.
 _SHORTER: dict[float, list[tuple[int, int, float]]] = {
     _YEAR: [(1, 12, _MONTH), (1, 53, _WEEK), (0, 52, _WEEK), (1, 366, DAY)],
     _MONTH: [(1, 31, DAY)],
@@ -192,7 +203,7 @@ def _part_of(period: float | None, plain: TimePart, numbers: Array) -> TimePart:
         return replace(plain, role="hhmm", last=2400, step=MINUTE)
     if period == _MONTH:
         raise UserError(f"'{plain.name}' follows a month in dataset.time, but is not its day.")
-    # Such as the 48 half hours of a day.
+    # Any other part divides the period into equal steps, such as the 48 half hours of a day.
     step = period / (highest - lowest + 1)
     return replace(plain, first=float(lowest), last=float(highest), step=float(step))
 
@@ -202,12 +213,12 @@ def _year_first(columns: dict[str, Array]) -> list[str]:
     place = next((i for i, name in enumerate(names[:3]) if is_year(columns[name])), 0)
     date = names[: place + 1][::-1]
     if place == 2 and not lies_within(columns[date[1]], 1, 12):  # month, day, year
-        date[1:] = date[:0:-1]
+        date[1], date[2] = date[2], date[1]
     return date + names[place + 1 :]
 
 
 def _counting_parts(columns: dict[str, Array], reading: Reading) -> list[TimePart]:
-    """Numbers that are compared from left to right, as the digits of a number are."""
+    """Fit parts that only order the rows. They count from left to right, as digits do."""
     parts: list[TimePart] = []
     step = 1.0
     for name, numbers in reversed(columns.items()):

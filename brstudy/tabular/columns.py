@@ -1,4 +1,4 @@
-"""Fitted columns. `read` takes one value, and `read_all` a file's whole column to the same end."""
+"""Fitted columns. `read` takes one value, and `read_all` does the same for a whole column."""
 
 import hashlib
 import math
@@ -32,14 +32,14 @@ from brstudy.tabular.vocabulary import Vocabulary
 MAX_CLASSES = 1_000
 MAX_LABEL_LENGTH = 200  # characters
 Label = bool | int | float | str
-# Control characters other than white space, halves of characters, and non-characters.
+# Control characters other than white space, surrogates, and non-characters.
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    gaps: list[str] = field(default_factory=list)  # the user's own
+    gaps: list[str] = field(default_factory=list)  # the values that the user declared as gaps
     decimal: Decimal = "."
     optional: bool = False  # some of the file's records lacked the key, so a row may too
 
@@ -50,9 +50,10 @@ class Column:
 
 @dataclass(frozen=True)
 class NumberColumn(Column):
-    """A gap is NaN, which the scaler fills from earlier rows."""
+    """A column of numbers. A gap is read as NaN, which the scaler fills from earlier rows."""
 
-    unit: str = ""  # that the file's cells carry, or `DURATION`; a bare number is in it too
+    # The unit of the file's cells, or `DURATION`. A bare number is taken to be in this unit.
+    unit: str = ""
 
     def read(self, value: Any) -> float:
         number = value if type(value) is float else self._parse(value)
@@ -66,8 +67,8 @@ class NumberColumn(Column):
         if pa.types.is_duration(cells.array.type):
             return cells.array.to_numpy() / np.timedelta64(1, "s")
         numbers = cells.plain_numbers(self.decimal, self.unit)
-        for odd in np.flatnonzero(np.isnan(numbers)):
-            numbers[odd] = self.read(cells.distinct[odd])
+        for code in np.flatnonzero(np.isnan(numbers)):
+            numbers[code] = self.read(cells.distinct[code])
         return self.read_numbers(numbers)[cells.codes]
 
     def read_numbers(self, numbers: Array) -> Array:
@@ -98,14 +99,14 @@ class NumberColumn(Column):
 
 @dataclass(frozen=True)
 class CategoryColumn(Column):
-    """A category's code is its place in the vocabulary from 1, or else a hash of it.
+    """A column of categories, each coded by its place in the vocabulary from 1, or else by a hash.
 
-    So the column needs no memory of its own for thousands of values, or for new ones.
+    Hashing spares the column from storing thousands of values, or from remembering new ones.
     """
 
     vocabulary: Vocabulary = field(default_factory=lambda: Vocabulary([]))
     wide: bool = False  # it gets no indicators; the vocabulary only keeps `01` apart from `1`
-    blank_is_zero: bool = False  # a mark that is either there or not
+    blank_is_zero: bool = False  # it holds a single mark, such as a tick, so a gap means no
 
     @property
     def n_indicators(self) -> int:
@@ -114,7 +115,8 @@ class CategoryColumn(Column):
     def read(self, value: Any) -> int:
         if value in self.declared_gaps:
             return GAP_CODE
-        if (position := self.vocabulary.find(value)) is not None:
+        position = self.vocabulary.find(value)
+        if position is not None:
             return position + 1
         text = text_of(value)
         if text.lower() in GAPS:
@@ -131,25 +133,29 @@ class CategoryColumn(Column):
 
 @dataclass(frozen=True)
 class TargetColumn(Column):
-    """`classes` are the labels in the user's own type, in the order of the vocabulary's names."""
+    """The column of labels.
+
+    `classes` are the labels in the user's own type, in the order of the vocabulary's names.
+    """
 
     classes: list[Label] = field(default_factory=list)
     vocabulary: Vocabulary = field(default_factory=lambda: Vocabulary([]))
     bands: list[float] = field(default_factory=list)  # upper edges that cut a number into classes
 
     def read(self, value: Any) -> int | None:
-        """Its class; `NO_LABEL` for a gap, and None for a label that is new."""
+        """Return a label's class, or `NO_LABEL` for a gap, or None for a label that is new."""
         if type(value) in (str, int) and value in self._positions:
             return self._positions[value]
         if value in self.declared_gaps:
             return NO_LABEL
-        if (position := self.vocabulary.find(value)) is not None:
+        position = self.vocabulary.find(value)
+        if position is not None:
             return position
         if self.bands:
             number = NumberColumn(self.name, self.gaps, self.decimal).read(value)
             return NO_LABEL if math.isnan(number) else bisect_left(self.bands, number)
-        are_words = isinstance(self.classes[0], str)
-        return NO_LABEL if text_of(value).lower() in (GAPS if are_words else NUMBER_GAPS) else None
+        gap_words = GAPS if isinstance(self.classes[0], str) else NUMBER_GAPS
+        return NO_LABEL if text_of(value).lower() in gap_words else None
 
     def read_all(self, cells: Cells) -> Array:
         return np.array([self.read(value) for value in cells.distinct], np.int16)[cells.codes]
@@ -160,12 +166,14 @@ class TargetColumn(Column):
 
     @cached_property
     def labels(self) -> Array:
-        """The classes, to be indexed by predictions."""
+        """The classes as an array, which predictions can index."""
         return np.array(self.classes)
 
     def with_class(self, value: Any) -> "TargetColumn":
-        """A new label must be of the kind of the old ones: anything else is a mistake."""
-        text, key, kind = text_of(value), number_key(value, self.decimal), type(self.classes[0])
+        """Return a copy with one more class. A label of another type than the rest is refused."""
+        text = text_of(value)
+        key = number_key(value, self.decimal)
+        kind = type(self.classes[0])
         label: Label | None = None
         if kind is str and text.lower() not in DOUBTFUL_GAPS:
             label = text
@@ -186,7 +194,7 @@ class TargetColumn(Column):
 
 
 def require_valid_label(value: Any) -> None:
-    """A class's name goes into pages, files and JSON, so it must be short and valid text."""
+    """Refuse a label that is long or is not valid text, as it goes into pages, files and JSON."""
     text = text_of(value)
     if len(text) > MAX_LABEL_LENGTH:
         raise BadCell(value, f"is longer than a label may be: {MAX_LABEL_LENGTH} characters")

@@ -1,4 +1,4 @@
-"""From named columns to feature rows, for a study's stream and for a saved model alike."""
+"""Turns named columns into feature rows, for a study's stream and for a saved model alike."""
 
 import math
 from collections.abc import Mapping, Sequence, Set
@@ -20,12 +20,14 @@ from brstudy.tabular.values import BadCell
 from brstudy.tabular.vocabulary import Vocabulary
 
 Feature = NumberColumn | CategoryColumn
-_NO_CODES, _NO_TIME = np.zeros((1, 0), np.int64), np.full(1, np.nan)  # of one row
+# The codes and the time of a single row that has neither.
+_NO_CODES = np.zeros((1, 0), np.int64)
+_NO_TIME = np.full(1, np.nan)
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """It never changes as it reads, so a value means the same on every day."""
+    """A table's fitted columns. Reading never changes them, so a value always means the same."""
 
     numbers: list[NumberColumn]
     categories: list[CategoryColumn]
@@ -34,19 +36,17 @@ class Encoder:
 
     @classmethod
     def numbered(cls, schema: Schema) -> "Encoder":
-        """For a stream without names: its columns are x0, x1, ..., and its classes 0, 1, ..."""
+        """Make an encoder for an unnamed stream, with columns x0, x1, ... and classes 0, 1, ..."""
         n_numbers = schema.n_features - sum(schema.indicators)
-        categories = [
-            CategoryColumn(
-                f"x{i}", vocabulary=Vocabulary([str(n) for n in range(size)]), wide=not size
-            )
-            for i, size in enumerate(schema.indicators, n_numbers)
-        ]
+        numbers = [NumberColumn(f"x{i}") for i in range(n_numbers)]
+        categories = []
+        for i, size in enumerate(schema.indicators, n_numbers):
+            vocabulary = Vocabulary([str(n) for n in range(size)])
+            categories.append(CategoryColumn(f"x{i}", vocabulary=vocabulary, wide=not size))
         classes = range(schema.n_classes)
-        target = TargetColumn(
-            "y", classes=[*classes], vocabulary=Vocabulary([str(c) for c in classes])
-        )
-        return cls([NumberColumn(f"x{i}") for i in range(n_numbers)], categories, None, target)
+        class_names = Vocabulary([str(c) for c in classes])
+        target = TargetColumn("y", classes=[*classes], vocabulary=class_names)
+        return cls(numbers, categories, None, target)
 
     @property
     def schema(self) -> Schema:
@@ -64,32 +64,37 @@ class Encoder:
 
     @property
     def clock_columns(self) -> list[ClockColumn]:
-        """Those of the clock's columns that are not features too."""
+        """The columns of the clock that are not also features."""
+        if not self.clock:
+            return []
         names = {column.name for column in self.features}
-        return [each for each in self.clock.columns if each.name not in names] if self.clock else []
+        return [column for column in self.clock.columns if column.name not in names]
 
     def requiring_clock(self, required: bool) -> "Encoder":
         return replace(self, clock=self.clock and replace(self.clock, required=required))
 
     def require_columns(self, records: Sequence[Mapping[Any, Any]]) -> None:
-        """Of each record. `encode` takes a key that only some of them lack for a gap."""
+        """Refuse the records if any one of them lacks a required column.
+
+        `encode` is more lenient: a key that only some of the records lack is a gap in those.
+        """
         required = {column.name for column in self.features if not column.optional}
         for record in records:
             if not required <= record.keys():
                 self.encode([record])
 
     def assemble(self, numbers: Array, codes: Array, times: Array) -> Rows:
-        """From what the columns have read."""
+        """Build rows from the numbers, codes and times that the columns have read."""
         return Rows(self._indicators.after(numbers, codes), codes, times)
 
     def encode(self, rows: Any) -> Rows:
-        """A DataFrame, a dict of columns, a list of dicts, or one dict."""
+        """Encode a DataFrame, a dict of columns, a list of dicts, or one dict."""
         record = rows[0] if type(rows) is list and len(rows) == 1 else rows
         if type(record) is dict:
             try:
                 return self._encode_one(record)
             except (KeyError, BadCell, UserError):
-                pass  # it may still be readable; if not, the way below says why
+                pass  # it may still be readable; if not, the general path below says why
         table = _Records.of(rows) or _Frame(rows)
         numbers = np.empty((len(table), len(self.numbers)))
         codes = np.empty((len(table), len(self.categories)), np.int64)
@@ -104,20 +109,22 @@ class Encoder:
         return self.assemble(numbers, codes, times)
 
     def encode_labels(self, labels: Any, new_classes: bool = False) -> tuple[Array, "Encoder"]:
-        """Their classes, and the encoder that also knows those that are new."""
+        """Return the labels' classes, and an encoder that also knows the new ones among them."""
         if isinstance(labels, Mapping | Set):
             raise UserError(f"Give the labels as a list, and not as a {type(labels).__name__}.")
         if not isinstance(new_classes, bool | np.bool_):
             raise UserError(f"new_classes={new_classes!r}: it should be True or False.")
-        target, classes = self.target, []
+        target = self.target
+        classes = []
         try:
             for label in as_list(labels):
                 position = target.read(label)
                 if position == NO_LABEL:
                     raise BadCell(label, "is a gap", "Leave out the rows that have no label.")
                 if position is None:
-                    _require_welcome(label, target, new_classes)
-                    position, target = len(target.classes), target.with_class(label)
+                    _check_new_label(label, target, new_classes)
+                    position = len(target.classes)
+                    target = target.with_class(label)
                 classes.append(position)
         except BadCell as error:
             raise UserError(f"The label {error}") from None
@@ -125,7 +132,7 @@ class Encoder:
         return np.array(classes, np.int64), grown
 
     def _encode_one(self, record: dict[Any, Any]) -> Rows:
-        """The usual request of a model in service, at a tenth of a table's cost."""
+        """Encode one dict, the usual request to a served model, at a tenth of a table's cost."""
         numbers = [*map(record.__getitem__, self._number_names)]
         are_plain = {*map(type, numbers)} == {float} and math.isfinite(sum(numbers))
         if self._has_declared_gaps or not are_plain:
@@ -151,7 +158,7 @@ class Encoder:
 
 
 def as_list(values: Any) -> list[Any]:
-    """A lone value counts as a list of one."""
+    """Return the values as a list. A lone value becomes a list of one."""
     if isinstance(values, list):
         return values
     if isinstance(values, str | int):
@@ -165,7 +172,7 @@ def cells_of(records: Sequence[Mapping[Any, Any]], name: str) -> list[Any]:
     return _Records(records).column(name) or [None] * len(records)
 
 
-def _require_welcome(label: Any, target: TargetColumn, new_classes: bool) -> None:
+def _check_new_label(label: Any, target: TargetColumn, new_classes: bool) -> None:
     require_valid_label(label)
     if not new_classes:
         fix = "If it is a new class, say so with new_classes=True."
@@ -194,7 +201,7 @@ def _read(column: Feature, table: "_Records | _Frame") -> Any:
 
 
 class _Records:
-    """Dicts are read without pandas, which would cost far more than a row's prediction."""
+    """Rows given as dicts. They are read without pandas, which costs far more than a prediction."""
 
     def __init__(self, records: Sequence[Mapping[Any, Any]]) -> None:
         self.records = records
@@ -211,7 +218,7 @@ class _Records:
         return len(self.records)
 
     def column(self, name: str) -> list[Any] | None:
-        """A key that only some records lack is a gap in those."""
+        """Return a column's cells, with a gap where a record lacks the key, or None if all do."""
         try:
             return [record[name] for record in self.records]
         except KeyError:
@@ -236,14 +243,18 @@ class _Frame:
         if key is None:
             return None
         values = self.frame[key]
-        if values.dtype == np.float32:  # by its own digits: 0.1, not 0.10000000149
+        if values.dtype == np.float32:  # widened through text, so 0.1 is not 0.10000000149
             return values.to_numpy().astype(str).astype(np.float64)
         is_plain = isinstance(values.dtype, np.dtype) and values.dtype.kind in "iufb"
         return values.to_numpy() if is_plain else values.tolist()
 
 
 def _key_for(name: str, keys: list[Any]) -> Any:
-    """A file without a header has the columns `column 0`, `column 1`, ..., which pandas numbers."""
+    """Return the key that stands for a column's name, or None.
+
+    A file without a header has the columns `column 0`, `column 1`, ..., which pandas calls 0, 1,
+    ...
+    """
     position = find_name([str(key) for key in keys], name)
     if position is None:
         position = find_name([f"column {key}" for key in keys], name)

@@ -27,17 +27,17 @@ from brstudy.tabular.values import (
 )
 from brstudy.tabular.vocabulary import Vocabulary
 
-MAX_INDICATORS = 200  # per column; a wider one is read through its categories' labels
-FEWEST_WITH_UNIT = (
-    20  # different values; fewer, such as "36 months" and "60 months", are categories
-)
-_N_TESTED = 50  # different texts of a column's sample
+MAX_INDICATORS = 200  # per column; a wider one gets only its target encoding
+# A column with a unit needs more distinct values than this to be read as numbers. A few, such as
+# "36 months" and "60 months", are categories.
+FEWEST_WITH_UNIT = 20
+_N_TESTED = 50  # the number of distinct texts that are tested in a column's sample
 _MARKS: tuple[Decimal, ...] = get_args(Decimal)
 
 
 @dataclass
 class Reading:
-    """The answers to what a cell alone leaves open: the user's, or what the whole file shows."""
+    """The options for reading ambiguous cells, given by the user or shown by the whole file."""
 
     decimal: Decimal | None = None
     gaps: list[str] | None = None
@@ -53,12 +53,12 @@ class Reading:
 
 
 def is_numeric(cells: Cells, reading: Reading) -> bool:
-    """Whether most cells are numbers. The others are then mistakes."""
+    """Tell whether most cells are numbers, in which case the others are mistakes."""
     return cells.holds_numbers or holds_for_most(looks_numeric, cells, reading)
 
 
 def unit_of(cells: Cells, reading: Reading) -> str | None:
-    """The unit that most cells carry; empty for bare numbers, and None if they are no numbers."""
+    """Return the unit of most cells: "" for bare numbers, or None if they are not numbers."""
     if is_numeric(cells, reading):
         return ""
     if pa.types.is_duration(cells.array.type):
@@ -67,7 +67,7 @@ def unit_of(cells: Cells, reading: Reading) -> str | None:
         return DURATION
     if len(cells.sample) <= FEWEST_WITH_UNIT:
         return None
-    parts = [split_unit(text) for text in evenly(list(cells.sample), _N_TESTED)]
+    parts = [split_unit(text) for text in evenly_spaced(list(cells.sample), _N_TESTED)]
     units = Counter(unit for _, unit in parts if unit)
     if units.total() <= len(parts) / 2:
         return None
@@ -79,15 +79,15 @@ def unit_of(cells: Cells, reading: Reading) -> str | None:
 
 
 def shown_decimal(cells: Cells, unit: str = "") -> Decimal | None:
-    """The mark with which more of a numeric column's text can be read."""
+    """Return the decimal mark with which more of a column's text can be read, if either."""
     if not cells.holds_text or unit == DURATION:
         return None
     n_read = {}
     for mark in _MARKS:
         numbers = cells.plain_numbers(mark, unit)
-        for odd in np.flatnonzero(np.isnan(numbers)):
-            text = text_of(cells.distinct[odd])
-            numbers[odd] = parse_number(split_unit(text)[0] if unit else text, mark)
+        for code in np.flatnonzero(np.isnan(numbers)):
+            text = text_of(cells.distinct[code])
+            numbers[code] = parse_number(split_unit(text)[0] if unit else text, mark)
         n_read[mark] = np.count_nonzero(~np.isnan(numbers[cells.codes]))
     return None if n_read["."] == n_read[","] else max(_MARKS, key=n_read.__getitem__)
 
@@ -109,13 +109,16 @@ def fit_number(
 
 def fit_category(cells: Cells, reading: Reading) -> CategoryColumn:
     counts = filled_counts(cells, reading, GAPS)
-    decimal, has_gaps = reading.any_decimal, counts.total() < len(cells)
+    decimal = reading.any_decimal
+    has_gaps = counts.total() < len(cells)
     wide = len(counts) > min(MAX_INDICATORS, max(20, len(cells) / 2))
-    if wide:  # among thousands of codes, aB3 and Ab3 are no slip
+    if wide:  # among thousands of codes, aB3 is not a typo of Ab3
         loose = reading.merge_spellings is True
         vocabulary = Vocabulary(_same_as_numbers(counts, decimal), decimal=decimal, loose=loose)
     else:
-        vocabulary = fit_vocabulary(counts, reading.merge_spellings, decimal, has_gaps, False)
+        vocabulary = fit_vocabulary(
+            counts, reading.merge_spellings, decimal, has_gaps, of_labels=False
+        )
     blank_is_zero = not wide and len(vocabulary.names) == 1 and has_gaps
     optional = cells.name in reading.optional
     return CategoryColumn(
@@ -135,20 +138,21 @@ def filled_counts(cells: Cells, reading: Reading, gap_words: set[str]) -> Counte
 
 
 def holds_for_most(test: Callable[[str], bool], cells: Cells, reading: Reading) -> bool:
+    """Tell whether most filled cells of the column's sample pass the test."""
     declared = DeclaredGaps(reading.gaps or [], reading.any_decimal)
     texts = [text for text, _ in cells.sample.most_common()]
-    texts = [*texts[:_N_TESTED], *evenly(texts[_N_TESTED:], _N_TESTED)]
+    texts = [*texts[:_N_TESTED], *evenly_spaced(texts[_N_TESTED:], _N_TESTED)]
     filled = [text for text in texts if text.lower() not in NUMBER_GAPS and text not in declared]
     n_passed = sum(cells.sample[text] for text in filled if test(text))
     return n_passed > sum(cells.sample[text] for text in filled) / 2
 
 
-def evenly(texts: Sequence[str], most: int) -> Sequence[str]:
+def evenly_spaced(texts: Sequence[str], most: int) -> Sequence[str]:
     return texts[:: len(texts) // most + 1]
 
 
 def _refuse_doubtful_marks(cells: Cells, reading: Reading) -> None:
-    """No cell of the file shows which mark is the decimal one."""
+    """Refuse a number with an ambiguous mark, in a file where no cell shows the decimal one."""
     marks = {",": "comma", ".": "point"} if reading.dots_may_group else {",": "comma"}
     for text in filled_counts(cells, reading, NUMBER_GAPS):
         for mark, word in marks.items():
@@ -158,7 +162,7 @@ def _refuse_doubtful_marks(cells: Cells, reading: Reading) -> None:
 
 
 def _same_as_numbers(words: Iterable[str], decimal: Decimal) -> list[str]:
-    """Those, such as 01 and 1, that only their writing keeps apart."""
+    """Return the words, such as 01 and 1, that are the same number as another word."""
     groups: dict[str | None, list[str]] = {}
     for word in words:
         groups.setdefault(number_key(word, decimal), []).append(word)

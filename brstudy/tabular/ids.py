@@ -11,8 +11,8 @@ import numpy as np
 from brstudy.schema import Array
 from brstudy.tabular.cells import Cells
 
-ID_SHARE = 0.9  # of the rows: text with more different values than this is an id
-FEWEST_STEPS = 20  # in one direction, which chance would not give
+ID_SHARE = 0.9  # text is an id if its distinct values exceed this share of the rows
+FEWEST_STEPS = 20  # chance would not give this many steps in one direction
 FEWEST_IDS = 100
 _N_SAMPLED = 200
 _SAMPLE_FACTOR = 15  # if a tenth of the rows repeat, such a sample holds over 20 repeats
@@ -37,7 +37,10 @@ def is_named_like_an_id(name: str) -> bool:
 
 
 def is_text_id(cells: Cells) -> bool:
-    """Counting a long column's values is slow, and a sample without repeats settles it too."""
+    """Tell whether nearly all of a column's texts differ.
+
+    Counting a long column's values is slow, so a sample without repeats settles it too.
+    """
     n_sampled = int(_SAMPLE_FACTOR * math.sqrt(len(cells)))
     if n_sampled < len(cells) / 2 and len(cells.sample) == cells.sample.total():
         rows = np.random.default_rng(0).choice(len(cells), n_sampled, replace=False)
@@ -47,24 +50,27 @@ def is_text_id(cells: Cells) -> bool:
 
 
 def are_whole(values: Array) -> bool:
-    """Gaps aside. Most columns that are not show it in their first rows."""
+    """Tell whether all values but the gaps are whole numbers.
+
+    The first rows are tried first, since most other columns already show a fraction there.
+    """
     return not any((part > np.floor(part)).any() for part in (values[:_N_SAMPLED], values))
 
 
 def is_row_number(name: str, values: Array) -> bool:
-    """A counter or a clock, which would only teach a learner how far the file has run."""
+    """Tell whether a column is a counter or a clock, which shows only how far the file has run."""
     is_clock = is_named_like_a_clock(name)
     if not (is_clock or are_whole(values)):
         return False
     steps = np.diff(values[~np.isnan(values)])
     if is_clock and (steps >= 0).all():
         return True
-    counts = len(steps) >= FEWEST_STEPS and ((steps > 0).all() or (steps < 0).all())
-    return bool(counts and are_whole(values))
+    is_monotonic = len(steps) >= FEWEST_STEPS and ((steps > 0).all() or (steps < 0).all())
+    return bool(is_monotonic and are_whole(values))
 
 
 def is_counter(values: Array) -> bool:
-    """Whether it mostly goes on by one equal step, as a row number or a day of the year does."""
+    """Tell whether the values mostly move by one equal step, as a day of the year does."""
     steps = np.diff(values[: 50 * _N_SAMPLED])
     steps = steps[np.abs(steps) > 0]
     if len(steps) < FEWEST_STEPS:
@@ -73,7 +79,7 @@ def is_counter(values: Array) -> bool:
 
 
 def is_numeric_id(name: str, values: Array) -> bool:
-    """Whether its numbers were handed out one after another, and not measured.
+    """Tell whether a column's numbers were handed out one after another, and not measured.
 
     Where measurements lie so densely that most have a neighbour at a distance of one, chance
     makes many of them equal. Ids are equal far less often.

@@ -8,7 +8,7 @@ from brstudy.schema import GAP_CODE, Array
 
 
 class Indicators:
-    """`sizes` and `blank_is_zero` have an entry per categorical column."""
+    """A one-hot encoder. `sizes` and `blank_is_zero` have an entry per categorical column."""
 
     def __init__(self, sizes: Sequence[int], blank_is_zero: Sequence[bool]) -> None:
         # Per indicator: its column, its category's code, and its value at a gap.
@@ -17,7 +17,7 @@ class Indicators:
         self.at_gap = np.where(blank_is_zero, 0.0, np.nan)[self.columns]
 
     def after(self, numbers: Array, codes: Array) -> Array:
-        """The numbers, then each column's indicators."""
+        """Return the numbers, followed by each column's indicators."""
         if len(self.columns) == 0:
             return numbers
         found = codes.take(self.columns, axis=1)

@@ -18,14 +18,14 @@ _COMMON["mrz"] = 3  # as Windows writes it in German
 
 
 def month_number(word: str) -> int | None:
-    """From 1, or None if the word names no month."""
+    """Return a month's number from 1, or None if the word names no month."""
     key = spelling_key(word)
     return _COMMON.get(key) or _all_names().get(key)
 
 
 @cache
 def _all_names() -> dict[str, int]:
-    """They take a fifth of a second to load, so the English ones are tried first."""
+    """Load the names in all languages. It takes a fifth of a second, so English is tried first."""
     from babel.dates import get_month_names
 
     return {

@@ -1,4 +1,4 @@
-"""Reads times that are written as numbers, as seconds since 1970. NaN marks one that is none."""
+"""Reads times that are written as numbers, as seconds since 1970. An invalid time is NaN."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ _EARLIEST_SERIAL, _LATEST_SERIAL = 32_874, 54_789  # 1990 and 2050
 
 
 def from_epoch(number: float) -> float:
-    """Of seconds, milliseconds, microseconds or nanoseconds since 1970."""
+    """Convert seconds, milliseconds, microseconds or nanoseconds since 1970 to seconds."""
     for per_second in _PER_SECOND:
         if _EARLIEST_EPOCH < number / per_second < _LATEST_EPOCH:
             return number / per_second
@@ -23,24 +23,30 @@ def from_epoch(number: float) -> float:
 
 
 def from_epochs(numbers: Array) -> Array:
-    """Like `from_epoch`, for a column."""
+    """Do what `from_epoch` does, for a whole column."""
     units = np.searchsorted(np.multiply(_PER_SECOND[:-1], _LATEST_EPOCH), numbers)
     seconds = numbers / np.take(_PER_SECOND, units)
     return np.where((seconds > _EARLIEST_EPOCH) & (seconds < _LATEST_EPOCH), seconds, np.nan)
 
 
 def from_serials(numbers: Array) -> Array:
-    """Of a spreadsheet's days since 1900. Their fractions are rounded to the second."""
+    """Convert a spreadsheet's days since 1900, rounding their fractions to the second."""
     is_serial = (numbers >= _EARLIEST_SERIAL) & (numbers < _LATEST_SERIAL)
     return np.where(is_serial, np.round((numbers - _SERIAL_OF_1970) * DAY), np.nan)
 
 
 def from_digits(numbers: Array, order: DateOrder) -> Array:
-    """Of 202401, 20240131, 2024013114 and so on to the second; or of 31012024 and 1312024."""
+    """Convert dates that are written as one run of digits.
+
+    With the year first, these are 202401, 20240131, 2024013114 and so on to the second. In the
+    other orders they are 31012024 and 1312024.
+    """
     is_whole = (numbers == np.floor(numbers)) & (numbers >= 1e5) & (numbers < 1e14)
     digits = np.where(is_whole, numbers, 0).astype(np.int64)
     if order != "ymd":
-        first, second, year = digits // 10**6, digits // 10**4 % 100, digits % 10**4
+        first = digits // 10**6
+        second = digits // 10**4 % 100
+        year = digits % 10**4
         month, day = (second, first) if order == "dmy" else (first, second)
         return from_calendar(year, month, day)
 
@@ -69,7 +75,7 @@ def from_calendar(year: Array, month: Array | int, day: Array | int) -> Array:
     return np.where(exists, days * float(DAY), np.nan)
 
 
-# Of each month, in days since 1970.
+# The first day of each month, in days since 1970.
 _FIRST_DAYS = (
     np.arange(f"{FIRST_YEAR}-01", f"{LAST_YEAR + 1}-02", dtype="datetime64[M]")
     .astype("datetime64[D]")

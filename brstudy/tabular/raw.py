@@ -33,11 +33,11 @@ class RawTable:
     typed: bool = False  # text is meant as text, even if it looks like a number
     sparse_keys: bool = False  # a record may leave out a key
     decimal: Decimal | None = None  # shown by the columns that are already numbers
-    dots_may_group: bool = False  # 1.234 may be a thousand and more
+    dots_may_group: bool = False  # a dot may separate thousands, as in 1.234
     has_header: bool = True
     like_headers: set[int] = field(default_factory=set)  # rows that may name units, not data
-    # Of each file that went into the table:
-    ends: list[int] = field(default_factory=list)  # the row after its last
+    # For each file that went into the table:
+    ends: list[int] = field(default_factory=list)  # the number of the row after its last
     is_cut_off: Callable[[int], bool] = lambda row: False  # whether a last row lacks its line end
 
     def __post_init__(self) -> None:
@@ -47,8 +47,9 @@ class RawTable:
         return len(self.columns[0]) if self.columns else 0
 
     def find(self, column: Key, setting: str) -> int:
-        """By name, in any letter case, or by position from 0."""
-        if (index := find_name(self.names, str(column))) is not None:
+        """Return the index of a column, given its name in any letter case or its position."""
+        index = find_name(self.names, str(column))
+        if index is not None:
             return index
         if not isinstance(column, int):
             raise unknown(f"column for {setting}", column, self.names)
@@ -58,7 +59,7 @@ class RawTable:
 
     @contextmanager
     def locating(self, cells: Cells, fix: str = "") -> Iterator[None]:
-        """Gives a `BadCell` its line and column."""
+        """Turn a `BadCell` into a `UserError` that names the cell's line and column."""
         try:
             yield
         except BadCell as error:

@@ -23,7 +23,7 @@ from brstudy.tabular.values import (
     DOUBTFUL_GAPS,
     GAPS,
     NUMBER_GAPS,
-    TRUTHS,
+    TRUTH_VALUES,
     BadCell,
     Decimal,
     number_key,
@@ -52,18 +52,26 @@ def fit_bands(cells: Cells, reading: Reading, edges: list[float]) -> TargetColum
 
 
 def fit_target(cells: Cells, reading: Reading, as_text: bool, are_classes: bool) -> TargetColumn:
-    """`are_classes`: the user or the format has said so, however many numbers there are."""
-    numeric, decimal = is_numeric(cells, reading), reading.any_decimal
+    """Find the classes of a target column.
+
+    `are_classes` means that the user or the format has declared the values to be classes, however
+    many different numbers there are.
+    """
+    numeric = is_numeric(cells, reading)
+    decimal = reading.any_decimal
     if numeric and not as_text:
         column = fit_number(cells, reading, shown_decimal(cells))
         _refuse_code_for_gap(cells, column, reading)
-        decimal, counts = column.decimal, filled_counts(cells, reading, NUMBER_GAPS)
+        decimal = column.decimal
+        counts = filled_counts(cells, reading, NUMBER_GAPS)
     else:
-        column, counts = None, filled_counts(cells, reading, GAPS)
+        column = None
+        counts = filled_counts(cells, reading, GAPS)
         _refuse_doubtful_gaps(counts, reading)
     if numeric and not are_classes:
         _refuse_quantity(cells.name, counts, decimal)
-    if len(counts) > (limit := min(MAX_CLASSES, max(20, len(cells) // 2))):
+    limit = min(MAX_CLASSES, max(20, len(cells) // 2))
+    if len(counts) > limit:
         raise UserError(
             f"The target '{cells.name}' has {len(counts):,} classes; the limit here is {limit:,}."
         )
@@ -76,16 +84,20 @@ def fit_target(cells: Cells, reading: Reading, as_text: bool, are_classes: bool)
     classes: list[Label] = [*vocabulary.names]
     if column and (values := _typed(vocabulary.names, column)):
         names = sorted(vocabulary.names, key=values.__getitem__)
-        classes, vocabulary = [values[name] for name in names], replace(vocabulary, names=names)
+        classes = [values[name] for name in names]
+        vocabulary = replace(vocabulary, names=names)
     return TargetColumn(cells.name, reading.gaps or [], decimal, False, classes, vocabulary)
 
 
 def _typed(names: list[str], column: NumberColumn) -> dict[str, bool | int | float] | None:
-    """As pandas would read them, unless that made one class of two."""
+    """Return each name's value as pandas would read it, or None if two classes would merge.
+
+    The result is also None if some name is neither a number nor a truth value.
+    """
     keys = {name: number_key(name, column.decimal) or "" for name in names}
     if len(set(keys.values())) < len(names) or "" in keys.values():
         return None
-    if all(name.lower() in TRUTHS for name in names):
+    if all(name.lower() in TRUTH_VALUES for name in names):
         return {name: key == "1" for name, key in keys.items()}
     if all(key.lstrip("-").isdigit() for key in keys.values()):
         return {name: int(key) for name, key in keys.items()}
@@ -102,16 +114,17 @@ def _refuse_doubtful_gaps(counts: Counter[str], reading: Reading) -> None:
 
 
 def _refuse_code_for_gap(cells: Cells, column: NumberColumn, reading: Reading) -> None:
-    """Instruments write a number such as -200 or 9999 where they have no reading.
+    """Refuse an outlier such as -200 or 9999, which instruments write for a missing reading.
 
-    Reading the column also names any word among its numbers.
+    Reading the column also refuses any word among its numbers.
     """
     numbers = column.read_all(cells)
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     if reading.gaps is not None or len(values) < 3:
         return
     for end, others in ((0, values[1:]), (-1, values[:-1])):
-        value, text = values[end], text_of(values[end])
+        value = values[end]
+        text = text_of(value)
         distance = np.abs(others - value).min()
         is_far = distance > others[-1] - others[0]
         is_code = is_far and bool(_NINES.fullmatch(text))

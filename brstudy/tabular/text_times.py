@@ -21,7 +21,7 @@ from brstudy.tabular.times import (
 
 
 def parse_in_bulk(cells: Cells, order: DateOrder | None) -> tuple[Array, set[Form]]:
-    """Gives NaN for the cells that it leaves to `parse_time`."""
+    """Return a column's times and their forms, with NaN for the cells left to `parse_time`."""
     if found := iso_times(cells):
         return found
     if not cells.holds_text:
@@ -39,8 +39,12 @@ def parse_in_bulk(cells: Cells, order: DateOrder | None) -> tuple[Array, set[For
 
 
 def iso_times(cells: Cells) -> tuple[Array, set[Form]] | None:
-    """None unless the column is typed as times, or all its text is in ISO's form."""
-    array, kind = cells.array, cells.array.type
+    """Return the times and forms of a column that is typed as times or is all ISO 8601 text.
+
+    Return None for any other column.
+    """
+    array = cells.array
+    kind = array.type
     if pa.types.is_timestamp(kind):
         return _seconds(array, kind.tz), {ABSOLUTE_TIME if kind.tz else LOCAL_TIME}
     if pa.types.is_date(kind):
@@ -48,9 +52,11 @@ def iso_times(cells: Cells) -> tuple[Array, set[Form]] | None:
     if not cells.holds_text:
         return None
     array = cells.with_nulls
-    if (seconds := _cast(array, "UTC")) is not None:
+    seconds = _cast(array, "UTC")
+    if seconds is not None:
         return seconds, {ABSOLUTE_TIME}
-    if (seconds := _cast(array, None)) is None:
+    seconds = _cast(array, None)
+    if seconds is None:
         return None
     lengths = pc.min_max(pc.binary_length(array)).as_py().values()
     return seconds, {LOCAL_TIME if n > len("2024-01-31") else DATE for n in lengths if n}
@@ -66,7 +72,8 @@ def _iso_times_of_day(cells: Cells) -> tuple[Array, set[Form]] | None:
 
 
 def _times_of_day(cells: Cells) -> tuple[Array, set[Form]]:
-    seconds, forms = np.full(cells.n_distinct, np.nan), set()
+    seconds = np.full(cells.n_distinct, np.nan)
+    forms = set()
     for position, text in enumerate(cells.distinct):
         found = parse_time(text or "", "ymd")
         if not found.form.has_date and not np.isnan(found.seconds):
@@ -77,7 +84,7 @@ def _times_of_day(cells: Cells) -> tuple[Array, set[Form]]:
 
 def _cast(texts: pa.ChunkedArray, zone: str | None) -> Array | None:
     with suppress(pa.ArrowInvalid):
-        _seconds(texts[:20], zone)  # a cast that fails still takes its time over every cell
+        _seconds(texts[:20], zone)  # fail early: even a failing cast goes over every cell
         return _seconds(texts, zone)
     return None
 

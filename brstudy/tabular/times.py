@@ -42,19 +42,21 @@ _WORDED_DATES = (
 
 
 class Form(NamedTuple):
-    """How a time is written."""
+    """The way in which a time is written."""
 
     has_date: bool
     has_time: bool
     zone: str = ""  # `OFFSET`, or an abbreviation such as PST
 
 
-DATE, TIME_OF_DAY = Form(True, False), Form(False, True)
-LOCAL_TIME, ABSOLUTE_TIME = Form(True, True), Form(True, True, OFFSET)
+DATE = Form(has_date=True, has_time=False)
+TIME_OF_DAY = Form(has_date=False, has_time=True)
+LOCAL_TIME = Form(has_date=True, has_time=True)
+ABSOLUTE_TIME = Form(has_date=True, has_time=True, zone=OFFSET)
 
 
 class Time(NamedTuple):
-    seconds: float  # NaN if it is no time
+    seconds: float  # NaN if the text is not a time
     form: Form
 
 
@@ -77,7 +79,7 @@ def moment_of(seconds: float) -> datetime:
 
 
 def parse_time(text: str, order: DateOrder | None) -> Time:
-    """A time of day alone falls on the first day of 1970."""
+    """Parse a date, a time of day or both. A time of day alone falls on 1 January 1970."""
     if _ISO.match(text):
         try:
             moment = datetime.fromisoformat(text)
@@ -95,9 +97,10 @@ def parse_time(text: str, order: DateOrder | None) -> Time:
 
 @lru_cache(maxsize=2**16)
 def parse_date(text: str, order: DateOrder | None) -> float:
-    """NaN if it is no date. A month or a quarter stands for its first day.
+    """Return the seconds from 1970 to a date, or NaN if the text is not a date.
 
-    Without an `order`, a date in numbers must begin with its whole year.
+    A month or a quarter stands for its first day. Without an `order`, a date in numbers must begin
+    with its four-digit year.
     """
     try:
         if numeric := _NUMERIC_DATE.fullmatch(text):
@@ -111,10 +114,11 @@ def parse_date(text: str, order: DateOrder | None) -> float:
             return _date(month[1], int(month[2]), 1)
         if quarter := _QUARTER.fullmatch(text):
             return _date(quarter[1], 3 * int(quarter[2]) - 2, 1)
-        if signs := _EAST_ASIAN_DATE.fullmatch(text):
-            return _date(signs[1], int(signs[2]), int(signs[3] or 1))
+        if east_asian := _EAST_ASIAN_DATE.fullmatch(text):
+            return _date(east_asian[1], int(east_asian[2]), int(east_asian[3] or 1))
         for pattern in _WORDED_DATES:
-            if (worded := pattern.fullmatch(text)) and (number := month_number(worded["month"])):
+            worded = pattern.fullmatch(text)
+            if worded and (number := month_number(worded["month"])):
                 return _date(worded["year"], number, int(worded["day"]))
     except ValueError:
         pass  # there is no such day
@@ -122,7 +126,7 @@ def parse_date(text: str, order: DateOrder | None) -> float:
 
 
 def is_repeated_hour(seconds: float) -> bool:
-    """Whether the clocks of some country showed this time twice."""
+    """Tell whether some time zone had this time twice, because its clocks were set back."""
     moment = moment_of(seconds)
     if not (moment.hour <= 3 or moment.hour == 23):
         return False
@@ -133,10 +137,11 @@ def is_repeated_hour(seconds: float) -> bool:
 
 
 @cache
-def with_other_season(abbreviation: str) -> frozenset[str]:
-    """The abbreviations that the same clocks show over a year, such as CET and CEST."""
+def seasonal_abbreviations(abbreviation: str) -> frozenset[str]:
+    """Return a zone's abbreviation with those of its other seasons, such as CET and CEST."""
     found = {abbreviation}
-    for names in (_names_over_a_year(zone) for zone in _zones()):
+    for zone in _zones():
+        names = _names_over_a_year(zone)
         if abbreviation in names:
             found.update(names)
     return frozenset(found)

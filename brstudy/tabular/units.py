@@ -30,7 +30,7 @@ _SECONDS = {"days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": 1}
 
 
 def split_unit(text: str) -> tuple[str, str]:
-    """The number's text and its unit, which is empty if the text is no number with a unit."""
+    """Split a text into its number and its unit. Any other text comes whole, with no unit."""
     found = _UNIT_LAST.fullmatch(text) or _UNIT_FIRST.fullmatch(text)
     if found and looks_numeric(found["number"]):
         return found["number"], found["unit"]
@@ -38,11 +38,12 @@ def split_unit(text: str) -> tuple[str, str]:
 
 
 def duration_seconds(value: Any) -> float:
-    """NaN if it is no duration. Two fields, as in 12:33, are hours and minutes."""
+    """Return a duration's seconds, or NaN if the value is not one. 12:33 is hours and minutes."""
     if isinstance(value, timedelta | np.timedelta64):
         return pd.Timedelta(value).total_seconds()
     text = value.isoformat() if isinstance(value, time) else text_of(value)
-    if (parts := _LETTERS.fullmatch(text)) and any(parts.groups()):
+    parts = _LETTERS.fullmatch(text)
+    if parts and any(parts.groups()):
         return sum(float(parts[name] or 0) * length for name, length in _SECONDS.items())
     found = _COLONS.fullmatch(text)
     if not found:
@@ -53,6 +54,6 @@ def duration_seconds(value: Any) -> float:
     seconds = float((found["seconds"] or "0").replace(",", "."))
     within_day = hours * HOUR + int(found["minutes"]) * MINUTE + seconds
     sign = -1 if found["sign"] else 1
-    if found["days"]:  # Python writes a minute less than nothing as -1 day, 23:59:00
+    if found["days"]:  # Python writes minus one minute as -1 day, 23:59:00
         return sign * int(found["days"]) * DAY + within_day
     return sign * within_day

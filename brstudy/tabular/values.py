@@ -19,7 +19,7 @@ DOUBTFUL_GAPS = {"-", "--", "na", "n/a", "nan", "null", "<na>", "\\n"}
 NUMBER_GAPS = GAPS | DOUBTFUL_GAPS | {"none", "nat", ".", "–", "—"}
 NUMBER_GAPS |= {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")}
 
-TRUTHS = {"true": 1.0, "false": 0.0}
+TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 
 
 def _number_pattern(point: str, group: str) -> re.Pattern[str]:
@@ -29,13 +29,13 @@ def _number_pattern(point: str, group: str) -> re.Pattern[str]:
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-_ORNAMENTS = {mark: re.compile(f"[^0-9eE{mark}+-]") for mark in _NUMBER}
+_NOT_NUMERIC = {mark: re.compile(f"[^0-9eE{mark}+-]") for mark in _NUMBER}
 _WHOLE = re.compile(r"([+-]?)0*([0-9]+)")
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\u200b\ufeff]")  # colours, NUL, zero widths
 
 
 class BadCell(ValueError):
-    """A cell that its column cannot read. The caller knows where it stands."""
+    """A cell that its column cannot read. The caller adds the line and the column."""
 
     def __init__(self, value: Any, problem: str, fix: str = "") -> None:
         super().__init__(f"'{one_line(str(value)[:60])}' {problem}. {fix}".strip())
@@ -43,7 +43,10 @@ class BadCell(ValueError):
 
 
 def text_of(value: Any) -> str:
-    """Without what cannot be seen, and with one form of each character. A null is empty."""
+    """Return a value's text, Unicode-normalised and without invisible characters.
+
+    A null gives the empty text.
+    """
     if isinstance(value, str):
         if not (value.isascii() and value.isprintable()):
             visible = unicodedata.normalize("NFKC", _INVISIBLE.sub("", value))
@@ -61,10 +64,10 @@ def text_of(value: Any) -> str:
 
 
 def parse_number(text: str, decimal: Decimal) -> float:
-    """NaN if it is no number in that style."""
+    """Parse a number with this decimal mark, or a truth value. Any other text gives NaN."""
     if _NUMBER[decimal].fullmatch(text):
-        return float(_ORNAMENTS[decimal].sub("", text).replace(",", "."))
-    return TRUTHS.get(text.lower(), math.nan)
+        return float(_NOT_NUMERIC[decimal].sub("", text).replace(",", "."))
+    return TRUTH_VALUES.get(text.lower(), math.nan)
 
 
 def looks_numeric(text: str) -> bool:
@@ -72,11 +75,11 @@ def looks_numeric(text: str) -> bool:
 
 
 def number_key(value: Any, decimal: Decimal) -> str | None:
-    """The same for all ways to write one number, and None for what is no number."""
+    """Return a key that all ways to write one number share, or None if it is not a number."""
     text = text_of(value)
-    if text[:1].isalpha() and text.lower() not in TRUTHS:
+    if text[:1].isalpha() and text.lower() not in TRUTH_VALUES:
         return None
-    if whole := _WHOLE.fullmatch(text):  # a code may be longer than a float is exact
+    if whole := _WHOLE.fullmatch(text):  # a code may have more digits than a float can hold
         return f"-{whole[2]}" if whole[1] == "-" and whole[2] != "0" else whole[2]
     number = parse_number(text, decimal if isinstance(value, str) else ".")
     if math.isnan(number):
@@ -88,7 +91,7 @@ def number_key(value: Any, decimal: Decimal) -> str | None:
 
 
 def spelling_key(word: str) -> str:
-    """The same for spellings that differ in case, accents, spacing or a final full stop."""
+    """Return a key that ignores letter case, accents, spacing and a final full stop."""
     bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word))
     return " ".join(bare.casefold().split()).removesuffix(".")
 
@@ -105,11 +108,15 @@ class DeclaredGaps:
     def __contains__(self, value: Any) -> bool:
         if not self.words:
             return False
-        text, decimal = text_of(value), self.decimal if isinstance(value, str) else "."
+        text = text_of(value)
+        decimal = self.decimal if isinstance(value, str) else "."
         return text in self.words or parse_number(text, decimal) in self.numbers
 
 
 def gap_number(entry: str, decimal: Decimal) -> float:
-    """A config writes numbers with a point, but an entry may be copied from the file too."""
+    """Return the number in an entry of `dataset.gaps`, or NaN.
+
+    A config writes numbers with a point, but an entry may also be copied from the file.
+    """
     number = parse_number(entry, ".")
     return parse_number(entry, decimal) if math.isnan(number) else number

@@ -1,4 +1,4 @@
-"""The categories or classes that a file showed, and how a value finds its own among them."""
+"""The categories or classes that a file showed, and how a value is matched with one of them."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -11,7 +11,7 @@ from brstudy.tabular.values import BadCell, Decimal, number_key, spelling_key, t
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """A value is sought as it is written, then as a number, then in other spellings."""
+    """A column's names. A value is sought as written, then as a number, then by its spelling."""
 
     names: list[str]
     aliases: dict[str, str] = field(default_factory=dict)  # the file's other spellings of a name
@@ -20,7 +20,7 @@ class Vocabulary:
     nan_name: str | None = None  # a name, such as "None", that pandas reads as NaN
 
     def find(self, value: Any) -> int | None:
-        """Its position in `names`."""
+        """Return the value's position in `names`, or None if it matches none."""
         if not self.names:
             return None
         if self.nan_name and isinstance(value, float) and math.isnan(value):
@@ -40,7 +40,7 @@ class Vocabulary:
 
     @property
     def needs_text(self) -> bool:
-        """Whether two names, such as 01 and 1, are one number."""
+        """Whether two names, such as 01 and 1, are the same number, so values must come as text."""
         return any(len(positions) > 1 for positions in self._by_number.values())
 
     def only(self, positions: list[int]) -> "Vocabulary":
