@@ -31,6 +31,10 @@ def test_partial_fit_is_the_learner_that_studies_run():
         classifier.partial_fit(rows[part], names[labels[part]], classes=names)
     learner.test_then_train(rows[:800], labels[:800])
     assert (classifier.predict(rows[800:]) == names[learner.predict(rows[800:])]).all()
+
+
+def test_fit_refuses_a_setting_outside_its_range():
+    rows, labels = LED(n_samples=900).arrays(0)
     with pytest.raises(ValueError, match="greater than 0"):
         brstudy.BRClassifier(lr=-1).fit(rows, labels)
 
@@ -41,13 +45,13 @@ def test_rivers_estimator_checks(kind):
     checks.check_estimator(model(**next(model._unit_test_params())))
 
 
-def test_a_river_pipeline_meets_classes_and_categories_as_they_appear():
+def test_a_river_pipeline_meets_classes_as_they_appear():
     pipeline = preprocessing.StandardScaler() | brstudy.RiverABRClassifier()
-    assert (
-        evaluate.progressive_val_score(datasets.ImageSegments(), pipeline, metrics.Accuracy()).get()
-        > 0.88
-    )
+    score = evaluate.progressive_val_score(datasets.ImageSegments(), pipeline, metrics.Accuracy())
+    assert score.get() > 0.88
 
+
+def test_a_river_pipeline_meets_categories_as_they_appear():
     pipeline = preprocessing.OneHotEncoder() | brstudy.RiverBRClassifier(depth=1, width=32)
     for colours in ["ab"] * 30 + ["abcde"] * 30:
         for colour in colours:
@@ -61,7 +65,8 @@ def test_a_river_pipeline_meets_classes_and_categories_as_they_appear():
     [feature_extraction.BagOfWords(on="text"), preprocessing.OneHotEncoder(drop_zeros=True)],
 )
 def test_an_absent_key_is_zero_as_everywhere_in_river(kind, encoder):
-    rng, is_text = np.random.default_rng(0), isinstance(encoder, feature_extraction.BagOfWords)
+    rng = np.random.default_rng(0)
+    is_text = isinstance(encoder, feature_extraction.BagOfWords)
     words = rng.integers(30, size=(1500, 3 if is_text else 1))
     samples = [
         ({"text": " ".join(f"w{word}" for word in row)}, row.min() < (6 if is_text else 15))

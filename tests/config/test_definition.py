@@ -1,3 +1,5 @@
+"""How files and the command line become a study's definition, and how mistakes are refused."""
+
 import subprocess
 import sys
 
@@ -70,65 +72,92 @@ MISTAKES = {
 def test_a_mistake_gets_a_plain_message_and_writes_nothing(here, arguments):
     with pytest.raises(UserError) as caught:
         execute_study(arguments.split(), here)
-    assert MISTAKES[arguments] in str(caught.value) and "\n" not in str(caught.value)
+    assert MISTAKES[arguments] in str(caught.value)
+    assert "\n" not in str(caught.value)
     assert not list(here.iterdir())
 
 
 @pytest.mark.parametrize("study", config_files("study", ROOT))
 def test_every_bundled_study_is_valid(here, study):
     definition = define([f"+study={study}"], here)
-    assert definition.name == study and all(
-        list(sweep.grid_points()) for sweep in definition.sweeps
-    )
+    assert definition.name == study
+    assert all(list(sweep.grid_points()) for sweep in definition.sweeps)
 
 
 def test_every_learner_has_a_search_space(here):
     models = ",".join(config_files("model", ROOT))
     sweeps = define([f"study.models=[{models}]", "study.n_trials=5"], here).sweeps
-    assert {sweep.base.model for sweep in sweeps if not sweep.space} == {
-        "no_change",
-        "majority",
-        "label_history",
-    }
+    without_space = {sweep.base.model for sweep in sweeps if not sweep.space}
+    assert without_space == {"no_change", "majority", "label_history"}
 
 
-def test_the_command_line_narrows_and_pins_a_study(here):
+def test_the_command_line_narrows_and_pins_a_grid(here):
     (sweep,) = define(["+study=delta_sensitivity", "dataset=led", "model.delta=3"], here).sweeps
-    assert (sweep.base.dataset, sweep.grid) == ("led", {"model.delta": [3]})
+    assert sweep.base.dataset == "led"
+    assert sweep.grid == {"model.delta": [3]}
+
+
+def test_the_command_line_can_choose_a_studys_own_variant(here):
     sweeps = define(["+study=ablation", "model=calibrated"], here).sweeps
     assert {sweep.base.value("model.calibrate") for sweep in sweeps} == {True}
-    sweeps = define(
-        ["+study=paper_comparison", "model.width=8", "dataset.n_samples=9"], here
-    ).sweeps
+
+
+def test_an_override_reaches_only_the_models_and_datasets_that_take_its_key(here):
+    arguments = ["+study=paper_comparison", "model.width=8", "dataset.n_samples=9"]
+    sweeps = define(arguments, here).sweeps
     assert {sweep.base.value("model.width") for sweep in sweeps} == {8, None}
     assert {sweep.base.value("dataset.n_samples") for sweep in sweeps} == {9, None}
 
 
-def test_a_users_own_files_are_found_and_a_broken_one_blocks_no_other(here):
+@pytest.fixture
+def project(here):
+    """A working directory with the user's own configs. Two are faulty, and must block no other."""
     write("conf/model/tiny.yaml", "defaults: [br, _self_]\nwidth: 8\n")
     write("studies/broken.yaml", "study: [unclosed\n")
     write("studies/typo.yaml", "model: {detla: 3}\n")
     write("studies/plain.yaml", "dataset: led\nmodel: {delta: 3, lr: 1e-5}\n")
     write("studies/mine.yaml", "defaults: [delta_sensitivity]\nstudy: {models: [tiny], seeds: 2}\n")
-    mine = define(["+study=mine"], here)
-    assert (mine.name, mine.n_runs, mine.sweeps[0].base.value("model.width")) == ("mine", 64, 8)
-    plain = define(["+study=plain", "model=ogd"], here).sweeps[0].base
-    assert (plain.dataset, plain.value("model.lr"), plain.has("model.delta")) == (
-        "led",
-        1e-5,
-        False,
-    )
+    return here
+
+
+def test_a_users_own_files_are_found_and_a_broken_one_blocks_no_other(project):
+    mine = define(["+study=mine"], project)
+    assert mine.name == "mine"
+    assert mine.n_runs == 64
+    assert mine.sweeps[0].base.value("model.width") == 8
+
+
+def test_a_model_on_the_command_line_gets_only_those_of_a_files_keys_that_it_takes(project):
+    base = define(["+study=plain", "model=ogd"], project).sweeps[0].base
+    assert base.dataset == "led"
+    assert base.value("model.lr") == 1e-5
+    assert not base.has("model.delta")
+
+
+def test_a_broken_file_is_refused_by_name(project):
     with pytest.raises(UserError, match=r"Cannot read .*broken\.yaml"):
-        define(["+study=broken"], here)
+        define(["+study=broken"], project)
+
+
+def test_a_misspelt_key_in_a_file_gets_a_suggestion(project):
     with pytest.raises(UserError, match=r"Did you mean 'model\.delta'"):
-        define(["+study=typo"], here)
+        define(["+study=typo"], project)
 
 
-def test_references_follow_the_chosen_model_and_dataset(here):
+def test_a_reference_follows_the_chosen_model(here):
     assert define(["model=abr", "name=lr${model.lr}"], here).name == "lr0.01"
+
+
+def test_a_reference_follows_each_dataset(here):
     arguments = ["study.datasets=[led,rbf]", "trainer.max_samples=${dataset.n_samples}"]
-    sweeps = define([*arguments, "name=${now:%f}"], here).sweeps
+    sweeps = define(arguments, here).sweeps
     assert [sweep.base.value("trainer.max_samples") for sweep in sweeps] == [20_000, 40_000]
+
+
+def test_the_current_time_is_the_same_throughout_a_study(here):
+    definition = define(["study.datasets=[led,rbf]", "name=${now:%f}"], here)
+    names = {sweep.base.template.resolved()["name"] for sweep in definition.sweeps}
+    assert names == {definition.name}
 
 
 def test_a_reference_follows_a_key_that_the_study_varies(here):
@@ -198,14 +227,33 @@ def test_what_hydra_could_do_and_we_do_not_is_refused_by_name(here, file, text, 
         define([], here)
 
 
-def test_help_list_cfg_and_errors_from_the_shell(here):
-    assert "delta_sensitivity" in cli("--help").stdout
-    assert "Stored: nothing yet" in cli("list").stdout
-    config = yaml.safe_load(cli("dataset=led", "model.delta=7", "--cfg", "job").stdout)
-    assert (config["model"]["delta"], config["dataset"]["noise"]) == (7, 0.02)
-    assert cli("model.detla=1", ok=False).stderr.count("\n") == 1
-    assert "no store" in cli("report", "x", ok=False).stderr + cli("ui", ok=False).stderr
+@pytest.fixture
+def stays_empty(here):
+    """An empty working directory, into which the test must write nothing."""
+    yield
     assert not list(here.iterdir())
+
+
+def test_help_names_the_bundled_studies(stays_empty):
+    assert "delta_sensitivity" in cli("--help").stdout
+
+
+def test_list_says_that_nothing_is_stored_yet(stays_empty):
+    assert "Stored: nothing yet" in cli("list").stdout
+
+
+def test_cfg_prints_the_composed_config(stays_empty):
+    config = yaml.safe_load(cli("dataset=led", "model.delta=7", "--cfg", "job").stdout)
+    assert config["model"]["delta"] == 7
+    assert config["dataset"]["noise"] == 0.02
+
+
+def test_a_mistake_is_one_line_in_the_shell(stays_empty):
+    assert cli("model.detla=1", ok=False).stderr.count("\n") == 1
+
+
+def test_report_and_ui_fail_without_a_store(stays_empty):
+    assert "no store" in cli("report", "x", ok=False).stderr + cli("ui", ok=False).stderr
 
 
 def test_learners_and_streams_are_a_plain_library():

@@ -19,7 +19,7 @@ def space_of(*arguments):
     return define(arguments, ROOT).sweeps[0].space
 
 
-@pytest.mark.parametrize(
+finite_ranges = pytest.mark.parametrize(
     ("spec", "values"),
     [
         ({"type": "int", "low": 16, "high": 64, "step": 16}, [16, 32, 48, 64]),
@@ -27,15 +27,30 @@ def space_of(*arguments):
         ({"type": "int", "low": 1, "high": 4, "log": True}, [1, 2, 3, 4]),
     ],
 )
+
+
+@finite_ranges
 def test_a_design_and_optuna_draw_the_same_values_as_often(spec, values):
-    space = {"key": (each := parse_range("key", spec))}
+    space = {"key": parse_range("key", spec)}
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     drawn = Counter(suggest(space, study.ask())["key"] for _ in range(1024))
     spread = Counter(point["key"] for point in sobol_points(space, 1024, 0))
-    assert sorted(drawn) == sorted(spread) == each.values() == values
+    assert sorted(drawn) == sorted(spread) == values
     assert np.allclose([drawn[v] for v in values], [spread[v] for v in values], atol=50)
-    assert [each.at(each.share_of(value)) for value in values] == values
-    assert all(value in each for value in values) and np.mean(values[:2]) not in each
+
+
+@finite_ranges
+def test_a_value_is_found_again_at_its_share_of_the_range(spec, values):
+    numbers = parse_range("key", spec)
+    assert [numbers.at(numbers.share_of(value)) for value in values] == values
+
+
+@finite_ranges
+def test_a_range_holds_its_values_and_nothing_between_them(spec, values):
+    numbers = parse_range("key", spec)
+    assert numbers.values() == values
+    assert all(value in numbers for value in values)
+    assert np.mean(values[:2]) not in numbers
 
 
 @pytest.mark.parametrize(

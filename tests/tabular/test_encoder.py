@@ -27,11 +27,17 @@ CATEGORIES = st.sampled_from(
 LABELS = st.sampled_from(
     [["01", "02"], ["true", "false"], ["-1", "1.0"], ["0.5", "2"], ["a", "None"]]
 )
+# Two by two, these are equal as floats.
+CODES = ["1.1", "1.10", "07", "7", "9007199254740993", "9007199254740992"]
+# Every fourth record, from the first, lacks the key "b".
+SPARSE_RECORDS = [{"a": i % 3, "y": i % 2} | ({"b": i % 5} if i % 4 else {}) for i in range(40)]
 
 
 def forms(text):
+    """Yield a CSV file's rows in each form in which a user may send them to a model."""
     typed = pd.read_csv(io.StringIO(text))
-    typed.to_parquet(file := io.BytesIO())
+    file = io.BytesIO()
+    typed.to_parquet(file)
     yield pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
     yield typed
     yield pd.read_parquet(file)
@@ -62,34 +68,50 @@ def test_the_model_reads_every_form_as_the_study_read_the_file(
         {name: rng.permutation(np.resize(values, 40)) for name, values in cells.items()}
     )
     frame["at"] = pd.date_range("2024-03-01", periods=40, freq="7h").strftime("%d/%m/%Y %H:%M")
-    (path := tmp_path_factory.mktemp("forms") / "e.csv").write_text(
-        text := frame.to_csv(index=False)
-    )
+    text = frame.to_csv(index=False)
+    path = tmp_path_factory.mktemp("forms") / "e.csv"
+    path.write_text(text)
     stream = FileStream(str(path), "y", categorical=["c"], gaps=[-999])
-    (batch,), encoder = stream.batches(0), stream.encoder()
+    (batch,) = stream.batches(0)
+    encoder = stream.encoder()
     for rows in forms(text):
         for found, expected in zip(encoder.encode(rows), batch.rows, strict=True):
             assert np.array_equal(found, expected, equal_nan=True)
         given_labels = pd.DataFrame(rows).rename(columns=str.lower)["y"]
         classes, grown = encoder.encode_labels(given_labels)
-        assert list(classes) == list(batch.labels) and grown is encoder
+        assert list(classes) == list(batch.labels)
+        assert grown is encoder
 
 
-def test_values_that_the_file_keeps_apart_stay_apart(tmp_path):
-    codes = ["1.1", "1.10", "07", "7", "9007199254740993", "9007199254740992"]
-    pd.DataFrame({"c": codes * 4, "y": ["a", "b"] * 12}).to_csv(tmp_path / "e.csv", index=False)
-    encoder = FileStream(str(tmp_path / "e.csv"), "y", categorical=["c"]).encoder()
-    assert len(set(encoder.encode({"c": codes}).codes[:, 0])) == 6
+@pytest.fixture(scope="module")
+def codes_encoder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("codes") / "e.csv"
+    pd.DataFrame({"c": CODES * 4, "y": ["a", "b"] * 12}).to_csv(path, index=False)
+    return FileStream(str(path), "y", categorical=["c"]).encoder()
+
+
+def test_values_that_the_file_keeps_apart_stay_apart(codes_encoder):
+    assert len(set(codes_encoder.encode({"c": CODES}).codes[:, 0])) == 6
+
+
+def test_a_number_that_could_be_either_of_two_categories_is_refused(codes_encoder):
     with pytest.raises(UserError, match=r"'1.1' could be any of '1.1' and '1.10'"):
-        encoder.encode({"c": 1.1})
+        codes_encoder.encode({"c": 1.1})
 
 
-def test_a_key_that_json_lines_leave_out_is_a_gap_in_service_too(tmp_path):
-    records = [{"a": i % 3, "y": i % 2} | ({"b": i % 5} if i % 4 else {}) for i in range(40)]
-    (tmp_path / "e.jsonl").write_text("\n".join(map(json.dumps, records)))
-    stream = FileStream(str(tmp_path / "e.jsonl"), "y")
-    assert np.array_equal(
-        stream.encoder().encode(records[0]).features, stream.arrays()[0][:1], True
-    )
+@pytest.fixture(scope="module")
+def sparse_stream(tmp_path_factory):
+    path = tmp_path_factory.mktemp("sparse") / "e.jsonl"
+    path.write_text("\n".join(map(json.dumps, SPARSE_RECORDS)))
+    return FileStream(str(path), "y")
+
+
+def test_a_key_that_json_lines_leave_out_is_a_gap_in_service_too(sparse_stream):
+    served = sparse_stream.encoder().encode(SPARSE_RECORDS[0]).features
+    features, _ = sparse_stream.arrays()
+    assert np.array_equal(served, features[:1], equal_nan=True)
+
+
+def test_a_key_that_every_json_line_has_is_required_in_service(sparse_stream):
     with pytest.raises(UserError, match="lack the column 'a'"):
-        stream.encoder().encode({"b": 1})
+        sparse_stream.encoder().encode({"b": 1})
