@@ -18,19 +18,21 @@ from numba.extending import NativeValue, intrinsic, models, register_model, type
 from brstudy.kernels.jit import kernel, require_compiled
 from brstudy.schema import Array
 
-CHECK_CALLS = "BRSTUDY_CHECK_CALLS"  # in the environment; the tests set it
+CHECK_CALLS = "BRSTUDY_CHECK_CALLS"  # an environment variable, which the tests set
 
 
 class Specialised:
-    """One owner's calls of a kernel, compiled for the very parts that it is given.
+    """A kernel that is compiled for the exact types of its arguments, and called without checks.
 
-    A subclass may put its own parts in their place at any time. The other arguments must keep the
-    types of the first call: anything else would be read as garbage. With `CHECK_CALLS` set, that
-    raises a `TypeError` instead, and each call is as slow as numba's own.
+    Its first arguments are the parts: the compiled tuples of the class `owner`, which a subclass
+    may replace at any time. The other arguments must keep the types of the first call, since
+    anything else would be read as garbage. With `CHECK_CALLS` set, that raises a `TypeError`
+    instead, and each call is as slow as numba's own.
     """
 
     def __init__(self, function: Callable[..., Any], owner: type) -> None:
-        self.function, self.owner = function, owner
+        self.function = function
+        self.owner = owner
         self.parts: tuple[Any, ...] = ()
 
     def call(self, parts: tuple[Any, ...], *arguments: Any) -> Any:
@@ -55,8 +57,9 @@ def _types_of(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def _checked_call(entry: Callable[..., Any], expected: tuple[Any, ...], *arguments: Any) -> Any:
-    """`expected` are the types of the last arguments, which are no parts."""
-    for wanted, found in zip(expected, _types_of(arguments[-len(expected) :]), strict=True):
+    """Call `entry`, unless the arguments after the parts are not of the `expected` types."""
+    actual = _types_of(arguments[-len(expected) :])
+    for wanted, found in zip(expected, actual, strict=True):
         if found != wanted:
             raise TypeError(f"A kernel that was compiled for {wanted} was called with {found}.")
     return entry(*arguments)
@@ -67,7 +70,10 @@ def are_same(parts: tuple[Any, ...], others: tuple[Any, ...]) -> bool:
 
 
 def _differ_in_numbers_alone(new: Any, old: Any) -> bool:
-    """Such as in a rate that decays with every row. Their types are then the same."""
+    """Tell whether two parts differ only in floats, such as a rate that decays with every row.
+
+    Their types are then the same, so nothing needs to be compiled.
+    """
     if new is old or type(new) is type(old) is float:
         return True
     is_alike = isinstance(new, tuple) and type(new) is type(old) and len(new) == len(old)
@@ -86,20 +92,23 @@ class Packed:
     """
 
     def __init__(self, value: tuple[Any, ...], owner: type) -> None:
-        self.value, self.owner = value, owner  # it keeps the arrays alive
+        self.value = value  # this reference keeps the arrays alive
+        self.owner = owner
         pack = Specialised(_pack, owner)
-        self.memory = np.empty(pack.call((value,), np.empty(0, np.uint8)), np.uint8)
+        n_bytes = pack.call((value,), np.empty(0, np.uint8))
+        self.memory = np.empty(n_bytes, np.uint8)
         pack.call((value,), self.memory)
         self.address = self.memory.ctypes.data
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy's arrays are elsewhere."""
+        """Pack a copy anew, since its arrays are at other addresses."""
         return Packed, (self.value, self.owner)
 
 
 class _PackedType(types.Type):
     def __init__(self, inner: Any) -> None:
-        self.inner, self.types = inner, (inner,)
+        self.inner = inner
+        self.types = (inner,)  # where the kernel cache looks for a user's classes
         super().__init__(f"Packed({inner})")
 
 
@@ -117,6 +126,8 @@ def _unbox(_: Any, packed: Any, context: Any) -> Any:
 
 @intrinsic
 def contents(_: Any, packed: Any) -> Any:
+    """Return the tuple that a `Packed` holds. Only kernels can call this."""
+
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer = context.get_value_type(packed.inner).as_pointer()
         return builder.load(builder.bitcast(arguments[0], pointer), align=1)
@@ -125,7 +136,7 @@ def contents(_: Any, packed: Any) -> Any:
 
 
 def _pack(value: Any, memory: Array) -> int:
-    """Returns the number of bytes that it takes, and writes them if they fit."""
+    """Write `value` into `memory` if it fits, and return the number of bytes that it takes."""
     if len(memory) >= _size_of(value):
         _write(memory, value)
     return _size_of(value)

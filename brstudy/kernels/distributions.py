@@ -6,16 +6,22 @@ from brstudy.kernels.jit import helper, kernel
 from brstudy.kernels.linalg import argmax, softmax
 from brstudy.schema import LEAST_PROBABILITY, Array
 
-PROBABILITIES, LOGITS, LEAST_SQUARES = range(3)  # what scores can be
-DOUBT = 0.01  # least squares puts many classes at exactly zero, with no such certainty
+PROBABILITIES, LOGITS, LEAST_SQUARES = range(3)  # the kinds of scores
+# Least squares puts many classes at exactly zero, with no such certainty, so this share of the
+# probability is spread evenly.
+SMOOTHING = 0.01
 
 
 @kernel
 def to_probabilities(scores: Array, kinds: Array, predictions: Array) -> int:
-    """In place, row by row. Returns the number of rows before the first that is not finite."""
+    """Turn each row of `scores` into probabilities in place, and put its class in `predictions`.
+
+    Return the number of rows before the first that is not finite.
+    """
     n_classes = scores.shape[1]
     for i in range(len(scores)):
-        row, floor = scores[i], LEAST_PROBABILITY
+        row = scores[i]
+        floor = LEAST_PROBABILITY
         predictions[i] = argmax(row)
         if predictions[i] < 0:
             return i
@@ -23,7 +29,7 @@ def to_probabilities(scores: Array, kinds: Array, predictions: Array) -> int:
             softmax(row)
         elif kinds[i] == LEAST_SQUARES:
             nearest_distribution(row, row)
-            floor = DOUBT / n_classes
+            floor = SMOOTHING / n_classes
         for c in range(n_classes):
             row[c] = floor + (1 - n_classes * floor) * row[c]
     return len(scores)
@@ -31,15 +37,18 @@ def to_probabilities(scores: Array, kinds: Array, predictions: Array) -> int:
 
 @helper
 def nearest_distribution(scores: Array, out: Array) -> None:
-    """Michelot's projection on the probability simplex."""
-    shift, n_before = -math.inf, len(scores) + 1
+    """Project `scores` on the probability simplex, by Michelot's algorithm."""
+    shift = -math.inf
+    n_before = len(scores) + 1
     while True:
         total, n = 0.0, 0
         for score in scores:
             if score > shift:
-                total, n = total + score, n + 1
+                total += score
+                n += 1
         if n >= n_before or n == 0:
             break
-        shift, n_before = (total - 1) / n, n
+        shift = (total - 1) / n
+        n_before = n
     for c in range(len(scores)):
         out[c] = max(scores[c] - shift, 0)

@@ -32,23 +32,24 @@ class Forgetting(NamedTuple):
         self.n_faded[0] = 0
         self.penalty_share[0] = 1.0
 
-    def room(self) -> int:
-        """How many rows may be staged now."""
+    def capacity_left(self) -> int:
+        """Return how many rows may be staged before the period ends."""
         return self.period - self.n_faded[0]
 
     def next_variance(self) -> float:
-        """Counts one row, and returns the variance with which it is to be learnt."""
+        """Count one row, and return the variance with which it is to be learnt."""
         self.n_faded[0] += 1
         self.penalty_share[0] *= self.factor
         return self.penalty_share[0]
 
     def renew_penalty(self, head: RLS) -> None:
-        """Call it when `room` is 0."""
-        share, n_inputs = self.penalty_share[0], len(head.inverse)
+        """Restore the penalty that has faded. Call this when `capacity_left` is 0."""
+        share = self.penalty_share[0]
+        n_inputs = len(head.inverse)
         variance = share / (head.ridge * (1 - share))
         for j in range(n_inputs):
             if head.n_staged[0] == 0:
-                n = min(n_inputs - j, head.room())
+                n = min(n_inputs - j, head.capacity_left())
                 for i in range(n):
                     row = head.rows[head.n_learnt[0] + i]
                     fill(row, 0.0)
@@ -77,7 +78,7 @@ def new_forgetting(factor: float) -> Forgetting:
 
 
 def period_of(factor: float) -> int:
-    """The most rows after which a weight is still half of what it was, or more."""
+    """Return the most rows after which a weight is still at least half of what it was."""
     if factor == 1:
         return 2**62
     return max(int(math.log(0.5) / math.log(factor)), 1)

@@ -19,11 +19,15 @@ class Heads(NamedTuple):
     biases: Array
 
     def project(self, head: int, inputs: Array, out: Array) -> None:
+        """Write the logits of one head into `out`."""
         for c in range(self.weights.shape[1]):
             out[c] = dot(self.weights[head, c, : self.sizes[head]], inputs) + self.biases[head, c]
 
     def descend(self, head: int, inputs: Array, error: Array, rate: float, below: Array) -> None:
-        """Step against `error`, the gradient at the logits; add the inputs' gradient to `below`."""
+        """Take a step on one head, given `error`, the gradient at its logits.
+
+        The gradient at its inputs is added to `below`.
+        """
         size = self.sizes[head]
         for c in range(self.weights.shape[1]):
             add_scaled(below[:size], error[c], self.weights[head, c])
@@ -35,7 +39,7 @@ class Heads(NamedTuple):
 
 
 def random_heads(sizes: Sequence[int], n_classes: int, rng: Generator) -> Heads:
-    """Weights from N(0, 1 / fan-in)."""
+    """Return heads with weights drawn from N(0, 1 / fan-in), and zero biases."""
     weights = padded_zeros(len(sizes), n_classes, max(sizes), dtype=np.float32)
     for head, size in zip(weights, sizes, strict=True):
         head[:, :size] = rng.normal(0, size**-0.5, (n_classes, size))

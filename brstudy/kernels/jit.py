@@ -22,14 +22,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
-_METHODS: dict[str, dict[type, Callable[..., Any]]] = {}
-_FIELDS: dict[str, type] = {}  # a class that has the field
+_METHODS: dict[str, dict[type, Callable[..., Any]]] = {}  # by name, then by class
+_FIELDS: dict[str, type] = {}  # for each field's name, a class that has it
 _CLASSES: dict[type, dict[str, Callable[..., Any]]] = {}  # each with its methods, uncompiled
 
 
 class _Helper(CPUDispatcher):
     def __call__(self, *arguments: Any) -> Any:
-        """Its machine code has no entry for Python, and calling that would crash the process."""
+        """Run the Python function: the machine code has no entry for Python, and would crash."""
         return self.py_func(*arguments)
 
 
@@ -70,11 +70,12 @@ def compiled(cls: Class) -> Class:
     its name alone, so across all such classes, methods of one name take the same parameters, and
     no field has that name.
     """
-    methods = _inherited(cls) | {
+    own_methods = {
         name: method
         for name, method in vars(cls).items()
         if inspect.isfunction(method) and method.__module__ == cls.__module__ and name != "state"
     }
+    methods = _inherited(cls) | own_methods
     _refuse_clashes(cls, methods)
     _CLASSES[cls] = methods
     typeof_impl.register(cls)(lambda fields, _: _Struct([numba.typeof(f) for f in fields], cls))
@@ -90,7 +91,7 @@ def compiled(cls: Class) -> Class:
 
 
 def is_compiled(value: Any) -> bool:
-    """Whether a kernel that is given `value` would run all its methods as they are written."""
+    """Tell whether a kernel that is given `value` would run all its methods as they are written."""
     return bool(_inherited(type(value))) and not _plain_overrides(value)
 
 
@@ -103,7 +104,7 @@ def require_compiled(value: Any) -> None:
 
 
 def require_callable_from_python(value: Any) -> None:
-    """Like `require_compiled`, but allows an override that none of the other methods calls."""
+    """Do as `require_compiled` does, but allow an override that no other method calls."""
     if isinstance(value, tuple):
         methods = _inherited(type(value)).values()
         called = {name for method in methods for name in method.__code__.co_names}
@@ -113,17 +114,20 @@ def require_callable_from_python(value: Any) -> None:
 
 
 def _compiled_base(cls: type) -> type | None:
-    """The nearest `@compiled` class among `cls` and its bases. Kernels take it for that."""
+    """Return the nearest `@compiled` class among `cls` and its bases: kernels see that class."""
     return next((base for base in cls.__mro__ if base in _CLASSES), None)
 
 
 def _inherited(cls: type) -> dict[str, Callable[..., Any]]:
+    """Return the uncompiled methods of the nearest `@compiled` class, by name."""
     base = _compiled_base(cls)
     return _CLASSES[base] if base else {}
 
 
 def _plain_overrides(value: Any) -> list[str]:
-    cls, base = type(value), _compiled_base(type(value))
+    """Return the names of the compiled methods that `value` overrides in plain Python."""
+    cls = type(value)
+    base = _compiled_base(cls)
     return [name for name in _inherited(cls) if getattr(cls, name) is not getattr(base, name)]
 
 
@@ -151,7 +155,8 @@ def _refuse_clashes(cls: Any, methods: dict[str, Any]) -> None:
             )
         own = list(inspect.signature(method).parameters)
         for other, namesake in _METHODS.get(name, {}).items():
-            if own != (theirs := list(inspect.signature(namesake).parameters)):
+            theirs = list(inspect.signature(namesake).parameters)
+            if own != theirs:
                 raise TypeError(
                     f"{_full_name(cls, name)} takes ({', '.join(own)}), but "
                     f"{_full_name(other, name)} takes ({', '.join(theirs)}). "

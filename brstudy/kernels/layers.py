@@ -19,17 +19,17 @@ from brstudy.support.memory import require_room
 
 @compiled
 class Layers(NamedTuple):
-    """Level 0 is the input and level l + 1 the output of layer l."""
+    """Weights and activations. Level 0 is the input, and level l + 1 the output of layer l."""
 
     sizes: Array  # units per level
     first_row: Array  # where each layer's rows start in `weights`
     weights: Array
     biases: Array
-    values: Array  # per level, of the latest sample
-    active: Array  # per level, the positions of its non-zero values ...
-    active_values: Array  # ... those values ...
-    n_active: Array  # ... and their count
-    gradients: Array  # per level: of the loss, with respect to its values
+    values: Array  # per level: its activations for the latest sample
+    active: Array  # per level: the positions of its non-zero values
+    active_values: Array  # per level: the values at those positions
+    n_active: Array  # per level: the number of those positions
+    gradients: Array  # per level: the gradient of the loss with respect to its values
 
     def forward(self, x: Array) -> None:
         copy(self.values[0], x, len(x))
@@ -38,22 +38,26 @@ class Layers(NamedTuple):
                 self.values[layer], self.sizes[layer], self.active[layer], self.active_values[layer]
             )
             self.n_active[layer] = n
-            out, width = self.values[layer + 1], self.sizes[layer + 1]
+            out = self.values[layer + 1]
+            width = self.sizes[layer + 1]
             copy(out, self.biases[layer], width)
             weights = self.weights[self.first_row[layer] :]
             add_rows(out, width, weights, self.active[layer], self.active_values[layer], n)
             _relu(out, width)
 
     def backward(self, rate: float) -> None:
-        """Descend along `gradients`, where heads have left theirs since `forward`, and clear it."""
+        """Take a step against the `gradients` that heads have left since `forward`; clear them."""
         for layer in range(len(self.biases) - 1, -1, -1):
-            width, delta = self.sizes[layer + 1], self.gradients[layer + 1]
+            width = self.sizes[layer + 1]
+            delta = self.gradients[layer + 1]
             out = self.values[layer + 1]
             for j in range(width):
                 delta[j] = delta[j] if out[j] > 0 else 0
-            weights, below = self.weights[self.first_row[layer] :], self.gradients[layer]
+            weights = self.weights[self.first_row[layer] :]
+            below = self.gradients[layer]
             for k in range(self.n_active[layer]):
-                row, step = self.active[layer, k], -rate * self.active_values[layer, k]
+                row = self.active[layer, k]
+                step = -rate * self.active_values[layer, k]
                 if layer == 0:
                     add_scaled(weights[row, :width], step, delta)
                 else:
@@ -63,17 +67,17 @@ class Layers(NamedTuple):
 
     def forward_block(self, X: Array, scratch: Array) -> None:
         """Leave the top level of each row in `scratch[0]`. `scratch` is (2, rows, units)."""
-        turn = len(self.biases) % 2
-        below, out = scratch[turn, : len(X)], scratch[1 - turn, : len(X)]
+        start = len(self.biases) % 2  # the two halves swap roles after each layer
+        below = scratch[start, : len(X)]
+        out = scratch[1 - start, : len(X)]
         for i in range(len(X)):
             copy(below[i], X[i], X.shape[1])
         for layer in range(len(self.biases)):
             width = self.sizes[layer + 1]
             for i in range(len(X)):
                 copy(out[i], self.biases[layer], self.biases.shape[1])
-            add_product(
-                out, width, below, self.weights[self.first_row[layer] : self.first_row[layer + 1]]
-            )
+            weights = self.weights[self.first_row[layer] : self.first_row[layer + 1]]
+            add_product(out, width, below, weights)
             for i in range(len(X)):
                 _relu(out[i], width)
             below, out = out, below
@@ -85,9 +89,10 @@ class Layers(NamedTuple):
 def random_layers(
     n_features: int, widths: Sequence[int], rng: Generator, n_copies: int = 1
 ) -> Layers:
-    """Weights from N(0, 2 / fan-in); the first layer's biases from N(0, 1), the others zero.
+    """Return layers with weights from N(0, 2 / fan-in), and the first one's biases from N(0, 1).
 
-    `n_copies` says how many arrays of the weights' size the learner will hold.
+    The other biases are zero. `n_copies` says how many arrays of the weights' size the learner
+    will hold.
     """
     n_weights = (n_features + sum(widths[:-1])) * max(widths)
     require_room(4 * n_copies * n_weights, "model.width or model.depth")
@@ -96,9 +101,8 @@ def random_layers(
     weights = padded_zeros(first_row[-1], max(widths), dtype=np.float32)
     biases = padded_zeros(len(widths), max(widths), dtype=np.float32)
     for start, fan_in, width in zip(first_row, sizes[:-1], widths, strict=False):
-        weights[start : start + fan_in, :width] = rng.normal(
-            0, (2 / fan_in) ** 0.5, (fan_in, width)
-        )
+        deviation = (2 / fan_in) ** 0.5
+        weights[start : start + fan_in, :width] = rng.normal(0, deviation, (fan_in, width))
     biases[0, : widths[0]] = rng.standard_normal(widths[0])
     values, active_values, gradients = padded_zeros(3, len(sizes), max(sizes), dtype=np.float32)
     return Layers(
@@ -122,7 +126,7 @@ def _relu(values: Array, n: int) -> None:
 
 @helper
 def _dot_then_add(row: Array, width: int, factor: float, delta: Array) -> float:
-    """`row @ delta`, and `row += factor * delta` in the same sweep."""
+    """Return `row @ delta`, and do `row += factor * delta` in the same pass."""
     sums = zero(row)
     for j in range(0, width, lanes(row)):
         weights, change = load(row, j), load(delta, j)

@@ -29,8 +29,9 @@ def add_scaled(out: Array, factor: float, row: Array) -> None:
 
 @helper
 def add_rows(out: Array, width: int, B: Array, rows: Array, factors: Array, n: int) -> None:
-    """`out[:width] += factors[:n] @ B[rows[:n]]`"""
-    step, j = strip_lanes(out), 0
+    """Add `factors[:n] @ B[rows[:n]]` to `out[:width]`."""
+    step = strip_lanes(out)
+    j = 0
     while j + 3 * step < width:
         s0, s1 = load_strip(out, j), load_strip(out, j + step)
         s2, s3 = load_strip(out, j + 2 * step), load_strip(out, j + 3 * step)
@@ -55,7 +56,7 @@ def add_rows(out: Array, width: int, B: Array, rows: Array, factors: Array, n: i
 
 @helper
 def add_product(out: Array, width: int, A: Array, B: Array) -> None:
-    """`out[:, :width] += A @ B`, four rows at a time. `A` may be transposed, or too wide."""
+    """Add `A @ B` to `out[:, :width]`, four rows at a time. `A` may be transposed, or too wide."""
     in_fours = len(out) // 4 * 4
     for j in range(0, width, strip_lanes(out)):
         for i in range(0, in_fours, 4):
@@ -80,10 +81,13 @@ def add_product(out: Array, width: int, A: Array, B: Array) -> None:
 
 @helper
 def list_nonzero(values: Array, n: int, positions: Array, listed: Array) -> int:
+    """List the non-zero entries of `values[:n]` and their positions, and return their number."""
     count = np.uint64(0)
     for j in range(n):  # no branch: which units are active cannot be predicted
-        positions[count], listed[count] = j, values[j]
-        count += np.uint64(values[j] != 0)
+        positions[count] = j
+        listed[count] = values[j]
+        is_nonzero = values[j] != 0
+        count += np.uint64(is_nonzero)
     return int(count)
 
 
@@ -101,7 +105,7 @@ def fill(out: Array, value: float) -> None:
 
 @helper
 def argmax(scores: Array) -> int:
-    """The first largest entry, or -1 if any is not finite."""
+    """Return the position of the first largest entry, or -1 if any entry is not finite."""
     best = 0
     for c in range(len(scores)):
         if not math.isfinite(scores[c]):
@@ -113,8 +117,9 @@ def argmax(scores: Array) -> int:
 
 @helper
 def softmax(scores: Array) -> None:
-    """In place."""
-    top, mass = scores[argmax(scores)], 0.0
+    """Replace `scores` by their softmax, in place."""
+    top = scores[argmax(scores)]
+    mass = 0.0
     for c in range(len(scores)):
         scores[c] = math.exp(scores[c] - top)
         mass += scores[c]
@@ -124,7 +129,8 @@ def softmax(scores: Array) -> None:
 
 @helper
 def fade_and_count(counts: Array, label: int, memory: float) -> None:
-    """Older counts weigh less, so that all add up to `memory` at most."""
+    """Fade the older counts and count `label`, so that all add up to `memory` at most."""
     for c in range(len(counts)):
         faded = counts[c] * (1 - 1 / memory)
-        counts[c] = (faded if faded > 1e-20 else 0.0) + (c == label)  # subnormal numbers are slow
+        kept = faded if faded > 1e-20 else 0.0  # subnormal numbers are slow
+        counts[c] = kept + (c == label)

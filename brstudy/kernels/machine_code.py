@@ -25,16 +25,16 @@ from brstudy.support.paths import cache_dir, is_bundled
 
 @cache
 def target_processor() -> tuple[str, str]:
-    """The name and the features that numba compiles for: by default, this machine's."""
-    name, features = numba.config.CPU_NAME, numba.config.CPU_FEATURES
-    return (
-        name or binding.get_host_cpu_name(),
-        get_host_cpu_features() if features is None else features,
-    )
+    """Return the name and the features of the processor that numba compiles for."""
+    name = numba.config.CPU_NAME or binding.get_host_cpu_name()
+    features = numba.config.CPU_FEATURES
+    if features is None:
+        features = get_host_cpu_features()
+    return name, features
 
 
 class KernelCache(NullCache):
-    """Takes the place of numba's, which watches one source file and trusts what it reads.
+    """A replacement for numba's cache, which watches one source file and trusts what it reads.
 
     All the code that the kernel runs must be reachable from the module `home`.
     """
@@ -44,7 +44,9 @@ class KernelCache(NullCache):
         self.name = f"{function.__module__}.{function.__qualname__}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        content = read_cached(self._path(signature)) if _are_bundled(signature) else None
+        if not _are_bundled(signature):
+            return None
+        content = read_cached(self._path(signature))
         if content is None:
             return None
         context.refresh()
@@ -64,13 +66,13 @@ def _folder(module: str) -> Path:
 
 
 def machine_folder() -> Path:
-    """Machines that share a home directory each get their own."""
+    """Return this machine's folder of kernels. Machines that share a home each get their own."""
     machine = f"numba-{numba.__version__}-{digest(target_processor(), sys.version)}"
     return cache_dir() / "kernels" / machine
 
 
 def _are_bundled(types: Any) -> bool:
-    """Whether no class of a user's is among these numba types, or inside them."""
+    """Tell whether no class of a user's is among these numba types, or inside them."""
     for each in types:
         if hasattr(each, "instance_class") and not is_bundled(each.instance_class.__module__):
             return False

@@ -1,7 +1,7 @@
 """Matrix products for learners written in NumPy.
 
 BLAS rounds a row differently alone and in a block, so a model in service would differ from its
-study. These sum in order.
+study. The products here always sum their terms in order.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from brstudy.schema import Array
 
 
 def product(A: Array, B: Array) -> Array:
-    """`A @ B`"""
+    """Return `A @ B`, in float64."""
     A, B = (np.require(each, np.float64, ["C", "W"]) for each in (A, B))
     out = np.zeros((len(A), B.shape[1]))
     _accumulate(out, A, B)

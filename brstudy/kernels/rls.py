@@ -6,7 +6,7 @@ From P = I/ridge and W = 0, the weights equal the ridge fit to all rows seen. Pe
 
 P is the costly part, so it is touched once per block: `stage` multiplies the coming rows by the
 stored P, each step corrects its product for the gains g since then, and the gains are subtracted
-from P together. Blocks are counted from the last reset, not from the caller's cuts.
+from P together. Blocks are counted from the last reset, however the caller divides its rows.
 """
 
 import math
@@ -21,7 +21,7 @@ from brstudy.kernels.simd import padded_zeros
 from brstudy.schema import Array, State
 
 BLOCK = 32
-MAX_INPUTS = 10_000  # P takes 800 MB
+MAX_INPUTS = 10_000  # P then takes 800 MB
 
 
 @compiled
@@ -32,13 +32,13 @@ class RLS(NamedTuple):
     rows: Array  # this block's z
     gains: Array  # g for the rows learnt, zP for those only staged
     negated_gains: Array
-    n_learnt: Array  # of this block
-    n_staged: Array  # rows waiting after those
+    n_learnt: Array  # rows of this block that have been learnt
+    n_staged: Array  # rows after those that are staged, but not yet learnt
     slots: Array  # 0, 1, 2, ...
-    overlaps: Array
-    nonzero: Array  # scratch: the positions in a lone row ...
-    nonzero_values: Array  # ... and what stands there
-    query: Array  # room for a row that is scored but not learnt
+    overlaps: Array  # scratch: a row's product with each earlier gain of the block
+    nonzero: Array  # scratch: the positions of a single row's non-zero values
+    nonzero_values: Array  # scratch: those values
+    query: Array  # scratch: a row that is scored without being staged
     scores: Array  # the outputs for the latest row scored
 
     def reset(self) -> None:
@@ -47,10 +47,11 @@ class RLS(NamedTuple):
             self.inverse[i, i] = 1 / self.ridge
         for c in range(len(self.weights)):
             fill(self.weights[c], 0.0)
-        self.n_learnt[0] = self.n_staged[0] = 0
+        self.n_learnt[0] = 0
+        self.n_staged[0] = 0
 
-    def room(self) -> int:
-        """How many rows may be staged now."""
+    def capacity_left(self) -> int:
+        """Return how many rows may be staged before the block ends."""
         return BLOCK - self.n_learnt[0]
 
     def stage(self, n: int) -> None:
@@ -58,7 +59,8 @@ class RLS(NamedTuple):
         first = self.n_learnt[0]
         for slot in range(first, first + n):
             fill(self.gains[slot], 0.0)
-        products, rows = self.gains[first : first + n], self.rows[first : first + n]
+        products = self.gains[first : first + n]
+        rows = self.rows[first : first + n]
         width = len(self.inverse)
         if n == 1:  # half of a hidden layer is zero, so half of P need not be read
             n_terms = list_nonzero(rows[0], width, self.nonzero, self.nonzero_values)
@@ -76,8 +78,10 @@ class RLS(NamedTuple):
 
     def learn_weighted(self, label: int, variance: float) -> None:
         """Score the next staged row, then learn it with the weight 1 / `variance`."""
-        slot, width = self.n_learnt[0], len(self.inverse)
-        row, gain, negated = self.rows[slot], self.gains[slot], self.negated_gains[slot]
+        slot = self.n_learnt[0]
+        width = len(self.inverse)
+        row = self.rows[slot]
+        gain, negated = self.gains[slot], self.negated_gains[slot]
         self.score(row)
         for earlier in range(slot):
             self.overlaps[earlier] = dot(self.gains[earlier], row)
@@ -87,7 +91,8 @@ class RLS(NamedTuple):
             gain[j] *= scale
             negated[j] = -gain[j]
         for c in range(len(self.weights)):
-            add_scaled(self.weights[c], ((c == label) - self.scores[c]) * scale, gain)
+            residual = (c == label) - self.scores[c]
+            add_scaled(self.weights[c], residual * scale, gain)
 
         self.n_staged[0] -= 1
         self.n_learnt[0] = (slot + 1) % BLOCK
@@ -95,7 +100,7 @@ class RLS(NamedTuple):
             add_product(self.inverse, width, self.gains.T, self.negated_gains)
 
     def state(self) -> State:
-        """Between two calls of a learner, no row is staged."""
+        """Return the arrays to save. No row is staged between two calls of a learner."""
         return {
             "inverse": self.inverse,
             "weights": self.weights,

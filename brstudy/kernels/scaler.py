@@ -9,16 +9,20 @@ from brstudy.kernels.jit import compiled, helper
 from brstudy.schema import Array, State
 
 CLIP = 5.0
-OPENING = 16  # a feature's first values, too few to bound an outlier by their spread
-REACH = 8.0  # later values count as at most this many spreads from the centre
-STUCK = 100  # repeats after which a value no longer moves the centre
-HORIZON = 20_000  # older values fade
-LARGEST = 1e150  # its square is still finite
+OPENING = 16  # the warm-up: a feature's first values, too few to bound an outlier by their spread
+MAX_SPREADS = 8.0  # later values count as at most this many spreads from the centre
+MAX_REPEATS = 100  # after so many repeats, a value no longer moves the centre
+HORIZON = 20_000  # values that are older than this fade
+LARGEST = 1e150  # values are clipped to this, so that their squares stay finite
 
 
 @compiled
 class Scaler(NamedTuple):
-    """The spread counts only values that differ from the one before. A gap takes the centre."""
+    """A running centre and spread for each feature.
+
+    The spread counts only values that differ from the one before. A missing value is replaced by
+    the centre.
+    """
 
     centre: Array
     spread: Array
@@ -26,7 +30,7 @@ class Scaler(NamedTuple):
     n_values: Array
     n_changes: Array
     n_repeats: Array
-    opening: Array  # (features, OPENING)
+    opening: Array  # (features, OPENING): the values of the warm-up
     opening_counts: Array  # how often each of those came in a row
     steps: Array  # scratch
 
@@ -48,10 +52,11 @@ class Scaler(NamedTuple):
             changed = value != self.previous[j]
             self.previous[j] = value
             self.n_repeats[j] = 0 if changed else self.n_repeats[j] + 1
-            if self.n_repeats[j] > STUCK:
+            if self.n_repeats[j] > MAX_REPEATS:
                 continue
             self.n_values[j] = min(self.n_values[j] + 1, HORIZON)
-            n = self.n_changes[j] = min(self.n_changes[j] + changed, HORIZON)
+            n = min(self.n_changes[j] + changed, HORIZON)
+            self.n_changes[j] = n
             if n <= OPENING:
                 self.opening[j, n - 1] = value
                 self.opening_counts[j, n - 1] += 1
@@ -59,8 +64,8 @@ class Scaler(NamedTuple):
                     values, counts = self.opening[j, :n], self.opening_counts[j]
                     self.centre[j], self.spread[j] = _robust_moments(values, counts, self.steps)
                     continue
-            reach = REACH * self.spread[j]
-            deviation = min(max(value - self.centre[j], -reach), reach)
+            limit = MAX_SPREADS * self.spread[j]
+            deviation = min(max(value - self.centre[j], -limit), limit)
             self.centre[j] += deviation / self.n_values[j]
             if changed:
                 self.spread[j] = math.sqrt((self.spread[j] ** 2 * (n - 1) + deviation**2) / n)
@@ -94,26 +99,37 @@ def new_scaler(n_features: int) -> Scaler:
 
 @helper
 def _robust_moments(values: Array, counts: Array, steps: Array) -> tuple[float, float]:
-    """Mean and deviation, with every value pulled to within a few typical steps of the median."""
+    """Return the mean and the standard deviation of the clipped values.
+
+    Each is clipped to within a few typical steps of the median. The mean is weighted by `counts`.
+    """
     n = len(values)
     for i in range(1, n):
         steps[i - 1] = abs(values[i] - values[i - 1])
-    middle, reach = _median(values), REACH * _median(steps[: n - 1])
+    middle = _median(values)
+    limit = MAX_SPREADS * _median(steps[: n - 1])
     total = squares = weighted = weight = 0.0
     for i in range(n):
-        deviation = min(max(values[i] - middle, -reach), reach)
-        total, squares = total + deviation, squares + deviation**2
-        weighted, weight = weighted + counts[i] * deviation, weight + counts[i]
-    return middle + weighted / weight, math.sqrt(max(squares / n - (total / n) ** 2, 0))
+        deviation = min(max(values[i] - middle, -limit), limit)
+        total += deviation
+        squares += deviation**2
+        weighted += counts[i] * deviation
+        weight += counts[i]
+    mean = middle + weighted / weight
+    variance = max(squares / n - (total / n) ** 2, 0)
+    return mean, math.sqrt(variance)
 
 
 @helper
 def _median(values: Array) -> float:
-    """The lower one, or 0 of nothing."""
+    """Return the lower median, or 0 if there are no values."""
     for value in values:
         below = not_above = 0
         for other in values:
-            below, not_above = below + (other < value), not_above + (other <= value)
+            if other < value:
+                below += 1
+            if other <= value:
+                not_above += 1
         if below <= (len(values) - 1) // 2 < not_above:
             return value
     return 0.0

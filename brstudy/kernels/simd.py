@@ -18,7 +18,7 @@ from numba.extending import intrinsic, models, register_model
 from brstudy.kernels.machine_code import target_processor
 from brstudy.schema import Array
 
-ROW_BYTES = 256  # of a vector; rows are padded to a multiple of this
+ROW_BYTES = 256  # the size of a vector; rows are padded to a multiple of this
 # Four strips of running sums must fit in the registers.
 STRIP_BYTES = ROW_BYTES if "+avx512f" in target_processor()[1] else 64
 OCTET = 8
@@ -26,9 +26,10 @@ _I32 = ir.IntType(32)
 
 
 def padded_zeros(*shape: int, dtype: Any = np.float64) -> Array:
-    """Zeros whose last axis is widened to whole vectors, aligned to a cache line."""
+    """Return zeros whose last axis is widened to whole vectors, aligned to a cache line."""
     size = np.dtype(dtype).itemsize
-    shape = (*shape[:-1], -(-shape[-1] * size // ROW_BYTES) * ROW_BYTES // size)
+    n_vectors = -(-shape[-1] * size // ROW_BYTES)  # rounded up
+    shape = (*shape[:-1], n_vectors * ROW_BYTES // size)
     n_bytes = int(np.prod(shape)) * size
     memory = np.zeros(n_bytes + 64, np.uint8)
     start = -memory.ctypes.data % 64
@@ -37,7 +38,8 @@ def padded_zeros(*shape: int, dtype: Any = np.float64) -> Array:
 
 class Vector(types.Type):
     def __init__(self, dtype: Any, n_bytes: int = ROW_BYTES) -> None:
-        self.dtype, self.lanes = dtype, n_bytes * 8 // dtype.bitwidth
+        self.dtype = dtype
+        self.lanes = n_bytes * 8 // dtype.bitwidth
         super().__init__(f"Vector({dtype}, {self.lanes})")
 
 
@@ -51,7 +53,7 @@ class _VectorModel(models.PrimitiveModel):
 def _address(
     context: Any, builder: Any, argument_types: Any, arguments: Any, vector: Vector
 ) -> Any:
-    """Of the element that the first two arguments, an array and an index, name."""
+    """Return a pointer to the element that the first two arguments, an array and an index, name."""
     array_type, index_type = argument_types[:2]
     if isinstance(index_type, types.BaseTuple):
         values, kinds = cgutils.unpack_tuple(builder, arguments[1]), list(index_type)
@@ -73,7 +75,7 @@ def _pick(builder: Any, vector: Any, positions: Any) -> Any:
 def _lanes_and_load(n_bytes: int) -> tuple[Any, Any]:
     @intrinsic
     def lanes(_: Any, array: Any) -> Any:
-        """How many of `array`'s elements are loaded at once."""
+        """Return how many of `array`'s elements are loaded at once."""
         n = Vector(array.dtype, n_bytes).lanes
         return types.intp(array), lambda context, *_: context.get_constant(types.intp, n)
 
@@ -82,9 +84,8 @@ def _lanes_and_load(n_bytes: int) -> tuple[Any, Any]:
         vector = Vector(array.dtype, n_bytes)
 
         def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.load(
-                _address(context, builder, signature.args, arguments, vector), align=4
-            )
+            address = _address(context, builder, signature.args, arguments, vector)
+            return builder.load(address, align=4)
 
         return vector(array, index), build
 
@@ -93,7 +94,7 @@ def _lanes_and_load(n_bytes: int) -> tuple[Any, Any]:
 
 lanes, load = _lanes_and_load(ROW_BYTES)
 strip_lanes, load_strip = _lanes_and_load(STRIP_BYTES)
-_, load_octet = _lanes_and_load(4 * OCTET)  # of float32
+_, load_octet = _lanes_and_load(4 * OCTET)  # eight float32 values
 
 
 @intrinsic
@@ -113,7 +114,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic
 def fma(_: Any, factor: Any, vector: Any, addend: Any) -> Any:
-    """`factor * vector + addend`, rounded once. `factor` is a number or a vector."""
+    """Return `factor * vector + addend`, rounded once. `factor` is a number or a vector."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first, second, third = arguments
@@ -133,12 +134,16 @@ def fma(_: Any, factor: Any, vector: Any, addend: Any) -> Any:
 
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
+    """Return the sum of a vector's lanes, by adding its halves again and again."""
+
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        sums, n = arguments[0], vector.lanes
-        while n := n // 2:
-            sums = builder.fadd(
-                _pick(builder, sums, range(n)), _pick(builder, sums, range(n, 2 * n))
-            )
+        sums = arguments[0]
+        half = vector.lanes // 2
+        while half:
+            lower = _pick(builder, sums, range(half))
+            upper = _pick(builder, sums, range(half, 2 * half))
+            sums = builder.fadd(lower, upper)
+            half //= 2
         return builder.extract_element(sums, _I32(0))
 
     return vector.dtype(vector), build

@@ -10,7 +10,7 @@ import numpy as np
 
 from brstudy.errors import Diverged, UserError
 from brstudy.learners.diagnostics import Diagnostics
-from brstudy.learners.overrides import LeakWatch, calls_record, overridden, refuse_idle_methods
+from brstudy.learners.overrides import LeakWatch, calls_record, overridden, refuse_uncalled_methods
 from brstudy.learners.steps import NONE, Predictions, Steps
 from brstudy.schema import Array, Classes, Schema, State, Target
 from brstudy.support.sizes import pickled_size
@@ -38,7 +38,7 @@ class Event(NamedTuple):
     sample: int
     kind: EventKind
     value: float
-    mode: str | None = None  # that a switch enters
+    mode: str | None = None  # the mode that a switch enters
 
     @property
     def label(self) -> str:
@@ -56,7 +56,7 @@ class Learner(ABC):
     schema
         The numbers of features and classes.
     seed
-        For all of the learner's randomness.
+        The seed of all the learner's randomness.
 
     Attributes
     ----------
@@ -90,33 +90,33 @@ class Learner(ABC):
     adds_classes: ClassVar[bool] = False  # whether that state fits a learner with more classes
     memo_size = 0  # rows of one number per class, kept from a prediction until its label comes
     reports_alarms = True  # if not, the metrics of its detector are undefined
-    # By name, the remedy for a method that a subclass might write, but that nothing would call.
+    # Methods that a subclass might write but that nothing would call, each with its remedy.
     mistaken_methods: ClassVar[dict[str, str]] = dict.fromkeys(
         ["predict_one", "predict_proba_one", "learn_one"],
         "Its parent is no RowLearner, so override test_then_train(X, y) and predict(X) instead.",
     )
     is_online: ClassVar[bool] = True  # if not, it is fitted anew from time to time
-    _n_labels = 0  # that `run_steps` has handed over
+    _n_labels = 0  # how many labels `run_steps` has handed over
 
     def __init__(self, schema: Schema, seed: int = 0) -> None:
         if not isinstance(schema.target, self.targets):
             raise UserError(f"{type(self).__name__} cannot learn a target of {schema.target}.")
         self.schema = schema
         self.events: list[Event] = []
-        refuse_idle_methods(type(self), self.mistaken_methods)
+        refuse_uncalled_methods(type(self), self.mistaken_methods)
 
     @abstractmethod
     def predict(self, X: Array) -> Array:
-        """A class for each row. Changes nothing."""
+        """Return a class for each row, without changing the learner."""
 
     @abstractmethod
     def test_then_train(self, X: Array, y: Array) -> Array:
-        """Predict each row, then learn it."""
+        """Predict each row, then learn it, and return the predictions."""
 
     def predict_proba(self, X: Array) -> Array:
-        """A distribution over the classes for each row. Changes nothing.
+        """Return a distribution over the classes for each row, without changing the learner.
 
-        Unless a subclass writes this, the predicted class gets all of it.
+        Unless a subclass overrides this, the predicted class has probability 1.
         """
         return self.schema.target.certain_of(self.predict(X), len(X))
 
@@ -125,12 +125,12 @@ class Learner(ABC):
         self._diagnostics.add(name, value)
 
     def n_bytes(self) -> int | None:
-        """The metric `model_bytes`: the size of its attributes, or None if it cannot be told."""
+        """Return the metric `model_bytes`: the size of its attributes, or None if unknown."""
         own = {name: value for name, value in vars(self).items() if name not in _BOOKKEEPING}
         return pickled_size(own)
 
     def predict_with_proba(self, X: Array) -> Predictions:
-        """Each row's class and probabilities. Changes nothing."""
+        """Return each row's class and probabilities, without changing the learner."""
         steps = Steps.predicting(len(X), self.schema.target)
         return self.run_steps(steps, X, X[:0], self.new_memos(len(X)))
 
@@ -139,9 +139,8 @@ class Learner(ABC):
         if steps.is_prompt and not self._needs_single_rows:
             self._count_labels(len(X))
             predictions = self.test_then_train(X, steps.labels)
-            return Predictions(
-                np.asarray(predictions), self.schema.target.certain_of(predictions, len(X))
-            )
+            probabilities = self.schema.target.certain_of(predictions, len(X))
+            return Predictions(np.asarray(predictions), probabilities)
         if len(told) == 0:
             return self._predict_rows(X)
         target = self.schema.target
@@ -154,15 +153,18 @@ class Learner(ABC):
                 predicted.labels[one], predicted.probabilities[one] = self._predict_rows(X[one])
             if label == NONE:
                 continue
-            x, y, n_events = told[label], steps.labels[label].item(), len(self.events)
+            x, y = told[label], steps.labels[label].item()
+            n_events = len(self.events)
             self._count_labels(1)
             if "test_then_train" not in own:
                 self._learn_row(x, y)
             elif row != NONE:
-                self._overrule(predicted, row, self.test_then_train(x[None], np.array([y])), y)
+                returned = self.test_then_train(x[None], np.array([y]))
+                self._overrule(predicted, row, returned, y)
             else:
                 self._learn_late(x, y, must_agree="predict" not in own)
-            for place in range(n_events, len(self.events)):  # it may count its rows otherwise
+            # A subclass may count its rows otherwise, so new events get our count.
+            for place in range(n_events, len(self.events)):
                 self.events[place] = self.events[place]._replace(sample=self._n_labels - 1)
         return predicted
 
@@ -170,11 +172,11 @@ class Learner(ABC):
         return np.zeros((n_slots, self.memo_size, self.schema.target.n_outputs), np.float32)
 
     def take_records(self) -> dict[str, tuple[list[int], list[float]]]:
-        """By name, the samples and the values that it has recorded since the last call."""
+        """Return the samples and the values recorded since the last call, by curve name."""
         return self._diagnostics.take()
 
     def state(self) -> State:
-        """All that it has drawn or learnt. The names are those of the saved file: keep them."""
+        """Return all that it has drawn or learnt. The keys are the saved file's, so keep them."""
         raise NotImplementedError
 
     def restore(self, state: State) -> None:  # noqa: B027
@@ -185,32 +187,35 @@ class Learner(ABC):
 
     @classmethod
     def needs_code(cls, settings: Mapping[str, Any]) -> str | None:
-        """What, in these settings, a file of arrays could not bring back."""
+        """Name what in these settings a file of arrays could not restore, or return None."""
         return None
 
     @classmethod
     def inputs(cls, settings: Mapping[str, Any]) -> Inputs | None:
-        """None leaves it to the study's `features`."""
+        """Return what it reads with these settings, or None to let `features` decide."""
         return None
 
     @classmethod
     def libraries(cls, settings: Mapping[str, Any]) -> list[str]:
-        """Those that it loads late. They must be installed, and their versions identify a run."""
+        """Return the libraries that it imports only when it is built.
+
+        They must be installed, and their versions are part of a run's identity.
+        """
         return []
 
     @classmethod
     def looks_for_drift(cls, settings: Mapping[str, Any]) -> bool:
-        """Say whether it has a detector, so that a run without an alarm says something."""
+        """Tell whether it has a detector, so that a run without an alarm says something."""
         return False
 
     @classmethod
     def is_costly(cls, schema: Schema) -> bool:
-        """Whether it is so slow on such a stream that a race cannot wait for it to catch up."""
+        """Tell whether it is so slow on such a stream that a race cannot wait for it."""
         return False
 
     @classmethod
     def unused_settings(cls, settings: Mapping[str, Any]) -> list[str]:
-        """Those that the others make idle, so that a default search leaves them alone."""
+        """Return the settings that the others leave without effect. Default searches skip them."""
         return []
 
     @cached_property
@@ -223,13 +228,13 @@ class Learner(ABC):
 
     @cached_property
     def _has_probabilities(self) -> bool:
-        return bool(overridden(self) & {"predict_proba", "predict_proba_one"}) or (
-            type(self).predict_proba not in (Learner.predict_proba, RowLearner.predict_proba)
-        )
+        if overridden(self) & {"predict_proba", "predict_proba_one"}:
+            return True
+        return type(self).predict_proba not in (Learner.predict_proba, RowLearner.predict_proba)
 
     @property
     def _needs_single_rows(self) -> bool:
-        """Whether `test_then_train` on a whole block would lose something of the learner's."""
+        """Whether training on a whole block would skip its probabilities, curves or `predict`."""
         skips_predict = isinstance(self, RowLearner) and "predict" in overridden(self)
         return self._has_probabilities or calls_record(type(self)) or skips_predict
 
@@ -237,14 +242,15 @@ class Learner(ABC):
         predictions = np.asarray(self.predict(X))
         probabilities = self.schema.target.certain_of(predictions, len(X))
         if self._has_probabilities:
-            shape, probabilities = probabilities.shape, np.asarray(self.predict_proba(X), float)
+            shape = probabilities.shape
+            probabilities = np.asarray(self.predict_proba(X), float)
             if np.isnan(probabilities).any():
                 raise Diverged(self._n_labels)
-            is_whole = (
+            adds_up = (
                 probabilities.shape == shape
                 and abs(probabilities.sum(axis=1) - 1).max(initial=0) < 1e-3
             )
-            if not is_whole or (probabilities < 0).any():
+            if not adds_up or (probabilities < 0).any():
                 raise ValueError(
                     f"predict_proba must return {shape[1]} shares per row that add up to 1"
                 )
@@ -258,14 +264,18 @@ class Learner(ABC):
         self.test_then_train(x[None], np.array([label]))
 
     def _overrule(self, predicted: Predictions, row: int, predictions: Array, label: int) -> None:
-        """What a user's own `test_then_train` returns is what is scored."""
+        """Score what a user's own `test_then_train` returned, where `predict` said otherwise."""
         certain = self.schema.target.certain_of(predictions, 1)
         if predictions[0] != predicted.labels[row]:
             self._leak_watch.note(type(self).__name__, is_right=bool(predictions[0] == label))
-            predicted.labels[row], predicted.probabilities[row] = predictions[0], certain[0]
+            predicted.labels[row] = predictions[0]
+            predicted.probabilities[row] = certain[0]
 
     def _learn_late(self, x: Array, label: int, must_agree: bool) -> None:
-        """The row was answered by `predict`, which must speak for `test_then_train` too."""
+        """Learn a row whose label came late, and which `predict` has therefore answered.
+
+        With `must_agree`, refuse a `test_then_train` that predicts otherwise than `predict`.
+        """
         expected = self.predict(x[None]) if must_agree else None
         found = self.test_then_train(x[None], np.array([label]))
         if expected is not None and not np.array_equal(found, expected):
@@ -276,7 +286,10 @@ class Learner(ABC):
 
 
 def learner_class(target: Any) -> type[Learner]:
-    """For asking a config's target about itself. A function that builds one has no answers."""
+    """Return the class whose class methods describe a config's target.
+
+    A function that builds a learner has no such methods, so it gets the defaults of `Learner`.
+    """
     return target if isinstance(target, type) and issubclass(target, Learner) else Learner
 
 
@@ -301,7 +314,7 @@ class RowLearner(Learner):
 
     @abstractmethod
     def predict_one(self, x: Array) -> int:
-        """The class of one row. Changes nothing."""
+        """Return the class of one row, without changing the learner."""
 
     @abstractmethod
     def learn_one(self, x: Array, y: int) -> None:
@@ -318,16 +331,20 @@ class RowLearner(Learner):
         return predictions
 
     def predict_proba(self, X: Array) -> Array:
-        """From `predict_proba_one(x)`, if a subclass has that: a list, or a dict by class."""
+        """Ask `predict_proba_one(x)`, if a subclass has it, for a list or a dict by class."""
         if not hasattr(self, "predict_proba_one"):
             return super().predict_proba(X)
-        classes, rows = range(self.schema.n_classes), []
+        n_classes = self.schema.n_classes
+        rows = []
         for x in X:
             shares = self.predict_proba_one(x)
-            if isinstance(shares, Mapping):  # an empty one abstains, as in River
-                shares = [shares.get(c, 0) if shares else 1 / len(classes) for c in classes]
-            rows.append(shares)
-        return np.array(rows, float).reshape(len(X), -1 if rows else len(classes))
+            if not isinstance(shares, Mapping):
+                rows.append(shares)
+            elif shares:
+                rows.append([shares.get(c, 0) for c in range(n_classes)])
+            else:  # an empty dict abstains, as in River
+                rows.append([1 / n_classes] * n_classes)
+        return np.array(rows, float).reshape(len(X), -1 if rows else n_classes)
 
     def _learn_row(self, x: Array, label: int) -> None:
         self.learn_one(x, label)

@@ -15,7 +15,7 @@ from brstudy.support.settings import Size
 
 MAX_ACTIVE, MAX_POOL = 75, 300
 RIDGE = 2.0**-30
-Nodes = Annotated[int, Ge(1), Le(25)]
+NodeCount = Annotated[int, Ge(1), Le(25)]
 
 
 class BroadFeatures:
@@ -37,7 +37,8 @@ class BroadFeatures:
 
     def transform(self, X: Array) -> Array:
         Z = _unit_range(product(_with_bias(X), self.mapping), self.mapped_range)
-        return np.hstack([Z, np.tanh(product(self.shrinkage * _with_bias(Z), self.enhancement))])
+        E = np.tanh(product(self.shrinkage * _with_bias(Z), self.enhancement))
+        return np.hstack([Z, E])
 
     def update(self, X: Array) -> None:
         U = _with_bias(X)
@@ -71,7 +72,10 @@ class BroadFeatures:
 
 
 class BELS(ChunkedLearner):
-    """Heads live in numbered slots; `active` (oldest first) and `pool` list the slots in use."""
+    """An ensemble of ridge heads that live in numbered slots.
+
+    `active` (oldest first) and `pool`, which holds the retired heads, list the slots in use.
+    """
 
     score_kind = LEAST_SQUARES
 
@@ -80,16 +84,18 @@ class BELS(ChunkedLearner):
         schema: Schema,
         seed: int = 0,
         chunk_size: Size = 20,
-        group_size: Nodes = 5,
-        n_groups: Nodes = 5,
+        group_size: NodeCount = 5,
+        n_groups: NodeCount = 5,
         n_enhancements: Annotated[int, Ge(1), Le(500)] = 50,
         scale_rows: bool = False,
         standardise: bool = True,
     ) -> None:
         super().__init__(schema, seed, chunk_size)
         self.standardise = standardise
-        self.scale_rows, rng = scale_rows, np.random.default_rng(seed)
-        n_inputs, n_slots = n_groups * group_size + n_enhancements, MAX_ACTIVE + MAX_POOL + 1
+        self.scale_rows = scale_rows
+        rng = np.random.default_rng(seed)
+        n_inputs = n_groups * group_size + n_enhancements
+        n_slots = MAX_ACTIVE + MAX_POOL + 1
         n_bytes = 8 * n_slots * n_inputs * (n_inputs + 2 * schema.n_classes)
         require_room(n_bytes, "model.n_groups, model.group_size or model.n_enhancements")
         self.broad = BroadFeatures(schema.n_features, (n_groups, group_size), n_enhancements, rng)
@@ -127,17 +133,21 @@ class BELS(ChunkedLearner):
     def restore(self, state: State) -> None:
         super().restore(state)
         self.broad.shrinkage = float(state["broad"]["shrinkage"])
-        self.active, self.pool = state["active"].tolist(), state["pool"].tolist()
+        self.active = state["active"].tolist()
+        self.pool = state["pool"].tolist()
         self.voters = state["voters"].tolist()
-        self.n_correct, self.n_scored = int(state["n_correct"]), int(state["n_scored"])
+        self.n_correct = int(state["n_correct"])
+        self.n_scored = int(state["n_scored"])
 
     def _train(self, X: Array, y: Array, last_sample: int) -> None:
         failed: list[int] = []
         promising: list[int] = []
         if self.voters:
             outputs = self.features(X) @ self.weights[self.voters + self.pool]
-            n_voters, accuracies = len(self.voters), (outputs.argmax(axis=2) == y).mean(axis=1)
-            self.n_correct += int((self._vote(outputs[:n_voters]).argmax(axis=1) == y).sum())
+            n_voters = len(self.voters)
+            accuracies = (outputs.argmax(axis=2) == y).mean(axis=1)
+            predictions = self._vote(outputs[:n_voters]).argmax(axis=1)
+            self.n_correct += int((predictions == y).sum())
             self.n_scored += len(y)
             required = 0.5 if len(y) == 2 else self.n_correct / self.n_scored
             failed = np.compress(accuracies[:n_voters] < required, self.voters).tolist()
@@ -147,13 +157,16 @@ class BELS(ChunkedLearner):
         G = self.features(X)
         grams = self.grams[self.active] + G.T @ G
         moments = self.moments[self.active] + G.T @ np.eye(self.schema.n_classes)[y]
-        self.grams[self.active], self.moments[self.active] = grams, moments
+        self.grams[self.active] = grams
+        self.moments[self.active] = moments
         self.weights[self.active] = np.linalg.solve(grams, moments)
         self._renew(failed, promising)
 
     def _renew(self, failed: list[int], promising: list[int]) -> None:
         """Choose the heads for the next chunk."""
-        untrained = self._add_head() if len(self.active) < MAX_ACTIVE else None
+        untrained = None
+        if len(self.active) < MAX_ACTIVE:
+            untrained = self._add_head()
         most_failed = len(failed) > len(self.active) / 2
         if most_failed or len(self.active) == MAX_ACTIVE:
             removed = [head for head in failed[:-1] if head != self.active[0]]
@@ -167,16 +180,21 @@ class BELS(ChunkedLearner):
 
     def _add_head(self) -> int:
         slot = min(set(range(len(self.grams))).difference(self.active, self.pool))
-        self.grams[slot], self.moments[slot] = RIDGE * np.eye(self.grams.shape[1]), 0
+        self.grams[slot] = RIDGE * np.eye(self.grams.shape[1])
+        self.moments[slot] = 0
         self.active.append(slot)
         return slot
 
     def _vote(self, outputs: Array) -> Array:
-        """Shares of the vote, with less than one vote from the summed outputs to break ties."""
-        classes, sums = np.arange(self.schema.n_classes), outputs.sum(axis=0)
+        """Return each class's share of the heads' votes.
+
+        The summed outputs add less than one vote, to break ties.
+        """
+        classes = np.arange(self.schema.n_classes)
+        sums = outputs.sum(axis=0)
         votes = (outputs.argmax(axis=2)[..., None] == classes).sum(axis=0)
-        leaning = sums / (1 + np.abs(sums).max(axis=1, keepdims=True)) / 2
-        return (votes + leaning) / (len(outputs) + 1)
+        tie_break = sums / (1 + np.abs(sums).max(axis=1, keepdims=True)) / 2
+        return (votes + tie_break) / (len(outputs) + 1)
 
     def _rows(self, X: Array) -> Array:
         if not self.scale_rows:
@@ -190,6 +208,7 @@ def _with_bias(X: Array) -> Array:
 
 
 def _widen(extremes: Array, rows: Array) -> None:
+    """Widen `extremes`, the least and the greatest value of each column, to cover `rows`."""
     np.minimum(extremes[0], rows.min(axis=0), out=extremes[0])
     np.maximum(extremes[1], rows.max(axis=0), out=extremes[1])
 

@@ -22,7 +22,7 @@ _NEVER, _AVERAGES, _WEIGHTED, _PERIODIC = range(4)
 
 @compiled
 class Detector(NamedTuple):
-    """The bundled detectors are one type, so that a learner is compiled once for all of them."""
+    """Any of the bundled detectors. They are one type, so that a learner is compiled only once."""
 
     kind: int
     memory: Array  # all zero at the start and after a drift
@@ -32,6 +32,7 @@ class Detector(NamedTuple):
     period: int = 0
 
     def update(self, error: bool) -> int:
+        """Take one error bit, and return STABLE, WARNING or DRIFT."""
         signal = STABLE
         if self.kind == _AVERAGES:
             signal = _hddm_a(self, error)
@@ -49,7 +50,7 @@ class Detector(NamedTuple):
 
 
 def hddm_a(drift_confidence: Fraction = 0.001, warning_confidence: Fraction = 0.005) -> Detector:
-    """HDDM-A, which compares the mean error before and after its best cut.
+    """Return HDDM-A, which compares the mean error before and after its best cut.
 
     Parameters
     ----------
@@ -70,12 +71,12 @@ def hddm_w(
     warning_confidence: Fraction = 0.005,
     smoothing: Fraction = 0.05,
 ) -> Detector:
-    """HDDM-W, which compares moving averages of the error.
+    """Return HDDM-W, which compares moving averages of the error.
 
     Parameters
     ----------
     drift_confidence, warning_confidence
-        As for `hddm_a`.
+        They mean the same as in `hddm_a`.
     smoothing
         The weight of the latest error in an average.
 
@@ -89,12 +90,12 @@ def hddm_w(
 
 
 def periodic(period: Count = 3000) -> Detector:
-    """A blind alarm: the control that shows whether detecting anything matters.
+    """Return a detector that ignores the errors: a control for whether detection matters.
 
     Parameters
     ----------
     period
-        Samples between two alarms.
+        The number of samples between two alarms.
 
     Examples
     --------
@@ -124,12 +125,13 @@ NAMED: dict[str, Any] = {"hddm_a": hddm_a, "hddm_w": hddm_w, "periodic": periodi
 
 
 def new_detector(choice: Any, seed: int = 0) -> Detector | RiverDetector:
-    """A fresh detector from a name, a River class's path, or a detector to copy."""
+    """Return a fresh detector from a name, a River class's path, or a detector to copy."""
     if choice is None or isinstance(choice, str):
         name = choice or "none"
         if name not in NAMED and not name.startswith("river.drift."):
             raise unknown("detector", name, [*NAMED, "river.drift.ADWIN"])
-        choice = (NAMED.get(name) or resolve(name))()
+        build = NAMED.get(name) or resolve(name)
+        choice = build()
     if isinstance(choice, Detector):
         return choice._replace(memory=np.zeros_like(choice.memory))
     if not hasattr(choice, "drift_detected"):
@@ -139,15 +141,16 @@ def new_detector(choice: Any, seed: int = 0) -> Detector | RiverDetector:
 
 @helper
 def _hddm_a(detector: Detector, error: bool) -> int:
+    """Update HDDM-A's memory: the numbers of samples and errors, and n and the mean at the cut."""
     memory = detector.memory
     memory[0] += 1
     memory[1] += error
-    n, mean = memory[0], memory[1] / memory[0]
-    bound = mean + math.sqrt(math.log(1 / detector.drift_confidence) / (2 * n))
+    n = memory[0]
+    mean = memory[1] / n
+    log_term = math.log(1 / detector.drift_confidence)  # of Hoeffding's bound
+    bound = mean + math.sqrt(log_term / (2 * n))
     n_cut, mean_cut = memory[2], memory[3]
-    if n_cut == 0 or bound <= mean_cut + math.sqrt(
-        math.log(1 / detector.drift_confidence) / (2 * n_cut)
-    ):
+    if n_cut == 0 or bound <= mean_cut + math.sqrt(log_term / (2 * n_cut)):
         memory[2], memory[3] = n, mean
         return STABLE
     spread = (n - n_cut) / (2 * n * n_cut)
@@ -160,16 +163,23 @@ def _hddm_a(detector: Detector, error: bool) -> int:
 
 @helper
 def _hddm_w(detector: Detector, error: bool) -> int:
+    """Update HDDM-W's memory.
+
+    It holds the summaries of all errors, of those before the cut and of those after it, and then
+    the bound on the error at the cut.
+    """
     memory = detector.memory
     overall, before, after = memory[0:2], memory[2:4], memory[4:6]
     _smooth(overall, error, detector.smoothing)
     bound = overall[0] + math.sqrt(overall[1] * math.log(1 / detector.drift_confidence) / 2)
     if before[1] == 0 or bound < memory[6]:
-        memory[6], before[0], before[1] = bound, overall[0], overall[1]
+        memory[6] = bound
+        before[0], before[1] = overall[0], overall[1]
         fill(after, 0.0)
         return STABLE
     _smooth(after, error, detector.smoothing)
-    rise, spread = after[0] - before[0], (before[1] + after[1]) / 2
+    rise = after[0] - before[0]
+    spread = (before[1] + after[1]) / 2
     if rise > math.sqrt(spread * math.log(1 / detector.drift_confidence)):
         return DRIFT
     if rise > math.sqrt(spread * math.log(1 / detector.warning_confidence)):
@@ -179,7 +189,10 @@ def _hddm_w(detector: Detector, error: bool) -> int:
 
 @helper
 def _smooth(summary: Array, error: bool, rate: float) -> None:
-    """A summary is a moving average and its sum of squared weights, which is 0 while empty."""
+    """Add an error bit to a summary.
+
+    A summary is a moving average and its sum of squared weights, which is 0 while it is empty.
+    """
     if summary[1] == 0:
         summary[0], summary[1] = error, 1.0
     summary[0] = rate * error + (1 - rate) * summary[0]

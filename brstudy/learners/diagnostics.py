@@ -7,22 +7,30 @@ from typing import Any
 from brstudy.errors import UserError
 
 MAX_NAMES = 50
-_NAME = re.compile(r"\w([\w .-]{0,98}\w)?")  # what MLflow takes for a metric
+_NAME = re.compile(r"\w([\w .-]{0,98}\w)?")  # what MLflow accepts as a metric's name
 
 
 class Diagnostics:
-    """A value belongs to `sample`: the row being learnt, counted as events count it."""
+    """A learner's recorded values, by curve name.
+
+    A new value belongs to `sample`: the row being learnt, counted as events count it.
+    """
 
     def __init__(self) -> None:
-        self.sample, self._is_pinned = 0, False
+        self.sample = 0
+        self._is_pinned = False
         self._series: dict[str, tuple[list[int], list[float]]] = {}
 
     def pin(self, sample: int) -> None:
-        """By the study's count, which holds even if a subclass learns a row twice or not at all."""
-        self.sample, self._is_pinned = sample, True
+        """Set `sample` by the study's count, and ignore the learner's count from now on.
+
+        The study's count holds even if a subclass learns a row twice, or not at all.
+        """
+        self.sample = sample
+        self._is_pinned = True
 
     def move_to(self, sample: int) -> None:
-        """By the learner's own count."""
+        """Set `sample` by the learner's own count, unless the study's count is in use."""
         if not self._is_pinned:
             self.sample = sample
 
@@ -40,7 +48,7 @@ class Diagnostics:
             values.append(number)
 
     def take(self) -> dict[str, tuple[list[int], list[float]]]:
-        """By name, the samples and the values since the last call."""
+        """Return the samples and the values recorded since the last call, by curve name."""
         taken = {name: series for name, series in self._series.items() if series[0]}
         for name in taken:
             self._series[name] = [], []

@@ -18,7 +18,7 @@ from brstudy.support.settings import Depth, Fraction, Positive, Probability, Wid
 class Hedge(NamedTuple):
     rate: float
     discount: float  # the paper's β
-    floor: float  # s / L
+    floor: float  # the paper's s / L, the least share of a head
     layers: Layers
     heads: Heads
     shares: Array  # the paper's α
@@ -48,7 +48,9 @@ class Hedge(NamedTuple):
         self.layers.backward(self.rate)
 
         # Hedge assumes losses within (0, 1); the authors' code min-max scales them across heads.
-        lowest, span, mass = min(self.losses), max(self.losses) - min(self.losses), 0.0
+        lowest = min(self.losses)
+        span = max(self.losses) - lowest
+        mass = 0.0
         for level in range(len(self.shares)):
             loss = (self.losses[level] - lowest) / span if span > 0 else 0.0
             self.shares[level] = max(self.shares[level] * self.discount**loss, self.floor)

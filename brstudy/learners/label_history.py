@@ -11,7 +11,7 @@ import numpy as np
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.linalg import copy, fade_and_count, fill
 from brstudy.learners.steps import NONE, Steps
-from brstudy.learners.trivial import Blind
+from brstudy.learners.trivial import LabelsOnlyLearner
 from brstudy.schema import Array, Schema, State
 
 MEMORIES = (8.0, 64.0, 512.0, 1e12)  # in labels
@@ -22,12 +22,16 @@ N_FORECASTERS = len(MEMORIES) + 1 + len(ORDERS)
 # A memo holds each forecast, the last label, and where each context is counted.
 LAST, PLACES = N_FORECASTERS, N_FORECASTERS + 1
 MEMO_SIZE = PLACES + len(ORDERS)
-SHARE = 1e-4  # of the weight, spread evenly after each label, so that the lead can change
+# This share of the weight is spread evenly after each label, so that the lead can change.
+FIXED_SHARE = 1e-4
 
 
 @compiled
 class LabelForecast(NamedTuple):
-    """It learns from the forecasts as they were cast, so it knows how late its labels are."""
+    """The forecasters and their weights.
+
+    It learns from the forecasts as they were made, so the weights reflect how late labels come.
+    """
 
     recent: Array  # the latest labels, newest first, counted from 1
     shares: Array  # fading counts: (spans, classes)
@@ -37,8 +41,9 @@ class LabelForecast(NamedTuple):
     scores: Array
 
     def forecast(self, memo: Array) -> None:
-        """Fill `scores`."""
-        n_classes, last = len(self.scores), self.recent[0] - 1
+        """Write each forecaster's probabilities into `memo`, and their mix into `scores`."""
+        n_classes = len(self.scores)
+        last = self.recent[0] - 1
         for span in range(len(MEMORIES)):
             total = 0.0
             for c in range(n_classes):
@@ -46,7 +51,8 @@ class LabelForecast(NamedTuple):
             for c in range(n_classes):
                 memo[span, c] = (self.shares[span, c] + 1 / n_classes) / (total + 1)
 
-        rate, overall = (self.repeats[0] + 0.5) / (self.repeats[1] + 1), memo[REPEAT - 1]
+        rate = (self.repeats[0] + 0.5) / (self.repeats[1] + 1)
+        overall = memo[REPEAT - 1]  # the class shares over the longest span
         for c in range(n_classes):
             memo[REPEAT, c] = overall[c]
             if last >= 0:
@@ -60,10 +66,12 @@ class LabelForecast(NamedTuple):
                 place = (place * 1021 + self.recent[n_hashed]) % self.followers.shape[1]
                 n_hashed += 1
             memo[PLACES + order, 0] = place
-            counts, shorter, total = self.followers[order, place], memo[REPEAT + order], 0.0
+            counts = self.followers[order, place]
+            shorter = memo[REPEAT + order]
+            total = 0.0
             for c in range(n_classes):
                 total += counts[c]
-            for c in range(n_classes):  # a rare context leans on the shorter one
+            for c in range(n_classes):  # a rare context backs off to the shorter one
                 memo[REPEAT + order + 1, c] = (counts[c] + 4 * shorter[c]) / (total + 4)
 
         fill(self.scores, 0.0)
@@ -83,23 +91,23 @@ class LabelForecast(NamedTuple):
             mass += self.weights[forecaster]
         for forecaster in range(N_FORECASTERS):
             share = self.weights[forecaster] / mass
-            self.weights[forecaster] = (1 - SHARE) * share + SHARE / N_FORECASTERS
+            self.weights[forecaster] = (1 - FIXED_SHARE) * share + FIXED_SHARE / N_FORECASTERS
 
         for span in range(len(MEMORIES)):
             fade_and_count(self.shares[span], label, MEMORIES[span])
         kept = 1 - 1 / CONTEXT_MEMORY
-        self.repeats[0] = kept * self.repeats[0] + (memo[LAST, 0] == label)
+        is_repeat = memo[LAST, 0] == label
+        self.repeats[0] = kept * self.repeats[0] + is_repeat
         self.repeats[1] = kept * self.repeats[1] + 1
         for order in range(len(ORDERS)):
-            fade_and_count(
-                self.followers[order, int(memo[PLACES + order, 0])], label, CONTEXT_MEMORY
-            )
+            place = int(memo[PLACES + order, 0])
+            fade_and_count(self.followers[order, place], label, CONTEXT_MEMORY)
         for age in range(len(self.recent) - 1, 0, -1):
             self.recent[age] = self.recent[age - 1]
         self.recent[0] = label + 1
 
     def forecast_steps(self, steps: Steps, memos: Array, first: int, scores: Array) -> None:
-        """It uses each memo from its row `first`."""
+        """Take the steps, using the rows of each memo from `first` on."""
         for step in range(len(steps.asks)):
             row, label = steps.asks[step], steps.tells[step]
             if row != NONE:
@@ -130,7 +138,7 @@ def new_label_forecast(schema: Schema) -> LabelForecast:
     )
 
 
-class LabelHistory(Blind):
+class LabelHistory(LabelsOnlyLearner):
     memo_size = MEMO_SIZE
 
     def __init__(self, schema: Schema, seed: int = 0) -> None:

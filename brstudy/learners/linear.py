@@ -28,9 +28,10 @@ class Logistic(NamedTuple):
 
     def learn(self, rows: Array, label: int) -> None:
         self.evaluate(rows[0])
-        self.correct(label)
+        self.learn_evaluated(label)
 
-    def correct(self, label: int) -> None:
+    def learn_evaluated(self, label: int) -> None:
+        """Take a gradient step on the row that was evaluated last."""
         for c in range(len(self.scores)):
             step = self.rate * ((c == label) - self.scores[c])
             linalg.add_scaled(self.weights[c], step, self.inputs)
@@ -40,12 +41,13 @@ class Logistic(NamedTuple):
 
 
 def new_logistic(n_inputs: int, n_classes: int, rate: float) -> Logistic:
-    weights, inputs = padded_zeros(n_classes, n_inputs + 1), padded_zeros(n_inputs + 1)
+    weights = padded_zeros(n_classes, n_inputs + 1)
+    inputs = padded_zeros(n_inputs + 1)
     return Logistic(float(rate), weights, inputs, np.zeros(n_classes))
 
 
 class Linear(CompiledLearner):
-    """With two classes this is ordinary logistic regression at twice the rate."""
+    """Softmax regression. With two classes it is ordinary logistic regression at twice the rate."""
 
     dtype = np.float64
     adds_classes = True

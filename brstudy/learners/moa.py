@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any
 
 from brstudy.errors import UserError
-from brstudy.learners.templates.wrapper import Wrapper
+from brstudy.learners.templates.wrapper import ClassifierWrapper
 from brstudy.schema import Array, Schema
 from brstudy.support.libraries import require_library
 
-_LARGEST_VOTE = 1e300  # a nearest neighbour at distance 0 has an infinite one
+_LARGEST_VOTE = 1e300  # a nearest neighbour at distance 0 has an infinite vote
 
 
-class MoaLearner(Wrapper):
+class MoaLearner(ClassifierWrapper):
     """Any CapyMOA classifier. Where it abstains, class 0 is predicted and scored.
 
     `classifier` is its class with `_partial_: true`, since it is built from the stream's schema.
@@ -41,13 +41,12 @@ class MoaLearner(Wrapper):
         )
         try:
             self.classifier = classifier(schema=header)
-        except Exception as error:  # Java's too
+        except Exception as error:  # Java's exceptions too
             raise UserError(f"Cannot build model.classifier: {error}") from None
         self.standardise = standardise
         self._has_votes = not isinstance(self.classifier, SKClassifier)
-        self._sam = (
-            _SamRepair(self.classifier, seed) if isinstance(self.classifier, SAMkNN) else None
-        )
+        is_sam = isinstance(self.classifier, SAMkNN)
+        self._sam = _SamRepair(self.classifier, seed) if is_sam else None
         self._unlabelled = partial(Instance.from_array, header)
         self._labelled = partial(LabeledInstance.from_array, header)
         takes_likeliest = type(self.classifier).predict is MOAClassifier.predict
@@ -67,14 +66,14 @@ class MoaLearner(Wrapper):
         self.classifier.train(instance)
 
     def n_bytes(self) -> int | None:
-        """As Java would save it."""
+        """Return the size of the classifier as Java would serialise it."""
         from moa.core import SerializeUtils
 
         if not hasattr(self.classifier, "moa_learner"):
             return super().n_bytes()
         try:
             return int(SerializeUtils.measureObjectByteSize(self.classifier.moa_learner))
-        except Exception:  # Java's: not every learner can be saved
+        except Exception:  # Java cannot serialise every learner
             return None
 
     def _answer(self, question: Callable[[Any], Any], x: Array) -> Any:
@@ -94,10 +93,11 @@ class MoaLearner(Wrapper):
 
 
 class _SamRepair:
-    """MOA's SAM-kNN reads a row's label while it predicts, to keep score of its three memories.
+    """A workaround for MOA's SAM-kNN, which reads a row's label while it predicts.
 
-    So a real prediction is struck from those scores, and is made once more when the label has come.
-    Its clustering also ignores the seed.
+    It does so to keep score of its three memories. So a real prediction is removed from those
+    scores, and is made once more when the label has come. Its clustering also ignores the seed,
+    which is set here.
     """
 
     def __init__(self, classifier: Any, seed: int) -> None:

@@ -1,4 +1,4 @@
-"""What a user's subclass has written itself, so that no shortcut of ours passes over it."""
+"""Finds the methods that a user's subclass has written, so that no shortcut skips them."""
 
 import inspect
 from collections.abc import Iterator
@@ -14,19 +14,19 @@ _PUBLIC_METHODS = frozenset(
     | {"predict_one", "predict_proba_one", "learn_one"}
 )
 _CLASSES_REMEMBERED = 64  # a worker may import a user's class anew for each run
-_TELLING_STREAK = 30
+_LEAK_STREAK = 30  # so many departures, all towards the true label, show a leak
 
 
 def overridden(learner: Any) -> frozenset[str]:
-    """The public methods that are the user's, in the learner's class or on the object itself."""
-    own, cls = vars(learner), learner.__class__
-    in_class = _users_names(cls) & _PUBLIC_METHODS
+    """Return the names of the public methods that the user has put in the class or the object."""
+    own = vars(learner)
+    in_class = _users_names(learner.__class__) & _PUBLIC_METHODS
     if _PUBLIC_METHODS.isdisjoint(own):
         return in_class
     return in_class | {name for name in _PUBLIC_METHODS if callable(own.get(name))}
 
 
-def refuse_idle_methods(cls: type, remedies: dict[str, str]) -> None:
+def refuse_uncalled_methods(cls: type, remedies: dict[str, str]) -> None:
     """Refuse a method of one of these names, unless the user's own code calls it."""
     for name in sorted(_users_names(cls) & remedies.keys()):
         if not _mentions(cls, name):
@@ -34,8 +34,10 @@ def refuse_idle_methods(cls: type, remedies: dict[str, str]) -> None:
 
 
 def refuse_patches(cls: type) -> None:
-    """A change to one of our classes exists in this process alone."""
-    for base in [each for each in cls.__mro__ if is_bundled(each.__module__)]:
+    """Refuse a patched method of a bundled class: the patch exists in this process alone."""
+    for base in cls.__mro__:
+        if not is_bundled(base.__module__):
+            continue
         for name, member in vars(base).items():
             is_foreign = inspect.isfunction(member) and not is_bundled(member.__module__)
             if is_foreign and name in _PUBLIC_METHODS:
@@ -46,15 +48,21 @@ def refuse_patches(cls: type) -> None:
 
 
 class LeakWatch:
-    """Sees the samples on which a user's `test_then_train` departs from their `predict`."""
+    """A check for label leaks.
+
+    It counts the samples on which a user's `test_then_train` departs from their `predict`.
+    """
 
     def __init__(self) -> None:
-        self.n_right, self.has_erred = 0, False
+        self.n_right = 0
+        self.has_erred = False
 
     def note(self, name: str, is_right: bool) -> None:
-        self.n_right += is_right
-        self.has_erred |= not is_right
-        if self.n_right >= _TELLING_STREAK and not self.has_erred:
+        if is_right:
+            self.n_right += 1
+        else:
+            self.has_erred = True
+        if self.n_right >= _LEAK_STREAK and not self.has_erred:
             raise UserError(
                 f"{name}.test_then_train departed from `predict` {self.n_right} times, and always "
                 "towards the true label. It seems to see the label before it predicts."
@@ -72,10 +80,11 @@ def _users_names(cls: type) -> frozenset[str]:
 
 @lru_cache(maxsize=_CLASSES_REMEMBERED)
 def _mentions(cls: type, name: str) -> bool:
-    """Whether any of the user's methods uses an attribute of this name."""
+    """Tell whether any of the user's methods uses an attribute of this name."""
     functions = (inspect.unwrap(member) for _, member in _users_members(cls) if callable(member))
     codes = [each.__code__ for each in functions if inspect.isfunction(each)]
-    return any(name in inner.co_names for code in codes for inner in with_inner_codes(code))
+    all_codes = (inner for code in codes for inner in with_inner_codes(code))
+    return any(name in code.co_names for code in all_codes)
 
 
 def _is_method(member: Any) -> bool:
@@ -83,6 +92,7 @@ def _is_method(member: Any) -> bool:
 
 
 def _users_members(cls: type) -> Iterator[tuple[str, Any]]:
+    """Yield the members of the user's classes, but for those that a bundled class overrides."""
     taken: set[str] = set()
     for base in cls.__mro__:
         if is_bundled(base.__module__):

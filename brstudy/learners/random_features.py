@@ -23,7 +23,10 @@ _STEPS = 256  # per pass, so that the features stay in the cache
 
 
 class _FrozenNetwork(BlockLearner):
-    """Layer l > 0 reads the layer below, followed by the inputs if there is a head per layer."""
+    """Random sigmoid layers under least-squares heads.
+
+    Layer l > 0 reads the layer below, followed by the inputs if there is a head per layer.
+    """
 
     direct_links = True  # heads read [h, x, 1], not h alone
     head_per_layer = False
@@ -37,7 +40,8 @@ class _FrozenNetwork(BlockLearner):
         ridge: Positive = 0.01,
     ) -> None:
         super().__init__(schema, seed)
-        rng, self.width = np.random.default_rng(seed), width
+        self.width = width
+        rng = np.random.default_rng(seed)
         later_inputs = width + schema.n_features if self.head_per_layer else width
         head_inputs = width + schema.n_features + 1 if self.direct_links else width
         n_heads = depth if self.head_per_layer else 1
@@ -51,8 +55,10 @@ class _FrozenNetwork(BlockLearner):
         self.heads = [new_rls(head_inputs, schema.n_classes, ridge) for _ in range(n_heads)]
 
     def features(self, X: Array) -> list[Array]:
-        """What each head reads."""
-        inputs, ones, features = X, np.ones((len(X), 1), np.float32), []
+        """Return the rows that each head reads."""
+        inputs = X
+        ones = np.ones((len(X), 1), np.float32)
+        features = []
         for layer in self.layers:
             sums = np.tile(layer[-1], (len(X), 1))
             _sigmoid_layer(sums, inputs, layer[:-1])
@@ -95,7 +101,7 @@ class OLedRVFL(_FrozenNetwork):
 
 @kernel
 def _sigmoid_layer(sums: Array, inputs: Array, weights: Array) -> None:
-    """`sums` starts as the biases, and ends as the units' values."""
+    """Turn `sums`, which holds the biases at first, into the units' activations."""
     add_product(sums, sums.shape[1], inputs, weights)
     for row in sums:
         for j in range(len(row)):
@@ -123,7 +129,7 @@ def _take_steps(head: RLS, steps: Steps, Z: Array, told: Array, outputs: Array) 
             head.score(head.query)
         else:
             if head.n_staged[0] == 0:
-                n = min(len(told) - label, head.room())
+                n = min(len(told) - label, head.capacity_left())
                 for k in range(n):
                     copy(head.rows[head.n_learnt[0] + k], told[label + k], told.shape[1])
                 head.stage(n)

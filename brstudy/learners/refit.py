@@ -13,7 +13,7 @@ from brstudy.schema import Array, Schema, State
 from brstudy.support.libraries import require_library
 from brstudy.support.settings import Count, Positive, Size
 
-SHORTEST, LONGEST = 50, 20_000  # labels between two fits, unless `interval` says otherwise
+MIN_INTERVAL, MAX_INTERVAL = 50, 20_000  # labels between two fits, unless `interval` is set
 GROWTH = 0.1
 _USUAL_FEATURES = 30
 
@@ -48,7 +48,10 @@ class Refit(BlockLearner):
         if growth == "auto":
             width = min(max(schema.n_features / _USUAL_FEATURES, 1), 3)
             growth = min(GROWTH * width * _trees_per_round(schema), 1)
-        self.window, self.interval, self.growth, self.once = window, interval, growth, once
+        self.window = window
+        self.interval = interval
+        self.growth = growth
+        self.once = once
         self.settings: dict[str, Any] = {
             "num_iterations": n_trees,
             "learning_rate": lr,
@@ -69,7 +72,7 @@ class Refit(BlockLearner):
         self.labels = [np.zeros(0, np.int64)]
         self.counts = np.zeros(schema.n_classes, np.int64)
         self.trees: Any = None  # LightGBM's Booster, once there is one
-        self.next_fit = once or interval or SHORTEST
+        self.next_fit = once or interval or MIN_INTERVAL
 
     @classmethod
     def libraries(cls, settings: Mapping[str, Any]) -> list[str]:
@@ -110,24 +113,27 @@ class Refit(BlockLearner):
 
         super().restore(state)
         self.rows = [np.zeros((len(state["labels"]), self.schema.n_features), np.float32)]
-        self.labels, self.next_fit = [state["labels"]], int(state["next_fit"])
+        self.labels = [state["labels"]]
+        self.next_fit = int(state["next_fit"])
         if text := state["trees"].tobytes().decode():
             self.trees = lightgbm.Booster(model_str=text)
 
     def _fits_within(self, n_labels: int) -> list[int]:
-        fits, fit = [], self.next_fit
+        """Return after how many of the next `n_labels` labels each fit is due."""
+        fits = []
+        fit = self.next_fit
         while self.n_learnt < fit <= self.n_learnt + n_labels:
             fits.append(fit - self.n_learnt)
             fit = self._fit_after(fit)
         return fits
 
     def _fit_after(self, n_labels: int) -> int:
-        """0 for never."""
+        """Return the number of labels at the fit after the one at `n_labels`, or 0 for never."""
         if self.once:
             return 0
-        return n_labels + (
-            self.interval or min(max(int(self.growth * n_labels), SHORTEST), LONGEST)
-        )
+        if self.interval:
+            return n_labels + self.interval
+        return n_labels + min(max(int(self.growth * n_labels), MIN_INTERVAL), MAX_INTERVAL)
 
     def _current_scores(self, steps: Steps, X: Array) -> Array:
         if self.trees is None:
@@ -137,10 +143,8 @@ class Refit(BlockLearner):
 
     def _join(self) -> None:
         kept = slice(-self.window if self.window else 0, None)
-        self.rows, self.labels = (
-            [np.concatenate(self.rows)[kept]],
-            [np.concatenate(self.labels)[kept]],
-        )
+        self.rows = [np.concatenate(self.rows)[kept]]
+        self.labels = [np.concatenate(self.labels)[kept]]
 
     def _fit(self) -> None:
         import lightgbm

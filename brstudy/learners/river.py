@@ -5,18 +5,18 @@ from typing import Any
 from river.base import Classifier
 
 from brstudy.errors import UserError
-from brstudy.learners.templates.wrapper import Wrapper
+from brstudy.learners.templates.wrapper import ClassifierWrapper
 from brstudy.schema import Array, Schema
 from brstudy.support.seeding import seeded_clone
 
 
-class RiverLearner(Wrapper):
+class RiverLearner(ClassifierWrapper):
     """Any River classifier. Where it abstains, class 0 is predicted and scored.
 
     Parameters
     ----------
     schema, seed
-        As for `Learner`. A classifier that takes a seed, and has none, gets this one.
+        These are `Learner`'s. A classifier that takes a seed, and has none, gets this one.
     classifier
         It is cloned, and reads a table's features by name, and any others by position.
     standardise
@@ -40,7 +40,8 @@ class RiverLearner(Wrapper):
             raise UserError("model.classifier must name a River classifier by its _target_.")
         if schema.n_classes > 2 and not classifier._multiclass:
             raise UserError(f"{classifier} takes two classes; the stream has {schema.n_classes}.")
-        self.classifier, self.standardise = seeded_clone(classifier, seed), standardise
+        self.classifier = seeded_clone(classifier, seed)
+        self.standardise = standardise
         _refuse_named_categories(classifier._get_params(), schema.feature_names)
         names = schema.feature_names or range(schema.n_features)
         self._keys = [names[position] for position in self._columns]
@@ -67,7 +68,7 @@ class RiverLearner(Wrapper):
 
 
 def _refuse_named_categories(settings: Any, feature_names: tuple[str, ...]) -> None:
-    """River would pass over a name that is no feature's."""
+    """Refuse a setting that names a column which became indicators: River would ignore it."""
     if isinstance(settings, dict):
         settings = list(settings.values())
     if isinstance(settings, list | tuple | set):

@@ -29,11 +29,13 @@ class Steps(NamedTuple):
 
     @classmethod
     def prompt(cls, labels: Array) -> "Steps":
+        """Return the steps for rows whose labels each come at once."""
         order = np.arange(len(labels))
         return cls(order, order, labels, order, order, True)
 
     @classmethod
     def asking(cls, slots: Array, target: Target) -> "Steps":
+        """Return the steps that only predict rows, which then wait in these slots."""
         order, nones = _order_and_nones(len(slots))
         return cls(order, nones, np.zeros(0, target.label_type), slots, _NOTHING)
 
@@ -44,28 +46,32 @@ class Steps(NamedTuple):
 
     @classmethod
     def checked_prompt(cls, n_rows: int, labels: Array, target: Target) -> "Steps":
-        """Like `prompt`, for labels that come from a caller outside brstudy."""
+        """Return the steps of `prompt`, after checking labels that come from outside brstudy."""
         if n_rows != len(labels):
             raise ValueError(f"{n_rows} rows came with {len(labels)} labels.")
         return cls.prompt(target.checked(labels))
 
     @classmethod
     def telling(cls, slots: Array, labels: Array) -> "Steps":
+        """Return the steps that only learn the labels of the rows in these slots."""
         order, nones = _order_and_nones(len(slots))
         return cls(nones, order, labels, _NOTHING, slots)
 
     @classmethod
     def mixed(cls, ask_slots: Array, tell_slots: Array, labels: Array, after: Array) -> "Steps":
-        """Label j comes when `after[j]` of the rows have been predicted."""
+        """Return the steps in which label j comes when `after[j]` rows have been predicted."""
         n_rows, n_labels = len(ask_slots), len(labels)
         is_tell = np.zeros(n_rows + n_labels, bool)
         is_tell[after + np.arange(n_labels)] = True
         asks, tells = np.full((2, len(is_tell)), NONE)
-        asks[~is_tell], tells[is_tell] = np.arange(n_rows), np.arange(n_labels)
+        asks[~is_tell] = np.arange(n_rows)
+        tells[is_tell] = np.arange(n_labels)
         slots = np.empty(len(is_tell), np.int64)
-        slots[~is_tell], slots[is_tell] = ask_slots, tell_slots
+        slots[~is_tell] = ask_slots
+        slots[is_tell] = tell_slots
 
-        at_once = np.flatnonzero(slots[1:] == slots[:-1])  # a row, and then its own label
+        # A row that is followed by its own label becomes one step.
+        at_once = np.flatnonzero(slots[1:] == slots[:-1])
         tells[at_once] = tells[at_once + 1]
         asks, tells = np.delete(asks, at_once + 1), np.delete(tells, at_once + 1)
         return cls(asks, tells, labels, ask_slots, tell_slots)
@@ -75,16 +81,19 @@ class Steps(NamedTuple):
         return len(self.ask_slots)
 
     def labels_before(self) -> Array:
-        """Per row, how many of the labels are learnt before it is predicted."""
+        """Return for each row how many of the labels are learnt before it is predicted."""
         is_tell = self.tells != NONE
         return (np.cumsum(is_tell) - is_tell)[self.asks != NONE]
 
     def rows_before(self) -> Array:
-        """Per label, how many of the rows are predicted before it is learnt."""
+        """Return for each label how many of the rows are predicted before it is learnt."""
         return np.cumsum(self.asks != NONE)[self.tells != NONE]
 
     def cut_after(self, n_labels: Iterable[int]) -> Iterator[tuple["Steps", slice, slice]]:
-        """Parts that end once so many labels are learnt, and the rest, with their slices."""
+        """Cut the steps wherever one of these numbers of labels has been learnt.
+
+        Each part, the last one too, comes with the slices of its rows and of its labels.
+        """
         n_labels = [n for n in n_labels if 0 < n <= len(self.labels)]
         if not n_labels:
             return iter([(self, slice(0, self.n_rows), slice(0, len(self.labels)))])
@@ -92,7 +101,7 @@ class Steps(NamedTuple):
         return self.cut_at(int(ends[n - 1]) for n in n_labels)
 
     def cut_at(self, stops: Iterable[int]) -> Iterator[tuple["Steps", slice, slice]]:
-        """Like `cut_after`, by the number of steps."""
+        """Cut the steps after these numbers of steps, and yield parts as `cut_after` does."""
         start = first_row = first_label = 0
         for stop in (*stops, len(self.asks)):
             asks, tells = self.asks[start:stop], self.tells[start:stop]
@@ -109,11 +118,12 @@ class Steps(NamedTuple):
                 self.is_prompt,
             )
             yield part, rows, labels
-            start, first_row, first_label = stop, rows.stop, labels.stop
+            start = stop
+            first_row, first_label = rows.stop, labels.stop
 
 
 class Predictions(NamedTuple):
-    """What a learner said of each row, at the time."""
+    """The class and the probabilities that a learner gave for each row when it was asked."""
 
     labels: Array
     probabilities: Array
@@ -127,5 +137,5 @@ def _predicting(n_rows: int, label_type: type) -> Steps:
 
 @lru_cache(maxsize=16)
 def _order_and_nones(n: int) -> tuple[Array, Array]:
-    """Shared between steps, which nobody writes to."""
+    """Return 0 to n - 1, and n times NONE. Steps share these arrays, so never write to them."""
     return np.arange(n), np.full(n, NONE)

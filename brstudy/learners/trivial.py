@@ -11,7 +11,7 @@ from brstudy.learners.templates.block import BlockLearner
 from brstudy.schema import Array, Schema, State
 
 
-class Blind(BlockLearner):
+class LabelsOnlyLearner(BlockLearner):
     standardise = False
 
     @classmethod
@@ -19,8 +19,8 @@ class Blind(BlockLearner):
         return Inputs.LABELS
 
 
-class NoChange(Blind):
-    """Repeats the last label it was given, and is as sure as that has been right."""
+class NoChange(LabelsOnlyLearner):
+    """A baseline that repeats the last label, with its accuracy so far as the probability."""
 
     memo_size = 1
 
@@ -29,17 +29,20 @@ class NoChange(Blind):
         self.last = self.n_right = self.n_judged = 0
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
-        n_classes, n_known = self.schema.n_classes, steps.labels_before()
+        n_classes = self.schema.n_classes
+        n_known = steps.labels_before()
         labels = np.concatenate([[self.last], steps.labels])
-        predicted = memos[steps.ask_slots, 0, 0] = labels[n_known]
-        said = memos[steps.tell_slots, 0, 0]
-        n_right = np.cumsum(np.concatenate([[self.n_right], said == steps.labels]))
+        predicted = labels[n_known]
+        memos[steps.ask_slots, 0, 0] = predicted
+        was_right = memos[steps.tell_slots, 0, 0] == steps.labels
+        n_right = np.cumsum(np.concatenate([[self.n_right], was_right]))
 
         rate = (n_right[n_known] + 1) / (self.n_judged + n_known + n_classes)
-        rate = np.maximum(rate, 1.001 / n_classes)  # it stays the most probable class
+        rate = np.maximum(rate, 1.001 / n_classes)  # the last label stays the most probable class
         scores = np.repeat((1 - rate[:, None]) / max(n_classes - 1, 1), n_classes, axis=1)
         scores[np.arange(len(X)), predicted] = rate
-        self.last, self.n_right = int(labels[-1]), int(n_right[-1])
+        self.last = int(labels[-1])
+        self.n_right = int(n_right[-1])
         self.n_judged += len(told)
         return scores
 
@@ -52,12 +55,13 @@ class NoChange(Blind):
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self.last, self.n_right = int(state["last"]), int(state["n_right"])
+        self.last = int(state["last"])
+        self.n_right = int(state["n_right"])
         self.n_judged = int(state["n_judged"])
 
 
-class Majority(Blind):
-    """Predicts the most frequent label so far."""
+class Majority(LabelsOnlyLearner):
+    """A baseline that predicts the most frequent label so far."""
 
     def __init__(self, schema: Schema, seed: int = 0) -> None:
         super().__init__(schema, seed)
@@ -73,7 +77,7 @@ class Majority(Blind):
 
 
 def shares_so_far(counts: Array, steps: Steps) -> Array:
-    """Per row, the class shares among `counts`, the labels that precede it, and one of each."""
+    """Return for each row the class shares among `counts`, earlier labels, and one of each."""
     arrivals = steps.labels[:, None] == np.arange(len(counts))
     smoothed = np.vstack([counts + 1, arrivals]).cumsum(axis=0)[steps.labels_before()]
     return smoothed / smoothed.sum(axis=1, keepdims=True)

@@ -1,4 +1,4 @@
-"""ABR's default settings, for its adapters too."""
+"""The default settings of ABR, which its adapters share."""
 
 from typing import Final
 

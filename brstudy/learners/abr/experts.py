@@ -13,7 +13,7 @@ from brstudy.kernels.simd import padded_zeros
 from brstudy.learners.detectors import DRIFT, STABLE, Detector
 from brstudy.schema import Array, State
 
-REPLAY = 256  # most rows carried over a restart
+REPLAY = 256  # the most rows that are learnt again after a restart
 SPANS = (512, 4096)  # how far back the short and the long memory reach
 NEIGHBOURS = 5
 
@@ -32,8 +32,8 @@ class RestartedRLS(NamedTuple):
         self.rls.score(self.rls.query)
         nearest_distribution(self.rls.scores, out)
 
-    def absorb(self, label: int) -> int:
-        """Learn the query. Returns the number of rows it restarted from, or 0."""
+    def learn_query(self, label: int) -> int:
+        """Learn `rls.query`. Return the number of rows replayed if it restarted, or else 0."""
         _learn_row(self.rls, self.rls.query, label)
         signal = self.detector.update(argmax(self.rls.scores) != label)
         if signal == STABLE:
@@ -45,7 +45,8 @@ class RestartedRLS(NamedTuple):
         self.n_warned[0] += 1
         if signal != DRIFT:
             return 0
-        n, self.n_warned[0] = min(self.n_warned[0], REPLAY), 0
+        n = min(self.n_warned[0], REPLAY)
+        self.n_warned[0] = 0
         self.rls.reset()
         for i in range(n):
             _learn_row(self.rls, self.warned_rows[i], self.warned_labels[i])
@@ -62,7 +63,8 @@ class RestartedRLS(NamedTuple):
 
 
 def restarted_rls(n_inputs: int, n_classes: int, ridge: float, detector: Detector) -> RestartedRLS:
-    rows, labels = padded_zeros(REPLAY, n_inputs), np.zeros(REPLAY, np.int64)
+    rows = padded_zeros(REPLAY, n_inputs)
+    labels = np.zeros(REPLAY, np.int64)
     rls = new_rls(n_inputs, n_classes, ridge)
     return RestartedRLS(rls, detector, rows, labels, np.zeros(1, np.int64))
 
@@ -78,8 +80,8 @@ def _learn_row(rls: RLS, row: Array, label: int) -> None:
 class Neighbours(NamedTuple):
     """Distance-weighted votes over a short and a long window, from one pass of distances."""
 
-    points: Array  # a ring, one column per sample
-    norms: Array
+    points: Array  # a ring buffer, with one column per sample
+    norms: Array  # the squared norm of each sample
     labels: Array
     n_stored: Array
     axes: Array  # 0, 1, 2, ...
@@ -89,14 +91,19 @@ class Neighbours(NamedTuple):
     best_labels: Array
 
     def vote_by_span(self, x: Array, out: Array) -> None:
-        size, n = len(self.labels), min(self.n_stored[0], len(self.labels))
+        """Write the vote of each span's nearest neighbours into its row of `out`."""
+        size = len(self.labels)
+        n = min(self.n_stored[0], size)
         norm = 0.0
         for j in range(len(x)):
-            self.factors[j], norm = -2 * x[j], norm + x[j] ** 2
+            norm += x[j] ** 2
+            self.factors[j] = -2 * x[j]
         copy(self.distances, self.norms, n)
         add_rows(self.distances, n, self.points, self.axes, self.factors, len(x))
 
-        best, age, newest = self.best_distances, 0, self.n_stored[0] - 1
+        best = self.best_distances
+        newest = self.n_stored[0] - 1
+        age = 0
         fill(best, math.inf)
         for span in range(len(SPANS)):
             worst = best[-1]
@@ -108,10 +115,12 @@ class Neighbours(NamedTuple):
                         best[place] = best[place - 1]
                         self.best_labels[place] = self.best_labels[place - 1]
                         place -= 1
-                    best[place], self.best_labels[place] = self.distances[slot], self.labels[slot]
+                    best[place] = self.distances[slot]
+                    self.best_labels[place] = self.labels[slot]
                     worst = best[-1]
                 age += 1
-            votes, total = out[span], 1e-30
+            votes = out[span]
+            total = 1e-30
             fill(votes, 0.0)
             for k in range(NEIGHBOURS):
                 weight = 1 / math.sqrt(max(best[k] + norm, 0) + 1e-5)
@@ -121,10 +130,13 @@ class Neighbours(NamedTuple):
                 votes[c] /= total
 
     def remember(self, x: Array, label: int) -> None:
-        slot, norm = self.n_stored[0] % len(self.labels), 0.0
+        slot = self.n_stored[0] % len(self.labels)
+        norm = 0.0
         for j in range(len(x)):
-            self.points[j, slot], norm = x[j], norm + x[j] ** 2
-        self.norms[slot], self.labels[slot] = norm, label
+            norm += x[j] ** 2
+            self.points[j, slot] = x[j]
+        self.norms[slot] = norm
+        self.labels[slot] = label
         self.n_stored[0] += 1
 
     def state(self) -> State:
@@ -137,7 +149,7 @@ class Neighbours(NamedTuple):
 
 
 def empty_neighbours(n_inputs: int) -> Neighbours:
-    size = SPANS[-1]  # a power of two
+    size = SPANS[-1]  # a power of two, so that a bit mask finds a slot
     norms, distances = padded_zeros(2, size, dtype=np.float32)
     return Neighbours(
         points=padded_zeros(n_inputs, size, dtype=np.float32),

@@ -1,4 +1,4 @@
-"""ABR's experts under their stack, and who reads what."""
+"""ABR: its experts, the inputs that each one reads, and the stack that combines their votes."""
 
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -12,7 +12,7 @@ from brstudy.learners import label_history
 from brstudy.learners.abr import defaults, panel
 from brstudy.learners.abr.panel import new_panel
 from brstudy.learners.abr.stack import N_REGRESSIONS, new_stack
-from brstudy.learners.abr.trees.forest import Forest, Plan, new_forest
+from brstudy.learners.abr.trees.forest import Forest, ForestSettings, new_forest
 from brstudy.learners.abr.trees.window import labels_until_rebin, rebin
 from brstudy.learners.base import Event, EventKind, Inputs
 from brstudy.learners.label_history import new_label_forecast
@@ -22,7 +22,7 @@ from brstudy.schema import Array, Schema, State
 from brstudy.support.settings import Depth, Positive, Width
 
 FORESTS = {
-    "past_trees": Plan(
+    "past_trees": ForestSettings(
         span=20_000,
         half_age=40_000.0,
         pace=0.004,
@@ -32,7 +32,7 @@ FORESTS = {
         rate=0.08,
         nimble_rate=0.01,
     ),
-    "long_trees": Plan(
+    "long_trees": ForestSettings(
         span=20_000,
         half_age=80_000.0,
         pace=0.01,
@@ -42,7 +42,7 @@ FORESTS = {
         rate=0.1,
         nimble_rate=0.01,
     ),
-    "short_trees": Plan(
+    "short_trees": ForestSettings(
         span=1_500,
         half_age=1_500.0,
         pace=0.012,
@@ -65,7 +65,10 @@ MEMO_SIZE = N_VOTES + label_history.MEMO_SIZE
 
 
 class ABR(BlockLearner):
-    """`without` silences experts, for ablations. `history=False` hides the past from all."""
+    """A stacked ensemble of least squares, gradient descent, nearest neighbours and trees.
+
+    `without` silences experts, for ablations. `history=False` hides the past from all of them.
+    """
 
     standardise = False  # the trees want raw values, and the panel scales its own
     adds_classes = True
@@ -84,25 +87,29 @@ class ABR(BlockLearner):
         without: list[Expert] | None = None,
     ) -> None:
         super().__init__(schema, seed)
-        self.silent = [*(without or []), *(() if history else _READ_THE_PAST)]
+        self.silent: list[str] = list(without or [])
+        if not history:
+            self.silent.extend(_READ_THE_PAST)
         n_votes = [2 if name in FORESTS else 1 for name in EXPERTS]
         enabled = np.repeat(~np.isin(EXPERTS, self.silent), n_votes)
         if not enabled.any():
             raise UserError("model.without leaves no expert.")
 
-        rng, self.n_present = np.random.default_rng(seed), schema.n_features - schema.n_past
+        rng = np.random.default_rng(seed)
+        self.n_present = schema.n_features - schema.n_past
         self.history = bool(history)
         self.panel = new_panel(self.n_present, schema, lr, depth, width, rng)
         self.label_forecast = new_label_forecast(schema)
         forests = []
-        for name, plan in FORESTS.items():
+        for name, settings in FORESTS.items():
             n_read = schema.n_features if name in _READ_THE_PAST else self.n_present
-            plan = plan._replace(span=1, n_trees=1) if name in self.silent else plan
-            forests.append(new_forest(plan, n_read, schema, int(rng.integers(2**63))))
+            if name in self.silent:  # it never runs, so it need not take up memory
+                settings = settings._replace(span=1, n_trees=1)
+            forests.append(new_forest(settings, n_read, schema, int(rng.integers(2**63))))
         self.forests = tuple(forests)
         self.stack = new_stack(enabled, schema.n_classes, (stack_lr / defaults.STACK_LR) ** 2)
         self.experts = Packed(self._parts(), ABR)
-        self._kernel = Specialised(_consult_all, ABR)
+        self._kernel = Specialised(_run_experts, ABR)
 
     @classmethod
     def inputs(cls, settings: Mapping[str, Any]) -> Inputs:
@@ -122,10 +129,11 @@ class ABR(BlockLearner):
         }
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
-        """With pauses in which NumPy draws the forests' bins anew."""
+        """Take the steps, with pauses in which NumPy computes the forests' bins anew."""
         if len(told) < labels_until_rebin(self.n_learnt):
             return self._take_steps(steps, X, told, memos, self.n_learnt)
-        scores, pauses = np.empty((len(X), self.schema.n_classes)), [0]
+        scores = np.empty((len(X), self.schema.n_classes))
+        pauses = [0]
         while pauses[-1] < len(told):
             pauses.append(pauses[-1] + labels_until_rebin(self.n_learnt + pauses[-1]))
         for part, rows, labels in steps.cut_after(pauses):
@@ -139,11 +147,13 @@ class ABR(BlockLearner):
     def _take_steps(
         self, steps: Steps, X: Array, told: Array, memos: Array, n_learnt: int
     ) -> Array:
-        scores, restarts = np.empty((len(X), self.schema.n_classes)), np.empty(len(told), np.int64)
-        if not are_same(self._parts(), self.experts.value):  # a subclass has brought its own
+        scores = np.empty((len(X), self.schema.n_classes))
+        restarts = np.empty(len(told), np.int64)
+        if not are_same(self._parts(), self.experts.value):  # a subclass has replaced a part
             self.experts = Packed(self._parts(), ABR)
         arguments = self.history, steps, X, told, memos, scores, restarts
-        if self._kernel.call((self.experts,), *arguments):
+        has_restarted = self._kernel.call((self.experts,), *arguments)
+        if has_restarted:
             self.events += [
                 Event(n_learnt + row, EventKind.DRIFT, float(restarts[row]))
                 for row in np.flatnonzero(restarts).tolist()
@@ -158,7 +168,7 @@ class ABR(BlockLearner):
         return {name: forest for name, forest in named if name not in self.silent}
 
 
-def _consult_all(
+def _run_experts(
     experts: Packed,
     history: bool,
     steps: Steps,
@@ -168,7 +178,7 @@ def _consult_all(
     scores: Array,
     restarts: Array,
 ) -> bool:
-    """Returns whether there is any restart.
+    """Run every expert and then the stack on the steps, and tell whether there was any restart.
 
     No expert depends on another, so each takes all the steps while it is in the cache.
     """

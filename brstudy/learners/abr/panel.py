@@ -18,8 +18,14 @@ from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, Schema, State
 
 EXPERTS = (
-    *("sharp_rls", "smooth_rls", "linear_rls", "network", "logistic", "last_label"),
-    *("short_memory", "long_memory"),
+    "sharp_rls",
+    "smooth_rls",
+    "linear_rls",
+    "network",
+    "logistic",
+    "last_label",
+    "short_memory",
+    "long_memory",
 )
 SHARP, SMOOTH, LINEAR, NETWORK, LOGISTIC, LAST_LABEL, MEMORIES = range(7)
 MAX_DIRECT = 128  # wider inputs are projected down to this for the experts of quadratic cost
@@ -37,36 +43,43 @@ class Panel(NamedTuple):
     head: Heads
     logistic: Logistic
     neighbours: Neighbours
-    last_label: Array  # -1 before the first
+    last_label: Array  # -1 before the first label
     inputs: Array  # the scaled features, then the last known label, one-hot
-    compact: Array
+    compact: Array  # the scaled features, projected down if they are too many
     error: Array
     votes: Array  # (experts, classes)
 
     def vote_and_learn(
         self, steps: Steps, X: Array, told: Array, history: bool, memos: Array, restarts: Array
     ) -> None:
-        """It reads the rows' first features, and writes its votes into the memos' first rows."""
+        """Take the steps, and write the experts' votes into the first rows of the memos.
+
+        It reads the first features of each row, which leaves out the history.
+        """
         n_features = len(self.axes)
         for step in range(len(steps.asks)):
             row, label = steps.asks[step], steps.tells[step]
             if row != NONE:
-                x, last_label = X[row, :n_features], self.last_label[0]
-            else:  # with the last label that was known when it was predicted
-                x, cast = told[label, :n_features], memos[steps.tell_slots[label], LAST_LABEL]
-                last_label = argmax(cast) if cast[argmax(cast)] > 0 else -1
-            self.consult(x, last_label)
+                x = X[row, :n_features]
+                last_label = self.last_label[0]
+            else:  # a late row is learnt with the last label that was known when it was predicted
+                x = told[label, :n_features]
+                one_hot = memos[steps.tell_slots[label], LAST_LABEL]
+                last_label = argmax(one_hot) if one_hot[argmax(one_hot)] > 0 else -1
+            self.collect_votes(x, last_label)
             if row != NONE:
                 for expert in range(len(self.votes)):
                     copy(memos[steps.ask_slots[row], expert], self.votes[expert], memos.shape[2])
             if label != NONE:
-                restarts[label] = self.teach(x, steps.labels[label])
+                restarts[label] = self.train_experts(x, steps.labels[label])
                 if history:
                     self.last_label[0] = steps.labels[label]
 
-    def consult(self, x: Array, last_label: int) -> None:
-        """Fill `votes`."""
-        votes, n_classes, n_compact = self.votes, self.votes.shape[1], len(self.neighbours.axes)
+    def collect_votes(self, x: Array, last_label: int) -> None:
+        """Write each expert's vote on `x` into `votes`."""
+        votes = self.votes
+        n_classes = votes.shape[1]
+        n_compact = len(self.neighbours.axes)
         scaled = self.inputs[: len(x)]
         self.scaler.scale_row(x, scaled)
         for c in range(n_classes):
@@ -80,7 +93,8 @@ class Panel(NamedTuple):
             copy(self.compact, scaled, len(x))
 
         self.random_units.forward(scaled)
-        units, width = self.random_units.values[1], self.random_units.sizes[1] // 2
+        units = self.random_units.values[1]
+        width = self.random_units.sizes[1] // 2
         for expert in range(len(self.fits)):
             fit = self.fits[expert]
             row = fit.rls.query
@@ -99,22 +113,22 @@ class Panel(NamedTuple):
         copy(votes[LOGISTIC], self.logistic.scores, n_classes)
         self.neighbours.vote_by_span(self.compact[:n_compact], votes[MEMORIES:])
 
-    def teach(self, x: Array, label: int) -> int:
-        """Learn the sample last consulted on. Returns the size of the sharp fit's restart, or 0."""
-        restart = self.fits[SHARP].absorb(label)
-        self.fits[SMOOTH].absorb(label)
-        self.fits[LINEAR].absorb(label)
+    def train_experts(self, x: Array, label: int) -> int:
+        """Learn the sample last voted on. Return how many rows the sharp fit replayed."""
+        restart = self.fits[SHARP].learn_query(label)
+        self.fits[SMOOTH].learn_query(label)
+        self.fits[LINEAR].learn_query(label)
 
         values = self.network.values
         for c in range(len(self.error)):
             self.error[c] = self.votes[NETWORK, c] - (c == label)
         # Large activations shorten the step, which keeps the network finite on any input.
-        energy = dot(values[0], values[0]) + dot(values[-1], values[-1])
-        rate = self.rate / max(1, energy / self.network.sizes[-1])
+        squared_norm = dot(values[0], values[0]) + dot(values[-1], values[-1])
+        rate = self.rate / max(1, squared_norm / self.network.sizes[-1])
         self.head.descend(0, values[-1], self.error, rate, self.network.gradients[-1])
         self.network.backward(rate)
 
-        self.logistic.correct(label)
+        self.logistic.learn_evaluated(label)
         self.neighbours.remember(self.compact[: len(self.neighbours.axes)], label)
         self.scaler.observe(x)
         return restart
@@ -136,7 +150,8 @@ class Panel(NamedTuple):
 def new_panel(
     n_features: int, schema: Schema, lr: float, depth: int, width: int, rng: Generator
 ) -> Panel:
-    n_classes, n_last = schema.n_classes, schema.classes.n_first
+    n_classes = schema.n_classes
+    n_last = schema.classes.n_first  # the length of the one-hot last label
     n_compact = min(n_features, MAX_DIRECT)
     n_projected = n_features if n_features > n_compact else 0
     projection = padded_zeros(n_projected, n_compact, dtype=np.float32)

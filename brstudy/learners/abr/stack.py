@@ -1,4 +1,4 @@
-"""Whom ABR believes.
+"""ABR's stack, which combines the experts' votes.
 
 Two logistic regressions read every expert's vote v and its logarithm:
 
@@ -6,8 +6,8 @@ Two logistic regressions read every expert's vote v and its logarithm:
 
 Their weights follow an extended Kalman filter, a slow one and a fast one. ABR's answer mixes those
 two and the experts themselves, by their recent Brier scores, so it stays close to its best member.
-All of it learns from votes as they were cast: with late labels, fresh votes would flatter the
-experts that lean on the latest labels.
+All of it learns from the votes given at the time of the prediction: with late labels, fresh votes
+would flatter the experts that rely on the latest labels.
 """
 
 import math
@@ -23,18 +23,22 @@ from brstudy.schema import Array, State
 
 EPSILON = 0.01
 PRIORS = (0.003, 0.03)  # the variance of a weight at the start, and at most
-WANDERINGS = (1e-8, 1e-5)  # what each label adds to it
+PROCESS_NOISES = (1e-8, 1e-5)  # what each label adds to that variance
 N_REGRESSIONS = len(PRIORS)
 MIXING_RATE = 0.05
-SHARE = 1e-4  # of the mix, spread evenly after each label, so that the lead can change
-EXPERTS_HANDICAP = 0.1  # an expert's first weight in the mix, against a regression's
+# This share of the mix is spread evenly after each label, so that the lead can change.
+FIXED_SHARE = 1e-4
+INITIAL_EXPERT_WEIGHT = 0.1  # an expert's first weight in the mix, against a regression's
 
 
 @compiled
 class Stack(NamedTuple):
-    """`votes` has a row per expert, and then one per regression."""
+    """The two regressions and the final mix.
 
-    wandering: float  # a factor on WANDERINGS
+    The `votes` that its methods take have a row per expert, and then one per regression.
+    """
+
+    wandering: float  # a factor on PROCESS_NOISES
     enabled: Array  # per row of `votes`
     weights: Array  # (regressions, 2 × experts)
     covariances: Array
@@ -45,16 +49,18 @@ class Stack(NamedTuple):
     steps: Array
 
     def weigh_steps(self, steps: Steps, memos: Array, scores: Array) -> None:
-        """The votes are the memos' first rows."""
+        """Take the steps, reading the votes from the first rows of the memos."""
         for step in range(len(steps.asks)):
             row, label = steps.asks[step], steps.tells[step]
             if row != NONE:
                 self.combine(memos[steps.ask_slots[row], : len(self.mix)], scores[row])
             if label != NONE:
-                self.reweigh(memos[steps.tell_slots[label], : len(self.mix)], steps.labels[label])
+                self.update_stack(
+                    memos[steps.tell_slots[label], : len(self.mix)], steps.labels[label]
+                )
 
     def combine(self, votes: Array, out: Array) -> None:
-        """Fills in the regressions' rows of `votes`, and leaves the answer in `out`."""
+        """Fill in the regressions' rows of `votes`, and write the mix of all rows into `out`."""
         self.read_votes(votes)
         for k in range(N_REGRESSIONS):
             self.regress(k)
@@ -69,21 +75,26 @@ class Stack(NamedTuple):
         for c in range(len(out)):
             out[c] /= mass
 
-    def reweigh(self, votes: Array, label: int) -> None:
+    def update_stack(self, votes: Array, label: int) -> None:
+        """Learn a label: update both regressions, and then the weights of the mix."""
         self.read_votes(votes)
         for k in range(N_REGRESSIONS):
-            self.filter_label(k, label)
+            self.kalman_update(k, label)
 
-        mass, n_enabled = 0.0, 0
+        mass = 0.0
+        n_enabled = 0
         for member in range(len(votes)):
             squares = 0.0
             for c in range(votes.shape[1]):
                 squares += (votes[member, c] - (c == label)) ** 2
             self.mix[member] *= math.exp(-MIXING_RATE * squares)
-            mass, n_enabled = mass + self.mix[member], n_enabled + self.enabled[member]
+            mass += self.mix[member]
+            if self.enabled[member]:
+                n_enabled += 1
         for member in range(len(votes)):
             if self.enabled[member]:
-                self.mix[member] = (1 - SHARE) * self.mix[member] / mass + SHARE / n_enabled
+                kept = (1 - FIXED_SHARE) * self.mix[member] / mass
+                self.mix[member] = kept + FIXED_SHARE / n_enabled
 
     def read_votes(self, votes: Array) -> None:
         n_experts = len(votes) - N_REGRESSIONS
@@ -94,13 +105,15 @@ class Stack(NamedTuple):
                     self.inputs[c, n_experts + expert] = math.log(votes[expert, c] + EPSILON)
 
     def regress(self, k: int) -> None:
+        """Write the class probabilities of regression `k` into `shares`."""
         for c in range(len(self.shares)):
             self.shares[c] = dot(self.weights[k], self.inputs[c])
         softmax(self.shares)
 
-    def filter_label(self, k: int, label: int) -> None:
-        """A Newton step on the log loss, with its curvature along the gradient alone."""
-        covariance, slopes, steps = self.covariances[k], self.slopes, self.steps
+    def kalman_update(self, k: int, label: int) -> None:
+        """Take a Newton step on the log loss, with its curvature along the gradient alone."""
+        covariance = self.covariances[k]
+        slopes, steps = self.slopes, self.steps
         self.regress(k)
         fill(slopes, 0.0)
         for c in range(len(self.shares)):
@@ -117,23 +130,23 @@ class Stack(NamedTuple):
         for i in range(len(covariance)):
             add_scaled(covariance[i], -steps[i], steps)
             if covariance[i, i] < PRIORS[k]:
-                covariance[i, i] += self.wandering * WANDERINGS[k]
+                covariance[i, i] += self.wandering * PROCESS_NOISES[k]
 
     def state(self) -> State:
         return {"weights": self.weights, "covariances": self.covariances, "mix": self.mix}
 
 
-def new_stack(enabled: Array, n_classes: int, wandering: float) -> Stack:
-    """It starts by trusting all experts alike."""
+def new_stack(enabled: Array, n_classes: int, noise_factor: float) -> Stack:
+    """Return a stack that gives all enabled experts the same weight."""
     n_inputs = 2 * len(enabled)
     weights = padded_zeros(N_REGRESSIONS, n_inputs)
     weights[:, :n_inputs] = np.concatenate([2.5 * enabled, 0.5 * enabled]) / enabled.sum()
     covariances = padded_zeros(N_REGRESSIONS, n_inputs, n_inputs)
     for covariance, prior in zip(covariances, PRIORS, strict=True):
         np.fill_diagonal(covariance, prior)
-    mix = np.concatenate([EXPERTS_HANDICAP * enabled, np.ones(N_REGRESSIONS)])
+    mix = np.concatenate([INITIAL_EXPERT_WEIGHT * enabled, np.ones(N_REGRESSIONS)])
     return Stack(
-        wandering=float(wandering),
+        wandering=float(noise_factor),
         enabled=mix > 0,
         weights=weights,
         covariances=covariances,

@@ -1,4 +1,4 @@
-"""One ADL layer with its head: training, and the signs that it should gain or lose a unit."""
+"""One ADL layer with its head: its training, and the tests for gaining or losing a unit."""
 
 import math
 from typing import NamedTuple
@@ -12,16 +12,21 @@ from brstudy.schema import Array, State
 
 KEEP, GROW, PRUNE = range(3)
 MAX_UNITS = 256
-SETTLING = 20  # samples before a layer may be pruned
+GRACE_PERIOD = 20  # samples before a layer may be pruned
+_BIAS, _VARIANCE = range(2)  # the rows of `monitors`
+_N, _MEAN, _SQUARES, _LEAST_MEAN, _LEAST_DEVIATION = range(5)  # its columns
 
 
 @compiled
-class Layer(NamedTuple):
-    """Unit j is row j of `units`: its input weights, its bias, then its weights in the head."""
+class GrowingLayer(NamedTuple):
+    """A sigmoid layer whose number of units changes, with its head.
+
+    Unit j is row j of `units`: its input weights, its bias, then its weights in the head.
+    """
 
     units: Array
     head_bias: Array
-    monitors: Array  # for the bias and the variance: n, mean, squares, least mean, least deviation
+    monitors: Array  # running statistics of the bias and of the variance
     hidden: Array  # scratch, one per unit
     outputs: Array  # scratch: q, q₂ and the sample's probabilities
 
@@ -32,7 +37,8 @@ class Layer(NamedTuple):
                 total += self.units[j, i] * inputs[i]
             self.hidden[j] = 1 / (1 + math.exp(-total))
 
-    def distribute(self, out: Array) -> None:
+    def head_probabilities(self, out: Array) -> None:
+        """Write the head's class probabilities for the activations in `hidden` into `out`."""
         first = self.units.shape[1] - len(out)
         for c in range(len(out)):
             out[c] = self.head_bias[c]
@@ -40,42 +46,51 @@ class Layer(NamedTuple):
                 out[c] += self.hidden[j] * self.units[j, first + c]
         softmax(out)
 
-    def advise(self, expected: Array, second: Array, label: int) -> int:
-        """KEEP, GROW or PRUNE. `second` is empty in the first layer, which squares its own."""
+    def size_change(self, expected: Array, second: Array, label: int) -> int:
+        """Track the layer's bias and variance on one sample, and return KEEP, GROW or PRUNE.
+
+        `expected` and `second` estimate the first two moments of its inputs. `second` is empty in
+        the first layer, which squares its own activations instead.
+        """
         q, q2 = self.outputs[0], self.outputs[1]
         self.activate(expected)
-        self.distribute(q)
+        self.head_probabilities(q)
         if len(second):
             self.activate(second)
         else:
             for j in range(len(self.units)):
                 self.hidden[j] *= self.hidden[j]
-        self.distribute(q2)
+        self.head_probabilities(q2)
         bias = variance = 0.0
         for c in range(len(q)):
             bias += (q[c] - (c == label)) ** 4
             variance += (q2[c] - q[c] ** 2) ** 2
 
-        too_biased = _has_risen(self.monitors[0], math.sqrt(bias), 1.0)
-        too_varied = _has_risen(self.monitors[1], math.sqrt(variance), 2.0)
-        settling = self.monitors[1, 0] <= SETTLING
-        advice = KEEP
+        too_biased = _has_risen(self.monitors[_BIAS], math.sqrt(bias), 1.0)
+        too_varied = _has_risen(self.monitors[_VARIANCE], math.sqrt(variance), 2.0)
+        is_new = self.monitors[_VARIANCE, _N] <= GRACE_PERIOD
+        change = KEEP
         if too_biased and len(self.units) < MAX_UNITS:
-            advice = GROW
-            self.monitors[0, 3] = self.monitors[0, 4] = math.inf
-        elif too_varied and not settling and len(self.units) > len(q):
-            advice = PRUNE
-        if settling or advice == PRUNE:
-            self.monitors[1, 3] = self.monitors[1, 4] = math.inf
-        return advice
+            change = GROW
+            self.monitors[_BIAS, _LEAST_MEAN] = math.inf
+            self.monitors[_BIAS, _LEAST_DEVIATION] = math.inf
+        elif too_varied and not is_new and len(self.units) > len(q):
+            change = PRUNE
+        if is_new or change == PRUNE:
+            self.monitors[_VARIANCE, _LEAST_MEAN] = math.inf
+            self.monitors[_VARIANCE, _LEAST_DEVIATION] = math.inf
+        return change
 
     def sgd_step(self, x: Array, label: int, rate: float) -> None:
-        error, n_inputs = self.outputs[2], len(x)
+        error = self.outputs[2]
+        n_inputs = len(x)
         self.activate(x)
-        self.distribute(error)
+        self.head_probabilities(error)
         error[label] -= 1
         for j in range(len(self.units)):
-            unit, value, slope = self.units[j], self.hidden[j], 0.0
+            unit = self.units[j]
+            value = self.hidden[j]
+            slope = 0.0
             for c in range(len(error)):
                 slope += error[c] * unit[n_inputs + 1 + c]
                 unit[n_inputs + 1 + c] -= rate * error[c] * value
@@ -86,14 +101,17 @@ class Layer(NamedTuple):
         for c in range(len(error)):
             self.head_bias[c] -= rate * error[c]
 
-    def train_until_advised(
+    def train_until_resize(
         self, X: Array, y: Array, expected: Array, second: Array, rate: float
     ) -> tuple[int, int]:
-        """Stops before the step of the first row that calls for a change: (row, advice)."""
+        """Train on the rows until one calls for a change of size, and return it with the change.
+
+        That row is not learnt. If no row calls for a change, return the number of rows and KEEP.
+        """
         for i in range(len(y)):
-            advice = self.advise(expected[i], second[i], y[i])
-            if advice != KEEP:
-                return i, advice
+            change = self.size_change(expected[i], second[i], y[i])
+            if change != KEEP:
+                return i, change
             self.sgd_step(X[i], y[i], rate)
         return len(y), KEEP
 
@@ -102,30 +120,34 @@ class Layer(NamedTuple):
 
 
 @helper
-def _has_risen(monitor: Array, value: float, patience: float) -> bool:
-    monitor[0] += 1
-    change = value - monitor[1]
-    monitor[1] += change / monitor[0]
-    monitor[2] += change * (value - monitor[1])
-    deviation = math.sqrt(monitor[2] / monitor[0])
-    monitor[3], monitor[4] = min(monitor[3], monitor[1]), min(monitor[4], deviation)
-    kappa = patience * (1.3 * math.exp(-value) + 0.7)
-    return monitor[1] + deviation > monitor[3] + kappa * monitor[4]
+def _has_risen(monitor: Array, value: float, tolerance: float) -> bool:
+    """Add `value` to a monitor, and tell whether the monitor is now well above its least level."""
+    monitor[_N] += 1
+    change = value - monitor[_MEAN]
+    monitor[_MEAN] += change / monitor[_N]
+    monitor[_SQUARES] += change * (value - monitor[_MEAN])
+    deviation = math.sqrt(monitor[_SQUARES] / monitor[_N])
+    monitor[_LEAST_MEAN] = min(monitor[_LEAST_MEAN], monitor[_MEAN])
+    monitor[_LEAST_DEVIATION] = min(monitor[_LEAST_DEVIATION], deviation)
+    kappa = tolerance * (1.3 * math.exp(-value) + 0.7)
+    return monitor[_MEAN] + deviation > monitor[_LEAST_MEAN] + kappa * monitor[_LEAST_DEVIATION]
 
 
 def random_units(n: int, n_inputs: int, n_units: int, n_classes: int, rng: Generator) -> Array:
-    """`n` Xavier-uniform units with zero bias, for a layer of `n_units`."""
-    inner, outer = (6 / (n_inputs + n_units)) ** 0.5, (6 / (n_units + n_classes)) ** 0.5
-    parts = [rng.uniform(-inner, inner, (n, n_inputs)), np.zeros((n, 1))]
-    return np.hstack([*parts, rng.uniform(-outer, outer, (n, n_classes))])
+    """Return `n` Xavier-uniform units with zero bias, for a layer of `n_units`."""
+    input_bound = (6 / (n_inputs + n_units)) ** 0.5
+    head_bound = (6 / (n_units + n_classes)) ** 0.5
+    input_weights = rng.uniform(-input_bound, input_bound, (n, n_inputs))
+    head_weights = rng.uniform(-head_bound, head_bound, (n, n_classes))
+    return np.hstack([input_weights, np.zeros((n, 1)), head_weights])
 
 
-def random_layer(n_inputs: int, n_classes: int, rng: Generator) -> Layer:
+def random_layer(n_inputs: int, n_classes: int, rng: Generator) -> GrowingLayer:
     return new_layer(random_units(n_classes, n_inputs, n_classes, n_classes, rng), n_classes)
 
 
-def new_layer(units: Array, n_classes: int) -> Layer:
-    return Layer(
+def new_layer(units: Array, n_classes: int) -> GrowingLayer:
+    return GrowingLayer(
         units=units,
         head_bias=np.zeros(n_classes),
         monitors=np.tile([0, 0, 0, np.inf, np.inf], (2, 1)),

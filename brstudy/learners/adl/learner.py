@@ -9,14 +9,21 @@ import numpy as np
 from brstudy.kernels.distributions import LOGITS
 from brstudy.kernels.jit import kernel
 from brstudy.kernels.products import product
-from brstudy.learners.adl.layer import GROW, KEEP, Layer, new_layer, random_layer, random_units
+from brstudy.learners.adl.layer import (
+    GROW,
+    KEEP,
+    GrowingLayer,
+    new_layer,
+    random_layer,
+    random_units,
+)
 from brstudy.learners.base import Event, EventKind
 from brstudy.learners.detectors import DRIFT, STABLE, WARNING
 from brstudy.learners.templates.chunked import ChunkedLearner
 from brstudy.schema import Array, Schema, State
 from brstudy.support.settings import Positive, Size
 
-VOTE_STEP = 0.001  # ζ
+VOTE_STEP = 0.001  # the paper's ζ
 DRIFT_CONFIDENCE, WARNING_CONFIDENCE = 0.0001, 0.0005
 MERGE_THRESHOLD = 0.05
 MAX_LAYERS = 64
@@ -24,7 +31,10 @@ _HELD = ("rows", "labels", "bits")
 
 
 class ADL(ChunkedLearner):
-    """`alarm_on_falling_error` restores the authors' code, whose test fires on improvement."""
+    """A network that learns in chunks, and whose layers each vote through a head of their own.
+
+    `alarm_on_falling_error` restores the authors' code, whose drift test fires on improvement.
+    """
 
     score_kind = LOGITS
 
@@ -37,14 +47,17 @@ class ADL(ChunkedLearner):
         alarm_on_falling_error: bool = False,
     ) -> None:
         super().__init__(schema, seed, chunk_size)
-        self.seed, self.rate, self.watch_errors = seed, float(lr), alarm_on_falling_error
+        self.seed = seed
+        self.rate = float(lr)
+        self.watch_errors = alarm_on_falling_error
         rng = np.random.default_rng(seed)
         self.layers = [random_layer(schema.n_features, schema.n_classes, rng)]
         self.votes, self.momenta = np.ones(1), np.ones(1)  # the paper's v and p
         self.last_signal = STABLE
         # A chunk that raised a warning waits here, with its bits, for the next one.
         self.held = [np.zeros((0, schema.n_features)), np.zeros(0, np.int64), np.zeros(0, bool)]
-        self.n_trained, self.input_sums = 0, np.zeros((2, schema.n_features))
+        self.n_trained = 0
+        self.input_sums = np.zeros((2, schema.n_features))  # of the values and of their squares
 
     def _current_scores(self, X: Array) -> Array:
         return self._combined(self._logits(X))
@@ -66,10 +79,12 @@ class ADL(ChunkedLearner):
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self.seed, self.n_trained = int(state["seed"]), int(state["n_trained"])
+        self.seed = int(state["seed"])
+        self.n_trained = int(state["n_trained"])
         self.last_signal = int(state["last_signal"])
         self.held = [state["held"][name] for name in _HELD]
-        self.layers, n_inputs, n_classes = [], self.schema.n_features, self.schema.n_classes
+        self.layers = []
+        n_inputs, n_classes = self.schema.n_features, self.schema.n_classes
         for i in range(len(state["layers"])):
             n_units = len(state["layers"][str(i)]["units"])
             self.layers.append(new_layer(np.zeros((n_units, n_inputs + 1 + n_classes)), n_classes))
@@ -84,14 +99,18 @@ class ADL(ChunkedLearner):
         return np.array(logits)
 
     def _train(self, X: Array, y: Array, last_sample: int) -> None:
-        rng, logits = np.random.default_rng([self.seed, last_sample]), self._logits(X)
+        rng = np.random.default_rng([self.seed, last_sample])
+        logits = self._logits(X)
         correct = self._combined(logits).argmax(axis=1) == y
         if np.count_nonzero(self.votes) > 1:
             _update_votes(self.votes, self.momenta, logits.argmax(axis=2) == y)
             self.votes /= self.votes.sum()
 
-        parts = zip(self.held, (X, y, correct != self.watch_errors), strict=True)
-        X, y, bits = (np.concatenate(part) for part in parts)
+        new_bits = ~correct if self.watch_errors else correct
+        held_X, held_y, held_bits = self.held
+        X = np.concatenate([held_X, X])
+        y = np.concatenate([held_y, y])
+        bits = np.concatenate([held_bits, new_bits])
         signal = chunk_signal(bits) if self.n_trained else STABLE
         if signal == WARNING and self.last_signal == WARNING:
             signal = STABLE
@@ -113,53 +132,59 @@ class ADL(ChunkedLearner):
     def _add_layer(self, rng: np.random.Generator) -> None:
         if len(self.layers) < MAX_LAYERS:
             self.layers.append(random_layer(len(self.layers[-1].units), self.schema.n_classes, rng))
-            self.votes, self.momenta = np.append(self.votes, 1) / 2, np.append(self.momenta, 1)
+            self.votes = np.append(self.votes, 1) / 2
+            self.momenta = np.append(self.momenta, 1)
 
     def _merge(self, logits: Array) -> None:
-        for pair in combinations(np.flatnonzero(self.votes), 2):
-            if self.votes[list(pair)].all() and (
-                least_eigenvalues(logits[pair[0]], logits[pair[1]]).max() < MERGE_THRESHOLD
-            ):
-                self.votes[min(pair, key=self.votes.__getitem__)] = 0
+        """Merge each two layers whose logits are nearly collinear, by zeroing the smaller vote."""
+        for lower, upper in combinations(np.flatnonzero(self.votes), 2):
+            if self.votes[lower] == 0 or self.votes[upper] == 0:  # merged earlier in this loop
+                continue
+            if least_eigenvalues(logits[lower], logits[upper]).max() < MERGE_THRESHOLD:
+                weaker = upper if self.votes[upper] < self.votes[lower] else lower
+                self.votes[weaker] = 0
         depth = np.flatnonzero(self.votes)[-1] + 1
-        self.layers, self.momenta = self.layers[:depth], self.momenta[:depth]
+        self.layers = self.layers[:depth]
+        self.momenta = self.momenta[:depth]
         self.votes = self.votes[:depth] / self.votes.sum()
 
     def _train_layer(self, index: int, X: Array, y: Array, rng: np.random.Generator) -> None:
         # The layers below are frozen, so all that the winner reads can be computed beforehand.
         sums = self.input_sums[:, None] + np.cumsum([X, X**2], axis=1)
         mean, mean_square = sums / (self.n_trained + np.arange(1, len(y) + 1))[:, None]
-        self.n_trained, self.input_sums = self.n_trained + len(y), sums[:, -1].copy()
+        self.n_trained += len(y)
+        self.input_sums = sums[:, -1].copy()
         expected = mean / np.sqrt(1 + np.pi * (mean_square - mean**2) / 8)
         second = np.zeros((len(y), 0))
         for depth, layer in enumerate(self.layers[:index]):
-            X, expected = _activations(layer, X), _activations(layer, expected)
+            X = _activations(layer, X)
+            expected = _activations(layer, expected)
             second = _activations(layer, second) if depth else expected**2
 
         row = 0
         while True:
-            done, advice = self.layers[index].train_until_advised(
+            done, change = self.layers[index].train_until_resize(
                 X[row:], y[row:], expected[row:], second[row:], self.rate
             )
-            if advice == KEEP:
+            if change == KEEP:
                 return
             row += done
-            self._resize(index, advice, expected[row], rng)
+            self._resize(index, change, expected[row], rng)
             self.layers[index].sgd_step(X[row], y[row], self.rate)
             row += 1
 
-    def _resize(self, index: int, advice: int, expected: Array, rng: np.random.Generator) -> None:
+    def _resize(self, index: int, change: int, expected: Array, rng: np.random.Generator) -> None:
         layer = self.layers[index]
         n_units = len(layer.units)
         weakest = int(_activations(layer, expected[None]).argmin())
-        if advice == GROW:
+        if change == GROW:
             unit = random_units(1, len(expected), n_units + 1, self.schema.n_classes, rng)
             self.layers[index] = layer._replace(units=np.vstack([layer.units, unit]))
         else:
             self.layers[index] = layer._replace(units=np.delete(layer.units, weakest, axis=0))
         if index + 1 < len(self.layers):
             above = self.layers[index + 1]
-            if advice == GROW:  # zero weights leave the layers above as they were
+            if change == GROW:  # zero weights leave the layers above as they were
                 units = np.insert(above.units, n_units, 0, axis=1)
             else:
                 units = np.delete(above.units, weakest, axis=1)
@@ -167,7 +192,10 @@ class ADL(ChunkedLearner):
 
 
 def chunk_signal(bits: Array) -> int:
-    """Hoeffding's test for a mean that fell after a quarter, half or three quarters of `bits`."""
+    """Return STABLE, WARNING or DRIFT, by Hoeffding's test for a fall in the mean of `bits`.
+
+    The fall may come after a quarter, half or three quarters of them.
+    """
     n, mean = len(bits), bits.mean()
 
     def margin(k: int) -> float:
@@ -184,13 +212,14 @@ def chunk_signal(bits: Array) -> int:
 
 
 def least_eigenvalues(a: Array, b: Array) -> Array:
-    """Per column, the smaller eigenvalue of the 2×2 covariance of `a` and `b`."""
+    """Return for each column the smaller eigenvalue of the 2×2 covariance of `a` and `b`."""
     covariance = ((a - a.mean(axis=0)) * (b - b.mean(axis=0))).mean(axis=0)
-    middle, gap = (a.var(axis=0) + b.var(axis=0)) / 2, (a.var(axis=0) - b.var(axis=0)) / 2
+    middle = (a.var(axis=0) + b.var(axis=0)) / 2
+    gap = (a.var(axis=0) - b.var(axis=0)) / 2
     return middle - np.hypot(gap, covariance)
 
 
-def _activations(layer: Layer, X: Array) -> Array:
+def _activations(layer: GrowingLayer, X: Array) -> Array:
     n_inputs = X.shape[1]
     sums = product(X, layer.units[:, :n_inputs].T) + layer.units[:, n_inputs]
     return 0.5 + 0.5 * np.tanh(0.5 * sums)

@@ -1,4 +1,4 @@
-"""BR's default settings, for its halves and its adapters too."""
+"""The default settings of BR, which `RLSOnly`, `OGDOnly` and the adapters share."""
 
 from typing import Final
 

@@ -1,4 +1,4 @@
-"""BR, and its two halves: the same network held in one mode."""
+"""BR, and the two learners that hold its network in one mode."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -22,10 +22,10 @@ from brstudy.learners.br.switch import new_switch, says_stable
 from brstudy.learners.br.switching import (
     MODES,
     OGD,
-    Log,
+    RuleOutput,
     errors_by_block,
-    new_log,
     new_rule,
+    new_rule_output,
     pausing_at_every_block,
     switching_rule,
     take_events,
@@ -37,8 +37,8 @@ from brstudy.schema import Array, Schema, State
 from brstudy.support.libraries import require_library
 from brstudy.support.settings import Depth, NonNegative, Positive, Size, Width
 
-Factor = Annotated[float, Ge(0.5), Le(1)]
-Engine = Literal["numba", "torch"]
+ForgettingFactor = Annotated[float, Ge(0.5), Le(1)]
+EngineName = Literal["numba", "torch"]
 Backbone = Callable[..., Any] | None
 
 
@@ -65,10 +65,10 @@ class BR(CompiledLearner):
         detector: Any = defaults.DETECTOR,
         stability: Literal["std", "variance"] = defaults.STABILITY,
         calibrate: bool = defaults.CALIBRATE,
-        engine: Engine = defaults.ENGINE,
+        engine: EngineName = defaults.ENGINE,
         device: str = defaults.DEVICE,
         backbone: Backbone = None,
-        forgetting: Factor = defaults.FORGETTING,
+        forgetting: ForgettingFactor = defaults.FORGETTING,
         switch: Any = None,
     ) -> None:
         super().__init__(schema, seed)
@@ -103,7 +103,7 @@ class BR(CompiledLearner):
         self._read_once |= {"depth": depth, "width": width, "forgetting": forgetting}
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """A subclass may change `lr` and `delta` at any time. The others shape its arrays."""
+        """Follow a change of `lr` or `delta`, and refuse one of a setting that is read once."""
         settings = vars(self).get("_read_once")
         if settings is not None:
             if name == "lr" and value != self.lr:
@@ -124,20 +124,22 @@ class BR(CompiledLearner):
             self.core.rate = rate
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
-        run, log = self._rule_to_run(), new_log(len(X), len(told), self.schema.n_classes)
+        run = self._rule_to_run()
+        output = new_rule_output(len(X), len(told), self.schema.n_classes)
         first_step = 0
         while True:
-            step, stability = run(steps, first_step, X, told, log)
-            if log.n_events[0]:
-                self._keep_events(log)
+            step, stability = run(steps, first_step, X, told, output)
+            if output.n_events[0]:
+                self._keep_events(output)
             if step == NONE:
                 break
             self._consider_switch(self.n_learnt + int(steps.tells[step]), stability)
             first_step = step + 1
-        self._latest_modes = log.modes
-        return log.scores
+        self._latest_modes = output.modes
+        return output.scores
 
     def _rule_to_run(self) -> Callable[..., tuple[int, float]]:
+        """Return the switching rule: as a kernel if all its parts are compiled, else as Python."""
         parts = self.core, self.detector, self.rule
         if are_same(parts, self._kernel.parts) or all(map(is_compiled, parts)):
             return partial(self._kernel.call, parts)
@@ -149,8 +151,8 @@ class BR(CompiledLearner):
     def _kernel(self) -> Specialised:
         return Specialised(switching_rule, BR)
 
-    def _keep_events(self, log: Log) -> None:
-        for event in take_events(log, self.n_learnt):
+    def _keep_events(self, output: RuleOutput) -> None:
+        for event in take_events(output, self.n_learnt):
             self.events.append(event)
             if self._switch is not None and event.kind == EventKind.DRIFT:
                 self._diagnostics.move_to(event.sample)
@@ -182,8 +184,12 @@ class BR(CompiledLearner):
 
     @classmethod
     def libraries(cls, settings: Mapping[str, Any]) -> list[str]:
-        names = ["torch"] if settings.get("engine") == "torch" else []
-        return [*names, "river"] if str(settings.get("detector")).startswith("river.") else names
+        names = []
+        if settings.get("engine") == "torch":
+            names.append("torch")
+        if str(settings.get("detector")).startswith("river."):
+            names.append("river")
+        return names
 
     @classmethod
     def looks_for_drift(cls, settings: Mapping[str, Any]) -> bool:
@@ -211,10 +217,10 @@ class RLSOnly(BR):
         width: Width = defaults.WIDTH,
         ridge: Positive = defaults.RIDGE,
         detector: Any = defaults.DETECTOR,
-        engine: Engine = defaults.ENGINE,
+        engine: EngineName = defaults.ENGINE,
         device: str = defaults.DEVICE,
         backbone: Backbone = None,
-        forgetting: Factor = defaults.FORGETTING,
+        forgetting: ForgettingFactor = defaults.FORGETTING,
     ) -> None:
         network: dict[str, Any] = {"engine": engine, "device": device, "backbone": backbone}
         network |= {"depth": depth, "width": width, "forgetting": forgetting}
@@ -233,7 +239,7 @@ class OGDOnly(BR):
         lr: Positive = defaults.LR,
         depth: Depth = defaults.DEPTH,
         width: Width = defaults.WIDTH,
-        engine: Engine = defaults.ENGINE,
+        engine: EngineName = defaults.ENGINE,
         device: str = defaults.DEVICE,
         backbone: Backbone = None,
     ) -> None:

@@ -15,7 +15,10 @@ from brstudy.schema import Array, State
 
 @compiled
 class NumbaEngine(NamedTuple):
-    """Both kinds of step return the class predicted before learning, or -1 on divergence."""
+    """BR's network in compiled code.
+
+    Both kinds of step return the class predicted before learning, or -1 on divergence.
+    """
 
     rate: float
     layers: Layers
@@ -26,7 +29,8 @@ class NumbaEngine(NamedTuple):
     scratch: Array
 
     def evaluate(self, x: Array) -> None:
-        features, width = self.head.query, self.layers.sizes[-1]
+        features = self.head.query
+        width = self.layers.sizes[-1]
         self.layers.forward(x)
         copy(features, self.layers.values[-1], width)
         features[width] = 1
@@ -39,9 +43,10 @@ class NumbaEngine(NamedTuple):
 
     def rls_step(self, rows: Array, label: int) -> int:
         """Learn `rows[0]`. The hidden layers are frozen, so later rows share its products."""
-        head, width = self.head, self.layers.sizes[-1]
+        head = self.head
+        width = self.layers.sizes[-1]
         if head.n_staged[0] == 0:
-            n = min(len(rows), head.room(), self.forgetting.room())
+            n = min(len(rows), head.capacity_left(), self.forgetting.capacity_left())
             self.layers.forward_block(rows[:n], self.scratch)
             for i in range(n):
                 row = head.rows[head.n_learnt[0] + i]
@@ -50,7 +55,7 @@ class NumbaEngine(NamedTuple):
             head.stage(n)
         head.learn_weighted(label, self.forgetting.next_variance())
         copy(self.scores, head.scores, len(self.scores))
-        if self.forgetting.room() == 0:
+        if self.forgetting.capacity_left() == 0:
             self.forgetting.renew_penalty(head)
         return argmax(self.scores)
 

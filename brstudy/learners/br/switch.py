@@ -13,9 +13,10 @@ from brstudy.schema import Array
 
 
 class Switch(ABC):
-    """Decides when BR leaves RLS mode, in place of δ. Its constructor takes its settings.
+    """A rule that decides when BR leaves RLS mode, in place of δ.
 
-    Each run gets its own copy, which may keep any state in its attributes.
+    Its constructor takes its settings. Each run gets its own copy, which may keep any state in its
+    attributes.
 
     Examples
     --------
@@ -30,7 +31,7 @@ class Switch(ABC):
 
     @abstractmethod
     def is_stable(self, errors: Array) -> bool:
-        """Whether to enter OGD mode now.
+        """Tell whether BR should enter OGD mode now.
 
         It is asked at the end of each block in RLS mode, once `n_blocks` whole blocks have followed
         the start or the last drift. `errors` has a row for each of the last `n_blocks`, the oldest
@@ -38,7 +39,7 @@ class Switch(ABC):
         """
 
     def on_drift(self) -> None:  # noqa: B027
-        """Called after each drift alarm, in either mode."""
+        """React to a drift alarm. BR calls this after each one, in either mode."""
 
     def record(self, name: str, value: float) -> None:
         """Add a point to a curve, as a learner's `record` does."""
@@ -46,7 +47,7 @@ class Switch(ABC):
             self._diagnostics.add(name, value)
 
 
-class _Function(Switch):
+class _FunctionSwitch(Switch):
     def __init__(self, function: Callable[[Array], bool]) -> None:
         self.function = function
 
@@ -55,7 +56,7 @@ class _Function(Switch):
 
 
 def new_switch(choice: Any, diagnostics: Diagnostics) -> Switch:
-    """A fresh switch from one to copy, from its class, or from a function of the errors."""
+    """Return a fresh switch from one to copy, from its class, or from a function of the errors."""
     switch = choice() if isinstance(choice, type) else copy.deepcopy(choice)
     if not isinstance(switch, Switch):
         if not callable(switch):
@@ -63,7 +64,7 @@ def new_switch(choice: Any, diagnostics: Diagnostics) -> Switch:
                 f"model.switch={choice!r} is no switch. Give {{_target_: module.Class}}, "
                 "where the class subclasses brstudy.Switch."
             )
-        switch = _Function(switch)
+        switch = _FunctionSwitch(switch)
     object.__setattr__(switch, "_diagnostics", diagnostics)  # it may be a frozen dataclass
     return switch
 

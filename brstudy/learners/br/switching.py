@@ -39,14 +39,17 @@ def switching_rule(
     first_step: int,
     X: Array,
     told: Array,
-    log: "Log",
+    output: "RuleOutput",
 ) -> tuple[int, float]:
-    """Returns the step after which it paused, and e there. At the end, the step is NONE."""
+    """Take the steps from `first_step` on, until BR may leave RLS mode.
+
+    Return the step after which it paused, and e there. After the last step, return NONE and NaN.
+    """
     for step in range(first_step, len(steps.asks)):
         row, i = steps.asks[step], steps.tells[step]
         if i == NONE:
             engine.classify(X[row])
-            log.keep(row, engine.scores, rule.mode[0])
+            output.store_scores(row, engine.scores, rule.mode[0])
             continue
         label = steps.labels[i]
         if rule.mode[0] == RLS:
@@ -54,7 +57,7 @@ def switching_rule(
         else:
             predicted = engine.ogd_step(told[i], label)
         if row != NONE:
-            log.keep(row, engine.scores, rule.mode[0])
+            output.store_scores(row, engine.scores, rule.mode[0])
         if predicted < 0:  # it has diverged, and all later scores will show that
             continue
 
@@ -67,13 +70,15 @@ def switching_rule(
         if signal == DRIFT:
             n = min(rule.n_buffered[0], BUFFER)
             engine.refit(rule.buffered_X[:n], rule.buffered_y[:n])
-            log.record(i, _DRIFTED, float(n))
+            output.store_event(i, _DRIFTED, float(n))
             if rule.mode[0] == OGD:
-                log.record(i, _TO_RLS, 0.0)
-            rule.mode[0], rule.n_buffered[0], rule.n_settling[0] = RLS, 0, 0
+                output.store_event(i, _TO_RLS, 0.0)
+            rule.mode[0] = RLS
+            rule.n_buffered[0] = 0
+            rule.n_settling[0] = 0
             continue
         if rule.n_buffered[0] == 1:
-            log.record(i, _WARNED, 0.0)
+            output.store_event(i, _WARNED, 0.0)
 
         if rule.mode[0] == RLS:
             stability = rule.stability(engine.scores, label, predicted != label)
@@ -92,9 +97,9 @@ class Rule(NamedTuple):
     calibrate: bool
     mode: Array
     n_settling: Array  # samples in RLS mode since the start or the last drift
-    block_errors: Array  # of the last m blocks
-    recent_errors: Array  # of each sample in those blocks; kept only for a user's switch
-    n_buffered: Array  # since the warning began
+    block_errors: Array  # the number of errors in each of the last m blocks
+    recent_errors: Array  # each sample's error in those blocks; kept only for a user's switch
+    n_buffered: Array  # samples since the warning began
     buffered_X: Array
     buffered_y: Array
     recent_scores: Array
@@ -107,8 +112,9 @@ class Rule(NamedTuple):
         self.n_buffered[0] += 1
 
     def stability(self, scores: Array, label: int, error: bool) -> float:
-        """Count one sample. Returns e at a block's end once m blocks are whole, else infinity."""
-        n, n_blocks = self.n_settling[0], len(self.block_errors)
+        """Count one sample. Return e at a block's end once m blocks are whole, else infinity."""
+        n = self.n_settling[0]
+        n_blocks = len(self.block_errors)
         self.n_settling[0] += 1
         slot = n % len(self.recent_labels)
         copy(self.recent_scores[slot], scores, len(scores))
@@ -129,21 +135,29 @@ class Rule(NamedTuple):
         return variance if self.use_variance else math.sqrt(variance)
 
     def calibration(self) -> float:
-        """The factor on the recent outputs that minimises their cross-entropy, by bisection."""
+        """Return the factor on recent outputs that minimises their cross-entropy, by bisection."""
         n, n_classes = self.recent_scores.shape
-        doubt = 1 / (n + 2)  # smoothed targets keep the factor finite when nothing was wrong
+        smoothing = 1 / (n + 2)  # smoothed targets keep the factor finite when nothing was wrong
         low, high = 1.0, MAX_FACTOR
         for _ in range(16):
-            factor, slope = math.sqrt(low * high), 0.0
+            factor = math.sqrt(low * high)
+            slope = 0.0
             for i in range(n):
                 scores = self.recent_scores[i]
-                top, mass, expected, total = max(scores), 0.0, 0.0, 0.0
+                top = max(scores)
+                mass = expected = total = 0.0
                 for score in scores:
                     weight = math.exp(factor * (score - top))
-                    mass, expected, total = mass + weight, expected + weight * score, total + score
-                target = (1 - doubt) * scores[self.recent_labels[i]] + doubt * total / n_classes
+                    mass += weight
+                    expected += weight * score
+                    total += score
+                label_score = scores[self.recent_labels[i]]
+                target = (1 - smoothing) * label_score + smoothing * total / n_classes
                 slope += expected / mass - target
-            low, high = (low, factor) if slope > 0 else (factor, high)
+            if slope > 0:
+                high = factor
+            else:
+                low = factor
         return math.sqrt(low * high)
 
     def state(self) -> State:
@@ -180,14 +194,14 @@ def new_rule(
 
 
 def pausing_at_every_block(rule: Rule) -> Rule:
-    """For a user's switch, which takes the place of δ."""
+    """Return a rule that pauses at every block's end, for a user's switch in place of δ."""
     shape = len(rule.block_errors), rule.block_size
     require_room(8 * math.prod(shape), "model.block_size or model.n_blocks")
     return rule._replace(delta=sys.float_info.max, recent_errors=np.zeros(shape, np.uint8))
 
 
 def errors_by_block(rule: Rule) -> Array:
-    """At the end of a block: a row for each of the last m, the oldest first."""
+    """Return the error bits of the last m blocks, a row each, oldest first, at a block's end."""
     n_blocks = len(rule.recent_errors)
     oldest = rule.n_settling[0] // rule.block_size % n_blocks
     rows = rule.recent_errors[oldest:], rule.recent_errors[:oldest]
@@ -195,34 +209,38 @@ def errors_by_block(rule: Rule) -> Array:
 
 
 @compiled
-class Log(NamedTuple):
+class RuleOutput(NamedTuple):
     """What one call of the rule produced."""
 
-    scores: Array  # per row ...
-    modes: Array  # ... and the mode that gave them
-    events: Array  # row, key of _EVENTS, value
+    scores: Array  # per row
+    modes: Array  # per row: the mode that gave its scores
+    events: Array  # per event: its label's position, its key in _EVENTS, and its value
     n_events: Array
 
-    def keep(self, row: int, scores: Array, mode: int) -> None:
+    def store_scores(self, row: int, scores: Array, mode: int) -> None:
         copy(self.scores[row], scores, len(scores))
         self.modes[row] = mode
 
-    def record(self, row: int, kind: int, value: float) -> None:
+    def store_event(self, row: int, kind: int, value: float) -> None:
         event = self.events[self.n_events[0]]
         event[0], event[1], event[2] = row, kind, value
         self.n_events[0] += 1
 
 
-def new_log(n_rows: int, n_labels: int, n_classes: int) -> Log:
-    scores, modes = np.empty((n_rows, n_classes)), np.empty(n_rows, np.uint8)
-    return Log(scores, modes, np.empty((2 * n_labels, 3)), np.zeros(1, np.int64))
+def new_rule_output(n_rows: int, n_labels: int, n_classes: int) -> RuleOutput:
+    return RuleOutput(
+        scores=np.empty((n_rows, n_classes)),
+        modes=np.empty(n_rows, np.uint8),
+        events=np.empty((2 * n_labels, 3)),
+        n_events=np.zeros(1, np.int64),
+    )
 
 
-def take_events(log: Log, first_sample: int) -> list[Event]:
-    """Those since the last call."""
+def take_events(output: RuleOutput, first_sample: int) -> list[Event]:
+    """Return the events since the last call, and remove them from `output`."""
     events = []
-    for row, key, value in log.events[: log.n_events[0]].tolist():
+    for row, key, value in output.events[: output.n_events[0]].tolist():
         kind, mode = _EVENTS[int(key)]
         events.append(Event(first_sample + int(row), kind, value, mode))
-    log.n_events[0] = 0
+    output.n_events[0] = 0
     return events

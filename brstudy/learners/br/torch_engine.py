@@ -13,7 +13,10 @@ from brstudy.schema import Array
 
 
 class TorchEngine:
-    """The backbone maps (rows, features) to (rows, units). It stays in evaluation mode."""
+    """BR's network in torch.
+
+    The backbone maps (rows, features) to (rows, units), and stays in evaluation mode.
+    """
 
     def __init__(
         self,
@@ -31,14 +34,17 @@ class TorchEngine:
             reason = str(error).splitlines()[0]
             raise UserError(f"model.device={device} cannot be used: {reason}") from None
         self.backbone = backbone.to(self.device).eval()
-        self.ridge, self.rate = ridge, rate
-        self.forgetting, self.period, self.n_faded = forgetting, period_of(forgetting), 0
+        self.ridge = ridge
+        self.rate = rate
+        self.forgetting = forgetting
+        self.period = period_of(forgetting)
+        self.n_faded = 0
         self.inverse = self._identity() / ridge
         self.scores = np.zeros(len(head))
 
     @torch.no_grad()
     def classify(self, x: Array) -> int:
-        return self._publish(self.head @ self._features(x[None])[0])
+        return self._keep_scores(self.head @ self._features(x[None])[0])
 
     @torch.no_grad()
     def rls_step(self, rows: Array, label: int) -> int:
@@ -48,24 +54,26 @@ class TorchEngine:
             self.inverse /= self.forgetting
         product = self.inverse @ z
         scale = (1 + z @ product).rsqrt()
-        gain, residual = product * scale, -scores
+        gain = product * scale
+        residual = -scores
         residual[label] += 1
         self.head.addr_(residual * scale, gain)
         self.inverse.addr_(gain, gain, alpha=-1)
         self.n_faded += 1
         if self.n_faded == self.period:
             self._renew_penalty()
-        return self._publish(scores)
+        return self._keep_scores(scores)
 
     def ogd_step(self, x: Array, label: int) -> int:
         scores = self.head @ self._features(x[None])[0]
-        (-scores.log_softmax(0)[label]).backward()
+        loss = -scores.log_softmax(0)[label]
+        loss.backward()
         with torch.no_grad():
             for parameter in (self.head, *self.backbone.parameters()):
                 if parameter.grad is not None:
                     parameter.sub_(parameter.grad, alpha=self.rate)
                     parameter.grad = None
-        return self._publish(scores)
+        return self._keep_scores(scores)
 
     @torch.no_grad()
     def refit(self, X: Array, y: Array) -> None:
@@ -97,20 +105,20 @@ class TorchEngine:
     def _identity(self) -> Tensor:
         return torch.eye(self.head.shape[1], dtype=torch.float64, device=self.device)
 
-    def _publish(self, scores: Tensor) -> int:
+    def _keep_scores(self, scores: Tensor) -> int:
+        """Keep `scores` as an array, and return the best class, or -1 on divergence."""
         self.scores = scores.detach().cpu().numpy()
         return int(self.scores.argmax()) if np.isfinite(self.scores).all() else -1
 
 
 def as_module(layers: Layers) -> nn.Module:
-    """The same network, so that both engines start from the same weights."""
+    """Return `layers` as a torch module, so that both engines start from the same weights."""
     modules: list[nn.Module] = []
     for layer, (fan_in, width) in enumerate(zip(layers.sizes, layers.sizes[1:], strict=False)):
         linear = nn.utils.skip_init(nn.Linear, int(fan_in), int(width))
         weights = layers.weights[layers.first_row[layer] :][:fan_in, :width]
-        linear.load_state_dict(
-            {"weight": torch.tensor(weights.T), "bias": torch.tensor(layers.biases[layer, :width])}
-        )
+        biases = layers.biases[layer, :width]
+        linear.load_state_dict({"weight": torch.tensor(weights.T), "bias": torch.tensor(biases)})
         modules += [linear, nn.ReLU()]
     return nn.Sequential(*modules)
 
@@ -118,7 +126,7 @@ def as_module(layers: Layers) -> nn.Module:
 def seeded_backbone(
     build: Callable[..., nn.Module], n_features: int, seed: int
 ) -> tuple[nn.Module, int]:
-    """A user's backbone and the number of its outputs."""
+    """Build a user's backbone under `seed`, and return it with the number of its outputs."""
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(seed)
         backbone = build(n_features=n_features).eval()

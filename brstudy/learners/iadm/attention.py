@@ -15,7 +15,10 @@ UNITS = 50
 
 @compiled
 class Attention(NamedTuple):
-    """classes → 50 → 50 → 1. The last bias is left out, as it cancels in the softmax."""
+    """A network of the shape classes → 50 → 50 → 1.
+
+    The last bias is left out, as it cancels in the softmax.
+    """
 
     trained: bool  # if not, scores are min-max scaled and get no gradient, as in the authors' demo
     first: Array
@@ -23,10 +26,11 @@ class Attention(NamedTuple):
     last: Array
     biases: Array  # (2, units)
     hidden: Array  # (2, layers, units)
-    deltas: Array  # likewise
+    deltas: Array  # the gradients at `hidden`, in the same shape
     shares: Array  # per layer
 
     def attend(self, logits: Array) -> None:
+        """Score each layer's logits, and write the softmax of the scores into `shares`."""
         for stage in range(2):
             hidden = self.hidden[stage]
             for layer in range(len(hidden)):
@@ -42,13 +46,14 @@ class Attention(NamedTuple):
         for layer in range(len(shares)):
             shares[layer] = dot(self.last, self.hidden[1, layer])
         if not self.trained:
-            lowest, span = min(shares), max(shares) - min(shares)
+            lowest = min(shares)
+            span = max(shares) - lowest
             for layer in range(len(shares)):
                 shares[layer] = (shares[layer] - lowest) / span if span > 0 else 0.0
         softmax(shares)
 
     def backpropagate(self, logits: Array, error: Array, rate: float, gradients: Array) -> None:
-        """From `error` at the mixed logits, fill each layer's `gradients`, and take a step."""
+        """Fill each layer's `gradients` from `error` at the mixed logits, and take a step."""
         shares, deltas, hidden = self.shares, self.deltas, self.hidden
         expected = 0.0
         for layer in range(len(shares)):

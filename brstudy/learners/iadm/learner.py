@@ -22,7 +22,7 @@ from brstudy.schema import Array, Schema, State
 from brstudy.support.settings import Count, Depth, NonNegative, Positive, Width
 
 AUTHORS_WIDTHS = [1000, 500, 250, 100, 50]
-ANCHOR, STIFFNESS, FISHER = range(3)
+ANCHOR, STIFFNESS, FISHER = range(3)  # where a memory holds θ*, 2λF̄ and F
 # F decays by 0.99 a sample and is read only at a stage's end, so older samples are below rounding.
 FISHER_SPAN = 1600
 
@@ -56,15 +56,18 @@ class Network(NamedTuple):
 
     def learn(self, rows: Array, label: int) -> None:
         self.evaluate(rows[0])
-        layers, heads, n_classes = self.layers, self.heads, len(self.scores)
+        layers, heads = self.layers, self.heads
+        n_classes = len(self.scores)
         step = (self.rate[0], self.track_fisher[0])
         copy(self.error, self.scores, n_classes)
         self.error[label] -= 1
         self.attention.backpropagate(self.logits, self.error, self.rate[0], self.logit_gradients)
 
         for layer in range(len(self.logits) - 1, -1, -1):
-            width, out = layers.sizes[layer + 1], layers.values[layer + 1]
-            delta, error = layers.gradients[layer + 1], self.logit_gradients[layer]
+            width = layers.sizes[layer + 1]
+            out = layers.values[layer + 1]
+            delta = layers.gradients[layer + 1]
+            error = self.logit_gradients[layer]
             for c in range(n_classes):
                 row = heads.weights[layer, c, :width]
                 add_scaled(delta[:width], error[c], row)
@@ -74,13 +77,13 @@ class Network(NamedTuple):
             for j in range(width):
                 delta[j] = delta[j] if out[j] > 0 else 0
             for j in range(layers.sizes[layer]):
-                at, value = layers.first_row[layer] + j, layers.values[layer, j]
+                at = layers.first_row[layer] + j
+                value = layers.values[layer, j]
                 layers.gradients[layer, j] = _descend(
                     layers.weights[at, :width], self.weight_memory, at, value, delta, step
                 )
-            _descend(
-                layers.biases[layer, :width], self.bias_memory, layer, np.float32(1), delta, step
-            )
+            biases = layers.biases[layer, :width]
+            _descend(biases, self.bias_memory, layer, np.float32(1), delta, step)
         fill(layers.gradients[-1], 0.0)
 
     def state(self) -> State:
@@ -100,23 +103,29 @@ class Network(NamedTuple):
 def _descend(
     row: Array, memory: Array, at: int, factor: Any, delta: Array, step: tuple[float, bool]
 ) -> float:
-    """Step along `factor * delta` plus the penalty's gradient. Returns the old `row @ delta`."""
+    """Step against `factor * delta` plus the penalty's gradient. Return the old `row @ delta`."""
     rate, track_fisher = step
-    sums = nothing = zero(row)
+    zeros = zero(row)
+    sums = zeros
     for j in range(0, len(row), lanes(row)):
         weights, change = load(row, j), load(delta, j)
         sums = fma(weights, change, sums)
         moved = fma(-1.0, load(memory, (ANCHOR, at, j)), weights)
-        gradient = fma(load(memory, (STIFFNESS, at, j)), moved, fma(factor, change, nothing))
+        loss_gradient = fma(factor, change, zeros)
+        gradient = fma(load(memory, (STIFFNESS, at, j)), moved, loss_gradient)
         store(row, j, fma(-rate, gradient, weights))
         if track_fisher:
-            kept = fma(0.99, load(memory, (FISHER, at, j)), nothing)
-            store(memory, (FISHER, at, j), fma(fma(0.01, gradient, nothing), gradient, kept))
+            kept = fma(0.99, load(memory, (FISHER, at, j)), zeros)
+            scaled = fma(0.01, gradient, zeros)
+            store(memory, (FISHER, at, j), fma(scaled, gradient, kept))
     return total(sums)
 
 
 class IADM(CompiledLearner):
-    """`depth` cuts `widths` short or repeats its last entry; `width` replaces every entry."""
+    """A network whose layers each have a head, and whose attention mixes the heads' logits.
+
+    `depth` cuts `widths` short or repeats its last entry; `width` replaces every entry.
+    """
 
     def __init__(
         self,
@@ -131,9 +140,15 @@ class IADM(CompiledLearner):
         train_attention: bool = True,
     ) -> None:
         super().__init__(schema, seed)
-        self.penalty, self.stage_length = penalty, stage_length
-        rng, widths = np.random.default_rng(seed), widths or AUTHORS_WIDTHS
-        widths = [width or widths[min(i, len(widths) - 1)] for i in range(depth or len(widths))]
+        self.penalty = penalty
+        self.stage_length = stage_length
+        rng = np.random.default_rng(seed)
+        widths = widths or AUTHORS_WIDTHS
+        depth = depth or len(widths)
+        if width:
+            widths = [width] * depth
+        else:
+            widths = [widths[min(i, len(widths) - 1)] for i in range(depth)]
         layers = random_layers(schema.n_features, widths, rng, n_copies=4)
         heads = random_heads(widths, schema.n_classes, rng)
 
@@ -159,10 +174,12 @@ class IADM(CompiledLearner):
         )
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
-        length, scores = self.stage_length, np.empty((len(X), self.schema.n_classes))
+        length = self.stage_length
+        scores = np.empty((len(X), self.schema.n_classes))
         ages = (self.n_learnt + np.arange(1, len(told) + 1)) % length
-        turns = np.flatnonzero(np.isin(ages, [0, length // 2, length - FISHER_SPAN])) + 1
-        for part, rows, labels in steps.cut_after(turns):
+        # Cut where a stage ends, where the rate decays, and where F begins to be tracked.
+        cuts = np.flatnonzero(np.isin(ages, [0, length // 2, length - FISHER_SPAN])) + 1
+        for part, rows, labels in steps.cut_after(cuts):
             stage, age = divmod(self.n_learnt + labels.start, length)
             if stage > 0 and age == length // 2 and len(part.labels):
                 self.core.rate[0] *= 0.9
@@ -173,6 +190,7 @@ class IADM(CompiledLearner):
         return scores
 
     def _consolidate(self, n_stages: int) -> None:
+        """End a stage: add its Fisher information to the penalty, and anchor the parameters."""
         core = self.core
         for parameters, memory, rows_per_layer in [
             (core.layers.weights, core.weight_memory, core.layers.sizes[:-1]),

@@ -14,11 +14,14 @@ from brstudy.schema import Array, Schema, State
 
 
 class BlockLearner(Learner):
-    """Predicts the highest score. A subclass writes `_score`, and all else follows from it."""
+    """A learner that predicts the class with the highest score.
+
+    A subclass writes `_score`, and all else follows from it.
+    """
 
     savable = True
     score_kind = PROBABILITIES
-    dtype: type = np.float32  # of the rows that `_score` gets
+    dtype: type = np.float32  # the type of the rows that `_score` gets
 
     def __init__(self, schema: Schema, seed: int = 0) -> None:
         super().__init__(schema, seed)
@@ -29,11 +32,11 @@ class BlockLearner(Learner):
         """Take the steps, and return a new array of one score per row of `X` and class."""
 
     def _score_kinds(self, n_rows: int) -> Array:
-        """For the rows just scored."""
+        """Return the kind of scores, such as LOGITS, for each of the rows just scored."""
         return _all_of_kind(self.score_kind, n_rows)
 
     def run_steps(self, steps: Steps, X: Array, told: Array, memos: Array) -> Predictions:
-        """A subclass that overrides a public method is run through those, a row at a time."""
+        """Take the steps in one block, or a row at a time if a public method is overridden."""
         if overridden(self):
             return super().run_steps(steps, X, told, memos)
         return self._run_block(steps, X, told, memos)
@@ -85,11 +88,11 @@ class BlockLearner(Learner):
 
 
 def feature_rows(X: Array, n_features: int, dtype: type) -> Array:
-    """`X` in the one layout that kernels are compiled for."""
+    """Return `X` in the one memory layout that kernels are compiled for."""
     rows: Array = np.ascontiguousarray(X, dtype)
     if rows.shape[1:] != (n_features,):
         raise ValueError(f"Expected rows of {n_features} features, not shape {rows.shape}.")
-    return rows if rows.flags.behaved else rows.copy()  # aligned and writeable
+    return rows if rows.flags.behaved else rows.copy()  # behaved means aligned and writeable
 
 
 @lru_cache(maxsize=16)

@@ -11,7 +11,7 @@ from brstudy.support.memory import require_room
 
 
 class ChunkedLearner(BlockLearner):
-    """Every sample is predicted by the model as it stood after the last whole chunk."""
+    """A learner that predicts every sample as it stood after the last whole chunk."""
 
     dtype = np.float64
 
@@ -28,14 +28,16 @@ class ChunkedLearner(BlockLearner):
     def _train(self, X: Array, y: Array, last_sample: int) -> None: ...
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
-        size, scores = len(self.chunk_y), np.empty((len(X), self.schema.n_classes))
+        size = len(self.chunk_y)
+        scores = np.empty((len(X), self.schema.n_classes))
         chunk_ends = range(size - self.n_learnt % size, len(told) + 1, size)
         for part, rows, labels in steps.cut_after(chunk_ends):
             if part.n_rows:
                 scores[rows] = self._current_scores(X[rows])
             filled = (self.n_learnt + labels.start) % size
             places = slice(filled, filled + len(part.labels))
-            self.chunk_X[places], self.chunk_y[places] = told[labels], part.labels
+            self.chunk_X[places] = told[labels]
+            self.chunk_y[places] = part.labels
             if places.stop == size:
                 self._train(self.chunk_X, self.chunk_y, self.n_learnt + labels.stop - 1)
         return scores

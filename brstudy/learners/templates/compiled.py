@@ -1,4 +1,4 @@
-"""The bases of learners whose whole step is a kernel."""
+"""The base of learners whose whole step is a kernel."""
 
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,7 @@ from brstudy.schema import Array, State
 
 
 class CompiledLearner(BlockLearner):
-    """`core` is a `@compiled` tuple with a `scores` array and two methods that fill it.
+    """A learner whose `core` is a `@compiled` tuple with `scores` and two methods that fill them.
 
     `evaluate(x)` only scores. `learn(rows, label)` scores `rows[0]` and then learns it; the
     later rows are the samples to come, whose features it may prepare in one product.

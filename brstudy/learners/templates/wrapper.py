@@ -11,10 +11,13 @@ from brstudy.learners.steps import Predictions
 from brstudy.schema import LEAST_PROBABILITY, Array
 
 
-class Wrapper(RowLearner):
-    """A forest is slow, so one question gives both the class and the probabilities."""
+class ClassifierWrapper(RowLearner):
+    """A learner around another library's classifier.
 
-    reports_alarms = False  # those of the classifier's own detectors stay inside it
+    A forest is slow to predict, so one call of it gives both the class and the probabilities.
+    """
+
+    reports_alarms = False  # the alarms of the classifier's own detectors stay inside it
 
     @abstractmethod
     def _ask(self, x: Array, votes: Array) -> int:
@@ -37,11 +40,12 @@ class Wrapper(RowLearner):
 
     def _ask_rows(self, X: Array) -> Predictions:
         n_classes = self.schema.n_classes
-        predictions, shares = np.zeros(len(X), np.int64), np.zeros((len(X), n_classes))
+        predictions = np.zeros(len(X), np.int64)
+        shares = np.zeros((len(X), n_classes))
         for i, x in enumerate(X):
             predictions[i] = self._ask(x, shares[i])
-        shares[~(shares.sum(axis=1) > 0)] = 1  # it abstained
+        has_voted = shares.sum(axis=1) > 0
+        shares[~has_voted] = 1  # where it abstained, all classes are equally likely
         shares /= shares.sum(axis=1, keepdims=True)
-        return Predictions(
-            predictions, LEAST_PROBABILITY + (1 - n_classes * LEAST_PROBABILITY) * shares
-        )
+        probabilities = LEAST_PROBABILITY + (1 - n_classes * LEAST_PROBABILITY) * shares
+        return Predictions(predictions, probabilities)

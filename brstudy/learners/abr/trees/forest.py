@@ -1,7 +1,7 @@
 """Boosted trees that never need a refit.
 
 Every few labels, the oldest tree gives way to one that is fitted to what the others still get
-wrong. The forest casts two votes: the steady one from the leaves as they were fitted, and the
+wrong. The forest gives two votes: the steady one from the leaves as they were fitted, and the
 nimble one with offsets that each label corrects at once.
 """
 
@@ -12,57 +12,56 @@ import numpy as np
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.linalg import copy, fill, softmax
 from brstudy.learners.abr.trees.grower import RIDGE, Grower, new_grower
-from brstudy.learners.abr.trees.sampler import Sampler, new_sampler
-from brstudy.learners.abr.trees.window import (
-    FIRST_BINS,
-    Window,
-    new_window,
-)
+from brstudy.learners.abr.trees.sampler import Subsampler, new_sampler
+from brstudy.learners.abr.trees.window import FIRST_BINS, SlidingWindow, new_window
 from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, Schema, State
 
 STEADY, NIMBLE = range(2)
 MAX_FEATURES = 32  # per tree
 MAX_DRAWN = 10_000  # rows per tree
-LARGEST_STEP = 8.0  # of a leaf, before the rate
-LARGEST = 1e37  # of a value, so that it fits a float32
-YOUNG = 256  # rows, until which every label brings a tree
-_ROWS_AT_ONCE = 128  # their margins stay in the cache
+LARGEST_STEP = 8.0  # a leaf's Newton step is clipped to this, before the rate is applied
+LARGEST = 1e37  # a feature's value is clipped to this, so that it fits a float32
+WARM_UP_ROWS = 256  # with fewer rows than this, every label brings a new tree
+_ROWS_AT_ONCE = 128  # so few that their margins stay in the cache
 
 
-class Plan(NamedTuple):
+class ForestSettings(NamedTuple):
     span: int  # how many rows back it learns from
-    half_age: float  # at which a row counts half
+    half_age: float  # the age at which a row counts half
     pace: float  # the share of those rows that is new when the next tree is due
     n_trees: int
     n_leaves: int
     min_leaf: int
-    rate: float
-    nimble_rate: float
+    rate: float  # the learning rate of the leaves' values
+    nimble_rate: float  # the learning rate of their offsets
 
 
 @compiled
 class Forest(NamedTuple):
-    plan: Plan
-    window: Window
+    plan: ForestSettings
+    window: SlidingWindow
     nodes: Array  # (trees, nodes, 4), as the grower writes them
     thresholds: Array  # (trees, nodes)
     values: Array  # (trees, leaves, classes)
-    offsets: Array  # likewise
+    offsets: Array  # what the nimble vote adds to `values`
     leaves: Array  # (trees, rows): where each row of the window falls
     margins: Array  # (rows, classes): the sums of those leaves' values
     n_grown: Array
     n_until_next: Array
-    sampler: Sampler
+    sampler: Subsampler
     grower: Grower
-    row: Array  # scratch: the latest row ...
-    path: Array  # ... its leaf in each tree ...
-    ballots: Array  # ... and the two votes on it
+    row: Array  # scratch: the latest row
+    path: Array  # scratch: that row's leaf in each tree
+    ballots: Array  # scratch: the two votes on that row
     sums: Array  # scratch: (2, classes)
     travellers: Array  # scratch: the rows or trees that are not yet at a leaf, and their nodes
 
     def grow_and_vote(self, steps: Steps, X: Array, told: Array, memos: Array, first: int) -> None:
-        """It reads the rows' first features, and writes its votes to the memos from `first` on."""
+        """Take the steps, and write the two votes into the memos' rows `first` and `first + 1`.
+
+        It reads as many of each row's first features as it was built for.
+        """
         for step in range(len(steps.asks)):
             row, label = steps.asks[step], steps.tells[step]
             self.vote_twice(X[row] if row != NONE else told[label])
@@ -90,7 +89,8 @@ class Forest(NamedTuple):
 
     def route_row(self, n_trees: int) -> None:
         """Fill `path`. All trees descend a level at a time, so no step waits for the one before."""
-        trees, at, n_open = self.travellers[0], self.travellers[1], np.int64(n_trees)
+        trees, at = self.travellers[0], self.travellers[1]
+        n_open = np.int64(n_trees)
         for tree in range(n_trees):
             trees[tree], at[tree] = tree, 0
         while n_open:
@@ -100,52 +100,57 @@ class Forest(NamedTuple):
                 value = self.row[np.uint32(self.nodes[tree, node, 0])]
                 side = np.uint32(value > self.thresholds[tree, node])
                 child = self.nodes[tree, node, np.uint32(2) + side]
-                self.path[tree], trees[n_left], at[n_left] = ~child, tree, child
-                n_left += np.uint64(child >= 0)
+                # No branch: a tree that has reached a leaf is overwritten by the next one.
+                self.path[tree] = ~child
+                trees[n_left], at[n_left] = tree, child
+                is_open = child >= 0
+                n_left += np.uint64(is_open)
             n_open = np.int64(n_left)
 
     def route_window(self, tree: int, n_rows: int) -> None:
-        """Fill the tree's `leaves`, likewise."""
+        """Fill the tree's `leaves`. All rows descend a level at a time, as in `route_row`."""
         nodes, leaves, bins = self.nodes[tree], self.leaves[tree], self.window.bins
-        places, at, n_open = self.travellers[0], self.travellers[1], np.int64(n_rows)
+        places, at = self.travellers[0], self.travellers[1]
+        n_open = np.int64(n_rows)
         for place in range(n_rows):
             places[place], at[place] = place, 0
         while n_open:
             n_left = np.uint64(0)
             for i in range(n_open):
                 place, node = places[i], at[i]
-                side = np.uint32(bins[place, np.uint32(nodes[node, 0])] > nodes[node, 1])
+                feature = np.uint32(nodes[node, 0])
+                side = np.uint32(bins[place, feature] > nodes[node, 1])
                 child = nodes[node, np.uint32(2) + side]
-                leaves[place], places[n_left], at[n_left] = ~child, place, child
-                n_left += np.uint64(child >= 0)
+                leaves[place] = ~child
+                places[n_left], at[n_left] = place, child
+                is_open = child >= 0
+                n_left += np.uint64(is_open)
             n_open = np.int64(n_left)
 
     def learn_latest(self, label: int) -> None:
         """Learn the row on which it has just voted."""
         place = self.window.push(self.row, label)
-        n_stored, margin, nimble_vote = (
-            self.window.n_stored[0],
-            self.margins[place],
-            self.ballots[NIMBLE],
-        )
+        n_stored = self.window.n_stored[0]
+        margin = self.margins[place]
+        nimble_vote = self.ballots[NIMBLE]
         fill(margin, 0.0)
         for tree in range(min(self.n_grown[0], len(self.nodes))):
-            leaf = self.leaves[tree, place] = self.path[tree]
+            leaf = self.path[tree]
+            self.leaves[tree, place] = leaf
             for c in range(len(margin)):
                 margin[c] += self.values[tree, leaf, c]
-                self.offsets[tree, leaf, c] += self.plan.nimble_rate * (
-                    (c == label) - nimble_vote[c]
-                )
+                residual = (c == label) - nimble_vote[c]
+                self.offsets[tree, leaf, c] += self.plan.nimble_rate * residual
 
         self.n_until_next[0] -= 1
         if self.n_until_next[0] <= 0 and n_stored > FIRST_BINS:
             n = min(n_stored, len(self.margins))
-            self.n_until_next[0] = 1 if n < YOUNG else max(int(self.plan.pace * n), 6)
+            self.n_until_next[0] = 1 if n < WARM_UP_ROWS else max(int(self.plan.pace * n), 6)
             self.replace_oldest(n)
 
     def replace_oldest(self, n: int) -> None:
-        window = self.window
-        tree, grower, sampler = self.n_grown[0] % len(self.nodes), self.grower, self.sampler
+        window, grower, sampler = self.window, self.grower, self.sampler
+        tree = self.n_grown[0] % len(self.nodes)
         nodes, values = self.nodes[tree], self.values[tree]
         self.add_tree(tree, n, -1.0)
 
@@ -165,22 +170,25 @@ class Forest(NamedTuple):
         self.n_grown[0] += 1
 
     def add_tree(self, tree: int, n_rows: int, sign: float) -> None:
-        """To the window's `margins`."""
-        values, leaves, factor = self.values[tree], self.leaves[tree], np.float32(sign)
+        """Add a tree's leaf values, times `sign`, to the `margins` of the window's rows."""
+        values, leaves = self.values[tree], self.leaves[tree]
+        factor = np.float32(sign)
         for first in range(0, n_rows, _ROWS_AT_ONCE):
-            margins, own = self.margins[first:n_rows][:_ROWS_AT_ONCE], leaves[first:]
+            margins = self.margins[first:n_rows][:_ROWS_AT_ONCE]
+            own_leaves = leaves[first:]
             for c in range(values.shape[1]):  # the long loop is innermost
                 for i in range(len(margins)):
-                    margins[i, c] += factor * values[own[i], c]
+                    margins[i, c] += factor * values[own_leaves[i], c]
 
     def fit_leaf(self, drawn: Array, out: Array) -> None:
-        """A Newton step for each class."""
+        """Write a leaf's values into `out`: a Newton step on its rows, for each class."""
         slopes, curvatures = self.sums[0], self.sums[1]
         fill(slopes, 0.0)
         fill(curvatures, 0.0)
         for row in drawn:
             for c in range(len(out)):
-                gradient, weight = self.sampler.gradients[row, c], self.sampler.weights[row]
+                gradient = self.sampler.gradients[row, c]
+                weight = self.sampler.weights[row]
                 slopes[c] += weight * gradient
                 curvatures[c] += weight * abs(gradient) * (1 - abs(gradient))
         for c in range(len(out)):
@@ -202,27 +210,28 @@ class Forest(NamedTuple):
         }
 
 
-def new_forest(plan: Plan, n_features: int, schema: Schema, seed: int) -> Forest:
-    window = new_window(plan.span, n_features, schema.classes.n_first)
-    span, n_classes = len(window.labels), schema.n_classes
+def new_forest(settings: ForestSettings, n_features: int, schema: Schema, seed: int) -> Forest:
+    window = new_window(settings.span, n_features, schema.classes.n_first)
+    span = len(window.labels)
+    n_classes = schema.n_classes
     n_drawn = min(span, MAX_DRAWN) + 1
-    values, offsets = np.zeros((2, plan.n_trees, plan.n_leaves, n_classes), np.float32)
+    values, offsets = np.zeros((2, settings.n_trees, settings.n_leaves, n_classes), np.float32)
     return Forest(
-        plan=plan,
+        plan=settings,
         window=window,
-        nodes=np.zeros((plan.n_trees, plan.n_leaves - 1, 4), np.int32),
-        thresholds=np.zeros((plan.n_trees, plan.n_leaves - 1), np.float32),
+        nodes=np.zeros((settings.n_trees, settings.n_leaves - 1, 4), np.int32),
+        thresholds=np.zeros((settings.n_trees, settings.n_leaves - 1), np.float32),
         values=values,
         offsets=offsets,
-        leaves=np.zeros((plan.n_trees, span), np.uint8),
+        leaves=np.zeros((settings.n_trees, span), np.uint8),
         margins=np.zeros((span, n_classes), np.float32),
         n_grown=np.zeros(1, np.int64),
         n_until_next=np.zeros(1, np.int64),
-        sampler=new_sampler(n_drawn, n_features, n_classes, plan.half_age, seed),
-        grower=new_grower(n_drawn, min(n_features, MAX_FEATURES), plan.n_leaves),
+        sampler=new_sampler(n_drawn, n_features, n_classes, settings.half_age, seed),
+        grower=new_grower(n_drawn, min(n_features, MAX_FEATURES), settings.n_leaves),
         row=np.zeros(n_features, np.float32),
-        path=np.zeros(plan.n_trees, np.uint8),
+        path=np.zeros(settings.n_trees, np.uint8),
         ballots=np.zeros((2, n_classes)),
         sums=np.zeros((2, n_classes)),
-        travellers=np.zeros((2, max(span, plan.n_trees)), np.uint32),
+        travellers=np.zeros((2, max(span, settings.n_trees)), np.uint32),
     )

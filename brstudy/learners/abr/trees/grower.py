@@ -18,33 +18,34 @@ from brstudy.schema import Array
 N_GRADIENTS, COUNT, CURVATURE = 6, 6, 7  # within an octet
 RIDGE = 1.0
 SHIFT = 3  # from a fine bin to its coarse one
-STRIDE = (N_BINS >> SHIFT) * OCTET  # of a feature in a coarse histogram
+STRIDE = (N_BINS >> SHIFT) * OCTET  # the length of one feature's part of a coarse histogram
 
 
 @compiled
 class Grower(NamedTuple):
-    """Scratch space. The caller fills the first three arrays."""
+    """The scratch space in which a tree is grown. The caller fills the first three arrays."""
 
     features: Array  # those that the tree may split on
-    bins: Array  # per sampled row, of those features
+    bins: Array  # per sampled row: its bin in each of those features
     statistics: Array  # per sampled row
     order: Array  # the sampled rows, leaf by leaf
-    spare: Array
+    spare: Array  # the rows on the right, while a leaf is split
     starts: Array  # per leaf, in `order`
     stops: Array
     histograms: Array  # per leaf: (features, coarse bins, octet), flat
     fine: Array  # one feature's (bins, octet), flat
     sums: Array  # two octets: a leaf's, and its left side's
-    gains: Array  # per leaf, of its best split ...
-    best_features: Array  # ... on this one of `features`
+    gains: Array  # per leaf: the gain of its best split
+    best_features: Array  # per leaf: that split's feature, as a position in `features`
     links: Array  # per leaf: twice its parent's number, plus 1 on the right
 
     def grow(
         self, n_rows: int, n_lanes: int, min_leaf: int, max_leaves: int, tree: Array, credit: Array
     ) -> int:
-        """Returns the number of leaves, and adds each feature's gains to `credit`.
+        """Grow `tree`, add each feature's gains to `credit`, and return the number of leaves.
 
-        A node of `tree` is its feature, its last bin on the left, and its children. Leaf l is ~l.
+        A node of `tree` is its feature, its last bin on the left, and its children. A child that
+        is leaf l is written as ~l.
         """
         for i in range(n_rows):
             self.order[i] = i
@@ -54,9 +55,11 @@ class Grower(NamedTuple):
         self.find_split(0, n_lanes, min_leaf)
 
         for new in range(1, max_leaves):
-            leaf, node = 0, new - 1
+            node = new - 1
+            leaf = 0
             for other in range(new):
-                leaf = other if self.gains[other] > self.gains[leaf] else leaf
+                if self.gains[other] > self.gains[leaf]:
+                    leaf = other
             if self.gains[leaf] <= 0:
                 return new
             feature = self.features[self.best_features[leaf]]
@@ -66,9 +69,11 @@ class Grower(NamedTuple):
             last_bin = self.place_split(leaf, n_lanes, min_leaf)
             tree[node, 0], tree[node, 1] = feature, last_bin
 
-            side = self.divide(leaf, last_bin, new)
-            tree[node, 2 + side], tree[node, 3 - side] = ~new, ~leaf
-            self.links[new], self.links[leaf] = 2 * node + side, 2 * node + 1 - side
+            side = self.split_leaf(leaf, last_bin, new)
+            tree[node, 2 + side] = ~new
+            tree[node, 3 - side] = ~leaf
+            self.links[new] = 2 * node + side
+            self.links[leaf] = 2 * node + 1 - side
             if new + 1 < max_leaves:
                 self.fill_histogram(new)
                 add_scaled(self.histograms[leaf], -1.0, self.histograms[new])
@@ -76,21 +81,27 @@ class Grower(NamedTuple):
                 self.find_split(new, n_lanes, min_leaf)
         return max_leaves
 
-    def divide(self, leaf: int, last_bin: int, new: int) -> int:
-        """The smaller side becomes the `new` leaf. Returns that side: 0 is left."""
-        start, stop, feature = self.starts[leaf], self.stops[leaf], self.best_features[leaf]
-        middle, n_right = start, 0
+    def split_leaf(self, leaf: int, last_bin: int, new: int) -> int:
+        """Split a leaf's rows, and give the smaller side to `new`. Return that side: 0 is left."""
+        start, stop = self.starts[leaf], self.stops[leaf]
+        feature = self.best_features[leaf]
+        middle = start
+        n_right = 0
         for i in range(start, stop):  # no branch: the side cannot be predicted
             row = self.order[i]
             is_left = self.bins[row, feature] <= last_bin
-            self.order[middle] = self.spare[n_right] = row
-            middle, n_right = middle + is_left, n_right + 1 - is_left
+            self.order[middle] = row
+            self.spare[n_right] = row
+            middle += is_left
+            n_right += 1 - is_left
         for i in range(n_right):
             self.order[middle + i] = self.spare[i]
         if middle - start <= n_right:
-            self.starts[new], self.stops[new], self.starts[leaf] = start, middle, middle
+            self.starts[new], self.stops[new] = start, middle
+            self.starts[leaf] = middle
             return 0
-        self.starts[new], self.stops[new], self.stops[leaf] = middle, stop, middle
+        self.starts[new], self.stops[new] = middle, stop
+        self.stops[leaf] = middle
         return 1
 
     def fill_histogram(self, leaf: int) -> None:
@@ -98,13 +109,16 @@ class Grower(NamedTuple):
         fill(histogram, 0.0)
         for i in range(self.starts[leaf], self.stops[leaf]):
             row = self.order[i]
-            octet, bins = load_octet(self.statistics, (row, 0)), self.bins[row]
+            octet = load_octet(self.statistics, (row, 0))
+            bins = self.bins[row]
             for f in range(len(bins)):
                 at = f * STRIDE + OCTET * (np.int64(bins[f]) >> SHIFT)
                 store(histogram, at, fma(1.0, octet, load_octet(histogram, at)))
 
     def find_split(self, leaf: int, n_lanes: int, min_leaf: int) -> None:
-        histogram, self.gains[leaf] = self.histograms[leaf], 0
+        """Find the feature whose coarse bins split a leaf best, and note it with its gain."""
+        histogram = self.histograms[leaf]
+        self.gains[leaf] = 0
         if self.stops[leaf] - self.starts[leaf] < 2 * min_leaf:
             return
         _add_up(histogram[:STRIDE], self.sums[0])
@@ -112,16 +126,19 @@ class Grower(NamedTuple):
             own = histogram[f * STRIDE : (f + 1) * STRIDE]
             gain, _ = _best_cut(own, self.sums[0], self.sums[1], n_lanes, min_leaf)
             if gain > self.gains[leaf]:
-                self.gains[leaf], self.best_features[leaf] = gain, f
+                self.gains[leaf] = gain
+                self.best_features[leaf] = f
 
     def place_split(self, leaf: int, n_lanes: int, min_leaf: int) -> int:
-        """The last bin on the left: halfway through the empty ones between the two sides."""
-        fine, feature = self.fine, self.best_features[leaf]
+        """Return the last bin on the left: halfway through the empty bins between the sides."""
+        fine = self.fine
+        feature = self.best_features[leaf]
         fill(fine, 0.0)
         for i in range(self.starts[leaf], self.stops[leaf]):
             row = self.order[i]
             at = OCTET * np.int64(self.bins[row, feature])
-            store(fine, at, fma(1.0, load_octet(self.statistics, (row, 0)), load_octet(fine, at)))
+            octet = load_octet(self.statistics, (row, 0))
+            store(fine, at, fma(1.0, octet, load_octet(fine, at)))
         _add_up(fine, self.sums[0])
         _, last = _best_cut(fine, self.sums[0], self.sums[1], n_lanes, min_leaf)
         following = last + 1
@@ -142,12 +159,15 @@ def _add_up(histogram: Array, out: Array) -> None:
 def _best_cut(
     histogram: Array, whole: Array, left: Array, n_lanes: int, min_leaf: int
 ) -> tuple[float, int]:
-    """The gain, and the last bin on the left."""
-    unsplit, ridge = np.float32(0), np.float32(RIDGE)
+    """Return the gain of the histogram's best cut, and the last bin on its left."""
+    ridge = np.float32(RIDGE)
+    unsplit = np.float32(0)
     for lane in range(n_lanes):
         unsplit += whole[lane] ** 2
     unsplit /= whole[CURVATURE] + ridge
-    best, last, running = np.float32(0), 0, fma(-1.0, load_octet(whole, 0), load_octet(whole, 0))
+    best = np.float32(0)
+    last = 0
+    running = fma(-1.0, load_octet(whole, 0), load_octet(whole, 0))  # an octet of zeros
     for at in range(0, len(histogram), OCTET):
         if histogram[at + COUNT] == 0:
             continue
@@ -162,7 +182,8 @@ def _best_cut(
         score = on_left / (left[CURVATURE] + ridge)
         score += on_right / (whole[CURVATURE] - left[CURVATURE] + ridge)
         if score > best and left[COUNT] >= min_leaf:
-            best, last = score, at // OCTET
+            best = score
+            last = at // OCTET
     return float(best - unsplit), last
 
 

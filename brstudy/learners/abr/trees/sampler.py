@@ -7,53 +7,62 @@ import numpy as np
 from brstudy.kernels.jit import compiled, helper
 from brstudy.kernels.linalg import copy, fill
 from brstudy.learners.abr.trees.grower import COUNT, CURVATURE, N_GRADIENTS, Grower
-from brstudy.learners.abr.trees.window import Window
+from brstudy.learners.abr.trees.window import SlidingWindow
 from brstudy.schema import Array, State
 
-SPARSEST = 1.25  # at least one row in five is left out, so that trees differ
-EASY_SHARE = 0.05  # of the rows that the forest already gets right, kept with a higher weight
-CREDIT_KEPT = 0.98  # from one tree to the next
+MIN_STEP = 1.25  # at least one row in five is left out, so that trees differ
+EASY_SHARE = 0.05  # so many of the rows that the forest gets right are kept, with a higher weight
+CREDIT_KEPT = 0.98  # the share of a feature's credit that passes from one tree to the next
 
 
 @compiled
-class Sampler(NamedTuple):
-    half_age: float  # at which a row is drawn half as often as the newest
-    random: Array
+class Subsampler(NamedTuple):
+    half_age: float  # the age at which a row is drawn half as often as the newest
+    random: Array  # the state of its random number generator
     credit: Array  # per feature: its recent gains
     gradients: Array  # scratch from here on; per drawn row
     weights: Array
     is_taken: Array  # per feature
-    energies: Array  # per class
+    energies: Array  # per class: its squared gradients, summed and times a random factor
     lanes: Array  # the classes whose gradients shape the tree
 
     def draw_features(self, chosen: Array) -> None:
-        """If not all fit, half are the best of a few by their credit, and half are random."""
+        """Fill `chosen` with the features that the next tree may split on.
+
+        If not all fit, half are the best of a few by their credit, and half are random.
+        """
         n = len(self.credit)
         for j in range(n):
             self.credit[j] *= CREDIT_KEPT
             self.is_taken[j] = False
         for k in range(len(chosen)):
             j = k if n == len(chosen) else int(_uniform(self.random) * n)
-            if n > len(chosen) > 2 * k:
+            is_first_half = 2 * k < len(chosen)
+            if n > len(chosen) and is_first_half:
                 for _ in range(3 * n // len(chosen)):
                     other = int(_uniform(self.random) * n)
                     is_better = self.is_taken[j] or self.credit[other] > self.credit[j]
-                    j = other if is_better and not self.is_taken[other] else j
+                    if is_better and not self.is_taken[other]:
+                        j = other
             while self.is_taken[j]:
                 j = (j + 1) % n
-            chosen[k], self.is_taken[j] = j, True
+            chosen[k] = j
+            self.is_taken[j] = True
 
-    def draw_rows(self, window: Window, margins: Array, n: int, grower: Grower) -> int:
-        """From the `n` in the window. Returns how many it drew."""
+    def draw_rows(self, window: SlidingWindow, margins: Array, n: int, grower: Grower) -> int:
+        """Draw from the window's `n` rows, favouring new and hard ones, and return how many."""
         newest = (window.n_stored[0] - 1) % len(window.labels)
-        count, reach, step = 0, 0.0, max(n / (len(self.weights) - 1), SPARSEST)
+        step = max(n / (len(self.weights) - 1), MIN_STEP)
+        count = 0
+        reach = 0.0  # the age at which the next stride starts
         while count < len(self.weights):
             stride = step * (1 + reach / self.half_age)
             age = int(reach + _uniform(self.random) * stride)
             reach += stride
             if age >= n:
                 break
-            place, gradient = newest - age, self.gradients[count]  # below 0 it counts from the end
+            place = newest - age  # below 0 it counts from the end
+            gradient = self.gradients[count]
             _rough_softmax(margins[place], gradient)
             label = window.labels[place]
             chance = min(EASY_SHARE + 3 * (1 - gradient[label]), 1.0)
@@ -65,7 +74,10 @@ class Sampler(NamedTuple):
         return count
 
     def fill_statistics(self, n_rows: int, statistics: Array) -> int:
-        """Of many classes, it takes a few with large errors. Returns how many it took."""
+        """Write each drawn row's octet into `statistics`, and return the number of its gradients.
+
+        Of many classes, it takes a few with large errors.
+        """
         n_classes = len(self.energies)
         n_lanes = 1 if n_classes == 2 else min(n_classes, N_GRADIENTS)
         fill(self.energies, 0.0)
@@ -78,16 +90,21 @@ class Sampler(NamedTuple):
         for lane in range(n_lanes):
             best = 0
             for c in range(n_classes):
-                best = c if self.energies[c] > self.energies[best] else best
-            self.lanes[lane], self.energies[best] = best, -1
+                if self.energies[c] > self.energies[best]:
+                    best = c
+            self.lanes[lane] = best
+            self.energies[best] = -1  # so that it is not taken again
 
         for row in range(n_rows):
-            octet, weight, curvature = statistics[row], self.weights[row], 0.0
+            octet = statistics[row]
+            weight = self.weights[row]
+            curvature = 0.0
             for lane in range(n_lanes):
                 gradient = self.gradients[row, self.lanes[lane]]
                 octet[lane] = weight * gradient
                 curvature += abs(gradient) * (1 - abs(gradient))
-            octet[COUNT], octet[CURVATURE] = 1, weight * curvature / n_lanes
+            octet[COUNT] = 1
+            octet[CURVATURE] = weight * curvature / n_lanes
         return n_lanes
 
     def state(self) -> State:
@@ -96,8 +113,8 @@ class Sampler(NamedTuple):
 
 def new_sampler(
     n_rows: int, n_features: int, n_classes: int, half_age: float, seed: int
-) -> Sampler:
-    return Sampler(
+) -> Subsampler:
+    return Subsampler(
         half_age=float(half_age),
         random=np.array([seed], np.uint64),
         credit=np.zeros(n_features),
@@ -120,21 +137,23 @@ def _copy_chosen(out: Array, bins: Array, features: Array) -> None:
 
 @helper
 def _rough_softmax(margins: Array, out: Array) -> None:
-    """exp(x) as (1 + x/256)²⁵⁶, which is close enough for a gradient and much faster."""
-    top, mass = margins[0], np.float32(0)
+    """Compute a softmax with exp(x) ≈ (1 + x/256)²⁵⁶: much faster, and enough for a gradient."""
+    top = margins[0]
     for c in range(len(out)):
         top = max(top, margins[c])
+    mass = np.float32(0)
     for c in range(len(out)):
         power = np.float32(1) + max(margins[c] - top, np.float32(-30)) * np.float32(1 / 256)
         for _ in range(8):
             power *= power
-        out[c], mass = power, mass + power
+        out[c] = power
+        mass += power
     for c in range(len(out)):
         out[c] /= mass
 
 
 @helper
 def _uniform(state: Array) -> float:
-    """Knuth's linear congruential generator: kernels cannot hold NumPy's."""
+    """Draw from [0, 1) by Knuth's linear congruential generator: kernels cannot hold NumPy's."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return np.int64(state[0] >> np.uint64(11)) / 2.0**53

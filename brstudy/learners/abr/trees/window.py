@@ -11,13 +11,13 @@ from brstudy.schema import Array, State
 N_BINS = 256
 MAX_VALUES = 2**23  # a wide stream keeps fewer rows
 FEWEST_ROWS = 1000
-FIRST_BINS, BINS_EVERY = 8, 2048  # rows after which the bins are first drawn, and then anew
-EDGE_ROWS = 4096  # that decide the bins
+FIRST_BINS, BINS_EVERY = 8, 2048  # rows until the first bins, and the most between two sets
+EDGE_ROWS = 4096  # the most rows from which the edges are computed
 
 
 @compiled
-class Window(NamedTuple):
-    """A ring: row number n stands at n modulo its size."""
+class SlidingWindow(NamedTuple):
+    """A ring buffer, in which row number n stands at n modulo its size."""
 
     rows: Array
     bins: Array
@@ -26,7 +26,7 @@ class Window(NamedTuple):
     n_stored: Array
 
     def push(self, x: Array, label: int) -> int:
-        """Returns the row's place."""
+        """Store a row and its bins, and return its place."""
         place = self.n_stored[0] % len(self.labels)
         copy(self.rows[place], x, len(x))
         self.labels[place] = label
@@ -56,9 +56,9 @@ class Window(NamedTuple):
         }
 
 
-def new_window(size: int, n_features: int, n_classes: int) -> Window:
+def new_window(size: int, n_features: int, n_classes: int) -> SlidingWindow:
     size = min(size, max(MAX_VALUES // max(n_features, n_classes), FEWEST_ROWS))
-    return Window(
+    return SlidingWindow(
         rows=np.zeros((size, n_features), np.float32),
         bins=np.zeros((size, n_features), np.uint8),
         labels=np.zeros(size, np.int16),
@@ -68,23 +68,33 @@ def new_window(size: int, n_features: int, n_classes: int) -> Window:
 
 
 def labels_until_rebin(n_stored: int) -> int:
-    """The bins are drawn at each doubling of the rows, and later regularly."""
+    """Return the number of labels until the bins are next computed.
+
+    That happens at each doubling of the rows, and later at regular intervals.
+    """
     period = min(max(1 << n_stored.bit_length(), FIRST_BINS), BINS_EVERY)
     return period - n_stored % period
 
 
-def rebin(window: Window) -> None:
-    """Edges lie halfway between values, at quantiles of a sample that favours recent rows."""
-    n_stored, size = int(window.n_stored[0]), len(window.labels)
+def rebin(window: SlidingWindow) -> None:
+    """Compute the edges anew, and put every row into its new bins.
+
+    Edges lie halfway between values, at quantiles of a sample that favours recent rows.
+    """
+    n_stored = int(window.n_stored[0])
+    size = len(window.labels)
     n = min(n_stored, size)
-    ages = np.arange(n) if n <= EDGE_ROWS else (np.arange(EDGE_ROWS) ** 2 * n) // EDGE_ROWS**2
+    ages = np.arange(min(n, EDGE_ROWS))
+    if n > EDGE_ROWS:
+        ages = (ages**2 * n) // EDGE_ROWS**2
     columns = np.sort(window.rows[(n_stored - 1 - ages) % size].T, axis=1)
     places = np.arange(1, N_BINS) * len(ages) // N_BINS
     for edges, values in zip(window.edges, columns, strict=True):
         distinct = values[np.append(True, values[1:] != values[:-1])]
         below = np.arange(len(distinct) - 1)
         if len(distinct) > N_BINS:
-            below = np.unique(np.minimum(np.searchsorted(distinct, values[places]), below[-1]))
+            at_quantiles = np.searchsorted(distinct, values[places])
+            below = np.unique(np.minimum(at_quantiles, below[-1]))
         cuts = np.append(distinct[below] / 2 + distinct[below + 1] / 2, np.inf)
         edges[:] = cuts[np.arange(N_BINS) * len(cuts) // N_BINS]  # few values fill all bins too
     window.bin_all()
