@@ -199,9 +199,10 @@ def _require_effect(
 
     A file's key for a dataset or a model that the command line has replaced is no mistake.
     """
-    overridden = " ".join(dotted(overrides.values))
+    overridden = [f".{name}." for name in dotted(overrides.values)]
     for key in sorted(keys):
-        excused = overrides.replaces_members(key.partition(".")[0]) and key not in overridden
+        is_typed = any(f".{key}." in name for name in overridden)
+        excused = overrides.replaces_members(key.partition(".")[0]) and not is_typed
         is_varied = any(key in (*sweep.grid, *sweep.space) for sweep in sweeps)
         if not (excused or is_varied or any(sweep.base.has(key) for sweep in sweeps)):
             known = {

@@ -91,7 +91,7 @@ class Arrivals:
         times = samples.start + np.cumsum(labelled) - np.where(labelled, 1, 0.5)
         due = times + self.delay
         if self.ties:
-            last_of_its_time = self.ties.later_than(self.ties.times[samples]) - 1
+            last_of_its_time = self.ties.first_after(self.ties.times[samples]) - 1
             due[labelled] = np.maximum(due[labelled], last_of_its_time)
         return times, due
 

@@ -124,7 +124,9 @@ class Scorer:
 
     def _run(self, baseline: str) -> Trace:
         pipeline = Pipeline.of(self.task.baseline_class(baseline), self.labels.schema)
-        return self.visible(run_prequential(pipeline, self.labels, self.seed, self.trainer))
+        trace = run_prequential(pipeline, self.labels, self.seed, self.trainer)
+        trace.labels = self.labels.labels  # they are equal, and one copy is enough
+        return self.visible(trace)
 
 
 _remembered: OrderedDict[object, Scorer] = OrderedDict()

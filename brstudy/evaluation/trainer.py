@@ -68,18 +68,18 @@ class TrainerSettings:
         if timeline and timeline.label_times is not None:
             if self.label_delay:
                 raise UserError("Give dataset.label_time or trainer.label_delay, not both.")
-            return timeline.later_than(np.maximum(timeline.label_times[:n], timeline.times[:n]))
+            return timeline.first_after(np.maximum(timeline.label_times[:n], timeline.times[:n]))
         if seconds is None:
             served = np.arange(n) + int(self.label_delay) + 1
             if timeline and timeline.simultaneous:
-                return np.maximum(served, timeline.later_than(timeline.times[:n]))
+                return np.maximum(served, timeline.first_after(timeline.times[:n]))
             return served
         if timeline is None or not stream.schema.has_clock:
             raise UserError(
                 f"trainer.label_delay={self.label_delay} needs rows with dates or times: name "
                 "their column in dataset.time, or give the delay as a number of rows."
             )
-        return timeline.later_than(timeline.times[:n] + seconds)
+        return timeline.first_after(timeline.times[:n] + seconds)
 
     def known_by_end(self, stream: Stream) -> Array:
         """Per sample, whether its label comes before the stream ends."""

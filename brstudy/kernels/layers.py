@@ -14,7 +14,7 @@ from brstudy.kernels.jit import compiled, helper
 from brstudy.kernels.linalg import add_product, add_rows, add_scaled, copy, fill, list_nonzero
 from brstudy.kernels.simd import fma, lanes, load, padded_zeros, store, total, zero
 from brstudy.schema import Array, State
-from brstudy.support.memory import require_room
+from brstudy.support.memory import require_memory
 
 
 @compiled
@@ -95,7 +95,7 @@ def random_layers(
     will hold.
     """
     n_weights = (n_features + sum(widths[:-1])) * max(widths)
-    require_room(4 * n_copies * n_weights, "model.width or model.depth")
+    require_memory(4 * n_copies * n_weights, "model.width or model.depth")
     sizes = np.array([n_features, *widths])
     first_row = np.concatenate([[0], np.cumsum(sizes[:-1])])
     weights = padded_zeros(first_row[-1], max(widths), dtype=np.float32)

@@ -10,7 +10,7 @@ from brstudy.kernels.distributions import LEAST_SQUARES
 from brstudy.kernels.products import product
 from brstudy.learners.templates.chunked import ChunkedLearner
 from brstudy.schema import Array, Schema, State
-from brstudy.support.memory import require_room
+from brstudy.support.memory import require_memory
 from brstudy.support.settings import Size
 
 MAX_ACTIVE, MAX_POOL = 75, 300
@@ -97,7 +97,7 @@ class BELS(ChunkedLearner):
         n_inputs = n_groups * group_size + n_enhancements
         n_slots = MAX_ACTIVE + MAX_POOL + 1
         n_bytes = 8 * n_slots * n_inputs * (n_inputs + 2 * schema.n_classes)
-        require_room(n_bytes, "model.n_groups, model.group_size or model.n_enhancements")
+        require_memory(n_bytes, "model.n_groups, model.group_size or model.n_enhancements")
         self.broad = BroadFeatures(schema.n_features, (n_groups, group_size), n_enhancements, rng)
         self.grams = np.zeros((n_slots, n_inputs, n_inputs))
         self.moments = np.zeros((n_slots, n_inputs, schema.n_classes))

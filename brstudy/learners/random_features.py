@@ -16,7 +16,7 @@ from brstudy.kernels.simd import padded_zeros
 from brstudy.learners.steps import NONE, Steps
 from brstudy.learners.templates.block import BlockLearner
 from brstudy.schema import Array, Schema, State
-from brstudy.support.memory import require_room
+from brstudy.support.memory import require_memory
 from brstudy.support.settings import Depth, Positive, Width
 
 _STEPS = 256  # per pass, so that the features stay in the cache
@@ -46,7 +46,7 @@ class _FrozenNetwork(BlockLearner):
         head_inputs = width + schema.n_features + 1 if self.direct_links else width
         n_heads = depth if self.head_per_layer else 1
         n_bytes = 4 * depth * later_inputs * width + 8 * n_heads * head_inputs**2
-        require_room(n_bytes, "model.width or model.depth")
+        require_memory(n_bytes, "model.width or model.depth")
         self.layers = []  # the last row of each is its bias
         for fan_in in [schema.n_features] + [later_inputs] * (depth - 1):
             self.layers.append(padded_zeros(fan_in + 1, width, dtype=np.float32))

@@ -39,7 +39,7 @@ class Timeline(NamedTuple):
     label_times: Array | None
     simultaneous: bool = False  # some samples share a time, and may not see each other's labels
 
-    def later_than(self, times: Array) -> Array:
+    def first_after(self, times: Array) -> Array:
         """Return the first sample after each of the `times`, or else the number of samples."""
         return np.searchsorted(self.times, times, side="right")
 
@@ -152,7 +152,7 @@ class Stream(ABC):
         """Return a stream with the same first `n_samples`, whose schema reveals no later one."""
         return self
 
-    def knowing(self, known: Array) -> "Stream":
+    def with_known_labels(self, known: Array) -> "Stream":
         """Return this stream with a schema that reveals only the labels of the `known` samples."""
         return self
 

@@ -17,7 +17,7 @@ from brstudy.study.budget import TimeBudget
 from brstudy.study.trials import Run, Trial
 from brstudy.support.terminal import progress_line
 
-Pair = tuple[str, str]  # a dataset and a model
+PairNames = tuple[str, str]  # a dataset and a model
 _FEWEST_RUNS = 5  # before an estimate: a worker's first run also pays for its start
 
 
@@ -35,9 +35,9 @@ class Progress:
         self.upcoming, self.time_budget = upcoming, time_budget
         self._count_workers: Callable[[], int] = lambda: 1
         self._bar: tqdm[None] | None = None
-        self._open: Counter[tuple[Pair, int]] = Counter()  # runs, by their pair and length
-        self._seconds: dict[Pair | str, float] = defaultdict(float)  # by pair, and by model
-        self._samples: Counter[Pair | str] = Counter()
+        self._open: Counter[tuple[PairNames, int]] = Counter()  # runs, by their pair and length
+        self._seconds: dict[PairNames | str, float] = defaultdict(float)  # by pair, and by model
+        self._samples: Counter[PairNames | str] = Counter()
         self._overheads: deque[float] = deque(maxlen=50)  # of a run, beside its learner's time
         self._estimated_at = self._finished_at = time.monotonic()
 
@@ -89,7 +89,7 @@ class Progress:
         is_timed = all(model in self._samples for (_, model), *_ in asked + later + last)
         return f"; {'about' if is_timed else 'at least'} {_rough(seconds)} to go"
 
-    def _time_for(self, sizes: list[tuple[Pair, int, int]]) -> float:
+    def _time_for(self, sizes: list[tuple[PairNames, int, int]]) -> float:
         """However many workers there are, the longest run takes its time."""
         overhead, total, longest = median(self._overheads), 0.0, 0.0
         for pair, n_samples, n_runs in sizes:
@@ -99,7 +99,7 @@ class Progress:
         return max(total / self._count_workers(), longest)
 
 
-def _sizes(works: Iterable[Work]) -> list[tuple[Pair, int, int]]:
+def _sizes(works: Iterable[Work]) -> list[tuple[PairNames, int, int]]:
     return [(w.like.point.pair, int(w.share * w.like.n_samples), w.n_runs) for w in works]
 
 

@@ -117,7 +117,7 @@ class TrialFactory:
             if trainer.max_samples:
                 stream = stream.head(trainer.max_samples)
             if not trainer.score_pending:
-                stream = stream.knowing(trainer.known_by_end(stream))
+                stream = stream.with_known_labels(trainer.known_by_end(stream))
             self.streams[name] = stream
         content, settings = self.streams[name].content, dict(point.config["dataset"])
         if settings["_target_"] == FILE_STREAM:  # the same rows are the same under any name

@@ -5,7 +5,7 @@ from brstudy.errors import UserError
 MAX_BYTES = 2 * 10**9  # every worker holds one learner
 
 
-def require_room(n_bytes: int, settings: str) -> None:
+def require_memory(n_bytes: int, settings: str) -> None:
     """Refuse a learner that is too large. `settings` names the keys that decide its size."""
     if n_bytes > MAX_BYTES:
         raise UserError(

@@ -12,7 +12,7 @@ from brstudy.support.words import listed
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.clock import TimeColumn, TimePart, TimeUnit
 from brstudy.tabular.columns import NumberColumn
-from brstudy.tabular.fitting import Reading, evenly_spaced, holds_for_most, is_numeric
+from brstudy.tabular.fitting import ReadOptions, evenly_spaced, holds_for_most, is_numeric
 from brstudy.tabular.months import month_number
 from brstudy.tabular.numeric_times import FIRST_YEAR, LAST_YEAR, are_whole_days
 from brstudy.tabular.text_times import iso_times
@@ -48,7 +48,7 @@ class TimeReading:
     times: Array
 
 
-def is_dated(cells: Cells, reading: Reading) -> bool:
+def is_dated(cells: Cells, reading: ReadOptions) -> bool:
     """Tell whether a column is typed as times, or most of its text is dates or times of day."""
 
     def is_time(text: str) -> bool:
@@ -59,7 +59,7 @@ def is_dated(cells: Cells, reading: Reading) -> bool:
     return pa.types.is_timestamp(cells.array.type) or pa.types.is_date(cells.array.type)
 
 
-def time_readings(cells: Cells, reading: Reading) -> list[TimeReading]:
+def time_readings(cells: Cells, reading: ReadOptions) -> list[TimeReading]:
     """Return each different way in which all of a column's cells can be read as times."""
     plain = TimeColumn(cells.name, reading.gaps or [], reading.any_decimal)
     if is_numeric(cells, reading):
@@ -88,7 +88,7 @@ def time_readings(cells: Cells, reading: Reading) -> list[TimeReading]:
     return readings
 
 
-def numeric_readings(cells: Cells, numbers: Array, reading: Reading) -> list[TimeReading]:
+def numeric_readings(cells: Cells, numbers: Array, reading: ReadOptions) -> list[TimeReading]:
     """Return the ways in which every number is a date, all in the first unit that fits."""
     known = numbers[~np.isnan(numbers)]
     if len(known) == 0:
@@ -155,7 +155,9 @@ def lies_within(numbers: Array, first: float, last: float) -> bool:
     return bool((known == np.floor(known)).all())
 
 
-def fit_parts(columns: dict[str, Array], reading: Reading, follow_a_date: bool) -> list[TimePart]:
+def fit_parts(
+    columns: dict[str, Array], reading: ReadOptions, follow_a_date: bool
+) -> list[TimePart]:
     """Decide which part of the time each column holds.
 
     The columns run from the longest period to the shortest, or they open with a date whose year
@@ -217,7 +219,7 @@ def _year_first(columns: dict[str, Array]) -> list[str]:
     return date + names[place + 1 :]
 
 
-def _counting_parts(columns: dict[str, Array], reading: Reading) -> list[TimePart]:
+def _counting_parts(columns: dict[str, Array], reading: ReadOptions) -> list[TimePart]:
     """Fit parts that only order the rows. They count from left to right, as digits do."""
     parts: list[TimePart] = []
     step = 1.0

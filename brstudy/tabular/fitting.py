@@ -36,7 +36,7 @@ _MARKS: tuple[Decimal, ...] = get_args(Decimal)
 
 
 @dataclass
-class Reading:
+class ReadOptions:
     """The options for reading ambiguous cells, given by the user or shown by the whole file."""
 
     decimal: Decimal | None = None
@@ -52,12 +52,12 @@ class Reading:
         return self.decimal or self.files_decimal or "."
 
 
-def is_numeric(cells: Cells, reading: Reading) -> bool:
+def is_numeric(cells: Cells, reading: ReadOptions) -> bool:
     """Tell whether most cells are numbers, in which case the others are mistakes."""
     return cells.holds_numbers or holds_for_most(looks_numeric, cells, reading)
 
 
-def unit_of(cells: Cells, reading: Reading) -> str | None:
+def unit_of(cells: Cells, reading: ReadOptions) -> str | None:
     """Return the unit of most cells: "" for bare numbers, or None if they are not numbers."""
     if is_numeric(cells, reading):
         return ""
@@ -98,7 +98,7 @@ def common_decimal(shown: Iterable[Decimal | None]) -> Decimal | None:
 
 
 def fit_number(
-    cells: Cells, reading: Reading, shown: Decimal | None, unit: str = ""
+    cells: Cells, reading: ReadOptions, shown: Decimal | None, unit: str = ""
 ) -> NumberColumn:
     decimal = reading.decimal or shown or reading.files_decimal
     if decimal is None and cells.holds_text:
@@ -107,7 +107,7 @@ def fit_number(
     return NumberColumn(cells.name, reading.gaps or [], decimal or ".", optional, unit)
 
 
-def fit_category(cells: Cells, reading: Reading) -> CategoryColumn:
+def fit_category(cells: Cells, reading: ReadOptions) -> CategoryColumn:
     counts = filled_counts(cells, reading, GAPS)
     decimal = reading.any_decimal
     has_gaps = counts.total() < len(cells)
@@ -126,7 +126,7 @@ def fit_category(cells: Cells, reading: Reading) -> CategoryColumn:
     )
 
 
-def filled_counts(cells: Cells, reading: Reading, gap_words: set[str]) -> Counter[str]:
+def filled_counts(cells: Cells, reading: ReadOptions, gap_words: set[str]) -> Counter[str]:
     declared = DeclaredGaps(reading.gaps or [], reading.any_decimal)
     return Counter(
         {
@@ -137,7 +137,7 @@ def filled_counts(cells: Cells, reading: Reading, gap_words: set[str]) -> Counte
     )
 
 
-def holds_for_most(test: Callable[[str], bool], cells: Cells, reading: Reading) -> bool:
+def holds_for_most(test: Callable[[str], bool], cells: Cells, reading: ReadOptions) -> bool:
     """Tell whether most filled cells of the column's sample pass the test."""
     declared = DeclaredGaps(reading.gaps or [], reading.any_decimal)
     texts = [text for text, _ in cells.sample.most_common()]
@@ -151,7 +151,7 @@ def evenly_spaced(texts: Sequence[str], most: int) -> Sequence[str]:
     return texts[:: len(texts) // most + 1]
 
 
-def _refuse_doubtful_marks(cells: Cells, reading: Reading) -> None:
+def _refuse_doubtful_marks(cells: Cells, reading: ReadOptions) -> None:
     """Refuse a number with an ambiguous mark, in a file where no cell shows the decimal one."""
     marks = {",": "comma", ".": "point"} if reading.dots_may_group else {",": "comma"}
     for text in filled_counts(cells, reading, NUMBER_GAPS):

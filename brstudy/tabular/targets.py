@@ -17,7 +17,13 @@ from brstudy.tabular.columns import (
     TargetColumn,
     require_valid_label,
 )
-from brstudy.tabular.fitting import Reading, filled_counts, fit_number, is_numeric, shown_decimal
+from brstudy.tabular.fitting import (
+    ReadOptions,
+    filled_counts,
+    fit_number,
+    is_numeric,
+    shown_decimal,
+)
 from brstudy.tabular.spellings import fit_vocabulary
 from brstudy.tabular.values import (
     DOUBTFUL_GAPS,
@@ -36,7 +42,7 @@ MAX_WHOLE_NUMBERS, MAX_OTHER_NUMBERS = 50, 20
 _NINES = re.compile(r"-?99+(\.9+)?")
 
 
-def fit_bands(cells: Cells, reading: Reading, edges: list[float]) -> TargetColumn:
+def fit_bands(cells: Cells, reading: ReadOptions, edges: list[float]) -> TargetColumn:
     if any(low >= high for low, high in pairwise(edges)):
         raise UserError(f"dataset.bands={edges} must rise.")
     if not is_numeric(cells, reading):
@@ -51,7 +57,9 @@ def fit_bands(cells: Cells, reading: Reading, edges: list[float]) -> TargetColum
     )
 
 
-def fit_target(cells: Cells, reading: Reading, as_text: bool, are_classes: bool) -> TargetColumn:
+def fit_target(
+    cells: Cells, reading: ReadOptions, as_text: bool, are_classes: bool
+) -> TargetColumn:
     """Find the classes of a target column.
 
     `are_classes` means that the user or the format has declared the values to be classes, however
@@ -104,7 +112,7 @@ def _typed(names: list[str], column: NumberColumn) -> dict[str, bool | int | flo
     return {name: column.read(name) for name in names}
 
 
-def _refuse_doubtful_gaps(counts: Counter[str], reading: Reading) -> None:
+def _refuse_doubtful_gaps(counts: Counter[str], reading: ReadOptions) -> None:
     for word in counts:
         if reading.gaps is None and word.lower() in DOUBTFUL_GAPS:
             fix = (
@@ -113,7 +121,7 @@ def _refuse_doubtful_gaps(counts: Counter[str], reading: Reading) -> None:
             raise BadCell(word, "could be a class or a missing label", fix)
 
 
-def _refuse_code_for_gap(cells: Cells, column: NumberColumn, reading: Reading) -> None:
+def _refuse_code_for_gap(cells: Cells, column: NumberColumn, reading: ReadOptions) -> None:
     """Refuse an outlier such as -200 or 9999, which instruments write for a missing reading.
 
     Reading the column also refuses any word among its numbers.

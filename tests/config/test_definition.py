@@ -267,3 +267,20 @@ def test_learners_and_streams_are_a_plain_library():
 def test_passwords_are_removed_from_messages():
     message = without_passwords("at postgresql://me:p@ss/w@db/x?password=hush failed")
     assert message == "at postgresql://me:***@db/x?password=*** failed"
+
+
+def test_a_files_key_for_a_replaced_model_is_excused_beside_a_longer_key(here):
+    write("studies/own.yaml", "study:\n  models: [linear]\n  grid: {model.lr: [0.1, 0.2]}\n")
+    write("rated.py", RATED)
+    write("conf/model/rated.yaml", "_target_: rated.Rated\n")
+    (sweep,) = define(["+study=own", "model=rated", "model.lr_decay=0.5"], here).sweeps
+    assert sweep.grid == {}
+
+
+RATED = """
+    from brstudy.learners.trivial import Majority
+
+    class Rated(Majority):
+        def __init__(self, schema, seed=0, lr_decay: float = 1):
+            super().__init__(schema, seed)
+"""

@@ -141,12 +141,10 @@ def test_dicts_give_what_words_give(here):
     given = {"model": "linear", "dataset": {"n_samples": np.int64(900)}, "seed": 2}
     grid = {"study": {"grid": {"model.lr": np.array([0.1, 0.2])}}}
     with defined(Arguments(here).words([given, grid], None, None), here) as found:
-        (cell,) = found.cells
+        (sweep,) = found.sweeps
     with defined(words, here) as expected:
-        assert (cell.base.config, cell.grid) == (
-            expected.cells[0].base.config,
-            expected.cells[0].grid,
-        )
+        (wanted,) = expected.sweeps
+        assert (sweep.base.config, sweep.grid) == (wanted.base.config, wanted.grid)
         assert found.top == expected.top
 
 

@@ -1,8 +1,10 @@
 """ADL (Ashfahani and Pratama 2019): a network that adds layers on drift and units on bias."""
 
 import math
+from collections.abc import Mapping
 from functools import reduce
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -64,6 +66,10 @@ class ADL(ChunkedLearner):
 
     def _combined(self, logits: Array) -> Array:
         return reduce(np.add, self.votes[:, None, None] * logits)
+
+    @classmethod
+    def looks_for_drift(cls, settings: Mapping[str, Any]) -> bool:
+        return True
 
     def state(self) -> State:
         return super().state() | {

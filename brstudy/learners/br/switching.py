@@ -17,7 +17,7 @@ from brstudy.learners.base import Event, EventKind
 from brstudy.learners.detectors import DRIFT, STABLE
 from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, Schema, State
-from brstudy.support.memory import require_room
+from brstudy.support.memory import require_memory
 
 MODES = ("rls", "ogd")
 RLS, OGD = 1, 2  # as saved models and traces number them
@@ -196,7 +196,7 @@ def new_rule(
 def pausing_at_every_block(rule: Rule) -> Rule:
     """Return a rule that pauses at every block's end, for a user's switch in place of δ."""
     shape = len(rule.block_errors), rule.block_size
-    require_room(8 * math.prod(shape), "model.block_size or model.n_blocks")
+    require_memory(8 * math.prod(shape), "model.block_size or model.n_blocks")
     return rule._replace(delta=sys.float_info.max, recent_errors=np.zeros(shape, np.uint8))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from brstudy.learners.steps import Steps
 from brstudy.learners.templates.block import BlockLearner
 from brstudy.schema import Array, Schema, State
-from brstudy.support.memory import require_room
+from brstudy.support.memory import require_memory
 
 
 class ChunkedLearner(BlockLearner):
@@ -17,7 +17,7 @@ class ChunkedLearner(BlockLearner):
 
     def __init__(self, schema: Schema, seed: int, chunk_size: int) -> None:
         super().__init__(schema, seed)
-        require_room(8 * chunk_size * schema.n_features, "model.chunk_size")
+        require_memory(8 * chunk_size * schema.n_features, "model.chunk_size")
         self.chunk_X = np.zeros((chunk_size, schema.n_features))
         self.chunk_y = np.zeros(chunk_size, np.int64)
 

@@ -14,7 +14,7 @@ from brstudy.tabular import fitting, ids
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.clock_fitting import is_dated
 from brstudy.tabular.columns import CategoryColumn, NumberColumn
-from brstudy.tabular.fitting import Reading
+from brstudy.tabular.fitting import ReadOptions
 from brstudy.tabular.raw import Key, RawTable, find_name, name_key
 
 _FEWEST_BLANKS = 3  # with so many blanks, a column of a single number becomes an indicator
@@ -26,7 +26,7 @@ class CandidateColumns:
     """The columns that may be features, by their position, with their rows in the file's order."""
 
     table: RawTable
-    reading: Reading
+    reading: ReadOptions
     cells: dict[int, Cells]
     numbers: dict[int, Array]  # the values of the columns that hold numbers without a unit
     labels: Array
@@ -54,7 +54,7 @@ class Candidates:
     Every column but the target is a candidate until it is entered in `left_out`.
     """
 
-    def __init__(self, table: RawTable, roles: Roles, reading: Reading, target: int) -> None:
+    def __init__(self, table: RawTable, roles: Roles, reading: ReadOptions, target: int) -> None:
         self.table = table
         self.target = target
         self.cells = [Cells(*column) for column in zip(table.names, table.columns, strict=True)]

@@ -17,7 +17,7 @@ from brstudy.tabular.clock_fitting import (
     month_numbers,
     time_readings,
 )
-from brstudy.tabular.fitting import Reading, is_numeric
+from brstudy.tabular.fitting import ReadOptions, is_numeric
 from brstudy.tabular.numeric_times import are_whole_days
 from brstudy.tabular.raw import RawTable
 from brstudy.tabular.times import DAY
@@ -49,7 +49,7 @@ class FileClock:
         return listed(self.clock.names)
 
 
-def named_clock(table: RawTable, named: dict[int, Cells], reading: Reading) -> FileClock:
+def named_clock(table: RawTable, named: dict[int, Cells], reading: ReadOptions) -> FileClock:
     """Build the clock from the columns that `dataset.time` names.
 
     They may be dates, times of day, and numbers that are parts of these.
@@ -82,7 +82,7 @@ def named_clock(table: RawTable, named: dict[int, Cells], reading: Reading) -> F
 
 
 def joined_clock(
-    table: RawTable, reading: Reading, singles: list[FileClock], parts: dict[int, Array]
+    table: RawTable, reading: ReadOptions, singles: list[FileClock], parts: dict[int, Array]
 ) -> FileClock:
     """Add up columns of dates or times (`singles`) and of their `parts` to one clock."""
     numbers = {index: times for single in singles for index, times in single.numbers.items()}

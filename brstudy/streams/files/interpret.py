@@ -25,7 +25,7 @@ from brstudy.support.words import listed
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.columns import TargetColumn
 from brstudy.tabular.encoder import Encoder
-from brstudy.tabular.fitting import Reading
+from brstudy.tabular.fitting import ReadOptions
 from brstudy.tabular.ids import are_whole, is_counter
 from brstudy.tabular.raw import RawTable
 from brstudy.tabular.targets import fit_bands, fit_target
@@ -35,7 +35,7 @@ MAX_FEATURES = 5_000  # after one-hot encoding
 _LONGEST_CYCLE = 1440  # a counter with a wider range is a row number, and describes no row
 
 
-def interpret(table: RawTable, roles: Roles, reading: Reading) -> tuple[Samples, list[str]]:
+def interpret(table: RawTable, roles: Roles, reading: ReadOptions) -> tuple[Samples, list[str]]:
     """Return the table's samples, and the notes that tell the user how it was understood."""
     found = _Interpretation(table, roles, reading)
     is_copy = found.repeats.is_copy
@@ -65,7 +65,7 @@ class _Interpretation:
     The constructor does all the work.
     """
 
-    def __init__(self, table: RawTable, roles: Roles, reading: Reading) -> None:
+    def __init__(self, table: RawTable, roles: Roles, reading: ReadOptions) -> None:
         self.table = table
         self.roles = roles
         target_index = table.find(roles.target, "dataset.target")

@@ -8,14 +8,14 @@ from brstudy.streams.files.clocks import FileClock
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.clock import TimeColumn
 from brstudy.tabular.clock_fitting import time_readings
-from brstudy.tabular.fitting import Reading
+from brstudy.tabular.fitting import ReadOptions
 from brstudy.tabular.raw import RawTable
 from brstudy.tabular.times import DATE, DAY, HOUR, OFFSET, is_repeated_hour
 from brstudy.tabular.values import text_of
 
 
 def read_label_times(
-    table: RawTable, cells: Cells, clock: FileClock | None, reading: Reading
+    table: RawTable, cells: Cells, clock: FileClock | None, reading: ReadOptions
 ) -> Array:
     """Return when each label became known, in the order of the file.
 

@@ -9,7 +9,7 @@ from brstudy.streams.files.samples import Samples
 from brstudy.support.words import counted, some
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.columns import CategoryColumn, NumberColumn, TargetColumn
-from brstudy.tabular.fitting import Reading
+from brstudy.tabular.fitting import ReadOptions
 from brstudy.tabular.numeric_times import are_whole_days
 from brstudy.tabular.times import DAY, moment_of
 from brstudy.tabular.values import NUMBER_GAPS, DeclaredGaps
@@ -72,7 +72,7 @@ def left_out_text(left_out: dict[str, str]) -> str:
     return "left out: " + some((f"{name} ({why})" for name, why in left_out.items()), 40)
 
 
-def likely_gaps(samples: Samples, reading: Reading) -> list[str]:
+def likely_gaps(samples: Samples, reading: ReadOptions) -> list[str]:
     """Return a note on each column in which a code such as -9999 may stand for a gap."""
     if reading.gaps is not None:
         return []
@@ -87,7 +87,7 @@ def likely_gaps(samples: Samples, reading: Reading) -> list[str]:
     return lines
 
 
-def unmatched_gaps(columns: list[Cells], reading: Reading) -> list[str]:
+def unmatched_gaps(columns: list[Cells], reading: ReadOptions) -> list[str]:
     return [
         f"dataset.gaps: '{entry}' matches no cell"
         for entry in reading.gaps or []
@@ -120,7 +120,7 @@ def _span(samples: Samples) -> str:
     return f", from {moment_of(first):{style}} to {moment_of(last):{style}}"
 
 
-def _holds(cells: Cells, entry: str, reading: Reading) -> bool:
+def _holds(cells: Cells, entry: str, reading: ReadOptions) -> bool:
     gaps = DeclaredGaps([entry], reading.any_decimal)
     if cells.holds_numbers:  # the parser has already made nulls of the usual words
         is_usual = entry.lower() in NUMBER_GAPS and cells.array.null_count > 0

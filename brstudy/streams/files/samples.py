@@ -92,9 +92,9 @@ class Samples:
             label_times=None if self.label_times is None else self.label_times[:n_rows],
             twins=None if self.twins is None else self.twins[:n_rows],
         )
-        return head.in_canonical_order().knowing(head.is_labelled)
+        return head.in_canonical_order().with_known_labels(head.is_labelled)
 
-    def knowing(self, known: Array) -> "Samples":
+    def with_known_labels(self, known: Array) -> "Samples":
         """Return the samples with only the classes of the `known` rows.
 
         The label of every other labelled row is replaced by the first class.

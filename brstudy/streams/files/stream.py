@@ -25,7 +25,7 @@ from brstudy.support.fingerprint import digest
 from brstudy.support.words import some
 from brstudy.tabular.columns import Label
 from brstudy.tabular.encoder import Encoder
-from brstudy.tabular.fitting import Reading
+from brstudy.tabular.fitting import ReadOptions
 from brstudy.tabular.raw import Key
 from brstudy.tabular.times import DateOrder
 from brstudy.tabular.values import Decimal, text_of
@@ -73,7 +73,7 @@ class FileStream(Stream):
         except LookupError:
             raise UserError(f"dataset.encoding={encoding} is not a known encoding.") from None
         gap_words = None if gaps is None else [text_of(gap) for gap in gaps]
-        reading = Reading(_DECIMALS.get(decimal), gap_words, merge_spellings, date_order)
+        reading = ReadOptions(_DECIMALS.get(decimal), gap_words, merge_spellings, date_order)
         time_keys = _as_keys(time)
         named = [key for key in (target, *time_keys, label_time) if key is not None]
         try:
@@ -144,10 +144,10 @@ class FileStream(Stream):
         last_row = np.flatnonzero(self.samples.is_labelled)[n_samples - 1]
         return self._with_samples(self.samples.head(last_row + 1))
 
-    def knowing(self, known: Array) -> "FileStream":
+    def with_known_labels(self, known: Array) -> "FileStream":
         known_rows = np.zeros(len(self.samples.labels), bool)
         known_rows[self.samples.is_labelled] = known
-        return self._with_samples(self.samples.knowing(known_rows))
+        return self._with_samples(self.samples.with_known_labels(known_rows))
 
     def notes(self) -> list[str]:
         return [f"{self.file_name}:", *(f"  {line}" for line in self._notes)]
