@@ -78,6 +78,16 @@ def long_stream():
         print("most points in a curve:", dict(sorted(db.execute(query), key=lambda row: row[1])))
 
 
+def memory_per_sample():
+    """The growth of a worker's peak between two lengths, so that fixed costs do not count."""
+    lengths = 2_000_000, 10_000_000
+    for keeps in ("false", "true"):
+        run = ["dataset=rbf", "model=linear", f"trainer.keep_probabilities={keeps}", "report=false"]
+        short, long = (timed(*run, f"dataset.n_samples={n}")[2] for n in lengths)
+        each = 2**20 * (long - short) / (lengths[1] - lengths[0])
+        print(f"keep_probabilities={keeps}: {short} and {long} MB, {each:.1f} bytes a sample")
+
+
 def many_runs():
     """Runs with 400-point curves that cost a worker little, so recording sets the pace.
 
@@ -127,7 +137,8 @@ def files():
 
 
 def main():
-    parts = {f.__name__: f for f in (overhead, against_plain, long_stream, many_runs, files)}
+    every_part = overhead, against_plain, long_stream, memory_per_sample, many_runs, files
+    parts = {part.__name__: part for part in every_part}
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         timed("+study=choose", "dataset.n_samples=600", "study.n_trials=1")  # fills the caches
     for name in sys.argv[1:] or parts:

@@ -31,7 +31,7 @@ def unpacked(version):
 
 
 version_1, version_2, version_3, version_4, version_5 = map(unpacked, (1, 2, 3, 4, 5))
-version_6 = unpacked(6)
+version_6, version_7 = map(unpacked, (6, 7))
 
 
 def test_a_store_and_its_traces_open_whole(version_1):
@@ -84,7 +84,9 @@ def test_every_learner_saved_with_waiting_rows_goes_on_as_it_did(version_3):
         assert list(found) == pytest.approx(list(expected[name]), abs=0.01), name
 
 
-@pytest.mark.parametrize(("fixture", "n_models"), [("version_4", 19), ("version_5", 20)])
+@pytest.mark.parametrize(
+    ("fixture", "n_models"), [("version_4", 19), ("version_5", 20), ("version_7", 20)]
+)
 def test_every_learner_saved_with_a_clock_of_several_columns_goes_on_as_it_did(
     request, fixture, n_models
 ):
@@ -139,6 +141,27 @@ def test_a_killed_services_state_opens_whole(version_3):
         durable.close()
     found = load_model(folder.model).predict_proba(rest)["late"]
     assert list(found) == pytest.approx(list(expected["linear"]), abs=0.001)
+
+
+def test_a_services_tally_goes_on_from_its_file(version_7):
+    expected = pd.read_csv(version_7 / "scores.csv").iloc[0].to_dict()
+    folder = StateFolder.of(version_7 / "gone", version_7 / "service")
+    assert folder.tally.exists()
+    assert Scoreboard(folder).overall() == pytest.approx(expected)
+
+
+def test_a_store_whose_streams_name_their_target_opens_whole(version_7):
+    study = load_study("choose", version_7)
+    publish_study(study, kernel=None)
+    expected, found = (pd.read_csv(each / "standings.csv") for each in (version_7, study.folder))
+    pd.testing.assert_frame_equal(found[list(expected)], expected)
+
+
+def test_an_earlier_store_that_meant_the_rarer_class_names_it(version_2):
+    study = load_study("choose", version_2)
+    run = next(study.final.itertuples())
+    scored = study.trace(run.run_id)["label"][study.trainer(run.trial)["score_from"] :]
+    assert study.stream(run.trial).positive_class == scored.value_counts().idxmin() == 0
 
 
 @pytest.mark.parametrize("fixture", ["version_1", "version_2", "version_3"])
