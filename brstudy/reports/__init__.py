@@ -1,4 +1,4 @@
-"""Stored results → findings, tables and figures → page.
+"""Turns stored results into findings, tables and figures, and puts them on a page.
 
 A notebook takes its modules from here: `from brstudy.reports import comparison, curve_figures`.
 """

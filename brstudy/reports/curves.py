@@ -12,23 +12,29 @@ from brstudy.reports.results import StudyResults, finished
 
 
 def curves_table(study: StudyResults, name: str | None) -> pd.DataFrame:
-    """`sample` is the number of samples up to the end of the window."""
-    runs, recorded = finished(study.final), recorded_names(study)
+    """Return the curves of the final runs, with a row per run, curve and window.
+
+    Without `name`, these are the plain score, the objectives that have a curve of their own, and
+    all recorded values. The column `sample` is the number of samples up to the end of the window.
+    """
+    runs = finished(study.final)
+    recorded = recorded_names(study)
     known = [*(metric.name for metric in study.task.metrics), *recorded]
     if name is not None and name not in known:
         raise unknown("curve", name, known)
     metrics = [study.score.name]
     metrics += [each for each in study.objectives if needs_own_curve(study.task, each)]
     if name is not None:
-        metrics, recorded = ([], [name]) if name in recorded else ([name], [])
+        metrics = [] if name in recorded else [name]
+        recorded = [name] if name in recorded else []
     about = ["dataset", "model", "setting", "seed", "run_id"]
     parts = [pd.DataFrame(columns=[*about, "curve", "sample", "value"])] if runs.empty else []
     for run, curves in with_curves(study, runs):
         found = [(each, metric_series(study, run, curves, each)) for each in metrics]
         found += [(each, curves.recorded[each]) for each in recorded if each in curves.recorded]
         for curve, series in found:
-            points = {"curve": curve, "sample": series.ends, "value": series.values}
-            parts.append(pd.DataFrame({key: getattr(run, key) for key in about} | points))
+            values = {"curve": curve, "sample": series.ends, "value": series.values}
+            parts.append(pd.DataFrame({key: getattr(run, key) for key in about} | values))
     table = pd.concat(parts, ignore_index=True)
     if table.empty and name and len(runs):
         raise UserError(
@@ -43,7 +49,7 @@ def recorded_names(study: StudyResults) -> list[str]:
 
 
 def with_curves(study: StudyResults, runs: pd.DataFrame) -> list[tuple[Any, Curves]]:
-    """Each finished run's row, with its curves."""
+    """Return the row of each finished run together with its curves."""
     return [
         (run, curves)
         for run in finished(runs).itertuples()
@@ -52,12 +58,17 @@ def with_curves(study: StudyResults, runs: pd.DataFrame) -> list[tuple[Any, Curv
 
 
 def metric_series(study: StudyResults, run: Any, curves: Curves, metric: str) -> Series:
-    """A run has stored the curve of its first study's objective. Others come from its trace."""
+    """Return a run's curve of a metric.
+
+    A run stores the curve of the objective of the study that first ran it. The curves of other
+    metrics are computed from its trace.
+    """
     if metric == study.score.name:
         return Series(curves.ends, curves.mean_scores)
     if metric in curves.metrics:
         return curves.metrics[metric]
     if METRICS[metric].needs_reference:  # a trace does not say when each label came
         return Series([], [])
-    trace, task = trace_of(study.trace(run.run_id)), study.stream(run.trial).task
+    trace = trace_of(study.trace(run.run_id))
+    task = study.stream(run.trial).task
     return metric_curve(trace, task, METRICS[metric], study.trainer(run.trial)["window"])

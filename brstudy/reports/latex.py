@@ -27,19 +27,20 @@ _FLOAT = r"""\begin{table}[htbp]
 
 
 def latex_float(shown: pd.DataFrame, caption: str, bold: Collection[tuple[int, str]]) -> str:
-    """The caption's first sentence stands above the table, and the rest below it, as its legend."""
-    rows = [
-        [
+    """Return the table as a float, with the caption's first sentence above and the rest below."""
+    rows = []
+    for position, cells in enumerate(shown.to_numpy()):
+        row = [
             rf"\textbf{{{_text(cell)}}}" if (position, column) in bold else _text(cell)
             for column, cell in zip(shown.columns, cells, strict=True)
         ]
-        for position, cells in enumerate(shown.to_numpy())
-    ]
+        rows.append(row)
     headers = [_text(column) for column in shown.columns]
     lines = tabulate(rows, headers, "latex_raw", disable_numparse=True).splitlines()
     rules = iter([r"\toprule", r"\midrule", r"\bottomrule"])
     tabular = "\n".join(next(rules) if line == r"\hline" else line for line in lines)
-    tabular = re.sub(r"(?m)^ *(?=[\[*])", " {}", tabular)  # else it continues the `\\` before
+    # LaTeX would read a row's leading [ or * as part of the `\\` that ends the row before.
+    tabular = re.sub(r"(?m)^ *(?=[\[*])", " {}", tabular)
     title, _, legend = caption.partition(". ")
     title = _text(title).removesuffix(".") + "."
     return _FLOAT % {"title": title, "tabular": tabular, "legend": _text(legend)}

@@ -22,7 +22,10 @@ _LEAST_PIXELS_PER_INCH = 72
 
 
 class Page:
-    """A report that is being built opens the study it was started for, whatever `name` says."""
+    """The page on which a notebook shows the results of one study.
+
+    While a report is being built, it opens the study of that report, whatever `name` says.
+    """
 
     def __init__(self, name: str) -> None:
         name = os.environ.get("BRSTUDY_REPORT_STUDY", name)
@@ -32,6 +35,7 @@ class Page:
         self.study.folder.mkdir(parents=True, exist_ok=True)
 
     def lead(self, findings: Sequence[str]) -> None:
+        """Show the study's name, its leak warnings and findings, and its caveats."""
         first, *rest = [*leak_warnings(self.study), *findings] or ["No results yet."]
         items = "".join(f"<li>{escape(line)}</li>" for line in rest)
         gaps = "".join(f'<p class="gap">{escape(line)}</p>' for line in caveats(self.study))
@@ -39,22 +43,24 @@ class Page:
         _show(f'{title}<p class="lead">{escape(first)}</p><ul>{items}</ul>{gaps}')
 
     def notes(self) -> None:
-        """How the user's files were understood."""
+        """Show how the user's files were understood."""
         lines = [line for dataset in self.study.datasets.values() for line in dataset.notes]
         if lines:
             _show("<pre>" + escape("\n".join(lines)) + "</pre>")
 
     def table(self, table: Table | None, heading: str = "") -> None:
         if table:
-            csv, markdown, latex = paths = table.save(self.study.folder)
+            paths = table.save(self.study.folder)
+            csv, markdown, latex = paths
             remember_outputs(self.study.folder, paths)
             files = {"CSV": csv, "LaTeX": latex, "Markdown": markdown}
             _show(_heading(heading) + table.html() + _caption(table.full_caption, files))
 
     def figure(self, plot: "Plot | None", heading: str = "") -> None:
         if plot:
-            files, png = {"PDF": self.study.folder / f"{plot.name}.pdf"}, io.BytesIO()
+            files = {"PDF": self.study.folder / f"{plot.name}.pdf"}
             plot.figure.savefig(files["PDF"])
+            png = io.BytesIO()
             plot.figure.savefig(png, format="png", dpi=110)
             if plot.data is not None:
                 files["CSV"] = self.study.folder / f"{plot.name}_figure.csv"

@@ -36,8 +36,6 @@ PAIR = ["dataset", "model"]  # the columns that name one search or one grid
 
 
 class RunStatus(StrEnum):
-    """Of a run."""
-
     FINISHED = "finished"
     FAILED = "failed"
     PRUNED = "pruned"
@@ -46,19 +44,24 @@ class RunStatus(StrEnum):
 
 
 class StudyResults:
-    """`runs` has a row per run of the study's current definition, stored or not.
+    """The definition and the runs of a stored study, from which findings and figures are made.
 
-    Its column `trial` is a position in `trials`.
+    `runs` has a row for each run of the study's current definition, stored or not. Its column
+    `trial` is a position in `trials`.
     """
 
     def __init__(self, experiment: Experiment, directory: Path, manifest: Manifest) -> None:
-        self.experiment, self.directory, self.manifest = experiment, directory, manifest
-        self.name, self.datasets, self.trials = manifest.name, manifest.datasets, manifest.trials
+        self.experiment = experiment
+        self.directory = directory
+        self.manifest = manifest
+        self.name = manifest.name
+        self.datasets = manifest.datasets
+        self.trials = manifest.trials
         self.objectives = manifest.study.objectives
         self.objective = METRICS[self.objectives[0]]
-        self.task = next(iter(manifest.streams.values())).task  # all streams have one kind
-        self.score = METRICS[self.task.score]  # the plain one, which is shown beside any objective
-        self.shared_folder: Path | None = None  # that another process of this report can see
+        self.task = next(iter(manifest.streams.values())).task  # the same kind for all streams
+        self.score = METRICS[self.task.score]  # the plain score, shown beside any objective
+        self.shared_folder: Path | None = None  # for work that the report's processes share
         self._main_metrics = [metric.name for metric in main_metrics(type(self.task))]
         self._more_metrics = [metric.name for metric in more_metrics(type(self.task))]
         self._more_metrics.append("ogd_share")
@@ -77,22 +80,25 @@ class StudyResults:
 
     @property
     def row_keys(self) -> list[str]:
-        """The columns that name a table's row: the model only if there are several."""
+        """The columns that name a table's row: the dataset, and the model if there are several."""
         return PAIR[:] if len(self.models) > 1 else PAIR[:1]
 
     @cached_property
     def varied_axes(self) -> list[str]:
-        """Those that the command line has not pinned to one value."""
-        values = {
-            key: {repr(t.params[key]) for t in self.trials if key in t.params} for key in self.axes
-        }
-        return [key for key in self.axes if len(values[key]) > 1]
+        """The axes that take several values. The command line may have pinned others to one."""
+        varied = []
+        for key in self.axes:
+            values = {repr(trial.params[key]) for trial in self.trials if key in trial.params}
+            if len(values) > 1:
+                varied.append(key)
+        return varied
 
     @cached_property
     def sampled_trials(self) -> list[TrialEntry]:
         """A search's tuning trials, or a design's points."""
+        phases = (Phase.TUNING, Phase.GRID)
         return [
-            t for t in self.trials if t.phase in (Phase.TUNING, Phase.GRID) and t.number is not None
+            trial for trial in self.trials if trial.phase in phases and trial.number is not None
         ]
 
     @property
@@ -115,7 +121,7 @@ class StudyResults:
 
     @cached_property
     def final(self) -> pd.DataFrame:
-        """The runs that stand for each learner: a grid's, or a search's on held-out data.
+        """The runs that represent each learner: all of a grid, or the held-out runs of a search.
 
         `setting` labels a grid point, and `learner` a model at that point.
         """
@@ -129,13 +135,14 @@ class StudyResults:
 
     @cached_property
     def compared(self) -> pd.DataFrame:
-        """`final`, for setting learners against each other under the same conditions.
+        """The final runs, labelled so that learners are compared under the same conditions.
 
         A grid's `dataset.*` and `trainer.*` settings go into `dataset`, the others into `learner`.
         `source` keeps the dataset's plain name.
         """
         streams, learners = [], []
-        for trial in (self.trials[position] for position in self.final["trial"]):
+        for position in self.final["trial"]:
+            trial = self.trials[position]
             varied = trial.params if trial.phase == Phase.GRID else {}
             conditions = {k: v for k, v in varied.items() if k.startswith(("dataset.", "trainer."))}
             own = {key: value for key, value in varied.items() if key not in conditions}
@@ -165,14 +172,17 @@ class StudyResults:
         return [curves for run_id in finished(runs)["run_id"] for curves in self.curves_of(run_id)]
 
     def trace(self, run_id: str, columns: list[str] | None = None) -> pd.DataFrame:
-        """A run's prediction, label and mode for every sample."""
+        """Return a run's prediction, label and mode for every sample."""
         content = self.experiment.read(TRACE, run_id) if isinstance(run_id, str) else None
         if content is None:
             raise UserError(f"Run {run_id} of '{self.name}' has no stored trace.")
         return pd.read_parquet(io.BytesIO(content), columns=columns)
 
     def curves_of(self, run_id: str) -> list[Curves]:
-        """None or one. They are kept, since several figures draw on them."""
+        """Return a list with the run's curves, which is empty if none are stored.
+
+        They are cached, since several figures need them.
+        """
         if run_id not in self._read_curves:
             self._read_curves[run_id] = stored_curves(self.experiment, [run_id])
         return self._read_curves[run_id]
@@ -184,8 +194,10 @@ class StudyResults:
                 "dataset": trial.dataset,
                 "model": trial.model,
                 "phase": trial.phase.value,
+                "number": trial.number,
+                "trial": position,
+                **_axis_values(trial, self.axes),
             }
-            common |= {"number": trial.number, "trial": position} | _axis_values(trial, self.axes)
             for key, seed in trial.runs.items():
                 rows.append(common | {"seed": seed} | self._outcome(trial, self._stored.get(key)))
         columns = ["dataset", "model", "phase", "number", "trial", "seed", "status", "reason"]
@@ -215,12 +227,16 @@ def finished(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _axis_values(trial: TrialEntry, axes: list[str]) -> dict[str, Any]:
-    """An untuned trial shows its defaults."""
+    """Return the trial's value on each axis. An untuned trial shows its defaults."""
     return {key: trial.params.get(key, lookup(trial.config, key)) for key in axes}
 
 
 def load_study(name: str, directory: str | os.PathLike[str] | None = None) -> StudyResults:
-    """Without `directory`, the store is sought from here upwards, as suits a notebook."""
+    """Load a stored study by its name.
+
+    Without `directory`, the store is sought from the working directory upwards, as suits a
+    notebook.
+    """
     places = [Path(directory).absolute()] if directory else [Path.cwd(), *Path.cwd().parents]
     home = next((place for place in places if store_folder(place).is_dir()), places[0])
     _, experiment = find_study(name, home)

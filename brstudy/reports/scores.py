@@ -1,4 +1,4 @@
-"""Scores as intervals need them: a row per seed, and a column per stretch left out."""
+"""Scores in the form that intervals need: a row per seed, and a column per stretch left out."""
 
 from functools import lru_cache
 
@@ -14,14 +14,20 @@ from brstudy.upgrades.store import scores_from_trace
 def scores_of(
     study: StudyResults, runs: pd.DataFrame, metric: str, part: Part = Part.ALL, who: str = LEARNER
 ) -> pd.DataFrame:
-    """Of one trial's finished runs, or of a baseline on their samples. Column 0 is the score."""
+    """Return the scores of one trial's finished runs, or those of a baseline on their samples.
+
+    Column 0 is the score itself. Any further column is the score without one stretch of the stream.
+    """
     return stored_scores(study, finished(runs), metric, part, who)
 
 
 def stored_scores(
     study: StudyResults, runs: pd.DataFrame, metric: str, part: Part, who: str = LEARNER
 ) -> pd.DataFrame:
-    """The same of runs that reached their stream's end, whatever became of their trial."""
+    """Return the same as `scores_of`, for any runs that reached the end of their stream.
+
+    It does not matter what became of their trial, which may have been pruned.
+    """
     if runs.empty:
         return pd.DataFrame({0: []})
     by_stretch = part != Part.ALL or study.stream(runs["trial"].iloc[0]).recorded
@@ -38,5 +44,6 @@ def _document(study: StudyResults, run_id: str, trial: int) -> dict[str, PartSco
     document = study.experiment.read_json(SCORES, run_id)
     if document:
         return document["scores"]
-    trace, facts = trace_of(study.trace(run_id)), study.stream(trial)
+    trace = trace_of(study.trace(run_id))
+    facts = study.stream(trial)
     return scores_from_trace(trace, facts.target, facts.recorded, study.trainer(trial))

@@ -1,4 +1,4 @@
-"""A table in each output format. Users' names stay text in all of them."""
+"""A table in each output format. No format takes a user's names for markup or formulas."""
 
 import re
 from collections.abc import Callable, Collection
@@ -42,15 +42,15 @@ class Table:
 
     @property
     def full_caption(self) -> str:
-        """For the formats that have bold type."""
+        """The caption for the formats that have bold type."""
         return f"{self.caption} The best is in bold." if self.winners else self.caption
 
     def save(self, folder: Path) -> list[Path]:
-        paths = [folder / f"{self.name}.{suffix}" for suffix in ("csv", "md", "tex")]
-        write_csv(self.data, paths[0])
-        paths[1].write_text(f"{self.markdown()}\n", encoding="utf-8")
-        paths[2].write_text(f"{self.latex()}\n", encoding="utf-8")
-        return paths
+        csv, markdown, latex = (folder / f"{self.name}.{suffix}" for suffix in ("csv", "md", "tex"))
+        write_csv(self.data, csv)
+        markdown.write_text(f"{self.markdown()}\n", encoding="utf-8")
+        latex.write_text(f"{self.latex()}\n", encoding="utf-8")
+        return [csv, markdown, latex]
 
     def _render(self, style: str, clean: Callable[[str], str]) -> str:
         rows = [[clean(str(cell)) for cell in row] for row in self.shown.to_numpy()]
@@ -59,9 +59,9 @@ class Table:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    def inert(cell: Any) -> Any:
+    def escape_formula(cell: Any) -> Any:
         return f"'{cell}" if isinstance(cell, str) and is_formula(cell) else cell
 
     texts = table.select_dtypes(exclude=["number", "bool"])
-    table = table.assign(**{column: texts[column].map(inert) for column in texts})
-    table.rename(columns=inert).to_csv(path, index=False)
+    table = table.assign(**{column: texts[column].map(escape_formula) for column in texts})
+    table.rename(columns=escape_formula).to_csv(path, index=False)

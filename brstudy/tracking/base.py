@@ -12,14 +12,16 @@ from brstudy.upgrades.store import failure_kind, upgraded_document
 
 STORE_FORMAT = 5
 MANIFEST = "study.json"  # an experiment's document
-CURVES = "curves.json"  # a run's artifact
-SCORES = "scores.json"  # likewise
-VERSIONS = "versions.json"  # likewise
-MODEL = "model"  # likewise: a saved model's folder
+
+# A run's artifacts
+CURVES = "curves.json"
+SCORES = "scores.json"
+VERSIONS = "versions.json"
+MODEL = "model"  # a saved model's folder
 
 # An experiment's tags
-STUDY = "brstudy.study"  # on a team's server
-FOLDER = "brstudy.folder"  # in the embedded store: its artifacts, relative to the store
+STUDY = "brstudy.study"  # marks a study on a team's server
+FOLDER = "brstudy.folder"  # in the embedded store: the artifacts' folder, relative to the store
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 
 # A run's tags
@@ -35,9 +37,9 @@ PARENT = "mlflow.parentRunId"
 RUN_NAME = "mlflow.runName"
 DESCRIPTION = "mlflow.note.content"  # in Markdown; an experiment has one too
 
-DATASET_SOURCE = "code", '{"tags": {}}'  # its type, and what MLflow expects of that type
+DATASET_SOURCE = "code", '{"tags": {}}'  # a type of source, and what MLflow expects of it
 
-MetricPoint = tuple[str, float, int, int]  # of a metric: key, value, timestamp, step
+MetricPoint = tuple[str, float, int, int]  # a metric's key, value, timestamp and step
 
 
 @dataclass
@@ -47,7 +49,7 @@ class Record:
     name: str
     tags: dict[str, str]
     params: dict[str, str]
-    metrics: dict[str, float]  # the UI's comparison opens on the first
+    metrics: dict[str, float]  # the UI's comparison opens on the first of them
     curves: dict[str, list[tuple[int, float]]]
     files: dict[str, bytes]
     start_ms: int
@@ -60,16 +62,17 @@ class Record:
     def status(self) -> str:
         return "FAILED" if FAILURE in self.tags else "FINISHED"
 
-    def points(self) -> Iterator[MetricPoint]:
-        """Timestamps count back from the end by a millisecond per sample.
+    def metric_values(self) -> Iterator[MetricPoint]:
+        """Yield the values of the metrics and the curves, as MLflow logs them.
 
-        The UI plots against time by default, and would draw points that share one timestamp as a
-        vertical line.
+        Timestamps count back from the end by a millisecond per sample. The UI plots against time by
+        default, and would draw values that share one timestamp as a vertical line.
         """
         finals = {key: [(0, value)] for key, value in self.metrics.items()}
-        for key, points in (finals | self.curves).items():
-            origin = self.end_ms - points[-1][0]
-            yield from ((key, value, origin + step, step) for step, value in points)
+        for key, series in (finals | self.curves).items():
+            last_step, _ = series[-1]
+            origin = self.end_ms - last_step
+            yield from ((key, value, origin + step, step) for step, value in series)
 
     def stored_as(self, run_id: str) -> "StoredRun":
         tags = self.tags | {RUN_NAME: self.name}
@@ -96,11 +99,14 @@ class Experiment(ABC):
     """A study's runs, and documents that belong to no run."""
 
     number: str  # MLflow's id for it
-    most_points: int | None = None  # of a run's accuracy series, where points are costly
+    most_points: int | None = None  # the most values to log of a run's curve, if they are costly
 
     @abstractmethod
     def runs(self, code: str | None = None) -> list[StoredRun]:
-        """Every whole run that has not been deleted, oldest first; or those with this `CODE`."""
+        """Return the whole runs that have not been deleted, oldest first.
+
+        With `code`, return only those whose tag `CODE` has that value.
+        """
 
     @abstractmethod
     def add(self, records: Sequence[Record]) -> list[StoredRun]:
@@ -108,11 +114,11 @@ class Experiment(ABC):
 
     @abstractmethod
     def extend(self, run_id: str, points: Sequence[MetricPoint], status: str) -> bool:
-        """Add to the metrics of a run that goes on. False if it has been deleted."""
+        """Add to the metrics of a run that goes on. Return False if it has been deleted."""
 
     @abstractmethod
     def retag(self, tags: Mapping[str, Mapping[str, str]]) -> None:
-        """By run."""
+        """Set tags on runs, given the tags of each run by its id."""
 
     @abstractmethod
     def bring_forward(self, run_ids: Sequence[str]) -> None:
@@ -127,7 +133,7 @@ class Experiment(ABC):
 
     @abstractmethod
     def read(self, name: str, run_id: str | None = None) -> bytes | None:
-        """A run's artifact or the experiment's document; None if there is none."""
+        """Return a run's artifact or the experiment's document, or None if there is none."""
 
     @abstractmethod
     def write(self, name: str, content: bytes) -> None: ...
@@ -167,19 +173,19 @@ class Store(ABC):
 
     @abstractmethod
     def find(self, name: str) -> Experiment | None:
-        """A study, to be read."""
+        """Open a study for reading, or return None if there is none of this name."""
 
     @abstractmethod
     def claim(self, name: str) -> Experiment:
-        """Open or create a study, to be written. One deleted in the UI is renamed aside."""
+        """Open or create a study for writing. One that was deleted in the UI is renamed first."""
 
     @abstractmethod
     def own_studies(self) -> list[Experiment]:
-        """On a team's server, those of this user."""
+        """Return the studies in the store. On a team's server, return only this user's."""
 
     @abstractmethod
     def delete(self, experiment: Experiment) -> None:
-        """With its runs and their files."""
+        """Delete a study with its runs and their files."""
 
 
 def not_a_study(name: str) -> UserError:

@@ -41,7 +41,7 @@ _OF_STUDY = "experiment_id = :number"
 _RUNS = f"(SELECT run_uuid FROM runs WHERE {_OF_STUDY})"
 _IS_REGISTERED = f"""current_stage != 'Deleted_Internal'
                      AND (run_id IN {_RUNS} OR instr(storage_location, :place) = 1)"""
-# In the order of deletion. The rows of other tables follow by MLflow's own cascades.
+# The tables are in the order of deletion. MLflow's own cascades delete the rows of other tables.
 _ROWS_OF_A_STUDY = {
     "inputs": f"source_id IN {_RUNS} OR destination_id IN {_RUNS}",
     **dict.fromkeys(["metrics", "latest_metrics", "params", "tags"], f"run_uuid IN {_RUNS}"),
@@ -51,7 +51,8 @@ _ROWS_OF_A_STUDY = {
 
 class EmbeddedStore(Store):
     def __init__(self, root: Path) -> None:
-        self.root, self.uri = root.absolute(), sqlite_url(root / DATABASE)
+        self.root = root.absolute()
+        self.uri = sqlite_url(root / DATABASE)
         ensure_database(self.root / DATABASE, "mlflow", _create_tables)
         self.db = sqlite3.connect(self.root / DATABASE, timeout=120, isolation_level="IMMEDIATE")
         self.has_our_schema = _is_known_schema(self._schema())
@@ -59,7 +60,10 @@ class EmbeddedStore(Store):
             self._follow_move()
 
     def require_our_schema(self) -> None:
-        """MLflow would migrate the file in place, and its owner's version could not read it."""
+        """Refuse a database that another version of MLflow made.
+
+        MLflow would migrate the file in place, and its owner's version could not read it any more.
+        """
         if not self.has_our_schema:
             raise UserError(
                 f"{self.root / DATABASE} was made by another version of MLflow, so it is left as "
@@ -74,8 +78,11 @@ class EmbeddedStore(Store):
         query = """SELECT experiment_id, artifact_location FROM experiments
                    WHERE name = ? AND lifecycle_stage = 'active'"""
         found = self.db.execute(query, [name]).fetchone()
-        folder = found and self._folder(*found)
-        return EmbeddedExperiment(self.db, found[0], folder) if folder else None
+        if found is None:
+            return None
+        number, location = found
+        folder = self._folder(number, location)
+        return EmbeddedExperiment(self.db, number, folder) if folder else None
 
     def claim(self, name: str) -> Experiment:
         self.require_our_schema()
@@ -90,14 +97,13 @@ class EmbeddedStore(Store):
         return {name: experiment for name, experiment in found.items() if experiment}
 
     def delete(self, experiment: Experiment) -> None:
-        """For good. MLflow's own way would only mark it, and free no space."""
+        """Delete the study for good. MLflow itself would only mark it, and free no space."""
         assert isinstance(experiment, EmbeddedExperiment)
         self.require_our_schema()
         number = {"number": experiment.number}
         query = f"SELECT name FROM model_versions WHERE {_IS_REGISTERED}"
-        if found := self.db.execute(
-            query, number | {"place": experiment.folder.as_uri()}
-        ).fetchone():
+        parameters = number | {"place": experiment.folder.as_uri()}
+        if found := self.db.execute(query, parameters).fetchone():
             raise UserError(
                 f"The registered model '{found[0]}' keeps its files in this study. "
                 "Delete that model's version in MLflow first."
@@ -119,7 +125,10 @@ class EmbeddedStore(Store):
             raise UserError(f"{self.root / DATABASE} is not an MLflow database.") from None
 
     def _folder(self, number: int, location: str) -> Path | None:
-        """A study's artifacts. Its tags can be removed in the UI, but its manifest cannot."""
+        """Return the folder of a study's artifacts, or None if the experiment is no study here.
+
+        Tags can be removed in the UI, so a study is also recognised by its manifest.
+        """
         query = "SELECT key, value FROM experiment_tags WHERE experiment_id = ?"
         tags = dict(self.db.execute(query, [number]))
         if FOLDER in tags:
@@ -134,7 +143,8 @@ class EmbeddedStore(Store):
         return stated if STUDY in tags else None
 
     def _create(self, name: str) -> Experiment:
-        folder, now = f"artifacts/{secrets.token_hex(6)}", now_ms()
+        folder = f"artifacts/{secrets.token_hex(6)}"
+        now = now_ms()
         with self.db:
             query = """SELECT experiment_id, artifact_location, lifecycle_stage FROM experiments
                        WHERE name = ?"""
@@ -158,7 +168,7 @@ class EmbeddedStore(Store):
         return EmbeddedExperiment(self.db, number, self.root / folder)
 
     def _follow_move(self) -> None:
-        """MLflow's artifact paths are absolute: point them at where the store is now."""
+        """Update MLflow's artifact paths, which are absolute, to where the store is now."""
         query = "SELECT experiment_id, artifact_location FROM experiments"
         for number, old in self.db.execute(query).fetchall():
             folder = self._folder(number, old)

@@ -29,34 +29,35 @@ _READY = 2  # a logged model's status
 
 class EmbeddedExperiment(Experiment):
     def __init__(self, db: sqlite3.Connection, number: Any, folder: Path) -> None:
-        self.db, self.number, self.folder = db, str(number), folder
+        self.db = db
+        self.number = str(number)
+        self.folder = folder
 
     def runs(self, code: str | None = None) -> list[StoredRun]:
-        whole = """WHERE experiment_id = :number AND lifecycle_stage = 'active'
+        where = """WHERE experiment_id = :number AND lifecycle_stage = 'active'
                    AND status IN ('FINISHED', 'FAILED')"""
         if code:
-            whole += (
-                " AND run_uuid IN (SELECT run_uuid FROM tags WHERE key = :tag AND value = :code)"
-            )
-        names = {"number": self.number, "tag": CODE, "code": code}
-        query = f"SELECT run_uuid, start_time, end_time FROM runs {whole} ORDER BY run_uuid"
+            runs_with_code = "SELECT run_uuid FROM tags WHERE key = :tag AND value = :code"
+            where += f" AND run_uuid IN ({runs_with_code})"
+        parameters = {"number": self.number, "tag": CODE, "code": code}
+        query = f"SELECT run_uuid, start_time, end_time FROM runs {where} ORDER BY run_uuid"
         runs = {
             run_id: StoredRun(run_id, start_ms=start, end_ms=end)
-            for run_id, start, end in self.db.execute(query, names)
+            for run_id, start, end in self.db.execute(query, parameters)
         }
-        query = f"SELECT run_uuid, key, value FROM runs JOIN tags USING (run_uuid) {whole}"
-        for run_id, key, value in self.db.execute(query, names):
+        query = f"SELECT run_uuid, key, value FROM runs JOIN tags USING (run_uuid) {where}"
+        for run_id, key, value in self.db.execute(query, parameters):
             if run_id in runs:  # a running study may have added it meanwhile
                 runs[run_id].tags[key] = value
         query = f"""SELECT run_uuid, key, value, is_nan FROM runs JOIN latest_metrics
-                    USING (run_uuid) {whole}"""
-        for run_id, key, value, is_nan in self.db.execute(query, names):
+                    USING (run_uuid) {where}"""
+        for run_id, key, value, is_nan in self.db.execute(query, parameters):
             if run_id in runs:
                 runs[run_id].metrics[key] = math.nan if is_nan else value
         return list(runs.values())
 
     def add(self, records: Sequence[Record]) -> list[StoredRun]:
-        """In one transaction, since a commit takes longer than a short run."""
+        """Store the runs in one transaction, since a commit takes longer than a short run."""
         # Rising ids keep the indexes growing at their ends, however large the store is.
         now = time.time_ns()
         by_id = {f"{now + i:016x}{secrets.token_hex(8)}": each for i, each in enumerate(records)}
@@ -80,13 +81,13 @@ class EmbeddedExperiment(Experiment):
                 [status, now_ms(), run_id],
             ).rowcount
             if found:
-                self._insert_points(run_id, points)
+                self._insert_metrics(run_id, points)
         return bool(found)
 
     def retag(self, tags: Mapping[str, Mapping[str, str]]) -> None:
         with self.db:
             for run_id, own in tags.items():
-                self._insert_pairs("tags", run_id, own)
+                self._insert_key_values("tags", run_id, own)
                 if RUN_NAME in own:
                     query = "UPDATE runs SET name = ? WHERE run_uuid = ?"
                     self.db.execute(query, [own[RUN_NAME], run_id])
@@ -110,7 +111,7 @@ class EmbeddedExperiment(Experiment):
             )
 
     def clean_up(self) -> None:
-        """A kill can leave only artifacts that no run refers to, and they do no harm."""
+        """Do nothing: a kill leaves only artifacts that no run refers to, which do no harm."""
 
     def read(self, name: str, run_id: str | None = None) -> bytes | None:
         path = self.folder / run_id / "artifacts" / name if run_id else self.folder / name
@@ -149,27 +150,32 @@ class EmbeddedExperiment(Experiment):
                source_version, user_id)
                VALUES (?, ?, ?, ?, ?, ?, ?, 'active', 'UNKNOWN', '', '', '', 'unknown')""",
             [
-                *(run_id, record.name, record.status, record.start_ms, record.end_ms),
-                *(artifacts.as_uri(), self.number),
+                run_id,
+                record.name,
+                record.status,
+                record.start_ms,
+                record.end_ms,
+                artifacts.as_uri(),
+                self.number,
             ],
         )
-        self._insert_pairs("tags", run_id, record.tags | {RUN_NAME: record.name})
-        self._insert_pairs("params", run_id, record.params)
-        self._insert_points(run_id, record.points())
+        self._insert_key_values("tags", run_id, record.tags | {RUN_NAME: record.name})
+        self._insert_key_values("params", run_id, record.params)
+        self._insert_metrics(run_id, record.metric_values())
         for child in record.children:
-            self._insert_pairs("tags", child, {PARENT: run_id})
+            self._insert_key_values("tags", child, {PARENT: run_id})
 
-    def _insert_pairs(self, table: str, run_id: str, pairs: Mapping[str, str]) -> None:
+    def _insert_key_values(self, table: str, run_id: str, values: Mapping[str, str]) -> None:
         self.db.executemany(
             f"INSERT OR REPLACE INTO {table} (key, value, run_uuid) VALUES (?, ?, ?)",
-            [(*pair, run_id) for pair in pairs.items()],
+            [(key, value, run_id) for key, value in values.items()],
         )
 
-    def _insert_points(self, run_id: str, points: Iterable[MetricPoint]) -> None:
-        rows = [
-            (key, value if value == value else 0, value != value, timestamp, step, run_id)
-            for key, value, timestamp, step in points
-        ]
+    def _insert_metrics(self, run_id: str, points: Iterable[MetricPoint]) -> None:
+        rows = []
+        for key, value, timestamp, step in points:
+            is_nan = value != value
+            rows.append((key, 0 if is_nan else value, is_nan, timestamp, step, run_id))
         latest = {row[0]: row for row in rows}
         columns = "(key, value, is_nan, timestamp, step, run_uuid) VALUES (?, ?, ?, ?, ?, ?)"
         self.db.executemany(f"INSERT OR IGNORE INTO metrics {columns}", rows)
@@ -207,5 +213,6 @@ class EmbeddedExperiment(Experiment):
         )
 
     def _insert(self, table: str, row: dict[str, Any], on_conflict: str = "IGNORE") -> None:
-        columns, places = ", ".join(row), ", ".join(f":{column}" for column in row)
+        columns = ", ".join(row)
+        places = ", ".join(f":{column}" for column in row)
         self.db.execute(f"INSERT OR {on_conflict} INTO {table} ({columns}) VALUES ({places})", row)

@@ -22,10 +22,12 @@ optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 class OptunaStore:
     def __init__(self, root: Path) -> None:
-        self.file, self.team_url = root / "optuna.db", os.environ.get("BRSTUDY_OPTUNA_STORAGE")
+        self.file = root / "optuna.db"
+        self.team_url = os.environ.get("BRSTUDY_OPTUNA_STORAGE")
         self.mirrored: dict[str, list[Any]] = {}
-        if self.team_url:  # a wrong address shows at once; the file can wait until workers are busy
-            with self._explained():
+        # A wrong address should show at once. Opening the file can wait until the workers are busy.
+        if self.team_url:
+            with self._as_user_error():
                 self.storage.get_all_studies()
 
     @cached_property
@@ -37,11 +39,12 @@ class OptunaStore:
 
     def mirror(self, name: str, directions: Sequence[str], trials: list[FrozenTrial]) -> None:
         """Make the study start with exactly `trials`, adding only what it lacks."""
-        with self._explained():
+        with self._as_user_error():
             if name not in self.mirrored:
                 stored = self._study(name, directions).get_trials(deepcopy=False)
                 self.mirrored[name] = [_summary(trial) for trial in stored]
-            known, wanted = self.mirrored[name], [_summary(trial) for trial in trials]
+            known = self.mirrored[name]
+            wanted = [_summary(trial) for trial in trials]
             if known[: len(wanted)] != wanted[: len(known)]:
                 optuna.delete_study(study_name=name, storage=self.storage)
                 known.clear()
@@ -50,10 +53,13 @@ class OptunaStore:
                 known += wanted[len(known) :]
 
     def delete(self, study: str) -> None:
-        """Its grids and searches. In a team's database, a colleague's may have the same names."""
+        """Delete the copies of a study's grids and searches.
+
+        A team's database is left alone, since a colleague's may have the same names there.
+        """
         if self.team_url or not self.file.exists():
             return
-        with self._explained():
+        with self._as_user_error():
             for name in optuna.get_all_study_names(self.storage):
                 if name.startswith(f"{study}/"):
                     optuna.delete_study(study_name=name, storage=self.storage)
@@ -68,7 +74,7 @@ class OptunaStore:
         )
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_user_error(self) -> Iterator[None]:
         try:
             yield
         except (SQLAlchemyError, optuna.exceptions.StorageInternalError, ImportError) as error:

@@ -29,7 +29,7 @@ class _Wrapper:
 
 
 def _as_sent(rows: Any) -> Any:
-    """MLflow takes a dict of columns of text for one row of lists."""
+    """Restore a dict of text columns, which MLflow mistakes for one row of lists."""
     if isinstance(rows, pd.DataFrame) and len(rows) == 1:
         cells = rows.iloc[0].to_dict()
         if all(isinstance(cell, list) for cell in cells.values()):

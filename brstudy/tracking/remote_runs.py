@@ -31,18 +31,20 @@ from brstudy.tracking.base import (
     Record,
     StoredRun,
 )
-from brstudy.tracking.patience import Patience
+from brstudy.tracking.retries import Retrier
 
 N_WRITERS = 8
 
 
 class RemoteExperiment(Experiment):
-    most_points = 40  # a server spends as long on 100 points as on creating a run
+    most_points = 40  # a server spends as long on 100 values as on creating a run
 
-    def __init__(self, client: MlflowClient, patiently: Patience, experiment: Any) -> None:
-        self.client, self.patiently, self.number = client, patiently, experiment.experiment_id
+    def __init__(self, client: MlflowClient, retrying: Retrier, experiment: Any) -> None:
+        self.client = client
+        self.retrying = retrying
+        self.number = experiment.experiment_id
         self.location = experiment.artifact_location
-        self._naming_dataset = threading.Lock()
+        self._dataset_lock = threading.Lock()
         self._description = experiment.tags.get(DESCRIPTION, "")
 
     def runs(self, code: str | None = None) -> list[StoredRun]:
@@ -60,40 +62,41 @@ class RemoteExperiment(Experiment):
         ]
 
     def add(self, records: Sequence[Record]) -> list[StoredRun]:
-        return self._side_by_side(lambda record: record.stored_as(self._add(record)), records)
+        return self._in_parallel(lambda record: record.stored_as(self._add(record)), records)
 
     def extend(self, run_id: str, points: Sequence[MetricPoint], status: str) -> bool:
         if not self._search(f"attributes.run_id = '{run_id}'"):
             return False
         metrics = [Metric(*point) for point in points]
-        self.patiently(self.client.log_batch, run_id, metrics, synchronous=True)
-        self.patiently(self.client.set_terminated, run_id, status)
+        self.retrying(self.client.log_batch, run_id, metrics, synchronous=True)
+        self.retrying(self.client.set_terminated, run_id, status)
         return True
 
     def retag(self, tags: Mapping[str, Mapping[str, str]]) -> None:
-        self._side_by_side(lambda run_id: self._tag(run_id, tags[run_id]), tags)
+        self._in_parallel(lambda run_id: self._tag(run_id, tags[run_id]), tags)
 
     def bring_forward(self, run_ids: Sequence[str]) -> None:
-        """A server does not let a run's start be changed."""
+        """Do nothing, since a server does not let a run's start be changed."""
 
     def delete(self, run_id: str) -> None:
-        self.patiently(self.client.delete_run, run_id)
+        self.retrying(self.client.delete_run, run_id)
 
     def clean_up(self) -> None:
         for run in self._search("attributes.status = 'RUNNING'"):
             if KEY in run.data.tags:
-                self.patiently(self.client.set_terminated, run.info.run_id, "KILLED")
+                self.retrying(self.client.set_terminated, run.info.run_id, "KILLED")
                 self.delete(run.info.run_id)
 
     def read(self, name: str, run_id: str | None = None) -> bytes | None:
         path = f"{run_id}/artifacts/{name}" if run_id else name
         artifacts = self._artifacts(self.location)
-        listed = self.patiently(artifacts.list_artifacts, path.rpartition("/")[0] or None)
+        listed = self.retrying(artifacts.list_artifacts, path.rpartition("/")[0] or None)
         if path not in [file.path for file in listed]:
             return None
         with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, "copy")
             # The public method would hide why a download failed, and so whether to wait.
-            self.patiently(artifacts._download_file, path, str(copy := Path(folder, "copy")))
+            self.retrying(artifacts._download_file, path, str(copy))
             return copy.read_bytes()
 
     def write(self, name: str, content: bytes) -> None:
@@ -103,74 +106,77 @@ class RemoteExperiment(Experiment):
         return self._description
 
     def describe(self, text: str) -> None:
-        self.patiently(self.client.set_experiment_tag, self.number, DESCRIPTION, text)
+        self.retrying(self.client.set_experiment_tag, self.number, DESCRIPTION, text)
         self._description = text
 
     def _add(self, record: Record) -> str:
-        """It is RUNNING until it is whole."""
-        client, patiently = self.client, self.patiently
-        run = patiently(client.create_run, self.number, record.start_ms, record.tags, record.name)
+        """Store a run, and return its id. Its status is RUNNING until it is whole."""
+        client, retrying = self.client, self.retrying
+        run = retrying(client.create_run, self.number, record.start_ms, record.tags, record.name)
         run_id = run.info.run_id
-        metrics = [Metric(*point) for point in record.points()]
+        metrics = [Metric(*point) for point in record.metric_values()]
         params = [Param(*param) for param in record.params.items()]
-        patiently(client.log_batch, run_id, metrics, params, synchronous=True)
+        retrying(client.log_batch, run_id, metrics, params, synchronous=True)
         self._upload(record.files, run.info.artifact_uri)
-        if record.dataset and record.children:  # for each seed, it would cost a tenth more
+        if record.dataset and record.children:  # on every seed's run, it would cost a tenth more
             dataset = DatasetInput(Dataset(*record.dataset, *DATASET_SOURCE))
-            with self._naming_dataset:  # the server fails if two requests bring a new one at once
-                patiently(client.log_inputs, run_id, [dataset])
+            with self._dataset_lock:  # the server fails if two requests bring a new one at once
+                retrying(client.log_inputs, run_id, [dataset])
         if record.model_name:
             self._log_model(run_id, record)
         for child in record.children:
-            patiently(client.set_tag, child, PARENT, run_id, synchronous=True)
-        patiently(client.set_terminated, run_id, record.status, record.end_ms)
+            retrying(client.set_tag, child, PARENT, run_id, synchronous=True)
+        retrying(client.set_terminated, run_id, record.status, record.end_ms)
         return run_id
 
     def _log_model(self, run_id: str, record: Record) -> None:
-        client, patiently = self.client, self.patiently
-        model = patiently(client.create_logged_model, self.number, record.model_name, run_id)
+        client, retrying = self.client, self.retrying
+        model = retrying(client.create_logged_model, self.number, record.model_name, run_id)
         files = {
             name.removeprefix(f"{MODEL}/"): content
             for name, content in record.files.items()
             if name.startswith(f"{MODEL}/")
         }
         self._upload(files, model.artifact_location)
-        patiently(client.log_outputs, run_id, [LoggedModelOutput(model.model_id, step=0)])
-        patiently(client.finalize_logged_model, model.model_id, LoggedModelStatus.READY)
+        retrying(client.log_outputs, run_id, [LoggedModelOutput(model.model_id, step=0)])
+        retrying(client.finalize_logged_model, model.model_id, LoggedModelStatus.READY)
 
     def _tag(self, run_id: str, tags: Mapping[str, str]) -> None:
-        pairs = [RunTag(*tag) for tag in tags.items()]
-        self.patiently(self.client.log_batch, run_id, tags=pairs, synchronous=True)
+        run_tags = [RunTag(*tag) for tag in tags.items()]
+        self.retrying(self.client.log_batch, run_id, tags=run_tags, synchronous=True)
 
     def _upload(self, files: Mapping[str, bytes], location: str) -> None:
         artifacts = self._artifacts(location)
         with tempfile.TemporaryDirectory() as folder:
             for name, content in files.items():
                 place, _, file_name = name.rpartition("/")
-                (path := Path(folder, file_name)).write_bytes(content)
-                self.patiently(artifacts.log_artifact, str(path), place or None)
+                path = Path(folder, file_name)
+                path.write_bytes(content)
+                self.retrying(artifacts.log_artifact, str(path), place or None)
 
     def _artifacts(self, location: str) -> Any:
-        return get_artifact_repository(location, self.patiently.uri)
+        return get_artifact_repository(location, self.retrying.uri)
 
     def _search(self, query: str) -> list[Any]:
         options = {"filter_string": query, "order_by": ["attributes.end_time ASC"]}
         search = self.client.search_runs
-        return all_pages(self.patiently, search, experiment_ids=[self.number], **options)
+        return all_pages(self.retrying, search, experiment_ids=[self.number], **options)
 
-    def _side_by_side(self, action: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    def _in_parallel(self, action: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
         with ThreadPoolExecutor(N_WRITERS) as pool:
             try:
                 return list(pool.map(action, items))
             except BaseException:  # Ctrl-C must not wait for a server that is away
-                self.patiently.given_up.set()
+                self.retrying.given_up.set()
                 pool.shutdown(cancel_futures=True)
-                self.patiently.given_up.clear()
+                self.retrying.given_up.clear()
                 raise
 
 
-def all_pages(patiently: Patience, search: Callable[..., Any], **options: Any) -> list[Any]:
-    found = list(page := patiently(search, **options))
+def all_pages(retrying: Retrier, search: Callable[..., Any], **options: Any) -> list[Any]:
+    page = retrying(search, **options)
+    found = list(page)
     while page.token:
-        found += (page := patiently(search, page_token=page.token, **options))
+        page = retrying(search, page_token=page.token, **options)
+        found += page
     return found

@@ -21,7 +21,10 @@ def sqlite_url(path: Path) -> str:
 
 
 def ensure_database(path: Path, package: str, create: Callable[[Path], None]) -> None:
-    """Migrations take seconds, so `package`'s empty database is made once and then copied."""
+    """Create the database at `path`, unless it exists.
+
+    Migrations take seconds, so `package`'s empty database is made once and then copied.
+    """
     if path.exists():
         return
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -32,7 +35,8 @@ def ensure_database(path: Path, package: str, create: Callable[[Path], None]) ->
         content = read_cached(template)
         if content is None:
             with tempfile.TemporaryDirectory() as folder:
-                create(empty := Path(folder, "empty.db"))
+                empty = Path(folder, "empty.db")
+                create(empty)
                 content = empty.read_bytes()
             write_cached(template, content)
         write_whole(path, content)
@@ -40,7 +44,7 @@ def ensure_database(path: Path, package: str, create: Callable[[Path], None]) ->
 
 @contextmanager
 def study_lock(root: Path, name: str) -> Iterator[Path]:
-    """It ends with the process, however that ends."""
+    """Hold the study's lock, or refuse if it is taken. It is freed however the process ends."""
     path = lock_path(root, f"study {name}")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:

@@ -8,15 +8,21 @@ from brstudy.errors import UserError, unknown
 from brstudy.tracking.base import Experiment, Store
 from brstudy.tracking.embedded import DATABASE, EmbeddedStore
 
-_USUAL, _BESIDE_FILE_STORE = "mlruns", "mlruns-brstudy"
+_USUAL = "mlruns"
+_BESIDE_FILE_STORE = "mlruns-brstudy"
 _SQLITE = "sqlite:///"
 
 
 def store_folder(directory: Path) -> Path:
-    """MLflow's file store takes every folder in its `mlruns/` for an experiment, so ours yields."""
+    """Return the folder of the embedded store.
+
+    MLflow's file store takes every folder in its `mlruns/` for an experiment. Where there is one,
+    our store therefore uses another folder.
+    """
     if named := _named_embedded_store(directory):
         return named
-    usual, beside = directory / _USUAL, directory / _BESIDE_FILE_STORE
+    usual = directory / _USUAL
+    beside = directory / _BESIDE_FILE_STORE
     is_file_store = (usual / ".trash").is_dir() or any(usual.glob("*/meta.yaml"))
     if beside.is_dir() or (is_file_store and not (usual / DATABASE).exists()):
         return beside
@@ -24,7 +30,7 @@ def store_folder(directory: Path) -> Path:
 
 
 def cells_folder(directory: Path) -> Path:
-    """For the classes and frames that `run_study` was given. It is always on this machine."""
+    """Return the folder for the classes and frames given to `run_study`. It is always local."""
     return store_folder(directory) / "cells"
 
 
@@ -38,7 +44,10 @@ def has_store(directory: Path) -> bool:
 
 
 def open_store(directory: Path) -> Store:
-    """Creates the embedded store if there is none: readers ask `has_store` first."""
+    """Open the team's store or the embedded one.
+
+    This creates the embedded store if there is none, so a reader asks `has_store` first.
+    """
     if uri := team_uri(directory):
         from brstudy.tracking.remote import RemoteStore
 
@@ -57,7 +66,7 @@ def find_study(name: str, directory: Path) -> tuple[Store, Experiment]:
 
 
 def _named_embedded_store(directory: Path) -> Path | None:
-    """Its folder, if `MLFLOW_TRACKING_URI` is the address of one."""
+    """Return the folder of the embedded store that `MLFLOW_TRACKING_URI` names, if it names one."""
     uri = os.environ.get("MLFLOW_TRACKING_URI", "")
     path = directory / unquote(uri.removeprefix(_SQLITE))
     is_ours = path.name == DATABASE and path.parent.name in (_USUAL, _BESIDE_FILE_STORE)

@@ -15,16 +15,17 @@ PORT = 5000
 
 
 def runs_address(experiment: Experiment, directory: Path, port: int = PORT) -> str | None:
-    """None for a team's database that has no server. Without the query, MLflow opens on traces."""
+    """Return the address of a study's runs in the UI, or None for a database without a server."""
     parts = urlsplit(team_uri(directory) or f"http://127.0.0.1:{port}")
     if not parts.scheme.startswith("http"):
         return None
     server = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/")
+    # Without the query, MLflow opens on its page of traces.
     return f"{server}/#/experiments/{experiment.number}/runs?workflowType=machine_learning"
 
 
 def serve_ui(directory: Path, port: int) -> None:
-    """Replaces this process, so that signals reach the server."""
+    """Start the UI in place of this process, so that signals reach the server."""
     if uri := team_uri(directory):
         print(f"MLFLOW_TRACKING_URI is set: the runs are at {without_passwords(uri)}")
         return

@@ -16,9 +16,10 @@ FEWEST_IN_BIN = 10
 
 
 def drifts_figure(study: StudyResults) -> Plot:
-    found, drawn = leaderboards(study), {}
-    figure, axes = panels(len(found), 1, 3.2, legend_rows=1)
-    for ax, board in zip(axes, found, strict=True):
+    boards = leaderboards(study)
+    figure, axes = panels(len(boards), 1, 3.2, legend_rows=1)
+    drawn = {}
+    for ax, board in zip(axes, boards, strict=True):
         trials = _leaders(board)
         colours = palette([board.name(trial) for trial in trials])
         for trial in reversed(trials):
@@ -26,23 +27,26 @@ def drifts_figure(study: StudyResults) -> Plot:
             curves = study.curves(board.runs(trial))
             drawn[board.dataset, name] = draw_scores(ax, curves, study.score, colours[name], name)
         _draw_alarms(ax, board)
-        for first in {study.trainer(trials[0])["score_from"], board.first_quoted} - {0}:
+        for first in {study.trainer(trials[0])["score_from"], board.first_reported} - {0}:
             ax.axvline(first, color="0.25", linestyle=":")
         label_samples(ax, board.n_samples, with_unit(study.score.name))
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False, reverse=True)
-        if len(found) > 1:
+        if len(boards) > 1:
             ax.set_xlabel(f"sample of {board.dataset}")
     caption = (
         f"{study.score.title.capitalize()} along the stream: the winner, the runner-up and the "
-        "best baseline. Ticks are the "
-        "alarms that the text counts, and numbers mark where the drifts that it explains began. "
-        "Dotted lines part the samples for tuning, for choosing and for checking."
+        "best baseline. Ticks are the alarms that the text counts, and numbers mark where the "
+        "drifts that it explains began. Dotted lines part the samples for tuning, for choosing and "
+        "for checking."
     )
     return Plot("drifts", caption, figure, lines_data(drawn))
 
 
 def calibration_figure(study: StudyResults) -> Plot | None:
-    found = [(c, each) for c in leaderboards(study) if (each := forecasts(c)) is not None]
+    found = []
+    for board in leaderboards(study):
+        if (each := forecasts(board)) is not None:
+            found.append((board, each))
     if not found:
         return None
     figure, axes = panels(len(found), 2, 3.2)
@@ -50,13 +54,12 @@ def calibration_figure(study: StudyResults) -> Plot | None:
     for ax, (board, each) in zip(axes, found, strict=True):
         rows = pd.DataFrame({"said": each.probabilities, "happened": each.happened})
         bins = rows.groupby(confidence_bins(each.probabilities))
-        points = bins.mean().assign(n=bins.size()).query("n >= @FEWEST_IN_BIN")
-        drawn[board.dataset, board.name(board.ranked[0])] = points
+        means = bins.mean().assign(n=bins.size()).query("n >= @FEWEST_IN_BIN")
+        drawn[board.dataset, board.name(board.ranked[0])] = means
         ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", linewidth=0.8)
-        ax.plot(points["said"], points["happened"], color="C0", linewidth=1)
-        ax.scatter(
-            points["said"], points["happened"], 15 + 300 * points["n"] / len(rows), color="C0"
-        )
+        ax.plot(means["said"], means["happened"], color="C0", linewidth=1)
+        sizes = 15 + 300 * means["n"] / len(rows)
+        ax.scatter(means["said"], means["happened"], sizes, color="C0")
         ax.set(xlabel=f"probability given to {each.event}", ylabel="how often it came true")
         ax.set_title(f"{board.name(board.ranked[0])} on {board.dataset}", loc="left")
     caption = (
@@ -67,6 +70,7 @@ def calibration_figure(study: StudyResults) -> Plot | None:
 
 
 def _leaders(board: Leaderboard) -> list[int]:
+    """Return the best trials of the two leading models, and that of the best baseline."""
     by_model: dict[str, int] = {}
     for trial in board.ranked:
         by_model.setdefault(board.study.trials[trial].model, trial)
@@ -79,7 +83,7 @@ def _draw_alarms(ax: Axes, board: Leaderboard) -> None:
     drifts = find_drifts(board)
     where = ax.get_xaxis_transform()
     if drifts.alarms:
-        label = f"{drifts.watcher}'s alarms"
+        label = f"{drifts.learner}'s alarms"
         ax.vlines(
             drifts.alarms, 0, 0.04, transform=where, color="black", linewidth=0.7, label=label
         )

@@ -43,7 +43,7 @@ def speed_figure(study: StudyResults) -> Plot | None:
     score = study.score
     data = table.data.assign(score=score.scale * table.data[score.name])
     is_baseline = data["learner"].isin(list(study.task.baselines))
-    data = data[~is_baseline]  # they would squeeze the others into a corner
+    data = data[~is_baseline]  # baselines would squeeze the others into a corner
     if data.empty:
         return None
     figure, (ax,) = panels(1, 1, 3.6)

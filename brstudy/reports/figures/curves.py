@@ -19,19 +19,23 @@ from brstudy.reports.findings.wording import with_unit
 from brstudy.reports.results import RunStatus, StudyResults
 from brstudy.study.manifest import Phase
 
-POINTS = 100
-MAX_LINES, MAX_STRIPS = 16, 7
-STRIP = 0.055  # of a panel's height
-_LEGEND_LETTERS = 110  # that fit across a figure
+MAX_WINDOWS_DRAWN = 100  # per line; any more are merged
+MAX_LINES = 16
+MAX_STRIPS = 7
+STRIP_HEIGHT = 0.055  # as a share of a panel's height
+_LEGEND_LETTERS = 110  # so many fit across a figure
 
 
 def curves_figure(study: StudyResults) -> Plot | None:
-    """A panel per stream and a line per learner; a grid over several models, a panel for each."""
+    """Draw a panel per stream and a line per learner.
+
+    In a grid, a line stands for a setting, and each model has its own panels.
+    """
     return _curves(study, in_panels(study), "curves")
 
 
 def in_panels(study: StudyResults) -> pd.DataFrame:
-    """The final runs, each with its `panel` and its `line`."""
+    """Return the final runs, each with the name of its `panel` and of its `line`."""
     runs = study.final
     if study.is_search or not study.axes:
         return runs.assign(panel=runs["dataset"], line=runs["learner"])
@@ -49,13 +53,15 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
     runs = runs[runs["status"] == RunStatus.FINISHED]
     if runs.empty:
         return None
-    all_lines, all_panels = runs["line"].unique(), runs["panel"].unique()
-    colours, titles = palette(all_lines[:MAX_LINES]), all_panels[:MAX_PANELS]
+    all_lines = runs["line"].unique()
+    all_panels = runs["panel"].unique()
+    colours = palette(all_lines[:MAX_LINES])
+    titles = all_panels[:MAX_PANELS]
     with_strips = len(colours) <= MAX_STRIPS
     marks: dict[str, Any] = {}
     drawn = {}
     n_across = legend_columns(colours)
-    n_legend_rows = math.ceil((len(colours) + 3) / n_across)  # with the marks
+    n_legend_rows = math.ceil((len(colours) + 3) / n_across)  # 3 for the entries of the marks
     figure, axes = panels(len(titles), 2, 2.3 if titles.size > 1 else 3.4, n_legend_rows)
     for ax, title in zip(axes, titles, strict=True):
         rows = runs[(runs["panel"] == title) & runs["line"].isin(colours)]
@@ -66,13 +72,9 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
         for line, curves in lines.items():
             drawn[title, line] = draw_scores(ax, curves, study.score, colours[line])
         low, high = ax.get_ylim()
-        ax.set_yticks(
-            [
-                t
-                for t in MaxNLocator(5).tick_values(low, high)
-                if low <= t <= min(high, _top(study.score))
-            ]
-        )
+        ticks = MaxNLocator(5).tick_values(low, high)
+        highest_tick = min(high, _highest_possible(study.score))
+        ax.set_yticks([tick for tick in ticks if low <= tick <= highest_tick])
         if with_strips:
             marks |= _draw_strips(ax, lines, colours)
         marks |= draw_true_drifts(ax, study, rows, colours)
@@ -98,7 +100,8 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
 
 
 def legend_columns(names: Iterable[str]) -> int:
-    return min(max(_LEGEND_LETTERS // (max(map(len, names)) + 7), 1), 7)
+    entry_letters = max(map(len, names)) + 7
+    return min(max(_LEGEND_LETTERS // entry_letters, 1), 7)
 
 
 def label_samples(ax: Axes, n_samples: int, quantity: str) -> None:
@@ -108,7 +111,7 @@ def label_samples(ax: Axes, n_samples: int, quantity: str) -> None:
 
 
 def draw_held_out(ax: Axes, study: StudyResults, runs: pd.DataFrame) -> dict[str, Any]:
-    """Returns the legend's entry, if the scoring starts late."""
+    """Mark where the scoring starts, if it starts late. Return the legend's entry, if any."""
     first = study.trainer(runs["trial"].iloc[0])["score_from"]
     if not first:
         return {}
@@ -119,16 +122,20 @@ def draw_held_out(ax: Axes, study: StudyResults, runs: pd.DataFrame) -> dict[str
 def draw_true_drifts(
     ax: Axes, study: StudyResults, runs: pd.DataFrame, colours: dict[str, Any]
 ) -> dict[str, Any]:
-    """Where the lines' streams drift at different samples, each takes its line's colour."""
+    """Mark the known drifts, and return the legend's entry, if any.
+
+    Where the lines' streams drift at different samples, each mark takes its line's colour.
+    """
     trials = runs.groupby("line", sort=False)["trial"].first()
     drifts = [(colours[line], study.stream(trial).drift_points) for line, trial in trials.items()]
-    if all(points == drifts[0][1] for _, points in drifts):
-        drifts = [("0.25", drifts[0][1])]
-    for colour, points in drifts:
-        width = 0.8 if len(points) < 30 else 0.2
+    _, first_samples = drifts[0]
+    if all(samples == first_samples for _, samples in drifts):
+        drifts = [("0.25", first_samples)]
+    for colour, samples in drifts:
+        width = 0.8 if len(samples) < 30 else 0.2
         where = ax.get_xaxis_transform()
-        ax.vlines(points, 0, 1, transform=where, color=colour, linestyle="--", linewidth=width)
-    if not any(points for _, points in drifts):
+        ax.vlines(samples, 0, 1, transform=where, color=colour, linestyle="--", linewidth=width)
+    if not any(samples for _, samples in drifts):
         return {}
     return {"true drift": Line2D([], [], color="0.25", linestyle="--", linewidth=0.8)}
 
@@ -136,10 +143,10 @@ def draw_true_drifts(
 def draw_scores(
     ax: Axes, curves: list[Curves], score: Metric, colour: Any, label: str = ""
 ) -> pd.DataFrame:
-    """Draw the seeds' mean, with neighbouring windows merged. Return the points."""
+    """Draw the seeds' mean, with neighbouring windows merged. Return the values drawn."""
     ends = np.array(curves[0].ends)
     sizes = np.diff(ends, prepend=0)
-    starts = np.arange(0, len(ends), math.ceil(len(ends) / POINTS))
+    starts = np.arange(0, len(ends), math.ceil(len(ends) / MAX_WINDOWS_DRAWN))
     merged_sizes = np.add.reduceat(sizes, starts)
     sums = np.array([each.mean_scores for each in curves]) * sizes
     values = score.scale * np.add.reduceat(sums, starts, axis=1) / merged_sizes
@@ -147,31 +154,35 @@ def draw_scores(
     mean, deviation = values.mean(axis=0), values.std(axis=0)
     marker = "o" if len(middles) < 10 else None
     ax.plot(middles, mean, color=colour, linewidth=1.1, marker=marker, label=label)
-    band = np.clip([mean - deviation, mean + deviation], 0, _top(score))
+    band = np.clip([mean - deviation, mean + deviation], 0, _highest_possible(score))
     ax.fill_between(middles, *band, color=colour, alpha=0.15, linewidth=0)
-    points = {score.name: mean / score.scale, "deviation": deviation / score.scale}
-    return pd.DataFrame({"sample": middles, **points})
+    columns = {score.name: mean / score.scale, "deviation": deviation / score.scale}
+    return pd.DataFrame({"sample": middles, **columns})
 
 
-def _top(score: Metric) -> float:
+def _highest_possible(score: Metric) -> float:
     return score.scale if score.unit == Unit.SHARE else math.inf
 
 
 def lines_data(drawn: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame | None:
-    """The points of each line, by its panel and its name, as one table."""
+    """Return the values of all lines as one table, with the panel and the name of each line."""
     return pd.concat(drawn, names=["panel", "line"]).reset_index([0, 1]) if drawn else None
 
 
 def _draw_strips(
     ax: Axes, lines: dict[Any, list[Curves]], colours: dict[str, Any]
 ) -> dict[str, Any]:
-    """Returns the legend entries for what it drew."""
-    shown = {line: c for line, c in lines.items() if c[0].mode_shares or c[0].drifts}
+    """Draw each line's RLS mode and alarms in a strip below. Return the legend's entries."""
+    shown = {
+        line: curves for line, curves in lines.items() if curves[0].mode_shares or curves[0].drifts
+    }
     low, high = ax.get_ylim()
-    height, marks = STRIP * (high - low), dict[str, Any]()
-    for place, (line, curves) in enumerate(shown.items()):
-        top = low - place * height
-        bottom, ends = top - 0.85 * height, curves[0].ends
+    height = STRIP_HEIGHT * (high - low)
+    marks: dict[str, Any] = {}
+    for position, (line, curves) in enumerate(shown.items()):
+        top = low - position * height
+        bottom = top - 0.85 * height
+        ends = curves[0].ends
         shares = [each.mode_shares.get("rls", [0.0] * len(ends)) for each in curves]
         pixels = np.tile([*to_rgb(colours[line]), 0.0], (1, len(ends), 1))
         pixels[..., 3] = 0.1 + 0.7 * np.mean(shares, axis=0)

@@ -41,15 +41,16 @@ def importance_figure(study: StudyResults) -> Plot | None:
 
 def slices_figure(study: StudyResults) -> Plot | None:
     searches = _searches(study)
-    slices = [
-        (title, trials.dropna(subset=key) if spec.when else trials, key, spec)
-        for title, trials, space in searches
-        for key, spec in space.items()
-        if key in trials
-    ]
+    slices = []
+    for title, trials, space in searches:
+        for key, spec in space.items():
+            if key in trials:
+                with_key = trials.dropna(subset=key) if spec.when else trials
+                slices.append((title, with_key, key, spec))
     if not slices:
         return None
-    figure, axes = panels(len(slices), min(max(max(len(s[2]) for s in searches), 3), 5), 1.6)
+    most_keys = max(len(space) for _, _, space in searches)
+    figure, axes = panels(len(slices), min(max(most_keys, 3), 5), 1.6)
     for ax, (title, trials, key, spec) in zip(axes, slices, strict=True):
         x = trials[key].astype(str) if spec.type == "categorical" else trials[key]
         shade = {"hue": trials["number"], "palette": "crest"} if study.is_search else {"s": 9}
@@ -73,11 +74,15 @@ def slices_figure(study: StudyResults) -> Plot | None:
 
 def blocks_figure(study: StudyResults) -> Plot | None:
     x, y = "model.block_size", "model.n_blocks"
-    searches = [each for each in _searches(study) if {x, y} <= {*each[2]} & {*each[1]}]
+    searches = [
+        (title, trials)
+        for title, trials, space in _searches(study)
+        if all(key in space and key in trials for key in (x, y))
+    ]
     if not searches:
         return None
     figure, axes = panels(len(searches), 3, 2.4)
-    for ax, (title, trials, _) in zip(axes, searches, strict=True):
+    for ax, (title, trials) in zip(axes, searches, strict=True):
         points = ax.scatter(trials[x], trials[y], c=trials["value"], cmap="viridis", s=50)
         stopped = trials.dropna(subset="stopped_at")
         ax.scatter(stopped[x], stopped[y], **_STOPPED)
@@ -90,9 +95,12 @@ def blocks_figure(study: StudyResults) -> Plot | None:
 
 
 def pareto_figure(study: StudyResults) -> Plot | None:
-    if len(study.objectives) < 2 or not (searches := _searches(study, complete_trials(study))):
+    if len(study.objectives) < 2:
         return None
-    front, other = pareto_front(study), study.objectives[1]
+    if not (searches := _searches(study, complete_trials(study))):
+        return None
+    front = pareto_front(study)
+    other = study.objectives[1]
     figure, axes = panels(len(searches), 3, 2.6)
     for ax, (title, trials, _) in zip(axes, searches, strict=True):
         best = trials[trials.index.isin(front.index)].sort_values(other)
@@ -109,8 +117,9 @@ def pareto_figure(study: StudyResults) -> Plot | None:
 
 
 def _mark_stopped(ax: Axes, trials: pd.DataFrame, x: pd.Series) -> None:
-    """Below the scores, since they have none."""
-    if len(stopped := x[trials["stopped_at"].notna()]):
+    """Mark the stopped trials below the scores of the others, since they have no score."""
+    stopped = x[trials["stopped_at"].notna()]
+    if len(stopped):
         low, high = ax.get_ylim()
         ax.scatter(stopped, [low - (high - low) / 20] * len(stopped), **_STOPPED)
 
@@ -124,11 +133,13 @@ def _stopped_legend(study: StudyResults) -> str:
 def _searches(
     study: StudyResults, trials: pd.DataFrame | None = None
 ) -> list[tuple[str, pd.DataFrame, Space]]:
+    """Return the title, the trials and the space of each search that is drawn."""
     trials = drawn_trials(study) if trials is None else trials
     if study.objective.unit == Unit.SHARE:
         trials = trials.assign(value=100 * trials["value"])
     spaces = {(search.dataset, search.model): search.space for search in study.manifest.searches}
-    return [
+    searches = [
         (f"{dataset} {model}", rows, spaces[dataset, model])
         for (dataset, model), rows in trials.groupby(PAIR, sort=False)
-    ][:MAX_SEARCHES]
+    ]
+    return searches[:MAX_SEARCHES]

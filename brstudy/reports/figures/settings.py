@@ -12,28 +12,29 @@ from brstudy.reports.findings.importance import effects_table
 from brstudy.reports.findings.wording import number, with_unit
 from brstudy.reports.results import PAIR, StudyResults, finished
 
-MAX_WRITTEN = 8  # columns of a heat map whose cells can still hold numbers
+MAX_ANNOTATED = 8  # with more rows or columns, a heat map's cells are too small for numbers
 _COLOURS = {"main": "C0", "total": "C1"}
 
 
 def heat_map_figure(study: StudyResults) -> Plot | None:
-    metric, maps = study.objective, []
-    for cell, runs in study.final.groupby(PAIR, sort=False):
+    metric = study.objective
+    maps = []
+    for pair, runs in study.final.groupby(PAIR, sort=False):
         labels = axis_labels(study, runs)
         means = finished(runs).groupby("setting")[metric.name].mean().astype(float)
         if labels.shape[1] == 2 and means.notna().any():
             rows, columns = (labels[key].unique() for key in labels)
             table = labels.assign(mean=means).set_index(list(labels))["mean"].unstack()
-            maps.append((" ".join(cell), table.loc[rows, columns]))
+            maps.append((" ".join(pair), table.loc[rows, columns]))
     if not maps:
         return None
-    maps, scale = maps[:MAX_PANELS], metric.scale
+    maps = maps[:MAX_PANELS]
     figure, axes = panels(len(maps), 2, 2.6)
     for ax, (title, table) in zip(axes, maps, strict=True):
         texts = table.map(lambda value: number(value, metric.name))
         sns.heatmap(
-            scale * table.rename_axis(index=key_label, columns=key_label),
-            annot=texts.to_numpy() if max(table.shape) <= MAX_WRITTEN else None,
+            metric.scale * table.rename_axis(index=key_label, columns=key_label),
+            annot=texts.to_numpy() if max(table.shape) <= MAX_ANNOTATED else None,
             fmt="",
             cmap="viridis" if metric.sign > 0 else "viridis_r",
             ax=ax,
@@ -51,17 +52,17 @@ def heat_map_figure(study: StudyResults) -> Plot | None:
 def effects_figure(study: StudyResults) -> Plot | None:
     if (table := effects_table(study)) is None:
         return None
-    cells = list(table.data.groupby(PAIR, sort=False))[:MAX_PANELS]
-    height = 0.5 + 0.26 * max(len(rows) for _, rows in cells)
-    figure, axes = panels(len(cells), 3, height, legend_rows=1)
-    for ax, (cell, rows) in zip(axes, cells, strict=True):
-        places = np.arange(len(rows))
+    groups = list(table.data.groupby(PAIR, sort=False))[:MAX_PANELS]
+    height = 0.5 + 0.26 * max(len(rows) for _, rows in groups)
+    figure, axes = panels(len(groups), 3, height, legend_rows=1)
+    for ax, (pair, rows) in zip(axes, groups, strict=True):
+        positions = np.arange(len(rows))
         for shift, (kind, colour) in zip((-0.2, 0.2), _COLOURS.items(), strict=True):
             share, low, high = (100 * rows[f"{kind}{end}"] for end in ("", "_low", "_high"))
-            ax.barh(places + shift, share, 0.4, color=colour, xerr=[share - low, high - share])
-        ax.set_yticks(places, [key_label(key) for key in rows["setting"]])
+            ax.barh(positions + shift, share, 0.4, color=colour, xerr=[share - low, high - share])
+        ax.set_yticks(positions, [key_label(key) for key in rows["setting"]])
         ax.set(xlim=(0, 100), ylim=(len(rows) - 0.4, -0.6), xlabel="% of the variance")
-        ax.set_title(" ".join(cell), loc="left", fontweight="bold")
+        ax.set_title(" ".join(pair), loc="left", fontweight="bold")
     handles = [Patch(color=colour, label=f"{kind} effect") for kind, colour in _COLOURS.items()]
     figure.legend(handles=handles, loc="upper center", ncols=2, frameon=False)
     caption = (

@@ -1,5 +1,6 @@
 """The look that all figures share."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,15 +27,19 @@ class Plot:
     name: str
     caption: str
     figure: Figure
-    data: pd.DataFrame | None = None  # what it draws
+    data: pd.DataFrame | None = None  # the numbers that the figure shows
 
 
 def panels(
     n: int, n_columns: int, height: float, legend_rows: int = 0
 ) -> tuple[Figure, list[Axes]]:
-    """Margins are fixed in inches: a layout engine would draw everything twice more."""
+    """Return a figure and its `n` axes, each `height` inches high.
+
+    The margins are fixed in inches, since a layout engine would draw everything twice more.
+    """
     n_columns = min(n, n_columns)
-    n_rows, top = -(-n // n_columns), 0.35 + 0.25 * legend_rows
+    n_rows = math.ceil(n / n_columns)
+    top = 0.35 + 0.25 * legend_rows
     total = n_rows * (height + 0.75) + top - 0.2
     figure = Figure((WIDTH if n_columns > 1 else 0.8 * WIDTH, total))
     margins = {"left": 0.08, "right": 0.98, "top": 1 - top / total, "bottom": 0.55 / total}

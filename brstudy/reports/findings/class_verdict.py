@@ -1,4 +1,4 @@
-"""What a verdict can say only of classes: a scarce one, ranking, thresholds and drifts."""
+"""The parts of a verdict that need classes: a scarce class, ranking, thresholds and drifts."""
 
 from functools import cached_property
 
@@ -16,7 +16,7 @@ FEWEST_OF_A_CLASS = 10  # with fewer, an interval does not show how much a score
 
 class ClassVerdict(Verdict):
     def shortage(self) -> str | None:
-        """Name the second largest class, if even that has too few of the quoted samples."""
+        """Name the second largest class, if even that has too few of the reported samples."""
         counts = self._class_counts
         second = int(np.argsort(-counts, kind="stable")[1])
         if counts[second] >= FEWEST_OF_A_CLASS:
@@ -25,22 +25,26 @@ class ClassVerdict(Verdict):
         return f"{how_many} of '{self.board.facts.class_name(second)}'"
 
     def lesser_use(self) -> str | None:
-        """The AUC weighs all classes alike, so it is not trusted if any has few samples."""
+        """Say that the winner can rank rows, if its AUC is clearly ahead.
+
+        The AUC weighs all classes alike, so it is not trusted if any class has few samples.
+        """
         counts = self._class_counts
         if counts[counts > 0].min() < FEWEST_OF_A_CLASS:
             return None
-        if self._lead(METRICS["roc_auc"]) > LEAST_RANKING_LEAD:
-            return f"to rank rows: an AUC of {self._score('roc_auc'):.2f}"
+        if self.least_lead(METRICS["roc_auc"]) > LEAST_RANKING_LEAD:
+            return f"to rank rows: an AUC of {self.mean_score('roc_auc'):.2f}"
         return None
 
     def advice(self) -> list[str]:
         return threshold_advice(self.board)
 
     def why_baselines_suffice(self) -> str:
-        repeating, usual = (self._score("accuracy", name) for name in ("no_change", "majority"))
-        if 1 - repeating < (1 - usual) / 3:
+        no_change = self.mean_score("accuracy", "no_change")
+        majority = self.mean_score("accuracy", "majority")
+        if 1 - no_change < (1 - majority) / 3:
             return (
-                f"The label seldom changes: {repeating:.1%} of these samples have the newest "
+                f"The label seldom changes: {no_change:.1%} of these samples have the newest "
                 "known one. If labels come later in service, say so, and the columns may matter."
             )
         return super().why_baselines_suffice()
@@ -50,6 +54,6 @@ class ClassVerdict(Verdict):
 
     @cached_property
     def _class_counts(self) -> Array:
-        """How many of the quoted samples each class has. One that never occurs has none."""
-        labels = self.board.trace["label"][self.board.first_quoted :]
+        """The number of reported samples in each class, with 0 for one that never occurs."""
+        labels = self.board.trace["label"][self.board.first_reported :]
         return np.bincount(labels, minlength=max(self.board.facts.n_classes, 2))

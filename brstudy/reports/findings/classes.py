@@ -1,4 +1,4 @@
-"""A comparison class by class: whom does each learner get right?"""
+"""A comparison of the learners class by class."""
 
 from typing import Any
 
@@ -45,15 +45,19 @@ def by_class_table(study: StudyResults) -> Table | None:
 
 
 def class_counts(trace: pd.DataFrame, n_classes: int) -> list[Array]:
-    """Per class: how often it occurs, how often it is predicted, and how often rightly."""
+    """Count for each class how often it occurs, is predicted, and is predicted correctly."""
     labels, predictions = trace["label"].to_numpy(), trace["prediction"].to_numpy()
     counted = labels, predictions, labels[labels == predictions]
     return [np.bincount(classes, minlength=n_classes) for classes in counted]
 
 
 def _class_scores(study: StudyResults, run: Any) -> pd.DataFrame:
-    """A row for each class that occurs. One that is never predicted has a precision of 0."""
-    facts, first = study.stream(run.trial), study.trainer(run.trial)["score_from"]
+    """Return a run's scores, with a row for each class that occurs.
+
+    A class that is never predicted has a precision of 0.
+    """
+    facts = study.stream(run.trial)
+    first = study.trainer(run.trial)["score_from"]
     trace = study.trace(run.run_id, ["label", "prediction"])[first:]
     actual, predicted, hits = class_counts(trace, facts.n_classes)
     present = np.flatnonzero(actual)

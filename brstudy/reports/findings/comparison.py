@@ -44,7 +44,7 @@ from brstudy.reports.tables import Table
 from brstudy.support.words import counted, listed
 
 KEYS = ["dataset", "learner"]
-_PRICES = {
+_TRADE_OFFS = {  # for an objective, the metric at whose expense it can be improved
     "detection_delay": "false_alarms",
     "missed_drifts": "false_alarms",
     "false_alarms": "missed_drifts",
@@ -60,37 +60,37 @@ def accuracy_table(study: StudyResults) -> Table:
 
 
 def second_table(study: StudyResults) -> Table | None:
-    """Give the task's loss beside any other objective, and its plain score beside that loss."""
+    """Return the table of the task's loss or, if that is the objective, of its plain score."""
     metric = study.score.name if study.objective.name == study.task.loss else study.task.loss
     return metric_table(study, metric) if study.compared[metric].notna().any() else None
 
 
 @lru_cache(maxsize=4)
 def metric_table(study: StudyResults, metric: str) -> Table:
-    data, sign = summarise(study.compared, KEYS, metric, study), METRICS[metric].sign
+    data = summarise(study.compared, KEYS, metric, study)
+    sign = METRICS[metric].sign
     trials = dict(iter(study.compared.groupby(KEYS, sort=False)))
-    is_baseline = [
-        not study.trials[runs["trial"].iloc[0]].reads_features for runs in trials.values()
-    ]
+    positions = [runs["trial"].iloc[0] for runs in trials.values()]
+    is_baseline = np.array([not study.trials[position].reads_features for position in positions])
     for name in study.task.baselines:
         data[name] = [
             scores_of(study, runs, metric, who=name)[0].mean() for runs in trials.values()
         ]
-        data[f"loses_to_{name}"] = (sign * (data[name] - data["mean"]) > 1e-12) & ~np.array(
-            is_baseline
-        )
-    # Otherwise its mean is that of a few lucky survivors.
+        is_behind = sign * (data[name] - data["mean"]) > 1e-12
+        data[f"loses_to_{name}"] = is_behind & ~is_baseline
+    # If half of a learner's runs or more have no score, its mean is that of a few lucky ones.
     data["eligible"] = data["n_seeds"] > data["n_planned"] / 2
     merits = sign * data["mean"].round(DIGITS).where(data["eligible"])
     data["best"] = merits == merits.groupby(data["dataset"]).transform("max")
     data["p_against_best"] = math.nan
     for dataset, rows in data[data["eligible"]].groupby("dataset"):
         scores = {name: scores_of(study, trials[dataset, name], metric) for name in rows["learner"]}
-        best, others = rows.loc[rows["best"], "learner"].iloc[0], rows[~rows["best"]]
+        best = rows.loc[rows["best"], "learner"].iloc[0]
+        others = rows[~rows["best"]]
         p_values = [difference(scores[best], scores[name]).p_value() for name in others["learner"]]
         data.loc[others.index, "p_against_best"] = holm(p_values)
     data["tied_with_best"] = data["p_against_best"] >= ALPHA
-    data["untuned"] = [runs["trial"].iloc[0] in untuned_trials(study) for runs in trials.values()]
+    data["untuned"] = [position in untuned_trials(study) for position in positions]
 
     *others, last = study.task.baselines
     dagger = f"; † loses to {', '.join(others)} or {last}, which see no feature"
@@ -107,7 +107,10 @@ def metric_table(study: StudyResults, metric: str) -> Table:
 def _marked(
     study: StudyResults, data: pd.DataFrame, metric: str
 ) -> tuple[pd.DataFrame, list[tuple[int, str]]]:
-    """With the best cells. The baselines are shown even if the study does not list them."""
+    """Return the table as it is shown, with its marks, and its best cells.
+
+    The baselines are shown even if the study does not list them.
+    """
     cells = []
     for row in data.itertuples():
         loses = any(getattr(row, f"loses_to_{name}") for name in study.task.baselines)
@@ -127,7 +130,7 @@ def _marked(
 
 @lru_cache(maxsize=1)
 def ranking(study: StudyResults) -> Ranking | None:
-    """By the objective, over the streams on which every learner has a score."""
+    """Rank the learners by the objective, over the streams on which all of them have a score."""
     scores = _complete_scores(study)
     if len(scores) == 0 or scores.shape[1] < 2:
         return None
@@ -137,7 +140,8 @@ def ranking(study: StudyResults) -> Ranking | None:
 def ranks_table(study: StudyResults) -> Table | None:
     if (found := ranking(study)) is None:
         return None
-    scores, objective = _complete_scores(study), study.objective
+    scores = _complete_scores(study)
+    objective = study.objective
     runs = study.compared[study.compared["source"].isin(scores.index)].groupby("learner")
     data = pd.DataFrame({"rank": found.ranks, objective.name: scores.mean()}).loc[found.ranks.index]
     data["p_against_first"] = found.wilcoxon_p[found.ranks.index[0]]
@@ -155,13 +159,12 @@ def ranks_table(study: StudyResults) -> Table | None:
         f"{counted(len(scores), 'stream')}; the speed is a median. The p-values are Wilcoxon's, "
         f"Holm-corrected over all pairs of learners.{tuning_legend(study)}"
     )
-    return Table(
-        "ranks", caption, data, shown, [(row, "learner") for row in range(len(found.leaders))]
-    )
+    winners = [(row, "learner") for row in range(len(found.leaders))]
+    return Table("ranks", caption, data, shown, winners)
 
 
 def marked_names(study: StudyResults) -> dict[str, str]:
-    """Each learner's name, with a mark if it was untuned on any stream."""
+    """Return each learner's name, with a mark if it was untuned on any stream."""
     untuned = objective_table(study).data.groupby("learner", sort=False)["untuned"].any()
     return {
         str(name): f"{name} {UNTUNED}" if untuned[name] else str(name) for name in untuned.index
@@ -186,7 +189,10 @@ def comparison_findings(study: StudyResults) -> list[str]:
 
 
 def _has_few_seeds(study: StudyResults) -> bool:
-    """A recorded stream's stretches make up for them."""
+    """Tell whether a trial on a generated stream has under five seeds.
+
+    On a recorded stream, the stretches make up for few seeds.
+    """
     n_seeds = study.final["trial"].value_counts()
     return any(not study.stream(trial).recorded for trial in n_seeds.index[n_seeds < 5])
 
@@ -215,9 +221,10 @@ def _best_by_stream(scored: pd.DataFrame) -> str:
 
 
 def _unranked(study: StudyResults) -> list[str]:
-    """A learner that fails on a stream must not seem the better for it."""
-    data, lines = objective_table(study).data, []
+    """Name the learners that often have no score, so that failing does not flatter them."""
+    data = objective_table(study).data
     data = data[data.groupby("dataset")["eligible"].transform("any")]
+    lines = []
     for learner, rows in data.groupby("learner", sort=False):
         if streams := listed(rows.loc[~rows["eligible"], "dataset"]):
             left_out = "those streams" if rows["eligible"].any() else "this learner"
@@ -229,8 +236,12 @@ def _unranked(study: StudyResults) -> list[str]:
 
 
 def _without_baselines(study: StudyResults, found: Ranking) -> list[str]:
-    """Learners that see no feature are easy to beat, and can carry the Friedman test alone."""
-    runs, scores = study.compared, _complete_scores(study)
+    """Warn if the Friedman test finds a difference only because of the baselines.
+
+    Learners that see no feature are easy to beat, and can decide the test alone.
+    """
+    runs = study.compared
+    scores = _complete_scores(study)
     is_baseline = [not study.trials[trial].reads_features for trial in runs["trial"]]
     rivals = scores.drop(columns=runs.loc[is_baseline, "learner"].unique(), errors="ignore")
     if not (found.friedman_p < ALPHA and 1 < rivals.shape[1] < scores.shape[1]):
@@ -243,14 +254,14 @@ def _without_baselines(study: StudyResults, found: Ranking) -> list[str]:
 
 
 def _one_sided_objective(study: StudyResults, scored: pd.DataFrame) -> list[str]:
-    """Each of these objectives can be won by a learner that is useless in another way."""
-    prices = _PRICES | dict.fromkeys(["dip", "recovery_samples"], study.score.name)
-    price = prices.get(study.objective.name)
-    if price is None or scored.empty:
+    """Give a second metric beside an objective that a useless learner could win."""
+    trade_offs = _TRADE_OFFS | dict.fromkeys(["dip", "recovery_samples"], study.score.name)
+    other = trade_offs.get(study.objective.name)
+    if other is None or scored.empty:
         return []
-    means = study.compared.groupby("learner", sort=False)[price].mean().dropna()
-    values = listed(f"{amount(value, METRICS[price])} for {name}" for name, value in means.items())
-    return [f"Read it beside the mean {METRICS[price].title}: {values}."]
+    means = study.compared.groupby("learner", sort=False)[other].mean().dropna()
+    values = listed(f"{amount(value, METRICS[other])} for {name}" for name, value in means.items())
+    return [f"Read it beside the mean {METRICS[other].title}: {values}."]
 
 
 def _ranking_tests(found: Ranking) -> list[str]:
@@ -283,8 +294,10 @@ def _baseline_findings(study: StudyResults, scored: pd.DataFrame) -> list[str]:
 
 @lru_cache(maxsize=1)
 def ablation_table(study: StudyResults) -> Table:
-    """Every learner against the study's first."""
-    reference, metric, rows = study.compared["learner"].iloc[0], study.objective.name, []
+    """Compare every learner with the study's first."""
+    reference = study.compared["learner"].iloc[0]
+    metric = study.objective.name
+    rows = []
     for dataset, runs in study.compared.groupby("dataset", sort=False):
         learners = runs.groupby("learner", sort=False)
         scores = {learner: scores_of(study, own, metric) for learner, own in learners}
@@ -318,11 +331,10 @@ def ablation_table(study: StudyResults) -> Table:
 
 
 def ablation_findings(study: StudyResults) -> list[str]:
-    data, reference = ablation_table(study).data, study.compared["learner"].iloc[0]
-    objective, variants = (
-        study.objective,
-        data[data["learner"] != reference].dropna(subset="change"),
-    )
+    data = ablation_table(study).data
+    reference = study.compared["learner"].iloc[0]
+    objective = study.objective
+    variants = data[data["learner"] != reference].dropna(subset="change")
     changes = variants.groupby("learner")["change"].mean().sort_values(ascending=objective.sign < 0)
     n_better = (objective.sign * changes > 0).sum()
     lines = [f"{n_better} of {len(changes)} variants beat {reference} on average."]
@@ -339,7 +351,10 @@ def ablation_findings(study: StudyResults) -> list[str]:
 
 
 def _complete_scores(study: StudyResults) -> pd.DataFrame:
-    """A stream counts once in a test, with its mean over the conditions that the study varies."""
+    """Return the learners' scores on the streams on which all of them have one.
+
+    A stream counts once in a test, with its mean over the conditions that the study varies.
+    """
     data = objective_table(study).data.query("eligible")
     scores = data.pivot(index="dataset", columns="learner", values="mean").dropna()
     sources = study.compared.groupby("dataset")["source"].first()

@@ -15,7 +15,7 @@ _TUNED = (Phase.TUNED, Phase.SHARED)
 
 
 def unequal_conditions(study: StudyResults, by: str = "learner") -> list[str]:
-    """What the learners did not share. The column `by` names them."""
+    """Say how the learners' inputs or tuning differed. The column `by` holds their names."""
     learners = study.compared.drop_duplicates(["dataset", by])
     trials = [(getattr(row, by), study.trials[row.trial]) for row in learners.itertuples()]
     lines = []
@@ -38,15 +38,14 @@ def unequal_conditions(study: StudyResults, by: str = "learner") -> list[str]:
 
 @lru_cache(maxsize=1)
 def untuned_trials(study: StudyResults) -> set[int]:
-    """Those that stand for a learner with its defaults, on a stream where others were tuned."""
+    """Return the trials that represent a learner by its defaults where others were tuned."""
     tuned_on = {trial.dataset for trial in study.trials if trial.phase == Phase.TUNED}
-    return {
-        position
-        for position in finalists(study.trials)
-        if (trial := study.trials[position]).phase == Phase.DEFAULT
-        and trial.dataset in tuned_on
-        and trial.reads_features
-    }
+    untuned = set()
+    for position in finalists(study.trials):
+        trial = study.trials[position]
+        if trial.phase == Phase.DEFAULT and trial.dataset in tuned_on and trial.reads_features:
+            untuned.add(position)
+    return untuned
 
 
 def untuned_mark(study: StudyResults, trial: int) -> str:
@@ -54,7 +53,7 @@ def untuned_mark(study: StudyResults, trial: int) -> str:
 
 
 def tuning_legend(study: StudyResults) -> str:
-    """Sentences to follow another."""
+    """Say how the learners were tuned, with a leading space so as to follow a sentence."""
     numbers = [trial.number or 0 for trial in study.trials if trial.phase == Phase.TUNING]
     if not numbers:
         return ""
@@ -67,13 +66,16 @@ def tuning_legend(study: StudyResults) -> str:
 
 
 def scored_rows(study: StudyResults) -> str:
+    """Say which samples of each dataset were scored."""
     by_text: dict[str, dict[str, None]] = {}
     for row in study.final.drop_duplicates("trial").itertuples():
-        first, n = study.trainer(row.trial)["score_from"], study.stream(row.trial).n_samples
+        trainer = study.trainer(row.trial)
+        first = trainer["score_from"]
+        n = study.stream(row.trial).n_samples
         text = f"samples {first + 1:,} to {n:,}" if first else "all samples"
-        if not first and study.trainer(row.trial)["max_samples"] == n:
+        if not first and trainer["max_samples"] == n:
             text = f"the first {n:,} samples"
-        share = study.trainer(row.trial)["label_share"]
+        share = trainer["label_share"]
         if share < 1 and "trainer.label_share" not in study.varied_axes:
             text += f" (with {100 * share:g}% of the labels given)"
         by_text.setdefault(text, {})[row.dataset] = None
@@ -83,10 +85,11 @@ def scored_rows(study: StudyResults) -> str:
 
 
 def label_timing(study: StudyResults, trial: int) -> str:
-    """Completes "each label is known ..."."""
+    """Return the words that complete the sentence "each label is known ..."."""
     config = study.trials[trial].config
     assert config
-    delay, column = config["trainer"]["label_delay"], config["dataset"].get("label_time")
+    delay = config["trainer"]["label_delay"]
+    column = config["dataset"].get("label_time")
     if column is not None:
         return f"at its time in '{column}'"
     if isinstance(delay, str):

@@ -14,11 +14,15 @@ from brstudy.schema import Array
 
 THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 MAX_CLASSES_SHOWN = 40
-RARE = 1 / 3  # of the samples
+RARE = 1 / 3  # a class with a smaller share of the samples is rare
 
 
 class Forecasts(NamedTuple):
-    """Of one event: the positive class if there are two, or else that the prediction is right."""
+    """The probabilities given to one event, and whether it happened.
+
+    With two classes, the event is the positive class. With more, it is that the prediction is
+    right.
+    """
 
     event: str
     probabilities: Array
@@ -26,8 +30,11 @@ class Forecasts(NamedTuple):
 
 
 def forecasts(board: Leaderboard, samples: slice | None = None) -> Forecasts | None:
-    """For the quoted samples, unless others are named. None if the trace has no probabilities."""
-    trace = board.trace[samples or slice(board.first_quoted, None)]
+    """Return the winner's forecasts, or None if its trace has no probabilities.
+
+    They cover the reported samples, unless `samples` names others.
+    """
+    trace = board.trace[samples or slice(board.first_reported, None)]
     labels = trace["label"].to_numpy()
     shares = trace.filter(regex=r"^p_\d+$").to_numpy()
     if shares.shape[1] == 2:
@@ -46,13 +53,14 @@ def forecasts(board: Leaderboard, samples: slice | None = None) -> Forecasts | N
 
 
 def threshold_advice(board: Leaderboard) -> list[str]:
-    """A rare class is seldom the likelier one, so it is found by a lower threshold than a half.
+    """Advise a threshold at which to flag a rare positive class.
 
-    The threshold is the class's share before the quoted samples. For true probabilities that is
-    best by balanced accuracy, and it is steadier than one that is fitted.
+    A rare class is seldom the likelier one, so it takes a threshold below a half to find it. The
+    threshold is the class's share before the reported samples. For true probabilities that is best
+    by balanced accuracy, and it is steadier than one that is fitted.
     """
     later = forecasts(board)
-    earlier = forecasts(board, slice(board.first_quoted))
+    earlier = forecasts(board, slice(board.first_reported))
     if later is None or earlier is None or board.facts.n_classes != 2:
         return []
     n_events = np.count_nonzero(later.happened)
@@ -76,7 +84,8 @@ def threshold_advice(board: Leaderboard) -> list[str]:
 def classes_table(study: StudyResults) -> Table:
     frames = []
     for board in leaderboards(study):
-        trace, n_classes = board.trace[board.first_quoted :], board.facts.n_classes
+        trace = board.trace[board.first_reported :]
+        n_classes = board.facts.n_classes
         actual, predicted, hits = map(pd.Series, class_counts(trace, n_classes))
         names = [board.facts.class_name(c) for c in range(n_classes)]
         scores = {"n_samples": actual, "recall": hits / actual, "precision": hits / predicted}
@@ -115,12 +124,11 @@ def thresholds_table(study: StudyResults) -> Table | None:
     data = pd.DataFrame(rows)
     caption = (
         "If every row is flagged whose probability of the class reaches the threshold: the share "
-        "of all rows that are flagged, of the class that is caught, and of the flags that are "
-        "right."
+        "of all rows that are flagged, of the class that is caught, "
+        "and of the flags that are right."
     )
-    return Table(
-        "thresholds", caption, data, _shown(study, data, ["flagged", "caught", "precision"])
-    )
+    shown = _shown(study, data, ["flagged", "caught", "precision"])
+    return Table("thresholds", caption, data, shown)
 
 
 def _shown(study: StudyResults, data: pd.DataFrame, shares: list[str]) -> pd.DataFrame:

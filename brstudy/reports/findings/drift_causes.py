@@ -7,29 +7,33 @@ from itertools import pairwise
 import numpy as np
 
 from brstudy.reports.findings.leaderboards import Leaderboard
-from brstudy.reports.findings.onsets import NOISE, SMALLEST_MOVE, Changes
+from brstudy.reports.findings.onsets import NOISE, SMALLEST_MOVE, ChangeScores
 from brstudy.schema import Array
 from brstudy.study.profile import Profile, read_profile
 from brstudy.support.words import counted, listed
 from brstudy.tabular.times import moment_of
 
-N_EXPLAINED, MAX_LISTED = 3, 8
-RECOVERED = 0.25  # a slump ends when only this share of the errors' first rise is left
+N_EXPLAINED = 3  # drifts
+MAX_LISTED = 8  # alarms
+RECOVERED = 0.25  # the winner has recovered when only this share of the errors' first rise is left
 
 
 @dataclass
 class Drift:
-    """Samples `before` set the level, and the winner fell below it during `slump`."""
+    """A change in the stream, and what it cost the winner.
+
+    The samples `before` set the usual error rate, which the winner exceeded during `degraded`.
+    """
 
     onset: int
     before: slice
     after: slice
-    slump: slice
+    degraded: slice
     extra_errors: float
 
 
-def _watcher(board: Leaderboard) -> tuple[str, list[int]] | None:
-    """The best learner that looks for drift, and the alarms of its first seed."""
+def _best_detecting_learner(board: Leaderboard) -> tuple[str, list[int]] | None:
+    """Return the name of the best learner that looks for drift, and its first seed's alarms."""
     for trial in board.ranked:
         runs = board.runs(trial)
         if board.study.trials[trial].looks_for_drift or runs["n_drifts"].sum() > 0:
@@ -39,27 +43,32 @@ def _watcher(board: Leaderboard) -> tuple[str, list[int]] | None:
 
 @dataclass
 class Drifts:
-    watcher: str | None
+    learner: str | None  # the best one that looks for drift
     alarms: list[int]
     profile: Profile | None
-    alarmed: list[int]  # where those began that the watcher's alarms were about
-    largest: list[Drift]  # of all, with an alarm or without, in the order of time
+    alarmed: list[int]  # the onsets of the drifts that raised its alarms
+    largest: list[Drift]  # the costliest drifts, with an alarm or without, in the order of time
 
 
 @lru_cache(maxsize=16)
 def find_drifts(board: Leaderboard) -> Drifts:
-    """Remembered, since the text and the figure both need them."""
-    name, alarms = _watcher(board) or (None, [])
+    """Find a dataset's drifts. The result is cached, since the text and a figure both need it."""
+    name, alarms = _best_detecting_learner(board) or (None, [])
     profile = _profile(board)
-    errors, labels, span = _errors(board), board.trace["label"].to_numpy(), _span(board)
-    changes = Changes(errors, labels, profile, span)
-    alarmed = changes.before(alarms)
+    errors = _errors(board)
+    labels = board.trace["label"].to_numpy()
+    span = _span(board)
+    changes = ChangeScores(errors, labels, profile, span)
+    alarmed = changes.onsets_before(alarms)
 
-    starts: list[int] = []  # of changes that begin close together, the clearest stands for all
-    for onset in sorted({*alarmed, *changes.evident()}, key=lambda onset: -changes.scores[onset]):
+    # Where several changes begin close together, only the clearest is kept.
+    candidates = {*alarmed, *changes.evident_onsets()}
+    starts: list[int] = []
+    for onset in sorted(candidates, key=lambda onset: -changes.scores[onset]):
         if all(abs(onset - other) > span for other in starts):
             starts.append(onset)
-    drifts = [_drift(errors, *each, span) for each in pairwise([*sorted(starts), len(errors)])]
+    boundaries = [*sorted(starts), len(errors)]
+    drifts = [_drift(errors, onset, stop, span) for onset, stop in pairwise(boundaries)]
     largest = sorted(drifts, key=lambda drift: -drift.extra_errors)[:N_EXPLAINED]
     nearest = {min(starts, key=lambda start: abs(start - onset)) for onset in alarmed}
     largest.sort(key=lambda drift: drift.onset)
@@ -68,7 +77,8 @@ def find_drifts(board: Leaderboard) -> Drifts:
 
 def drift_findings(board: Leaderboard) -> list[str]:
     drifts = find_drifts(board)
-    lines, profile = [_alarms(drifts, board.name(board.ranked[0]))], drifts.profile
+    profile = drifts.profile
+    lines = [_alarms(drifts, board.name(board.ranked[0]))]
     for number, drift in enumerate(drifts.largest, 1):
         lines.append(
             f"Drift {number}, {_when(drift, profile)}: {_moves(board, drift, profile)}. "
@@ -78,7 +88,7 @@ def drift_findings(board: Leaderboard) -> list[str]:
 
 
 def _alarms(drifts: Drifts, winner: str) -> str:
-    name, alarms = drifts.watcher, drifts.alarms
+    name, alarms = drifts.learner, drifts.alarms
     if name is None:
         return "None of the learners that ran the whole stream looks for drift."
     if name != winner:
@@ -102,7 +112,7 @@ def _errors(board: Leaderboard) -> Array:
 
 
 def _span(board: Leaderboard) -> int:
-    """How many samples before a change and after it are compared."""
+    """Return how many samples are compared on each side of a change."""
     return min(max(board.n_samples // 20, 60), 5000)
 
 
@@ -111,14 +121,20 @@ def _profile(board: Leaderboard) -> Profile | None:
 
 
 def _drift(errors: Array, onset: int, stop: int, span: int) -> Drift:
-    """Its slump ends once the errors are back at their level, or at `stop`, the next drift."""
-    before, after = slice(max(onset - span, 0), onset), slice(onset, min(onset + span, stop))
+    """Measure the drift that begins at `onset`.
+
+    The winner counts as degraded until its errors are back at their level, or until `stop`, where
+    the next drift begins.
+    """
+    before = slice(max(onset - span, 0), onset)
+    after = slice(onset, min(onset + span, stop))
     level = errors[before].mean()
     noise = 2 * np.sqrt(level * (1 - level) / len(errors[before]))
     slack = max(noise, RECOVERED * (errors[after].mean() - level))
-    length = int(np.argmax(np.concatenate([[0], np.cumsum(errors[onset:stop] - level - slack)])))
-    slump = slice(onset, onset + length)
-    return Drift(onset, before, after, slump, errors[slump].sum() - level * length)
+    excess = np.cumsum(errors[onset:stop] - level - slack)
+    length = int(np.argmax(np.concatenate([[0], excess])))
+    degraded = slice(onset, onset + length)
+    return Drift(onset, before, after, degraded, errors[degraded].sum() - level * length)
 
 
 def _when(drift: Drift, profile: Profile | None) -> str:
@@ -129,10 +145,12 @@ def _when(drift: Drift, profile: Profile | None) -> str:
     if not np.isfinite(seconds):
         return sample
     is_brief = profile.times[-1] - profile.times[0] < 30 * 86_400
-    return f"{sample} ({moment_of(seconds):{'%Y-%m-%d %H:%M' if is_brief else '%Y-%m-%d'}})"
+    style = "%Y-%m-%d %H:%M" if is_brief else "%Y-%m-%d"
+    return f"{sample} ({moment_of(seconds):{style}})"
 
 
 def _moves(board: Leaderboard, drift: Drift, profile: Profile | None) -> str:
+    """Say which columns' means and which classes' shares moved at the drift."""
     sizes = [part.stop - part.start for part in (drift.before, drift.after)]
     least = max(SMALLEST_MOVE, NOISE * np.sqrt(1 / sizes[0] + 1 / sizes[1]))
     moves = _column_moves(drift, profile, least)[:3] if profile else []
@@ -148,22 +166,25 @@ def _column_moves(drift: Drift, profile: Profile, least: float) -> list[str]:
         first = min(round(samples.start / size), len(profile.ends) - 1)
         return slice(first, max(round(samples.stop / size), first + 1))
 
-    before, after, moves = windows(drift.before), windows(drift.after), []
+    before, after = windows(drift.before), windows(drift.after)
+    moves = []
     for name, means in profile.means.items():
         old, new = np.mean(means[before]), np.mean(means[after])
         if abs(new - old) > least * profile.deviations[name] > 0:
             style = ".0%" if name in profile.indicators else ".4g"
             text = f"{name} went from {old:{style}} to {new:{style}}"
             column = name.partition(" = ")[0] if name in profile.indicators else name
-            moves.append((round(abs(new - old) / profile.deviations[name], 3), new, column, text))
-    by_column: dict[str, str] = {}  # of a column's categories, the one that moved most speaks
+            distance = round(abs(new - old) / profile.deviations[name], 3)
+            moves.append((distance, new, column, text))
+    by_column: dict[str, str] = {}  # of a column's categories, only the one that moved most is told
     for _, _, column, text in sorted(moves, reverse=True):
         by_column.setdefault(column, text)
     return list(by_column.values())
 
 
 def _class_moves(board: Leaderboard, drift: Drift, least: float) -> list[str]:
-    labels, n_classes = board.trace["label"].to_numpy(), board.facts.n_classes
+    labels = board.trace["label"].to_numpy()
+    n_classes = board.facts.n_classes
     old, new = (
         np.bincount(labels[part], minlength=n_classes) / len(labels[part])
         for part in (drift.before, drift.after)
@@ -171,7 +192,7 @@ def _class_moves(board: Leaderboard, drift: Drift, least: float) -> list[str]:
     middle = (old + new) / 2
     moved = np.flatnonzero(np.abs(new - old) > least * np.sqrt(middle * (1 - middle)))
     if n_classes == 2:
-        moved = moved[new[moved] > old[moved]]  # the other says the same
+        moved = moved[new[moved] > old[moved]]  # the other class's fall would say the same
     return [
         f"the share of '{board.facts.class_name(c)}' went from {old[c]:.0%} to {new[c]:.0%}"
         for c in sorted(moved.tolist(), key=lambda c: -abs(new[c] - old[c]))
@@ -183,10 +204,11 @@ def _cost(board: Leaderboard, drift: Drift) -> str:
     if drift.extra_errors < 1:
         return f"It cost {name} nothing."
     right = ~_errors(board)
-    lasts = drift.slump.stop > len(right) - _span(board) // 2
+    degraded = right[drift.degraded]
+    lasts = drift.degraded.stop > len(right) - _span(board) // 2
     return (
         f"The accuracy of {name} fell from {right[drift.before].mean():.0%} to "
-        f"{right[drift.slump].mean():.0%} for {len(right[drift.slump]):,} samples, which cost "
+        f"{degraded.mean():.0%} for {len(degraded):,} samples, which cost "
         f"{drift.extra_errors:,.0f} extra errors."
         + (" It had not recovered by the end." if lasts else "")
     )

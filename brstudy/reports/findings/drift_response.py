@@ -1,4 +1,4 @@
-"""How learners meet known drifts, in all and by kind of drift."""
+"""How learners respond to known drifts, overall and by kind of drift."""
 
 import pandas as pd
 
@@ -30,16 +30,16 @@ def response_table(study: StudyResults) -> Table | None:
     for metric, title in _TITLES.items():
         shown[title] = [number(value, metric) for value in data[metric]]
     caption = (
-        "Means per run on the streams whose drifts are known: "
-        f"how far {study.score.title} falls after one, how long it takes to return to 95% of its "
-        f"level, and the alarms. {NONE} marks a learner that reported none. A missed drift enters "
-        "the delay with all the time that was allowed."
+        f"Means per run on the streams whose drifts are known: how far {study.score.title} falls "
+        "after one, how long it takes to return to 95% of its level, and the alarms. "
+        f"{NONE} marks a learner that reported none. A missed drift enters the delay with all the "
+        "time that was allowed."
     )
     return Table("drift_response", caption, data.reset_index(), shown)
 
 
 def by_kind(study: StudyResults) -> pd.DataFrame:
-    """Each stream counts once."""
+    """Return each learner's means by kind of drift, in which each stream counts once."""
     metrics = [study.score.name, "dip", "recovery_samples"]
     runs = study.final.assign(drift=[study.stream(t).drift_kind for t in study.final["trial"]])
     streams = runs.groupby(["dataset", "drift", "learner"], sort=False)[metrics].mean()
@@ -47,7 +47,8 @@ def by_kind(study: StudyResults) -> pd.DataFrame:
 
 
 def kinds_table(study: StudyResults) -> Table:
-    data, score = by_kind(study), study.score.name
+    data = by_kind(study)
+    score = study.score.name
     shown = spread(data, ["learner"], "drift", lambda row: number(getattr(row, score), score))
     caption = f"{with_unit(score).capitalize()}: the mean over the streams with each kind of drift."
     return Table("drift_types", caption, data, shown)

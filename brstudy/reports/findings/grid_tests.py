@@ -9,10 +9,10 @@ import pandas as pd
 from brstudy.analysis.statistics import ALPHA, holm
 from brstudy.config.labels import key_label, value_label
 from brstudy.reports.findings.grid_gaps import (
-    Test,
+    EffectTest,
+    effect_test,
     has_too_few_seeds,
     testable_scores,
-    tested,
     verdict_cell,
 )
 from brstudy.reports.findings.wording import number, spread
@@ -22,7 +22,7 @@ from brstudy.support.words import listed
 
 
 def axis_labels(study: StudyResults, runs: pd.DataFrame) -> pd.DataFrame:
-    """For the runs of one grid: a row per setting, and a column per key that varies."""
+    """Return the labels of one grid's values: a row per setting, a column per key that varies."""
     trials = runs.groupby("setting", sort=False)["trial"].first()
     rows = [
         {key: value_label(value, 10) for key, value in study.trials[trial].params.items()}
@@ -34,19 +34,21 @@ def axis_labels(study: StudyResults, runs: pd.DataFrame) -> pd.DataFrame:
 
 @lru_cache(maxsize=1)
 def tests_table(study: StudyResults) -> Table | None:
-    metric, rows = study.objective.name, []
     if len(study.varied_axes) < 2:
         return None
-    for cell, runs in study.final.groupby(PAIR, sort=False):
+    metric = study.objective.name
+    rows = []
+    for pair, runs in study.final.groupby(PAIR, sort=False):
         labels = axis_labels(study, runs)
         scores = testable_scores(runs, metric).T
         for name, effect in _effects(scores, labels):
             means = effect.mean(axis=1)
             is_whole = len(scores) == len(labels)
-            rows.append([*cell, name, means.max() - means.min(), *tested(effect.T), is_whole])
-    data = pd.DataFrame(rows, columns=[*PAIR, "setting", "size", *Test._fields, "is_whole"])
+            size = means.max() - means.min()
+            rows.append([*pair, name, size, *effect_test(effect.T), is_whole])
+    data = pd.DataFrame(rows, columns=[*PAIR, "setting", "size", *EffectTest._fields, "is_whole"])
     data["p_value"] = holm(data["p_value"])
-    tests = data[list(Test._fields)].itertuples(index=False)
+    tests = data[list(EffectTest._fields)].itertuples(index=False)
     data["is_open"] = pd.Series([has_too_few_seeds(*test) for test in tests], dtype=bool)
     data = data.drop(columns="is_constant")
     shown = spread(
@@ -65,16 +67,17 @@ def tests_table(study: StudyResults) -> Table | None:
 
 
 def tests_findings(study: StudyResults) -> list[str]:
-    table, lines = tests_table(study), []
+    table = tests_table(study)
     if table is None:
         return []
     data = table.data
-    places = data["dataset"] + (" " + data["model"] if len(study.models) > 1 else "")
+    grid_names = data["dataset"] + (" " + data["model"] if len(study.models) > 1 else "")
+    lines = []
     for name, rows in data.groupby("setting", sort=False):
-        is_pair = name not in map(key_label, study.axes)
-        if where := listed(places[rows.index[rows["p_value"] < ALPHA]]):
-            lines.append(f"{name} {'interact' if is_pair else 'matters'} on {where}.")
-        elif not is_pair:
+        is_interaction = name not in map(key_label, study.axes)
+        if where := listed(grid_names[rows.index[rows["p_value"] < ALPHA]]):
+            lines.append(f"{name} {'interact' if is_interaction else 'matters'} on {where}.")
+        elif not is_interaction:
             lines.append(_without_effect(str(name), rows))
     return lines
 
@@ -88,19 +91,28 @@ def _without_effect(name: str, tests: pd.DataFrame) -> str:
 
 
 def _effects(scores: pd.DataFrame, labels: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """`scores` has a row per setting and a column per seed, and each effect a row per value."""
+    """Yield the name and the scores of each main effect, and of each interaction of two keys.
+
+    `scores` has a row per setting and a column per seed. Each effect has a row per value.
+    """
     labels = labels.loc[labels.index.intersection(scores.index, sort=False)]
     for key in labels:
         yield key_label(key), _means(scores, labels, [key])
     for first, second in combinations(labels, 2):
         means = _means(scores, labels, [first, second])
-        own = [means.groupby(level=level).transform("mean") for level in (0, 1)]
-        yield f"{key_label(first)} × {key_label(second)}", means - own[0] - own[1] + means.mean()
+        by_first = means.groupby(level=0).transform("mean")
+        by_second = means.groupby(level=1).transform("mean")
+        interaction = means - by_first - by_second + means.mean()
+        yield f"{key_label(first)} × {key_label(second)}", interaction
 
 
 def _means(scores: pd.DataFrame, labels: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Per value of the keys. The other settings count only where all those values have a score."""
-    others, n_values = list(labels.columns.drop(keys)), labels[keys].nunique().prod()
+    """Return the mean scores for each value of the keys.
+
+    A combination of the other settings counts only if it has a score for all those values.
+    """
+    others = list(labels.columns.drop(keys))
+    n_values = labels[keys].nunique().prod()
     sizes = labels.groupby(others)[keys[0]].transform("size") if others else len(labels)
     balanced = labels[pd.Series(sizes == n_values, labels.index)]
     return scores.loc[balanced.index].groupby([balanced[key] for key in keys]).mean()

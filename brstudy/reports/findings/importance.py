@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -26,16 +26,16 @@ from brstudy.support.shared_work import computed_once
 from brstudy.support.words import counted, listed
 
 FEWEST_TRIALS, MOST_TRIALS = 5, 512  # per analysis
-MAX_SEARCHES = 12  # a design has all its streams analysed
-NOTABLE = 0.05  # of the variance
-SURE = 0.95
+MAX_SEARCHES = 12  # only for searches: a design has all its streams analysed
+NOTABLE = 0.05  # a setting matters if it has a larger share of the variance
+SURE = 0.95  # the share of the surrogate's draws in which a leader must lead
 N_INTERACTIONS = 3
 MATTERS, MINOR, UNKNOWN = "matters", "minor", "cannot tell"
 
 
 @dataclass
 class Analysis:
-    """Of one model on one dataset. A failed trial counts as the worst.
+    """The effects of the settings of one model on one dataset. A failed trial counts as the worst.
 
     A stopped trial's score would tell what matters early on, which is often something else, so it
     is left out. But what made trials stop can then hide. So a second analysis of the ranks of all
@@ -49,7 +49,7 @@ class Analysis:
     scores: Array
     objective: Metric
     by_rank: "Analysis | None" = None
-    fitted: tuple[Surrogate, Effects] | None = None  # unless there is an obstacle
+    fitted: tuple[Surrogate, Effects] | None = None  # None if there is an obstacle
 
     @property
     def count(self) -> str:
@@ -57,7 +57,7 @@ class Analysis:
 
     @property
     def obstacle(self) -> str | None:
-        """Why there are no effects to give."""
+        """The reason why no effects can be given, or None if they can."""
         if len(self.trials) < FEWEST_TRIALS:
             return f"{self.count} cannot tell which setting matters"
         return "every trial has the same score" if np.ptp(self.scores) == 0 else None
@@ -93,7 +93,7 @@ class Analysis:
             return surrogate, effects_of(surrogate)
 
     def bounds(self, kind: Literal["main", "total", "noise"]) -> Array:
-        """The median, and then the 95% interval."""
+        """Return the median, and then the ends of the 95% interval."""
         median, low, high = _bounds(getattr(self.effects, kind))
         if self.by_rank:
             _, other_low, other_high = self.by_rank.bounds(kind)
@@ -107,7 +107,8 @@ class Analysis:
 
 @lru_cache(maxsize=1)
 def analyses(study: StudyResults) -> list[Analysis]:
-    found, sign = [], study.objective.sign
+    sign = study.objective.sign
+    found = []
     for search in study.manifest.searches:
         pair = search.dataset, search.model
         own = [trial for trial in study.sampled_trials if trial.pair == pair][:MOST_TRIALS]
@@ -117,10 +118,11 @@ def analyses(study: StudyResults) -> list[Analysis]:
         if space and not np.isnan(merits).all():
             scores = sign * np.nan_to_num(merits, nan=np.nanmin(merits))
             name = " ".join(pair) if len(study.models) > 1 else search.dataset
-            found.append(analysis := Analysis(pair, name, space, trials, scores, study.objective))
+            analysis = Analysis(pair, name, space, trials, scores, study.objective)
+            found.append(analysis)
             if any(trial.stopped_at for trial in own):
-                places = ranks([trial.steps for trial in own], sign)
-                analysis.by_rank = replace(analysis, trials=own, scores=places)
+                trial_ranks = ranks([trial.steps for trial in own], sign)
+                analysis.by_rank = replace(analysis, trials=own, scores=trial_ranks)
     if study.is_search:
         found = found[:MAX_SEARCHES]
     _fit_all([each for each in found if not each.obstacle], study.shared_folder)
@@ -128,7 +130,7 @@ def analyses(study: StudyResults) -> list[Analysis]:
 
 
 def _fit_all(possible: list[Analysis], shared_folder: Path | None) -> None:
-    """Fit them. The terminal's summary and the page both need the fits, and share the work."""
+    """Fit the analyses. The terminal's summary and the page both need them, and share the work."""
     wanted = possible + [each.by_rank for each in possible if each.by_rank]
     fits = computed_once({each.key: each.fit for each in wanted}, shared_folder)
     for each in wanted:
@@ -138,7 +140,7 @@ def _fit_all(possible: list[Analysis], shared_folder: Path | None) -> None:
 @lru_cache(maxsize=1)
 def effects_table(study: StudyResults) -> Table | None:
     rows = []
-    for each in _possible(study):
+    for each in _fitted_analyses(study):
         main, total = each.bounds("main"), each.bounds("total")
         for j, key in enumerate(each.space):
             rows.append([*each.pair, key, *main[:, j], *total[:, j], _verdict(*total[1:, j])])
@@ -148,54 +150,49 @@ def effects_table(study: StudyResults) -> Table | None:
         return None
     shares = [f"{kind}{end}" for kind in ("main", "total") for end in ("", "_low", "_high")]
     data = pd.DataFrame(rows, columns=[*PAIR, "setting", *shares, "verdict"])
-    long = pd.concat(
-        data[PAIR].assign(
-            effect=kind,
-            setting=data["setting"].map(key_label),
-            text=[
-                _share_cell(*each) for each in data[[kind, f"{kind}_low", f"{kind}_high"]].values
-            ],
-        )
-        for kind in ("main", "total")
-    ).sort_index(kind="stable")
+    labels = data["setting"].map(key_label)
+    parts = []
+    for kind in ("main", "total"):
+        texts = [_share_cell(*row) for row in data[[kind, f"{kind}_low", f"{kind}_high"]].values]
+        parts.append(data[PAIR].assign(effect=kind, setting=labels, text=texts))
+    long = pd.concat(parts).sort_index(kind="stable")
     shown = spread(long, [*study.row_keys, "effect"], "setting", lambda row: row.text)
-    shown["noise"] = shown.pop("noise")
+    shown["noise"] = shown.pop("noise")  # to make it the last column
     caption = (
         f"Each setting's share of the variance in {study.objective.title}, in percent, with 95% "
         "intervals. The main effect is the setting's own; the total effect adds its interactions. "
         "Noise is what no setting explains, such as a seed's luck. They are Sobol's indices over "
-        "the whole space, from a Gaussian process through the trials. A failed trial counts as the "
-        "worst. " + ("These are tuning scores." if study.is_search else scored_rows(study))
+        "the whole space, from a Gaussian process through the trials. "
+        "A failed trial counts as the worst. "
     )
+    caption += "These are tuning scores." if study.is_search else scored_rows(study)
     if any(each.by_rank for each in analyses(study)):
         caption += (
-            " Stopped trials have none. The order in which they were stopped only widens the "
-            "intervals."
+            " Stopped trials have none. "
+            "The order in which they were stopped only widens the intervals."
         )
     return Table("effects", caption, data, shown)
 
 
 def interactions_table(study: StudyResults) -> Table | None:
     rows = []
-    for each in _possible(study):
-        keys, pairs = list(each.space), each.effects.pairs
-        for i, j in sorted(pairs, key=lambda pair: -np.median(pairs[pair]))[:N_INTERACTIONS]:
-            rows.append([*each.pair, keys[i], keys[j], *_bounds(pairs[i, j])])
+    for each in _fitted_analyses(study):
+        keys = list(each.space)
+        draws = each.effects.pairs
+        strongest_first = sorted(draws, key=lambda axes: -np.median(draws[axes]))
+        for i, j in strongest_first[:N_INTERACTIONS]:
+            rows.append([*each.pair, keys[i], keys[j], *_bounds(draws[i, j])])
     if not rows:
         return None
     data = pd.DataFrame(rows, columns=[*PAIR, "first", "second", "share", "ci_low", "ci_high"])
-    places = (
-        data.groupby(PAIR, sort=False).cumcount().map({0: "strongest", 1: "second", 2: "third"})
-    )
-    shown = spread(
-        data.assign(place=places),
-        study.row_keys,
-        "place",
-        lambda r: (
-            f"{key_label(r.first)} × {key_label(r.second)}: "
-            + _share_cell(r.share, r.ci_low, r.ci_high)
-        ),
-    )
+    ordinals = {0: "strongest", 1: "second", 2: "third"}
+    places = data.groupby(PAIR, sort=False).cumcount().map(ordinals)
+
+    def cell(row: Any) -> str:
+        share = _share_cell(row.share, row.ci_low, row.ci_high)
+        return f"{key_label(row.first)} × {key_label(row.second)}: {share}"
+
+    shown = spread(data.assign(place=places), study.row_keys, "place", cell)
     caption = (
         "The strongest interactions. Each is the share of the variance, in percent, that two "
         "settings explain together and neither does alone, with its 95% interval."
@@ -204,8 +201,9 @@ def interactions_table(study: StudyResults) -> Table | None:
 
 
 def ranges_table(study: StudyResults) -> Table | None:
-    rows, metric = [], study.objective
-    for each in _possible(study):
+    metric = study.objective
+    rows = []
+    for each in _fitted_analyses(study):
         expected = each.surrogate.predict(each.surrogate.levels)
         best = int(np.argmax(metric.sign * expected))
         tolerance = 0.01 * (1 if metric.unit in (Unit.SHARE, Unit.LOSS) else abs(expected[best]))
@@ -245,14 +243,14 @@ def importance_findings(study: StudyResults) -> list[str]:
 
 
 def design_table(study: StudyResults) -> Table:
-    """The effects or, if there are none to give, the points."""
+    """Return the table of effects or, if there are none to give, that of the design's points."""
     trials = study.trials_table()
     return effects_table(study) or Table("points", "The design's points.", trials, trials.head(20))
 
 
 def design_findings(study: StudyResults) -> list[str]:
     streams_led: dict[str, list[str]] = {}
-    for each in _possible(study):
+    for each in _fitted_analyses(study):
         if leader := _leader(each):
             streams_led.setdefault(leader, []).append(each.name)
     ordered = sorted(streams_led.items(), key=lambda item: -len(item[1]))
@@ -265,10 +263,12 @@ def design_findings(study: StudyResults) -> list[str]:
 
 
 def _finding(analysis: Analysis) -> str:
-    total, leader = analysis.bounds("total"), _leader(analysis)
+    total = analysis.bounds("total")
+    leader = _leader(analysis)
     groups: dict[str, list[str]] = {MATTERS: [], MINOR: [], UNKNOWN: []}
     for j in np.argsort(-total[0]):
-        verdict, label = _verdict(*total[1:, j]), analysis.labels[j]
+        verdict = _verdict(*total[1:, j])
+        label = analysis.labels[j]
         groups[verdict].append(f"{label} ({total[0, j]:.0%})" if verdict == MATTERS else label)
     scores = [trial.end_score for trial in analysis.trials if trial.end_score is not None]
     low, high = (amount(end, analysis.objective) for end in np.percentile(scores, [5, 95]))
@@ -290,7 +290,7 @@ def _finding(analysis: Analysis) -> str:
 
 
 def _leader(analysis: Analysis) -> str | None:
-    """The setting that is surely notable, and surely has the largest total effect."""
+    """Return the setting that is surely notable and surely has the largest total effect, if any."""
     total = analysis.effects.total
     leads = np.bincount(total.argmax(axis=1)) / len(total)
     first = int(leads.argmax())
@@ -300,7 +300,7 @@ def _leader(analysis: Analysis) -> str | None:
     return analysis.labels[first] if is_sure else None
 
 
-def _possible(study: StudyResults) -> list[Analysis]:
+def _fitted_analyses(study: StudyResults) -> list[Analysis]:
     return [each for each in analyses(study) if not each.obstacle]
 
 
@@ -311,7 +311,7 @@ def _axis(values: Range) -> Axis:
 
 
 def _bounds(draws: Array) -> Array:
-    """The median, and then the 95% interval."""
+    """Return the median, and then the ends of the 95% interval."""
     return np.percentile(draws, [50, 2.5, 97.5], axis=0)
 
 
@@ -326,12 +326,14 @@ def _share_cell(share: float, low: float, high: float) -> str:
 
 
 def _range_of(values: Range, levels: list[int]) -> tuple[float | None, float | None, str]:
-    """Its ends, if it has any, and how it is written."""
+    """Return the ends of the range that the levels cover, if it has ends, and its text."""
     n_levels = _axis(values).n_levels
     if isinstance(values, ChoiceRange):
-        low, high, text = None, None, ", ".join(str(values.choices[level]) for level in levels)
+        low, high = None, None
+        text = ", ".join(str(values.choices[level]) for level in levels)
     else:
-        low = values.at(levels[0] / n_levels + 1e-9) if levels[0] else values.low  # just inside
+        # The 1e-9 keeps each end just inside its level.
+        low = values.at(levels[0] / n_levels + 1e-9) if levels[0] else values.low
         high = values.at((levels[-1] + 1) / n_levels - 1e-9)
         text = " to ".join(dict.fromkeys([value_label(low, 3), value_label(high, 3)]))
     return low, high, "any" if len(levels) == n_levels else text

@@ -31,18 +31,19 @@ class Leaderboard:
         return self.study.stream(self.ranked[0])
 
     @property
-    def quoted(self) -> Part:
-        """The samples whose scores are shown."""
+    def reported_part(self) -> Part:
+        """The part of the samples whose scores are reported."""
         return Part.CHECK if self.study.trainer(self.ranked[0])["check_from"] else Part.ALL
 
     @property
-    def first_quoted(self) -> int:
+    def first_reported(self) -> int:
+        """The position of the first sample whose score is reported."""
         trainer = self.study.trainer(self.ranked[0])
         return trainer["check_from"] or trainer["score_from"]
 
     @cached_property
     def trace(self) -> pd.DataFrame:
-        """The winner's, with its first seed."""
+        """The trace of the winner's first seed."""
         return self.study.trace(self.runs(self.ranked[0])["run_id"].iloc[0])
 
     @property
@@ -52,13 +53,18 @@ class Leaderboard:
 
 @lru_cache(maxsize=1)
 def leaderboards(study: StudyResults) -> list[Leaderboard]:
-    """Where tuning ended on the default settings, the two trials are one."""
-    found, stored = [], set(finished(study.runs)["trial"])
+    """Return a leaderboard for each dataset that has results.
+
+    Where tuning ended on the default settings, the tuned and the default trial count as one.
+    """
+    stored = set(finished(study.runs)["trial"])
+    found = []
     for dataset, ranked in standings(study.trials, study.objectives).items():
         distinct: dict[tuple[str, ...], int] = {}
         for trial in ranked:
             if trial in stored:
-                distinct.setdefault((study.trials[trial].model, *study.trials[trial].runs), trial)
+                entry = study.trials[trial]
+                distinct.setdefault((entry.model, *entry.runs), trial)
         if distinct:
             found.append(Leaderboard(study, dataset, list(distinct.values())))
     return found

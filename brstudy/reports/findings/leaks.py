@@ -1,4 +1,4 @@
-"""The warning that comes before all findings, if a column gives the label away."""
+"""The warning that comes before all findings if a column leaks the label."""
 
 from brstudy.reports.results import StudyResults
 from brstudy.streams.base import Leak
@@ -17,13 +17,13 @@ def leak_warnings(study: StudyResults) -> list[str]:
         where = f" on {name}" if len(study.datasets) > 1 else ""
         lines.append(
             f"Check first{where}: one column nearly decides the label "
-            f"({'; '.join(map(_alone, found))}). If it is not known when the prediction is due, "
+            f"({'; '.join(map(_describe, found))}). If it is not known when the prediction is due, "
             f"these scores are false: rerun with {setting('dataset.drop', dropped)}."
         )
     return lines
 
 
-def _alone(found: Leak) -> str:
+def _describe(found: Leak) -> str:
     name = f"'{found.column}', by {found.through}," if found.through else f"'{found.column}'"
     text = f"{name} alone gives {found.accuracy:.1%}"
     return text if found.auc is None else f"{text} accuracy and an AUC of {found.auc:.2f}"

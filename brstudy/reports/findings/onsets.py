@@ -13,28 +13,34 @@ from scipy.special import rel_entr
 from brstudy.schema import Array
 from brstudy.study.profile import Profile
 
-LEAST_SCORE = 7.0  # before an alarm; elsewhere it grows with the number of places tried
-SMALLEST_MOVE = 0.25  # of a column's or a class's deviation
+LEAST_SCORE = 7.0  # for an onset before an alarm; elsewhere it grows with the number of samples
+SMALLEST_MOVE = 0.25  # in standard deviations of the column or the class
 NOISE = 4.0  # standard errors, below which a move does not count
-_SHORTEST_SLUMP = 8  # samples
+_SHORTEST_RISE = 8  # samples
 _MOST_CLASSES = 10
-_SPANS_BACK, _LEAST_BACK = 4, 500  # how long before its alarm a change is sought
-_MEDIAN_TO_DEVIATION = 1.48  # of a normal variable's absolute value
+# A change is sought for so many spans before its alarm, and for at least so many samples.
+_SPANS_BACK, _LEAST_BACK = 4, 500
+_MEDIAN_TO_DEVIATION = 1.48  # a normal variable's deviation over its median absolute value
 
 
-class Changes:
-    """The `span` samples before each one set the level."""
+class ChangeScores:
+    """The score of each sample as the start of a change, against the `span` samples before it."""
 
     def __init__(self, errors: Array, labels: Array, profile: Profile | None, span: int) -> None:
-        slumps = _slump_scores(errors, span)
+        rises = _error_rise_scores(errors, span)
         steps = _step_scores(profile, labels, span) if profile else 0.0
         has_level = np.arange(len(errors)) > span // 2
-        self.span, self.scores = span, (slumps + steps) * has_level
-        self._strict_scores = (slumps / _dispersion(errors, span // 2) + steps) * has_level
+        self.span = span
+        self.scores = (rises + steps) * has_level
+        self._strict_scores = (rises / _dispersion(errors, span // 2) + steps) * has_level
 
-    def before(self, alarms: list[int]) -> list[int]:
-        """Where those began that raised the alarms. An alarm without a clear change gives none."""
-        found, reach = [], max(_SPANS_BACK * self.span, _LEAST_BACK)
+    def onsets_before(self, alarms: list[int]) -> list[int]:
+        """Return the onsets of the changes that raised the alarms.
+
+        An alarm without a clear change before it gives none.
+        """
+        reach = max(_SPANS_BACK * self.span, _LEAST_BACK)
+        found = []
         for previous, alarm in zip([-1, *alarms], alarms, strict=False):
             first = min(max(previous + 1, alarm - reach), alarm)
             likeliest = first + int(np.argmax(self.scores[first : alarm + 1]))
@@ -42,23 +48,27 @@ class Changes:
                 found.append(likeliest)
         return found
 
-    def evident(self) -> list[int]:
-        """Where those began that are beyond chance without an alarm."""
+    def evident_onsets(self) -> list[int]:
+        """Return the onsets of the changes that are beyond chance even without an alarm."""
         least = LEAST_SCORE + math.log(len(self.scores))
         return find_peaks(self._strict_scores, height=least, distance=self.span)[0].tolist()
 
 
-def _slump_scores(errors: Array, span: int) -> Array:
-    totals, starts = np.concatenate([[0], np.cumsum(errors)]), np.arange(len(errors))
+def _error_rise_scores(errors: Array, span: int) -> Array:
+    """Score each sample as the start of a rise in the error rate, over its likeliest length."""
+    totals = np.concatenate([[0], np.cumsum(errors)])
+    starts = np.arange(len(errors))
     n_before = np.clip(starts, 1, span)
     level = (totals[starts] - totals[np.maximum(starts - span, 0)]) / n_before
-    scores, length = np.zeros(len(errors)), _SHORTEST_SLUMP
+    scores = np.zeros(len(errors))
+    length = _SHORTEST_RISE
     while length <= span:
         n_after = np.minimum(length, len(errors) - starts)
         rate = np.maximum((totals[starts + n_after] - totals[starts]) / n_after, level)
         pooled = (n_before * level + n_after * rate) / (n_before + n_after)
         ratio = n_before * _divergence(level, pooled) + n_after * _divergence(rate, pooled)
-        scores, length = np.maximum(scores, ratio), length * 3 // 2
+        scores = np.maximum(scores, ratio)
+        length = length * 3 // 2
     return scores
 
 
@@ -67,8 +77,9 @@ def _divergence(rate: Array, other: Array) -> Array:
 
 
 def _dispersion(errors: Array, size: int) -> float:
-    """How much more the errors vary than independent ones would, as where rows share a label."""
-    n_blocks, mean = len(errors) // size, errors.mean()
+    """Return how much more the errors vary than independent ones, as when rows share a label."""
+    n_blocks = len(errors) // size
+    mean = errors.mean()
     if n_blocks < 2 or not 0 < mean < 1:
         return 1.0
     rates = errors[: n_blocks * size].reshape(n_blocks, size).mean(axis=1)
@@ -77,15 +88,20 @@ def _dispersion(errors: Array, size: int) -> float:
 
 
 def _step_scores(profile: Profile, labels: Array, span: int) -> Array:
-    """A step is measured against the series' usual one, since many columns never stand still."""
+    """Score each sample as the start of a step in a column's mean or in a class's share.
+
+    A step is measured against the series' usual step, since many columns never stand still.
+    """
     ends = np.array(profile.ends)
     starts = np.concatenate([[0], ends[:-1]])
     width = max(span // ends[0], 1)  # in windows
     if len(ends) <= 2 * width:
         return np.zeros(len(labels))
-    series, deviations = list(profile.means.values()), list(profile.deviations.values())
+    series = list(profile.means.values())
+    deviations = list(profile.deviations.values())
+    # The most frequent class is left out, since its share follows from the others'.
     for label in np.argsort(-np.bincount(labels), kind="stable")[1:_MOST_CLASSES]:
-        is_own = labels == label  # the most frequent class would say no more
+        is_own = labels == label
         series.append(np.add.reduceat(is_own, starts, dtype=float) / (ends - starts))
         deviations.append(is_own.std())
     deviation = np.array(deviations)[:, None]

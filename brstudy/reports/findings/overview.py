@@ -12,14 +12,16 @@ from brstudy.support.words import counted, listed
 
 
 def caveats(study: StudyResults) -> list[str]:
-    """What is missing from the results."""
-    runs, lines = study.runs, []
+    """Say what is missing from the results."""
+    runs = study.runs
+    lines = []
     for name, dataset in study.datasets.items():
         if ((runs["dataset"] == name) & (runs["status"] == RunStatus.NO_DATA)).any():
             lines.append(f"No data for {name}: {dataset.missing} A rerun fills in its rows.")
     for name, reason in study.manifest.missing_models.items():
         lines.append(f"{name} was left out: {reason}")
-    saving, runs = runs[runs["phase"] == Phase.MODEL], runs[runs["phase"] != Phase.MODEL]
+    saving = runs[runs["phase"] == Phase.MODEL]
+    runs = runs[runs["phase"] != Phase.MODEL]
     for run in saving[saving["status"] == RunStatus.FAILED].itertuples():
         where = f" for {run.dataset}" if len(study.datasets) > 1 else ""
         lines.append(f"{run.model} was not saved{where}: {run.reason}.")
@@ -43,7 +45,10 @@ def caveats(study: StudyResults) -> list[str]:
 
 
 def why_undefined(study: StudyResults) -> str:
-    """A sentence to follow another. Only the metrics of drifts have a common cause."""
+    """Say why the objective may be undefined, with a leading space so as to follow a sentence.
+
+    Only the metrics of drifts have a common cause. For a pooled metric, the text is empty.
+    """
     if study.objective.pooled:
         return ""
     return (
@@ -54,15 +59,15 @@ def why_undefined(study: StudyResults) -> str:
 
 def datasets_table(study: StudyResults) -> Table:
     """List the streams. A dataset has a row for each form that the study's settings give it."""
-    runs, wording = study.compared, task_wording(study)
+    runs = study.compared
+    wording = task_wording(study)
     streams = [study.stream(trial) for trial in runs["trial"]]
     facts = pd.DataFrame([vars(each) | vars(each.target) for each in streams], runs.index)
     columns = ["n_samples", "n_features", *wording.target_columns, "drift_kind", "n_drifts"]
     baselines = [study.task.baseline_metric(name) for name in study.task.baselines]
     keys = pd.concat([runs["dataset"], facts[columns].astype({"n_drifts": "Int64"})], axis=1)
-    groups = pd.concat([keys, runs[baselines]], axis=1).groupby(
-        list(keys), sort=False, dropna=False
-    )
+    per_run = pd.concat([keys, runs[baselines]], axis=1)
+    groups = per_run.groupby(list(keys), sort=False, dropna=False)
     data = groups[baselines].mean().reset_index()
     shown = pd.DataFrame(
         {
@@ -95,7 +100,9 @@ _RUN_TITLES = {"n_drifts": "alarms", "n_switches": "switches", "samples_per_seco
 
 
 def scores_table(study: StudyResults) -> Table:
-    keys, score, wording = ["dataset", "learner"], study.score.name, task_wording(study)
+    keys = ["dataset", "learner"]
+    score = study.score.name
+    wording = task_wording(study)
     titles = wording.metric_titles | _RUN_TITLES
     baseline = study.task.baseline_metric(study.task.first_baseline)
     data = summarise(study.final, keys, score, study)
@@ -110,7 +117,8 @@ def scores_table(study: StudyResults) -> Table:
 
 
 def run_findings(study: StudyResults) -> list[str]:
-    score, baseline = study.score, study.task.baseline_metric(study.task.first_baseline)
+    score = study.score
+    baseline = study.task.baseline_metric(study.task.first_baseline)
     lines = []
     for _, row in scores_table(study).data.dropna(subset=score.name).head(12).iterrows():
         sentence = task_wording(study).run_sentence.format(

@@ -18,8 +18,10 @@ from brstudy.support.words import listed
 
 @dataclass
 class Heat:
+    """One round of a race, in which the learners' defaults ran on the start of a stream."""
+
     study: StudyResults
-    trials: dict[str, int]  # by model, the positions of those that have a score
+    trials: dict[str, int]  # the position of each model's trial, if it has a score
 
     @property
     def samples(self) -> str:
@@ -28,7 +30,7 @@ class Heat:
 
     @property
     def ranked(self) -> list[str]:
-        """Those whose score is defined, the leader first."""
+        """The models whose score is defined, the leader first."""
         merits = {
             name: self.study.objective.sign * self._scores(name)[0].mean() for name in self.trials
         }
@@ -38,16 +40,18 @@ class Heat:
         return difference(self._scores(own, metric), self._scores(rival, metric)).interval()
 
     def _scores(self, model: str, metric: str | None = None) -> pd.DataFrame:
-        """A dropped learner's run counts as pruned, but it ran this heat to its end."""
+        """Return a model's scores in this heat.
+
+        A dropped learner's run counts as pruned, but it ran this heat to its end.
+        """
         runs = self.study.runs[self.study.runs["trial"] == self.trials[model]]
         return stored_scores(self.study, runs, metric or self.study.objective.name, Part.CHECK)
 
 
 def heats(study: StudyResults, dataset: str) -> list[Heat]:
-    """The longest first."""
-    stored = set(
-        study.runs.loc[study.runs["status"].isin([RunStatus.FINISHED, RunStatus.PRUNED]), "trial"]
-    )
+    """Return the heats of the race on a dataset, the longest first."""
+    has_score = study.runs["status"].isin([RunStatus.FINISHED, RunStatus.PRUNED])
+    stored = set(study.runs.loc[has_score, "trial"])
     found: dict[int, dict[str, int]] = {}
     for position, trial in enumerate(study.trials):
         if trial.phase == Phase.HEAT and trial.dataset == dataset and position in stored:
@@ -57,7 +61,8 @@ def heats(study: StudyResults, dataset: str) -> list[Heat]:
 
 @lru_cache(maxsize=1)
 def race_table(study: StudyResults) -> Table | None:
-    rows, metric = [], study.objective
+    metric = study.objective
+    rows = []
     scored = {trial.pair for trial in study.trials if trial.phase == Phase.DEFAULT}
     for dataset in study.datasets:
         for heat in heats(study, dataset):
@@ -70,7 +75,8 @@ def race_table(study: StudyResults) -> Table | None:
     if not rows:
         return None
     data = pd.DataFrame(rows, columns=["dataset", "learner", "samples", "behind", *DIFFERENCE])
-    shown = data[["dataset"] * (len(study.datasets) > 1) + ["learner", "samples", "behind"]].copy()
+    keys = ["dataset", "learner"] if len(study.datasets) > 1 else ["learner"]
+    shown = data[[*keys, "samples", "behind"]].copy()
     shown["difference"] = difference_cells(data, metric.name)
     caption = (
         "These were dropped with their default settings, since they were clearly behind on these "
@@ -80,7 +86,7 @@ def race_table(study: StudyResults) -> Table | None:
 
 
 def failed_learners(study: StudyResults, dataset: str) -> dict[str, str]:
-    """Those that have no held-out score because they failed, each with its reason."""
+    """Return the reason for each model that has no held-out score because it failed."""
     runs = study.runs[(study.runs["dataset"] == dataset) & (study.runs["phase"] != Phase.TUNING)]
     with_scores = finished(runs[runs["phase"] != Phase.HEAT])["model"]
     failed = runs[(runs["status"] == RunStatus.FAILED) & ~runs["model"].isin(with_scores)]
@@ -88,7 +94,8 @@ def failed_learners(study: StudyResults, dataset: str) -> dict[str, str]:
 
 
 def race_findings(study: StudyResults, dataset: str) -> list[str]:
-    failed, table = failed_learners(study, dataset), race_table(study)
+    failed = failed_learners(study, dataset)
+    table = race_table(study)
     lines = [f"{model} could not win, since it failed: {why}" for model, why in failed.items()]
     dropped = table.data.loc[table.data["dataset"] == dataset, "learner"] if table else []
     if len(dropped):

@@ -12,11 +12,7 @@ from brstudy.evaluation.task import Task
 from brstudy.reports.findings.class_verdict import ClassVerdict
 from brstudy.reports.findings.leaderboards import leaderboards
 from brstudy.reports.findings.verdict import Verdict
-from brstudy.reports.findings.wording import (
-    interval_cell,
-    number,
-    with_unit,
-)
+from brstudy.reports.findings.wording import interval_cell, number, with_unit
 from brstudy.reports.results import StudyResults
 from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
@@ -30,27 +26,27 @@ def standings_table(study: StudyResults) -> Table:
     rows = []
     for board in leaderboards(study):
         for position in board.ranked:
-            trial, runs = study.trials[position], board.runs(position)
-            found = interval(scores_of(study, runs, metric, board.quoted))
+            trial = study.trials[position]
+            runs = board.runs(position)
+            found = interval(scores_of(study, runs, metric, board.reported_part))
             rows.append(
                 {
                     "dataset": trial.dataset,
                     "learner": board.name(position),
                     "choice": trial.choice_values and trial.choice_values[0],
                     **dict(zip(["mean", "ci_low", "ci_high", "n_seeds"], found, strict=True)),
-                    score: scores_of(study, runs, score, board.quoted)[0].mean(),
+                    score: scores_of(study, runs, score, board.reported_part)[0].mean(),
                     "samples_per_second": runs["samples_per_second"].median(),
                     "settings": settings_label(trial.params, 3),
                 }
             )
     data = pd.DataFrame(rows)
-    is_checked = any(board.quoted == Part.CHECK for board in leaderboards(study))
+    is_checked = any(board.reported_part == Part.CHECK for board in leaderboards(study))
     shown = data[["dataset", "learner"] if len(study.datasets) > 1 else ["learner"]].copy()
     if is_checked:
         shown["choosing part"] = [number(value, metric) for value in data["choice"]]
-    shown["checking part" if is_checked else METRICS[metric].title] = [
-        interval_cell(row.mean, row.ci_high, metric) for row in data.itertuples()
-    ]
+    title = "checking part" if is_checked else METRICS[metric].title
+    shown[title] = [interval_cell(row.mean, row.ci_high, metric) for row in data.itertuples()]
     if metric != score:
         shown[with_unit(score)] = [number(value, score) for value in data[score]]
     shown["samples/s"] = [

@@ -23,23 +23,24 @@ from brstudy.study.selection import finalists
 from brstudy.support.words import counted
 
 TOO_FEW = "too few seeds"
-_FEWEST_DEGREES = 2.5  # of freedom; with fewer, an interval is too wide to rule a gain out
+_FEWEST_DEGREES_OF_FREEDOM = 2.5  # with fewer, an interval is too wide to rule a gain out
 
 
 def held_out_tables(study: StudyResults) -> list[Table]:
-    """One per objective."""
+    """Return a table of held-out scores for each objective."""
     return [held_out_table(study, place) for place in range(len(study.objectives))]
 
 
 def gains_table(study: StudyResults) -> Table | None:
-    """For a report in which tuning is the exception."""
+    """Return the table of held-out scores, or None if nothing was tuned."""
     return held_out_table(study) if any(t.phase == Phase.TUNED for t in study.trials) else None
 
 
 @lru_cache(maxsize=8)
 def held_out_table(study: StudyResults, place: int = 0) -> Table:
-    """Of the objective at this place among the study's."""
-    metric, rows = study.objectives[place], []
+    """Compare tuned with default settings on held-out data, in the objective at index `place`."""
+    metric = study.objectives[place]
+    rows = []
     tuning = {(t.dataset, t.model, t.number): t for t in study.trials if t.phase == Phase.TUNING}
     finals = study.runs[study.runs["phase"].isin([Phase.TUNED, Phase.DEFAULT])]
     for pair, runs in finals.groupby(PAIR, sort=False):
@@ -50,21 +51,16 @@ def held_out_table(study: StudyResults, place: int = 0) -> Table:
         gain = difference(tuned, default)
         numbers = runs["number"].dropna()
         winner = tuning[(*pair, numbers.iloc[0])] if len(numbers) else None
-        verdict = verdict_on(gain, METRICS[metric].sign) if len(numbers) else "not tuned"
-        verdict = "no data" if (runs["status"] == RunStatus.NO_DATA).all() else verdict
+        if (runs["status"] == RunStatus.NO_DATA).all():
+            verdict = "no data"
+        elif len(numbers):
+            verdict = verdict_on(gain, METRICS[metric].sign)
+        else:
+            verdict = "not tuned"
         settings = settings_label(winner.params, digits=3) if winner else ""
         tuning_score = winner.values[place] if winner and winner.values else None
-        rows.append(
-            [
-                *pair,
-                *gain.interval(),
-                verdict,
-                tuned[0].mean(),
-                default[0].mean(),
-                tuning_score,
-                settings,
-            ]
-        )
+        means = [tuned[0].mean(), default[0].mean()]
+        rows.append([*pair, *gain.interval(), verdict, *means, tuning_score, settings])
     columns = [*PAIR, *DIFFERENCE, "verdict", "tuned", "default", "tuning_score", "settings"]
     data = pd.DataFrame(rows, columns=columns)
     shown = data[PAIR].copy()
@@ -88,20 +84,21 @@ def held_out_table(study: StudyResults, place: int = 0) -> Table:
 def search_findings(study: StudyResults) -> list[str]:
     lead, *remarks = tuning_findings(study)
     searched = _searched(study).head(8)
-    lines = [
-        f"{row['dataset']}, {row['model']}: "
-        + " ".join(_gain_in_words(study, index, place) for place in range(len(study.objectives)))
-        for index, row in searched.iterrows()
-    ]
+    lines = []
+    for index, row in searched.iterrows():
+        gains = [_gain_in_words(study, index, place) for place in range(len(study.objectives))]
+        lines.append(f"{row['dataset']}, {row['model']}: {' '.join(gains)}")
     return [lead, *lines, *remarks, *importance_findings(study)]
 
 
 def tuning_findings(study: StudyResults) -> list[str]:
-    """Of all the searches together."""
-    n_seeds, leads = held_out_table(study).data["n_seeds"].max(), []
+    """Sum up all the searches together."""
+    n_seeds = held_out_table(study).data["n_seeds"].max()
+    leads = []
     for place, metric in enumerate(study.objectives):
         where = f" in {METRICS[metric].title}" if len(study.objectives) > 1 else ""
-        where += " with each dataset's own setting" if study.manifest.study.shared else ""
+        if study.manifest.study.shared:
+            where += " with each dataset's own setting"
         leads.append(_lead(_searched(study, place)["verdict"], n_seeds, where))
     lines = [" ".join(dict.fromkeys(leads))]
     lines += [
@@ -119,8 +116,8 @@ def tuning_findings(study: StudyResults) -> list[str]:
 
 
 def stopped_table(study: StudyResults) -> Table | None:
-    """How far the trials of a search with halving came."""
-    trials = [trial for trial in study.sampled_trials if study.is_halved]
+    """Count how far the trials of a search with halving came."""
+    trials = study.sampled_trials if study.is_halved else []
     if not any(trial.state == TrialState.PRUNED for trial in trials):
         return None
     ends = pd.DataFrame(
@@ -160,7 +157,8 @@ def _gain_in_words(study: StudyResults, index: Any, place: int) -> str:
 def _lead(verdicts: pd.Series, n_seeds: int, where: str) -> str:
     if verdicts.empty:
         return "No search has a tuned setting to set against the defaults."
-    n_better, n_open = (verdicts == "better").sum(), (verdicts == TOO_FEW).sum()
+    n_better = (verdicts == "better").sum()
+    n_open = (verdicts == TOO_FEW).sum()
     too_few = f"{counted(n_seeds, 'seed')} {'is' if n_seeds == 1 else 'are'} too few to tell"
     if n_open and n_open == len(verdicts):
         return f"{too_few} whether tuning beat the defaults{where}. Raise study.seeds."
@@ -175,9 +173,10 @@ def complete_trials(study: StudyResults) -> pd.DataFrame:
 
 
 def drawn_trials(study: StudyResults) -> pd.DataFrame:
-    """The complete trials. Under halving, all that did not fail, with their first seed's score.
+    """Return the trials that the figures show, which are usually the complete ones.
 
-    A trial that was stopped has no `value`, but a sample in `stopped_at`.
+    Under halving they are all that did not fail, with their first seed's score. A trial that was
+    stopped has no `value`, but a sample in `stopped_at`.
     """
     if not study.is_halved:
         return complete_trials(study).assign(stopped_at=math.nan)
@@ -189,12 +188,12 @@ def drawn_trials(study: StudyResults) -> pd.DataFrame:
 
 
 def pareto_front(study: StudyResults) -> pd.DataFrame:
-    """The complete trials that no other of their search beats in every objective."""
-    trials, kept = complete_trials(study), []
+    """Return the complete trials that no other of their search beats in every objective."""
+    trials = complete_trials(study)
+    signs = merit([1] * len(study.objectives), study.objectives)
+    kept = []
     for _, rows in trials.groupby(PAIR, sort=False):
-        merits = rows[study.objectives].to_numpy() * merit(
-            [1] * len(study.objectives), study.objectives
-        )
+        merits = rows[study.objectives].to_numpy() * signs
         kept += list(rows.index[on_front(merits)])
     front = trials.loc[kept].drop(columns=["state", "value"])
     winners = {(*trial.pair, trial.number) for trial in study.trials if trial.phase == Phase.TUNED}
@@ -220,9 +219,10 @@ def pareto_table(study: StudyResults) -> Table | None:
 
 
 def best_yaml(study: StudyResults) -> str:
-    """A study file that repeats the held-out runs of each winner, or else of the defaults."""
+    """Return a study file that repeats the held-out runs of each winner, or else the defaults."""
     points: list[dict[str, Any]] = []
-    for trial in (study.trials[position] for position in finalists(study.trials)):
+    for position in finalists(study.trials):
+        trial = study.trials[position]
         if trial.values and trial.config:
             named = {
                 "dataset": {"name": trial.dataset} | trial.config["dataset"],
@@ -243,5 +243,5 @@ def verdict_on(gain: Estimate, sign: int) -> str:
         return "better"
     if high < 0:
         return "worse"
-    rests_on_few = math.isnan(low) or (gain.freedom < _FEWEST_DEGREES and low < high)
+    rests_on_few = math.isnan(low) or (gain.freedom < _FEWEST_DEGREES_OF_FREEDOM and low < high)
     return TOO_FEW if rests_on_few else "no clear difference"

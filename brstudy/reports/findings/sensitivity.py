@@ -8,10 +8,10 @@ from brstudy.analysis.statistics import ALPHA, holm
 from brstudy.config.labels import key_label, settings_label
 from brstudy.reports.findings.conditions import scored_rows, unequal_conditions
 from brstudy.reports.findings.grid_gaps import (
+    effect_test,
     gap_findings,
     has_too_few_seeds,
     testable_scores,
-    tested,
     verdict_cell,
 )
 from brstudy.reports.findings.grid_tests import tests_findings
@@ -58,11 +58,11 @@ def sensitivity_table(study: StudyResults) -> Table:
         for _, own in runs.groupby([*PAIR, "setting"], sort=False)
     ]
 
-    cells = runs.groupby(PAIR, sort=False)
-    tests = {cell: tested(testable_scores(group, metric)) for cell, group in cells}
+    grids = runs.groupby(PAIR, sort=False)
+    tests = {pair: effect_test(testable_scores(group, metric)) for pair, group in grids}
     adjusted = holm([test.p_value for test in tests.values()])
-    tests = {cell: tests[cell]._replace(p_value=p) for cell, p in zip(tests, adjusted, strict=True)}
-    own = [tests[cell] for cell in zip(data["dataset"], data["model"], strict=True)]
+    tests = {pair: tests[pair]._replace(p_value=p) for pair, p in zip(tests, adjusted, strict=True)}
+    own = [tests[pair] for pair in zip(data["dataset"], data["model"], strict=True)]
     data["p_value"] = [test.p_value for test in own]
     is_open = pd.Series([has_too_few_seeds(*test) for test in own])
     data["exceeds_seed_noise"] = (data["p_value"] < ALPHA).where(~is_open)
@@ -80,8 +80,12 @@ def sensitivity_table(study: StudyResults) -> Table:
 def _shown(
     study: StudyResults, runs: pd.DataFrame, data: pd.DataFrame
 ) -> tuple[pd.DataFrame, list[tuple[int, str]]]:
-    """The last key runs across the columns, if it has few values. Also returns the best cells."""
-    metric, rows = study.objective.name, study.row_keys
+    """Return the table as it is shown, and its best cells.
+
+    The last key that varies runs across the columns, if it has few values.
+    """
+    metric = study.objective.name
+    rows = study.row_keys
     params = [study.trials[t].params for t in runs.drop_duplicates([*PAIR, "setting"])["trial"]]
     last = study.varied_axes[-1:]
     across = [settings_label({k: v for k, v in each.items() if k in last}, 10) for each in params]
@@ -96,7 +100,7 @@ def _shown(
     if "paper" in data:
         shown["paper, δ=2 → 10"] = lines["paper"].first().fillna(NONE).to_numpy()
     shown["no-change"] = [range_cell(group["no_change"], metric) for _, group in lines]
-    if len(study.varied_axes) < 2:  # with more, each has its own test
+    if len(study.varied_axes) < 2:  # with more axes, each has its own test
         tests = lines[["p_value", "exceeds_seed_noise"]].first().to_numpy()
         shown["beyond seed noise?"] = [verdict_cell(p, pd.isna(answer)) for p, answer in tests]
     merits = study.objective.sign * long["mean"]
@@ -105,12 +109,16 @@ def _shown(
 
 
 def sensitivity_findings(study: StudyResults) -> list[str]:
-    data, objective = sensitivity_table(study).data.dropna(subset="mean"), study.objective
+    data = sensitivity_table(study).data.dropna(subset="mean")
+    objective = study.objective
     subject = listed([key_label(axis) for axis in study.varied_axes or study.axes])
     label = data["dataset"] + (" " + data["model"] if len(study.models) > 1 else "")
-    effects, untested, flattered, gaps = [], [], [], _gaps(study)
-    flat: list[str] = []
-    flat_but_gaps: list[str] = []
+    gaps = _gaps(study)
+    effects = []
+    untested = []
+    flat = []
+    flat_but_gaps = []
+    below_no_change = []
     for name, rows in data.groupby(label, sort=False):
         merits = objective.sign * rows["mean"]
         worst, best = rows.loc[merits.idxmin()], rows.loc[merits.idxmax()]
@@ -124,10 +132,12 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
             if (rows["ci_high"] - rows["ci_low"]).max() < 1e-12:
                 text += " The seeds give the same scores, so any difference passes the test."
             effects.append((merits.max() - merits.min(), text))
+        elif name in gaps:
+            flat_but_gaps.append(name)
         else:
-            (flat_but_gaps if name in gaps else flat).append(name)
+            flat.append(name)
         if (merits < objective.sign * rows["no_change"] - 1e-12).any():
-            flattered.append(name)
+            below_no_change.append(name)
     unit = "rows" if len(study.models) > 1 else "streams"
     n_tested = len(effects) + len(flat) + len(flat_but_gaps)
     lines = [
@@ -149,33 +159,36 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
         lines.append(f"The runs that finished do not clearly differ on {listed(flat_but_gaps)}.")
     if untested and n_tested:
         lines.append(f"Too few seeds or settings to tell on {listed(untested)}.")
-    if flattered:
-        lines.append(f"Repeating the last label beats some settings on {listed(flattered)}.")
+    if below_no_change:
+        lines.append(f"Repeating the last label beats some settings on {listed(below_no_change)}.")
     return [*lines, *unequal_conditions(study, by="model")]
 
 
 def _gaps(study: StudyResults) -> dict[str, list[str]]:
-    """By the name of each grid in which runs failed."""
+    """Return the findings on failed runs, by the name of each grid that has any."""
     gaps = {}
     for (dataset, model), runs in study.final.groupby(PAIR, sort=False):
-        place = f"{dataset} {model}" if len(study.models) > 1 else str(dataset)
-        if runs["setting"].nunique() > 1 and (
-            lines := gap_findings(place, runs, study.objective.name)
-        ):
-            gaps[place] = lines
+        if runs["setting"].nunique() <= 1:
+            continue
+        name = f"{dataset} {model}" if len(study.models) > 1 else str(dataset)
+        if lines := gap_findings(name, runs, study.objective.name):
+            gaps[name] = lines
     return gaps
 
 
 def switching_table(study: StudyResults) -> Table | None:
-    keys, runs = [*PAIR, "setting"], study.final.dropna(subset="ogd_share")
+    keys = [*PAIR, "setting"]
+    runs = study.final.dropna(subset="ogd_share")
     if runs.empty:
         return None
     means = runs.groupby(keys, sort=False)[["n_drifts", "n_switches", "ogd_share"]].mean()
     data = means.reset_index().assign(rls_share=1 - means["ogd_share"].to_numpy())
-    rows = study.row_keys
     if data["setting"].nunique() > MAX_COLUMNS:
         rows = keys
-    cells = data.assign(column="per run" if rows is keys else data["setting"])
+        cells = data.assign(column="per run")
+    else:
+        rows = study.row_keys
+        cells = data.assign(column=data["setting"])
     shown = spread(
         cells,
         rows,
@@ -191,7 +204,7 @@ def switching_table(study: StudyResults) -> Table | None:
 
 
 def _true_drifts(study: StudyResults, trials: pd.Series) -> str:
-    """One count, or one for each setting where they differ."""
+    """Write the number of true drifts, or one number for each setting if they differ."""
     counts = [study.stream(trial).n_drifts for trial in trials.unique()]
     words = [NONE if count is None else str(count) for count in counts]
     return words[0] if len(set(words)) == 1 else ", ".join(words)

@@ -1,4 +1,4 @@
-"""What one setting for all datasets is worth on a dataset that had no say in it."""
+"""What one setting for all datasets is worth on a dataset that played no part in choosing it."""
 
 from functools import lru_cache
 
@@ -32,7 +32,8 @@ _COLUMNS = {
 
 @lru_cache(maxsize=1)
 def shared_table(study: StudyResults) -> Table | None:
-    metric, rows = study.objective.name, []
+    metric = study.objective.name
+    rows = []
     finals = study.runs[study.runs["phase"].isin(list(_COLUMNS))]
     for pair, runs in finals.groupby(PAIR, sort=False):
         scores = {
@@ -54,7 +55,8 @@ def shared_table(study: StudyResults) -> Table | None:
     for name, title in zip(names, _COLUMNS.values(), strict=True):
         shown[title] = [number(value, metric) for value in data[name]]
     shown["left out - default"] = difference_cells(data, metric)
-    shown["verdict"], shown["settings, left out"] = data["verdict"], data["left_out_settings"]
+    shown["verdict"] = data["verdict"]
+    shown["settings, left out"] = data["left_out_settings"]
     caption = (
         f"Held-out {with_unit(metric)} with fresh seeds. 'Left out' has the setting that ranks "
         "best on the other datasets, and so says what to expect on a new one. 'Shared' has the one "
@@ -65,22 +67,28 @@ def shared_table(study: StudyResults) -> Table | None:
 
 
 def shared_findings(study: StudyResults) -> list[str]:
-    table, lines = shared_table(study), []
-    for model, rows in table.data.groupby("model", sort=False) if table else []:
+    table = shared_table(study)
+    if table is None:
+        return []
+    lines = []
+    for model, rows in table.data.groupby("model", sort=False):
         settings = _settings(study, (rows["dataset"].iloc[0], model), Phase.SHARED)
         lines.append(f"The shared setting of {model}: {settings}. {_worth(study, rows)}".strip())
     return lines
 
 
 def _worth(study: StudyResults, rows: pd.DataFrame) -> str:
-    """The median stands beside the mean, which one dataset can decide."""
-    metric, rows = study.objective, rows.dropna(subset="difference")
+    """Say how the shared setting compares with the default on the datasets left out.
+
+    The median stands beside the mean, since one dataset can decide the mean.
+    """
+    metric = study.objective
+    rows = rows.dropna(subset="difference")
     if rows.empty:
         return ""
     better, worse = (rows.loc[rows["verdict"] == word, "dataset"] for word in ("better", "worse"))
-    mean, median = (
-        number(rows["difference"].agg(f), metric.name, True) for f in ("mean", "median")
-    )
+    mean = number(rows["difference"].mean(), metric.name, signed=True)
+    median = number(rows["difference"].median(), metric.name, signed=True)
     losses = f"clearly loses on {listed(worse) or 'none'}"
     if (rows["verdict"] == TOO_FEW).any():
         losses += f"; on {(rows['verdict'] == TOO_FEW).sum()}, the seeds are too few to tell"

@@ -10,7 +10,8 @@ from brstudy.evaluation.task import Task
 from brstudy.reports.findings.wording import percent
 from brstudy.reports.results import StudyResults
 
-GIVEN_AWAY = 0.2  # of the majority's errors, that the earlier labels alone leave
+# Labels are predictable if earlier labels alone leave under this share of the majority's errors.
+PREDICTABLE = 0.2
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,16 @@ class TaskWording:
     baselines_caption: str
     metric_titles: dict[str, str]  # in the table of scores
     scores_caption: str
-    ranked_metrics: list[str]  # whose means stand beside the learners' ranks
-    run_sentence: str  # it is given `learner`, `score`, and the first baseline's as `baseline`
+    ranked_metrics: list[str]  # their means stand beside the learners' ranks
+    run_sentence: str  # a template of `learner`, `score` and `baseline`, the first baseline's score
     best_learner: str
-    # From a stream's name and its baselines' mean scores: what to bear in mind there, if anything.
+    # It takes a stream's name and its baselines' mean scores, and returns a warning or None.
     baseline_remark: Callable[[str, "pd.Series[float]"], str | None]
 
 
-def _labels_give_away(dataset: str, baselines: "pd.Series[float]") -> str | None:
+def _remark_on_predictable_labels(dataset: str, baselines: "pd.Series[float]") -> str | None:
     by_history, by_majority = baselines["label_history"], baselines["majority"]
-    if not 1 - by_history < GIVEN_AWAY * (1 - by_majority):
+    if not 1 - by_history < PREDICTABLE * (1 - by_majority):
         return None
     return (
         f"On {dataset}, the earlier labels alone give {percent(by_history)}% accuracy, so a "
@@ -65,7 +66,7 @@ _WORDING: dict[type[Task], TaskWording] = {
             "gives {baseline}"
         ),
         best_learner="the most accurate",
-        baseline_remark=_labels_give_away,
+        baseline_remark=_remark_on_predictable_labels,
     )
 }
 

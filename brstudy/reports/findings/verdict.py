@@ -12,25 +12,23 @@ from brstudy.learners.base import Inputs
 from brstudy.reports.findings.conditions import label_timing
 from brstudy.reports.findings.leaderboards import Leaderboard
 from brstudy.reports.findings.race import failed_learners, heats, race_findings
-from brstudy.reports.findings.wording import (
-    amount,
-    difference_cell,
-    difference_unit,
-)
+from brstudy.reports.findings.wording import amount, difference_cell, difference_unit
 from brstudy.reports.results import RunStatus, StudyResults
 from brstudy.reports.scores import scores_of
 from brstudy.study.manifest import Phase, Pick, TrialEntry
 from brstudy.support.words import listed
 
-# From trials by their positions, the best first: the two that a duel is between.
-DuelFinder = Callable[[dict[int, TrialEntry]], tuple[int, int] | None]
+# It takes trials by their positions, the best first, and returns the positions of two to compare.
+RivalFinder = Callable[[dict[int, TrialEntry]], tuple[int, int] | None]
 
 
 class Verdict:
     """The findings on one dataset. A subclass adds what only its kind of target allows."""
 
     def __init__(self, study: StudyResults, board: Leaderboard) -> None:
-        self.study, self.board, self.winner = study, board, board.ranked[0]
+        self.study = study
+        self.board = board
+        self.winner = board.ranked[0]
         self.dataset = study.datasets[board.dataset]
         self.where = f" on {board.dataset}" if len(study.datasets) > 1 else ""
         # A baseline has no speed or drift response that would be worth a margin.
@@ -43,26 +41,25 @@ class Verdict:
         return [
             *self._verdict(),
             *self._settings(),
-            f"This assumes that each label is known {label_timing(self.study, self.winner)}."
-            + self._label_share()
-            + self._label_age()
-            + self._how_to_delay(),
+            self._label_assumptions(),
             *self._why_this_one(),
             *race_findings(self.study, self.board.dataset),
             *self._runner_up(),
             *(
-                f"Margin over {baselines[name]} ({name}): {self._words(margin)}."
+                f"Margin over {baselines[name]} ({name}): {self._margin_in_words(margin)}."
                 for name, margin in margins.items()
             ),
-            *self._duel("Learning online", "refitting", _online_and_refit),
-            *self._duel("Reading the history", "reading the row alone", _with_and_without_history),
+            *self._compare_kinds("Learning online", "refitting", _online_and_refit),
+            *self._compare_kinds(
+                "Reading the history", "reading the row alone", _with_and_without_history
+            ),
             self._speed(),
             *self._saved(),
             *self.drifts(),
         ]
 
     def shortage(self) -> str | None:
-        """Say what the quoted samples hold too little of, if they allow no verdict."""
+        """Say what the reported samples hold too little of, if they allow no verdict."""
         return None
 
     def lesser_use(self) -> str | None:
@@ -79,41 +76,61 @@ class Verdict:
     def drifts(self) -> list[str]:
         return []
 
+    def mean_score(self, metric: str, who: str = LEARNER) -> float:
+        """Return the winner's score on the reported samples, or a baseline's on the same."""
+        return float(self._scores(self.winner, metric, who)[0].mean())
+
+    def least_lead(self, metric: Metric) -> float:
+        """Return the winner's lead over the best trivial answer, at its interval's worse end."""
+        own = self._scores(self.winner, metric.name)
+        trivial = [
+            self._scores(self.winner, metric.name, name) for name in self.study.task.baselines
+        ]
+        if metric.chance is not None:
+            trivial.append(pd.DataFrame(metric.chance, own.index, own.columns))
+        best = max(trivial, key=lambda scores: metric.sign * scores[0].mean())
+        margin = difference(own, best).interval()
+        return margin.low if metric.sign > 0 else -margin.high
+
     def _verdict(self) -> list[str]:
-        board, name = self.board, self.board.name(self.winner)
+        board = self.board
+        name = board.name(self.winner)
         unseen = "samples that tuning never saw"
-        if board.quoted == Part.CHECK:
-            n_samples = board.n_samples - board.first_quoted
+        if board.reported_part == Part.CHECK:
+            n_samples = board.n_samples - board.first_reported
             unseen = f"the last {n_samples:,} samples, which neither tuning nor the choice saw"
         if shortage := self.shortage():
             doubt = f"There is too little to judge by{self.where}: {unseen}, hold {shortage}."
-            return [f"{doubt} Best is {name}, at {self._quoted_scores()}.", self._baseline_scores()]
+            return [
+                f"{doubt} Best is {name}, at {self._reported_scores()}.",
+                self._baseline_scores(),
+            ]
         if self.study.trials[self.winner].reads_features:
-            if self._lead(self.metric) > 0:
-                verdict = f"Use {name}{self.where}: {self._quoted_scores()} on {unseen}."
+            if self.least_lead(self.metric) > 0:
+                verdict = f"Use {name}{self.where}: {self._reported_scores()} on {unseen}."
                 return [verdict, self._baseline_scores(), *self.advice()]
             if use := self.lesser_use():
                 verdict = (
-                    f"Use {name}{self.where} {use} on {unseen}. Its {self._quoted_scores()} do "
+                    f"Use {name}{self.where} {use} on {unseen}. Its {self._reported_scores()} do "
                     "not clearly beat the trivial baselines."
                 )
                 return [verdict, self._baseline_scores(), *self.advice()]
         doubt = f"Nothing clearly beats the trivial baselines{self.where}."
-        verdict = f"{doubt} Best is {name}, at {self._quoted_scores()}."
+        verdict = f"{doubt} Best is {name}, at {self._reported_scores()}."
         return [verdict, self._baseline_scores(), self.why_baselines_suffice()]
 
-    def _quoted_scores(self) -> str:
-        return self._in_words([self.study.objective, self.study.score], LEARNER)
+    def _reported_scores(self) -> str:
+        return self._scores_in_words([self.study.objective, self.study.score], LEARNER)
 
     def _baseline_scores(self) -> str:
         best = self._best_baseline(self.metric)
-        scores = self._in_words([self.metric, self.study.score], best)
+        scores = self._scores_in_words([self.metric, self.study.score], best)
         return f"The best baseline there is {best}, at {scores}."
 
-    def _in_words(self, metrics: list[Metric], who: str) -> str:
+    def _scores_in_words(self, metrics: list[Metric], who: str) -> str:
         """Name the scores. The plain one, which everyone knows, stands beside any objective."""
         return listed(
-            f"{amount(self._score(metric.name, who), metric)} {metric.title}"
+            f"{amount(self.mean_score(metric.name, who), metric)} {metric.title}"
             for metric in dict.fromkeys(metrics)
         )
 
@@ -122,6 +139,10 @@ class Verdict:
             return [f"The default settings were kept: {self.dataset.untuned}."]
         params = self.study.trials[self.winner].params
         return [f"Its settings: {settings_label(params, 3) or 'the defaults'}."]
+
+    def _label_assumptions(self) -> str:
+        timing = f"This assumes that each label is known {label_timing(self.study, self.winner)}."
+        return timing + self._label_share() + self._label_age() + self._how_to_delay()
 
     def _label_share(self) -> str:
         share = self.study.trainer(self.winner)["label_share"]
@@ -145,16 +166,17 @@ class Verdict:
         rival = self._best(lambda trial: trial.model != model)
         if rival is None:
             return []
-        margin = self._words(self._margin(self.winner, rival))
+        margin = self._margin_in_words(self._margin(self.winner, rival))
         return [f"Margin over the runner-up, {self.board.name(rival)}: {margin}."]
 
     def _why_this_one(self) -> list[str]:
-        """If its score did not decide alone."""
-        board, trial = self.board, self.study.trials[self.winner]
+        """Explain the choice of the winner, if its score did not decide alone."""
+        board = self.board
+        trial = self.study.trials[self.winner]
         incumbent = self.study.manifest.study.incumbent
         if trial.pick == Pick.SIMPLER:
             return [
-                f"Only a learner that is clearly better on the choosing part replaces the default "
+                "Only a learner that is clearly better on the choosing part replaces the default "
                 f"{incumbent}. There, {trial.model} is level with the one that would have won, and "
                 "is preferred since it needs no history."
             ]
@@ -171,19 +193,23 @@ class Verdict:
     def _merit(self, trial: int) -> list[float]:
         return merit(self.study.trials[trial].choice_values or [], self.study.objectives)
 
-    def _duel(self, first: str, second: str, find_duel: DuelFinder) -> list[str]:
-        """The best of one kind against the best of another, as far as both came in a race."""
+    def _compare_kinds(self, first: str, second: str, find_rivals: RivalFinder) -> list[str]:
+        """Compare the best learner of one kind with the best of another.
+
+        If a race dropped one of them, they are compared in the longest heat that has both.
+        """
         study, board = self.study, self.board
-        if duel := find_duel({trial: study.trials[trial] for trial in board.ranked}):
-            margin, where = self._margin(*duel), ""
+        if rivals := find_rivals({trial: study.trials[trial] for trial in board.ranked}):
+            margin = self._margin(*rivals)
+            where = ""
         else:
             finalists = [study.trials[trial].model for trial in board.ranked]
             failed = failed_learners(study, board.dataset)
             for heat in heats(study, board.dataset):
                 models = dict.fromkeys([*finalists, *heat.ranked])
                 positions = [heat.trials[m] for m in models if m in heat.trials and m not in failed]
-                if duel := find_duel({trial: study.trials[trial] for trial in positions}):
-                    one, other = (study.trials[trial].model for trial in duel)
+                if rivals := find_rivals({trial: study.trials[trial] for trial in positions}):
+                    one, other = (study.trials[trial].model for trial in rivals)
                     margin = heat.margin(one, other, self.metric.name)
                     where = f" on samples {heat.samples}"
                     break
@@ -192,33 +218,34 @@ class Verdict:
         outcome = "cannot be told from"
         if margin.low > 0 or margin.high < 0:
             outcome = "beats" if self._is_gain(margin) else "loses to"
-        names = " against ".join(map(board.name, duel))
+        names = " against ".join(map(board.name, rivals))
         return [f"{first} {outcome} {second}: {names}, {self._amount(margin)}{where}."]
 
     def _speed(self) -> str:
         bulk = self.board.runs(self.winner)["samples_per_second"].median()
         text = f"On one core it handles {bulk:,.0f} samples per second in bulk"
-        for speed in self._kept()[ROW_SPEED].dropna():
+        for speed in self._saving_runs()[ROW_SPEED].dropna():
             text += f", and {speed:,.0f} when each is predicted and learnt on its own"
         return f"{text}."
 
-    def _kept(self) -> pd.DataFrame:
-        """The run that saved the winner, if there is one."""
+    def _saving_runs(self) -> pd.DataFrame:
+        """Return the run that was to save the winner, as a table that is empty if there is none."""
         runs = self.study.runs
         return runs[(runs["phase"] == Phase.MODEL) & (runs["dataset"] == self.board.dataset)]
 
     def _saved(self) -> list[str]:
-        study, dataset, lines = self.study, self.board.dataset, []
-        for run in self._kept().itertuples():
+        study = self.study
+        dataset = self.board.dataset
+        lines = []
+        for run in self._saving_runs().itertuples():
             if run.status != RunStatus.FINISHED:  # the caveats say why
                 continue
             folder = study.model_folder(dataset).relative_to(study.directory).as_posix()
             n_learnt = run.n_samples if pd.isna(run.n_learnt) else run.n_learnt
-            learnt = (
-                f"all {n_learnt:,}"
-                if n_learnt == run.n_samples
-                else f"{n_learnt:,} of the {run.n_samples:,}"
-            )
+            if n_learnt == run.n_samples:
+                learnt = f"all {n_learnt:,}"
+            else:
+                learnt = f"{n_learnt:,} of the {run.n_samples:,}"
             lines.append(f"{run.model} has learnt {learnt} samples, and is saved in {folder}.")
         return lines
 
@@ -226,33 +253,21 @@ class Verdict:
         return next((t for t in self.board.ranked if is_eligible(self.study.trials[t])), None)
 
     def _scores(self, trial: int, metric: str, who: str = LEARNER) -> pd.DataFrame:
-        return scores_of(self.study, self.board.runs(trial), metric, self.board.quoted, who)
-
-    def _score(self, metric: str, who: str = LEARNER) -> float:
-        """The winner's, or a baseline's on the same samples."""
-        return float(self._scores(self.winner, metric, who)[0].mean())
+        return scores_of(self.study, self.board.runs(trial), metric, self.board.reported_part, who)
 
     def _margin(self, own: int, rival: int, who: str = LEARNER) -> Interval:
-        """Of the pooled metric, so it is the difference of the two scores in the table."""
+        """Return the interval of the difference between two trials, or a trial and a baseline.
+
+        It uses the pooled metric, so it is the difference of the two scores in the table.
+        """
         metric = self.metric.name
         return difference(self._scores(own, metric), self._scores(rival, metric, who)).interval()
 
     def _best_baseline(self, metric: Metric) -> str:
         return max(
-            self.study.task.baselines, key=lambda name: metric.sign * self._score(metric.name, name)
+            self.study.task.baselines,
+            key=lambda name: metric.sign * self.mean_score(metric.name, name),
         )
-
-    def _lead(self, metric: Metric) -> float:
-        """The least that the winner is ahead of the best trivial answer, by the interval."""
-        own = self._scores(self.winner, metric.name)
-        trivial = [
-            self._scores(self.winner, metric.name, name) for name in self.study.task.baselines
-        ]
-        if metric.chance is not None:
-            trivial.append(pd.DataFrame(metric.chance, own.index, own.columns))
-        best = max(trivial, key=lambda scores: metric.sign * scores[0].mean())
-        margin = difference(own, best).interval()
-        return margin.low if metric.sign > 0 else -margin.high
 
     def _is_gain(self, margin: Interval) -> bool:
         return margin.low > 0 if self.metric.sign > 0 else margin.high < 0
@@ -260,7 +275,7 @@ class Verdict:
     def _amount(self, margin: Interval) -> str:
         return f"{difference_cell(margin, self.metric.name)} {difference_unit(self.metric)}"
 
-    def _words(self, margin: Interval) -> str:
+    def _margin_in_words(self, margin: Interval) -> str:
         if not (margin.low > 0 or margin.high < 0):
             return f"{self._amount(margin)}, which is within noise"
         if self._is_gain(margin):
@@ -268,22 +283,25 @@ class Verdict:
         return f"{self._amount(margin)}, so the winner is clearly behind on these samples"
 
 
-def _learner(trial: TrialEntry) -> str:
+def _learner_class(trial: TrialEntry) -> str:
     return trial.config["model"]["_target_"] if trial.config else ""
 
 
 def _online_and_refit(ranked: dict[int, TrialEntry]) -> tuple[int, int] | None:
-    learners = {place: trial for place, trial in ranked.items() if trial.reads_features}
-    refits = [place for place in learners if not ranked[place].is_online]
-    online = [place for place in learners if place not in refits]
+    learners = {position: trial for position, trial in ranked.items() if trial.reads_features}
+    refits = [position for position in learners if not ranked[position].is_online]
+    online = [position for position in learners if position not in refits]
     return (online[0], refits[0]) if online and refits else None
 
 
 def _with_and_without_history(ranked: dict[int, TrialEntry]) -> tuple[int, int] | None:
-    """Within one learner, or the difference could be the learners' own."""
-    for place, trial in ranked.items():
-        for other_place, other in ranked.items():
-            is_pair = (trial.inputs, other.inputs) == (Inputs.HISTORY, Inputs.ROW)
-            if is_pair and _learner(trial) == _learner(other):
-                return place, other_place
+    """Find two trials of one learner class, the first reading the history and the second not.
+
+    Between different classes, the difference could be the learners' own.
+    """
+    for position, trial in ranked.items():
+        for other_position, other in ranked.items():
+            differ_in_history = (trial.inputs, other.inputs) == (Inputs.HISTORY, Inputs.ROW)
+            if differ_in_history and _learner_class(trial) == _learner_class(other):
+                return position, other_position
     return None

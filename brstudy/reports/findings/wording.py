@@ -22,9 +22,10 @@ def summarise(
     metric: str,
     study: StudyResults | None = None,
 ) -> pd.DataFrame:
-    """A row per group: the mean, its interval, and what became of the seeds.
+    """Return a row per group, with the mean, its interval, and what became of the seeds.
 
-    With `study`, a group is one trial, and its interval covers the luck of a recording too.
+    With `study`, a group must be one trial. On a recorded stream, its interval then covers the
+    variation between stretches too.
     """
     rows = []
     for key, group in runs.groupby(list(by), sort=False, dropna=False):
@@ -38,7 +39,8 @@ def summarise(
             overall = RunStatus.FINISHED.value
         elif overall == RunStatus.FINISHED:
             overall = "undefined"
-        rows.append([*key, *found, int((status == RunStatus.FAILED).sum()), len(group), overall])
+        n_failed = int((status == RunStatus.FAILED).sum())
+        rows.append([*key, *found, n_failed, len(group), overall])
     return pd.DataFrame(
         rows,
         columns=[*by, "mean", "ci_low", "ci_high", "n_seeds", "n_failed", "n_planned", "status"],
@@ -46,12 +48,12 @@ def summarise(
 
 
 def by_seed(runs: pd.DataFrame, column: str, metric: str) -> pd.DataFrame:
-    """Seeds as rows, for paired comparisons."""
+    """Return the scores with a row per seed, for paired comparisons."""
     return finished(runs).pivot(index="seed", columns=column, values=metric).astype(float)
 
 
 def number(value: float, metric: str, signed: bool = False) -> str:
-    """Shares are written in percent."""
+    """Write a value of the metric. Shares are written in percent."""
     if pd.isna(value):
         return NONE
     sign = "+" if signed else ""
@@ -67,12 +69,12 @@ def percent(share: float) -> str:
 
 
 def amount(value: float, metric: Metric) -> str:
-    """In a sentence."""
+    """Write a value of the metric for use in a sentence, where a share needs its percent sign."""
     return number(value, metric.name) + ("%" if metric.unit == Unit.SHARE else "")
 
 
 def with_unit(metric: str) -> str:
-    """The title of a column or an axis."""
+    """Return the metric's title for a column or an axis."""
     found = METRICS[metric]
     return f"{found.title} %" if found.unit == Unit.SHARE else found.title
 
@@ -82,7 +84,7 @@ def difference_unit(metric: Metric) -> str:
 
 
 def range_cell(values: pd.Series, metric: str) -> str:
-    """One number, if they are all the same."""
+    """Write the range of the values, or one number if its ends read the same."""
     return " to ".join(dict.fromkeys([number(values.min(), metric), number(values.max(), metric)]))
 
 
@@ -107,7 +109,7 @@ def difference_cell(found: Interval, metric: str) -> str:
 
 
 def difference_cells(data: pd.DataFrame, metric: str) -> list[str]:
-    """Of a table that has the columns `DIFFERENCE`."""
+    """Write the difference in each row of a table that has the columns `DIFFERENCE`."""
     rows = data[DIFFERENCE].itertuples(index=False)
     return [difference_cell(Interval(*row), metric) for row in rows]
 
@@ -121,7 +123,7 @@ def p_cell(p: float) -> str:
 def spread(
     table: pd.DataFrame, rows: Sequence[str], column: str, cell: Callable[[Any], str]
 ) -> pd.DataFrame:
-    """A long table made wide, keeping the order of appearance."""
+    """Make a long table wide, keeping the order of appearance."""
     wide: dict[tuple[Any, ...], dict[str, str]] = {}
     for row in table.itertuples():
         key = tuple(getattr(row, name) for name in rows)
@@ -133,6 +135,6 @@ def spread(
 def cells_where(
     table: pd.DataFrame, rows: Sequence[str], column: str, chosen: pd.Series
 ) -> list[tuple[int, str]]:
-    """Where `spread` puts the chosen rows of the long table."""
+    """Return the cells in which `spread` puts the chosen rows of the long table."""
     positions = table.groupby(list(rows), sort=False).ngroup()
     return list(zip(positions[chosen], table.loc[chosen, column], strict=True))

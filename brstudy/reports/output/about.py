@@ -21,7 +21,7 @@ _TERMS = {
 
 
 def links(names: dict[str, str]) -> str:
-    """To files beside the page, by their titles."""
+    """Return links to files beside the page, given each file's name by its title."""
     return " · ".join(
         f'<a href="{quote(name)}">{escape(title)}</a>' for title, name in names.items()
     )
@@ -35,12 +35,13 @@ def files_line(study: StudyResults, notebook: str) -> str:
 
 
 def about(study: StudyResults) -> str:
-    manifest, ended = study.manifest, datetime.fromtimestamp(study.latest_end_ms / 1000, UTC)
+    manifest = study.manifest
+    ended = datetime.fromtimestamp(study.latest_end_ms / 1000, UTC)
     facts = {
         "Command": manifest.command,
         "Date": f"{ended:%Y-%m-%d %H:%M} UTC, when its last run ended",
         "Version": f"brstudy {manifest.version or '0.2 or earlier'}",
-        "Seeds": _stretches(study.runs["seed"]),
+        "Seeds": _seed_ranges(study.runs["seed"]),
     }
     return f'<h2 id="about">About this study</h2>{_terms(facts)}<h2>Terms</h2>{_terms(_TERMS)}'
 
@@ -50,10 +51,11 @@ def _terms(terms: dict[str, str] | dict[str, str | None]) -> str:
     return f"<dl>{''.join(items)}</dl>"
 
 
-def _stretches(seeds: Iterable[int]) -> str:
-    """0 to 9, 10000"""
+def _seed_ranges(seeds: Iterable[int]) -> str:
+    """Write the seeds as ranges, such as "0 to 9, 10000"."""
     texts = []
-    for _, group in groupby(enumerate(sorted(set(seeds))), lambda pair: pair[1] - pair[0]):
+    # Consecutive seeds all differ from their positions by the same amount.
+    for _, group in groupby(enumerate(sorted(set(seeds))), lambda item: item[1] - item[0]):
         first, *rest = (seed for _, seed in group)
         texts.append(f"{first} to {rest[-1]}" if rest else str(first))
     return ", ".join(texts)

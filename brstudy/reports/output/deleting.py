@@ -14,25 +14,27 @@ from brstudy.tracking.stores import cells_folder, find_study, store_folder
 
 
 def delete_study(name: str, directory: Path) -> list[str]:
-    """Returns the names that remain in its report's folder."""
+    """Delete the study, and return the names of the files that remain in its report's folder."""
     root = store_folder(directory)
     store, experiment = find_study(name, directory)
     with study_lock(root, name):
         unused = _cell_files(experiment, directory)
         store.delete(experiment)
         OptunaStore(root).delete(name)
-        for other in store.own_studies() if unused else []:
-            unused -= _cell_files(other, directory)
+        if unused:
+            for other in store.own_studies():
+                unused -= _cell_files(other, directory)
         for file in unused:
             file.unlink(missing_ok=True)
-            with suppress(OSError):  # it holds more
+            with suppress(OSError):  # the folder holds other files
                 file.parent.rmdir()
         return remove_outputs(report_folder(directory, name))
 
 
 def _cell_files(experiment: Experiment, directory: Path) -> set[Path]:
-    """Our copies of the classes and frames that `run_study` was given."""
-    manifest, folder = read_manifest(experiment), cells_folder(directory)
+    """Return our copies of the classes and frames that `run_study` was given."""
+    manifest = read_manifest(experiment)
+    folder = cells_folder(directory)
     if manifest is None or manifest.recipe is None:
         return set()
     modules = [folder / Path(path).name for path in manifest.recipe.sources]

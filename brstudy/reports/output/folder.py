@@ -6,9 +6,11 @@ from collections.abc import Collection, Sequence
 from itertools import count
 from pathlib import Path
 
-RUNS, TRIALS, BEST = "runs.csv", "trials.csv", "best.yaml"
-CODE = "code.zip"  # the user's own, as it ran
-EXPORT_STAMP = ".exported"  # in a model's folder
+RUNS = "runs.csv"
+TRIALS = "trials.csv"
+BEST = "best.yaml"
+CODE = "code.zip"  # the user's own code, as it ran
+EXPORT_STAMP = ".exported"  # in a model's folder; it holds the digest of the model as exported
 _OUTPUTS = ".outputs"  # lists what we wrote, so that nothing of the user's is ever touched
 
 
@@ -18,9 +20,10 @@ def remember_outputs(folder: Path, paths: Sequence[Path]) -> None:
 
 
 def set_outputs_aside(folder: Path, to_be_replaced: Collection[Path]) -> None:
-    """Move them to `earlier/N`. `runs.csv` goes last, so an interrupted move is taken up again.
+    """Move the outputs and the saved models to `earlier/N`.
 
-    A model that is about to be replaced is copied, so that its readers always find one.
+    `runs.csv` goes last, so that an interrupted move is taken up again. A model that is about to be
+    replaced is copied instead, so that its readers always find one.
     """
     candidates = (folder / "earlier" / str(number) for number in count(1))
     earlier = next(each for each in candidates if not (each / RUNS).exists())
@@ -35,7 +38,10 @@ def set_outputs_aside(folder: Path, to_be_replaced: Collection[Path]) -> None:
 
 
 def remove_outputs(folder: Path) -> list[str]:
-    """Returns what remains: saved models, earlier results, and what the user may have edited."""
+    """Remove the files that we wrote, and return the names of those that remain.
+
+    Saved models, earlier results and files that the user may have edited remain.
+    """
     if not folder.is_dir():
         return []
     for name in (*_outputs(folder), _OUTPUTS, RUNS):

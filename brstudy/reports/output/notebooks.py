@@ -34,8 +34,8 @@ def suited_notebook(study: "StudyResults") -> str:
         return "design"
     if study.axes:
         return "sensitivity"
-    is_contest = len(study.models) > 1 and not study.manifest.study.points
-    return "comparison" if is_contest else "run"
+    is_comparison = len(study.models) > 1 and not study.manifest.study.points
+    return "comparison" if is_comparison else "run"
 
 
 def find_notebook(name: str, directory: Path) -> Path:
@@ -76,7 +76,7 @@ def render_notebook(study: "StudyResults", kernel: ReportKernel) -> Path:
 
 @contextmanager
 def report_kernel(name: str, directory: Path) -> Iterator[ReportKernel]:
-    """A kernel that loads the plotting libraries while the caller is still busy."""
+    """Start a kernel, which loads the plotting libraries while the caller is still busy."""
     from jupyter_client import KernelManager
     from jupyter_client.kernelspec import KernelSpecManager
 
@@ -122,7 +122,7 @@ def _execute(notebook: Any, source: Path, kernel: Any) -> None:
 
 
 def _leave_copy(source: Path, study: "StudyResults") -> None:
-    """For working on by hand, so an existing one is never replaced."""
+    """Copy the notebook for the user to work on. An existing copy is never replaced."""
     copy = study.folder / source.name
     if not copy.exists():
         call = json.dumps(f"Page({study.name!r})")[1:-1]
@@ -131,7 +131,7 @@ def _leave_copy(source: Path, study: "StudyResults") -> None:
 
 
 def _cell_html(cell: Any) -> str:
-    """Prose and results, without code."""
+    """Return a cell's prose or results as HTML, without its code."""
     import mistune
 
     if cell.cell_type == "markdown":

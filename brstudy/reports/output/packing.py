@@ -30,14 +30,16 @@ The folder holds code, which that command runs.
 
 
 def pack(study: StudyResults, file: Path, with_data: bool) -> list[str]:
-    """Returns what the user should know about the data."""
+    """Write the zip file, and return what the user should know about the data."""
     recipe = study.manifest.recipe
     if recipe is None:
         raise UserError(f"'{study.name}' was stored without its code. Run its command once more.")
     if file.exists():
         raise UserError(f"{file} exists. Name another file.")
     moves = _moves(recipe, cells_folder(study.directory))
-    data = {place: path for each in recipe.data for place, path in _data_files(each, moves).items()}
+    data: dict[str, Path] = {}
+    for pattern in recipe.data:
+        data |= _data_files(pattern, moves)
     contents = stored_sources(study) | _pickles(study, recipe) | _instructions(study, recipe, moves)
     for path, name in recipe.configs.items():
         text = _stored(study, name).decode()
@@ -69,7 +71,7 @@ def write_zip(file: Path, contents: Mapping[str, bytes | Path]) -> None:
 
 
 def stored_sources(study: StudyResults) -> dict[str, bytes]:
-    """The user's code as it ran, by its path."""
+    """Return the user's code as it ran, by its path."""
     sources = study.manifest.recipe.sources if study.manifest.recipe else {}
     return {path: _stored(study, name) for path, name in sources.items() if _is_inside(path)}
 
@@ -97,7 +99,8 @@ def _instructions(study: StudyResults, recipe: Recipe, moves: dict[str, str]) ->
     if any(argument.startswith("executor") or '"executor' in argument for argument in arguments):
         arguments += ["executor=local", "executor.address=null"]
     with TemporaryDirectory() as folder:
-        write_csv(study.runs_table(), runs := Path(folder, "runs.csv"))
+        runs = Path(folder, "runs.csv")
+        write_csv(study.runs_table(), runs)
         return {
             "README.txt": _README.format(name=study.name, **own).encode(),
             "requirements.txt": "".join(pins).encode(),
@@ -107,14 +110,14 @@ def _instructions(study: StudyResults, recipe: Recipe, moves: dict[str, str]) ->
 
 
 def _moves(recipe: Recipe, cells: Path) -> dict[str, str]:
-    """A new place for each path that leads out of the working directory, or into the store."""
+    """Return a new path for each one that leads out of the working directory or into the store."""
     moves = {}
     for path in recipe.configs:
         if not _is_inside(path):
             moves[path] = f"studies/{Path(path).name}"
     for number, path in enumerate(recipe.data, 1):
         if not _is_inside(path) or Path(path).absolute().is_relative_to(cells):
-            moves[path] = f"data/{number}/{Path(path).relative_to(_anchor(path)).as_posix()}"
+            moves[path] = f"data/{number}/{Path(path).relative_to(_base_folder(path)).as_posix()}"
     return moves
 
 
@@ -125,21 +128,22 @@ def _moved(text: str, moves: dict[str, str]) -> str:
 
 
 def _data_files(pattern: str, moves: dict[str, str]) -> dict[str, Path]:
-    """By their places in the pack."""
+    """Return the files that match the pattern, by their paths in the zip file."""
     from brstudy.streams.files.sources import matching_paths
 
-    anchor = _anchor(pattern)
-    place = _anchor(moves.get(pattern, pattern))
+    base = _base_folder(pattern)
+    place = _base_folder(moves.get(pattern, pattern))
     files = {}
     for match in matching_paths(pattern):
-        for path in sorted(match.rglob("*")) if match.is_dir() else [match]:
+        paths = sorted(match.rglob("*")) if match.is_dir() else [match]
+        for path in paths:
             if path.is_file():
-                files[(place / os.path.relpath(path, anchor.expanduser())).as_posix()] = path
+                files[(place / os.path.relpath(path, base.expanduser())).as_posix()] = path
     return files
 
 
-def _anchor(pattern: str) -> Path:
-    """The deepest folder that holds all that the pattern matches."""
+def _base_folder(pattern: str) -> Path:
+    """Return the deepest folder that holds all that the pattern matches."""
     return next(each for each in Path(pattern).parents if not set(str(each)) & set("*?["))
 
 

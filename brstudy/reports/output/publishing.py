@@ -31,21 +31,22 @@ from brstudy.tracking.base import MODEL
 def publish_study(study: StudyResults, kernel: ReportKernel | None) -> Path:
     """Print the summary and write the folder, with a page if there is a `kernel` to make it.
 
-    Returns the file to open first.
+    Return the file to open first.
     """
     models = _saved_models(study)
-    runs, written = _write_runs(study, models), []
+    runs = _write_runs(study, models)
     for folder, run_id in models.items():
         _export_model(folder, study.experiment.read(f"{MODEL}/{MODEL_FILE}", run_id))
+    written = []
     if study.is_search or study.is_design:
+        write_csv(study.trials_table(), study.folder / TRIALS)
         written.append(study.folder / TRIALS)
-        write_csv(study.trials_table(), written[-1])
     if study.is_search:
+        (study.folder / BEST).write_text(best_yaml(study), encoding="utf-8")
         written.append(study.folder / BEST)
-        written[-1].write_text(best_yaml(study), encoding="utf-8")
     if sources := stored_sources(study):
+        write_zip(study.folder / CODE, sources)
         written.append(study.folder / CODE)
-        write_zip(written[-1], sources)
     remember_outputs(study.folder, written)
     if failure := total_failure(study):
         raise UserError(failure)
@@ -62,7 +63,10 @@ def publish_study(study: StudyResults, kernel: ReportKernel | None) -> Path:
 
 
 def _write_runs(study: StudyResults, models: Collection[Path]) -> Path:
-    """A folder never mixes the outputs of two sets of runs."""
+    """Write `runs.csv`. If the runs have changed, set the earlier outputs aside first.
+
+    A folder thus never mixes the outputs of two sets of runs.
+    """
     runs = study.folder / RUNS
     with replacing(runs) as unfinished:
         write_csv(study.runs_table(), unfinished)
@@ -72,7 +76,7 @@ def _write_runs(study: StudyResults, models: Collection[Path]) -> Path:
 
 
 def _saved_models(study: StudyResults) -> dict[Path, str]:
-    """Each folder, and the run that holds its model."""
+    """Return the id of each run that holds a saved model, by the folder for that model."""
     runs = finished(study.runs[study.runs["phase"] == Phase.MODEL])
     return {study.model_folder(run.dataset): run.run_id for run in runs.itertuples()}
 
@@ -88,8 +92,9 @@ def _export_model(folder: Path, packed: bytes | None) -> None:
 
 
 def _keep_if_changed(folder: Path, packed: bytes) -> None:
-    """A model that was saved into this folder by hand exists nowhere else."""
-    stamp, model = folder / EXPORT_STAMP, folder / MODEL_FILE
+    """Copy the folder aside if the user saved a model into it, which exists nowhere else."""
+    stamp = folder / EXPORT_STAMP
+    model = folder / MODEL_FILE
     if not model.exists():
         return
     found = _stamp(model.read_bytes())

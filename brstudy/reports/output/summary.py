@@ -19,7 +19,7 @@ from brstudy.study.manifest import Phase, TrialState
 
 
 def headline(study: StudyResults) -> tuple[list[Table], list[str]]:
-    """The main tables and the findings."""
+    """Return the main tables and the findings."""
     kind = notebook_name(study)
     if kind == "choose":
         from brstudy.reports.findings.recommendation import recommendation, standings_table
@@ -31,10 +31,12 @@ def headline(study: StudyResults) -> tuple[list[Table], list[str]]:
         tables = [comparison.objective_table(study), *search.held_out_tables(study)]
         findings = comparison.comparison_findings(study) + search.tuning_findings(study)
     elif kind == "search":
-        tables, findings = search.held_out_tables(study), search.search_findings(study)
+        tables = search.held_out_tables(study)
+        findings = search.search_findings(study)
     else:
         table_of, findings_of = _HEADLINES[kind]
-        tables, findings = [table_of(study)], findings_of(study)
+        tables = [table_of(study)]
+        findings = findings_of(study)
     if table := shared.shared_table(study):
         return [table, *tables], shared.shared_findings(study) + findings
     return tables, findings
@@ -59,7 +61,7 @@ def summary(study: StudyResults, tables: list[Table], findings: list[str]) -> st
 
 
 def total_failure(study: StudyResults) -> str | None:
-    """Why there is no result at all, if there is none."""
+    """Say why the study has no result at all, or return None if it has one."""
     runs = study.runs
     tuning = [trial.state for trial in study.trials if trial.phase == Phase.TUNING]
     if (study.final["status"] == RunStatus.FINISHED).any() and set(tuning) != {TrialState.FAILED}:
@@ -70,6 +72,7 @@ def total_failure(study: StudyResults) -> str | None:
         commonest = reasons[runs["status"] == RunStatus.FAILED].mode()[0]
         return f"Every {what} failed. Most often: {commonest}"
     if set(tuning) == {TrialState.FAILED}:
-        objectives, reason = " or ".join(study.objectives), overview.why_undefined(study)
+        objectives = " or ".join(study.objectives)
+        reason = overview.why_undefined(study)
         return f"Every trial failed: the objective {objectives} is NaN here.{reason}"
     return f"No run has finished. {reasons.iloc[0] if len(reasons) else 'Run the study again.'}"

@@ -1,4 +1,4 @@
-"""Which failures of a team's server are waited out, and how the others are told."""
+"""Retries the requests to a team's server that may yet succeed, and reports other failures."""
 
 import sys
 import threading
@@ -14,28 +14,34 @@ from mlflow.exceptions import MlflowException
 from brstudy.errors import UserError, without_passwords
 
 Result = TypeVar("Result")
-PATIENCE_SECONDS = 600  # for a server that was there and went away
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+MAX_WAIT_SECONDS = 600  # for a server that was there and went away
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0  # seconds
 
 
-class Patience:
-    """MLflow's own retries are off: they take minutes to give up on a wrong address."""
+class Retrier:
+    """A caller of MLflow's client that retries a request while its failure may be temporary.
+
+    MLflow's own retries are off, since they take minutes to give up on a wrong address.
+    """
 
     def __init__(self, uri: str) -> None:
-        self.uri, self.has_answered, self.has_told = uri, False, False
+        self.uri = uri
+        self.has_answered = False
+        self.has_warned = False
         self.given_up = threading.Event()
 
     def __call__(self, request: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
-        deadline, pause = time.monotonic() + PATIENCE_SECONDS, _FIRST_PAUSE
+        deadline = time.monotonic() + MAX_WAIT_SECONDS
+        pause = _FIRST_PAUSE
         while True:
             try:
                 result = request(*arguments, **options)
             except (MlflowException, requests.RequestException) as error:
-                if not self._may_pass(error) or time.monotonic() > deadline:
+                if not self._is_temporary(error) or time.monotonic() > deadline:
                     raise unusable(self.uri, error) from None
-                if pause >= _LONGEST_PAUSE / 2 and not self.has_told:
+                if pause >= _LONGEST_PAUSE / 2 and not self.has_warned:
                     print("\nThe MLflow server is busy or away. Waiting for it.", file=sys.stderr)
-                    self.has_told = True
+                    self.has_warned = True
                 if self.given_up.wait(pause):
                     raise unusable(self.uri, error) from None
                 pause = min(2 * pause, _LONGEST_PAUSE)
@@ -43,10 +49,10 @@ class Patience:
                 self.has_answered = True
                 return result
 
-    def _may_pass(self, error: Exception) -> bool:
+    def _is_temporary(self, error: Exception) -> bool:
         if (status := _status(error)) is not None:
-            is_passing = status == HTTPStatus.REQUEST_TIMEOUT or status >= 500
-            return status == HTTPStatus.TOO_MANY_REQUESTS or (is_passing and self.has_answered)
+            is_outage = status == HTTPStatus.REQUEST_TIMEOUT or status >= 500
+            return status == HTTPStatus.TOO_MANY_REQUESTS or (is_outage and self.has_answered)
         cause = error.__context__ if isinstance(error, MlflowException) else error
         is_database_away = getattr(error, "error_code", None) == "TEMPORARILY_UNAVAILABLE"
         return self.has_answered and (
@@ -62,7 +68,10 @@ def unusable(uri: str, error: Exception) -> UserError:
 
 
 def _status(error: Exception) -> int | None:
-    """MLflow calls a gateway's refusal an internal error. Only its frames hold the status."""
+    """Return the HTTP status that caused the error, if there is one.
+
+    MLflow calls a gateway's refusal an internal error. Only the traceback's frames hold the status.
+    """
     for frame, _ in traceback.walk_tb(error.__traceback__):
         response = frame.f_locals.get("response")
         if isinstance(response, requests.Response) and not response.ok:
