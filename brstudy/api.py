@@ -56,7 +56,7 @@ def run_study(
 
 
 def load_results(name: str, directory: str | os.PathLike[str] | None = None) -> "pd.DataFrame":
-    """A stored study's runs, as in `runs.csv`.
+    """Return a stored study's runs, as in `runs.csv`.
 
     Parameters
     ----------
@@ -80,7 +80,7 @@ def load_results(name: str, directory: str | os.PathLike[str] | None = None) -> 
 def load_trace(
     name: str, run_id: str, directory: str | os.PathLike[str] | None = None
 ) -> "pd.DataFrame":
-    """One run's `prediction`, `label`, `mode` and probabilities, with a row per sample.
+    """Return one run's `prediction`, `label`, `mode` and probabilities, with a row per sample.
 
     Parameters
     ----------
@@ -104,7 +104,7 @@ def load_trace(
 def load_curves(
     name: str, curve: str | None = None, directory: str | os.PathLike[str] | None = None
 ) -> "pd.DataFrame":
-    """The curves of a study's final runs, with a row per run, curve and window.
+    """Return the curves of a study's final runs, with a row per run, curve and window.
 
     Parameters
     ----------
@@ -129,13 +129,14 @@ def load_curves(
 
 @contextmanager
 def defined(overrides: Sequence[str], directory: Path) -> Iterator["Definition"]:
-    """A study's definition. While it is in use, the user's code is what their files now hold."""
+    """Yield a study's definition. Meanwhile, the user's code is what their files now hold."""
     from brstudy.config.definition import define
     from brstudy.support.session_changes import session_changes
     from brstudy.support.user_code import imported_anew
     from brstudy.tracking.stores import cells_folder
 
-    if (cells := cells_folder(directory)).is_dir() and str(cells) not in sys.path:
+    cells = cells_folder(directory)
+    if cells.is_dir() and str(cells) not in sys.path:
         sys.path.append(str(cells))
     with imported_anew():
         definition = define(overrides, directory)
@@ -145,12 +146,13 @@ def defined(overrides: Sequence[str], directory: Path) -> Iterator["Definition"]
 
 
 def execute_study(overrides: Sequence[str], directory: Path) -> str:
-    """Returns the study's name."""
+    """Run a study and publish its results, and return its name."""
     with defined(overrides, directory) as definition:
         notebook = definition.study.notebook
         with_profiles = needs_profiles(find_notebook(notebook, directory)) if notebook else False
-        name, with_page = definition.name, definition.top.report
-        with report_kernel(name, directory) if with_page else nullcontext() as kernel:
+        name = definition.name
+        kernel_context = report_kernel(name, directory) if definition.top.report else nullcontext()
+        with kernel_context as kernel:
             _run_and_publish(definition, directory, kernel, with_profiles)
     return name
 
@@ -196,7 +198,7 @@ def _publish(name: str, directory: Path, kernel: ReportKernel | None) -> None:
 
 
 def _interpreter() -> str:
-    """`python` if that finds this interpreter, as in an activated environment; else its path."""
+    """Return `python` if that finds this interpreter, as when it is activated, or else its path."""
     import shlex
     import shutil
 

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from brstudy.errors import UserError
 
 Array = NDArray[Any]
-# By name: a number, one of the owner's own arrays (not a copy), or another state.
+# A state maps each name to a number, one of the owner's own arrays (not a copy), or another state.
 State = dict[str, Any]
 BLOCK = 2048  # rows handed over at a time
 MAX_FOLLOWED = 128  # numbers; a wider row gets no features from the earlier rows
-NO_LABEL = -1  # among classes
-GAP_CODE = 0  # of a category
+NO_LABEL = -1  # marks a row without a label, where the labels are classes
+GAP_CODE = 0  # the code of a missing category
 LEAST_PROBABILITY = 1e-7  # so that a log loss stays finite
 
 
@@ -166,7 +166,7 @@ class Schema:
             target = Classes(n_classes)
         if target is None:
             raise TypeError("A Schema needs n_classes or a target.")
-        vars(self).update(  # it is frozen
+        vars(self).update(  # a frozen dataclass refuses plain assignments
             n_features=n_features,
             target=target,
             prescaled=prescaled,

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from brstudy.analysis.surrogate import Functions, Surrogate
+from brstudy.analysis.surrogate import PosteriorFunctions, Surrogate
 from brstudy.schema import Array
 
 
@@ -13,9 +13,9 @@ from brstudy.schema import Array
 class Effects:
     """Shares of the variance of one trial's score, with a row per draw from the posterior."""
 
-    main: Array  # per setting: its own part
-    total: Array  # per setting: with all its interactions
-    pairs: dict[tuple[int, int], Array]  # the part that is neither setting's alone
+    main: Array  # per setting: the share that it explains alone
+    total: Array  # per setting: the share with all its interactions
+    pairs: dict[tuple[int, int], Array]  # the share that is neither setting's alone
     noise: Array
 
 
@@ -30,28 +30,33 @@ def effects_of(surrogate: Surrogate) -> Effects:
 
 
 def near_best(surrogate: Surrogate, best: int, sign: int, tolerance: float) -> list[list[int]]:
-    """Per setting, the levels within `tolerance` of the trial `best`, if the others stay at its."""
-    anchor, found = surrogate.levels[best], []
+    """Return for each setting the levels that score within `tolerance` of the trial `best`.
+
+    The other settings keep that trial's levels meanwhile.
+    """
+    anchor = surrogate.levels[best]
+    found = []
     for j, axis in enumerate(surrogate.axes):
         points = np.tile(anchor, (axis.n_levels, 1))
         points[:, j] = np.arange(axis.n_levels)
         merits = sign * surrogate.predict(points)
         is_near = merits >= merits[anchor[j]] - tolerance
-        if axis.is_ordered:  # only the unbroken stretch around it
+        if axis.is_ordered:  # keep only the unbroken run of levels around the best one
             n_breaks = np.cumsum(~is_near)
             is_near &= n_breaks == n_breaks[anchor[j]]
         found.append(np.flatnonzero(is_near).tolist())
     return found
 
 
-def _effects(functions: Functions) -> Effects:
+def _effects(functions: PosteriorFunctions) -> Effects:
     settings = range(len(functions.factors))
     means = [factor.mean(axis=0) for factor in functions.factors]
     products = [factor.T @ factor / len(factor) for factor in functions.factors]
 
     def explained(known: tuple[int, ...]) -> Array:
-        """Per function, the mean square of its average over the other settings."""
-        weights, moments = functions.weights.copy(), np.ones_like(products[0])
+        """Return for each function the mean square of its average over the other settings."""
+        weights = functions.weights.copy()
+        moments = np.ones_like(products[0])
         for j in settings:
             if j in known:
                 moments *= products[j]
@@ -59,10 +64,14 @@ def _effects(functions: Functions) -> Effects:
                 weights *= means[j][:, None]
         return np.einsum("ts,ts->s", weights, moments @ weights)
 
-    nothing, everything = explained(()), explained(tuple(settings))
+    nothing = explained(())
+    everything = explained(tuple(settings))
     whole = everything - nothing + functions.noise
     main = [explained((j,)) - nothing for j in settings]
-    total = [everything - explained(tuple(k for k in settings if k != j)) for j in settings]
+    total = []
+    for j in settings:
+        others = tuple(k for k in settings if k != j)
+        total.append(everything - explained(others))
     pairs = {
         (i, j): explained((i, j)) - nothing - main[i] - main[j]
         for i, j in combinations(settings, 2)

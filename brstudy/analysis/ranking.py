@@ -9,7 +9,7 @@ from brstudy.schema import Array
 
 
 def ranks(scores: Sequence[Mapping[int, float]], sign: int = 1) -> Array:
-    """From each trial's scores by sample, times `sign`. The best has rank 1; ties share theirs.
+    """Rank trials by their scores by sample, times `sign`. The best has rank 1; ties share theirs.
 
     A trial is judged at the last rung that it deserved: one at which, or just before which, it was
     in the better half. That it ran further says nothing, since the first trials meet no bar.

@@ -19,7 +19,7 @@ class Interval(NamedTuple):
     mean: float
     low: float
     high: float
-    n: int  # seeds
+    n: int  # the number of seeds
 
 
 class Estimate(NamedTuple):
@@ -33,22 +33,24 @@ class Estimate(NamedTuple):
         return Interval(self.mean, self.mean - margin, self.mean + margin, self.n_seeds)
 
     def p_value(self) -> float:
-        """Against a true mean of zero."""
+        """Return the two-sided p-value against a true mean of zero."""
         if self.error < 1e-12:
             return 1.0 if abs(self.mean) < 1e-12 else 0.0
         return float(2 * special.stdtr(self.freedom, -abs(self.mean) / self.error))
 
 
 def estimate(scores: ArrayLike) -> Estimate:
-    """From a row per seed: its score, then any scores without each stretch of the stream.
+    """Estimate the mean score and its error, from a table with a row per seed.
 
-    Rows whose score is NaN are left out. The seeds' variance and the stretches' are added, with
+    A row holds the seed's score, and then any scores without each stretch of the stream. Rows whose
+    score is NaN are left out. The seeds' variance and the stretches' are added, with
     Satterthwaite's degrees of freedom.
     """
     table = np.asarray(scores, float)
     table = table[:, None] if table.ndim == 1 else table
     table = table[~np.isnan(table[:, 0])]
-    n_seeds, sources = len(table), []
+    n_seeds = len(table)
+    sources = []  # each variance, with its degrees of freedom
     if n_seeds == 0:
         return Estimate(math.nan, math.nan, 1, 0)
     if n_seeds > 1:
@@ -61,34 +63,37 @@ def estimate(scores: ArrayLike) -> Estimate:
 
 
 def interval(scores: ArrayLike) -> Interval:
-    """The mean with its 95% interval. For one score per seed, that is Student's."""
+    """Return the mean with its 95% interval. For one score per seed, that is Student's."""
     return estimate(scores).interval()
 
 
 def difference(first: pd.DataFrame, second: pd.DataFrame) -> Estimate:
-    """Of two tables as `estimate` takes them, paired by seed (their index) and by stretch."""
+    """Estimate `first - second`. The tables are paired by seed (their index) and by stretch."""
     if first.shape[1] != second.shape[1]:  # other samples were scored
         first, second = first[[0]], second[[0]]
     return estimate(first - second)
 
 
 def _variance_over_time(scores: Array) -> tuple[float, int]:
-    """The variance of a pooled score, and its degrees of freedom, when stretches are dependent.
+    """Return the variance of a pooled score and its degrees of freedom, for dependent stretches.
 
     The jackknife turns the scores without each stretch into one value per stretch. Their slowest
     cosine components then estimate the long-run variance (Lazarus, Lewis, Stock and Watson 2018).
     """
-    whole, without = scores[0], np.where(np.isnan(scores[1:]), scores[0], scores[1:])
+    whole = scores[0]
+    without = np.where(np.isnan(scores[1:]), scores[0], scores[1:])
     n = len(without)
-    values, freedom = n * whole - (n - 1) * without, min(N_COSINES, n - 1)
+    values = n * whole - (n - 1) * without
+    freedom = min(N_COSINES, n - 1)
     cosines = np.cos(np.pi * np.outer(np.arange(1, freedom + 1), np.arange(n) + 0.5) / n)
     return float(np.mean(2 / n * (cosines @ (values - whole)) ** 2) / n), freedom
 
 
 def effect_p_value(scores: pd.DataFrame) -> float:
-    """Repeated-measures ANOVA of seeds (rows) by settings (columns); with two, a paired t-test.
+    """Return the p-value of a repeated-measures ANOVA of seeds (rows) by settings (columns).
 
-    Greenhouse and Geisser's correction allows for settings that differ unequally from each other.
+    With two settings it is a paired t-test. Greenhouse and Geisser's correction allows for settings
+    that differ unequally from each other.
     """
     table = scores.dropna().to_numpy(float)
     n_seeds, n_settings = table.shape
@@ -96,7 +101,8 @@ def effect_p_value(scores: pd.DataFrame) -> float:
         return math.nan
     table = table - table.mean(axis=1, keepdims=True)
     residuals = table - table.mean(axis=0)
-    between, noise = n_seeds * (table.mean(axis=0) ** 2).sum(), (residuals**2).sum()
+    between = n_seeds * (table.mean(axis=0) ** 2).sum()
+    noise = (residuals**2).sum()
     if between < 1e-24:
         return 1.0
     if noise < 1e-24:
@@ -107,7 +113,7 @@ def effect_p_value(scores: pd.DataFrame) -> float:
 
 
 def holm(p_values: ArrayLike) -> Array:
-    """Holm's correction over the entries that are not NaN. (statsmodels takes a second to load.)"""
+    """Apply Holm's correction to the entries that are not NaN. (statsmodels loads slowly.)"""
     adjusted = np.array(p_values, float)
     order = np.argsort(adjusted)[: np.count_nonzero(~np.isnan(adjusted))]
     scaled = adjusted[order] * np.arange(len(order), 0, -1)
@@ -119,7 +125,7 @@ class Ranking(NamedTuple):
     ranks: pd.Series  # 1 is best
     friedman_p: float  # NaN with fewer than three learners or datasets
     wilcoxon_p: pd.DataFrame  # Holm-corrected over all pairs
-    smallest_p: float  # that so many datasets could give after correction
+    smallest_p: float  # the least corrected p-value that so many datasets could give
 
     @property
     def leaders(self) -> list[str]:
@@ -127,7 +133,7 @@ class Ranking(NamedTuple):
 
 
 def rank_learners(scores: pd.DataFrame) -> Ranking:
-    """From one score per dataset (row) and learner (column), as in Benavoli et al. 2016."""
+    """Rank learners (columns) by their scores on datasets (rows), as in Benavoli et al. 2016."""
     from scipy import stats
 
     scores = scores.round(DIGITS)
@@ -142,4 +148,5 @@ def rank_learners(scores: pd.DataFrame) -> Ranking:
     matrix = np.ones((n_learners, n_learners))
     matrix[first, second] = matrix[second, first] = holm(raw)
     wilcoxon = pd.DataFrame(matrix, scores.columns, scores.columns)
-    return Ranking(ranks, friedman, wilcoxon, min(len(first) * 2.0 ** (1 - n_datasets), 1.0))
+    smallest_p = min(len(first) * 2.0 ** (1 - n_datasets), 1.0)
+    return Ranking(ranks, friedman, wilcoxon, smallest_p)

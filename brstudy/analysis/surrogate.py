@@ -22,7 +22,10 @@ from scipy import linalg, special
 from brstudy.schema import Array
 
 MAX_LEVELS = 48
-N_CHAINS, N_SWEEPS, N_WARM_UP, THINNING = 5, 48, 24, 4
+N_CHAINS = 5
+N_ITERATIONS = 48  # of each chain; an iteration moves every hyperparameter once
+N_WARM_UP = 24
+THINNING = 4
 N_PRIOR_TERMS = 200
 N_DRAWS_EACH = 10
 _STEP_SIZES = (0.15, 0.5, 1.5)
@@ -34,7 +37,7 @@ class Axis(NamedTuple):
     is_ordered: bool
 
 
-class Functions(NamedTuple):
+class PosteriorFunctions(NamedTuple):
     """Function s is Σ_t weights[t, s] Π_j factors[j][level of setting j, t]."""
 
     factors: list[Array]
@@ -44,7 +47,7 @@ class Functions(NamedTuple):
 
 @dataclass
 class _Fit:
-    """To standardised scores, under one set of hyperparameters."""
+    """The fit to the standardised scores under one set of hyperparameters."""
 
     relevances: Array  # per setting: v
     signal: float  # the factor on the kernels' product
@@ -56,25 +59,35 @@ class _Fit:
 
 
 class Surrogate:
-    """`levels` has a row per trial and a column per axis. The scores must not all be equal."""
+    """A Gaussian process through the trials' scores, which must not all be equal.
+
+    `levels` has a row per trial and a column per axis.
+    """
 
     def __init__(self, axes: Sequence[Axis], levels: Array, scores: Array) -> None:
-        self.axes, self.levels, self.rng = axes, levels, np.random.default_rng(0)
-        self.centre, self.spread = float(scores.mean()), float(scores.std())
+        self.axes = axes
+        self.levels = levels
+        self.rng = np.random.default_rng(0)
+        self.centre = float(scores.mean())
+        self.spread = float(scores.std())
         self.scores = (scores - self.centre) / self.spread
         self.fits = [fit for _ in range(N_CHAINS) for fit in self._chain()]
 
     def predict(self, levels: Array) -> Array:
-        """The posterior mean."""
+        """Return the posterior mean at each row of levels."""
         total = np.zeros(len(levels))
         for fit in self.fits:
             between = fit.signal * _product(fit.kernels, levels, self.levels) + 1
             total += between @ linalg.cho_solve((fit.cholesky, True), self.scores)
         return self.centre + self.spread * total / len(self.fits)
 
-    def draws(self) -> Iterator[Functions]:
-        """Draws from the prior, corrected by what they miss at the trials (Matheron's rule)."""
-        rng, n = self.rng, len(self.scores)
+    def draws(self) -> Iterator[PosteriorFunctions]:
+        """Yield draws from the posterior, by Matheron's rule.
+
+        Each is a draw from the prior, corrected by what it misses at the trials.
+        """
+        rng = self.rng
+        n = len(self.scores)
         for fit in self.fits:
             scales = np.sqrt((1 + fit.misfit / 2) / rng.gamma(2 + n / 2, size=N_DRAWS_EACH))
             priors = [1 + _draw_curves(kernel - 1, rng) for kernel in fit.kernels]
@@ -89,26 +102,35 @@ class Surrogate:
                 np.hstack([prior, kernel[:, at]])
                 for prior, kernel, at in zip(priors, fit.kernels, self.levels.T, strict=True)
             ]
-            yield Functions(factors, np.vstack([weights, corrections]), fit.noise * scales**2)
+            yield PosteriorFunctions(
+                factors, np.vstack([weights, corrections]), fit.noise * scales**2
+            )
 
     def _chain(self) -> Iterator[_Fit]:
-        """Metropolis steps, one hyperparameter at a time. Each has a standard normal prior."""
+        """Yield the fits of one Metropolis chain, which moves one hyperparameter at a time.
+
+        Each hyperparameter has a standard normal prior.
+        """
         n_axes = len(self.axes)
         position = self.rng.normal(0, 0.5, 2 * n_axes + 2)
-        likeness = np.array([self._likeness(j, position) for j in range(n_axes)])
-        fit = self._fit(position, likeness)
-        for sweep in range(N_SWEEPS):
+        grams = np.array([self._gram_matrix(j, position) for j in range(n_axes)])
+        fit = self._fit(position, grams)
+        for iteration in range(N_ITERATIONS):
             for i in range(len(position)):
-                moved, other_likeness = position.copy(), likeness
+                moved = position.copy()
+                moved_grams = grams
                 moved[i] += self.rng.normal(0, _STEP_SIZES[self.rng.integers(len(_STEP_SIZES))])
                 if n_axes <= i < 2 * n_axes:
-                    other_likeness = likeness.copy()
-                    other_likeness[i - n_axes] = self._likeness(i - n_axes, moved)
-                other = self._fit(moved, other_likeness)
+                    moved_grams = grams.copy()
+                    moved_grams[i - n_axes] = self._gram_matrix(i - n_axes, moved)
+                other = self._fit(moved, moved_grams)
                 gain = other.log_likelihood - fit.log_likelihood
-                if math.log(self.rng.random()) < gain + (position[i] ** 2 - moved[i] ** 2) / 2:
-                    position, likeness, fit = moved, other_likeness, other
-            if sweep >= N_WARM_UP and sweep % THINNING == 0:
+                prior_gain = (position[i] ** 2 - moved[i] ** 2) / 2
+                if math.log(self.rng.random()) < gain + prior_gain:
+                    position = moved
+                    grams = moved_grams
+                    fit = other
+            if iteration >= N_WARM_UP and iteration % THINNING == 0:
                 fit.kernels = [
                     1 + relevance * self._kernel(j, position)
                     for j, relevance in enumerate(fit.relevances)
@@ -116,25 +138,27 @@ class Surrogate:
                 yield fit
 
     def _kernel(self, j: int, position: Array) -> Array:
-        """Setting j's k, between its levels."""
+        """Return setting j's kernel k between its levels."""
         return _centred_kernel(self.axes[j], 0.4 * math.exp(position[len(self.axes) + j]))
 
-    def _likeness(self, j: int, position: Array) -> Array:
-        """The same between the trials."""
+    def _gram_matrix(self, j: int, position: Array) -> Array:
+        """Return setting j's kernel k between the trials."""
         levels = self.levels[:, j]
         return self._kernel(j, position)[:, levels][levels]
 
-    def _fit(self, position: Array, likeness: Array) -> _Fit:
-        """The scores' own variance has an inverse gamma prior, and is integrated out.
+    def _fit(self, position: Array, grams: Array) -> _Fit:
+        """Fit the scores. Their own variance has an inverse gamma prior, and is integrated out.
 
         It runs thousands of times on small matrices, where SciPy's checks would take longest.
         """
-        own, shared, noisiness = position[: len(self.axes)], position[-2], position[-1]
+        own = position[: len(self.axes)]
+        shared = position[-2]
+        noisiness = position[-1]
         relevances = np.exp(2.5 * own + 1.5 * shared - 1.5)  # large ones mean interactions
         noise = max(special.expit(3 * noisiness - 1), _LEAST_NOISE)
         signal = (1 - noise) / max((1 + relevances).prod() - 1, 1e-6)
-        covariance = np.full(likeness.shape[1:], signal)
-        for relevance, each in zip(relevances.tolist(), likeness, strict=True):
+        covariance = np.full(grams.shape[1:], signal)
+        for relevance, each in zip(relevances.tolist(), grams, strict=True):
             covariance *= 1 + relevance * each
         covariance += 1
         covariance.flat[:: len(covariance) + 1] += noise
@@ -150,7 +174,7 @@ class Surrogate:
 
 @lru_cache(maxsize=256)
 def _centred_kernel(axis: Axis, length: float) -> Array:
-    """Its curves have mean 0 and, on average, variance 1."""
+    """Return a kernel whose curves have mean 0 and, on average, variance 1."""
     kernel = np.eye(axis.n_levels)
     if axis.is_ordered:
         places = np.arange(axis.n_levels) / axis.n_levels

@@ -16,7 +16,7 @@ from brstudy.schema import Array, Target
 from brstudy.streams.base import Batch, Timeline
 
 _DRAWN_TOGETHER = 1000
-_LABELS = 3  # keeps this source of randomness apart from a stream's and a learner's
+_LABELS_SEED = 3  # keeps this source of randomness apart from a stream's and a learner's
 
 
 class Arrivals:
@@ -104,9 +104,10 @@ def labels_given(samples: slice, share: float, seed: int) -> Array:
     first = samples.start // _DRAWN_TOGETHER
     flags = [np.zeros(0, bool)]
     for number in range(first, math.ceil(samples.stop / _DRAWN_TOGETHER)):
-        before, after = (round(each * _DRAWN_TOGETHER * share) for each in (number, number + 1))
-        order = np.random.default_rng([_LABELS, seed, number]).permutation(_DRAWN_TOGETHER)
-        flags.append(order < after - before)
+        n_before = round(number * _DRAWN_TOGETHER * share)
+        n_after = round((number + 1) * _DRAWN_TOGETHER * share)
+        order = np.random.default_rng([_LABELS_SEED, seed, number]).permutation(_DRAWN_TOGETHER)
+        flags.append(order < n_after - n_before)
     offset = first * _DRAWN_TOGETHER
     return np.concatenate(flags)[samples.start - offset : samples.stop - offset]
 

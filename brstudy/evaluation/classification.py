@@ -83,7 +83,7 @@ def confidence_bins(probabilities: Array) -> Array:
 
 
 class ClassJackknife(Jackknife):
-    """It adds the two areas, which rank the samples and so follow from no tally."""
+    """A jackknife that adds the two areas, which rank the samples and so follow from no tally."""
 
     @cached_property
     def areas(self) -> Array:
@@ -151,12 +151,15 @@ class Classification(Task):
     def tally(
         self, labels: Array, predictions: Array, probabilities: Array | None, reference: Array
     ) -> ClassTally:
-        n_classes, is_hit = self.target.n_outputs, labels == predictions
+        n_classes = self.target.n_outputs
+        is_hit = labels == predictions
         log_losses = squared_errors = math.nan
         overconfidence = np.full(N_BINS, math.nan)
         if probabilities is not None:
-            shares, samples = probabilities.astype(float), np.arange(len(labels))
-            of_label, of_prediction = shares[labels, samples], shares[predictions, samples]
+            shares = probabilities.astype(float)
+            samples = np.arange(len(labels))
+            of_label = shares[labels, samples]
+            of_prediction = shares[predictions, samples]
             log_losses = -np.log(np.maximum(of_label, LEAST_PROBABILITY)).sum()
             squared_errors = np.square(shares).sum() + (1 - 2 * of_label).sum()
             bins = confidence_bins(of_prediction)
@@ -172,14 +175,16 @@ class Classification(Task):
         )
 
     def probability_columns(self, trace: Trace) -> dict[str, Array]:
-        probabilities, samples = trace.probabilities, range(len(trace.labels))
+        probabilities = trace.probabilities
+        samples = range(len(trace.labels))
         if probabilities is None:
             return {}
         if probabilities.n_outputs <= MAX_CLASSES_KEPT:
             return {f"p_{c}": row for c, row in enumerate(probabilities.read(samples))}
         of_label, of_prediction = np.empty((2, len(samples)), np.float32)
         for chunk in chunks_of(samples, probabilities.n_outputs):
-            shares, own = probabilities.read(chunk), slice(chunk.start, chunk.stop)
+            shares = probabilities.read(chunk)
+            own = slice(chunk.start, chunk.stop)
             of_label[own] = shares[trace.labels[own], np.arange(len(chunk))]
             of_prediction[own] = shares[trace.predictions[own], np.arange(len(chunk))]
         return {"p_label": of_label, "p_prediction": of_prediction}

@@ -19,13 +19,15 @@ MAX_METRIC_POINTS = 100  # an area under a curve needs many samples, and takes l
 
 @dataclass
 class Curves:
-    ends: list[int]  # of the windows
+    ends: list[int]  # the sample at which each window ends
     mean_scores: list[float]  # of the samples in each window, such as the accuracy
     mode_shares: dict[str, list[float]]  # per window, for each of the learner's modes
     drifts: list[int]  # every alarm
     switches: list[int]
     metrics: dict[str, Series] = field(default_factory=dict)  # of the other objectives
-    recorded: dict[str, Series] = field(default_factory=dict)  # the means of its diagnostics
+    recorded: dict[str, Series] = field(
+        default_factory=dict
+    )  # the means of the learner's diagnostics
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "Curves":
@@ -98,7 +100,8 @@ def mean_series(seeds: Sequence[Series]) -> Series:
 def trace_curves(trace: Trace, task: Task, window: int) -> Curves:
     n = len(trace.labels)
     window = widened(window, n, MAX_POINTS)
-    starts, ends = range(0, n, window), window_ends(n, window)
+    starts = range(0, n, window)
+    ends = window_ends(n, window)
 
     def means(values: Array) -> list[float]:
         sums = [values[start : start + window].sum() for start in starts]

@@ -9,7 +9,7 @@ import numpy as np
 from brstudy.schema import Array
 
 GRACE = 1000  # samples after a drift has completed in which an alarm or a dip still belongs to it
-BASELINE = 1000  # samples before a drift that set the level to return to
+LOOK_BACK = 1000  # samples before a drift that set the level to return to
 RECOVERED = 0.95  # of that level
 
 
@@ -25,22 +25,29 @@ class Response(NamedTuple):
 def responses(
     scores: Array, alarms: Sequence[int], drifts: Sequence[int], width: int, window: int
 ) -> list[Response]:
-    """`scores` has one per sample, and `width` is the number of samples that a drift takes."""
+    """Return the response to each drift, from the score of each sample and the alarms.
+
+    `width` is the number of samples that a drift takes.
+    """
     found = []
-    alarm_points = np.array([*alarms, np.inf])
+    alarm_samples = np.array([*alarms, np.inf])
     edges = [0, *(drift for drift in drifts if drift < len(scores)), len(scores)]
     for previous, drift, end in zip(edges, edges[1:], edges[2:], strict=False):
         deadline = min(drift + width + GRACE, end)
-        alarm = alarm_points[np.searchsorted(alarm_points, drift)]
-        level = scores[max(drift - BASELINE, (previous + drift) // 2) : drift].mean()
+        alarm = alarm_samples[np.searchsorted(alarm_samples, drift)]
+        level = scores[max(drift - LOOK_BACK, (previous + drift) // 2) : drift].mean()
         size = min(window, end - drift)
         means = scores[drift : end - (end - drift) % size].reshape(-1, size).mean(axis=1)
         worst = int(means[: max((deadline - drift) // size, 1)].argmin())
-        back = np.flatnonzero(means[worst:] >= RECOVERED * level)
-        recovery = end - drift
-        if len(back):
-            recovery = int(worst + back[0]) * size if back[0] else 0
+        good_windows = np.flatnonzero(means[worst:] >= RECOVERED * level)
+        recovered = len(good_windows) > 0
+        if not recovered:
+            recovery = end - drift
+        elif good_windows[0] == 0:  # even the worst window was good enough
+            recovery = 0
+        else:
+            recovery = int(worst + good_windows[0]) * size
         delay = float(alarm - drift) if alarm < deadline else math.nan
         dip = max(float(level - means[worst]), 0.0)
-        found.append(Response(drift, delay, dip, recovery, len(back) > 0, deadline - drift))
+        found.append(Response(drift, delay, dip, recovery, recovered, deadline - drift))
     return found

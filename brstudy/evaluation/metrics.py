@@ -54,7 +54,7 @@ class FinishedRun:
         return self._n_events(EventKind.DRIFT) if self.trace.has_all_alarms else None
 
     def detection_delay(self) -> float | None:
-        """A missed drift counts for the whole time allowed, so that missing one never pays."""
+        """Return the mean delay. A miss counts for all the time allowed, so that it never pays."""
         delays = [
             each.allowed_delay if math.isnan(each.detection_delay) else each.detection_delay
             for each in self.responses or []
@@ -112,7 +112,8 @@ def main_metrics(task: type[Task]) -> list[Metric]:
 
 def more_metrics(task: type[Task]) -> list[Metric]:
     """List those that follow the varied keys in `runs.csv`."""
-    down, score = Direction.MINIMIZE, task.main_metrics[0]
+    down = Direction.MINIMIZE
+    score = task.main_metrics[0]
     metrics = [
         *task.more_metrics,
         Metric("cpu_seconds", down, Unit.NUMBER, lambda run: run.trace.cpu_seconds),
@@ -149,7 +150,8 @@ def metric_key(name: str, part: Part) -> str:
 
 def estimate_keys(target: Target, is_checked: bool) -> dict[str, str]:
     """Return, by name, the keys of the scores that a saved model should keep in service."""
-    task, part = task_of(target), Part.CHECK if is_checked else Part.ALL
+    task = task_of(target)
+    part = Part.CHECK if is_checked else Part.ALL
     return {name: metric_key(name, part) for name in (task.score, task.loss)}
 
 

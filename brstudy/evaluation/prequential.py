@@ -30,7 +30,7 @@ def run_prequential(
 
 
 class Prequential:
-    """A run that can pause."""
+    """A prequential run that can pause, so that it can be scored at a rung."""
 
     def __init__(
         self, pipeline: Pipeline, stream: Stream, seed: int, trainer: TrainerSettings
@@ -53,7 +53,10 @@ class Prequential:
 
     def advance(self, stop: int) -> None:
         """Go on until so many samples are predicted, or the stream ends."""
-        while self.n_samples < stop and (batch := next(self._batches, None)):
+        while self.n_samples < stop:
+            batch = next(self._batches, None)
+            if not batch:
+                break
             batch = _checked(batch, self.target)
             counts = self.n_samples + np.cumsum(self.target.is_known(batch.labels))
             n_rows = int(np.searchsorted(counts, stop)) + 1
@@ -77,7 +80,8 @@ class Prequential:
 
     def trace(self) -> Trace:
         """Return the trace of the samples so far."""
-        n, learner = self.n_samples, self.pipeline.learner
+        n = self.n_samples
+        learner = self.pipeline.learner
         return Trace(
             predictions=self.predictions[:n],
             labels=self.labels[:n],
@@ -115,7 +119,8 @@ class Prequential:
 
 
 def _checked(batch: Batch, target: Target) -> Batch:
-    n_rows, shape = len(batch.rows.features), batch.labels.shape
+    n_rows = len(batch.rows.features)
+    shape = batch.labels.shape
     if shape != (n_rows,):
         raise UserError(f"The stream gave {n_rows:,} rows with labels of shape {shape}.")
     try:

@@ -64,7 +64,8 @@ def evaluate(
 def assess(run: Prequential, trainer: TrainerSettings, objectives: Sequence[str]) -> Evaluation:
     """Score a finished run. `trainer` may differ from its own in which samples are scored."""
     scores = _scores(run, trainer)
-    task, trace = scores.task, scores.trace
+    task = scores.task
+    trace = scores.trace
     curves = trace_curves(trace, task, trainer.window)
     reference = scores.scorer.reference
     for name in objectives:

@@ -11,14 +11,17 @@ from brstudy.schema import Array
 from brstudy.streams.base import Stream
 
 STOPPED_AT = "stopped_at"  # a stopped run's metric: the samples that it ran
-COSTS = ("n_samples", "n_learnt", "cpu_seconds", "samples_per_second")  # all else that it keeps
-FEWEST_LABELS = 200  # by a rung; with fewer, luck decides
-_UNSCORED = 1 / 3  # of a rung: a learner's first samples say little about its later ones
+COSTS = ("n_samples", "n_learnt", "cpu_seconds", "samples_per_second")  # its other metrics
+FEWEST_LABELS = 200  # that must have come by a rung; with fewer, luck decides
+_UNSCORED = 1 / 3  # of a rung's samples: a learner's first samples say little about its later ones
 
 
 @dataclass
 class Rung:
-    """It scores the samples from `start` to `stop`. `bar` holds merits of earlier trials."""
+    """A place at which a run is scored on the samples from `start` to `stop`.
+
+    `bar` holds merits of earlier trials, and a run that one of them dominates is stopped.
+    """
 
     start: int
     stop: int
@@ -27,31 +30,31 @@ class Rung:
 
     @property
     def keys(self) -> list[str]:
-        """Under which a run stores its scores here."""
+        """The keys under which a run stores its scores at this rung."""
         return [f"rung/{self.stop}/{objective}" for objective in self.objectives]
 
     def stops(self, values: Sequence[float]) -> bool:
-        """An undefined score stops nothing."""
+        """Tell whether a run with these scores is stopped. An undefined score stops nothing."""
         own = np.array([merit(values, self.objectives)])
         return bool(self.bar) and bool(dominates(np.array(self.bar), own).any())
 
 
 def dominates(first: Array, second: Array) -> Array:
-    """Per pair of rows of merits: whether the first is nowhere worse, and somewhere better."""
+    """Tell for each pair of rows of merits if the first is nowhere worse and somewhere better."""
     first, second = first[:, None], second[None]
     return np.asarray((first >= second).all(axis=2) & (first > second).any(axis=2))
 
 
 def on_front(merits: Array) -> Array:
-    """Per row, whether no other dominates it."""
+    """Tell for each row of merits whether no other dominates it."""
     return np.array([not dominates(merits, own[None]).any() for own in merits], bool)
 
 
 def rung_places(stream: Stream, trainer: TrainerSettings, shares: Sequence[float]) -> list[range]:
-    """What each scores, at these rising shares of the samples that say something of a learner.
+    """Return the samples that each rung scores, for rungs at these rising shares of the stream.
 
-    Before the first labels are back, every learner is guessing. A rung by which too few labels
-    have come is left out.
+    The shares count from where the first labels are back, since every learner is guessing before
+    that. A rung by which too few labels have come is left out.
     """
     served = trainer.first_served(stream)
     known = np.flatnonzero(served < len(served))

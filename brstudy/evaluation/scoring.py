@@ -49,7 +49,8 @@ class LabelStream(Stream):
 
     @classmethod
     def of(cls, stream: Stream, labels: Array) -> "LabelStream":
-        target, timeline = stream.schema.target, stream.timeline()
+        target = stream.schema.target
+        timeline = stream.timeline()
         return cls(labels, target, stream.recorded, timeline, stream.positive_class)
 
     @property
@@ -168,7 +169,7 @@ class RunScores:
         return {LEARNER: self.scorer.scores(self.trace), **self.scorer.baselines}
 
     def all_metrics(self) -> dict[str, float]:
-        """Return those that are defined, by the keys under which a run stores them."""
+        """Return the metrics that are defined, by the keys under which a run stores them."""
         run = FinishedRun(self.trace, self.learner, self.responses, self.scorer.baseline_scores)
         values = {
             name: metric.compute(run)
@@ -181,20 +182,23 @@ class RunScores:
         return {name: float(value) for name, value in values.items() if value is not None}
 
     def some_metrics(self, names: Sequence[str]) -> list[float]:
-        """Return these alone, which is far cheaper, and NaN for one that is undefined."""
+        """Return only these metrics, which is far cheaper, with NaN for one that is undefined."""
         run = FinishedRun(self.trace, self.learner, self.responses, baseline_scores={})
         if run.n_samples() == 0:
             return [math.nan] * len(names)
         metrics = [self.metric_table[name] for name in names]
         values = {metric.name: metric.compute(run) for metric in metrics if not metric.pooled}
         pooled = [metric for metric in metrics if metric.pooled]
-        samples, reference = self.scorer.parts[Part.ALL], self.scorer.reference
+        samples = self.scorer.parts[Part.ALL]
+        reference = self.scorer.reference
         for name, (whole,) in self.task.scores(self.trace, samples, pooled, reference).items():
             values[name] = whole
         return [math.nan if values[name] is None else float(values[name]) for name in names]
 
     def _responses(self, stream: Stream, window: int) -> list[Response] | None:
-        drifts, trace, kept = stream.drift_points, self.trace, self.scorer.kept
+        drifts = stream.drift_points
+        trace = self.trace
+        kept = self.scorer.kept
         if drifts is None:
             return None
         if kept is not None:  # the trace lacks the other samples

@@ -9,7 +9,7 @@ from numba.core.event import Listener, install_listener
 
 
 class Stopwatch(Listener):
-    """It listens to numba's lock, which is taken again and again within one compilation."""
+    """A stopwatch that pauses during numba's lock, which one compilation takes many times."""
 
     def __init__(self) -> None:
         self.seconds = self.cpu_seconds = 0.0

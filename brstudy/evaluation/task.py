@@ -31,10 +31,10 @@ class Unit(Enum):
 
 @dataclass(frozen=True)
 class Metric:
-    """A pooled metric can be taken over any samples: it computes a list from a `Jackknife`.
+    """A named measure of a run, which is either pooled or describes the whole run.
 
-    Any other describes a whole run: it computes a number from a `FinishedRun`, or None where the
-    stream gives it no meaning.
+    A pooled metric can be taken over any samples: it computes a list from a `Jackknife`. Any other
+    computes a number from a `FinishedRun`, or None where the stream gives it no meaning.
     """
 
     name: str
@@ -185,7 +185,8 @@ class Jackknife:
         return [whole, *(whole - part for part in parts)] if len(parts) > 1 else [whole]
 
     def _tally(self, samples: range) -> Tally:
-        trace, parts = self.trace, []
+        trace = self.trace
+        parts = []
         for chunk in chunks_of(samples, self.task.target.n_outputs):
             own = slice(chunk.start, chunk.stop)
             probabilities = trace.probabilities.read(chunk) if trace.probabilities else None

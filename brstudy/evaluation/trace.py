@@ -15,10 +15,13 @@ from brstudy.schema import Array
 if TYPE_CHECKING:
     import pandas as pd
 
-TRACE, EVENTS, RESPONSES = "trace.parquet", "events.csv", "drift_responses.csv"  # a run's files
+# The names of a run's files.
+TRACE = "trace.parquet"
+EVENTS = "events.csv"
+RESPONSES = "drift_responses.csv"
 TRACE_FORMAT = 2  # of the trace, and of the tables stored beside it
 _MOST_BYTES_IN_MEMORY = 2**22
-_CHUNK_NUMBERS = 2**17  # that are read at a time, which keeps temporaries small on long streams
+_CHUNK_NUMBERS = 2**17  # so many are read at a time, which keeps temporaries small on long streams
 _ITEM_BYTES = np.dtype(np.float32).itemsize
 
 

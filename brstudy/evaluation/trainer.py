@@ -19,7 +19,7 @@ WHOLE_STREAM: Settings = {"score_from": 0, "check_from": None, "score_pending": 
 
 
 class RunConfig(TypedDict):
-    """With a seed, it decides a run's result."""
+    """The settings that, with a seed, decide a run's result."""
 
     dataset: Settings
     model: Settings
@@ -51,7 +51,7 @@ class TrainerSettings:
 
     @property
     def delay_seconds(self) -> float | None:
-        """None if the delay counts samples."""
+        """The labels' delay in seconds, or None if it counts samples."""
         if not isinstance(self.label_delay, str):
             return None
         seconds = durations.seconds_in(self.label_delay)
@@ -63,8 +63,10 @@ class TrainerSettings:
         return seconds
 
     def first_served(self, stream: Stream) -> Array:
-        """Per sample, the first sample that can use its label. That may lie beyond the end."""
-        n, timeline, seconds = self.length(stream), stream.timeline(), self.delay_seconds
+        """Return for each sample the first one that can use its label. It may lie past the end."""
+        n = self.length(stream)
+        timeline = stream.timeline()
+        seconds = self.delay_seconds
         if timeline and timeline.label_times is not None:
             if self.label_delay:
                 raise UserError("Give dataset.label_time or trainer.label_delay, not both.")
@@ -82,8 +84,9 @@ class TrainerSettings:
         return timeline.first_after(timeline.times[:n] + seconds)
 
     def known_by_end(self, stream: Stream) -> Array:
-        """Per sample, whether its label comes before the stream ends."""
-        n, timeline = self.length(stream), stream.timeline()
+        """Tell for each sample whether its label comes before the stream ends."""
+        n = self.length(stream)
+        timeline = stream.timeline()
         waits_for_a_time = timeline and (timeline.simultaneous or timeline.label_times is not None)
         if waits_for_a_time or isinstance(self.label_delay, str):
             return self.first_served(stream) < n
@@ -99,7 +102,8 @@ class TrainerSettings:
                 f"{len(known):,} samples."
             )
         counts_samples = isinstance(self.label_delay, int) and self.label_delay > 0
-        if known.sum() > (1 if counts_samples else 0):  # that one comes after the last prediction
+        n_too_late = 1 if counts_samples else 0  # that label comes after the last prediction
+        if known.sum() > n_too_late:
             return
         problem = f"no label comes before the last of the {len(known):,} samples"
         timeline = stream.timeline()

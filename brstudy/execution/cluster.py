@@ -17,7 +17,7 @@ from brstudy import __version__
 from brstudy.errors import UserError
 from brstudy.execution.executor import Callback, Executor
 from brstudy.execution.identity import CodeIdentity, user_sources
-from brstudy.execution.jobs import Job, Outcome, execute, lost
+from brstudy.execution.jobs import Job, Outcome, execute, lost_outcome
 from brstudy.execution.local import WorkerProcess
 
 _MAY_JOIN = 256  # workers that a batch system may add later, and that should find work
@@ -49,14 +49,15 @@ class DaskExecutor(Executor):
         workers = versions["workers"]
         self.most_workers = max(len(workers), _MAY_JOIN) if address else n_workers
         for worker, found in workers.items():
-            if (theirs := found["packages"]["brstudy"]) != __version__:
+            theirs = found["packages"]["brstudy"]
+            if theirs != __version__:
                 self.close()
                 raise UserError(f"Worker {worker} has brstudy {theirs}, but this is {__version__}.")
         if not workers:
             print("The Dask cluster has no workers yet. Waiting for them.", file=sys.stderr)
 
     def n_workers(self) -> int:
-        """A cluster without any counts one, so that a first run waits there."""
+        """Count the workers' threads. An empty cluster counts one, so a first run waits there."""
         return max(self.client.scheduler_info(n_workers=0)["total_threads"], 1)
 
     def share(self, stream_file: Path) -> None:
@@ -74,9 +75,9 @@ class DaskExecutor(Executor):
             try:
                 outcome = future.result()
             except KilledWorker:
-                outcome = lost("the worker died each time it took this run")
+                outcome = lost_outcome("the worker died each time it took this run")
             except BaseException as error:  # cancellation is not an Exception
-                outcome = lost("")
+                outcome = lost_outcome("")
                 outcome.refusal = f"The Dask cluster failed: {type(error).__name__}: {error}"
             done(outcome)
 
@@ -93,15 +94,17 @@ class DaskExecutor(Executor):
 
     def _deliver(self, files: dict[str, bytes]) -> None:
         if files:
-            self.plugins.append(name := f"{self.folder}-{len(self.plugins)}")
+            name = f"{self.folder}-{len(self.plugins)}"
+            self.plugins.append(name)
             self.client.register_plugin(_Delivery(self.folder, files), name)
 
 
 class _Delivery(WorkerPlugin):
-    """A plugin also reaches the workers that join later."""
+    """Writes files on each worker. As a plugin, it also reaches those that join later."""
 
     def __init__(self, folder: str, files: dict[str, bytes]) -> None:
-        self.folder, self.files = folder, files
+        self.folder = folder
+        self.files = files
 
     def setup(self, worker: Any) -> None:
         for name, content in self.files.items():
@@ -131,9 +134,13 @@ def _execute(job: Job, folder_name: str) -> Outcome:
 
 
 def _forget_users_code(prefix: str) -> None:
-    """A worker outlives studies, and the next one may bring another file of the same name."""
+    """Forget the modules that earlier studies brought, whose paths start with `prefix`.
+
+    A worker outlives studies, and the next one may bring another file of the same name.
+    """
     _identities.clear()
     sys.path[:] = [entry for entry in sys.path if not entry.startswith(prefix)]
     for name, module in list(sys.modules.items()):
-        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(prefix):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if str(file).startswith(prefix):
             del sys.modules[name]

@@ -27,7 +27,10 @@ _STREAM_FILE = "rehearsal"
 def compile_learners(
     configs: Mapping[str, RunConfig], executor: Executor, scratch: Path, identity: CodeIdentity
 ) -> None:
-    """`configs` are by the learner's name. What fails here is left to fail in a real run."""
+    """Compile the learners that were never compiled here. `configs` are by the learner's name.
+
+    Whatever fails here is left to fail in a real run.
+    """
     import joblib
 
     names, jobs = _missing(configs, identity)
@@ -50,28 +53,30 @@ def compile_learners(
                 continue
             line.update()
             if not (outcome.failure or outcome.refusal):
-                write_cached(_mark(job.code), b"compiled")
+                write_cached(_marker_file(job.code), b"compiled")
 
 
 def _missing(
     configs: Mapping[str, RunConfig], identity: CodeIdentity
 ) -> tuple[list[str], list[Job]]:
-    """The names of the learners that were never compiled here, and a short run for each code."""
-    names, jobs = [], dict[str, Job]()
+    """Return the learners that were never compiled here, and a short job per code identity."""
+    names = []
+    jobs: dict[str, Job] = {}
     for name, config in configs.items():
         is_ours = all(map(is_bundled, targets_in(config["model"])))
-        rehearsal = RunConfig(
+        short_run = RunConfig(
             dataset={"_target_": f"{Sine.__module__}.{Sine.__name__}"},
             model=config["model"] if is_ours else STAND_IN,
             features=config["features"],
             trainer={},
         )
-        code = identity.of(rehearsal)
-        if read_cached(_mark(code)) is None:
-            names += [name] if is_ours else []
-            jobs.setdefault(code, Job(rehearsal, 0, _STREAM_FILE, code))
+        code = identity.of(short_run)
+        if read_cached(_marker_file(code)) is None:
+            if is_ours:
+                names.append(name)
+            jobs.setdefault(code, Job(short_run, 0, _STREAM_FILE, code))
     return names, list(jobs.values())
 
 
-def _mark(code: str) -> Path:
+def _marker_file(code: str) -> Path:
     return machine_folder() / "compiled" / code

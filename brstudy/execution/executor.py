@@ -10,10 +10,10 @@ Callback = Callable[[Outcome], None]
 
 
 class Executor(ABC):
-    most_workers: int  # with those that may still join
+    most_workers: int  # this includes those that may still join
 
     def n_workers(self) -> int:
-        """How many are there now."""
+        """Count the workers that are there now."""
         return self.most_workers
 
     def share(self, stream_file: Path) -> None:  # noqa: B027
@@ -21,7 +21,7 @@ class Executor(ABC):
 
     @abstractmethod
     def submit(self, job: Job, done: Callback) -> None:
-        """`done` is called once, from another thread."""
+        """Start the job. `done` is called once with its outcome, from another thread."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 
 from brstudy.support.user_code import with_packages
 
-_imported: set[str] = set()  # for any run of this process
+_imported: set[str] = set()  # the user's modules that any run of this process has needed
 
 
 def forget_if_preloaded(modules: Collection[str], preloaded: Collection[str]) -> bool:
-    """Returns whether they must be imported again.
+    """Forget the user's modules if any was loaded before its first run. Tell whether it did so.
 
     A Dask worker imports the user's script, and so modules whose objects we have never watched.
     """
@@ -44,7 +44,7 @@ def _forget() -> None:
 
 
 def _reset_torch() -> bool:
-    """Returns whether its settings for the whole process were not the usual ones."""
+    """Restore torch's settings for the whole process, and tell whether they had changed."""
     torch = sys.modules.get("torch")
     if torch is None or (torch.get_default_dtype() == torch.float32 and torch.is_grad_enabled()):
         return False
@@ -54,16 +54,16 @@ def _reset_torch() -> bool:
 
 
 def _state(modules: Collection[str]) -> str | None:
-    """None if it cannot be told."""
+    """Return a digest of the modules' globals, or None if there is none to be had."""
     if not modules:
         return None
     from brstudy.support.cell_content import CellContent
 
-    variables = {
-        name: {key: value for key, value in vars(module).items() if not key.startswith("__")}
-        for name in sorted(modules)
-        if (module := sys.modules.get(name))
-    }
+    variables = {}
+    for name in sorted(modules):
+        if module := sys.modules.get(name):
+            own = vars(module).items()
+            variables[name] = {key: value for key, value in own if not key.startswith("__")}
     try:
         return CellContent(variables, by_value=modules).digest
     except Exception:  # a global can be anything, such as an open file

@@ -17,12 +17,12 @@ from brstudy.support.paths import is_bundled
 from brstudy.support.user_code import source_roots, users_files
 
 _LIBRARIES = ("numpy", "numba", "llvmlite", "pandas", "river", "torch", "mlflow", "optuna")
-# Nearly every learner imports these. An upgrade of them does not make all runs anew.
+# Nearly every learner imports these. They are left out, or an upgrade would redo all runs.
 _FOUNDATIONS = {"brstudy", "numpy", "numba", "annotated_types", *sys.stdlib_module_names}
 
 
 class CodeIdentity:
-    """Reads each module's source once, so a study has one answer from start to end."""
+    """Digests the code behind a config. It reads each module once, so a study has one answer."""
 
     def __init__(self) -> None:
         self._digests: dict[str, str] = {}
@@ -38,30 +38,31 @@ class CodeIdentity:
         return digest({module: self._digests[module] for module in modules}, late)
 
     def users_modules(self, config: Mapping[str, Any], code: str) -> set[str]:
-        """`code` is the config's identity, here and in `versions`."""
+        """Return the names of the user's modules behind a config, whose identity is `code`."""
         if code not in self._users_modules:
             files = [each for module in _modules(config) for each in users_files(module).items()]
             self._users_modules[code] = {module_name(path, root) for path, root in files}
         return self._users_modules[code]
 
     def versions(self, config: Mapping[str, Any], code: str) -> dict[str, str]:
-        """Of the common libraries, and of those that this config brings."""
+        """Return the versions of the common libraries, and of those that this config brings."""
         if code not in self._versions:
             self._versions[code] = _library_versions(config)
         return self._versions[code]
 
 
 def late_libraries(model: Mapping[str, Any]) -> list[str]:
-    """Those that the learner loads only when it is built."""
+    """Return the libraries that the learner loads only when it is built."""
     return learner_class(resolve(model["_target_"])).libraries(settings_of(model))
 
 
 def user_sources(config: Mapping[str, Any]) -> dict[str, bytes]:
-    """The files behind the config's targets that are not part of an installed package."""
+    """Return the files behind the config's targets that are not part of an installed package."""
     sources = {}
     for module in _modules(config):
         for path, root in users_files(module).items():
-            for file in [path, pickle_of(path)] if is_cell(path.stem) else [path]:
+            files = [path, pickle_of(path)] if is_cell(path.stem) else [path]
+            for file in files:
                 sources[file.relative_to(root).as_posix()] = file.read_bytes()
     return sources
 
@@ -69,7 +70,8 @@ def user_sources(config: Mapping[str, Any]) -> dict[str, bytes]:
 def _library_versions(config: Mapping[str, Any]) -> dict[str, str]:
     versions = {"brstudy": __version__, "python": sys.version.split()[0]}
     for name in _LIBRARIES:
-        versions |= installed_versions(name) if find_spec(name) else {}
+        if find_spec(name):
+            versions |= installed_versions(name)
     for name in late_libraries(config["model"]):
         versions |= installed_versions(name)
     for module in _modules(config):
@@ -79,12 +81,14 @@ def _library_versions(config: Mapping[str, Any]) -> dict[str, str]:
 
 def _modules(config: Mapping[str, Any]) -> Iterator[str]:
     for name in targets_in(config):
-        target, named = resolve(name), name.replace(":", ".").rpartition(".")[0]
+        target = resolve(name)
+        named = name.replace(":", ".").rpartition(".")[0]
         if named in sys.modules:  # it may hold a class that was made elsewhere
             yield named
         if is_cell(named):  # it imports all that its class uses
             continue
-        for each in target.__mro__ if inspect.isclass(target) else [target]:
+        owners = target.__mro__ if inspect.isclass(target) else (target,)
+        for each in owners:
             module = getattr(each, "__module__", "builtins")
             if module.partition(".")[0] not in sys.stdlib_module_names:
                 yield module
@@ -100,7 +104,7 @@ def _module_digest(module: str) -> str:
 
 
 def _libraries_of(module: str) -> dict[str, str]:
-    """The versions of an installed module's package, or of those that a user's module imports."""
+    """Return the versions of a module's package, or of those that a user's module imports."""
     files = users_files(module)
     imported = [name for path, root in files.items() for name in imports_of(path, root)]
     packages = {name.partition(".")[0] for name in (module, *imported)}

@@ -32,7 +32,7 @@ class Job:
     seed: int
     stream_file: str
     code: str
-    origin: dict[str, Any] | None = None  # of the model, if it is to be kept
+    origin: dict[str, Any] | None = None  # the origin of the model, if that is to be saved
     objectives: Sequence[str] = ()  # each gets a curve
     rungs: Sequence[Rung] = ()
     may_win: str | None = None  # the study's name, if this run's model may be wanted after all
@@ -53,13 +53,14 @@ class Outcome:
     scores: dict[str, PartScores] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
-    model: dict[str, bytes] | None = None  # its folder's files
-    as_winner: "Outcome | None" = None  # that of the run which would save its model
+    model: dict[str, bytes] | None = None  # the files of the saved model's folder
+    as_winner: "Outcome | None" = None  # what a run that saves the same model would return
     copied_from: str | None = None  # the id of another study's run, if nothing was computed
-    refusal: str | None = None  # the worker cannot be trusted with this study at all
+    refusal: str | None = None  # why the worker cannot run this study at all
 
 
-def lost(reason: str) -> Outcome:
+def lost_outcome(reason: str) -> Outcome:
+    """Return the outcome of a run from which no result came back."""
     return Outcome(now_ms(), now_ms(), failure=Failure(FailureKind.LOST, reason))
 
 
@@ -81,7 +82,7 @@ def execute(job: Job, folder: Path, identity: CodeIdentity) -> Outcome:
         modules = identity.users_modules(job.config, job.code)
         if forget_if_preloaded(modules, preloaded):
             seed_shared_generators(0)
-            identity.of(job.config)  # it imports them
+            identity.of(job.config)  # this imports the modules again
         with left_as_found(modules):
             _run(job, folder, outcome)
     except Diverged as error:
@@ -100,7 +101,8 @@ def _run(job: Job, folder: Path, outcome: Outcome) -> None:
     from brstudy.execution.warm_up import warm_up
 
     is_ours = is_bundled(job.config["dataset"]["_target_"])
-    load = _kept_stream if is_ours else _shared_stream  # a user's own may change as it is read
+    # A user's own stream may change as it is read, so each run loads it anew.
+    load = _cached_stream if is_ours else _load_stream
     stream = load(folder / job.stream_file)
     warm_up(job.config, job.code, stream if is_ours else None)
     evaluation, run = evaluate(
@@ -108,14 +110,14 @@ def _run(job: Job, folder: Path, outcome: Outcome) -> None:
     )
     if job.origin:
         _keep_model(job, run, job.origin, evaluation, outcome)
-    _take(evaluation, outcome)
+    _copy_results(evaluation, outcome)
     if job.may_win:
         with suppress(Exception):  # if it wins, a run of its own will say why it cannot be saved
             outcome.as_winner = _as_winner(job, run, outcome)
 
 
 def _as_winner(job: Job, run: "Prequential", held_out: Outcome) -> Outcome:
-    """What a second run through the same stream would give, if it were to save its model."""
+    """Return what a second run through the same stream would give, if it saved its model."""
     from brstudy.evaluation.run import assess
 
     outcome = Outcome(held_out.start_ms, versions=held_out.versions)
@@ -124,14 +126,16 @@ def _as_winner(job: Job, run: "Prequential", held_out: Outcome) -> Outcome:
     keys = estimate_keys(run.target, is_checked=bool(run.trainer.check_from))
     scores = {name: held_out.metrics[key] for name, key in keys.items()}
     _keep_model(job, run, {"study": job.may_win, "scores": scores}, evaluation, outcome)
-    _take(evaluation, outcome)
+    _copy_results(evaluation, outcome)
     outcome.end_ms = now_ms()
     return outcome
 
 
-def _take(evaluation: "Evaluation", outcome: Outcome) -> None:
-    outcome.metrics, outcome.curves = evaluation.metrics, evaluation.curves
-    outcome.scores, outcome.files = evaluation.scores, evaluation.files
+def _copy_results(evaluation: "Evaluation", outcome: Outcome) -> None:
+    outcome.metrics = evaluation.metrics
+    outcome.curves = evaluation.curves
+    outcome.scores = evaluation.scores
+    outcome.files = evaluation.files
 
 
 def _keep_model(
@@ -142,18 +146,19 @@ def _keep_model(
     from brstudy.saved_models.model_file import Snapshot
     from brstudy.saved_models.model_folder import model_files
 
-    config, features = job.config["model"], job.config["features"]
+    config = job.config["model"]
+    features = job.config["features"]
     model = Model(config, features, run.stream.encoder(), run.pipeline, Origin(**origin))
     outcome.model = model_files(Snapshot.of(model).packed())
     first_batch = next(run.stream.batches(job.seed))
     evaluation.metrics[ROW_SPEED] = rows_per_second(model, first_batch)
 
 
-def _shared_stream(path: Path) -> Any:
-    """Its arrays are mapped from the file, so the workers of a machine share one copy."""
+def _load_stream(path: Path) -> Any:
+    """Load a stream with its arrays mapped from the file, so that workers share one copy."""
     import joblib
 
     return joblib.load(path, mmap_mode="r")
 
 
-_kept_stream = lru_cache(maxsize=4)(_shared_stream)
+_cached_stream = lru_cache(maxsize=4)(_load_stream)

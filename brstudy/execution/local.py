@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from brstudy.execution.executor import Callback, Executor
-from brstudy.execution.jobs import Job, Outcome, lost
+from brstudy.execution.jobs import Job, Outcome, lost_outcome
 from brstudy.support.paths import import_path
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -26,7 +26,7 @@ def usable_cores() -> int:
 
 
 class LocalExecutor(Executor):
-    """Each worker has its own pipes: a process pool fails every job when one worker dies."""
+    """Runs each worker over its own pipes, since a process pool fails all jobs when one dies."""
 
     def __init__(self, n_workers: int, folder: Path) -> None:
         self.most_workers = n_workers
@@ -49,19 +49,21 @@ class LocalExecutor(Executor):
         try:
             outcome = worker.run(job)
         except Exception as error:  # the coordinator must hear back, whatever happened
-            outcome = lost(f"no worker could be started: {error}")
+            outcome = lost_outcome(f"no worker could be started: {error}")
         self.idle.put(worker)
         done(outcome)
 
 
 class WorkerProcess:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.closed = folder, False
+        self.folder = folder
+        self.closed = False
         self.process: subprocess.Popen[bytes] | None = None
 
     def run(self, job: Job) -> Outcome:
         for _ in range(ATTEMPTS):
-            process = self.process = self.process or self._start()
+            process = self.process or self._start()
+            self.process = process
             assert process.stdin and process.stdout
             overdue = threading.Event()
             if not self.closed:
@@ -77,10 +79,10 @@ class WorkerProcess:
             with suppress(OSError):
                 process.communicate()
             if overdue.is_set():
-                return lost(f"it ran for more than trainer.timeout={job.timeout:g} seconds")
+                return lost_outcome(f"it ran for more than trainer.timeout={job.timeout:g} seconds")
             if self.closed:
                 break
-        return lost(f"the worker died (exit status {process.wait()})")
+        return lost_outcome(f"the worker died (exit status {process.wait()})")
 
     def close(self) -> None:
         self.closed = True
@@ -90,12 +92,12 @@ class WorkerProcess:
 
     def _start(self) -> "subprocess.Popen[bytes]":
         # numba's own cache would miss an edit to anything that a user's function calls.
-        own_places = {"PYTHONPATH": import_path(), "NUMBA_CACHE_DIR": str(self.folder / "numba")}
+        paths = {"PYTHONPATH": import_path(), "NUMBA_CACHE_DIR": str(self.folder / "numba")}
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "brstudy.execution.worker", self.folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | ONE_THREAD | own_places,
+            env=os.environ | ONE_THREAD | paths,
             start_new_session=True,  # Ctrl-C is for the coordinator to handle
         )
 
@@ -104,7 +106,7 @@ class WorkerProcess:
 def _killing_after(
     seconds: float | None, process: "subprocess.Popen[bytes]", overdue: threading.Event
 ) -> Iterator[None]:
-    """From outside, since a hung learner may hold the worker's GIL."""
+    """Kill the process when it is overdue. It cannot do so itself if a learner holds its GIL."""
 
     def kill() -> None:
         overdue.set()

@@ -1,4 +1,4 @@
-"""An untimed rehearsal, so that a learner's first run in a worker is timed like its later ones."""
+"""An untimed short run, so that a learner's first run in a worker is timed like its later ones."""
 
 import gc
 from contextlib import suppress
@@ -15,21 +15,27 @@ from brstudy.support.paths import is_bundled
 
 N_SAMPLES = 200
 STAND_IN = {"_target_": "brstudy.learners.trivial.NoChange"}
-_RIVALS = ("river.", "capymoa.")
-_rehearsed: set[str] = set()
+_LEARNER_LIBRARIES = ("river.", "capymoa.")
+_warmed_up: set[str] = set()
 
 
 def warm_up(config: RunConfig, code: str, stream: Stream | None) -> None:
-    """Once per `code`. A user's own code may keep state between runs, so ours stands in for it."""
-    if code in _rehearsed:
+    """Run the config on a few samples, once per `code`.
+
+    A user's own code may keep state between runs, so a bundled learner stands in for it.
+    """
+    if code in _warmed_up:
         return
-    _rehearsed.add(code)
+    _warmed_up.add(code)
     model = config["model"]
-    if not all(is_bundled(name) or name.startswith(_RIVALS) for name in targets_in(model)):
+    if not all(
+        is_bundled(name) or name.startswith(_LEARNER_LIBRARIES) for name in targets_in(model)
+    ):
         model = STAND_IN
     trainer = TrainerSettings(**config["trainer"])
     if stream is None:
-        stream, trainer = Sine(n_samples=N_SAMPLES), TrainerSettings()
+        stream = Sine(n_samples=N_SAMPLES)
+        trainer = TrainerSettings()
     n_samples = min(N_SAMPLES, trainer.length(stream))
     trainer = replace(trainer, max_samples=n_samples, score_from=0, check_from=None)
     pipeline = Pipeline.from_config(model, config["features"], stream.schema, seed=0)

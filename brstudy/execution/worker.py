@@ -41,7 +41,7 @@ def serve(folder: Path) -> None:
 
 
 def _die_with_parent() -> None:
-    """The listening thread cannot end a worker whose learner holds the GIL; Linux can."""
+    """Have Linux kill this worker with its parent, even while a learner holds the GIL."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 

@@ -77,7 +77,7 @@ class TargetEncoding(NamedTuple):
     width: int
     group_width: int
     groups: Array  # per column
-    n_indicators: Array  # likewise
+    n_indicators: Array  # per column
     longest_span: int
     means: CategoryMeans
 
@@ -119,7 +119,7 @@ class CategoryHistory(NamedTuple):
 def new_category_means(
     indicators: Sequence[int], form: Any, spans: Sequence[float], shrinkage: float
 ) -> CategoryMeans:
-    """`indicators` are the schema's, and `form` is the labels' vector form."""
+    """Build the means for a schema's `indicators`. `form` is the labels' vector form."""
     n_entries = len(form.vector)
     wanted = MOST_WIDE_SLOTS if 0 in indicators else 4 * sum(indicators) + 4096
     affordable = MAX_NUMBERS // (len(spans) * n_entries)
@@ -135,7 +135,7 @@ def new_category_means(
 
 
 def new_target_encoding(n_indicators: Array, form: Any, means: CategoryMeans) -> TargetEncoding:
-    """`n_indicators` says for each column how many of its indicators the learner reads."""
+    """Build the block. `n_indicators` counts each column's indicators that the learner reads."""
     is_wide = n_indicators == 0
     groups = np.where(is_wide, np.cumsum(is_wide) - 1, is_wide.sum())
     n_groups = int(groups.max(initial=-1)) + 1

@@ -33,7 +33,7 @@ class NumberChanges(NamedTuple):
             out[n + j] = x[j] - self.means[j] if self.n_rows[j] > 0 else math.nan
 
     def observe_row(self, x: Array, time: float, scaler: Scaler) -> None:
-        """The scaler's first features are these numbers."""
+        """Update the previous values and the means. These numbers are the scaler's first."""
         for j in range(len(self.previous)):
             if not math.isfinite(x[j]):
                 continue
@@ -108,7 +108,7 @@ def new_number_changes(n_numbers: int, span: float) -> NumberChanges:
 
 
 def new_recent_labels(form: Any, spans: Sequence[float]) -> RecentLabels:
-    """`form` is the labels' vector form."""
+    """Build the block. `form` is the labels' vector form."""
     return RecentLabels(
         width=len(spans) * form.n_features,
         group_width=form.n_features,

@@ -12,7 +12,7 @@ WAYS = 8  # slots in which one key may stand
 
 @compiled
 class KeyedSlots(NamedTuple):
-    """It is a set-associative cache: a new key evicts the least recently used of its set.
+    """A set-associative cache, in which a new key evicts the least recently used of its set.
 
     Whoever owns the table keeps their values in arrays of their own, with a row per slot.
     """
@@ -33,7 +33,7 @@ class KeyedSlots(NamedTuple):
         return oldest, False
 
     def claim_slot(self, key: int, stamp: int) -> tuple[int, bool]:
-        """Like `find_slot`, but the key then has the slot. After False, clear its values."""
+        """Give the key a slot, and return what `find_slot` does. After False, clear its values."""
         slot, is_known = self.find_slot(key)
         self.keys[slot] = key
         self.stamps[slot] = stamp

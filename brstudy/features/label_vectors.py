@@ -15,7 +15,7 @@ from brstudy.schema import Array, Classes, Target
 
 @compiled
 class OneHot(NamedTuple):
-    """The classes that were added in service share the last entry."""
+    """A class as a one-hot vector. The classes that were added in service share the last entry."""
 
     vector: Array
     n_features: int

@@ -83,12 +83,12 @@ class Blocks(NamedTuple):
 
 
 class FeatureMaker:
-    """It is built for a stream's schema, and its own `schema` is that of what it makes."""
+    """Makes the features of a stream with the given schema. Its own `schema` describes them."""
 
     def __init__(
         self, schema: Schema, settings: FeatureSettings, positions: Mapping[str, int] | None = None
     ) -> None:
-        """`positions` are those of the stream's features by name, if they have names."""
+        """Build the blocks. `positions` are those of the stream's features by name, if known."""
         form = vector_form(schema.target)
         present, past = _new_blocks(schema, settings, form)
         self.blocks = present | past

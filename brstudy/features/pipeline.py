@@ -19,7 +19,7 @@ from brstudy.support.building import build, resolve, settings_of
 
 
 class Pipeline:
-    """`schema` is the stream's; the learner is built for the features that are made of it.
+    """A feature maker and a learner. `schema` is the stream's; the learner gets the maker's.
 
     Kernels check no bounds, so rows that do not come from an `Encoder` must be `checked` first.
     """
@@ -61,7 +61,7 @@ class Pipeline:
 
     @classmethod
     def of(cls, learner: Any, schema: Schema, seed: int = 0, **settings: Any) -> "Pipeline":
-        """From a learner's class."""
+        """Build a pipeline from a learner's class and its settings."""
         has_history = inputs_of(learner, settings, "none") == Inputs.HISTORY
         features = FeatureSettings("history" if has_history else "none")
         return cls(partial(learner, seed=seed, **settings), schema, features)
@@ -71,7 +71,10 @@ class Pipeline:
         return self.maker.reads_clock
 
     def run(self, steps: Steps, rows: Rows) -> Predictions:
-        """The rows enter the history, and wait in their slots unless their labels come at once."""
+        """Take the steps, and return the predictions.
+
+        The rows enter the history, and wait in their slots unless their labels come at once.
+        """
         waiting_rows = self.waiting_rows
         if steps.is_prompt:
             X = self.maker.make(steps, rows, rows.codes, self.standardise, observe=True)
@@ -93,7 +96,7 @@ class Pipeline:
         self.run(Steps.telling(slots, labels), self._no_rows)
 
     def predict_rows(self, rows: Rows) -> Predictions:
-        """Answers each row as if it were the next, and changes nothing."""
+        """Predict each row as if it were the next, and change nothing."""
         if len(rows.features) > BLOCK:
             return _joined(
                 self.predict_rows(rows.take(block)) for block in _blocks(len(rows.features))
@@ -103,17 +106,18 @@ class Pipeline:
         return self.learner.run_steps(steps, X, X[:0], self.learner.new_memos(len(X)))
 
     def learn(self, rows: Rows, labels: Array) -> Predictions:
-        """Predicts each row, and then learns it."""
+        """Predict each row, and then learn it."""
         if len(labels) > BLOCK:
             blocks = _blocks(len(labels))
             return _joined(self.learn(rows.take(block), labels[block]) for block in blocks)
         return self.run(Steps.prompt(labels), rows)
 
     def learn_by_time(self, rows: Rows, labels: Array, slots: Slots) -> Predictions:
-        """Like `learn`, but the labels of rows that share a time come after the last of them."""
+        """Do as `learn` does, but learn the labels of rows that share a time after the last one."""
         ends = np.append(np.flatnonzero(rows.times[1:] != rows.times[:-1]) + 1, len(labels))
         after = np.repeat(ends, np.diff(ends, prepend=0))
-        parts, start = [], 0
+        parts = []
+        start = 0
         while start < len(labels):
             block = slice(start, after[min(start + BLOCK, len(labels)) - 1])
             own = slots.take(block.stop - start)
@@ -136,7 +140,7 @@ class Pipeline:
         return self.learn(self.checked(Rows.plain(X)), labels).labels
 
     def take_events(self) -> list[Event]:
-        """Those since the last call, so that they do not pile up on an endless stream."""
+        """Take the learner's events since the last call, so that they do not pile up."""
         events = list(self.learner.events)
         self.learner.events.clear()
         return events
@@ -154,7 +158,7 @@ class Pipeline:
 
 
 def _blocks(n_rows: int) -> list[slice]:
-    """So that a long table needs no more scratch memory than a short one."""
+    """Cut the rows into blocks, so that a long table needs no more memory than a short one."""
     return [slice(start, start + BLOCK) for start in range(0, n_rows, BLOCK)]
 
 
@@ -163,6 +167,6 @@ def _joined(parts: Iterable[Predictions]) -> Predictions:
 
 
 def inputs_of(learner: Any, settings: Mapping[str, Any], kind: str) -> Inputs:
-    """A learner may insist on its inputs; any other takes the study's kind of `features`."""
+    """Return what a learner reads: what it insists on, or else the study's kind of `features`."""
     own = learner_class(learner).inputs(settings)
     return own or (Inputs.HISTORY if kind == "history" else Inputs.ROW)

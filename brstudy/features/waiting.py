@@ -18,7 +18,8 @@ class Slots:
         n_reused = min(n, len(self._free))
         reused = self._free[len(self._free) - n_reused :]
         del self._free[len(self._free) - n_reused :]
-        first, self.n_made = self.n_made, self.n_made + n - n_reused
+        first = self.n_made
+        self.n_made += n - n_reused
         return np.array([*reused, *range(first, self.n_made)], np.int64)
 
     def free(self, slots: list[int]) -> None:
@@ -26,7 +27,7 @@ class Slots:
 
 
 class WaitingRows:
-    """By slot: a row's features, its categories, and the learner's memo of its prediction."""
+    """Each waiting row's features, its categories and the learner's memo of it, by slot."""
 
     def __init__(self, n_features: int, n_codes: int, memos: Array) -> None:
         self.features = np.zeros((len(memos), n_features))
@@ -37,12 +38,14 @@ class WaitingRows:
         if n_slots > len(self.memos):
             size = max(n_slots, len(self.memos) * 3 // 2)
             self.features = _longer(self.features, size)
-            self.codes, self.memos = _longer(self.codes, size), _longer(self.memos, size)
+            self.codes = _longer(self.codes, size)
+            self.memos = _longer(self.memos, size)
 
     def take_over(self, other: "WaitingRows") -> None:
         """Copy the rows that waited for a learner with fewer classes."""
         self.reserve(len(other.memos))
-        self.features[:], self.codes[:] = other.features, other.codes
+        self.features[:] = other.features
+        self.codes[:] = other.codes
         self.memos[:, :, : other.memos.shape[2]] = other.memos
 
 

@@ -9,11 +9,12 @@ from brstudy.saved_models.model import Model
 from brstudy.streams.base import Batch
 from brstudy.tabular.encoder import Encoder
 
-_N_WARM_UP, _N_TIMED = 3, 500
+_N_WARM_UP = 3
+_N_TIMED = 500
 
 
 def example_row(encoder: Encoder) -> dict[str, Any]:
-    """It holds none of the user's samples."""
+    """Return a row that the encoder accepts. It holds none of the user's samples."""
     row: dict[str, Any] = {column.name: 0.0 for column in encoder.numbers}
     for category in encoder.categories:
         row[category.name] = next(iter(category.vocabulary.names), "example")
@@ -21,10 +22,14 @@ def example_row(encoder: Encoder) -> dict[str, Any]:
 
 
 def rows_per_second(model: Model, batch: Batch) -> float:
-    """Of dicts with the batch's numbers, each predicted and then learnt. It changes the model."""
+    """Time the model on dicts with the batch's numbers, each predicted and then learnt.
+
+    This changes the model.
+    """
     encoder = model.encoder
     samples = model.pipeline.schema.target.is_known(batch.labels)
-    names, example = [column.name for column in encoder.numbers], example_row(encoder)
+    names = [column.name for column in encoder.numbers]
+    example = example_row(encoder)
     time_cells = encoder.clock.example if encoder.clock else {}  # an hour may be a feature too
     rows = [
         example | dict(zip(names, features, strict=False)) | time_cells

@@ -22,7 +22,10 @@ def _load_pyfunc(data_path: str) -> Any:
 
 
 def _unpacked(archive: Path) -> Path:
-    """In a lasting place if there is one, since compiled kernels are cached by their files."""
+    """Unpack the source, and return its folder.
+
+    That is a lasting place if there is one, since compiled kernels are cached by their files.
+    """
     import platformdirs
 
     name = hashlib.sha256(archive.read_bytes()).hexdigest()[:24]
@@ -36,6 +39,6 @@ def _unpacked(archive: Path) -> Path:
         unfinished = Path(tempfile.mkdtemp())
     with zipfile.ZipFile(archive) as source:
         source.extractall(unfinished)
-    with suppress(OSError):  # or another process was first
+    with suppress(OSError):  # it fails too if another process was first
         return unfinished.rename(folder)
     return unfinished

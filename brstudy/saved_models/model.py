@@ -24,9 +24,12 @@ class Origin:
 
 @dataclass
 class Model:
-    """Each method checks all its input before it changes anything."""
+    """An encoder, a pipeline and the rows that wait for their labels.
 
-    config: Settings  # the learner's
+    Each method checks all its input before it changes anything.
+    """
+
+    config: Settings  # the learner's config
     features: Settings
     encoder: Encoder
     pipeline: Pipeline
@@ -66,7 +69,7 @@ class Model:
         return predicted
 
     def tell(self, ids: Any, labels: Any, new_classes: bool = False) -> Array:
-        """Returns the labels' classes."""
+        """Learn the labels of waiting rows, and return the numbers of their classes."""
         classes, encoder = self.encoder.encode_labels(labels, new_classes)
         ids = checked_ids(ids, len(classes), "labels")
         slots = self.waiting.find(ids)
@@ -78,14 +81,15 @@ class Model:
 
     def ask_again(self, rows: Any, ids: Any) -> None:
         """Ask rows from a journal. They were accepted once, so none is refused for its time."""
-        strict, self.encoder = self.encoder, self.encoder.requiring_clock(False)
+        strict = self.encoder
+        self.encoder = self.encoder.requiring_clock(False)
         try:
             self.ask(rows, ids)
         finally:
             self.encoder = strict
 
     def tell_again(self, ids: Any, labels: list[Any]) -> None:
-        """For labels from a journal. They were accepted then, so each is a class."""
+        """Learn labels from a journal. They were accepted once, so each is taken as a class."""
         for label in labels:
             if self.encoder.target.read(label) is None:
                 self._adopt(replace(self.encoder, target=self.encoder.target.with_class(label)))
@@ -98,7 +102,7 @@ class Model:
         return encoded
 
     def _adopt(self, encoder: Encoder) -> None:
-        """If it knows more classes, the learner is copied into one that has room for them."""
+        """Switch to this encoder. For new classes, copy the learner into one that has them."""
         if encoder is self.encoder:
             return
         n_new = len(encoder.target.classes) - self.pipeline.schema.n_classes
@@ -107,9 +111,11 @@ class Model:
         self.encoder = encoder
 
     def _with_more_classes(self, encoder: Encoder, n_new: int) -> Pipeline:
-        old, schema = self.pipeline, self.pipeline.schema
+        old = self.pipeline
+        schema = self.pipeline.schema
         if not old.learner.adds_classes:
-            known, label = encoder.target.classes[:-n_new], encoder.target.classes[-n_new]
+            known = encoder.target.classes[:-n_new]
+            label = encoder.target.classes[-n_new]
             raise UserError(
                 f"The label '{label}' is none of the classes: {some(known)}. "
                 f"{type(old.learner).__name__} cannot learn a new class, as ABR and Linear can."
@@ -118,7 +124,8 @@ class Model:
         new = Pipeline.from_config(self.config, self.features, schema, seed=0)
         arrays = {name: array.copy() for name, array in arrays_of(new).items()}
         for name, array in arrays_of(old).items():
-            arrays[name][tuple(map(slice, array.shape))] = array
+            leading_corner = tuple(slice(length) for length in array.shape)
+            arrays[name][leading_corner] = array
         restore(new, arrays)
         new.waiting_rows.take_over(old.waiting_rows)
         return new

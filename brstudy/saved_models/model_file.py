@@ -50,13 +50,15 @@ class Snapshot:
 
     def packed(self) -> bytes:
         header = np.frombuffer(json.dumps(self.header).encode(), np.uint8)
-        np.savez_compressed(file := io.BytesIO(), allow_pickle=False, **self.arrays, header=header)
+        file = io.BytesIO()
+        np.savez_compressed(file, allow_pickle=False, **self.arrays, header=header)
         return file.getvalue()
 
 
 def _waiting_arrays(model: Model) -> dict[str, Array]:
     """Return copies of the waiting rows, the oldest first."""
-    rows, slots = model.pipeline.waiting_rows, list(model.waiting.slot_of.values())
+    rows = model.pipeline.waiting_rows
+    slots = list(model.waiting.slot_of.values())
     return {f"waiting.{name}": getattr(rows, name)[slots] for name in _ROW_ARRAYS}
 
 
@@ -86,7 +88,7 @@ def _unpacked(packed: bytes) -> Model:
 
 
 def config_and_encoder(packed: bytes) -> tuple[dict[str, Any], Encoder]:
-    """Without building the learner."""
+    """Read a packed model's config and encoder, without building its learner."""
     with np.load(io.BytesIO(packed), allow_pickle=False) as stored:
         header = _current(json.loads(stored["header"].tobytes()))
     return header["config"], TypeAdapter(Encoder).validate_python(header["encoder"])
@@ -110,12 +112,14 @@ def _model_of(stored_header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     waiting_rows = {name: arrays.pop(f"waiting.{name}") for name in _ROW_ARRAYS}
     _restore_waiting(model, header["waiting"], waiting_rows)
     restore(pipeline, arrays)
-    _require_fit(encoder, schema)
+    _require_match(encoder, schema)
     return model
 
 
 def _restore_waiting(model: Model, stored: dict[str, Any], arrays: dict[str, Array]) -> None:
-    waiting, waiting_rows, ids = model.waiting, model.pipeline.waiting_rows, stored["ids"]
+    waiting = model.waiting
+    waiting_rows = model.pipeline.waiting_rows
+    ids = stored["ids"]
     waiting.slot_of.update(zip(ids, waiting.slots.take(len(ids)).tolist(), strict=True))
     for name in _COUNTS:
         setattr(waiting, name, int(stored[name]))
@@ -126,8 +130,8 @@ def _restore_waiting(model: Model, stored: dict[str, Any], arrays: dict[str, Arr
         getattr(waiting_rows, name)[...] = array
 
 
-def _require_fit(encoder: Encoder, schema: Schema) -> None:
-    """Kernels check no bounds."""
+def _require_match(encoder: Encoder, schema: Schema) -> None:
+    """Refuse an encoder that does not match the learner, since kernels check no bounds."""
     own = encoder.schema
     has_its_columns = own.n_features == schema.n_features and (
         schema.indicators in ((), own.indicators)

@@ -25,17 +25,32 @@ PROBABILITIES = "probabilities"  # the parameter that asks MLflow's `predict` fo
 _LOADER = "brstudy_model"
 # brstudy's own source travels in the folder: the name on PyPI is not ours.
 _REQUIREMENTS = (
-    *("mlflow", "annotated-types", "babel", "filelock", "llvmlite", "numba", "numpy", "pandas"),
-    *("platformdirs", "pyarrow", "pydantic", "pyyaml", "scipy"),
+    "mlflow",
+    "annotated-types",
+    "babel",
+    "filelock",
+    "llvmlite",
+    "numba",
+    "numpy",
+    "pandas",
+    "platformdirs",
+    "pyarrow",
+    "pydantic",
+    "pyyaml",
+    "scipy",
 )
 _LABEL_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
 
 
 def model_files(packed: bytes) -> dict[str, bytes]:
-    """By their paths, in the order in which to write them: `MLmodel` says that all are there."""
+    """Return the folder's files by their paths.
+
+    They are in the order in which to write them, since `MLmodel` says that all are there.
+    """
     config, encoder = config_and_encoder(packed)
     names = [*_REQUIREMENTS, *resolve(config["_target_"]).libraries(settings_of(config))]
-    requirements, python = [_pinned(name) for name in names], platform.python_version()
+    requirements = [_pinned(name) for name in names]
+    python = platform.python_version()
     example = example_row(encoder)
     table = {"columns": list(example), "data": [list(example.values())]}
     texts = {
@@ -67,13 +82,14 @@ def model_files(packed: bytes) -> dict[str, bytes]:
 
 
 def write_model(folder: Path, packed: bytes) -> None:
-    """Writers take turns, and each file appears whole."""
+    """Write a model's folder. Writers take turns, and each file appears whole."""
     files = model_files(packed)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         _refuse_foreign_files(folder, [name for name in files if name != MODEL_FILE])
         for name, content in files.items():
-            remove_unfinished(path := folder / name)
+            path = folder / name
+            remove_unfinished(path)
             if not (path.is_file() and path.read_bytes() == content):
                 write_whole(path, content)
 
@@ -83,7 +99,9 @@ def _refuse_foreign_files(folder: Path, names: list[str]) -> None:
     is_ours = (folder / f"code/{_LOADER}.py").exists() or (
         description.is_file() and b"brstudy" in description.read_bytes()
     )
-    if not is_ours and (found := [name for name in names if (folder / name).exists()]):
+    if is_ours:
+        return
+    if found := [name for name in names if (folder / name).exists()]:
         raise UserError(f"Saving would replace {folder / found[0]}. Give the model its own folder.")
 
 
@@ -124,7 +142,10 @@ def _description(encoder: Encoder) -> dict[str, Any]:
 
 
 def _input_type(column: Feature) -> str:
-    """Cells are the encoder's to read: as a double, MLflow would refuse 29 and "30,5"."""
+    """Return the column's type for MLflow, which leaves the reading of cells to the encoder.
+
+    As a double, MLflow would refuse 29 and "30,5".
+    """
     needs_text = isinstance(column, CategoryColumn) and column.vocabulary.needs_text
     return "string" if needs_text else "any"
 
@@ -136,8 +157,9 @@ def _pinned(package: str) -> str:
 
 @cache
 def _source_archive() -> bytes:
-    """Without dates, so that the same source gives the same bytes."""
-    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+    """Return brstudy's source as a zip file without dates, so that it gives the same bytes."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
         for path in sorted(PACKAGE.rglob("*.py")):
             entry = zipfile.ZipInfo(path.relative_to(PACKAGE.parent).as_posix())
             archive.writestr(entry, path.read_bytes(), zipfile.ZIP_DEFLATED)

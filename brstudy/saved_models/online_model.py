@@ -17,16 +17,18 @@ from brstudy.schema import Array
 
 
 class OnlineModel:
-    """Rows are a DataFrame, a list of dicts or one dict, with the columns of the original file.
+    """A saved model that predicts raw rows and learns their labels.
 
-    Threads can share it. A call that is refused changes nothing.
+    Rows are a DataFrame, a list of dicts or one dict, with the columns of the original file.
+    Threads can share the model. A call that is refused changes nothing.
     """
 
     def __init__(self, model: Model) -> None:
-        self._model, self._lock = model, threading.Lock()
+        self._model = model
+        self._lock = threading.Lock()
         self._saving = threading.Lock()  # so that an older state never replaces a newer one
         self._one_row: Array = np.empty(0, np.float32)
-        self._its_frame = pd.DataFrame()
+        self._one_row_frame = pd.DataFrame()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return OnlineModel, (self._model,)
@@ -42,12 +44,12 @@ class OnlineModel:
 
     @property
     def n_waiting(self) -> int:
-        """The rows that were asked and wait for their labels."""
+        """The number of rows that were asked and wait for their labels."""
         return len(self._model.waiting.slot_of)
 
     @property
     def n_expired(self) -> int:
-        """The rows that gave way to newer ones before their labels came."""
+        """The number of rows that gave way to newer ones before their labels came."""
         return self._model.waiting.n_expired
 
     @property
@@ -63,17 +65,17 @@ class OnlineModel:
             self._model.waiting.limit = limit
 
     def predict(self, rows: Any) -> Array:
-        """Each row's label, as if it were the next. Changes nothing."""
+        """Return each row's label, as if it were the next row. This changes nothing."""
         with self._lock:
             return self._labels(self._model.predict_rows(rows))
 
     def predict_proba(self, rows: Any) -> pd.DataFrame:
-        """Like `predict`, with a column per class."""
+        """Return each row's probabilities, with a column per class. This changes nothing."""
         with self._lock:
             return self._frame(self._model.predict_rows(rows))
 
     def learn(self, rows: Any, labels: Any, *, new_classes: bool = False) -> Array:
-        """Learn the rows in order. Returns what was predicted for each just before.
+        """Learn the rows in order, and return what was predicted for each just before.
 
         A label that is none of the classes is refused, unless `new_classes` makes it one.
         """
@@ -81,7 +83,10 @@ class OnlineModel:
             return self._labels(self._model.learn(rows, labels, new_classes))
 
     def ask(self, rows: Any, ids: Any) -> pd.DataFrame:
-        """Probabilities. The rows enter the history, and wait for their labels under their ids."""
+        """Return the rows' probabilities, with a column per class.
+
+        The rows enter the history, and wait for their labels under their ids.
+        """
         with self._lock:
             return self._frame(self._model.ask(rows, ids))
 
@@ -106,9 +111,9 @@ class OnlineModel:
         # Copying a frame is far cheaper than building one, which costs more than a prediction.
         if self._one_row.shape != predicted.probabilities.shape:
             self._one_row = np.empty(predicted.probabilities.shape, np.float32)
-            self._its_frame = pd.DataFrame(self._one_row, columns=self.classes, copy=False)
+            self._one_row_frame = pd.DataFrame(self._one_row, columns=self.classes, copy=False)
         self._one_row[:] = predicted.probabilities
-        return self._its_frame.copy()
+        return self._one_row_frame.copy()
 
 
 def load_model(folder: str | os.PathLike[str]) -> OnlineModel:

@@ -28,5 +28,5 @@ def _foreign_part(config: Mapping[str, Any]) -> str | None:
 
 
 def _bundled(target: str) -> Any:
-    """Even importing another module would run its code."""
+    """Return a bundled target, or None for any other. Even importing that would run its code."""
     return resolve(target) if target.startswith(_BUNDLED) else None

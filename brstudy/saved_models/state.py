@@ -19,7 +19,7 @@ class Stateful(Protocol):
 
 
 def arrays_of(owner: Stateful) -> dict[str, Array]:
-    """By dotted name. A part that is still None or empty has no entry."""
+    """Return the state's arrays by dotted name. A part that is None or empty has no entry."""
     arrays = {}
     for name, value in dotted(owner.state()).items():
         if isinstance(value, np.ndarray | np.generic | int | float):
@@ -30,7 +30,7 @@ def arrays_of(owner: Stateful) -> dict[str, Array]:
 
 
 def restore(owner: Stateful, stored: Mapping[str, Array]) -> None:
-    """Afterwards `owner` has exactly the stored state; if not, this raises a `ValueError`."""
+    """Give `owner` exactly the stored state, or raise a `ValueError`."""
     try:
         owner.restore(nested(stored))
     except KeyError as error:
@@ -46,6 +46,7 @@ def restore(owner: Stateful, stored: Mapping[str, Array]) -> None:
             raise ValueError(f"its '{name}' has the wrong shape or type")
         array[...] = stored[name]  # in place, to keep the alignment
 
-    for name, array in arrays_of(owner).items():  # a number or a copy has not taken the value
+    # A number, or a copy of an array, would not have taken the value.
+    for name, array in arrays_of(owner).items():
         if not np.array_equal(array, stored[name], equal_nan=True):
             raise ValueError(f"its '{name}' was not restored")

@@ -14,11 +14,12 @@ from brstudy.tabular.encoder import as_list
 Id = str | int
 MAX_WAITING = 100_000  # by default
 MAX_ID_LENGTH = 200
-_WHOLE, _LARGEST_ID = (int, np.integer), 2**128
+_INTEGER_TYPES = (int, np.integer)
+_LARGEST_ID = 2**128
 
 
 class WaitingList:
-    """Past its limit, the rows that have waited longest expire."""
+    """The slot of each waiting row, by its id. Past the limit, the oldest rows expire."""
 
     def __init__(self) -> None:
         self.limit = MAX_WAITING
@@ -36,11 +37,12 @@ class WaitingList:
         self.slot_of.update(zip(ids, slots.tolist(), strict=True))
         self.n_asked += len(ids)
         while len(self.slot_of) > self.limit:
-            self.slots.free([self.slot_of.popitem(last=False)[1]])
+            _, oldest_slot = self.slot_of.popitem(last=False)
+            self.slots.free([oldest_slot])
             self.n_expired += 1
 
     def find(self, ids: list[Id]) -> Array:
-        """Their slots."""
+        """Return the slots of these ids, and refuse any that is not waiting."""
         if unknown := [each for each in ids if each not in self.slot_of]:
             raise UserError(
                 f"No row is waiting under these ids: {named(unknown)}. They were never asked, "
@@ -54,7 +56,7 @@ class WaitingList:
 
 
 def checked_ids(given: Any, n_wanted: int, what: str) -> list[Id]:
-    """One distinct id for each of `what`."""
+    """Return the ids, if there is a distinct one for each of `n_wanted` things called `what`."""
     ids = [*map(_plain, as_list(given))]
     if len(ids) != n_wanted:
         raise UserError(f"{n_wanted:,} {what} came with {len(ids):,} ids.")
@@ -69,10 +71,14 @@ def named(ids: list[Id]) -> str:
 
 
 def _plain(value: Any) -> Id:
-    """NumPy's numbers and strings become Python's, so that they can be saved."""
+    """Return an id as Python's own number or string, so that it can be saved."""
     if isinstance(value, str) and len(value) <= MAX_ID_LENGTH:
         return str(value)
-    if isinstance(value, _WHOLE) and not isinstance(value, bool) and abs(int(value)) < _LARGEST_ID:
+    if (
+        isinstance(value, _INTEGER_TYPES)
+        and not isinstance(value, bool)
+        and abs(int(value)) < _LARGEST_ID
+    ):
         return int(value)
     raise UserError(
         f"The id {str(value)[:60]} is neither a whole number nor a text of up to "

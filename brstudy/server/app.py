@@ -70,7 +70,8 @@ def new_app(
     async def ask(request: AskRequest) -> Response:
         """Predict the rows. Each then waits for its label under its id."""
         answers = durable.ask(request.rows, request.ids)
-        labels, probabilities = [each[0] for each in answers], [each[1] for each in answers]
+        labels = [label for label, _ in answers]
+        probabilities = [by_class for _, by_class in answers]
         return json_response({"labels": labels, "probabilities": probabilities})
 
     @app.post("/tell", response_model=TellResponse, openapi_extra=_with_example(tell_example))
@@ -81,7 +82,7 @@ def new_app(
 
     @app.get("/status", response_model=Status)
     async def status() -> Response:
-        """Counts, and the scores of all answers whose labels have come."""
+        """Return the counts of rows, and the scores of all answers whose labels have come."""
         scores: dict[str, Any] = await run_in_threadpool(scoreboard.overall)
         waiting = durable.model.waiting
         found = Status(

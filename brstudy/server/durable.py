@@ -17,12 +17,12 @@ from brstudy.saved_models.model import Model
 from brstudy.saved_models.model_file import Snapshot, read_model
 from brstudy.saved_models.model_folder import write_model
 from brstudy.saved_models.waiting_list import Id, checked_ids, named
-from brstudy.server.journal import SHARE, Ask, Journal, Tell, as_text
+from brstudy.server.journal import PROBABILITY_TYPE, Ask, Journal, Tell, as_text
 from brstudy.server.state_folder import StateFolder
 from brstudy.tabular.columns import Label
 from brstudy.tabular.times import moment_of
 
-CHECKPOINT_EVERY = 10_000  # rows and labels: what a restart has to apply again, at most about
+CHECKPOINT_EVERY = 10_000  # rows and labels; a restart has to apply about so many at most
 ASKED_AT = "asked_at"  # the clock of a model that was trained on an export
 RawRow = dict[str, Any]
 
@@ -32,15 +32,19 @@ class Conflict(UserError):
 
 
 class DurableModel:
-    """For one thread at a time. An entry that the journal already holds is a retry."""
+    """A model with its journal, for one thread at a time.
+
+    An entry that the journal already holds is a retry.
+    """
 
     def __init__(self, folder: StateFolder) -> None:
-        self.folder, self.journal = folder, Journal(folder.journal)
+        self.folder = folder
+        self.journal = Journal(folder.journal)
         self._saver = ThreadPoolExecutor(1)
         self._saving: Future[None] | None = None
         self._model: Model | None = None
         self._n_unsaved = 0
-        with suppress(Diverged):  # requests will say so
+        with suppress(Diverged):  # the answers to requests will report it
             self.model.predict_rows(example_row(self.model.encoder))  # compiles its kernels
 
     @property
@@ -50,18 +54,20 @@ class DurableModel:
         return self._model
 
     def ask(self, rows: list[RawRow], ids: list[Any]) -> list[tuple[Label, dict[Label, float]]]:
-        """Per row, the predicted label and the probabilities."""
+        """Return each row's predicted label and probabilities. A retry gets its first answer."""
         ids = checked_ids(ids, len(rows), "rows")
         entries = [self.journal.ask_of(as_text(each)) for each in ids]
         known = [(i, entry) for i, entry in enumerate(entries) if entry]
         if changed := [ids[i] for i, entry in known if entry.row != as_text(rows[i])]:
             raise Conflict(f"These ids were asked before, with other rows: {named(changed)}.")
         new = [i for i, entry in enumerate(entries) if entry is None]
-        added = iter(self._ask_anew([rows[i] for i in new], [ids[i] for i in new]) if new else [])
+        added: Iterator[Ask] = iter([])
+        if new:
+            added = iter(self._ask_new([rows[i] for i in new], [ids[i] for i in new]))
         return [self._answer(entry or next(added)) for entry in entries]
 
     def tell(self, ids: list[Any], labels: list[Any], new_classes: bool = False) -> int:
-        """Returns how many of the labels were new."""
+        """Learn the labels that are not retries, and return how many those were."""
         ids = checked_ids(ids, len(labels), "labels")
         classes, _ = self.model.encoder.encode_labels(labels, new_classes)
         entries = [self.journal.tell_of(as_text(each)) for each in ids]
@@ -69,7 +75,7 @@ class DurableModel:
         if changed := [ids[i] for i, entry in known if entry.position != classes[i]]:
             raise Conflict(f"These ids were told before, with other labels: {named(changed)}.")
         if new := [i for i, entry in enumerate(entries) if entry is None]:
-            self._tell_anew([ids[i] for i in new], [labels[i] for i in new], new_classes)
+            self._tell_new([ids[i] for i in new], [labels[i] for i in new], new_classes)
         return len(new)
 
     def close(self) -> None:
@@ -78,13 +84,15 @@ class DurableModel:
             self._save(Snapshot.of(self._model))
         self.journal.close()
 
-    def _ask_anew(self, rows: list[RawRow], ids: list[Id]) -> list[Ask]:
-        model, times = self.model, self.journal.next_times(len(ids))
+    def _ask_new(self, rows: list[RawRow], ids: list[Id]) -> list[Ask]:
+        model = self.model
+        times = self.journal.next_times(len(ids))
         timed = [_with_time(model, row, time) for row, time in zip(rows, times, strict=True)]
         if len(timed) > 1:
             model.encoder.require_columns(timed)
-        with self._whole_or_not_at_all(len(ids)):
-            first, predicted = model.waiting.n_asked + 1, model.ask(timed, ids)
+        with self._transaction(len(ids)):
+            first = model.waiting.n_asked + 1
+            predicted = model.ask(timed, ids)
             entries = [
                 Ask(
                     number=first + k,
@@ -93,27 +101,36 @@ class DurableModel:
                     id=as_text(ids[k]),
                     row=as_text(rows[k]),
                     prediction=int(predicted.labels[k]),
-                    probabilities=predicted.probabilities[k].astype(SHARE).tobytes(),
+                    probabilities=predicted.probabilities[k].astype(PROBABILITY_TYPE).tobytes(),
                 )
                 for k in range(len(ids))
             ]
             self.journal.add_asks(entries)
         return entries
 
-    def _tell_anew(self, ids: list[Id], labels: list[Any], new_classes: bool) -> None:
-        model, times = self.model, self.journal.next_times(len(ids))
-        with self._whole_or_not_at_all(len(ids)):
+    def _tell_new(self, ids: list[Id], labels: list[Any], new_classes: bool) -> None:
+        model = self.model
+        times = self.journal.next_times(len(ids))
+        with self._transaction(len(ids)):
             first = model.waiting.n_told + 1
             positions = model.tell(ids, labels, new_classes).tolist()
             classes = model.encoder.target.classes
             entries = [
-                Tell(first + k, times[0], times[k], as_text(ids[k]), as_text(classes[c]), c)
-                for k, c in enumerate(positions)
+                Tell(
+                    number=first + k,
+                    request=times[0],
+                    time=times[k],
+                    id=as_text(ids[k]),
+                    label=as_text(classes[position]),
+                    position=position,
+                )
+                for k, position in enumerate(positions)
             ]
             self.journal.add_tells(entries)
 
     @contextmanager
-    def _whole_or_not_at_all(self, n_entries: int) -> Iterator[None]:
+    def _transaction(self, n_entries: int) -> Iterator[None]:
+        """Have the model recovered from disk if a change fails midway. Save it when that is due."""
         try:
             yield
         except UserError:  # the model refused before it changed
@@ -131,7 +148,9 @@ class DurableModel:
         return classes[entry.prediction], dict(zip(classes, entry.shares, strict=False))
 
     def _recovered(self) -> Model:
-        model, self._n_unsaved = read_model(self.folder.model), 0
+        """Load the saved model, and apply the journal's later entries to it."""
+        model = read_model(self.folder.model)
+        self._n_unsaved = 0
         for entries in self.journal.requests_after(model.waiting.n_asked, model.waiting.n_told):
             ids = [json.loads(entry.id) for entry in entries]
             if asks := [entry for entry in entries if isinstance(entry, Ask)]:

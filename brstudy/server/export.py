@@ -29,14 +29,16 @@ _AT_ONCE = 50_000
 
 
 def export(folder: StateFolder, path: Path) -> None:
-    """It may run beside the server."""
+    """Write the journal's rows and labels to a file. This is safe while the server runs."""
     if path.suffix not in _WRITERS:
         raise UserError(f"{path} must end in .parquet or .csv.")
     if path.exists():
         raise UserError(f"{path} exists. Name a new file.")
     if not folder.journal.exists():
         raise UserError(f"No service has run in {folder.root}.")
-    layout, n_rows, n_labels = _Layout(read_model(folder.model).encoder), 0, 0
+    layout = _Layout(read_model(folder.model).encoder)
+    n_rows = 0
+    n_labels = 0
     with (
         closing(Journal(folder.journal)) as journal,
         replacing(path) as unfinished,
@@ -53,16 +55,20 @@ def export(folder: StateFolder, path: Path) -> None:
 
 
 class _Layout:
-    """The id, both times, the model's columns and the label. Other keys were never read."""
+    """The columns of an export: the id, both times, the model's columns and the label.
+
+    A row's other keys are left out, since the model never read them.
+    """
 
     def __init__(self, encoder: Encoder) -> None:
-        self.encoder, self.label = encoder, encoder.target.name
+        self.encoder = encoder
+        self.label = encoder.target.name
         self.own_times = [column for column in encoder.clock_columns if column.name != ASKED_AT]
         self.columns: list[Column] = [*encoder.features, *self.own_times]
         taken = {column.name.casefold() for column in (*self.columns, encoder.target)}
-        self.id, self.asked_at, self.told_at = (
-            _free_name(name, taken) for name in ("id", ASKED_AT, "told_at")
-        )
+        self.id = _free_name("id", taken)
+        self.asked_at = _free_name(ASKED_AT, taken)
+        self.told_at = _free_name("told_at", taken)
         own = [
             (column.name, pa.float64() if isinstance(column, NumberColumn) else pa.string())
             for column in self.columns
@@ -90,25 +96,28 @@ class _Layout:
 
     def _table(self, part: list[tuple[Ask, Tell | None]]) -> pa.Table:
         rows = [json.loads(ask.row) for ask, _ in part]
-        columns = [
-            [_valid(str(json.loads(ask.id))) for ask, _ in part],
-            [ask.time for ask, _ in part],
-            [tell and tell.time for _, tell in part],
-            *([_value(c, cell) for cell in cells_of(rows, c.name)] for c in self.columns),
-            [tell and json.loads(tell.label) for _, tell in part],
+        ids = [_valid(str(json.loads(ask.id))) for ask, _ in part]
+        asked_at = [ask.time for ask, _ in part]
+        told_at = [tell and tell.time for _, tell in part]
+        values = [
+            [_value(column, cell) for cell in cells_of(rows, column.name)]
+            for column in self.columns
         ]
-        return pa.table(columns, schema=self.schema)
+        labels = [tell and json.loads(tell.label) for _, tell in part]
+        return pa.table([ids, asked_at, told_at, *values, labels], schema=self.schema)
 
 
 def _value(column: Column, cell: Any) -> float | str | None:
     if isinstance(column, NumberColumn):
         number = column.read(cell)
-        return number if number == number else None
-    return None if cell in column.declared_gaps else _valid(text_of(cell)) or None
+        return number if number == number else None  # NaN is a gap
+    if cell in column.declared_gaps:
+        return None
+    return _valid(text_of(cell)) or None
 
 
 def _valid(text: str) -> str:
-    """JSON can hold halves of characters, and a file cannot."""
+    """Replace lone surrogates, which JSON can hold and a file cannot."""
     return text.encode(errors="replace").decode()
 
 
@@ -117,7 +126,7 @@ def _free_name(name: str, taken: set[str]) -> str:
 
 
 def _refuse_formulas(table: pa.Table) -> None:
-    """Escaping them would change the values that the next model learns."""
+    """Refuse texts that a spreadsheet would run. Escaping would change what a model learns."""
     texts = list(table.column_names)
     for column in table.columns:
         if pa.types.is_string(column.type):

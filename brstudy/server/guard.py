@@ -16,7 +16,7 @@ _TOO_LARGE = f"The body is larger than {MAX_BODY_BYTES:,} bytes. Send smaller ba
 
 
 def json_response(content: Any, status: int = HTTPStatus.OK) -> Response:
-    """In ASCII, since a client's text may not be valid Unicode."""
+    """Return a JSON response. It is in ASCII, since a client's text may not be valid Unicode."""
     headers = {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else None
     return Response(json.dumps(content), status, headers, "application/json")
 
@@ -34,16 +34,18 @@ def is_loopback(host: str) -> bool:
 
 class Guard:
     def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self.app, self.token = app, token
+        self.app = app
+        self.token = token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         headers = {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}
-        if response := self._by_sender(scope, headers) or _by_body(scope, headers):
+        if response := self._refusal_of_sender(scope, headers) or _refusal_of_body(scope, headers):
             return await response(scope, receive, send)
 
-        body, has_more = bytearray(), True
+        body = bytearray()
+        has_more = True
         while has_more:  # a body in chunks states no length
             message = await receive()
             if message["type"] == "http.disconnect":
@@ -59,7 +61,7 @@ class Guard:
 
         return await self.app(scope, whole_body, send)
 
-    def _by_sender(self, scope: Scope, headers: dict[str, str]) -> Response | None:
+    def _refusal_of_sender(self, scope: Scope, headers: dict[str, str]) -> Response | None:
         host = headers.get("host", "")
         if "origin" in headers and headers["origin"].partition("://")[2] != host:
             return refusal(HTTPStatus.FORBIDDEN, "Requests from other web pages are refused.")
@@ -77,7 +79,7 @@ class Guard:
         return None
 
 
-def _by_body(scope: Scope, headers: dict[str, str]) -> Response | None:
+def _refusal_of_body(scope: Scope, headers: dict[str, str]) -> Response | None:
     if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
         return refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, _TOO_LARGE)
     # A page can send other types to any address without asking first.

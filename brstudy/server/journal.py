@@ -19,7 +19,7 @@ from brstudy.schema import Array, Classes, Target
 from brstudy.support.files import replacing
 
 JOURNAL_FORMAT = 1
-SHARE = "<f4"  # the type of a stored probability
+PROBABILITY_TYPE = "<f4"
 _TABLES = f"""
     PRAGMA user_version = {JOURNAL_FORMAT};
     CREATE TABLE service (id TEXT, source TEXT);
@@ -45,8 +45,8 @@ class Ask(NamedTuple):
 
     @property
     def shares(self) -> list[float]:
-        """Of the classes that the model knew then."""
-        return np.frombuffer(self.probabilities, SHARE).tolist()
+        """The probabilities of the classes that the model knew when it answered."""
+        return np.frombuffer(self.probabilities, PROBABILITY_TYPE).tolist()
 
 
 class Tell(NamedTuple):
@@ -67,7 +67,7 @@ class Answers(NamedTuple):
     probabilities: Array  # (classes, answers); a class that was new to the model had none
     asked_at: Array
     told_at: Array
-    last_number: int  # of the labels
+    last_number: int  # the journal's number of the last of these labels
 
     @classmethod
     def of(cls, entries: Sequence[tuple[Ask, Tell]]) -> "Answers":
@@ -90,7 +90,7 @@ class Answers(NamedTuple):
 
 
 class Journal:
-    """A connection, for one thread at a time."""
+    """A connection to a journal, for one thread at a time."""
 
     def __init__(self, path: Path) -> None:
         self.db = sqlite3.connect(path, timeout=60, check_same_thread=False)
@@ -106,13 +106,13 @@ class Journal:
 
     @staticmethod
     def create(path: Path, source: str) -> None:
-        """`source` is a digest of the model that the service starts from."""
+        """Create an empty journal. `source` is a digest of the service's first model."""
         with replacing(path) as unfinished, closing(sqlite3.connect(unfinished)) as db, db:
             db.executescript(_TABLES)
             db.execute("INSERT INTO service VALUES (?, ?)", [secrets.token_hex(8), source])
 
     def next_times(self, n: int) -> range:
-        """They rise even if the clock is set back, so they are the order of events."""
+        """Return `n` new times. They rise even if the clock is set back, so they order events."""
         first = max(time.time_ns() // 1000, self.latest_time + 1)
         self.latest_time = first + n - 1
         return range(first, first + n)
@@ -134,7 +134,7 @@ class Journal:
         return found and Tell(*found)
 
     def requests_after(self, n_asked: int, n_told: int) -> Iterator[list[Ask | Tell]]:
-        """In their order, each as its entries."""
+        """Yield the requests that follow these counts in their order, each as its entries."""
         asks = self.db.execute("SELECT * FROM asks WHERE number > ? ORDER BY number", [n_asked])
         tells = self.db.execute("SELECT * FROM tells WHERE number > ? ORDER BY number", [n_told])
         entries: Iterator[Ask | Tell] = heapq.merge(
@@ -153,22 +153,24 @@ class Journal:
         return Answers.of(entries) if entries else None
 
     def seen(self) -> Iterator[tuple[Ask, Tell | None]]:
-        """Every row, with its label if that has come."""
+        """Yield every row, with its label if that has come."""
         query = "SELECT asks.*, tells.* FROM asks LEFT JOIN tells USING (id) ORDER BY asks.number"
         n = len(Ask._fields)
         for both in self.db.execute(query):
-            yield Ask(*both[:n]), None if both[n] is None else Tell(*both[n:])
+            tell = None if both[n] is None else Tell(*both[n:])
+            yield Ask(*both[:n]), tell
 
     def close(self) -> None:
         self.db.close()
 
     def _latest_time_in(self, table: str) -> int:
         query = f"SELECT time FROM {table} ORDER BY number DESC LIMIT 1"
-        return (self.db.execute(query).fetchone() or [0])[0]
+        latest = self.db.execute(query).fetchone()
+        return latest[0] if latest else 0
 
 
 def as_text(value: object) -> str:
-    """Equal values give equal text."""
+    """Return the value as JSON, such that equal values give equal text."""
     return _ENCODER.encode(value)
 
 

@@ -1,4 +1,4 @@
-"""`brstudy serve`."""
+"""The command `brstudy serve`."""
 
 import gc
 import os
@@ -25,7 +25,8 @@ def serve(folder: StateFolder, host: str, port: int, directory: Path) -> None:
     if token is None and not is_loopback(host):
         raise UserError(f"Serving on {host} needs a secret in the environment variable {TOKEN}.")
     with folder.held(), _bound(host, port) as listener:
-        durable, scoreboard = DurableModel(folder), Scoreboard(folder)
+        durable = DurableModel(folder)
+        scoreboard = Scoreboard(folder)
         live_run = LiveRun(scoreboard, folder, durable.model.origin, folder.project or directory)
 
         @asynccontextmanager
@@ -55,7 +56,8 @@ def _bound(host: str, port: int) -> socket.socket:
 
 
 def _greet(durable: DurableModel, listener: socket.socket) -> None:
-    folder, waiting = durable.folder, durable.model.waiting
+    folder = durable.folder
+    waiting = durable.model.waiting
     host, port = listener.getsockname()[:2]
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     print(f"State: {folder.root}, with {waiting.n_asked:,} asked and {waiting.n_told:,} learnt.")

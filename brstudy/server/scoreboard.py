@@ -23,7 +23,7 @@ _AT_ONCE = 10_000
 
 
 @dataclass
-class _Progress:
+class _ScoringState:
     """What is kept beside the tally. All of it can be counted again from the journal."""
 
     target: Target | None = None
@@ -34,19 +34,19 @@ class _Progress:
 
 
 class Scoreboard:
-    """Each label scores the answer that its row was given, by the tally that a study uses."""
+    """Scores the answer that each label's row was given, with the tally that a study uses."""
 
     def __init__(self, folder: StateFolder) -> None:
         self.file = folder.tally
         self.journal = Journal(folder.journal)
         self._lock = threading.Lock()
-        self._progress = _Progress()
+        self._progress = _ScoringState()
         self._tally: Tally | None = None
         if self.file.exists():
             self._load()
 
     def overall(self) -> dict[str, float]:
-        """Score all since the service first started. Drifts are HDDM-A's alarms on its errors."""
+        """Score every answer since the first start. Drifts are HDDM-A's alarms on the errors."""
         with self._lock:
             progress = self._progress
             while answers := self.journal.answered(progress.latest, _AT_ONCE):
@@ -80,13 +80,14 @@ class Scoreboard:
 
     def _load(self) -> None:
         stored = json.loads(self.file.read_text())
-        self._progress = TypeAdapter(_Progress).validate_python(stored["progress"])
+        self._progress = TypeAdapter(_ScoringState).validate_python(stored["progress"])
         assert self._progress.target
         sums = {name: np.array(each) for name, each in stored["tally"].items()}
         self._tally = task_of(self._progress.target).tally_class(**sums)
 
     def _count(self, answers: Answers) -> None:
-        tally, progress = _tally_of(answers), self._progress
+        tally = _tally_of(answers)
+        progress = self._progress
         self._tally = tally if self._tally is None else self._tally + tally
         detector = hddm_a()._replace(memory=np.array(progress.detector))
         for score in task_of(answers.target).sample_scores(answers.labels, answers.predictions):

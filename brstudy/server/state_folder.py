@@ -22,7 +22,10 @@ class StateFolder:
 
     @classmethod
     def of(cls, source: Path, given: Path | None) -> "StateFolder":
-        """By default it follows from the model's folder, so a restart finds it from anywhere."""
+        """Return the folder that was given, or else one that follows from the model's folder.
+
+        A restart then finds it from any working directory.
+        """
         source = source.parent.resolve() / source.name if source.name else source.resolve()
         if given is None:
             project = _project_of(source)
@@ -44,7 +47,7 @@ class StateFolder:
 
     @property
     def model(self) -> Path:
-        """As of the latest checkpoint."""
+        """The folder of the model as it was at the latest checkpoint."""
         return self.root / "model"
 
     @property
@@ -57,7 +60,10 @@ class StateFolder:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Creates the state if there is none. The lock ends with the process, however that ends."""
+        """Lock the folder, and create the state if there is none.
+
+        The lock ends with the process, however that ends.
+        """
         first_model = None if self.journal.exists() else read_model(self.source)
         self.root.mkdir(parents=True, exist_ok=True)
         try:
@@ -85,5 +91,8 @@ class StateFolder:
 
 
 def _project_of(source: Path) -> Path | None:
-    """The deepest that a study's model lies is `reports/NAME/earlier/1/model`."""
+    """Return the directory whose reports hold this model, or None.
+
+    The deepest that a study's model lies is `reports/NAME/earlier/1/model`.
+    """
     return next((each.parent for each in source.parents[:4] if each.name == REPORTS), None)

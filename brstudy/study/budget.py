@@ -9,8 +9,8 @@ import time
 
 from brstudy.config.options import AUTO, MOST_AUTO_SEEDS, MOST_AUTO_TRIALS, StudyOptions
 
-SAMPLES_OVER_SEEDS = 15_000
-SAMPLES_OVER_TRIALS = 1_000_000
+SAMPLES_OVER_SEEDS = 15_000  # `auto` divides this by the stream's length to get the seeds
+SAMPLES_OVER_TRIALS = 1_000_000  # and this to get the trials
 FEWEST_TRIALS = 3
 
 
@@ -27,17 +27,21 @@ def n_trials(study: StudyOptions, n_samples: int) -> int:
 
 
 class TimeBudget:
-    """Counts from the start of this command, so a rerun has the whole budget again."""
+    """The time that this command may take. A rerun has the whole budget again."""
 
     def __init__(self, seconds: float | None) -> None:
         self.deadline = time.monotonic() + (seconds or math.inf)
-        self.is_limited, self.has_cut_short = seconds is not None, False
+        self.is_limited = seconds is not None
+        self.has_cut_short = False
 
     @property
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0)
 
     def cuts_short(self) -> bool:
-        """Ask only with work that would otherwise be started."""
+        """Tell whether the time is up, and record that work was cut short if it is.
+
+        Call it only when there is work that would otherwise be started.
+        """
         self.has_cut_short = self.seconds_left == 0
         return self.has_cut_short

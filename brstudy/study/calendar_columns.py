@@ -1,4 +1,4 @@
-"""Tells the columns that only follow the calendar. They move at any time, so explain no drift."""
+"""Finds the columns that only follow the calendar. They always move, so they explain no drift."""
 
 import numpy as np
 import pandas as pd
@@ -12,28 +12,35 @@ from brstudy.tabular.ids import FEWEST_STEPS
 from brstudy.tabular.months import month_number
 
 _FEWEST_BY_ONE = 4  # fewer steps may be the versions of a machine or a program
-_MOST_IN_A_PART = 12
+_MOST_IN_A_PART = 12  # distinct values, as a year has months
 
 
 def calendar_columns(encoder: Encoder, rows: Rows, times: Array | None) -> list[bool]:
-    """Per number, then per categorical column. `rows` come from all over the stream, in order."""
+    """Tell for each numeric column, and then each categorical one, whether it follows the calendar.
+
+    `rows` come from all over the stream, in order.
+    """
     numbers = list(rows.features.T[: len(encoder.numbers)])
     columns = [*numbers, *rows.codes.T]
-    runs_on = [*map(_runs_on, numbers), *map(_names_months, encoder.categories)]
+    is_calendar_itself = [
+        *map(_is_counter_or_curve, numbers),
+        *map(_names_months, encoder.categories),
+    ]
+    parts = _calendar_parts(times)
     # A season or a quarter follows the month, which may itself be a column.
-    parts = _calendar_parts(times) + [
+    parts += [
         values
-        for values, is_calendar in zip(columns, runs_on, strict=True)
+        for values, is_calendar in zip(columns, is_calendar_itself, strict=True)
         if is_calendar and len(np.unique(values)) <= _MOST_IN_A_PART
     ]
     return [
         is_calendar or any(_follows(values, part) for part in parts)
-        for values, is_calendar in zip(columns, runs_on, strict=True)
+        for values, is_calendar in zip(columns, is_calendar_itself, strict=True)
     ]
 
 
 def _calendar_parts(times: Array | None) -> list[Array]:
-    """The year, the month, the weekday and the hour of each of the times."""
+    """Return the year, the month, the weekday and the hour of each of the times."""
     if times is None:
         return []
     moments = pd.to_datetime(np.where(np.isfinite(times), times, np.nan), unit="s")
@@ -41,8 +48,8 @@ def _calendar_parts(times: Array | None) -> list[Array]:
     return [part.to_numpy(np.float64) for part in parts]
 
 
-def _runs_on(values: Array) -> bool:
-    """Whether it counts, or runs along a curve without noise as the sine of the day does."""
+def _is_counter_or_curve(values: Array) -> bool:
+    """Tell whether the values count, or trace a curve without noise as the sine of the day does."""
     steps = np.diff(values[~np.isnan(values)])
     steps = steps[steps != 0]
     if len(steps) >= FEWEST_STEPS:
@@ -57,8 +64,12 @@ def _names_months(column: CategoryColumn) -> bool:
 
 
 def _follows(values: Array, part: Array) -> bool:
-    """Whether the part decides the value. A single step may be a real change on a month's first."""
-    is_new, is_new_part = changes(values), changes(part)
+    """Tell whether this part of the calendar decides the values.
+
+    A single step does not count: it may be a real change on the first of a month.
+    """
+    is_new = changes(values)
+    is_new_part = changes(part)
     if np.count_nonzero(is_new) < 2 or (is_new & ~is_new_part).any():
         return False
     return len(np.unique([values, part], axis=1).T) == len(np.unique(part))

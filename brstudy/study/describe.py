@@ -45,11 +45,10 @@ def describe(
     )
 
 
-def point_to_report(experiment: Experiment, definition: Definition, directory: Path) -> None:
-    """In the experiment's description. What the user wrote above our part stays."""
-    page = report_folder(directory, definition.name) / (
-        "report.html" if definition.top.report else "runs.csv"
-    )
+def link_to_report(experiment: Experiment, definition: Definition, directory: Path) -> None:
+    """Name the report in the experiment's description, below whatever the user wrote there."""
+    page_name = "report.html" if definition.top.report else "runs.csv"
+    page = report_folder(directory, definition.name) / page_name
     rebuild = shell_command(["report", definition.name])
     paragraphs = [
         experiment.description().partition(_OUR_PART)[0].strip(),
@@ -89,9 +88,11 @@ def trial_entry(trial: Trial) -> TrialEntry:
 
 
 def _stream_facts(trial: Trial) -> StreamFacts:
-    stream, n_samples = trial.stream, trial.n_samples
-    drifts = [point for point in stream.drift_points or [] if point < n_samples]
+    stream = trial.stream
+    n_samples = trial.n_samples
+    drifts = [drift for drift in stream.drift_points or [] if drift < n_samples]
     timeline = stream.timeline()
+    classes = stream.encoder().target.classes if stream.recorded else []
     return StreamFacts(
         n_samples=n_samples,
         n_features=stream.schema.n_features,
@@ -100,15 +101,13 @@ def _stream_facts(trial: Trial) -> StreamFacts:
         drift_kind=stream.drift_kind,
         n_drifts=None if stream.drift_points is None else len(drifts),
         drift_points=drifts if len(drifts) <= MAX_DRIFTS_LISTED else [],
-        class_names=[str(name) for name in stream.encoder().target.classes]
-        if stream.recorded
-        else [],
+        class_names=[str(name) for name in classes],
         positive_class=stream.positive_class,
         simultaneous=bool(timeline and timeline.simultaneous),
     )
 
 
 def _as_code(text: str) -> str:
-    """In Markdown, so that it stays text."""
+    """Return the text as a code span, so that Markdown leaves it as it is."""
     fence = "`" * (text.count("`") + 1)
     return f"{fence} {one_line(text)} {fence}"

@@ -1,4 +1,4 @@
-"""What can be said of a user's file only once it is known when its labels come."""
+"""The checks of a user's file that depend on when its labels come."""
 
 import numpy as np
 
@@ -13,12 +13,13 @@ from brstudy.tabular.times import DAY, HOUR, MINUTE
 
 FEWEST_COPIES = 10
 # Copies flatter a score from this share of the samples on, or from this share of one class.
-SHARE_OF_SAMPLES, SHARE_OF_CLASS = 0.03, 0.1
+SHARE_OF_SAMPLES = 0.03
+SHARE_OF_CLASS = 0.1
 _UNITS = {"day": DAY, "hour": HOUR, "minute": MINUTE, "second": 1}
 
 
 def check_file(entry: DatasetEntry, stream: Stream, trials: list[Trial]) -> None:
-    """Stops the study if its scores would be false, and else adds to what the user is told."""
+    """Refuse a file whose scores would be false. Add any other's label age and leaks to `entry`."""
     conditions = {(trial.stream_key, trial.point.trainer.label_delay): trial for trial in trials}
     ages = {}
     for (_, delay), trial in conditions.items():
@@ -32,13 +33,14 @@ def check_file(entry: DatasetEntry, stream: Stream, trials: list[Trial]) -> None
 
 
 def refuse_flattering_copies(stream: Stream, trainer: TrainerSettings, dataset: str) -> None:
-    """A copy flatters if the learner has been told its twin's label by then."""
+    """Refuse a stream in which many samples repeat one whose label the learner has by then."""
     copies = stream.copies()
     if copies is None:
         return
     is_known = trainer.first_served(stream)[copies.twins] <= copies.samples
     per_class = np.bincount(copies.labels[is_known], minlength=len(copies.class_sizes))
-    n_known, n_samples = per_class.sum(), copies.class_sizes.sum()
+    n_known = per_class.sum()
+    n_samples = copies.class_sizes.sum()
     flatter_all = n_known >= max(FEWEST_COPIES, SHARE_OF_SAMPLES * n_samples)
     flatter_a_class = per_class >= np.maximum(FEWEST_COPIES, SHARE_OF_CLASS * copies.class_sizes)
     if flatter_all or flatter_a_class.any():
@@ -53,7 +55,7 @@ def refuse_flattering_copies(stream: Stream, trainer: TrainerSettings, dataset: 
 
 
 def label_age(stream: Stream, trainer: TrainerSettings) -> str:
-    """How old the newest label that a sample can use is, in the median."""
+    """Return, in words, the median age of the newest label that a sample can use."""
     served = trainer.first_served(stream)
     n_samples = len(served)
     newest = np.full(n_samples + 1, -1)
@@ -70,7 +72,7 @@ def label_age(stream: Stream, trainer: TrainerSettings) -> str:
 
 
 def _median(values: Array) -> float:
-    """One of the values, so that weekly rows give whole weeks."""
+    """Return a median that is one of the values, so that weekly rows give whole weeks."""
     return float(np.quantile(values, 0.5, method="lower"))
 
 

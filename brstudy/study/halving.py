@@ -22,43 +22,48 @@ from brstudy.evaluation.rungs import STOPPED_AT, Rung, dominates, on_front
 from brstudy.schema import Array
 from brstudy.study.coordinator import Plan
 from brstudy.study.manifest import TrialState
-from brstudy.study.pruning import WholeTrials
-from brstudy.study.samplers import frozen
+from brstudy.study.pruning import TrialEvaluator
+from brstudy.study.samplers import frozen_trial
 from brstudy.study.scoring import finish, objective_values
 from brstudy.study.tracker import Tracker
 from brstudy.study.trials import Trial
 
 # Keeping a third, or starting at a shorter rung, costs more in score than it saves in time.
 RUNG_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
-TRIALS_PER_SURVIVOR, FEWEST_SURVIVORS = 25, 2
-N_RIVALS = 12  # the latest at a rung: as the sampler improves, the bar must rise with it
+TRIALS_PER_SURVIVOR = 25
+FEWEST_SURVIVORS = 2
+# A rung's bar is set by so many of the latest trials: as the sampler improves, it must rise too.
+N_RIVALS = 12
 
 
 def n_survivors(n_trials: int) -> int:
     return max(n_trials // TRIALS_PER_SURVIVOR, FEWEST_SURVIVORS)
 
 
-class Halving(WholeTrials):
+class Halving(TrialEvaluator):
     def __init__(
         self, study: StudyOptions, space: Space, seeds: range, tracker: Tracker, places: list[range]
     ) -> None:
         super().__init__(study, space, seeds, tracker)
         self.rungs = [Rung(place.start, place.stop, self.objectives) for place in places]
-        self._firsts: dict[str, Trial] = {}  # by key: a sampler may repeat a setting
-        self._merits: dict[str, dict[int, list[float]]] = {}  # by key, and by sample
+        # A sampler may repeat a setting, so these go by a trial's key.
+        self._first_trials: dict[str, Trial] = {}
+        self._merits: dict[str, dict[int, list[float]]] = {}  # and then by sample
 
     def prepare(self, batch: list[Trial]) -> None:
         rungs = [replace(rung, bar=_bar(self._merits_at(rung.stop))) for rung in self.rungs]
         for trial in batch:
             trial.seeds = [self.seeds[0]]
-            trial.rungs = self._firsts[trial.key].rungs if trial.key in self._firsts else rungs
+            first = self._first_trials.get(trial.key)
+            trial.rungs = first.rungs if first else rungs
 
     def conclude(self) -> Plan:
-        """If a survivor fails with another seed, the next takes its place."""
+        """Give the best trials their other seeds. If one then fails, the next takes its place."""
         waiting = [trial for trial in self.trials if trial.state == TrialState.WAITING]
         n_wanted = n_survivors(len(self.trials))
         while waiting and n_wanted > 0:
-            keys = self._best({trial.key: trial for trial in waiting}.values(), n_wanted)
+            distinct = {trial.key: trial for trial in waiting}
+            keys = self._best(distinct.values(), n_wanted)
             survivors = [trial for trial in waiting if trial.key in keys]
             for trial in survivors:
                 trial.seeds = list(self.seeds)
@@ -74,12 +79,12 @@ class Halving(WholeTrials):
     def for_dashboard(self) -> list[FrozenTrial]:
         is_single = len(self.objectives) == 1  # Optuna has no steps for several
         return [
-            frozen(trial, self.space, intermediate_values=trial.steps if is_single else None)
+            frozen_trial(trial, self.space, intermediate_values=trial.steps if is_single else None)
             for trial in self.trials
         ]
 
     def for_sampler(self) -> list[FrozenTrial]:
-        """Most samplers pass over pruned trials, so each trial's rank stands for its score."""
+        """Return all trials as complete, with ranks for scores. Most samplers skip pruned ones."""
         values = np.empty((len(self.trials), len(self.objectives)))
         merits = [self._merits[trial.key] for trial in self.trials]
         for j, name in enumerate(self.objectives):
@@ -87,30 +92,35 @@ class Halving(WholeTrials):
             values[:, j] = -METRICS[name].sign * ranks(own)
         complete = optuna.trial.TrialState.COMPLETE
         return [
-            frozen(trial, self.space, state=complete, values=own)
+            frozen_trial(trial, self.space, state=complete, values=own)
             for trial, own in zip(self.trials, values.tolist(), strict=True)
         ]
 
     def _finish(self, batch: list[Trial]) -> None:
         for trial in batch:
-            self._firsts.setdefault(trial.key, trial)
+            self._first_trials.setdefault(trial.key, trial)
             scores = self._scores_by_sample(trial)
             self._merits[trial.key] = {
                 stop: merit(values, self.objectives) for stop, values in scores.items()
             }
             trial.steps = {stop: values[0] for stop, values in scores.items()}
-            if stopped_at := self.tracker.results(trial.runs)[0].metrics.get(STOPPED_AT):
-                trial.state, trial.stopped_at = TrialState.PRUNED, int(stopped_at)
+            stopped_at = self.tracker.results(trial.runs)[0].metrics.get(STOPPED_AT)
+            if stopped_at:
+                trial.state = TrialState.PRUNED
+                trial.stopped_at = int(stopped_at)
             if stopped_at or not scores or len(self.seeds) == 1:
                 finish(trial, self.tracker, all_seeds=True)
-        self.trials += batch
 
     def _scores_by_sample(self, trial: Trial) -> dict[int, list[float]]:
-        """Those that are defined, at the rungs and at the end. None at all if the trial failed."""
+        """Return the defined scores at the rungs and at the end, or none if the trial failed."""
         runs = self.tracker.results(trial.runs)
-        keys = {rung.stop: rung.keys for rung in trial.rungs} | {trial.n_samples: self.objectives}
-        scores = {stop: objective_values(runs, own)[0].tolist() for stop, own in keys.items()}
-        scores = {stop: own for stop, own in scores.items() if not any(map(math.isnan, own))}
+        keys_by_sample = {rung.stop: rung.keys for rung in trial.rungs}
+        keys_by_sample[trial.n_samples] = self.objectives
+        scores = {}
+        for stop, keys in keys_by_sample.items():
+            values = objective_values(runs, keys)[0].tolist()
+            if not any(map(math.isnan, values)):
+                scores[stop] = values
         return scores if trial.n_samples in scores or STOPPED_AT in runs[0].metrics else {}
 
     def _merits_at(self, stop: int) -> Array:
@@ -118,7 +128,7 @@ class Halving(WholeTrials):
         return np.array(found[-N_RIVALS:])
 
     def _best(self, trials: Iterable[Trial], n: int) -> set[str]:
-        """The keys of the best `n` at the stream's end, and of the whole Pareto front."""
+        """Return the keys of the best `n` at the stream's end, and of the whole Pareto front."""
         merits = {trial.key: self._merits[trial.key][trial.n_samples] for trial in trials}
         keys = sorted(merits, key=merits.__getitem__, reverse=True)
         if len(self.objectives) == 1:
@@ -128,7 +138,10 @@ class Halving(WholeTrials):
 
 
 def _bar(merits: Array) -> list[list[float]]:
-    """The worst of the better half. With several objectives, that half is beaten by the fewest."""
+    """Return the worst merits of the better half.
+
+    With several objectives, the better half is the one that the fewest others dominate.
+    """
     if len(merits) == 0:
         return []
     beats = dominates(merits, merits)

@@ -21,9 +21,9 @@ class Phase(StrEnum):
     GRID = "grid"
     TUNING = "tuning"
     TUNED = "tuned"  # a search's best settings, on held-out data
-    DEFAULT = "default"  # the default settings, likewise
-    SHARED = "shared"  # the settings chosen on all datasets together, likewise
-    LEFT_OUT = "left_out"  # those chosen on all the other datasets, likewise
+    DEFAULT = "default"  # the default settings, on held-out data
+    SHARED = "shared"  # the settings chosen on all datasets together, on held-out data
+    LEFT_OUT = "left_out"  # those chosen on all the other datasets, on held-out data
     HEAT = "heat"  # a learner's defaults on the start of a stream, in a race
     MODEL = "model"  # a winner through the whole stream, to be saved
 
@@ -45,7 +45,7 @@ class Pick(StrEnum):
 
 @dataclass
 class StreamFacts:
-    """Of a dataset under one trial's settings."""
+    """The facts of a dataset's stream under one trial's settings."""
 
     n_samples: int
     n_features: int
@@ -54,8 +54,8 @@ class StreamFacts:
     drift_kind: str
     n_drifts: int | None  # None where nobody knows
     drift_points: list[int]  # empty if there are too many to draw
-    class_names: list[str] = field(default_factory=list)  # a recorded stream's
-    positive_class: int = 1  # if there are two
+    class_names: list[str] = field(default_factory=list)  # only a recorded stream has them
+    positive_class: int = 1  # it counts only if there are two classes
     simultaneous: bool = False  # some samples share a time, and wait for each other
 
     @property
@@ -76,7 +76,7 @@ class DatasetEntry:
     missing: str | None  # why there is no data
     untuned: str | None = None  # why the defaults were kept
     leaks: list[Leak] = field(default_factory=list)
-    label_age: str | None = None  # of a file, unless the study varies it
+    label_age: str | None = None  # for a file, unless the study varies the labels' delay
 
 
 @dataclass
@@ -116,7 +116,10 @@ class TrialEntry:
 
     @property
     def end_score(self) -> float | None:
-        """In the first objective. Under halving it is the first seed's, which all trials share."""
+        """The score in the first objective at the stream's end, if the trial got there.
+
+        Under halving it is the first seed's, which all trials share.
+        """
         if self.stopped_at or self.state == TrialState.FAILED:
             return None
         if self.steps:
@@ -126,7 +129,7 @@ class TrialEntry:
 
 @dataclass
 class Recipe:
-    """What it takes to repeat a study. By its path, each file names the document that holds it."""
+    """What it takes to repeat a study. Each file's path maps to the document that stores it."""
 
     arguments: list[str]
     sources: dict[str, str]  # the user's code, by the path under which it is imported

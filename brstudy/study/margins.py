@@ -12,21 +12,23 @@ from brstudy.tracking.base import SCORES, StoredRun
 
 
 class Margins:
-    """In the study's first objective, on one part of the scored samples. Higher is better."""
+    """Compares trials in the first objective, on one part of the samples. Higher is better."""
 
     def __init__(self, tracker: Tracker, part: Part) -> None:
-        self.tracker, self.part, self.metric = tracker, part, METRICS[tracker.objectives[0]]
+        self.tracker = tracker
+        self.part = part
+        self.metric = METRICS[tracker.objectives[0]]
         self._tables: dict[str, pd.DataFrame] = {}
 
     def merit(self, trial: Trial) -> float:
-        """NaN if it has no score."""
+        """Return the trial's mean merit, or NaN if it has no score."""
         return interval(self._table(trial)[0]).mean
 
     def between(self, own: Trial, rival: Trial) -> Interval:
         return difference(self._table(own), self._table(rival)).interval()
 
     def _table(self, trial: Trial) -> pd.DataFrame:
-        """A row per seed: its merit, then any merits without each stretch."""
+        """Return a row per seed, with its merit and then any merits without each stretch."""
         if trial.key not in self._tables:
             rows = [self._scores(run) for run in self.tracker.results(trial.runs)]
             self._tables[trial.key] = self.metric.sign * pd.DataFrame(rows, trial.seeds)

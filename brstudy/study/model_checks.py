@@ -16,9 +16,10 @@ from brstudy.support.libraries import require_library
 
 
 def usable_part(definition: Definition) -> tuple[Definition, dict[str, str]]:
-    """The study without the learners whose libraries do not load, and why for each of those."""
+    """Return the study without the learners whose libraries do not load, and each one's reason."""
     missing = {}
-    for name, sweep in {sweep.base.model: sweep for sweep in definition.sweeps}.items():
+    sweep_of_model = {sweep.base.model: sweep for sweep in definition.sweeps}
+    for name, sweep in sweep_of_model.items():
         try:
             _check(sweep)
         except LibraryUnavailable as error:
@@ -42,8 +43,11 @@ def _check(sweep: Sweep) -> None:
     refuse_patches(learner_class(target))
     changes = [change for change in sweep.single_changes() if len(change) == 1]
     one_of_each = {key: value for change in changes for key, value in change.items()}
-    passed_on = {k: v for k, v in one_of_each.items() if sweep.base.value(k) is None}
-    points = sweep.distinct_points() + ([sweep.base.with_settings(passed_on)] if passed_on else [])
+    # A key that the config lacks may be one that the constructor passes on, and also sets itself.
+    passed_on = {key: value for key, value in one_of_each.items() if sweep.base.value(key) is None}
+    points = sweep.distinct_points()
+    if passed_on:
+        points.append(sweep.base.with_settings(passed_on))
     for point in points:
         model = point.config["model"]
         for library in late_libraries(model):

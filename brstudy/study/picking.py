@@ -16,40 +16,46 @@ from brstudy.study.trials import Trial
 
 # How far behind a simpler learner may be and still count as level. An interval alone would not do:
 # on a short stream it also holds losses that matter.
-_LEVEL = {Unit.SHARE: 0.002, Unit.LOSS: 0.001}
-_LEVEL_PART = 0.01  # of a score that is no share, if that is more
+_TOLERANCES = {Unit.SHARE: 0.002, Unit.LOSS: 0.001}
+_RELATIVE_TOLERANCE = 0.01  # for a score that is not a share, if this allows more
 
 
 def mark_winner(ranked: Sequence[Trial], incumbent_name: str, tracker: Tracker) -> None:
-    """`ranked` are one dataset's trials on held-out data, the best score first."""
+    """Set the winner's `pick`. `ranked` are one dataset's held-out trials, the best score first."""
     is_checked = ranked[0].point.trainer.check_from
     margins = Margins(tracker, Part.CHOICE if is_checked else Part.ALL)
     defaults = [trial for trial in ranked if trial.phase == Phase.DEFAULT]
     incumbent = next((trial for trial in defaults if trial.point.model == incumbent_name), None)
-    eligible, pick = list(ranked), Pick.BEST
+    eligible = list(ranked)
+    pick = Pick.BEST
     if incumbent:
         eligible = [trial for trial in ranked if _is_clearly_better(trial, incumbent, margins)]
         if not eligible:
-            twins = [trial for trial in defaults if trial.learner == incumbent.learner]
-            eligible, pick = [incumbent, *twins], Pick.INCUMBENT
+            same_class = [trial for trial in defaults if trial.learner == incumbent.learner]
+            eligible = [incumbent, *same_class]
+            pick = Pick.INCUMBENT
     winner = eligible[0]
     if winner.inputs == Inputs.HISTORY:
         for trial in eligible:
             if trial.inputs == Inputs.ROW and _is_level(trial, winner, margins):
-                winner, pick = trial, Pick.SIMPLER
+                winner = trial
+                pick = Pick.SIMPLER
                 break
     winner.pick = pick
 
 
 def _is_clearly_better(own: Trial, rival: Trial, margins: Margins) -> bool:
-    """One seed gives a size or a speed no interval, and then the figures decide."""
+    """Tell whether the margin's interval lies above zero.
+
+    One seed gives a size or a speed no interval, and then the margin itself decides.
+    """
     margin = margins.between(own, rival)
     return (margin.mean if math.isnan(margin.low) else margin.low) > 0
 
 
 def _is_level(own: Trial, rival: Trial, margins: Margins) -> bool:
-    tolerance = _LEVEL.get(margins.metric.unit, 0)
+    tolerance = _TOLERANCES.get(margins.metric.unit, 0)
     if margins.metric.unit != Unit.SHARE:
-        tolerance = max(tolerance, _LEVEL_PART * abs(margins.merit(rival)))
+        tolerance = max(tolerance, _RELATIVE_TOLERANCE * abs(margins.merit(rival)))
     is_near = margins.between(own, rival).mean >= -tolerance
     return is_near and not _is_clearly_better(rival, own, margins)

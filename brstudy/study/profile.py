@@ -1,5 +1,6 @@
-"""A stream's columns and classes over time, so that a report can say what moved at a drift."""
+"""A stream's columns over time, so that a report can say what moved at a drift."""
 
+import math
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -10,13 +11,14 @@ from brstudy.study.calendar_columns import calendar_columns
 from brstudy.study.trials import Trial
 from brstudy.tracking.base import Experiment
 
-MAX_WINDOWS, SHORTEST_WINDOW = 1000, 5
-MAX_COLUMNS = 60  # those that move most, and not merely with the calendar
+MAX_WINDOWS = 1000
+SHORTEST_WINDOW = 5
+MAX_COLUMNS = 60  # the profile keeps those that move most, unless they only follow the calendar
 
 
 @dataclass
 class Profile:
-    """Each list of numbers has one per window."""
+    """A stream cut into windows. Each list of numbers has one entry per window."""
 
     ends: list[int]
     times: list[float] | None  # of each window's last sample, if the rows have dates
@@ -26,7 +28,8 @@ class Profile:
 
 
 def write_profile(experiment: Experiment, trial: Trial, n_samples: int) -> None:
-    if experiment.read(name := _file_name(trial.stream_key)) is None:
+    name = _file_name(trial.stream_key)
+    if experiment.read(name) is None:
         experiment.write_json(name, asdict(_profile(trial.stream, trial.seeds[0], n_samples)))
 
 
@@ -40,9 +43,10 @@ def _file_name(stream_key: str) -> str:
 
 
 def _profile(stream: Stream, seed: int, n_samples: int) -> Profile:
-    size = max(SHORTEST_WINDOW, -(-n_samples // MAX_WINDOWS))
+    size = max(SHORTEST_WINDOW, math.ceil(n_samples / MAX_WINDOWS))
     ends = np.minimum(np.arange(size, n_samples + size, size), n_samples)
-    encoder, timeline = stream.encoder(), stream.timeline()
+    encoder = stream.encoder()
+    timeline = stream.timeline()
     times = timeline.times[ends - 1] if timeline and stream.schema.has_clock else None
     numbers = [column.name for column in encoder.numbers]
     indicators = [
@@ -57,7 +61,8 @@ def _profile(stream: Stream, seed: int, n_samples: int) -> Profile:
     is_calendar = calendar_columns(encoder, _rows_at(stream, seed, ends - 1), times)
     movement = means.std(axis=0) / np.where(deviations > 0, deviations, np.inf)
     movement[np.flatnonzero(np.repeat(is_calendar, widths))] = 0
-    kept = [j for j in np.argsort(-movement, kind="stable")[:MAX_COLUMNS] if movement[j] > 0]
+    most_moving = np.argsort(-movement, kind="stable")[:MAX_COLUMNS]
+    kept = [j for j in most_moving if movement[j] > 0]
     return Profile(
         ends=ends.tolist(),
         times=None if times is None else times.tolist(),
@@ -68,12 +73,14 @@ def _profile(stream: Stream, seed: int, n_samples: int) -> Profile:
 
 
 def _rows_at(stream: Stream, seed: int, samples: Array) -> Rows:
-    parts, start = [], 0
+    parts = []
+    start = 0
     for batch in stream.batches(seed):
         labelled = np.flatnonzero(stream.schema.target.is_known(batch.labels))
         own = samples[(samples >= start) & (samples < start + len(labelled))]
         parts.append([array[labelled[own - start]] for array in batch.rows])
-        if (start := start + len(labelled)) > samples[-1]:
+        start += len(labelled)
+        if start > samples[-1]:
             break
     return Rows(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -81,20 +88,25 @@ def _rows_at(stream: Stream, seed: int, samples: Array) -> Rows:
 def _window_means(
     stream: Stream, seed: int, size: int, n_samples: int, n_numbers: int
 ) -> tuple[Array, Array]:
-    """Of the features, and then of each number's gaps. An empty window takes the overall mean."""
-    n_windows = -(-n_samples // size)
+    """Return the means by window, and the overall deviations, of the features and of their gaps.
+
+    Only the first `n_numbers` features have gaps. An empty window takes the overall mean.
+    """
+    n_windows = math.ceil(n_samples / size)
     sums, squares, counts = np.zeros((3, n_windows, stream.schema.n_features + n_numbers))
     start = 0
     for batch in stream.batches(seed):
         labelled = stream.schema.target.is_known(batch.labels)
         X = batch.rows.features[labelled][: n_samples - start]
         X = np.hstack([X, np.isnan(X[:, :n_numbers])])
-        windows, is_known = np.arange(start, start + len(X)) // size, np.abs(X) < 1e150
+        windows = np.arange(start, start + len(X)) // size
+        is_known = np.abs(X) < 1e150
         X = np.where(is_known, X, 0)
         firsts = np.flatnonzero(np.diff(windows, prepend=-1))
         for totals, values in ((sums, X), (squares, X**2), (counts, is_known.astype(float))):
             totals[windows[firsts]] += np.add.reduceat(values, firsts)
-        if (start := start + len(X)) == n_samples:
+        start += len(X)
+        if start == n_samples:
             break
     n_known = np.maximum(counts.sum(axis=0), 1)
     overall = sums.sum(axis=0) / n_known

@@ -22,7 +22,7 @@ _FEWEST_RUNS = 5  # before an estimate: a worker's first run also pays for its s
 
 
 class Work(NamedTuple):
-    """Runs that no plan has asked for yet, each as long as this share of the trial's."""
+    """Runs that no plan has asked for yet. Each is as long as `share` of a run of `like`."""
 
     like: Trial
     n_runs: int
@@ -32,14 +32,18 @@ class Work(NamedTuple):
 
 class Progress:
     def __init__(self, upcoming: Callable[[], Iterable[Work]], time_budget: TimeBudget) -> None:
-        self.upcoming, self.time_budget = upcoming, time_budget
+        self.upcoming = upcoming
+        self.time_budget = time_budget
         self._count_workers: Callable[[], int] = lambda: 1
         self._bar: tqdm[None] | None = None
         self._open: Counter[tuple[PairNames, int]] = Counter()  # runs, by their pair and length
         self._seconds: dict[PairNames | str, float] = defaultdict(float)  # by pair, and by model
         self._samples: Counter[PairNames | str] = Counter()
-        self._overheads: deque[float] = deque(maxlen=50)  # of a run, beside its learner's time
-        self._estimated_at = self._finished_at = time.monotonic()
+        self._overheads: deque[float] = deque(
+            maxlen=50
+        )  # the seconds of runs beyond their learners'
+        self._estimated_at = time.monotonic()
+        self._finished_at = self._estimated_at
 
     def start(self, count_workers: Callable[[], int]) -> None:
         self._count_workers = count_workers
@@ -59,7 +63,8 @@ class Progress:
             for group in (run.trial.point.pair, run.trial.point.model):
                 self._seconds[group] += n_samples / speed
                 self._samples[group] += int(n_samples)
-            self._overheads.append((outcome.end_ms - outcome.start_ms) / 1000 - n_samples / speed)
+            run_seconds = (outcome.end_ms - outcome.start_ms) / 1000
+            self._overheads.append(run_seconds - n_samples / speed)
         self.show(n_new=1)
 
     def show(self, n_new: int = 0) -> None:
@@ -76,12 +81,13 @@ class Progress:
             self._bar.close()
 
     def estimate(self) -> str:
-        """To follow the count of runs. A learner that has not been timed adds nothing yet."""
+        """Return the text that follows the count of runs. An untimed learner adds nothing yet."""
         if len(self._overheads) < _FEWEST_RUNS:
             return ""
         upcoming = [work for work in self.upcoming() if work.n_runs]
         asked = [(*group, n_runs) for group, n_runs in self._open.items() if n_runs]
-        later, last = (_sizes(w for w in upcoming if w.is_last == flag) for flag in (False, True))
+        later = _sizes(work for work in upcoming if not work.is_last)
+        last = _sizes(work for work in upcoming if work.is_last)
         seconds = self._time_for(asked + later) + self._time_for(last)
         seconds -= min(time.monotonic() - self._finished_at, self._time_for(asked))
         if seconds > self.time_budget.seconds_left:
@@ -90,17 +96,23 @@ class Progress:
         return f"; {'about' if is_timed else 'at least'} {_rough(seconds)} to go"
 
     def _time_for(self, sizes: list[tuple[PairNames, int, int]]) -> float:
-        """However many workers there are, the longest run takes its time."""
-        overhead, total, longest = median(self._overheads), 0.0, 0.0
+        """Estimate the seconds for these runs. The longest takes its time, however many work."""
+        overhead = median(self._overheads)
+        total = 0.0
+        longest = 0.0
         for pair, n_samples, n_runs in sizes:
             group = pair if pair in self._samples else pair[1]
             each = overhead + n_samples * self._seconds[group] / max(self._samples[group], 1)
-            total, longest = total + n_runs * each, max(longest, each)
+            total += n_runs * each
+            longest = max(longest, each)
         return max(total / self._count_workers(), longest)
 
 
 def _sizes(works: Iterable[Work]) -> list[tuple[PairNames, int, int]]:
-    return [(w.like.point.pair, int(w.share * w.like.n_samples), w.n_runs) for w in works]
+    """Return the pair, the length of a run and the number of runs, for each piece of work."""
+    return [
+        (work.like.point.pair, int(work.share * work.like.n_samples), work.n_runs) for work in works
+    ]
 
 
 def _rough(seconds: float) -> str:

@@ -22,23 +22,32 @@ from brstudy.tracking.base import Experiment
 
 class Proposals:
     def __init__(self, study: StudyOptions, sweep: Sweep, seed: int, n_trials: int) -> None:
-        self.study, self.space, self.base = study, sweep.space, sweep.base
+        self.study = study
+        self.space = sweep.space
+        self.base = sweep.base
         self.seed = first_seed(study.sampler, seed)
         self.made: list[dict[str, Any]] = []  # each with its `params`, and what its sampler `kept`
-        self.n_trials, self.is_fixed = n_trials, False
+        self.n_trials = n_trials
+        self.is_fixed = False
         if n_trials:
-            new_sampler(study.sampler, 0, self.space)
+            new_sampler(study.sampler, 0, self.space)  # so that a bad one is refused before any run
             if sequence := self._sequence():
                 self.made = [{"params": params, "kept": {}} for params in sequence]
-                self.n_trials, self.is_fixed = len(sequence), True
+                self.n_trials = len(sequence)
+                self.is_fixed = True
 
     def open(self, experiment: Experiment, search_key: str) -> None:
-        self.experiment, self.document = experiment, f"search-{search_key}.json"
+        """Load the proposals that earlier starts of this search have stored."""
+        self.experiment = experiment
+        self.document = f"search-{search_key}.json"
         if not self.is_fixed and (stored := experiment.read_json(self.document)):
             self.made = stored["proposals"]
 
     def batch(self, start: int, past: Callable[[], optuna.Study]) -> list[Settings]:
-        """`past` gives the trials before `start`, as the sampler is to see them."""
+        """Return the settings of the batch that begins with trial number `start`.
+
+        `past` gives the earlier trials, as the sampler is to see them.
+        """
         if start >= len(self.made):
             self.made += self._propose(start, past())
             self.experiment.write_json(self.document, {"proposals": self.made})
@@ -46,7 +55,10 @@ class Proposals:
         return [each["params"] for each in self.made[start:stop]]
 
     def _sequence(self) -> list[Settings] | None:
-        """For a shared setting, no dataset's scores may steer what the others try."""
+        """Return all the settings at once, or None if they depend on the scores.
+
+        With `study.shared` they never do, since no dataset's scores may steer what the others try.
+        """
         sampler = self.study.sampler
         sequence = fixed_sequence(sampler, self.seed, self.space, self.n_trials)
         if sequence or not self.study.shared:
@@ -59,10 +71,15 @@ class Proposals:
             )
         defaults = self._defaults()
         points = sobol_points(self.space, self.n_trials, self.seed)
-        return ([defaults, *points] if defaults else points)[: self.n_trials]
+        if defaults:
+            points = [defaults, *points]
+        return points[: self.n_trials]
 
     def _defaults(self) -> Settings | None:
-        """If the space holds them. They go first, so tuning never ends worse than it began."""
+        """Return the default settings if the space holds them, and else None.
+
+        They are tried first, so that tuning never ends worse than it began.
+        """
         defaults = draw(self.space, lambda key, _: self.base.default(key))
         return defaults if all(defaults[key] in self.space[key] for key in defaults) else None
 
@@ -77,6 +94,7 @@ class Proposals:
                 params = suggest(self.space, study.ask())
             except (ImportError, ValueError) as error:
                 raise UserError(f"study.sampler cannot propose a trial: {error}") from None
-            notes = study.get_trials(deepcopy=False)[-1].system_attrs  # some samplers need theirs
-            proposals.append({"params": params, "kept": {"system_attrs": notes}})
+            # Some samplers keep their state in their trials' attributes.
+            attributes = study.get_trials(deepcopy=False)[-1].system_attrs
+            proposals.append({"params": params, "kept": {"system_attrs": attributes}})
         return proposals

@@ -15,11 +15,11 @@ from brstudy.config.points import Point
 from brstudy.evaluation.metrics import Part
 from brstudy.evaluation.rungs import rung_places
 from brstudy.learners.base import Inputs
-from brstudy.study.coordinator import Plan, Together
+from brstudy.study.coordinator import Plan, SubPlans
 from brstudy.study.manifest import Phase, TrialState
 from brstudy.study.margins import Margins
 from brstudy.study.progress import Work
-from brstudy.study.scoring import finish, scored
+from brstudy.study.scoring import finish, score_trials
 from brstudy.study.search import Search
 from brstudy.study.selection import race_reference
 from brstudy.study.tracker import Tracker
@@ -41,21 +41,21 @@ class Race:
         named = (each for each in self.racers if each.base.model == self.study.incumbent)
         self.incumbent = next(named, None)
         self.places = self._heat_places(searches[0]) if len(self.racers) > 1 else []
-        self.remaining = list(self.racers)  # less those that have been dropped
-        self.gaps: dict[Search, float] = {}  # in the latest heat
-        self.dropped_for: dict[Search, Search] = {}  # each behind whom
-        self.tuned: list[Search] | None = None  # once the heats are over
+        self.remaining = list(self.racers)  # those that have not been dropped
+        self.gaps: dict[Search, float] = {}  # how far each was behind in its latest heat
+        self.dropped_for: dict[Search, Search] = {}  # the learner that each was behind
+        self.tuned: list[Search] | None = None  # None until the heats are over
 
     def plans(self, tracker: Tracker, optuna_store: OptunaStore) -> list[Plan]:
-        """Whatever the heats show, the incumbent and the baselines are scored."""
+        """Return the race's plans. The incumbent and the baselines are scored in any case."""
         certain = [self.incumbent, *self.baselines] if self.incumbent else self.baselines
         if self.incumbent and self.study.save_model:
             expect_to_win(self.incumbent.default, self.incumbent.study_name)
-        plans = [scored([search.default], tracker) for search in certain]
+        plans = [score_trials([search.default], tracker) for search in certain]
         return [*plans, self._plan(tracker, optuna_store)]
 
     def upcoming(self) -> Iterator[Work]:
-        """Until the heats are over, as if nobody else would be dropped or tuned."""
+        """Yield the work to come. During the heats, assume that no more are dropped or tuned."""
         if self.tuned is None:
             for search in self._rivals:
                 yield Work(search.default, len(search.seeds))
@@ -71,22 +71,27 @@ class Race:
             if len(self.remaining) > 1:
                 yield from self._heat(number, place, tracker)
         self.tuned = self._worth_tuning()
-        finals = [scored([search.default], tracker) for search in self.remaining]
-        yield Together(finals + [each.tuning_plan(tracker, optuna_store) for each in self.tuned])
-        wronged = [search.default for search in self.dropped_for if self._lost_to_nobody(search)]
-        tracker.trials += wronged
-        yield from scored(wronged, tracker)
+        finals = [score_trials([search.default], tracker) for search in self.remaining]
+        tunings = [search.tuning_plan(tracker, optuna_store) for search in self.tuned]
+        yield SubPlans(finals + tunings)
+        reinstated = [each.default for each in self.dropped_for if self._lost_to_a_failure(each)]
+        tracker.trials += reinstated
+        yield from score_trials(reinstated, tracker)
 
-    def _lost_to_nobody(self, search: Search) -> bool:
-        """Whether the learner that it was dropped for, in the end, has no score itself."""
+    def _lost_to_a_failure(self, search: Search) -> bool:
+        """Tell whether the learner for which it was dropped, even indirectly, has no score."""
         while search in self.dropped_for:
             search = self.dropped_for[search]
         return search.default.values is None
 
     def _heat_places(self, search: Search) -> list[range]:
-        """Within the share for tuning, on a generated stream too. A heat needs two classes."""
+        """Return the samples that each heat scores. A heat without two classes is left out.
+
+        They lie within the share for tuning, on a generated stream too.
+        """
         trainer = search.base.trainer
-        first, n_samples = trainer.score_from, search.default.n_samples
+        first = trainer.score_from
+        n_samples = search.default.n_samples
         stop = first + int((n_samples - first) * self.study.tuning_fraction)
         stream = search.default.stream
         places = rung_places(stream, replace(trainer, max_samples=stop), HEAT_SHARES)
@@ -99,26 +104,25 @@ class Race:
         ]
 
     def _heat(self, number: int, place: range, tracker: Tracker) -> Plan:
-        trials = {
-            search: search.factory.trial(
-                _heat_point(search, place), Phase.HEAT, search.seeds[:1], number
-            )
-            for search in self.remaining
-        }
+        trials = {}
+        for search in self.remaining:
+            point = _heat_point(search, place)
+            trials[search] = search.factory.trial(point, Phase.HEAT, search.seeds[:1], number)
         tracker.trials += trials.values()
         yield [run for trial in trials.values() for run in trial.runs]
         for search in self._left_behind(trials, place, tracker):
             self.remaining.remove(search)
             tracker.withdraw(search.default)
             if not tracker.has_failed(trials[search]):
-                trials[search].state, trials[search].stopped_at = TrialState.PRUNED, place.stop
+                trials[search].state = TrialState.PRUNED
+                trials[search].stopped_at = place.stop
         for trial in trials.values():
             finish(trial, tracker)
 
     def _left_behind(
         self, trials: dict[Search, Trial], place: range, tracker: Tracker
     ) -> list[Search]:
-        """Those that failed, or that are clearly behind and not catching up."""
+        """Return the learners that failed, or that are clearly behind and not catching up."""
         margins = Margins(tracker, Part.CHECK)
         merits = {search: margins.merit(trial) for search, trial in trials.items()}
         with_scores = [search for search in trials if not math.isnan(merits[search])]
@@ -150,13 +154,14 @@ class Race:
         return gap <= n_heats_left * (self.gaps[search] - gap)
 
     def _worth_tuning(self) -> list[Search]:
-        """With `auto`, only those whose defaults have led the incumbent's."""
+        """Return the searches to tune. With `auto`, their defaults must lead any incumbent's."""
         tunable = [search for search in self.remaining if search.n_trials]
         if self.study.n_trials != AUTO:
             return tunable
         gaps = {search: self.gaps.get(search, math.nan) for search in self.remaining}
         if self.incumbent:
-            learner, own_gap = self.incumbent.default.learner, gaps[self.incumbent]
+            learner = self.incumbent.default.learner
+            own_gap = gaps[self.incumbent]
             rivals = [search for search in tunable if search.default.learner != learner]
             tunable = [search for search in rivals if gaps[search] < own_gap]
         tunable.sort(key=lambda search: np.nan_to_num(gaps[search], nan=math.inf))
@@ -164,6 +169,6 @@ class Race:
 
 
 def _heat_point(search: Search, place: range) -> Point:
-    """The samples that the heat scores are its checking part, which has an interval."""
+    """Return a heat's point. It scores `place` as its checking part, which gets an interval."""
     settings = {"trainer.max_samples": place.stop, "trainer.check_from": place.start}
     return search.base.with_settings(settings | {"trainer.score_pending": True})

@@ -17,11 +17,15 @@ from brstudy.tracking.base import Experiment
 def store_recipe(
     experiment: Experiment, definition: Definition, directory: Path, identity: CodeIdentity
 ) -> Recipe:
-    """A notebook's pickles may hold data, so they stay on this machine."""
+    """Store the user's sources and configs, and return the recipe that names them.
+
+    A notebook's pickles may hold data, so they stay on this machine.
+    """
     sources: dict[str, bytes] = {}
     versions: dict[str, str] = {}
     configs = _configs(definition)
-    for config in {tuple(targets_in(config)): config for config in configs}.values():
+    by_targets = {tuple(targets_in(config)): config for config in configs}
+    for config in by_targets.values():
         sources |= user_sources(config)
         versions |= identity.versions(config, identity.of(config))
 
@@ -44,7 +48,7 @@ def store_recipe(
 
 
 def _configs(definition: Definition) -> list[RunConfig]:
-    """Between them, they hold every class and file that the study uses."""
+    """Return configs that together hold every class and file that the study uses."""
     return [point.config for sweep in definition.sweeps for point in sweep.distinct_points()]
 
 

@@ -97,7 +97,10 @@ def run_record(
 def trial_record(
     trial: Trial, runs: Sequence[StoredRun], curves: Sequence[Curves], objectives: Sequence[str]
 ) -> Record:
-    """A parent run: the mean over the finished seeds. It lasts as long as its runs together."""
+    """Return a trial's parent run, which holds the means over its finished seeds.
+
+    It lasts as long as its runs together.
+    """
     tags = _tags(trial, trial.parent_key, "trial") | {
         MEMBERS: members_digest(runs, objectives),
         _STATE: trial.state,
@@ -116,10 +119,10 @@ def trial_record(
             metrics[name] = float(np.mean([each[name] for each in finished if name in each]))
         scores = [each[score] for each in finished]
         metrics[f"{score}_std"] = float(np.std(scores, ddof=1)) if len(scores) > 1 else math.nan
-    seeds = [
-        {"seed": seed, "run_id": run.run_id} | {name: run.metrics.get(name) for name in objectives}
-        for seed, run in zip(trial.seeds, runs, strict=True)
-    ]
+    seeds = []
+    for seed, run in zip(trial.seeds, runs, strict=True):
+        values = {name: run.metrics.get(name) for name in objectives}
+        seeds.append({"seed": seed, "run_id": run.run_id} | values)
     return Record(
         name=_name(trial) + (_pruned_mark(trial.stopped_at) if is_pruned else ""),
         tags=tags,
@@ -135,16 +138,17 @@ def trial_record(
 
 
 def final_metrics(stored: dict[str, float]) -> dict[str, float]:
-    """Without the last point of each curve, which MLflow lists among them."""
+    """Return the metrics without the curves' last values, which MLflow lists among them."""
     return {name: value for name, value in stored.items() if not name.startswith("curve/")}
 
 
 def members_digest(runs: Sequence[StoredRun], objectives: Sequence[str]) -> str:
-    """Changes when their parent has to be written anew."""
+    """Return a digest of the runs that changes whenever their parent has to be written anew."""
     return digest([run.run_id for run in runs], objectives)
 
 
-def standing_tags(run: StoredRun, is_current: bool) -> dict[str, str]:
+def superseded_tags(run: StoredRun, is_current: bool) -> dict[str, str]:
+    """Return the tags that show whether the run is part of the study as it is now defined."""
     name = run.tags.get(RUN_NAME, "").removeprefix(_SUPERSEDED_MARK)
     if is_current:
         return {SUPERSEDED: "false", RUN_NAME: name}
@@ -152,7 +156,7 @@ def standing_tags(run: StoredRun, is_current: bool) -> dict[str, str]:
 
 
 def stored_curves(experiment: Experiment, run_ids: Iterable[str]) -> list[Curves]:
-    """A failed run has none."""
+    """Return the curves of those runs that have any. A failed run has none."""
     documents = (experiment.read_json(CURVES, run_id) for run_id in run_ids)
     return [Curves.from_document(document) for document in documents if document]
 
@@ -207,7 +211,7 @@ def _param(value: Any) -> str:
 def _score_series(
     curves: Sequence[Curves], score: str, most_points: int | None = None
 ) -> MetricSeries:
-    """With `most_points`, neighbouring windows are joined."""
+    """Return the mean score by window and cumulatively. `most_points` joins adjacent windows."""
     ends = np.array(curves[0].ends)
     windowed = np.mean([each.mean_scores for each in curves], axis=0)
     totals = np.cumsum(windowed * np.diff(ends, prepend=0))
@@ -223,7 +227,7 @@ def _score_series(
 
 
 def _other_series(curves: Sequence[Curves], most_points: int | None = None) -> MetricSeries:
-    """Those of the objectives, and those that the learner recorded."""
+    """Return the curves of the other objectives, and those that the learner recorded."""
     seeds = defaultdict(list)
     for each in curves:
         for prefix, own in (("window_", each.metrics), ("recorded/", each.recorded)):
@@ -238,18 +242,19 @@ def _other_series(curves: Sequence[Curves], most_points: int | None = None) -> M
 
 
 def _spaced(n: int, most: int) -> list[int]:
-    """Positions below `n`, the last among them."""
+    """Return at most `most` evenly spaced positions below `n`, with the last among them."""
     stride = math.ceil(n / most)
     return list(range((n - 1) % stride, n, stride))
 
 
+def _cumulative_count(samples: Sequence[int], end: int) -> list[tuple[int, float]]:
+    steps = [(sample, float(count)) for count, sample in enumerate(samples, 1)]
+    return [(0, 0.0), *steps, (end, float(len(samples)))]
+
+
 def _count_series(curves: Curves) -> MetricSeries:
-    """The UI samples long curves, and a cumulative count survives that."""
+    """Return the drifts and the switches as cumulative counts, which survive the UI's sampling."""
     return {
-        f"curve/{kind}": [
-            (0, 0.0),
-            *((sample, float(count)) for count, sample in enumerate(samples, 1)),
-            (curves.ends[-1], float(len(samples))),
-        ]
-        for kind, samples in (("drifts", curves.drifts), ("switches", curves.switches))
+        "curve/drifts": _cumulative_count(curves.drifts, curves.ends[-1]),
+        "curve/switches": _cumulative_count(curves.switches, curves.ends[-1]),
     }

@@ -17,10 +17,12 @@ from brstudy.tracking.base import CURVES, KEY, SCORES, VERSIONS, Experiment, Sto
 
 class OtherStudies:
     def __init__(self, store: Store, own: Experiment) -> None:
-        self.store, self.own = store, own
+        self.store = store
+        self.own = own
         self._by_code: dict[str, dict[str, tuple[Experiment, StoredRun]]] = {}
 
     def outcome(self, run: Run) -> Outcome | None:
+        """Return the outcome of the same run in another study, or None if there is none."""
         code = run.trial.code
         if code not in self._by_code:
             self._by_code[code] = {
@@ -38,7 +40,7 @@ class OtherStudies:
 
 
 def _copy(experiment: Experiment, run: StoredRun) -> Outcome | None:
-    """None if one of its files is lost or damaged."""
+    """Return a stored run as an outcome, or None if one of its files is lost or damaged."""
     outcome = Outcome(run.start_ms, run.end_ms, run.failure, copied_from=run.run_id)
     names = [] if run.failure else [TRACE, EVENTS, RESPONSES]
     files = {name: experiment.read(name, run.run_id) for name in names}

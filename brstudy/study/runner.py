@@ -1,4 +1,4 @@
-"""Runs a defined study: whatever of it the store does not hold yet."""
+"""Runs a defined study, and computes only what the store does not hold yet."""
 
 import shutil
 import sys
@@ -17,7 +17,7 @@ from brstudy.execution.executor import Executor
 from brstudy.execution.local import LocalExecutor, usable_cores
 from brstudy.study.budget import TimeBudget
 from brstudy.study.coordinator import Coordinator
-from brstudy.study.describe import describe, in_study_order, point_to_report
+from brstudy.study.describe import describe, in_study_order, link_to_report
 from brstudy.study.file_checks import check_file
 from brstudy.study.grid import Grid
 from brstudy.study.manifest import DatasetEntry, Recipe, write_manifest
@@ -30,7 +30,7 @@ from brstudy.study.reuse import OtherStudies
 from brstudy.study.search import Search
 from brstudy.study.shared import SharedSearch
 from brstudy.study.tracker import Tracker
-from brstudy.study.trials import TrialFactory
+from brstudy.study.trials import Trial, TrialFactory
 from brstudy.study.winners import mark_winners, model_plans
 from brstudy.tracking.optuna_store import OptunaStore
 from brstudy.tracking.sqlite_files import study_lock
@@ -38,17 +38,19 @@ from brstudy.tracking.stores import open_store, store_folder
 
 
 class StudyRunner:
-    """Building one checks everything that can be checked, and writes nothing."""
+    """Runs one study. Its constructor checks all that can be checked, and writes nothing."""
 
     def __init__(self, definition: Definition, directory: Path) -> None:
         definition, self.missing_models = usable_part(definition)
-        self.definition, self.directory = definition, directory
-        self.root, self.factory = store_folder(directory), TrialFactory()
+        self.definition = definition
+        self.directory = directory
+        self.root = store_folder(directory)
+        self.factory = TrialFactory()
         if definition.executor.kind == "dask" and not find_spec("distributed"):
             raise UserError("executor=dask needs Dask: install brstudy's `dask` extra.")
 
         self.time_budget = TimeBudget(definition.study.budget_seconds)
-        self.parts = [self._part(sweep) for sweep in definition.sweeps]
+        self.sweep_planners = [self._sweep_planner(sweep) for sweep in definition.sweeps]
         points = {sweep.base.dataset: sweep.base for sweep in definition.sweeps}
         self.streams = {name: self.factory.stream(point) for name, point in points.items()}
         self.missing_data = self._load_data()
@@ -61,6 +63,7 @@ class StudyRunner:
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
+        """Hold the study's lock, and an empty scratch folder that is removed afterwards."""
         with study_lock(self.root, self.definition.name) as lock:
             self.scratch = self.root / "scratch" / lock.name
             try:
@@ -71,12 +74,14 @@ class StudyRunner:
                 shutil.rmtree(self.scratch, ignore_errors=True)
 
     def run(self, with_profiles: bool) -> tuple[int, int]:
-        """Call within `exclusively`. Returns how many runs were computed, and how many copied."""
+        """Return how many runs it computed and how many it copied. Call it within `exclusively`."""
         store = open_store(self.directory)
         experiment = store.claim(self.definition.name)
         recipe = store_recipe(experiment, self.definition, self.directory, self.factory.identity)
         tracker = Tracker(experiment, self.definition.study.objectives)
-        tracker.trials += [trial for part in self.parts for trial in part.known_trials]
+        tracker.trials += [
+            trial for planner in self.sweep_planners for trial in planner.known_trials
+        ]
         self._write_manifest(tracker, recipe, finished=False)
         progress = Progress(self._upcoming, self.time_budget)
         coordinator = Coordinator(tracker, self._executor, self.scratch, progress, self.time_budget)
@@ -97,38 +102,42 @@ class StudyRunner:
         finally:
             coordinator.close()
         tracker.present(in_study_order(tracker.trials, self.definition))
-        point_to_report(experiment, self.definition, self.directory)
+        link_to_report(experiment, self.definition, self.directory)
         self._write_manifest(tracker, recipe, finished=True)
         return coordinator.n_computed, coordinator.n_copied
 
-    def _part(self, sweep: Sweep) -> Grid | Search:
+    def _sweep_planner(self, sweep: Sweep) -> Grid | Search:
         if self.definition.is_search:
             return Search(self.definition, sweep, self.factory, self.time_budget)
         return Grid(self.definition, sweep, self.factory)
 
     def _planners(self) -> Sequence[Grid | Search | Race | SharedSearch]:
-        """The parts, or the groups of searches that decide together."""
+        """Return the sweeps' own planners, or else the groups of searches that decide together."""
         study = self.definition.study
         if not (self.definition.is_search and (study.race or study.shared)):
-            return self.parts
+            return self.sweep_planners
         groups = defaultdict(list)
-        for part in self.parts:
-            assert isinstance(part, Search)
-            groups[part.base.dataset if study.race else part.base.model].append(part)
+        for planner in self.sweep_planners:
+            assert isinstance(planner, Search)
+            group = planner.base.dataset if study.race else planner.base.model
+            groups[group].append(planner)
         return [Race(each) if study.race else SharedSearch(each) for each in groups.values()]
 
     def _upcoming(self) -> Iterator[Work]:
-        """Nobody knows the winners yet, so each dataset's first learner stands for its own."""
+        """Yield the work to come. Each dataset's first learner stands for its unknown winner."""
         for planner in self.planners:
             yield from planner.upcoming()
         if self._has_models_to_save:
-            trials = [part.known_trials[0] for part in reversed(self.parts)]
-            for trial in {trial.point.dataset: trial for trial in trials}.values():
+            first_trials: dict[str, Trial] = {}
+            for planner in self.sweep_planners:
+                trial = planner.known_trials[0]
+                first_trials.setdefault(trial.point.dataset, trial)
+            for trial in first_trials.values():
                 if not trial.may_win:
                     yield Work(trial, 1, is_last=True)
 
     def _load_data(self) -> dict[str, str]:
-        """Returns why, for each dataset that is left out."""
+        """Load the datasets in parallel, and return the reason for each that is left out."""
 
         def load(name: str) -> str | None:
             try:
@@ -144,20 +153,21 @@ class StudyRunner:
         return {name: reason for name, reason in reasons.items() if reason}
 
     def _dataset_entry(self, name: str) -> DatasetEntry:
-        stream, sweeps = self.streams[name], self.definition.sweeps
+        stream = self.streams[name]
         own = [
-            part
-            for part, sweep in zip(self.parts, sweeps, strict=True)
+            planner
+            for planner, sweep in zip(self.sweep_planners, self.definition.sweeps, strict=True)
             if sweep.base.dataset == name
         ]
-        untuned = next((part.untuned for part in own if part.untuned), None)
+        untuned = next((planner.untuned for planner in own if planner.untuned), None)
         entry = DatasetEntry(stream.notes(), self.missing_data.get(name), untuned)
         if stream.is_users_table:
-            check_file(entry, stream, [trial for part in own for trial in part.known_trials])
+            check_file(entry, stream, [trial for planner in own for trial in planner.known_trials])
         return entry
 
     def _write_profiles(self, tracker: Tracker) -> None:
-        for trial in (part.known_trials[0] for part in self.parts):
+        for planner in self.sweep_planners:
+            trial = planner.known_trials[0]
             if trial.point.dataset not in self.missing_data:
                 write_profile(tracker.experiment, trial, trial.n_samples)
 
@@ -183,6 +193,7 @@ class StudyRunner:
 
     def _write_manifest(self, tracker: Tracker, recipe: Recipe, finished: bool) -> None:
         manifest = describe(self.definition, self.datasets, tracker.trials, finished)
-        manifest.recipe, manifest.missing_models = recipe, self.missing_models
+        manifest.recipe = recipe
+        manifest.missing_models = self.missing_models
         manifest.out_of_time = self.time_budget.has_cut_short
         write_manifest(tracker.experiment, manifest)

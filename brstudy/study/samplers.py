@@ -18,13 +18,17 @@ from brstudy.support.dotted import dotted
 from brstudy.support.settings import Settings, checked_value
 from brstudy.support.words import listed
 
-Choice = str | Settings  # `study.sampler`
-MAX_GRID_CELLS = 100_000
+SamplerConfig = str | Settings  # the value of `study.sampler`
+MAX_GRID_POINTS = 100_000
 
 # These keep all that they know in the trials, so a new one can propose each trial ...
 _FOLLOW_THE_TRIALS = (
-    *("TPESampler", "RandomSampler", "GPSampler", "CmaEsSampler"),
-    *("NSGAIISampler", "NSGAIIISampler"),
+    "TPESampler",
+    "RandomSampler",
+    "GPSampler",
+    "CmaEsSampler",
+    "NSGAIISampler",
+    "NSGAIIISampler",
 )
 # ... and these keep their place in a sequence, so they are run from its start.
 _FOLLOW_A_SEQUENCE = ("QMCSampler", "GridSampler", "BruteForceSampler")
@@ -36,8 +40,8 @@ _STATES = {
 }
 
 
-def frozen(trial: Trial, space: Space, **extras: Any) -> FrozenTrial:
-    """`extras` are further arguments of Optuna's `create_trial`, and may replace ours."""
+def frozen_trial(trial: Trial, space: Space, **extras: Any) -> FrozenTrial:
+    """Return the trial in Optuna's form. `extras` go to its `create_trial`, and override ours."""
     params = {key: plain_choice(value) for key, value in trial.point.params.items()}
     arguments: dict[str, Any] = {
         "state": _STATES[trial.state],
@@ -49,10 +53,10 @@ def frozen(trial: Trial, space: Space, **extras: Any) -> FrozenTrial:
     return optuna.trial.create_trial(**arguments | extras)
 
 
-def new_sampler(choice: Choice, seed: int, space: Space) -> optuna.samplers.BaseSampler:
-    if choice == "random":
+def new_sampler(config: SamplerConfig, seed: int, space: Space) -> optuna.samplers.BaseSampler:
+    if config == "random":
         return optuna.samplers.RandomSampler(seed)
-    if isinstance(choice, str):
+    if isinstance(config, str):
         is_conditional = any(values.when for values in space.values())
         with _experimental():
             return optuna.samplers.TPESampler(
@@ -62,9 +66,9 @@ def new_sampler(choice: Choice, seed: int, space: Space) -> optuna.samplers.Base
                 group=is_conditional,
                 constant_liar=True,
             )
-    settings = choice | {"seed": seed}
-    if _class_name(choice) == "GridSampler":
-        settings["search_space"] = _grid_cells(choice.get("search_space"), space)
+    settings = config | {"seed": seed}
+    if _class_name(config) == "GridSampler":
+        settings["search_space"] = _grid_axes(config.get("search_space"), space)
     try:
         with _experimental():
             return build(settings)
@@ -72,32 +76,34 @@ def new_sampler(choice: Choice, seed: int, space: Space) -> optuna.samplers.Base
         raise UserError(f"study.sampler cannot be built: {error}") from None
 
 
-def first_seed(choice: Choice, study_seed: int) -> int:
-    own = None if isinstance(choice, str) else choice.get("seed")
+def first_seed(config: SamplerConfig, study_seed: int) -> int:
+    own = None if isinstance(config, str) else config.get("seed")
     return study_seed if own is None else checked_value(TopLevel, "seed", own, "study.sampler.")
 
 
-def fixed_sequence(choice: Choice, seed: int, space: Space, n: int) -> list[Settings] | None:
-    """The first `n` points, or all, of a sampler that ignores scores. None for any other."""
-    if isinstance(choice, str) or _class_name(choice) in _FOLLOW_THE_TRIALS:
+def fixed_sequence(config: SamplerConfig, seed: int, space: Space, n: int) -> list[Settings] | None:
+    """Return the first `n` points, or all, of a sampler that ignores scores, and else None."""
+    if isinstance(config, str) or _class_name(config) in _FOLLOW_THE_TRIALS:
         return None
 
-    points: dict[str, Settings] = {}  # a grid repeats a point for each value of a key it lacks
+    is_grid = _class_name(config) == "GridSampler"
+    points: dict[str, Settings] = {}
 
     def suggest_all(trial: optuna.Trial) -> float:
         params = suggest(space, trial)
-        points.setdefault(repr(params) if is_grid else str(trial.number), params)
+        # A grid repeats a point for each value of a conditional key that the point lacks.
+        key = repr(params) if is_grid else str(trial.number)
+        points.setdefault(key, params)
         if len(points) == n:
             trial.study.stop()
         return 0.0
 
-    is_grid = _class_name(choice) == "GridSampler"
-    study = optuna.create_study(sampler=new_sampler(choice, seed, space))
+    study = optuna.create_study(sampler=new_sampler(config, seed, space))
     try:
         with _experimental():
             study.optimize(suggest_all)
     except ValueError as error:
-        raise UserError(f"{choice['_target_']} cannot cover this space: {error}") from None
+        raise UserError(f"{config['_target_']} cannot cover this space: {error}") from None
     return list(points.values())
 
 
@@ -112,32 +118,33 @@ def _experimental() -> AbstractContextManager[None]:
     return warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning)
 
 
-def _class_name(choice: Settings) -> str:
-    if "_target_" not in choice:
+def _class_name(config: Settings) -> str:
+    if "_target_" not in config:
         raise UserError("study.sampler needs a `_target_` that names its class.")
     names = (*_FOLLOW_THE_TRIALS, *_FOLLOW_A_SEQUENCE)
-    target = resolve(choice["_target_"])
+    target = resolve(config["_target_"])
     for name in names:
         if target is getattr(optuna.samplers, name):
             return name
     raise UserError(
-        f"The sampler {choice['_target_']} is not supported, since it might not resume exactly. "
+        f"The sampler {config['_target_']} is not supported, since it might not resume exactly. "
         f"These of optuna.samplers are: {listed(names)}."
     )
 
 
-def _grid_cells(given: Any, space: Space) -> dict[str, list[Any]]:
-    """A key that the sampler's `search_space` leaves out takes every value of its range."""
-    cells, listed_values = {}, dotted(given) if isinstance(given, dict) else {}
+def _grid_axes(given: Any, space: Space) -> dict[str, list[Any]]:
+    """Return the values of each key. One that `given` leaves out takes all those of its range."""
+    axes = {}
+    listed_values = dotted(given) if isinstance(given, dict) else {}
     for key, values in space.items():
         if key in listed_values:
-            cells[key] = listed_values[key]
-            if not isinstance(cells[key], list) or any(each not in values for each in cells[key]):
+            axes[key] = listed_values[key]
+            if not isinstance(axes[key], list) or any(each not in values for each in axes[key]):
                 raise UserError(f"GridSampler's values for {key} must be a list within its range.")
-        elif values.n_values <= MAX_GRID_CELLS:
-            cells[key] = values.values()
+        elif values.n_values <= MAX_GRID_POINTS:
+            axes[key] = values.values()
         else:
             raise UserError(f"GridSampler needs the values of {key} in its `search_space`.")
-    if math.prod(map(len, cells.values())) > MAX_GRID_CELLS:
-        raise UserError(f"GridSampler's grid has more than {MAX_GRID_CELLS:,} cells.")
-    return cells
+    if math.prod(map(len, axes.values())) > MAX_GRID_POINTS:
+        raise UserError(f"GridSampler's grid has more than {MAX_GRID_POINTS:,} cells.")
+    return axes

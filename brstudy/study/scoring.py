@@ -1,4 +1,4 @@
-"""From a trial's stored runs to its state and objective values."""
+"""Works out a trial's state and objective values from its stored runs."""
 
 import math
 from collections.abc import Sequence
@@ -15,18 +15,22 @@ from brstudy.tracking.base import StoredRun
 
 
 def objective_values(runs: Sequence[StoredRun], objectives: Sequence[str]) -> Array:
-    """One row per run; NaN for a failed run or an undefined metric."""
+    """Return a row of values per run, with NaN for a failed run or an undefined metric."""
     return np.array([[run.metrics.get(name, math.nan) for name in objectives] for run in runs])
 
 
-def scored(trials: Sequence[Trial], tracker: Tracker) -> Plan:
+def score_trials(trials: Sequence[Trial], tracker: Tracker) -> Plan:
+    """Return a plan that asks for all the trials' runs, and then finishes each trial."""
     yield [run for trial in trials for run in trial.runs]
     for trial in trials:
         finish(trial, tracker)
 
 
 def finish(trial: Trial, tracker: Tracker, all_seeds: bool = False) -> None:
-    """With `all_seeds`, one bad run fails the trial: a winner must not rest on its survivors."""
+    """Set a trial's state and values from its stored runs, and put these under a parent.
+
+    With `all_seeds`, one bad run fails the trial, so that no winner rests on its good seeds alone.
+    """
     objectives = tracker.objectives
     values = objective_values(tracker.results(trial.runs), objectives)
     good = ~np.isnan(values).any(axis=1)

@@ -14,13 +14,13 @@ from brstudy.errors import UserError
 from brstudy.evaluation.metrics import directions, merit
 from brstudy.evaluation.rungs import rung_places
 from brstudy.study import budget
-from brstudy.study.coordinator import Plan, Together
+from brstudy.study.coordinator import Plan, SubPlans
 from brstudy.study.halving import RUNG_SHARES, Halving, n_survivors
 from brstudy.study.manifest import Phase, TrialState
 from brstudy.study.progress import Work
 from brstudy.study.proposals import Proposals
-from brstudy.study.pruning import SeedPruning, WholeTrials
-from brstudy.study.scoring import scored
+from brstudy.study.pruning import SeedPruning, TrialEvaluator
+from brstudy.study.scoring import score_trials
 from brstudy.study.tracker import Tracker
 from brstudy.study.trials import Trial, TrialFactory
 from brstudy.support.fingerprint import digest
@@ -38,12 +38,14 @@ class Search:
         factory: TrialFactory,
         time_budget: budget.TimeBudget,
     ) -> None:
-        self.study, self.space, self.factory = definition.study, sweep.space, factory
-        self.base, self.time_budget, seed = sweep.base, time_budget, definition.top.seed
-        stream, trainer = (
-            factory.stream(sweep.base),
-            sweep.base.trainer,
-        )
+        self.study = definition.study
+        self.space = sweep.space
+        self.factory = factory
+        self.base = sweep.base
+        self.time_budget = time_budget
+        seed = definition.top.seed
+        stream = factory.stream(sweep.base)
+        trainer = sweep.base.trainer
         n_samples = trainer.length(stream)
         n_trials = budget.n_trials(self.study, n_samples) if self.space else 0
         self.seeds = range(seed, seed + budget.n_seeds(self.study, n_samples))
@@ -53,7 +55,8 @@ class Search:
         self.known_trials = [self.default]
         self.untuned = self._why_not_to_tune() if stream.recorded and n_trials else None
         if self.untuned:
-            n_trials, self.tuning = 0, self.held_out
+            n_trials = 0
+            self.tuning = self.held_out
 
         self.proposals = Proposals(self.study, sweep, seed, n_trials)
         self.n_trials = self.proposals.n_trials
@@ -64,16 +67,22 @@ class Search:
         self.key = digest(self.tuning_default.key, space, seed, own_rules)[:12]
         self.study_name = definition.name
         self.name = f"{definition.name}/{sweep.base.dataset}/{sweep.base.model}/{self.key}"
-        self.trials: list[Trial] = []
+        self._evaluator: TrialEvaluator | None = None
         self._is_tuning = self.n_trials > 0
 
+    @property
+    def trials(self) -> list[Trial]:
+        """The tuning trials that have been started so far."""
+        return self._evaluator.trials if self._evaluator else []
+
     def plans(self, tracker: Tracker, optuna_store: OptunaStore) -> list[Plan]:
-        return [scored([self.default], tracker), self.tuning_plan(tracker, optuna_store)]
+        return [score_trials([self.default], tracker), self.tuning_plan(tracker, optuna_store)]
 
     def upcoming(self) -> Iterator[Work]:
         if not self._is_tuning:
             return
-        n_left, n_seeds = self.n_trials - len(self.trials), len(self.seeds)
+        n_left = self.n_trials - len(self.trials)
+        n_seeds = len(self.seeds)
         if self.study.pruner == "halving":
             yield Work(self.tuning_default, n_left, _HALVED_SHARE)
             yield Work(self.tuning_default, n_survivors(self.n_trials) * (n_seeds - 1))
@@ -84,31 +93,38 @@ class Search:
     def tuning_plan(self, tracker: Tracker, optuna_store: OptunaStore) -> Plan:
         if not self.n_trials:
             return
-        evaluator = self._evaluator(tracker)
+        evaluator = self._new_evaluator(tracker)
+        self._evaluator = evaluator
         yield from self._run_trials(evaluator, tracker, optuna_store)
         yield from evaluator.conclude()
-        self._is_tuning, finals = False, []
-        if complete := [trial for trial in self.trials if trial.state == TrialState.COMPLETE]:
+        self._is_tuning = False
+        finals = []
+        complete = [trial for trial in self.trials if trial.state == TrialState.COMPLETE]
+        if complete:
             objectives = self.study.objectives
             winner = max(complete, key=lambda trial: merit(trial.values or [], objectives))
             finals.append(self.held_out_trial(winner, Phase.TUNED))
         tracker.trials += finals
         # In this order, the workers are busy while Optuna's database is written.
-        yield Together([scored(finals, tracker), self._mirrored(evaluator, optuna_store)])
+        yield SubPlans([score_trials(finals, tracker), self._mirror(evaluator, optuna_store)])
 
     def held_out_trial(self, chosen: Trial, phase: Phase) -> Trial:
         point = self.held_out.varied(chosen.point.params)
         return self.factory.trial(point, phase, self.fresh_seeds, number=chosen.number)
 
     def _split(self, recorded: bool, start: int, stop: int) -> tuple[Point, Point]:
-        """The points for tuning and for scoring. A generated stream is new with each seed."""
+        """Return the point for tuning and the held-out one.
+
+        Only a recorded stream is cut in two, since a generated one is new with each seed.
+        """
         tuning, held_out = {}, {}
         if recorded:
             cut = start + int((stop - start) * self.study.tuning_fraction)
             if cut == start:
                 raise UserError(f"{stop} samples are too few to split for tuning.")
             tuning = {"trainer.max_samples": cut, "trainer.score_pending": False}
-            held_out["trainer.score_from"] = start = cut
+            held_out["trainer.score_from"] = cut
+            start = cut
         if self.study.check_fraction:
             n_checked = int((stop - start) * self.study.check_fraction)
             if n_checked == 0:
@@ -126,22 +142,26 @@ class Search:
             return f"only one class occurs in {part}"
         return None
 
-    def _evaluator(self, tracker: Tracker) -> WholeTrials:
+    def _new_evaluator(self, tracker: Tracker) -> TrialEvaluator:
         arguments = self.study, self.space, self.seeds, tracker
         if self.study.pruner == "halving":
             trainer = self.tuning.trainer
             places = rung_places(self.tuning_default.stream, trainer, RUNG_SHARES)
             return Halving(*arguments, places)
         if self.study.pruner in ("none", None):
-            return WholeTrials(*arguments)
+            return TrialEvaluator(*arguments)
         return SeedPruning(*arguments)
 
     def _run_trials(
-        self, evaluator: WholeTrials, tracker: Tracker, optuna_store: OptunaStore
+        self, evaluator: TrialEvaluator, tracker: Tracker, optuna_store: OptunaStore
     ) -> Plan:
-        """Each start of the study runs at least one new batch, however short its time budget."""
+        """Propose and evaluate one batch of trials after another.
+
+        Each start of the study runs at least one new batch, however short its time budget.
+        """
         self.proposals.open(tracker.experiment, self.key)
-        has_progressed, mirrored_at = False, time.monotonic()
+        has_progressed = False
+        mirrored_at = time.monotonic()
         for start in range(0, self.n_trials, self.study.batch_size):
             proposed = self.proposals.batch(start, lambda: self._past(evaluator))
             batch = [
@@ -153,20 +173,20 @@ class Search:
                 if has_progressed and self.time_budget.cuts_short():
                     return
                 has_progressed = True
-            self.trials += batch
             tracker.trials += batch
             yield from evaluator.evaluate(batch)
             if time.monotonic() > mirrored_at + _MIRRORED_EVERY:
-                yield from self._mirrored(evaluator, optuna_store)
+                yield from self._mirror(evaluator, optuna_store)
                 mirrored_at = time.monotonic()
 
-    def _past(self, evaluator: WholeTrials) -> optuna.Study:
+    def _past(self, evaluator: TrialEvaluator) -> optuna.Study:
         trials = evaluator.for_sampler()
         for trial, proposal in zip(trials, self.proposals.made, strict=True):
             trial.system_attrs = proposal["kept"].get("system_attrs", {})
         return evaluator.past(trials)
 
-    def _mirrored(self, evaluator: WholeTrials, optuna_store: OptunaStore) -> Plan:
+    def _mirror(self, evaluator: TrialEvaluator, optuna_store: OptunaStore) -> Plan:
+        """Return a plan that copies the trials to Optuna's database, for its dashboard."""
         own_directions = directions(self.study.objectives)
         optuna_store.mirror(self.name, own_directions, evaluator.for_dashboard())
         yield []

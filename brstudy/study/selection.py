@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from brstudy.evaluation.metrics import merit
 from brstudy.study.manifest import Phase, TrialEntry
 
-_STANDS_FOR_A_SEARCH = (Phase.SHARED, Phase.TUNED, Phase.DEFAULT)  # the first that it has
+# A search is represented by its trial of the first of these phases that it has.
+_STANDS_FOR_A_SEARCH = (Phase.SHARED, Phase.TUNED, Phase.DEFAULT)
 
 
 def finalists(trials: Sequence[TrialEntry]) -> list[int]:
-    """The positions of a grid's trials, and of the one that stands for each search."""
+    """Return the positions of a grid's trials, and of the one that stands for each search."""
     phases: dict[tuple[str, str], Phase] = {}
     for phase in _STANDS_FOR_A_SEARCH:
-        phases = {trial.pair: phase for trial in trials if trial.phase == phase} | phases
+        for trial in trials:
+            if trial.phase == phase:
+                phases.setdefault(trial.pair, phase)
     return [
         position
         for position, trial in enumerate(trials)
@@ -21,15 +24,16 @@ def finalists(trials: Sequence[TrialEntry]) -> list[int]:
 
 
 def race_reference(ranked: Sequence[str], incumbent: str | None) -> str:
-    """Of the models with a score in a heat, the best first: the one that the others must match.
+    """Return the model that the others must match. `ranked` have a heat's score, the best first.
 
-    A lead may not last, whereas the incumbent is the one to beat in the end.
+    That is the incumbent, if it has a score. Another's lead may not last, whereas the incumbent is
+    the one to beat in the end.
     """
     return incumbent if incumbent and incumbent in ranked else ranked[0]
 
 
 def standings(trials: Sequence[TrialEntry], objectives: Sequence[str]) -> dict[str, list[int]]:
-    """Per dataset, the positions of its complete trials on held-out data, the winner first.
+    """Return for each dataset the positions of its complete held-out trials, the winner first.
 
     Tuned and default settings compete alike. Unless the study has picked one, the first objective
     decides, the others break ties, and then the earlier trial wins.

@@ -9,22 +9,26 @@ from brstudy.execution.jobs import Outcome
 from brstudy.study.records import (
     members_digest,
     run_record,
-    standing_tags,
     stored_curves,
+    superseded_tags,
     trial_record,
 )
 from brstudy.study.trials import Run, Trial
 from brstudy.support.wall_time import now_ms
 from brstudy.tracking.base import KEY, MEMBERS, PARENT, SUPERSEDED, Experiment, Record, StoredRun
 
-MAX_HELD = 500  # parents, and likewise the curves of runs
+MAX_HELD = 500  # in memory: unstored parents, and as many runs' curves
 
 
 class Tracker:
-    """Parents are stored last, since the UI's first page holds only the newest hundred runs."""
+    """Stores a study's runs, and a parent run for each of its trials.
+
+    Parents are stored last, since the UI's first page holds only the newest hundred runs.
+    """
 
     def __init__(self, experiment: Experiment, objectives: Sequence[str]) -> None:
-        self.experiment, self.objectives = experiment, objectives
+        self.experiment = experiment
+        self.objectives = objectives
         experiment.clean_up()
         self.stored: dict[str, StoredRun] = {}
         self._children: dict[str | None, list[str]] = defaultdict(list)  # by their parent's id
@@ -32,14 +36,18 @@ class Tracker:
             if KEY in run.tags:
                 self._keep(run)
                 self._children[run.tags.get(PARENT)].append(run.run_id)
-        self.tried: set[str] = set()  # by this process
+        self.tried: set[str] = set()  # the keys of the runs that this process has stored
         self.trials: list[Trial] = []
         self._new_parents: dict[str, Record] = {}
         self._fresh_curves: dict[str, Curves] = {}  # so that they need not be fetched again
 
     def is_done(self, run: Run) -> bool:
-        """A divergence would repeat itself; any other failure gets a new try at each start."""
-        stored = self.stored.get(key := run.key)
+        """Tell whether the run is stored and needs no new try.
+
+        A divergence would repeat itself, but any other failure gets a new try at each start.
+        """
+        key = run.key
+        stored = self.stored.get(key)
         if stored is None:
             return False
         failure = stored.failure
@@ -53,19 +61,22 @@ class Tracker:
 
     def record(self, finished: Sequence[tuple[Run, Outcome]]) -> None:
         most_points = self.experiment.most_points
-        self._add([run_record(*both, self.objectives, most_points) for both in finished])
+        self._add(
+            [run_record(run, outcome, self.objectives, most_points) for run, outcome in finished]
+        )
         for run, outcome in finished:
             self.tried.add(run.key)
             if outcome.curves and len(self._fresh_curves) < MAX_HELD:
                 self._fresh_curves[self.stored[run.key].run_id] = outcome.curves
 
     def withdraw(self, trial: Trial) -> None:
-        """It was planned, and is not needed after all."""
+        """Take out a trial that was planned, and is not needed after all."""
         self.trials = [each for each in self.trials if each is not trial]
 
     def close(self, trial: Trial) -> None:
         """Put the trial's runs under a parent with their means."""
-        runs, parent = self.results(trial.runs), self.stored.get(trial.parent_key)
+        runs = self.results(trial.runs)
+        parent = self.stored.get(trial.parent_key)
         if parent and parent.tags.get(MEMBERS) == members_digest(runs, self.objectives):
             return
         curves = [each for run in runs for each in self._curves(run.run_id)]
@@ -79,13 +90,14 @@ class Tracker:
     def present(self, trials: Sequence[Trial]) -> None:
         """Make the UI open on these trials, and mark all other runs as superseded."""
         self._store_parents()
-        parents = [self.stored[t.parent_key].run_id for t in trials if t.parent_key in self.stored]
+        parent_keys = [trial.parent_key for trial in trials]
+        parents = [self.stored[key].run_id for key in parent_keys if key in self.stored]
         self.experiment.bring_forward(list(dict.fromkeys(parents)))
-        current = {trial.parent_key for trial in trials}
+        current = set(parent_keys)
         current |= {run.key for trial in trials for run in trial.runs}
         changes = {}
         for key, run in self.stored.items():
-            tags = standing_tags(run, key in current)
+            tags = superseded_tags(run, key in current)
             if tags[SUPERSEDED] != run.tags.get(SUPERSEDED):
                 changes[run.run_id] = tags
         self.experiment.retag(changes)
@@ -96,9 +108,11 @@ class Tracker:
         return [fresh] if fresh else stored_curves(self.experiment, [run_id])
 
     def _store_parents(self) -> None:
-        records, self._new_parents = list(self._new_parents.values()), {}
+        records = list(self._new_parents.values())
+        self._new_parents = {}
         for start, record in enumerate(reversed(records), now_ms()):
-            record.start_ms, record.end_ms = start, start + record.end_ms
+            record.start_ms = start
+            record.end_ms += start  # until now it held the duration
         self._add(records)
 
     def _add(self, records: list[Record]) -> None:
@@ -106,7 +120,7 @@ class Tracker:
             self._keep(run)
 
     def _keep(self, run: StoredRun) -> None:
-        """A newer run of the same identity replaces a failed run or an outgrown parent."""
+        """Remember a stored run, and delete the failed run or outdated parent that it replaces."""
         if older := self.stored.get(run.tags[KEY]):
             self.experiment.delete(older.run_id)
         self.stored[run.tags[KEY]] = run

@@ -30,24 +30,27 @@ class Trial:
     state: TrialState = TrialState.WAITING
     values: list[float] | None = None
     choice_values: list[float] | None = None
-    origin: dict[str, Any] | None = None  # of its model, if that is kept
-    may_win: str | None = None  # the study's name, if its run is to bring its model along
-    repeats: str | None = None  # the key of a run that may have brought this trial's outcome
+    origin: dict[str, Any] | None = None  # the origin of its model, if that is to be saved
+    may_win: str | None = None  # the study's name, if its run is to return its model too
+    held_out_run_key: str | None = None  # of a run that may have returned this trial's outcome too
     rungs: list[Rung] = field(default_factory=list)  # at which its first run may be stopped
-    steps: dict[int, float] = field(default_factory=dict)
+    steps: dict[int, float] = field(default_factory=dict)  # under halving, its scores by sample
     stopped_at: int | None = None
     pick: Pick | None = None
 
     @cached_property
     def key(self) -> str:
-        """A run that finished is the same under any timeout."""
+        """The trial's identity. It ignores the timeout, on which no finished run depends."""
         trainer = self.point.config["trainer"] | {"timeout": None}
         config = {**self.point.config, "trainer": trainer, "dataset": self.stream_key}
         return digest(config, self.code, self.origin)
 
     @property
     def parent_key(self) -> str:
-        """Unlike `key`, it tells tuning seeds from held-out ones. More seeds do not change it."""
+        """The identity of the trial's parent run.
+
+        Unlike `key`, it tells tuning seeds from held-out ones. More seeds do not change it.
+        """
         return digest("parent", self.key, self.seeds[0], self.state == TrialState.PRUNED)
 
     @cached_property
@@ -56,7 +59,7 @@ class Trial:
 
     @property
     def learner(self) -> str:
-        """Its class, whatever it is named and whatever it reads."""
+        """The path of the learner's class, whatever the model is named and whatever it reads."""
         return self.point.config["model"]["_target_"]
 
     @property
@@ -65,7 +68,8 @@ class Trial:
 
     @property
     def inputs(self) -> Inputs:
-        model, features = self.point.config["model"], self.point.config["features"]
+        model = self.point.config["model"]
+        features = self.point.config["features"]
         return inputs_of(resolve(self.learner), model, features["kind"])
 
     @property
@@ -99,7 +103,7 @@ class TrialFactory:
         self.streams: dict[str, Stream] = {}
 
     def stream(self, point: Point) -> Stream:
-        """The whole dataset."""
+        """Return the point's whole dataset."""
         name = digest(point.config["dataset"])
         if name not in self.streams:
             self.streams[name] = build(point.config["dataset"])
@@ -108,7 +112,7 @@ class TrialFactory:
         return self.streams[name]
 
     def visible_stream(self, point: Point) -> tuple[Stream, str]:
-        """As much of the dataset as the point's runs may know, and its key."""
+        """Return as much of the dataset as the point's runs may know, and that stream's key."""
         trainer = point.trainer
         delay = None if trainer.score_pending else trainer.label_delay
         name = digest(point.config["dataset"], trainer.max_samples, delay)
@@ -119,7 +123,8 @@ class TrialFactory:
             if not trainer.score_pending:
                 stream = stream.with_known_labels(trainer.known_by_end(stream))
             self.streams[name] = stream
-        content, settings = self.streams[name].content, dict(point.config["dataset"])
+        content = self.streams[name].content
+        settings = dict(point.config["dataset"])
         if settings["_target_"] == FILE_STREAM:  # the same rows are the same under any name
             settings.pop("path", None)
         return self.streams[name], digest(settings, trainer.max_samples, delay, content)

@@ -9,7 +9,7 @@ from brstudy.study.coordinator import Plan
 from brstudy.study.describe import in_study_order, trial_entry
 from brstudy.study.manifest import Phase
 from brstudy.study.picking import mark_winner
-from brstudy.study.scoring import objective_values, scored
+from brstudy.study.scoring import objective_values, score_trials
 from brstudy.study.selection import standings
 from brstudy.study.tracker import Tracker
 from brstudy.study.trials import Trial, TrialFactory
@@ -17,7 +17,7 @@ from brstudy.support.dotted import dotted
 
 
 def expect_to_win(trial: Trial, study_name: str) -> None:
-    """Its held-out run then brings its model along, which spares a second pass over the stream.
+    """Have the trial's held-out run return its model too, which spares a second pass if it wins.
 
     With several seeds it cannot, since the model states their mean scores.
     """
@@ -37,9 +37,9 @@ def model_plans(definition: Definition, factory: TrialFactory, tracker: Tracker)
         point = winner.point.with_settings(dotted({"trainer": WHOLE_STREAM}))
         trial = factory.trial(point, Phase.MODEL, range(winner.seeds[0], winner.seeds[0] + 1))
         trial.origin = {"study": definition.name, "scores": _estimates(winner, tracker)}
-        trial.repeats = winner.runs[0].key
+        trial.held_out_run_key = winner.runs[0].key
         tracker.trials.append(trial)
-        plans.append(scored([trial], tracker))
+        plans.append(score_trials([trial], tracker))
     return plans
 
 
@@ -50,7 +50,7 @@ def _standings(definition: Definition, tracker: Tracker) -> list[list[Trial]]:
 
 
 def _estimates(winner: Trial, tracker: Tracker) -> dict[str, float]:
-    """Its scores as the report quotes them: on the checking part, if there is one."""
+    """Return its scores as the report quotes them, which is on any checking part."""
     is_checked = bool(winner.point.trainer.check_from)
     keys = estimate_keys(winner.stream.schema.target, is_checked)
     values = objective_values(tracker.results(winner.runs), list(keys.values()))

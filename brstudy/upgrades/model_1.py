@@ -53,13 +53,15 @@ _LISTS_OF_SLOTS = ("active", "pool", "voters")  # BELS's
 
 def upgraded_header(header: Mapping[str, Any]) -> dict[str, Any]:
     """Return a header of format 2. Its learner reads no codes, so its schema lists no columns."""
-    config, vocabulary = dict(header["config"]), header["vocabulary"]
+    config = dict(header["config"])
+    vocabulary = header["vocabulary"]
     if config["_target_"].endswith(".BELS"):
         config["standardise"] = False
     if config["_target_"].endswith(".ABR"):
         config["without"] = [*(config.get("without") or []), *_NEW_EXPERTS]
     gaps = vocabulary.get("gaps", [])
-    numbers, categories = [], []
+    numbers = []
+    categories = []
     for column in vocabulary["columns"]:
         common = {"name": column["name"], "gaps": gaps, "decimal": column.get("decimal", ".")}
         if "categories" in column:
@@ -95,25 +97,27 @@ def upgraded_state(
         state["learner.rate"] = old["core.rate"]
     if header["config"]["_target_"].endswith(".ABR"):
         _upgrade_stack(old, state)
-        state["learner.panel.scaler.opening_counts"][:] = (
-            np.arange(OPENING) < old["core.panel.scaler.n_changes"][:, None]
-        )
+        n_changes = old["core.panel.scaler.n_changes"]
+        state["learner.panel.scaler.opening_counts"][:] = np.arange(OPENING) < n_changes[:, None]
     return state
 
 
 def _upgrade_stack(old: Mapping[str, Array], state: dict[str, Array]) -> None:
-    """The stack was one regression on the votes alone, and both of today's start as that one."""
-    weights, mix = state["learner.stack.weights"], state["learner.stack.mix"]
+    """Start both of today's regressions as the old stack, which was one on the votes alone."""
+    weights = state["learner.stack.weights"]
+    mix = state["learner.stack.mix"]
     ring = old["core.labels"]
-    weights[:], mix[:] = 0, 0
+    weights[:] = 0
+    mix[:] = 0
     weights[:, : len(old["core.weights"])] = state.pop("learner.weights")
     mix[-len(weights) :] = 1 / len(weights)
     state["learner.panel.last_label"] = ring[(old["core.n_learnt"] - 1) % len(ring)]
 
 
 def _scaler(old: Mapping[str, Array], fresh: Mapping[str, Array]) -> dict[str, Array]:
-    """The scaler kept a mean and a variance. From those, today's goes on as if past its start."""
-    n_seen, varied = old["n_seen"], old["squares"] > 0
+    """Turn the old scaler's mean and variance into the state of one that is past its start."""
+    n_seen = old["n_seen"]
+    varied = old["squares"] > 0
     counts = np.where(varied, np.clip(n_seen, OPENING + 1, HORIZON), 0).astype(np.int64)
     spread = np.sqrt(old["squares"] / np.maximum(n_seen, 1))
     known = {"centre": old["mean"], "spread": spread, "n_values": counts, "n_changes": counts}
@@ -129,7 +133,7 @@ def _below(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
 
 
 def _numbers(tree: Any, path: str) -> dict[str, Array]:
-    """The header held the numbers, and None in place of each array."""
+    """Return the header's numbers by their paths. It held None in place of each array."""
     if path in _LISTS_OF_SLOTS:
         return {path: np.array(tree, np.int64)}
     if isinstance(tree, int | float):

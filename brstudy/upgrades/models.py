@@ -23,7 +23,8 @@ _RENAMED_IN_6 = {
 
 
 def upgraded_header(stored: Mapping[str, Any]) -> dict[str, Any]:
-    header, version = dict(stored), stored["format"]
+    header = dict(stored)
+    version = stored["format"]
     if version < 2:
         header = model_1.upgraded_header(header)
     if version < 3:
@@ -38,8 +39,12 @@ def upgraded_header(stored: Mapping[str, Any]) -> dict[str, Any]:
 def upgraded_arrays(
     stored_header: Mapping[str, Any], stored: Mapping[str, Array], fresh: Mapping[str, Array]
 ) -> dict[str, Array]:
-    """`fresh` are the arrays of a new model with the same header, for what the file lacks."""
-    arrays, version = dict(stored), stored_header["format"]
+    """Return the arrays in today's format.
+
+    What the file lacks comes from `fresh`, the arrays of a new model with the same header.
+    """
+    arrays = dict(stored)
+    version = stored_header["format"]
     if version < 2:
         arrays = model_1.upgraded_state(stored_header, arrays, fresh)
     if version < 3:
@@ -50,7 +55,7 @@ def upgraded_arrays(
 
 
 def _with_clock_of_columns(encoder: Mapping[str, Any]) -> dict[str, Any]:
-    """The file did not record how the times were written, so any form of them is read."""
+    """Upgrade a clock of one column. It did not record its times' form, so any form is read."""
     column = encoder["clock"]
     if not column:
         return dict(encoder)

@@ -59,7 +59,7 @@ def _curves(stored: Document) -> Document:
 
 
 def _manifest(manifest: Document, read_trace: TraceReader) -> Document:
-    """Fields that the manifest's classes give a default are simply absent from older ones."""
+    """Upgrade a manifest. A new field that has a default can simply stay absent."""
     if manifest["format"] < 2:
         manifest = _manifest_from_1(manifest)
     if manifest["format"] < 5:
@@ -72,8 +72,13 @@ def _manifest(manifest: Document, read_trace: TraceReader) -> Document:
 
 
 def _manifest_from_1(document: Document) -> Document:
-    """It had one stream per dataset, and one space per model. Tuned settings had no rival."""
-    tuned = {(t["dataset"], t["model"]) for t in document["trials"] if t["phase"] == "tuned"}
+    """Upgrade a manifest of format 1, which had one stream per dataset and one space per model.
+
+    Where there was a tuned setting, the default did not compete with it.
+    """
+    tuned = {
+        (each["dataset"], each["model"]) for each in document["trials"] if each["phase"] == "tuned"
+    }
     trials = []
     for old in document["trials"]:
         trial = old | {"stream": old["dataset"]}
