@@ -12,8 +12,9 @@ from functools import cache, partial
 
 import numpy as np
 import pandas as pd
+import tests_path  # noqa: F401
 import torch
-import torch_peers
+import torch_loops
 from numba import njit
 from river import linear_model, preprocessing
 from threadpoolctl import threadpool_limits
@@ -65,9 +66,9 @@ def with_label_times(kind):
 
 def plain_torch(kind, **settings):
     network = kind([6, *[256] * 5], 2, **settings)
-    torch_peers.run(network, STANDARD[:200], y[:200])
+    torch_loops.run(network, STANDARD[:200], y[:200])
     start = time.perf_counter()
-    torch_peers.run(network, STANDARD[200:][:PEER_SAMPLES], y[200:][:PEER_SAMPLES])
+    torch_loops.run(network, STANDARD[200:][:PEER_SAMPLES], y[200:][:PEER_SAMPLES])
     return PEER_SAMPLES / (time.perf_counter() - start)
 
 
@@ -114,7 +115,7 @@ class PapersRule(Switch):
         return spread <= self.delta + 1e-9
 
 
-TORCH_LOOP = partial(plain_torch, torch_peers.MLP)
+TORCH_LOOP = partial(plain_torch, torch_loops.MLP)
 PAIRS = {
     "BR / torch loop": (partial(ours, BR), TORCH_LOOP),
     "ogd / torch loop": (partial(ours, OGDOnly), TORCH_LOOP),
@@ -147,12 +148,12 @@ PAIRS = {
     },
     "HBP / torch HBP": (
         partial(ours, HBP, lr=0.001, **PAPER),
-        partial(plain_torch, torch_peers.HBP),
+        partial(plain_torch, torch_loops.HBP),
     ),
     # A short first stage, so that the peer is timed with its penalty on, as ours mostly is.
     "IADM / torch IADM": (
         partial(ours, IADM, lr=0.001, **PAPER),
-        partial(plain_torch, torch_peers.IADM, stage=200),
+        partial(plain_torch, torch_loops.IADM, stage=200),
     ),
     "OS-ELM / torch loop": (partial(ours, OSELM, **PAPER), TORCH_LOOP),
     "OLRVFL / torch loop": (partial(ours, OLRVFL, **PAPER), TORCH_LOOP),

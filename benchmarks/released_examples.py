@@ -9,10 +9,8 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
-
-from helpers import follow  # noqa: E402
+import tests_path  # noqa: F401
+from helpers import ROOT, follow
 
 SMALL = "dataset.n_samples=1500 study.seeds=2 model.width=16"
 NOTEBOOKS = {

@@ -16,7 +16,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
-from replay import Client, Server, replay_with_kills, requests_in_time_order
+import tests_path  # noqa: F401
+from replay import Client, Server, replay_in_process, replay_with_kills, requests_in_time_order
 
 import brstudy
 from brstudy.streams.public import Weather
@@ -162,10 +163,8 @@ def drill():
     folder = saved_abr("dataset=file", *file)
     bodies = list(requests_in_time_order(flights[months == 2], "scheduled", "landed", "late"))
 
-    undisturbed, expected = brstudy.load_model(folder), []
-    for kind, body in bodies:
-        if (answer := getattr(undisturbed, kind)(**body)) is not None:
-            expected += answer.astype(float).to_dict("records")
+    undisturbed = brstudy.load_model(folder)
+    expected = replay_in_process(undisturbed, bodies)
     undisturbed.save("undisturbed")
     with Server(folder, PORT, "--state", "state") as server:
         answers = replay_with_kills(server, Client(PORT), bodies, 20, np.random.default_rng(0))

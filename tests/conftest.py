@@ -1,10 +1,10 @@
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from user_imports import forgetting_imports
 
 # Only tests that ask for the public data see it. The new name reaches xdist's workers.
 REAL_DATA = os.environ.setdefault("TESTS_DATA_DIR", os.environ.pop("BRSTUDY_DATA_DIR", ""))
@@ -33,11 +33,8 @@ def real_data(monkeypatch):
 def here(tmp_path, monkeypatch):
     """An empty working directory, as a new user has."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    yield tmp_path
-    for name, module in list(sys.modules.items()):
-        if str(vars(module).get("__file__")).startswith(str(tmp_path)):
-            del sys.modules[name]
+    with forgetting_imports(tmp_path):
+        yield tmp_path
 
 
 @pytest.fixture

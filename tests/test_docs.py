@@ -67,11 +67,16 @@ PUBLIC = [
 
 
 @pytest.mark.parametrize("name", PUBLIC)
-def test_a_public_name_explains_its_parameters_and_its_example_runs(here, name):
+def test_a_public_name_explains_its_parameters(name):
     public = resolve_name(name)
     text = "".join(each.__doc__ or "" for each in getattr(public, "__mro__", [public]))
     documented = ", ".join(re.findall(r"(?m)^    ([a-z_, ]+)$", text)).split(", ")
     assert set(inspect.signature(public).parameters) <= set(documented)
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_the_example_of_a_public_name_runs(here, name):
+    public = resolve_name(name)
     names = dict(vars(sys.modules[public.__module__]))
     example = doctest.DocTestParser().get_doctest(public.__doc__, names, name, None, 0)
     outcome = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)

@@ -1,7 +1,9 @@
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,21 +21,38 @@ def installed(tmp_path_factory):
     return folder / "site-packages"
 
 
-def test_a_wheel_runs_a_study_caches_outside_itself_and_serves_no_stale_kernel(installed, here):
+def accuracy_of_a_study(installed, directory, *more):
     environment = os.environ | {"PYTHONPATH": str(installed), "PYTHONDONTWRITEBYTECODE": "1"}
+    study = ["+study=label_delay", "dataset=sine", "model=linear", *SMALL, *more]
+    cli(*study, cwd=directory, env=environment)
+    runs = directory / "reports/label_delay/runs.csv"
+    return np.loadtxt(runs, delimiter=",", skiprows=1, usecols=5)[0]
 
-    def accuracy(*more):
-        cli("+study=label_delay", "dataset=sine", "model=linear", *SMALL, *more, env=environment)
-        return np.loadtxt("reports/label_delay/runs.csv", delimiter=",", skiprows=1, usecols=5)[0]
 
-    files = set(installed.rglob("*"))
-    before = accuracy("report=true")
-    assert (here / "reports/label_delay/report.html").exists() and before > 0.6
-    assert set(installed.rglob("*")) == files
+@pytest.fixture(scope="module")
+def first_study(installed, tmp_path_factory):
+    """The wheel's first study, with the installed files before and after it."""
+    study = SimpleNamespace(directory=tmp_path_factory.mktemp("first"))
+    study.files_before = set(installed.rglob("*"))
+    study.accuracy = accuracy_of_a_study(installed, study.directory, "report=true")
+    study.files_after = set(installed.rglob("*"))
+    return study
 
+
+def test_a_wheel_runs_a_study_with_its_report(first_study):
+    assert (first_study.directory / "reports/label_delay/report.html").exists()
+    assert first_study.accuracy > 0.6
+
+
+def test_a_wheel_caches_outside_itself(first_study):
+    assert first_study.files_after == first_study.files_before
+
+
+def test_an_edited_wheel_serves_no_stale_kernel(installed, first_study, here):
+    shutil.copytree(first_study.directory, here, dirs_exist_ok=True)
     # The cached kernel lives in another file and only calls this one.
     helper = installed / "brstudy/kernels/linalg.py"
     helper.write_text(
         helper.read_text().replace("scores[c] > scores[best]", "scores[c] < scores[best]")
     )
-    assert accuracy() == pytest.approx(1 - before, abs=0.01)
+    assert accuracy_of_a_study(installed, here) == pytest.approx(1 - first_study.accuracy, abs=0.01)

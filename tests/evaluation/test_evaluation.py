@@ -7,15 +7,8 @@ import pytest
 from helpers import probabilities_of, scaled
 from hypothesis import given
 from hypothesis import strategies as st
-from scikit_posthocs import posthoc_wilcoxon
-from scipy import stats
-from scipy.linalg import helmert
-from scipy.signal import lfilter
 from sklearn import metrics as sk
-from statsmodels.stats.anova import AnovaRM
-from statsmodels.stats.multitest import multipletests
 
-from brstudy.analysis.statistics import effect_p_value, holm, interval, rank_learners
 from brstudy.evaluation.curves import MAX_POINTS, trace_curves
 from brstudy.evaluation.drifts import responses
 from brstudy.evaluation.metrics import task_of
@@ -97,83 +90,69 @@ def test_a_long_runs_probabilities_come_back_from_their_file():
     assert np.array_equal(probabilities.only(kept).read(range(kept.sum())).T, rows[kept])
 
 
-def test_a_trace_holds_every_probability_of_a_few_classes_and_stays_small_with_many():
-    columns = {}
-    for n_classes in (3, 200):
-        stream = RBF(2000, n_classes=n_classes, n_centroids=400)
-        trace = run_prequential(scaled(Linear(stream.schema)), stream, 0, TrainerSettings())
-        file = trace_file(trace, task_of(stream.schema.target).probability_columns(trace))
-        columns[n_classes] = pd.read_parquet(io.BytesIO(file))
-        assert len(file) < 16 * 2000
-    assert list(columns[3].columns) == ["prediction", "label", "mode", "p_0", "p_1", "p_2"]
-    probabilities = probabilities_of(trace)
-    assert list(columns[200]["p_label"]) == list(probabilities[range(2000), trace.labels])
+def trace_and_file(n_classes):
+    stream = RBF(2000, n_classes=n_classes, n_centroids=400)
+    trace = run_prequential(scaled(Linear(stream.schema)), stream, 0, TrainerSettings())
+    return trace, trace_file(trace, task_of(stream.schema.target).probability_columns(trace))
 
 
-def test_responses_to_known_drifts():
+def test_a_traces_file_holds_every_probability_of_a_few_classes():
+    _, file = trace_and_file(n_classes=3)
+    columns = pd.read_parquet(io.BytesIO(file)).columns
+    assert list(columns) == ["prediction", "label", "mode", "p_0", "p_1", "p_2"]
+    assert len(file) < 16 * 2000
+
+
+def test_a_traces_file_of_many_classes_stays_small_by_holding_the_labels_probability():
+    trace, file = trace_and_file(n_classes=200)
+    expected = probabilities_of(trace)[range(2000), trace.labels]
+    assert list(pd.read_parquet(io.BytesIO(file))["p_label"]) == list(expected)
+    assert len(file) < 16 * 2000
+
+
+ALARMS = [500, 3040, 3900, 7500]
+
+
+@pytest.fixture
+def correct():
+    """Which predictions are right, on a stream that drifts at 3,000 and at 6,000."""
     correct = np.ones(9000, bool)
     correct[3000:3050] = correct[3100:3120] = correct[6000::2] = False
-    first, second = responses(correct, [500, 3040, 3900, 7500], [3000, 6000, 9500], 0, 100)
+    return correct
+
+
+def test_the_response_to_each_known_drift_is_measured(correct):
+    first, second = responses(correct, ALARMS, [3000, 6000, 9500], 0, 100)
     assert first == (3000, 40, 0.5, 200, True, 1000)
     assert math.isnan(second.detection_delay) and second[2:] == (0.5, 3000, False, 1000)
-    alarms = [Event(sample, EventKind.DRIFT, 0) for sample in (500, 3040, 3900, 7500)]
+
+
+def test_a_runs_alarms_are_scored_against_the_known_drifts(correct):
+    alarms = [Event(sample, EventKind.DRIFT, 0) for sample in ALARMS]
     trace = Trace(correct.astype(int), np.ones(9000, int), None, np.zeros(9000), (), alarms)
-    found = RunScores(
-        trace, NoChange(Sine().schema), Sine(9000, 3000), TrainerSettings(), 0
-    ).all_metrics()
-    assert (found["missed_drifts"], found["false_alarms"], found["detection_delay"]) == (
-        1,
-        3,
-        (40 + 1000) / 2,
-    )
+    scores = RunScores(trace, NoChange(Sine().schema), Sine(9000, 3000), TrainerSettings(), 0)
+    found = scores.all_metrics()
+    assert (found["missed_drifts"], found["false_alarms"]) == (1, 3)
+    assert found["detection_delay"] == (40 + 1000) / 2
 
 
-def test_a_long_stream_has_small_curves_and_loses_no_event():
+@pytest.fixture(scope="module")
+def long_run():
     stream = Sine(n_samples=300_050, concept_length=1500)
-    trace = run_prequential(
-        scaled(BR(stream.schema, depth=1, width=16)), stream, 0, TrainerSettings()
-    )
-    curves = trace_curves(trace, task_of(stream.schema.target), 100)
+    learner = scaled(BR(stream.schema, depth=1, width=16))
+    trace = run_prequential(learner, stream, 0, TrainerSettings())
+    return trace, trace_curves(trace, task_of(stream.schema.target), 100)
+
+
+def test_a_long_stream_has_small_curves_that_cover_every_sample(long_run):
+    trace, curves = long_run
     assert len(curves.ends) <= MAX_POINTS and curves.ends[-1] == 300_050
     mean = np.average(curves.mean_scores, weights=np.diff(curves.ends, prepend=0))
     assert mean == pytest.approx((trace.predictions == trace.labels).mean())
+
+
+def test_a_long_streams_curves_lose_no_event(long_run):
+    trace, curves = long_run
     assert len(curves.drifts) == sum(event.kind == "drift" for event in trace.events) > 150
     assert curves.switches == list(np.flatnonzero(np.diff(trace.modes)))
     assert trace.modes[0] == 1
-
-
-def test_intervals_and_tests_match_scipy_and_statsmodels():
-    scores = pd.DataFrame(np.random.default_rng(0).normal([0, 0.3, 1, 2], size=(12, 4)))
-    expected = stats.ttest_1samp(scores[0], 0).confidence_interval()
-    assert interval([*scores[0], math.nan])[1:] == pytest.approx((*expected, 12))
-    assert effect_p_value(scores[[0, 1]]) == pytest.approx(
-        stats.ttest_rel(scores[0], scores[1]).pvalue
-    )
-    long = scores.reset_index().melt("index")
-    ratio = AnovaRM(long, "value", "index", ["variable"]).fit().anova_table["F Value"].iloc[0]
-    roots = np.linalg.eigvalsh(helmert(4) @ scores.cov().to_numpy() @ helmert(4).T)
-    epsilon = roots.sum() ** 2 / (3 * (roots**2).sum())
-    assert effect_p_value(scores) == pytest.approx(stats.f.sf(ratio, 3 * epsilon, 33 * epsilon))
-    assert math.isnan(effect_p_value(scores[:1])) and effect_p_value(scores * 0) == 1
-
-    p_values = [0.04, 0.01, 0.012, 0.6]
-    assert holm([math.nan, *p_values])[1:] == pytest.approx(
-        multipletests(p_values, method="holm")[1]
-    )
-
-    ranking = rank_learners(scores)
-    peer = posthoc_wilcoxon(long, "value", "variable", p_adjust="holm")
-    assert ranking.wilcoxon_p.to_numpy() == pytest.approx(peer.to_numpy())
-    assert ranking.ranks.index[0] == 3 and ranking.friedman_p < 0.01
-    assert ranking.smallest_p == pytest.approx(6 * stats.wilcoxon(np.arange(1, 13)).pvalue)
-
-
-@pytest.mark.parametrize(("dependence", "least"), [(0.0, 0.93), (0.5, 0.91), (0.6, 0.9)])
-def test_an_interval_over_dependent_stretches_covers_the_truth(dependence, least):
-    noise = np.random.default_rng(0).normal(size=(3000, 120))
-    stretches = lfilter([1], [1, -dependence], noise)[:, -20:]
-    without = (stretches.sum(axis=1, keepdims=True) - stretches) / 19
-    found = [interval([row]) for row in np.c_[stretches.mean(axis=1), without]]
-    assert least <= np.mean([each.low < 0 < each.high for each in found]) < 0.97
-    if dependence == 0.5:  # as on Electricity
-        assert np.mean([each.low < 0 < each.high for each in map(interval, stretches)]) < 0.8

@@ -29,11 +29,18 @@ def test_only_the_given_labels_are_learnt_and_all_samples_are_scored(seed, delay
     assert metrics["n_learnt"] == given[: 5000 - delay].sum()
 
 
-def test_the_share_is_exact_and_independent_of_cuts_and_differs_by_seed():
+def test_the_share_is_exact():
+    assert labels_given(slice(0, 8000), 0.0375, 0).sum() == 300
+
+
+def test_the_given_labels_do_not_depend_on_how_the_stream_is_cut():
     whole = labels_given(slice(0, 8000), 0.0375, 0)
-    assert whole.sum() == 300
     assert np.array_equal(labels_given(slice(1234, 4321), 0.0375, 0), whole[1234:4321])
-    assert not np.array_equal(labels_given(slice(0, 8000), 0.0375, 1), whole)
+
+
+def test_the_given_labels_differ_by_seed():
+    first, second = (labels_given(slice(0, 8000), 0.0375, seed) for seed in (0, 1))
+    assert not np.array_equal(first, second)
 
 
 def test_a_share_that_gives_no_label_is_refused():

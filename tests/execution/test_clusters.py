@@ -5,6 +5,7 @@ import shutil
 import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from distributed import Client
@@ -55,32 +56,46 @@ def cluster(folder, n_workers=2, **options):
         yield ["executor=dask", f"executor.address={address}"], workers
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_table(here):
-    install_faulty(here)
-    events_frame().to_csv("e.csv")
-    study = ["dataset=file", "dataset.path=e.csv", "dataset.target=state", "report=false"]
-    study += ["study.models=[br,faulty]", "study.seeds=12", "model.width=16", "model.pause=0.2"]
-    with cluster(here / "cluster") as (executor, workers):
-        with running([*BRSTUDY, *study, *executor, "name=remote"]) as coordinator:
-            wait_for(lambda: len(list(here.glob("mlruns/artifacts/*/*/artifacts"))) > 13)
+STUDY = ["dataset=file", "dataset.path=e.csv", "dataset.target=state", "report=false"]
+STUDY += ["study.models=[br,faulty]", "study.seeds=12", "model.width=16", "model.pause=0.2"]
+
+
+@pytest.fixture(scope="module")
+def reduced(tmp_path_factory):
+    """A running cluster that lost one of its two workers during the study `remote`."""
+    directory = tmp_path_factory.mktemp("study")
+    install_faulty(directory)
+    events_frame().to_csv(directory / "e.csv")
+    folder = tmp_path_factory.mktemp("dask") / "cluster"
+    with cluster(folder) as (executor, workers):
+        with running([*BRSTUDY, *STUDY, *executor, "name=remote"], cwd=directory) as coordinator:
+            wait_for(lambda: len(list(directory.glob("mlruns/artifacts/*/*/artifacts"))) > 13)
             workers[0].kill()
             assert coordinator.wait(120) == 0
-        local = run_study(*study, "name=local", "reuse=false")
-        assert results(load_results("remote")).equals(results(local))
-        assert set(local["status"]) == {"finished"}
-
-        source = (here / "faulty.py").read_text()
-        write("faulty.py", source.replace("return self.guess", "return 1"))
-        cli(*study, *executor, "study.seeds=1")
-        assert load_results("adhoc")["accuracy"][1] == pytest.approx(1 - local["accuracy"].iloc[-1])
-        assert len(list(here.glob("cluster/**/faulty.py"))) <= 1  # the killed worker's copy
+        yield SimpleNamespace(executor=executor, folder=folder, study_directory=directory)
 
 
-def test_a_cluster_is_sent_no_more_runs_than_a_time_budget_lets_it_start(here):
+def test_a_cluster_that_loses_a_worker_gives_the_local_table(reduced, here):
+    shutil.copytree(reduced.study_directory, here, dirs_exist_ok=True)
+    local = run_study(*STUDY, "name=local", "reuse=false")
+    assert results(load_results("remote")).equals(results(local))
+    assert set(local["status"]) == {"finished"}
+
+
+def test_edited_code_replaces_the_old_on_a_running_cluster(reduced, here):
+    shutil.copytree(reduced.study_directory, here, dirs_exist_ok=True)
+    source = (here / "faulty.py").read_text()
+    write("faulty.py", source.replace("return self.guess", "return 1"))
+    cli(*STUDY, *reduced.executor, "study.seeds=1")
+    before = load_results("remote")["accuracy"].iloc[-1]
+    assert load_results("adhoc")["accuracy"][1] == pytest.approx(1 - before)
+    assert len(list(reduced.folder.rglob("faulty.py"))) <= 1  # the killed worker's copy
+
+
+def test_a_cluster_is_sent_no_more_runs_than_a_time_budget_lets_it_start(reduced, here):
     install_faulty(here)
     study = ["model=faulty", "model.pause=1", *SMALL, "study.seeds=20", "study.time_budget=3"]
-    with cluster(here / "cluster", 1) as (executor, _):
-        runs = run_study(*study, *executor)
+    runs = run_study(*study, *reduced.executor)
     assert set(runs["status"]) == {"finished", "pending"}
 
 

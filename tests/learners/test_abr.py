@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
@@ -41,21 +43,34 @@ def abr(rows, n_classes=2, **settings):
     return Pipeline.of(ABR, Schema(rows.shape[1], n_classes), **settings)
 
 
-def test_the_slow_regression_nears_the_batch_fit_and_the_mix_its_best_member():
+@pytest.fixture(scope="module")
+def stacked():
+    """Two experts' votes, and what a stack made of them."""
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(20_000, 2, 1)) * [0, 1]
     labels = (rng.random(20_000) < expit(logits[:, 0, 1] + 0.5 * logits[:, 1, 1])).astype(int)
     memos, scores = np.zeros((20_000, 4, 2), np.float32), np.zeros((20_000, 2))
     memos[:, :2] = votes = softmax(logits, axis=2)
     new_stack(np.ones(2, bool), 2, 1.0).weigh_steps(Steps.prompt(labels), memos, scores)
+    return SimpleNamespace(votes=votes, labels=labels, memos=memos, scores=scores)
+
+
+def test_the_slow_regression_nears_the_batch_fit(stacked):
+    votes = stacked.votes
     inputs = np.diff(np.hstack([votes, np.log(votes + EPSILON)]), axis=2)[..., 0]
-    batch = LogisticRegression(fit_intercept=False).fit(inputs, labels).predict_proba(inputs)
-    assert np.abs(memos[-2000:, 2] - batch[-2000:]).mean() < 0.015
-    best = min(log_loss(labels, memos[:, member, 1]) for member in range(4))
-    assert log_loss(labels, scores[:, 1]) < best + 0.002
+    batch = LogisticRegression(fit_intercept=False).fit(inputs, stacked.labels)
+    expected = batch.predict_proba(inputs[-2000:])
+    assert np.abs(stacked.memos[-2000:, 2] - expected).mean() < 0.015
 
 
-def test_a_trees_first_split_is_the_best_one():
+def test_the_mix_nears_its_best_member(stacked):
+    best = min(log_loss(stacked.labels, stacked.memos[:, member, 1]) for member in range(4))
+    assert log_loss(stacked.labels, stacked.scores[:, 1]) < best + 0.002
+
+
+@pytest.fixture(scope="module")
+def grown():
+    """A tree of four leaves on 500 rows."""
     rng = np.random.default_rng(0)
     bins = rng.integers(256, size=(500, 3))
     gradients = (bins[:, 1] > 77) - 0.5 + rng.normal(0, 0.3, 500)
@@ -63,31 +78,43 @@ def test_a_trees_first_split_is_the_best_one():
     grower.features[:], grower.bins[:] = range(3), bins
     grower.statistics[:, 0], grower.statistics[:, 6:] = gradients, 1
     assert grower.grow(500, 1, 5, 4, tree, np.zeros(3)) == 4
-    peer = DecisionTreeRegressor(max_depth=1).fit(bins, gradients).tree_
-    column = bins[:, peer.feature[0]]
-    assert tree[0, 0] == peer.feature[0]
-    assert ((column <= tree[0, 1]) == (column <= peer.threshold[0])).all()
-    assert sorted(
-        np.concatenate(
-            [grower.order[a:b] for a, b in zip(grower.starts, grower.stops, strict=True)]
-        )
-    ) == list(range(500))
+    return SimpleNamespace(bins=bins, gradients=gradients, grower=grower, tree=tree)
 
 
-def test_a_forests_margins_stay_the_sums_of_its_leaves_and_it_rivals_lightgbm():
+def test_a_trees_first_split_is_the_best_one(grown):
+    peer = DecisionTreeRegressor(max_depth=1).fit(grown.bins, grown.gradients).tree_
+    column = grown.bins[:, peer.feature[0]]
+    assert grown.tree[0, 0] == peer.feature[0]
+    assert ((column <= grown.tree[0, 1]) == (column <= peer.threshold[0])).all()
+
+
+def test_each_row_is_in_one_leaf(grown):
+    grower = grown.grower
+    leaves = [grower.order[a:b] for a, b in zip(grower.starts, grower.stops, strict=True)]
+    assert sorted(np.concatenate(leaves)) == list(range(500))
+
+
+@pytest.fixture(scope="module")
+def forest_alone():
+    """ABR with one forest as its only expert, after the first 3,000 of these rows and labels."""
     rows = Agrawal(4000, 4000).arrays(0)[0]
     labels = Agrawal().rules(rows)[1].astype(int)
     learner = abr(rows, history=False, without=[e for e in EXPERTS if e != "long_trees"])
     learner.test_then_train(rows[:3000], labels[:3000])
-    forest = learner.learner.forests[1]
+    return learner, rows, labels
+
+
+def test_a_forests_margins_stay_the_sums_of_its_leaves(forest_alone):
+    forest = forest_alone[0].learner.forests[1]
     leaves = forest.values[np.arange(len(forest.values))[:, None], forest.leaves[:, :3000]]
     assert forest.margins[:3000] == pytest.approx(leaves.sum(axis=0), abs=1e-3)
-    peer = (
-        LGBMClassifier(verbosity=-1)
-        .fit(rows[:3000], labels[:3000])
-        .score(rows[3000:], labels[3000:])
-    )
-    assert (learner.predict(rows[3000:]) == labels[3000:]).mean() > peer - 0.015
+
+
+def test_a_forest_rivals_lightgbm(forest_alone):
+    learner, rows, labels = forest_alone
+    peer = LGBMClassifier(verbosity=-1).fit(rows[:3000], labels[:3000])
+    accuracy = (learner.predict(rows[3000:]) == labels[3000:]).mean()
+    assert accuracy > peer.score(rows[3000:], labels[3000:]) - 0.015
 
 
 def stuck(value):

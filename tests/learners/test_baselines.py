@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-import torch_peers
+import torch_loops
 from helpers import make_learner, model_config, probabilities_of, scaled
 from lightgbm import LGBMClassifier
 from oracle import layer_weights
@@ -70,7 +70,7 @@ def copy_network(core, layers, heads):
 
 
 def assert_same_steps(learner, twin, n):
-    assert list(learner.test_then_train(X[:n], y[:n])) == torch_peers.run(twin, X[:n], y[:n])
+    assert list(learner.test_then_train(X[:n], y[:n])) == torch_loops.run(twin, X[:n], y[:n])
     for linear, (weights, _) in zip(twin.layers, layer_weights(learner.core.layers), strict=True):
         assert weights == pytest.approx(linear.weight.detach().numpy().T, abs=2e-4)
 
@@ -78,7 +78,7 @@ def assert_same_steps(learner, twin, n):
 @pytest.mark.parametrize("smoothing", [0.0, 0.6])
 def test_hbp_follows_autograd(smoothing):
     learner = HBP(STREAM.schema, lr=0.05, depth=3, width=70, smoothing=smoothing)
-    twin = torch_peers.HBP([4, 70, 70, 70], 3, lr=0.05, smoothing=smoothing)
+    twin = torch_loops.HBP([4, 70, 70, 70], 3, lr=0.05, smoothing=smoothing)
     copy_network(learner.core, twin.layers, twin.heads)
     assert_same_steps(learner, twin, 150)
     assert learner.core.shares == pytest.approx(twin.shares.numpy(), abs=1e-4)
@@ -90,7 +90,7 @@ def test_iadm_follows_autograd_through_its_stages(trained):
     options = {"lr": 0.02, "penalty": 20.0, "train_attention": trained}
     learner = IADM(STREAM.schema, widths=[70, 30, 10], stage_length=40, **options)
     twin, attention = (
-        torch_peers.IADM([4, 70, 30, 10], 3, stage=40, **options),
+        torch_loops.IADM([4, 70, 30, 10], 3, stage=40, **options),
         learner.core.attention,
     )
     copy_network(learner.core, twin.layers, twin.heads)
@@ -112,7 +112,7 @@ def test_iadms_depth_and_width_change_its_authors_sizes():
 
 def test_one_layer_of_iadm_without_penalty_is_a_plain_network():
     learner = IADM(STREAM.schema, widths=[30], penalty=0.0)
-    twin = torch_peers.MLP([4, 30], 3, lr=0.01)
+    twin = torch_loops.MLP([4, 30], 3, lr=0.01)
     copy_network(learner.core, twin.layers, [twin.head])
     assert_same_steps(learner, twin, 200)
 
@@ -128,10 +128,16 @@ def test_linear_is_rivers_logistic_regression():
     assert ours.predict_proba(rows[:50])[:, 1] == pytest.approx(expected, abs=1e-6)
 
 
-def test_trivial_baselines():
-    labels, rows = np.array([2, 2, 1, 1, 1, 0]), np.zeros((6, 1))
-    assert list(NoChange(Schema(1, 3)).test_then_train(rows, labels)) == [0, 2, 2, 1, 1, 1]
-    assert list(Majority(Schema(1, 3)).test_then_train(rows, labels)) == [0, 2, 2, 2, 1, 1]
+def test_no_change_predicts_the_last_label():
+    labels = np.array([2, 2, 1, 1, 1, 0])
+    predictions = NoChange(Schema(1, 3)).test_then_train(np.zeros((6, 1)), labels)
+    assert list(predictions) == [0, 2, 2, 1, 1, 1]
+
+
+def test_majority_predicts_the_commonest_label_so_far():
+    labels = np.array([2, 2, 1, 1, 1, 0])
+    predictions = Majority(Schema(1, 3)).test_then_train(np.zeros((6, 1)), labels)
+    assert list(predictions) == [0, 2, 2, 2, 1, 1]
 
 
 @pytest.mark.parametrize("delay", [0, 7])

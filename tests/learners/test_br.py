@@ -61,19 +61,29 @@ def test_ogd_at_the_papers_size_follows_autograd():
     assert learners[0].scores(X[30:60]) == pytest.approx(learners[1].scores(X[30:60]), abs=1e-3)
 
 
-def test_calibration_minimises_cross_entropy_and_changes_no_prediction():
+@pytest.fixture(scope="module")
+def calibration():
+    """BR without calibration and with it, and rows that neither has seen."""
     X, y = LED(n_samples=520).arrays(0)
     plain, fitted = (BR(Schema(24, 10), delta=50, depth=1, calibrate=c) for c in (False, True))
     for learner in (plain, fitted):
         learner.test_then_train(X[:500], y[:500])
-    assert (plain.predict(X[500:]) == fitted.predict(X[500:])).all()
+    return plain, fitted, X[500:]
 
+
+def test_calibration_changes_no_prediction(calibration):
+    plain, fitted, rows = calibration
+    assert (plain.predict(rows) == fitted.predict(rows)).all()
+
+
+def test_calibration_minimises_cross_entropy(calibration):
+    plain, fitted, rows = calibration
     targets = np.eye(10)[plain.rule.recent_labels] * (1 - 1 / 502) + 0.1 / 502
     best = minimize_scalar(
         lambda factor: -(targets * log_softmax(factor * plain.rule.recent_scores, axis=1)).sum(),
         bounds=(1, 100),
     )
-    assert fitted.scores(X[500:]) == pytest.approx(best.x * plain.scores(X[500:]), rel=1e-3)
+    assert fitted.scores(rows) == pytest.approx(best.x * plain.scores(rows), rel=1e-3)
 
 
 @given(
@@ -90,7 +100,7 @@ def test_hddm_matches_river(rates, kind):
     ("choice", "warnings", "drift"),
     [("hddm_a", [], 103), ("hddm_w", [110, 111, 112], 113), (periodic(50), [], 49)],
 )
-def test_detectors_on_a_step(choice, warnings, drift):
+def test_a_detector_warns_and_alarms_at_the_known_samples_of_a_step(choice, warnings, drift):
     detector = new_detector(choice)
     signals = [detector.update(t >= 100) for t in range(120)]
     assert [t for t, signal in enumerate(signals) if signal == WARNING] == warnings
@@ -109,7 +119,7 @@ def test_a_river_detector_by_config_gives_what_its_twin_gives():
     assert events[0] == events[1] != []
 
 
-def test_any_torch_backbone():
+def test_a_users_torch_backbone_learns_reproducibly():
     def backbone(n_features):
         return torch.nn.Sequential(torch.nn.Linear(n_features, 30), torch.nn.Tanh())
 
@@ -132,6 +142,9 @@ def test_bad_input_never_reaches_a_kernel():
     for X, y in [(np.zeros((1, 3)), [0]), (np.zeros((1, 2)), [2]), (np.zeros((2, 2)), [0])]:
         with pytest.raises(ValueError, match=r"features|Labels|labels"):
             learner.test_then_train(X, y)
+
+
+def test_an_unknown_device_is_refused():
     with pytest.raises(UserError, match="cannot be used"):
         BR(Schema(2, 2), engine="torch", device="abacus")
 

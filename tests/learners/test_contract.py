@@ -2,6 +2,7 @@
 
 import pickle
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,9 +17,19 @@ from brstudy.schema import Rows, Schema
 pytestmark = pytest.mark.parametrize("name", LEARNERS)
 
 
-def test_same_seed_same_result_and_inputs_untouched(name):
+@cache
+def second_run(name):
+    """Return the predictions of another run, and the rows and labels that it was given."""
     rows, labels = X.copy(), y.copy()
-    assert (fresh(name).test_then_train(rows, labels) == reference(name)[0]).all()
+    return fresh(name).test_then_train(rows, labels), rows, labels
+
+
+def test_the_same_seed_gives_the_same_result(name):
+    assert (second_run(name)[0] == reference(name)[0]).all()
+
+
+def test_its_inputs_stay_untouched(name):
+    _, rows, labels = second_run(name)
     assert np.array_equal(rows, X, equal_nan=True) and (labels == y).all()
 
 
@@ -53,15 +64,36 @@ def test_pickling_midway_changes_nothing(name):
     assert learner.take_events() == reference(name)[1]
 
 
-def test_predict_changes_nothing_and_agrees_with_the_next_step(name):
+@cache
+def previewed_blocks(name):
+    """Return the blocks of a run that calls `predict` and `predict_proba` before it learns each."""
     learner = fresh(name)
+    blocks = []
     for start in range(0, len(y), 100):
         rows = slice(start, start + 100)
-        foreseen, shares = learner.predict(X[rows]), learner.predict_proba(X[rows])
+        block = SimpleNamespace(expected=reference(name)[0][rows])
+        block.foreseen = learner.predict(X[rows])
+        block.shares = learner.predict_proba(X[rows])
+        block.predictions = learner.test_then_train(X[rows], y[rows])
+        blocks.append(block)
+    return blocks
+
+
+def test_predicting_changes_nothing(name):
+    for block in previewed_blocks(name):
+        assert (block.predictions == block.expected).all()
+
+
+def test_predict_agrees_with_the_next_step(name):
+    for block in previewed_blocks(name):
+        assert block.foreseen[0] == block.expected[0]
+
+
+def test_its_probabilities_are_a_distribution_that_peaks_at_the_prediction(name):
+    for block in previewed_blocks(name):
+        shares = block.shares
         assert np.allclose(shares.sum(axis=1), 1) and shares.astype(np.float32).min() > 0
-        assert np.allclose(shares[np.arange(100), foreseen], shares.max(axis=1))
-        assert foreseen[0] == reference(name)[0][start]
-        assert (learner.test_then_train(X[rows], y[rows]) == reference(name)[0][rows]).all()
+        assert np.allclose(shares[np.arange(100), block.foreseen], shares.max(axis=1))
 
 
 def late_steps(labels):

@@ -142,6 +142,9 @@ def test_a_classifiers_key_goes_to_those_that_have_it():
     words = ["study.models=[river_ht,small]", "model.classifier.n_models=3", json.dumps(variants)]
     tree, patches = (sweep.base.value("model.classifier") for sweep in define(words, ROOT).sweeps)
     assert "n_models" not in tree and (patches["n_models"], patches["lam"]) == (3, 2)
+
+
+def test_a_misspelt_key_of_a_classifier_gets_a_suggestion():
     with pytest.raises(UserError, match=r"Did you mean 'model\.classifier\.tau'"):
         define(["model=river_ht", "model.classifier.tua=3"], ROOT)
 

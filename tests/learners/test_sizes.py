@@ -23,5 +23,9 @@ def test_a_learners_own_attributes_count_once_and_its_events_do_not():
     learner.table = learner.same_table = np.zeros(10_000)
     learner.rule = lambda x: x
     assert learner.n_bytes() == pytest.approx(80_000, abs=2000)
+
+
+def test_a_learner_that_holds_a_generator_has_no_size():
+    learner = NoChange(Schema(4, 2))
     learner.source = (line for line in sys.path)
     assert learner.n_bytes() is None

@@ -125,11 +125,11 @@ def test_a_plain_subclass_of_the_rule_runs():
 
 
 def test_a_plain_override_that_only_kernels_call_is_refused():
-    class Blind(NumbaEngine):
+    class PlainEngine(NumbaEngine):
         def evaluate(self, x): ...
 
-    with pytest.raises(UserError, match=r"Blind\.evaluate is plain Python"):
-        trace_of(with_part("core", Blind), **SMALL)
+    with pytest.raises(UserError, match=r"PlainEngine\.evaluate is plain Python"):
+        trace_of(with_part("core", PlainEngine), **SMALL)
 
 
 def test_a_plain_override_inside_another_compiled_learner_is_refused():

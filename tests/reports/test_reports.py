@@ -8,6 +8,7 @@ import sys
 import nbformat
 import pandas as pd
 import pytest
+from finished_study import finish_study
 from helpers import BRSTUDY, ROOT, SMALL, cli, events_frame, free_port, running
 from nbclient import NotebookClient
 from playwright.sync_api import expect, sync_playwright
@@ -29,13 +30,19 @@ def grid(tmp_path_factory):
     return directory
 
 
-@pytest.fixture
-def page():
-    """Requests to anything but this machine are refused and listed in `page.outside`."""
+@pytest.fixture(scope="class")
+def browser():
+    """Playwright keeps an event loop running, so only the tests of one class share a browser."""
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("Chromium is not on the PATH")
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """Requests to anything but this machine are refused and listed in `page.outside`."""
+    with browser.new_page() as page:
         page.outside = []
         page.route(
             lambda url: not url.startswith(("file:", "http://127.0.0.1")),
@@ -56,39 +63,48 @@ def test_the_sensitivity_table_is_what_the_runs_give(grid):
         assert (row["mean"], row["ci_low"], row["ci_high"]) == pytest.approx(
             (own["accuracy"].mean(), *bounds)
         )
-    for name in (
-        "sensitivity.md",
-        "sensitivity.tex",
-        "switching.csv",
-        "datasets.csv",
-        "curves.pdf",
-    ):
-        assert (folder / name).stat().st_size > 100
 
 
-def test_the_report_opens_offline_with_its_finding_first(grid, page):
+@pytest.mark.parametrize(
+    "name", ["sensitivity.md", "sensitivity.tex", "switching.csv", "datasets.csv", "curves.pdf"]
+)
+def test_the_tables_and_figures_are_also_files(grid, name):
+    assert (grid / "reports/delta_sensitivity" / name).stat().st_size > 100
+
+
+@pytest.fixture
+def report(grid, page):
     page.goto((grid / "reports/delta_sensitivity/report.html").as_uri())
-    expect(page.locator(".lead")).to_contain_text("the effect of δ")
-    expect(page.locator("table").first).to_be_in_viewport()
-    assert page.locator("img").first.evaluate("image => image.naturalWidth") > 1000
-    assert "import" not in page.inner_text("body") and page.outside == []
+    return page
 
 
-def test_the_page_links_its_files_and_says_how_it_was_made(grid, page):
-    folder = grid / "reports/delta_sensitivity"
-    page.goto((folder / "report.html").as_uri())
-    links = {link.get_attribute("href") for link in page.locator("a").all()} - {"#about"}
-    assert links == {path.name for path in folder.glob("[!.]*")} - {"report.html"}
-    text = page.inner_text("body")
-    for words in ("+study=delta_sensitivity", f"brstudy {__version__}", "0 to 2", "UTC", "OGD"):
-        assert words in text
+class TestThePage:
+    def test_it_opens_offline_with_its_figures(self, report):
+        assert report.locator("img").first.evaluate("image => image.naturalWidth") > 1000
+        assert report.outside == []
 
+    def test_its_finding_and_its_table_come_first(self, report):
+        expect(report.locator(".lead")).to_contain_text("the effect of δ")
+        expect(report.locator("table").first).to_be_in_viewport()
 
-def test_on_a_phone_only_figures_and_tables_scroll_and_none_is_shrunk(grid, page):
-    page.set_viewport_size({"width": 390, "height": 800})
-    page.goto((grid / "reports/delta_sensitivity/report.html").as_uri())
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
-    assert page.locator("img").first.bounding_box()["width"] > 700
+    def test_it_shows_no_code(self, report):
+        assert "import" not in report.inner_text("body")
+
+    def test_it_links_its_files(self, grid, report):
+        links = {link.get_attribute("href") for link in report.locator("a").all()} - {"#about"}
+        files = {path.name for path in grid.glob("reports/delta_sensitivity/[!.]*")}
+        assert links == files - {"report.html"}
+
+    def test_it_says_how_it_was_made(self, report):
+        text = report.inner_text("body")
+        for words in ("+study=delta_sensitivity", f"brstudy {__version__}", "0 to 2", "UTC", "OGD"):
+            assert words in text
+
+    def test_on_a_phone_only_figures_and_tables_scroll_and_none_is_shrunk(self, grid, page):
+        page.set_viewport_size({"width": 390, "height": 800})
+        page.goto((grid / "reports/delta_sensitivity/report.html").as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        assert page.locator("img").first.bounding_box()["width"] > 700
 
 
 def test_no_pdf_has_a_type_3_font(grid):
@@ -96,7 +112,7 @@ def test_no_pdf_has_a_type_3_font(grid):
     assert b"/CIDFontType2" in content and b"/Type3" not in content
 
 
-def test_latex_tables_compile_with_caption_legend_and_bold_winner(grid, tmp_path):
+def test_latex_tables_compile(grid, tmp_path):
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not on the PATH")
     odd = pd.DataFrame({"a_b & c": ["[x] \\input{y} 5% δ ★≈†", "*$^~#<>| ± → × –"]})
@@ -109,25 +125,37 @@ def test_latex_tables_compile_with_caption_legend_and_bold_winner(grid, tmp_path
     )
     assert done.returncode == 0 and b"Overfull" not in done.stdout, done.stdout[-1500:]
 
-    means = pd.read_csv(grid / "reports/delta_sensitivity/sensitivity.csv").groupby("dataset")[
-        "mean"
-    ]
-    table = (grid / "reports/delta_sensitivity/sensitivity.tex").read_text()
+
+def test_a_latex_table_has_a_caption_a_legend_and_its_winners_in_bold(grid):
+    folder = grid / "reports/delta_sensitivity"
+    means = pd.read_csv(folder / "sensitivity.csv").groupby("dataset")["mean"]
+    table = (folder / "sensitivity.tex").read_text()
     assert all(rf"\textbf{{{100 * best:.2f}" in table for best in means.max())
     assert r"\caption{Accuracy \%" in table and "The best is in bold." in table
 
 
-def test_a_grid_over_two_settings_gets_heat_maps_and_a_test_for_each(here):
+@pytest.fixture(scope="module")
+def two_settings(tmp_path_factory):
     grid = ["study.grid.model.lr=[0.001,0.1]", "study.grid.trainer.label_delay=[0,200]"]
-    runs = run_study("model=linear", *grid, "study.seeds=4", *WITH_REPORT)
-    runs = runs.rename(columns={"model.lr": "lr", "trainer.label_delay": "delay"})
+    directory = tmp_path_factory.mktemp("two_settings")
+    return finish_study(directory, "model=linear", *grid, "study.seeds=4", *WITH_REPORT)
+
+
+def test_a_grid_over_two_settings_tests_each_and_their_interaction(two_settings):
+    runs = two_settings.runs.rename(columns={"model.lr": "lr", "trainer.label_delay": "delay"})
     peer = AnovaRM(runs, "accuracy", "seed", ["lr", "delay"]).fit().anova_table["Pr > F"]
-    tests = pd.read_csv("reports/adhoc/setting_tests.csv")
+    tests = two_settings.table("setting_tests")
     assert list(tests["setting"]) == ["lr", "label_delay", "lr × label_delay"]
     assert list(tests["p_value"]) == pytest.approx(list(multipletests(peer, method="holm")[1]))
-    drawn = pd.read_csv("reports/adhoc/heat_map_figure.csv")["accuracy"]
-    assert list(drawn) == pytest.approx(list(runs.groupby(["lr", "delay"])["accuracy"].mean()))
-    assert len((here / "reports/adhoc/sensitivity.md").read_text().splitlines()) == 2 + 2
+
+
+def test_a_grid_over_two_settings_gets_a_heat_map_of_its_means(two_settings):
+    means = two_settings.runs.groupby(["model.lr", "trainer.label_delay"])["accuracy"].mean()
+    assert list(two_settings.table("heat_map_figure")["accuracy"]) == pytest.approx(list(means))
+
+
+def test_a_grid_over_two_settings_has_a_row_for_each_value_of_one(two_settings):
+    assert len((two_settings.report / "sensitivity.md").read_text().splitlines()) == 2 + 2
 
 
 def test_the_mlflow_ui_lists_the_runs_and_compares_two_curves(grid, page):
@@ -164,22 +192,38 @@ def test_bundled_notebooks_hold_no_outputs():
     assert notebooks and not any(cell.get("outputs") for each in notebooks for cell in each.cells)
 
 
-def test_the_comparison_marks_ties_losers_and_thin_evidence(here, capsys):
+@pytest.fixture(scope="module")
+def compared(tmp_path_factory):
+    study = ["+study=paper_comparison", "study.seeds=3", "model.width=32", *WITH_REPORT]
     datasets = "study.datasets=[sine,stagger,waveform_runs]"
     models = "study.models=[br,oselm,linear,no_change]"
-    runs = run_study(
-        "+study=paper_comparison", datasets, models, "study.seeds=3", "model.width=32", *WITH_REPORT
-    )
-    output, folder = capsys.readouterr().out, here / "reports/paper_comparison"
-    assert "too few datasets" in output and "too few seeds" in output
-    assert "On waveform_runs, no_change beats br, oselm and linear." in output
-    means = runs.pivot_table("accuracy", "dataset", "model")
-    table = pd.read_csv(folder / "accuracy.csv")
+    return finish_study(tmp_path_factory.mktemp("compared"), *study, datasets, models)
+
+
+def test_a_comparison_says_when_its_evidence_is_thin(compared):
+    assert "too few datasets" in compared.output and "too few seeds" in compared.output
+
+
+def test_a_comparison_names_the_learners_that_lose_to_a_trivial_one(compared):
+    assert "On waveform_runs, no_change beats br, oselm and linear." in compared.output
+
+
+def test_a_comparison_marks_the_best_learner_on_each_dataset(compared):
+    means = compared.runs.pivot_table("accuracy", "dataset", "model")
+    table = compared.table("accuracy")
     assert dict(table[table["best"]][["dataset", "learner"]].values) == dict(means.idxmax(axis=1))
-    ranks = pd.read_csv(folder / "ranks.csv", index_col="learner")["rank"]
+
+
+def test_a_comparison_gives_the_mean_ranks_and_friedmans_test_of_them(compared):
+    means = compared.runs.pivot_table("accuracy", "dataset", "model")
+    ranks = compared.table("ranks", index_col="learner")["rank"]
     assert dict(ranks) == pytest.approx(dict(means.rank(axis=1, ascending=False).mean()))
-    assert f"p = {stats.friedmanchisquare(*means.T.to_numpy()).pvalue:.3f}" in output
-    assert {"critical_difference.pdf", "accuracy_against_speed.pdf"} < set(os.listdir(folder))
+    assert f"p = {stats.friedmanchisquare(*means.T.to_numpy()).pvalue:.3f}" in compared.output
+
+
+def test_a_comparison_draws_its_figures(compared):
+    figures = {"critical_difference.pdf", "accuracy_against_speed.pdf"}
+    assert figures < set(os.listdir(compared.report))
 
 
 @pytest.mark.parametrize(

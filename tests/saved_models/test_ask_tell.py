@@ -102,8 +102,15 @@ def test_the_oldest_rows_expire_and_are_counted(model, flights, tmp_path):
         model.tell([3, 2], ["late", "late"])
     with pytest.raises(UserError, match="13 rows are more than may wait"):
         model.ask(flights[0][:13], range(20, 33))
-    model.tell([14, 3], ["late", "diverted"], new_classes=True)
-    assert model.n_waiting == 10 and list(model.ask(flights[0][:1], [3]))[-1] == "diverted"
+    model.tell([14, 3], ["late", "late"])
+    assert model.n_waiting == 10
+
+
+def test_a_class_that_is_first_told_to_a_loaded_model_joins_its_answers(model, flights, tmp_path):
+    model.save(tmp_path)
+    model = brstudy.load_model(tmp_path)
+    model.tell([9, 3], ["late", "diverted"], new_classes=True)
+    assert list(model.ask(flights[0][:1], [3]))[-1] == "diverted"
 
 
 def test_memory_is_flat_although_labels_go_missing(model, flights):

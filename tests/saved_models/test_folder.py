@@ -46,10 +46,16 @@ def invoke(saved):
         yield lambda **request: requests.post(f"{url}/invocations", **request)
 
 
-def test_each_input_form_gives_the_models_own_probabilities(saved, invoke):
-    folder, model, rows = saved
-    rows = rows.assign(temp=rows["temp"].round().astype(int), load=[None, *rows["load"][1:]])
-    records, expected = json.loads(rows.to_json(orient="records")), model.predict_proba(rows)
+@pytest.fixture
+def rows(saved):
+    """Rows with a gap, and with whole numbers in a column of floats."""
+    rows = saved[2]
+    return rows.assign(temp=rows["temp"].round().astype(int), load=[None, *rows["load"][1:]])
+
+
+def test_each_input_form_gives_the_models_own_probabilities(saved, invoke, rows):
+    records = json.loads(rows.to_json(orient="records"))
+    expected = saved[1].predict_proba(rows)
     forms = [
         {"dataframe_records": records},
         {"dataframe_split": json.loads(rows.to_json(orient="split"))},
@@ -61,10 +67,19 @@ def test_each_input_form_gives_the_models_own_probabilities(saved, invoke):
     for form in forms:
         answer = invoke(json=form | {"params": {"probabilities": True}})
         assert pd.DataFrame(answer.json()["predictions"], dtype="float32").equals(expected), form
+
+
+def test_csv_records_and_a_single_row_give_the_models_own_labels(saved, invoke, rows):
+    records = json.loads(rows.to_json(orient="records"))
+    labels = list(saved[1].predict(rows))
     as_csv = invoke(data=rows.to_csv(index=False), headers={"Content-Type": "text/csv"})
-    assert as_csv.json() == invoke(json=forms[0]).json() == {"predictions": [*model.predict(rows)]}
-    assert invoke(json={"inputs": records[1]}).json() == {"predictions": [model.predict(rows)[1]]}
-    assert invoke(json=json.loads((folder / "serving_input_example.json").read_text())).ok
+    assert as_csv.json() == {"predictions": labels}
+    assert invoke(json={"dataframe_records": records}).json() == {"predictions": labels}
+    assert invoke(json={"inputs": records[1]}).json() == {"predictions": [labels[1]]}
+
+
+def test_its_example_request_is_answered(saved, invoke):
+    assert invoke(json=json.loads((saved[0] / "serving_input_example.json").read_text())).ok
 
 
 def test_a_mistake_is_a_readable_400(saved, invoke):
@@ -84,8 +99,13 @@ def test_it_has_a_signature_and_an_example_that_fits_it(saved):
     assert loaded.predict(loaded.input_example)[0] in saved[1].classes
 
 
-def test_it_loads_without_brstudy_and_imports_only_what_it_requires(saved, tmp_path):
-    """`benchmarks/service.py environment` builds that environment for real."""
+@pytest.fixture(scope="module")
+def without_brstudy(saved, tmp_path_factory):
+    """The label that the model predicts where brstudy is not installed, and what it imports.
+
+    `benchmarks/service.py environment` builds that environment for real.
+    """
+    folder = tmp_path_factory.mktemp("bare")
     code = f"""
 import builtins, sys
 sys.path += {site.getsitepackages()}
@@ -97,15 +117,26 @@ def noting(name, globals=None, *rest, **options):
     return plain_import(name, globals, *rest, **options)
 builtins.__import__ = noting
 model = mlflow.pyfunc.load_model({str(saved[0])!r})
-assert sys.modules["brstudy"].__file__.startswith({str(tmp_path)!r})
+assert sys.modules["brstudy"].__file__.startswith({str(folder)!r})
 print(model.predict(model.input_example)[0], *wanted - set(sys.stdlib_module_names))
 """
-    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "PYTHONPATH": ""}
+    environment = os.environ | {"XDG_CACHE_HOME": str(folder), "PYTHONPATH": ""}
     command = [sys.executable, "-S", "-c", code]
-    label, *modules = subprocess.check_output(command, env=environment, cwd=tmp_path).split()
+    printed = subprocess.check_output(command, env=environment, cwd=folder, text=True)
+    label, *modules = printed.split()
+    return label, set(modules)
+
+
+def test_it_loads_and_predicts_without_brstudy(saved, without_brstudy):
+    label, _ = without_brstudy
+    assert label in saved[1].classes
+
+
+def test_it_imports_only_what_it_requires(saved, without_brstudy):
+    _, modules = without_brstudy
     required = set(re.findall(r"(?m)^[\w-]+", (saved[0] / "requirements.txt").read_text()))
-    assert label.decode() in saved[1].classes and b"numba" in modules
-    for module in {each.decode() for each in modules} - {"brstudy"}:
+    assert "numba" in modules
+    for module in modules - {"brstudy"}:
         providers = {name.lower().replace("_", "-") for name in packages_distributions()[module]}
         assert providers & required, module
 

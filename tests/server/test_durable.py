@@ -65,10 +65,16 @@ def test_a_request_that_cannot_be_stored_is_undone(folder):
     assert same_state(OnlineModel(durable.model), twin)
 
 
-def test_the_scores_count_a_drift_and_go_on_across_a_restart(folder):
+def test_the_recent_score_of_a_first_label_is_the_overall_one(folder):
     durable, scoreboard = DurableModel(folder), Scoreboard(folder)
     serve(durable, [0])
     assert scoreboard.overall()["accuracy"] == scoreboard.recent()["accuracy"]
+
+
+def test_the_scores_and_the_count_of_drifts_go_on_across_a_restart(folder):
+    durable, scoreboard = DurableModel(folder), Scoreboard(folder)
+    serve(durable, [0])
+    scoreboard.overall()  # so that it has to add the later labels to a tally
     serve(durable, range(1, 590))
     assert scoreboard.overall()["n_drifts"] == 0
     scoreboard.save()
@@ -91,6 +97,12 @@ def test_an_export_is_read_back_as_what_was_served(folder, here, capsys, name):
     assert list(stream.encoder().target.labels[batch.labels[1:]]) == LABELS[:100]
     assert (batch.rows.times[1:] < batch.label_times[1:]).all()
     assert (batch.label_times[1:-1] < batch.rows.times[2:]).all()
+
+
+@pytest.mark.parametrize("name", ["seen.csv", "seen.parquet"])
+def test_an_export_replaces_no_file(folder, here, name):
+    serve(DurableModel(folder), range(2))
+    export(folder, here / name)
     with pytest.raises(UserError, match="exists"):
         export(folder, here / name)
 

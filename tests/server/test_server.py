@@ -3,15 +3,18 @@
 import os
 import shlex
 import shutil
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import requests
+from finished_study import finish_study
 from helpers import cli, flights_frame, free_port, mlflow_client, mlflow_runs, same_state, wait_for
-from replay import Client, Server, replay_with_kills, requests_in_time_order
+from replay import Client, Server, replay_in_process, replay_with_kills, requests_in_time_order
 from sklearn.metrics import log_loss
 
 import brstudy
@@ -20,6 +23,8 @@ MODEL = "reports/choose/model"
 FLIGHTS = flights_frame(900).astype({"due": str})
 LATER = FLIGHTS[400:].reset_index(drop=True)
 BODIES = list(requests_in_time_order(LATER, "due", "landed", "status"))
+TOLD = LATER["landed"].notna() & LATER["status"].notna()
+TOKEN = "hush-4711"
 ROW = BODIES[0][1]["rows"][0]
 QUICK = ["study.n_trials=1", "study.seeds=1", "report=false", "workers=1"]
 
@@ -36,83 +41,169 @@ def chosen(tmp_path_factory):
     return directory
 
 
-@pytest.fixture
-def project(chosen, here):
-    shutil.copytree(chosen, here, dirs_exist_ok=True)
-    return here
+@pytest.fixture(scope="module")
+def state(tmp_path_factory):
+    return tmp_path_factory.mktemp("state")
 
 
 @pytest.fixture(scope="module")
-def url(chosen, tmp_path_factory):
-    """Of a service whose MLflow is down, and that has asked the row `ROW` under the id `a`."""
-    port, state = free_port(), tmp_path_factory.mktemp("state")
-    away = os.environ | {"MLFLOW_TRACKING_URI": "http://127.0.0.1:9"}
-    with Server(chosen / MODEL, port, "--state", state, env=away, cwd=state):
-        Client(port).send("ask", {"rows": [ROW], "ids": ["a"]})
-        yield f"http://127.0.0.1:{port}"
+def url(chosen, state):
+    """The address of a service whose MLflow is down, and that has asked `ROW` under the id `a`."""
+    with socket.socket() as down:
+        down.bind(("127.0.0.1", 0))  # it never listens, so every connection is refused
+        away = os.environ | {"MLFLOW_TRACKING_URI": f"http://127.0.0.1:{down.getsockname()[1]}"}
+        port = free_port()
+        with Server(chosen / MODEL, port, "--state", state, env=away, cwd=state):
+            Client(port).send("ask", {"rows": [ROW], "ids": ["a"]})
+            yield f"http://127.0.0.1:{port}"
 
 
-def test_a_killed_service_ends_as_an_undisturbed_one_and_reports_and_exports(project):
-    undisturbed, expected = brstudy.load_model(MODEL), []
-    for kind, body in BODIES:
-        if (answer := getattr(undisturbed, kind)(**body)) is not None:
-            expected += answer.astype(float).to_dict("records")
+@pytest.fixture(scope="module")
+def undisturbed(chosen):
+    """The model after it has answered `BODIES` without a server, and its answers."""
+    model = brstudy.load_model(chosen / MODEL)
+    return SimpleNamespace(model=model, answers=replay_in_process(model, BODIES))
 
-    with Server(MODEL, port := free_port()) as server:
+
+@pytest.fixture(scope="module")
+def served(chosen, tmp_path_factory):
+    """What a service said while it answered `BODIES` through two kills. It has since stopped."""
+    directory = shutil.copytree(chosen, tmp_path_factory.mktemp("served") / "project")
+    served = SimpleNamespace(directory=directory)
+    port = free_port()
+    with Server(MODEL, port, cwd=directory) as server:
         client = Client(port)
-        assert replay_with_kills(server, client, BODIES, 2, np.random.default_rng(0)) == expected
-        assert client.send(*BODIES[0])["probabilities"][0] == expected[0]
-        assert client.send(*BODIES[-1]) == {"n_new": 0}
-        status = client.send("status")
-        assert "Another server is using" in cli("serve", MODEL, "--port", "0", ok=False).stderr
-        command = cli("export", MODEL, "seen.parquet").stdout.splitlines()[-1]
-    assert same_state(brstudy.load_model("services/choose-model/model"), undisturbed)
+        served.answers = replay_with_kills(server, client, BODIES, 2, np.random.default_rng(0))
+        served.repeated_ask = client.send(*BODIES[0])
+        served.repeated_tell = client.send(*BODIES[-1])
+        served.status = client.send("status")
+        served.export_output = cli("export", MODEL, "seen.parquet", cwd=directory).stdout
+    return served
 
-    told = LATER["landed"].notna() & LATER["status"].notna()
-    shares, labels = pd.DataFrame(expected)[told], LATER["status"][told]
-    assert (status["n_asked"], status["n_learnt"]) == (500, told.sum())
+
+@pytest.fixture(scope="module")
+def live_run(served):
+    (run,) = mlflow_runs(mlflow_client(served.directory), "choose", "service")
+    return run
+
+
+@pytest.fixture(scope="module")
+def run_on_the_export(served, tmp_path_factory):
+    """The run over all samples, in the study whose command the export printed."""
+    directory = tmp_path_factory.mktemp("next")
+    shutil.copy(served.directory / "seen.parquet", directory)
+    command = shlex.split(served.export_output.splitlines()[-1])
+    runs = finish_study(directory, *command[3:], "model=linear", "name=next", *QUICK).runs
+    (whole,) = runs[runs["phase"] == "model"].itertuples()
+    return whole
+
+
+def test_a_killed_service_answers_as_an_undisturbed_model(served, undisturbed):
+    assert served.answers == undisturbed.answers
+
+
+def test_a_killed_service_ends_in_the_state_of_an_undisturbed_model(served, undisturbed):
+    saved = brstudy.load_model(served.directory / "services/choose-model/model")
+    assert same_state(saved, undisturbed.model)
+
+
+def test_a_repeated_ask_gets_its_first_answer(served, undisturbed):
+    assert served.repeated_ask["probabilities"][0] == undisturbed.answers[0]
+
+
+def test_a_repeated_tell_teaches_nothing(served):
+    assert served.repeated_tell == {"n_new": 0}
+
+
+def test_the_status_counts_and_scores_what_was_served(served, undisturbed):
+    status = served.status
+    shares = pd.DataFrame(undisturbed.answers)[TOLD]
+    labels = LATER["status"][TOLD]
+    assert (status["n_asked"], status["n_learnt"]) == (500, TOLD.sum())
     assert status["accuracy"] == pytest.approx((shares.idxmax(axis=1) == labels).mean())
     assert status["log_loss"] == pytest.approx(log_loss(labels, shares.astype("float32")), abs=1e-5)
 
-    (live,) = mlflow_runs(mlflow_client(project), "choose", "service")
-    metrics, standings = live.data.metrics, pd.read_csv("reports/choose/standings.csv")
-    assert live.info.status == "FINISHED" and metrics["n_drifts"] == status["n_drifts"]
-    assert metrics["accuracy"] == metrics["recent/accuracy"] == status["accuracy"]
-    assert metrics["study/accuracy"] == pytest.approx(standings["accuracy"][0])
-    assert metrics["study/log_loss"] == pytest.approx(standings["mean"][0])
 
-    seen = pd.read_parquet("seen.parquet")
+def test_its_mlflow_run_ends_with_the_scores_of_its_status(served, live_run):
+    metrics = live_run.data.metrics
+    assert live_run.info.status == "FINISHED" and metrics["n_drifts"] == served.status["n_drifts"]
+    assert metrics["accuracy"] == metrics["recent/accuracy"] == served.status["accuracy"]
+
+
+def test_its_mlflow_run_shows_the_scores_of_the_study(served, live_run):
+    standings = pd.read_csv(served.directory / "reports/choose/standings.csv")
+    assert live_run.data.metrics["study/accuracy"] == pytest.approx(standings["accuracy"][0])
+    assert live_run.data.metrics["study/log_loss"] == pytest.approx(standings["mean"][0])
+
+
+def test_an_export_from_a_running_service_holds_every_row_and_label(served):
+    seen = pd.read_parquet(served.directory / "seen.parquet")
     assert list(seen["distance"]) == list(LATER["distance"]) and seen["asked_at"].is_unique
-    assert list(seen["status"].dropna()) == list(labels) and seen["told_at"].count() == told.sum()
-    runs = brstudy.run_study(*shlex.split(command)[3:], "model=linear", "name=next", *QUICK)
-    (whole,) = runs[runs["phase"] == "model"].itertuples()
-    assert whole.n_samples == told.sum()
-    for name in ("no_change", "majority", "label_history"):
-        assert metrics[f"recent/{name}_accuracy"] == getattr(whole, f"{name}_accuracy")
+    assert list(seen["status"].dropna()) == list(LATER["status"][TOLD])
+    assert seen["told_at"].count() == TOLD.sum()
 
 
-def test_a_token_guards_it_reaches_no_log_and_a_new_study_does_not_replace_it(project):
-    assert "BRSTUDY_TOKEN" in cli("serve", MODEL, "--host", "192.0.2.1", ok=False).stderr
-    token, port = "hush-4711", free_port()
-    url, bearer = f"http://127.0.0.1:{port}", {"Authorization": f"Bearer {token}"}
-    with (project / "log").open("w") as log:
-        options = {"stdout": log, "stderr": subprocess.STDOUT}
-        with Server(MODEL, port, env=os.environ | {"BRSTUDY_TOKEN": token}, **options) as server:
+def test_the_command_that_an_export_prints_studies_every_told_row(run_on_the_export):
+    assert run_on_the_export.n_samples == TOLD.sum()
+
+
+@pytest.mark.parametrize("name", ["no_change", "majority", "label_history"])
+def test_its_baselines_score_as_in_a_study_of_its_export(live_run, run_on_the_export, name):
+    expected = getattr(run_on_the_export, f"{name}_accuracy")
+    assert live_run.data.metrics[f"recent/{name}_accuracy"] == expected
+
+
+def test_a_second_server_on_the_same_state_is_refused(url, chosen, state):
+    done = cli("serve", chosen / MODEL, "--state", state, "--port", "0", cwd=state, ok=False)
+    assert "Another server is using" in done.stderr
+
+
+def test_serving_beyond_loopback_needs_a_token(chosen):
+    done = cli("serve", MODEL, "--host", "192.0.2.1", cwd=chosen, ok=False)
+    assert "BRSTUDY_TOKEN" in done.stderr
+
+
+@pytest.fixture(scope="module")
+def guarded(chosen, tmp_path_factory):
+    """What a service with a token said, before and after a new study replaced the saved model."""
+    directory = shutil.copytree(chosen, tmp_path_factory.mktemp("guarded") / "project")
+    guarded = SimpleNamespace(directory=directory)
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    bearer = {"Authorization": f"Bearer {TOKEN}"}
+    environment = os.environ | {"BRSTUDY_TOKEN": TOKEN}
+    with (directory / "log").open("w") as log:
+        options = {"cwd": directory, "stdout": log, "stderr": subprocess.STDOUT}
+        with Server(MODEL, port, env=environment, **options) as server:
             Client(port).send("openapi.json")
             body = {"rows": [ROW], "ids": [1]}
-            for headers in ({}, {"Authorization": "Bearer wrong"}):
-                answer = requests.post(f"{url}/ask?token={token}", json=body, headers=headers)
-                assert answer.status_code == 401
-            assert requests.post(f"{url}/ask", json=body, headers=bearer).ok
+            guarded.without_token = [
+                requests.post(f"{url}/ask?token={TOKEN}", json=body, headers=headers)
+                for headers in ({}, {"Authorization": "Bearer wrong"})
+            ]
+            guarded.with_token = requests.post(f"{url}/ask", json=body, headers=bearer)
 
-            brstudy.run_study("model=majority", "name=choose", "study.save_model=true", *QUICK[1:])
+            study = ["model=majority", "name=choose", "study.save_model=true", *QUICK[1:]]
+            finish_study(directory, *study)
             server.kill_and_restart()
-            wait_for(lambda: "now holds another model" in (project / "log").read_text())
+            wait_for(lambda: "now holds another model" in (directory / "log").read_text())
             Client(port).send("openapi.json")
-            status = requests.get(f"{url}/status", headers=bearer).json()
-    assert (status["n_asked"], status["classes"]) == (1, ["late", "on time"])
-    files = [path for path in project.rglob("*") if path.is_file()]
-    assert not any(token.encode() in path.read_bytes() for path in files)
+            guarded.status = requests.get(f"{url}/status", headers=bearer).json()
+    return guarded
+
+
+def test_only_the_token_in_the_header_lets_a_request_in(guarded):
+    assert [answer.status_code for answer in guarded.without_token] == [401, 401]
+    assert guarded.with_token.ok
+
+
+def test_the_token_reaches_no_log_or_other_file(guarded):
+    files = [path for path in guarded.directory.rglob("*") if path.is_file()]
+    assert not any(TOKEN.encode() in path.read_bytes() for path in files)
+
+
+def test_a_new_study_does_not_replace_the_model_in_service(guarded):
+    assert (guarded.status["n_asked"], guarded.status["classes"]) == (1, ["late", "on time"])
 
 
 def too_long():
@@ -180,9 +271,13 @@ def test_four_clients_at_once_lose_nothing_while_mlflow_is_down(url):
         list(pool.map(work, "wxyz"))
     after = Client(port).send("status")
     assert [after[name] - before[name] for name in ("n_asked", "n_learnt")] == [400, 400]
-    assert (
-        requests.post(f"{url}/tell", json={"ids": ["w0"], "labels": ["on time"]}).status_code == 409
-    )
+
+
+def test_another_label_for_a_told_row_is_a_conflict(url):
+    assert requests.post(f"{url}/ask", json={"rows": [ROW], "ids": ["told"]}).ok
+    assert requests.post(f"{url}/tell", json={"ids": ["told"], "labels": ["late"]}).ok
+    answer = requests.post(f"{url}/tell", json={"ids": ["told"], "labels": ["on time"]})
+    assert answer.status_code == 409
 
 
 def test_the_examples_in_its_openapi_docs_work(url):

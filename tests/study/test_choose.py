@@ -4,9 +4,11 @@ import html
 import os
 import re
 
+import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+from finished_study import finish_study
 from helpers import events_frame, flights_frame, install_faulty, make_learner
 from sklearn.metrics import balanced_accuracy_score
 
@@ -14,47 +16,79 @@ import brstudy
 from brstudy.errors import UserError
 from brstudy.evaluation.prequential import run_prequential
 from brstudy.evaluation.trainer import TrainerSettings
-from brstudy.reports.results import load_study
 from brstudy.streams.files.stream import FileStream
 
 FILE = ["+study=choose", "dataset=file", "dataset.path=e.csv", "dataset.target=state"]
-QUICK = [*FILE, "study.n_trials=3", "study.seeds=1", "report=false"]
+QUICK = [*FILE, "study.n_trials=3", "study.seeds=1", "report=false", "workers=1"]
+DELAYED = [*QUICK, "study.models=[rls,linear,majority]", "trainer.label_delay=3"]
+EVENTS = events_frame(900).replace({"fault": -1, "ok": 1})
 
 
-def test_choose_saves_the_winner_trained_through_the_whole_stream(here, capsys):
-    import mlflow
+@pytest.fixture(scope="module")
+def chosen(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("chosen")
+    EVENTS.to_csv(directory / "e.csv", index=False, sep=";", decimal=",")
+    return finish_study(directory, *DELAYED)
 
-    frame = events_frame(900).replace({"fault": -1, "ok": 1})
-    frame.to_csv("e.csv", index=False, sep=";", decimal=",")
-    runs = brstudy.run_study(*QUICK, "study.models=[rls,linear,majority]", "trainer.label_delay=3")
-    (kept,) = runs[runs["phase"] == "model"].itertuples()
-    assert kept.model == pd.read_csv("reports/choose/standings.csv")["learner"][0]
-    assert (
-        f"Use {kept.model}:" in (output := capsys.readouterr().out)
-        and "drift near sample 4" in output
-    )
 
-    model, stream = brstudy.load_model("reports/choose/model"), FileStream("e.csv", "state")
-    twin = make_learner(model.config, stream.schema, kept.seed)
+@pytest.fixture
+def saved_run(chosen):
+    (run,) = chosen.runs.query("phase == 'model'").itertuples()
+    return run
+
+
+@pytest.fixture
+def model(chosen):
+    return brstudy.load_model(chosen.report / "model")
+
+
+def test_choose_recommends_and_saves_the_leader_of_its_standings(chosen, saved_run):
+    assert saved_run.model == chosen.table("standings")["learner"][0]
+    assert f"Use {saved_run.model}:" in chosen.output
+
+
+def test_choose_says_where_the_stream_drifts(chosen):
+    assert "drift near sample 4" in chosen.output
+
+
+def test_the_saved_model_is_trained_through_the_whole_stream(chosen, saved_run, model):
+    stream = FileStream(str(chosen.directory / "e.csv"), "state")
+    twin = make_learner(model.config, stream.schema, saved_run.seed)
     run_prequential(twin, stream, 0, TrainerSettings(label_delay=3), learn_all=True)
     expected = np.array([-1, 1])[twin.predict_rows(next(stream.batches(0)).rows).labels]
-    assert (model.predict(frame) == expected).all()
-    mlflow.set_tracking_uri(f"sqlite:///{here}/mlruns/mlflow.db")
-    for uri in ("reports/choose/model", f"runs:/{kept.run_id}/model"):
-        assert (mlflow.pyfunc.load_model(uri).predict(frame) == expected).all()
-    mlflow.set_tracking_uri(None)
+    assert (model.predict(EVENTS) == expected).all()
 
+
+def test_mlflow_loads_the_saved_model_by_its_folder_and_by_its_run(chosen, saved_run, model):
+    mlflow.set_tracking_uri(f"sqlite:///{chosen.directory}/mlruns/mlflow.db")
+    try:
+        for uri in (str(chosen.report / "model"), f"runs:/{saved_run.run_id}/model"):
+            assert (mlflow.pyfunc.load_model(uri).predict(EVENTS) == model.predict(EVENTS)).all()
+    finally:
+        mlflow.set_tracking_uri(None)
+
+
+def test_the_saved_model_reads_a_row_as_its_file_was_read(model):
     assert model.predict({"TEMP": "30,5", "load": None, "site": "mars"})[0] in (-1, 1)
-    with pytest.raises(UserError, match="lack the column 'temp'"):
-        model.predict(frame.drop(columns="temp"))
-    with pytest.raises(UserError, match="none of the classes: -1, 1"):
-        model.learn(frame[:1], ["ok"])
 
-    model.learn(frame[:50], frame["state"][:50])
+
+def test_the_saved_model_names_a_missing_column(model):
+    with pytest.raises(UserError, match="lack the column 'temp'"):
+        model.predict(EVENTS.drop(columns="temp"))
+
+
+def test_the_saved_model_refuses_an_unknown_label(model):
+    with pytest.raises(UserError, match="none of the classes: -1, 1"):
+        model.learn(EVENTS[:1], ["ok"])
+
+
+def test_a_rerun_keeps_a_saved_model_that_has_learnt_more(chosen, model, here):
+    chosen.copy_to(here)
+    model.learn(EVENTS[:50], EVENTS["state"][:50])
     model.save("reports/choose/model")
-    brstudy.run_study(*QUICK, "study.models=[rls,linear,majority]", "trainer.label_delay=3")
+    brstudy.run_study(*DELAYED)
     (continued,) = here.glob("reports/choose/model-continued-*")
-    assert brstudy.load_model(continued).predict_proba(frame).equals(model.predict_proba(frame))
+    assert brstudy.load_model(continued).predict_proba(EVENTS).equals(model.predict_proba(EVENTS))
 
 
 def test_choose_says_when_nothing_beats_the_trivial_baselines(here, capsys):
@@ -71,19 +105,26 @@ def test_choose_says_when_the_winner_cannot_be_saved(here, capsys):
     assert "faulty was not saved: it uses faulty.Faulty" in capsys.readouterr().out
 
 
-def test_a_margin_is_the_difference_of_the_pooled_scores_on_the_checking_part(here, capsys):
+@pytest.fixture(scope="module")
+def imbalanced(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("imbalanced")
     frame = events_frame(1000)
-    frame.assign(state=np.where(frame["temp"] > 24, "fault", "ok")).to_csv("e.csv")
-    runs = brstudy.run_study(*QUICK, "study.models=[linear]", "study.objective=balanced_accuracy")
-    output = capsys.readouterr().out
-    standings = pd.read_csv("reports/choose/standings.csv")
-    assert standings["choice"].is_monotonic_decreasing
+    frame.assign(state=np.where(frame["temp"] > 24, "fault", "ok")).to_csv(directory / "e.csv")
+    study = ["study.models=[linear]", "study.objective=balanced_accuracy"]
+    return finish_study(directory, *QUICK, *study)
 
-    phase = "default" if pd.isna(standings["settings"][0]) else "tuned"
-    trace = load_study("choose").trace(runs.loc[runs["phase"] == phase, "run_id"].iloc[0])[650:]
+
+def test_the_standings_are_in_the_order_of_the_choice(imbalanced):
+    assert imbalanced.table("standings")["choice"].is_monotonic_decreasing
+
+
+def test_a_margin_is_the_difference_of_the_pooled_scores_on_the_checking_part(imbalanced):
+    runs = imbalanced.runs
+    phase = "default" if pd.isna(imbalanced.table("standings")["settings"][0]) else "tuned"
+    trace = imbalanced.load().trace(runs.loc[runs["phase"] == phase, "run_id"].iloc[0])[650:]
     score = 100 * balanced_accuracy_score(trace["label"], trace["prediction"])
-    assert f"{score:.2f}% balanced accuracy" in output
-    margin = re.search(r"\(majority\): ([-+.\d]+)", output)[1]
+    assert f"{score:.2f}% balanced accuracy" in imbalanced.output
+    margin = re.search(r"\(majority\): ([-+.\d]+)", imbalanced.output)[1]
     assert float(margin) == pytest.approx(score - 50, abs=0.01)
 
 
@@ -102,14 +143,26 @@ def test_tuning_sees_no_label_that_comes_after_its_part(here):
     pd.testing.assert_frame_equal(*trials)
 
 
-def test_the_page_states_its_assumptions_and_shows_classes_thresholds_and_calibration(here):
-    flights_frame(1200).rename(columns={"status": "state"}).to_csv("e.csv", index=False)
+@pytest.fixture(scope="module")
+def flights(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("flights")
+    flights_frame(1200).rename(columns={"status": "state"}).to_csv(directory / "e.csv", index=False)
     models = "study.models=[linear,linear_history,refit]"
-    brstudy.run_study(*QUICK, "dataset.label_time=landed", models, "report=true")
-    page = html.unescape((here / "reports/choose/report.html").read_text())
-    for words in ("at its time in 'landed'", "refitting: ", "reading the row alone: ", "recall"):
-        assert words in page
-    assert {"calibration.pdf", "thresholds.csv"} < set(os.listdir(here / "reports/choose"))
+    return finish_study(directory, *QUICK, "dataset.label_time=landed", models, "report=true")
+
+
+def test_the_page_states_when_labels_come(flights):
+    assert "at its time in 'landed'" in html.unescape((flights.report / "report.html").read_text())
+
+
+def test_the_page_compares_with_refitting_and_with_reading_the_row_alone(flights):
+    page = html.unescape((flights.report / "report.html").read_text())
+    assert "refitting: " in page and "reading the row alone: " in page
+
+
+def test_the_report_shows_classes_thresholds_and_calibration(flights):
+    assert "recall" in (flights.report / "report.html").read_text()
+    assert {"calibration.pdf", "thresholds.csv"} < set(os.listdir(flights.report))
 
 
 def test_a_column_that_gives_the_label_away_is_named_above_the_recommendation(here, capsys):

@@ -2,8 +2,8 @@
 
 import os
 
-import pandas as pd
 import pytest
+from finished_study import finish_study
 from helpers import SMALL, write
 
 from brstudy import run_study
@@ -27,11 +27,12 @@ KNOWN = """
 """
 
 
-@pytest.fixture
-def known(here):
-    write("known.py", KNOWN)
+@pytest.fixture(scope="module")
+def first_points(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("first_points")
+    write(directory / "known.py", KNOWN)
     write(
-        "conf/model/known.yaml",
+        directory / "conf/model/known.yaml",
         """
         _target_: known.Known
         search:
@@ -40,24 +41,42 @@ def known(here):
           manner: {type: categorical, choices: [deft, clumsy]}
         """,
     )
-    return ["model=known", *SMALL]
+    return finish_study(directory, "model=known", *SMALL, "study.n_points=20")
 
 
-def test_a_design_over_a_users_space_gives_its_true_effects_and_ranges(known, capsys):
-    first = run_study(*known, "study.n_points=20")
-    runs = run_study(*known, "study.n_points=48", "report=true")
-    assert list(runs["run_id"][:20]) == list(first["run_id"]) and runs["seed"].is_unique
-    assert "What matters most: skill on sine." in capsys.readouterr().out
+@pytest.fixture(scope="module")
+def design(first_points, tmp_path_factory):
+    """The same design, raised to 48 points."""
+    directory = tmp_path_factory.mktemp("design")
+    first_points.copy_to(directory)
+    return finish_study(directory, "model=known", *SMALL, "study.n_points=48", "report=true")
 
-    effects = pd.read_csv("reports/adhoc/effects.csv", index_col="setting")
+
+def test_more_points_add_to_the_same_design(first_points, design):
+    assert list(design.runs["run_id"][:20]) == list(first_points.runs["run_id"])
+
+
+def test_each_point_has_its_own_seed(design):
+    assert design.runs["seed"].is_unique
+
+
+def test_a_design_over_a_users_space_gives_its_true_effects(design):
+    effects = design.table("effects", index_col="setting")
     of_skill = (0.4**2 / 12) / (0.4**2 / 12 + 0.1**2 / 4)
     assert list(effects["total"]) == pytest.approx([of_skill, 0, 1 - of_skill, 0], abs=0.02)
     assert list(effects["verdict"][:3]) == ["matters", "minor", "matters"]
-    ranges = pd.read_csv("reports/adhoc/ranges.csv", index_col="setting")
+    assert "What matters most: skill on sine." in design.output
+
+
+def test_a_design_gives_the_true_ranges_near_the_best(design):
+    ranges = design.table("ranges", index_col="setting")
     skill = ranges.loc["model.skill"]
     assert skill["low"] == pytest.approx(float(skill["best"]) - 0.01 / 0.4, abs=0.025)
     assert list(ranges["range"][1:]) == ["any", "deft"]
-    assert {"interactions.tex", "importance.pdf", "trials.csv"} < set(os.listdir("reports/adhoc"))
+
+
+def test_a_designs_report_has_its_tables_and_figures(design):
+    assert {"interactions.tex", "importance.pdf", "trials.csv"} < set(os.listdir(design.report))
 
 
 def test_a_search_says_when_its_trials_or_seeds_cannot_tell(here, capsys):

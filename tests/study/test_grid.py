@@ -1,10 +1,12 @@
 import json
 import os
+import shutil
 
 import numpy as np
 import optuna
 import pandas as pd
 import pytest
+from finished_study import finish_study
 from helpers import (
     SMALL,
     cli,
@@ -41,41 +43,83 @@ def test_runs_csv_has_the_promised_columns(stored):
         "dataset model seed status n_samples accuracy kappa kappa_temporal n_drifts n_switches "
         "samples_per_second model.delta"
     )
+
+
+def test_runs_csv_has_a_finished_run_for_each_point_and_seed(stored):
+    runs = pd.read_csv(stored / "reports" / NAME / "runs.csv")
     assert len(runs.drop_duplicates(["dataset", "model.delta", "seed"])) == len(runs) == 8
     assert set(runs["status"]) == {"finished"} and set(runs["n_samples"]) == {1500}
 
 
-def test_mlflows_own_client_reads_what_was_stored(stored, tmp_path):
-    client = mlflow_client(stored)
-    runs = {run.info.run_name: run for run in mlflow_runs(client, NAME)}
-    run, parent = runs["sine br δ=10 seed 1"], runs["sine br δ=10"]
-    assert len(runs) == 12 and run.data.tags["mlflow.parentRunId"] == parent.info.run_id
-    assert (run.data.params["model.delta"], run.data.params["seed"]) == ("10", "1")
+RUN, PARENT = "sine br δ=10 seed 1", "sine br δ=10"
 
-    folder = client.download_artifacts(run.info.run_id, "", tmp_path)
-    trace = pd.read_parquet(f"{folder}/trace.parquet")
+
+@pytest.fixture(scope="module")
+def client(stored):
+    """MLflow's own client, which must be able to read what was stored."""
+    return mlflow_client(stored)
+
+
+@pytest.fixture(scope="module")
+def by_name(client):
+    return {run.info.run_name: run for run in mlflow_runs(client, NAME)}
+
+
+@pytest.fixture(scope="module")
+def artifacts(client, by_name, tmp_path_factory):
+    """The folder into which the client has downloaded the files of `RUN`."""
+    folder = tmp_path_factory.mktemp("artifacts")
+    client.download_artifacts(by_name[RUN].info.run_id, "", folder)
+    return folder
+
+
+def history(client, run, key):
+    return sorted((m.step, m.value) for m in client.get_metric_history(run.info.run_id, key))
+
+
+def test_mlflow_nests_each_run_under_its_point(by_name):
+    assert len(by_name) == 12
+    assert by_name[RUN].data.tags["mlflow.parentRunId"] == by_name[PARENT].info.run_id
+
+
+def test_mlflow_has_a_runs_parameters(by_name):
+    params = by_name[RUN].data.params
+    assert (params["model.delta"], params["seed"]) == ("10", "1")
+
+
+def test_mlflow_has_the_accuracy_of_a_runs_trace_and_its_curves(client, by_name, artifacts):
+    run = by_name[RUN]
+    trace = pd.read_parquet(artifacts / "trace.parquet")
     correct = (trace["prediction"] == trace["label"]).to_numpy()
     assert run.data.metrics["accuracy"] == correct.mean()
+    windows = np.c_[np.arange(100, 1501, 100), correct.reshape(15, -1).mean(1)]
+    assert np.array(history(client, run, "curve/window_accuracy")) == pytest.approx(windows)
+    last = history(client, run, "curve/cumulative_accuracy")[-1]
+    assert last == pytest.approx((1500, correct.mean()))
 
-    def history(run, key):
-        return sorted((m.step, m.value) for m in client.get_metric_history(run.info.run_id, key))
 
-    windows = np.array(history(run, "curve/window_accuracy"))
-    assert windows == pytest.approx(
-        np.c_[np.arange(100, 1501, 100), correct.reshape(15, -1).mean(1)]
-    )
-    assert history(run, "curve/cumulative_accuracy")[-1] == pytest.approx((1500, correct.mean()))
-    drifts = pd.read_csv(tmp_path / "events.csv").query("kind == 'drift'")["sample"]
-    assert history(run, "curve/drifts")[1:-1] == list(zip(drifts, range(1, 99), strict=False)) != []
-    assert [step for step, _ in history(run, "curve/switches")[1:-1]] == list(
-        np.flatnonzero(np.diff(trace["mode"]))
-    )
-    assert "numba" in json.loads((tmp_path / "versions.json").read_text())
+def test_mlflow_has_a_curve_that_counts_a_runs_drifts(client, by_name, artifacts):
+    drifts = pd.read_csv(artifacts / "events.csv").query("kind == 'drift'")["sample"]
+    curve = history(client, by_name[RUN], "curve/drifts")[1:-1]
+    assert curve == list(zip(drifts, range(1, 99), strict=False)) != []
 
-    seeds = [runs[f"sine br δ=10 seed {seed}"].data.metrics["accuracy"] for seed in (0, 1)]
+
+def test_mlflow_has_a_curve_that_steps_at_a_runs_switches(client, by_name, artifacts):
+    modes = pd.read_parquet(artifacts / "trace.parquet")["mode"]
+    curve = history(client, by_name[RUN], "curve/switches")[1:-1]
+    assert [step for step, _ in curve] == list(np.flatnonzero(np.diff(modes)))
+
+
+def test_mlflow_has_the_versions_of_a_runs_libraries(artifacts):
+    assert "numba" in json.loads((artifacts / "versions.json").read_text())
+
+
+def test_a_parent_in_mlflow_sums_up_its_seeds(client, by_name):
+    parent = by_name[PARENT]
+    seeds = [by_name[f"{PARENT} seed {seed}"].data.metrics["accuracy"] for seed in (0, 1)]
     assert parent.data.metrics["accuracy"] == pytest.approx(np.mean(seeds))
     assert parent.data.metrics["accuracy_std"] == pytest.approx(np.std(seeds, ddof=1))
-    assert len(history(parent, "curve/window_accuracy")) == 15
+    assert len(history(client, parent, "curve/window_accuracy")) == 15
 
 
 def test_each_point_is_in_optuna_once(copied):
@@ -101,15 +145,20 @@ def test_a_rerun_does_only_what_is_new(copied):
     )
 
 
-def test_a_changed_setting_reuses_nothing_and_leaves_no_stale_table(copied):
+def test_a_changed_setting_reuses_nothing_until_it_is_changed_back(copied):
     before = load_results(NAME)
-    write(f"reports/{NAME}/my_notes.md", "mine")
     changed = run_study(*GRID, "model.lr=0.01")
     assert len(changed) == 8 and not set(changed["run_id"]) & set(before["run_id"])
     assert list(run_study(*GRID)["run_id"]) == list(before["run_id"])
+
+
+def test_a_changed_study_leaves_the_users_files_and_no_stale_table(stored, copied):
+    folder = shutil.copytree(stored / "reports" / NAME, copied / "reports" / NAME)
+    assert (folder / "sensitivity.csv").exists()
+    write(folder / "my_notes.md", "mine")
     run_study("dataset=sine", "model=majority", f"name={NAME}", *SMALL)
-    assert not (copied / "reports" / NAME / "sensitivity.csv").exists()
-    assert (copied / "reports" / NAME / "my_notes.md").read_text() == "mine"
+    assert not (folder / "sensitivity.csv").exists()
+    assert (folder / "my_notes.md").read_text() == "mine"
 
 
 def test_a_copied_store_reports_and_writes_nothing_to_its_old_place(stored, copied):
@@ -126,16 +175,19 @@ def test_a_copied_store_reports_and_writes_nothing_to_its_old_place(stored, copi
         assert client.list_artifacts(run.info.run_id)
 
 
-def test_what_was_deleted_in_the_ui_is_run_again(copied):
-    before, client = load_results(NAME), mlflow_client(copied)
-    client.delete_run(before["run_id"][0])
+def test_a_run_that_was_deleted_in_the_ui_is_run_again(copied):
+    before = load_results(NAME)
+    mlflow_client(copied).delete_run(before["run_id"][0])
     assert list(load_results(NAME)["status"][:2]) == ["pending", "finished"]
     assert list(run_study(*GRID)["run_id"] != before["run_id"]) == [True] + [False] * 7
+
+
+def test_an_experiment_that_was_deleted_in_the_ui_is_run_again(copied):
+    before, client = load_results(NAME), mlflow_client(copied)
     client.delete_experiment(client.get_experiment_by_name(NAME).experiment_id)
     after = run_study(*GRID)
-    assert results(after).equals(results(before)) and not set(after["run_id"]) & set(
-        before["run_id"]
-    )
+    assert results(after).equals(results(before))
+    assert not set(after["run_id"]) & set(before["run_id"])
 
 
 def test_an_experiment_that_is_not_a_study_is_left_alone(copied):
@@ -177,18 +229,29 @@ def test_a_diverging_run_is_recorded_and_stops_nothing(here):
     assert "not finite at sample" in bad.data.tags["brstudy.failure"]
 
 
-def test_an_exception_or_a_killed_worker_costs_that_run_alone(here):
-    install_faulty(here)
-    grid = "study.grid.model.fault=[print,raise,kill,kill_once]"
-    runs = run_study("model=faulty", grid, "study.seeds=3", *SMALL, "workers=2")
-    failed = runs[runs["status"] != "finished"]
+FAULTS = ["model=faulty", "study.grid.model.fault=[print,raise,kill,kill_once]", "study.seeds=3"]
+
+
+@pytest.fixture(scope="module")
+def faults(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("faults")
+    install_faulty(directory)
+    return finish_study(directory, *FAULTS, *SMALL, "workers=2")
+
+
+def test_an_exception_or_a_killed_worker_costs_that_run_alone(faults):
+    failed = faults.runs.query("status != 'finished'")
     assert list(failed["model.fault"]) == ["raise", "kill"] and set(failed["seed"]) == {1}
     assert list(failed["reason"]) == [
         "RuntimeError: out of luck",
         "the worker died (exit status -9)",
     ]
-    again = run_study("model=faulty", grid, "study.seeds=3", *SMALL)
-    assert list(again["run_id"] != runs["run_id"]) == list(runs["status"] == "failed")
+
+
+def test_a_rerun_tries_only_the_failed_runs_again(faults, here):
+    faults.copy_to(here)
+    again = run_study(*FAULTS, *SMALL)
+    assert list(again["run_id"] != faults.runs["run_id"]) == list(faults.runs["status"] == "failed")
 
 
 def test_a_study_in_which_everything_fails_says_why(here):

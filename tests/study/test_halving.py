@@ -1,24 +1,25 @@
 """`study.pruner=halving`."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import optuna
 import pandas as pd
 import pytest
+from finished_study import finish_study
 from helpers import flights_frame, mlflow_client, mlflow_runs, results, write
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import rankdata
 
-from brstudy import load_results, load_trace, run_study
+from brstudy import load_results, run_study
 from brstudy.analysis.ranking import ranks
 from brstudy.errors import UserError
 from brstudy.evaluation.run import evaluate
 from brstudy.evaluation.rungs import Rung, rung_places
 from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.reports.findings.importance import importance_findings
-from brstudy.reports.results import load_study
 from brstudy.streams.files.stream import FileStream
 from brstudy.streams.generators import Sine
 from brstudy.study.halving import _bar
@@ -56,6 +57,7 @@ ERRING = """
             return self.predict(X)
 """
 STUDY = ["+study=br_search", "dataset=signs", "model=erring", "study.seeds=3", "report=false"]
+STUDY += ["workers=1"]
 RUNGS = [200, 400, 800, 1600]
 
 
@@ -69,49 +71,83 @@ def trials():
     return pd.read_csv("reports/br_search/trials.csv")
 
 
-def test_a_search_stops_the_worse_half_at_each_rung_and_shows_it_everywhere(here):
-    install(here)
-    runs, table = run_study(*STUDY, "study.n_trials=32", "workers=1"), trials()
-    tuning = runs[runs["phase"] == "tuning"]
-    firsts = tuning[tuning["seed"] == 0].set_index("number")
+@pytest.fixture(scope="module")
+def search(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("halving")
+    install(directory)
+    return finish_study(directory, *STUDY, "study.n_trials=32")
 
+
+@pytest.fixture
+def firsts(search):
+    """Each trial's run with the first seed, by the trial's number."""
+    return search.runs.query("phase == 'tuning' and seed == 0").set_index("number")
+
+
+@pytest.fixture
+def stopped(firsts):
+    return firsts[firsts["n_samples"] < 3200]
+
+
+def test_a_search_stops_the_worse_half_at_each_rung(search, firsts):
+    study = search.load()
     seen = {stop: [] for stop in RUNGS}  # the rule, replayed on the traces
     for start in range(0, 32, 4):
         seen = {stop: scores[-12:] for stop, scores in seen.items()}
         bars = {s: sorted(v)[-max(len(v) // 2, 1)] if v else 0 for s, v in seen.items()}
         for run in firsts[start : start + 4].itertuples():
-            trace, end = load_trace("br_search", run.run_id), 3200
+            trace, end = study.trace(run.run_id), 3200
             for stop in RUNGS:
                 seen[stop].append((trace["prediction"] == trace["label"])[stop // 3 : stop].mean())
                 if seen[stop][-1] < bars[stop]:
                     end = stop
                     break
             assert run.n_samples == len(trace) == end
-    stopped = firsts[firsts["n_samples"] < 3200]
+
+
+def test_a_stopped_run_is_pruned_and_has_a_cost_but_no_score(stopped):
     assert len(stopped) > 5 and set(stopped["status"]) == {"pruned"}
     assert stopped["accuracy"].isna().all() and (stopped["cpu_seconds"] > 0).all()
-    assert np.loadtxt("learnt.txt").sum() == runs["n_samples"].sum()  # nothing was started twice
 
+
+def test_no_run_is_started_twice(search):
+    assert np.loadtxt(search.directory / "learnt.txt").sum() == search.runs["n_samples"].sum()
+
+
+def test_only_the_two_best_trials_get_the_other_seeds(search, firsts):
+    table = search.table("trials")
     complete = table[table["state"] == "complete"]
     assert set(complete["number"]) == set(firsts["accuracy"].nlargest(2).index)
-    assert len(tuning) == 32 + 2 * 2 and table["value"].count() == 2
-    assert (runs.loc[runs["phase"] == "tuned", "model.error"] < 0.05).all()
+    assert len(search.runs.query("phase == 'tuning'")) == 32 + 2 * 2
+    assert table["value"].count() == 2
 
-    storage = f"sqlite:///{here}/mlruns/optuna.db"
+
+def test_the_search_finds_a_good_setting(search):
+    assert (search.runs.query("phase == 'tuned'")["model.error"] < 0.05).all()
+
+
+def test_optuna_shows_where_each_trial_stopped(search, firsts):
+    storage = f"sqlite:///{search.directory}/mlruns/optuna.db"
     study = optuna.load_study(study_name=optuna.get_all_study_names(storage)[0], storage=storage)
-    assert [trial.state.name.lower() for trial in study.trials] == list(table["state"])
+    states = [trial.state.name.lower() for trial in study.trials]
+    assert states == list(search.table("trials")["state"])
     assert [trial.last_step for trial in study.trials] == list(firsts["n_samples"])
-    marked = [
-        r for r in mlflow_runs(mlflow_client(here), "br_search") if "(pruned at" in r.info.run_name
-    ]
+
+
+def test_mlflow_marks_the_stopped_runs_and_gives_them_no_score(search, stopped):
+    runs = mlflow_runs(mlflow_client(search.directory), "br_search")
+    marked = [run for run in runs if "(pruned at" in run.info.run_name]
     assert len(marked) == 2 * len(stopped)  # each run, and its parent
     assert not any("accuracy" in run.data.metrics for run in marked)
-    assert "error matters most" in importance_findings(load_study("br_search"))[0]
+
+
+def test_the_setting_that_matters_is_found_although_trials_were_stopped(search):
+    assert "error matters most" in importance_findings(search.load())[0]
 
 
 def test_it_is_the_same_search_in_parts_on_two_workers_and_under_a_time_budget(here, capsys):
     install(here)
-    whole, table = run_study(*STUDY, "study.n_trials=12", "workers=1"), trials()
+    whole, table = run_study(*STUDY, "study.n_trials=12"), trials()
     again = [*STUDY, "name=again", "reuse=false", "workers=2"]
     first = run_study(*again, "study.n_trials=6").query("phase == 'tuning' and seed == 0")
     run_study(*again, "study.n_trials=12", "study.time_budget=0.001")
@@ -148,18 +184,32 @@ def test_a_repeated_setting_is_run_once(here):
     assert (trials().groupby("model.error")["state"].nunique() == 1).all()
 
 
-@pytest.mark.parametrize("objective", ["log_loss", "kappa_temporal"])
-def test_rungs_change_no_result_and_score_only_labels_that_come_in_time(here, objective):
-    flights_frame(2000).to_csv("e.csv", index=False)
-    stream = FileStream("e.csv", "status", label_time="landed")
+@pytest.fixture(scope="module", params=["log_loss", "kappa_temporal"])
+def late_labels(request, tmp_path_factory):
+    """The evaluations of one run with label times: `plain`, and `paused` at a rung."""
+    path = tmp_path_factory.mktemp("late_labels") / "e.csv"
+    flights_frame(2000).to_csv(path, index=False)
+    stream = FileStream(str(path), "status", label_time="landed")
     model = {"_target_": "brstudy.learners.linear.Linear"}
     config = {"model": model, "features": {"kind": "history"}, "trainer": {"score_pending": False}}
-    rung = Rung(300, 777, [objective, "accuracy"])
-    (plain, _), (paused, run) = (evaluate(config, stream, 0, rungs=each) for each in ([], [rung]))
-    assert plain.files == paused.files and plain.metrics[objective] == paused.metrics[objective]
-    known = TrainerSettings(score_pending=False).known_by_end(stream)[300:777]
-    hits = (run.predictions == run.labels)[300:777]
-    assert not known.all() and paused.metrics["rung/777/accuracy"] == hits[known].mean()
+    plain, _ = evaluate(config, stream, 0, rungs=[])
+    paused, run = evaluate(config, stream, 0, rungs=[Rung(300, 777, [request.param, "accuracy"])])
+    return SimpleNamespace(
+        objective=request.param, stream=stream, plain=plain, paused=paused, run=run
+    )
+
+
+def test_rungs_change_no_result(late_labels):
+    plain, paused = late_labels.plain, late_labels.paused
+    assert plain.files == paused.files
+    assert plain.metrics[late_labels.objective] == paused.metrics[late_labels.objective]
+
+
+def test_a_rung_scores_only_labels_that_come_in_time(late_labels):
+    known = TrainerSettings(score_pending=False).known_by_end(late_labels.stream)[300:777]
+    hits = (late_labels.run.predictions == late_labels.run.labels)[300:777]
+    assert not known.all()
+    assert late_labels.paused.metrics["rung/777/accuracy"] == hits[known].mean()
 
 
 def test_rungs_wait_for_late_and_scarce_labels():

@@ -6,14 +6,15 @@ import shutil
 import signal
 import subprocess
 from functools import partial
+from types import SimpleNamespace
 
-import kill_drill
+import killing
 import pytest
 from helpers import BRSTUDY, SMALL, cli, install_faulty, running, wait_for
 
 from brstudy import load_results
 
-SEARCH = [*kill_drill.SEARCH, "study.n_trials=9", "dataset.n_samples=1500", "model.width=16"]
+SEARCH = [*killing.SEARCH, "study.n_trials=9", "dataset.n_samples=1500", "model.width=16"]
 SLOW = ["model=faulty", "model.pause=0.3", "study.seeds=12", *SMALL]
 
 
@@ -23,14 +24,14 @@ def n_stored(directory):
 
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
-    kill_drill.finish(SEARCH, directory := tmp_path_factory.mktemp("undisturbed"))
-    return kill_drill.tables(directory)
+    killing.finish(SEARCH, directory := tmp_path_factory.mktemp("undisturbed"))
+    return killing.tables(directory)
 
 
 @pytest.mark.parametrize("n_runs", random.Random(0).sample(range(1, 36), 3))
 def test_after_kill_9_a_rerun_ends_as_if_nothing_had_happened(undisturbed, here, n_runs):
-    assert kill_drill.kill_and_resume(SEARCH, here, lambda _: n_stored(here) >= n_runs)
-    assert kill_drill.tables(here) == undisturbed
+    assert killing.kill_and_resume(SEARCH, here, lambda _: n_stored(here) >= n_runs)
+    assert killing.tables(here) == undisturbed
 
 
 def test_kill_9_while_the_store_is_created(undisturbed, here, monkeypatch):
@@ -39,22 +40,45 @@ def test_kill_9_while_the_store_is_created(undisturbed, here, monkeypatch):
     (scratch := here / "tmp").mkdir()
     monkeypatch.setenv("BRSTUDY_CACHE_DIR", str(here / "cache"))
     monkeypatch.setenv("TMPDIR", str(scratch))
-    assert kill_drill.kill_and_resume(SEARCH, here, lambda _: any(scratch.glob("*/empty.db")))
-    assert kill_drill.tables(here) == undisturbed
+    assert killing.kill_and_resume(SEARCH, here, lambda _: any(scratch.glob("*/empty.db")))
+    assert killing.tables(here) == undisturbed
 
 
-def test_a_second_start_is_told_and_ctrl_c_loses_nothing(here):
-    install_faulty(here)
+@pytest.fixture(scope="module")
+def interrupted(tmp_path_factory):
+    """A study that was started a second time while it ran, and then got Ctrl-C."""
+    directory = tmp_path_factory.mktemp("interrupted")
+    install_faulty(directory)
+    study = SimpleNamespace(directory=directory)
     slow = [*SLOW, "study.seeds=100"]
     # A shell starts its background jobs, perhaps these tests, with Ctrl-C ignored.
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with running([*BRSTUDY, *slow], stderr=subprocess.PIPE, text=True, preexec_fn=heed) as first:
-        wait_for(lambda: n_stored(here) >= 2)
-        assert "already running" in cli(*slow, ok=False).stderr
+    options = {"cwd": directory, "stderr": subprocess.PIPE, "text": True, "preexec_fn": heed}
+    with running([*BRSTUDY, *slow], **options) as first:
+        wait_for(lambda: n_stored(directory) >= 2)
+        study.second_start = cli(*slow, cwd=directory, ok=False)
         first.send_signal(signal.SIGINT)
-        message = first.communicate(timeout=30)[1]
-    assert first.returncode == 130 and "The same command" in message and "Traceback" not in message
-    assert not kill_drill.survivors(here)
+        study.message = first.communicate(timeout=30)[1]
+    study.exit_status = first.returncode
+    study.survivors = killing.survivors(directory)
+    return study
+
+
+def test_a_second_start_is_told_of_the_first(interrupted):
+    assert "already running" in interrupted.second_start.stderr
+
+
+def test_ctrl_c_says_how_to_go_on(interrupted):
+    assert interrupted.exit_status == 130
+    assert "The same command" in interrupted.message and "Traceback" not in interrupted.message
+
+
+def test_ctrl_c_leaves_no_process(interrupted):
+    assert not interrupted.survivors
+
+
+def test_ctrl_c_loses_no_run(interrupted, here):
+    shutil.copytree(interrupted.directory, here, dirs_exist_ok=True)
     done = load_results("adhoc")["run_id"].dropna()
     assert "1 new run." in cli(*SLOW, f"study.seeds={len(done) + 1}").stdout
     assert list(load_results("adhoc")["run_id"][:-1]) == list(done)

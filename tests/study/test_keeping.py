@@ -4,10 +4,12 @@ import sqlite3
 import subprocess
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import optuna
 import pandas as pd
 import pytest
+from finished_study import finish_study
 from helpers import (
     SMALL,
     activated,
@@ -66,52 +68,78 @@ def repeated(pack, folder, name="adhoc"):
     return results(pd.read_csv(folder / f"reports/{name}/runs.csv")), results(expected)
 
 
-def test_a_pack_repeats_a_study_as_it_ran_with_files_from_elsewhere(here, tmp_path_factory):
-    outside = tmp_path_factory.mktemp("outside")
-    install_faulty(here)
+@pytest.fixture(scope="module")
+def packed(tmp_path_factory):
+    """A study with files from elsewhere, in `mine.zip` and, with its data, in `whole.zip`.
+
+    Its learner was edited before the packing, and its data was deleted afterwards.
+    """
+    directory, outside = tmp_path_factory.mktemp("packed"), tmp_path_factory.mktemp("outside")
+    install_faulty(directory)
     events_frame().to_csv(outside / "events.csv", index=False)
     write(outside / "mine.yaml", "study: {models: [faulty, linear]}\nmodel.guess: 1\n")
-    write("conf/model/unrelated.yaml", "_target_: private.Idea\n")
+    write(directory / "conf/model/unrelated.yaml", "_target_: private.Idea\n")
     data = ["dataset=file", f"dataset.path={outside}/events.csv", "dataset.target=state"]
-    cli(f"+study={outside}/mine.yaml", *data, "report=false", "workers=1")
-    write("faulty.py", "edited since")
+    cli(f"+study={outside}/mine.yaml", *data, "report=false", "workers=1", cwd=directory)
+    write(directory / "faulty.py", "edited since")
 
-    assert "Your data is not in it" in cli("pack", "mine").stdout
-    names = set(zipfile.ZipFile("mine.zip").namelist())
-    assert {name for name in names if "/" in name} == {
-        *("conf/model/faulty.yaml", "studies/mine.yaml", "expected/runs.csv")
-    }
-    assert "mine.zip exists" in cli("pack", "mine", ok=False).stderr
-    cli("pack", "mine", "whole.zip", "--data")
+    output = cli("pack", "mine", cwd=directory).stdout
+    cli("pack", "mine", "whole.zip", "--data", cwd=directory)
     (outside / "events.csv").unlink()
-    found, expected = repeated("whole.zip", tmp_path_factory.mktemp("coauthor"), "mine")
+    return SimpleNamespace(directory=directory, output=output)
+
+
+def test_a_pack_holds_neither_data_nor_unrelated_files_by_default(packed):
+    assert "Your data is not in it" in packed.output
+    names = zipfile.ZipFile(packed.directory / "mine.zip").namelist()
+    in_folders = {name for name in names if "/" in name}
+    assert in_folders == {"conf/model/faulty.yaml", "studies/mine.yaml", "expected/runs.csv"}
+
+
+def test_a_pack_replaces_no_file(packed):
+    assert "mine.zip exists" in cli("pack", "mine", cwd=packed.directory, ok=False).stderr
+
+
+def test_a_pack_repeats_a_study_as_it_ran_with_files_from_elsewhere(packed, tmp_path):
+    found, expected = repeated(packed.directory / "whole.zip", tmp_path, "mine")
     assert found.equals(expected)
 
 
-def study_from_a_notebook(*overrides):
+def study_from_a_notebook(directory, *overrides):
     class Patient(Switch):
         def is_stable(self, errors):
             return errors.mean() < 0.4  # a remark of the author's
 
     models = {"patient": {"base": "br", "switch": Patient, "width": 16, "block_size": 10}}
     datasets = {"events": from_frame(events_frame(), "state")}
-    return run_study("report=false", "workers=1", *overrides, models=models, datasets=datasets)
+    quick = ["report=false", "workers=1"]
+    return finish_study(directory, *quick, *overrides, models=models, datasets=datasets)
 
 
-def test_a_pack_repeats_a_study_from_a_notebook_and_shows_its_source(here, tmp_path_factory):
-    study_from_a_notebook()
-    with zipfile.ZipFile("reports/adhoc/code.zip") as code:
+@pytest.fixture(scope="module")
+def from_a_notebook(tmp_path_factory):
+    """A study from a notebook, packed with its data in `adhoc.zip`."""
+    study = study_from_a_notebook(tmp_path_factory.mktemp("notebook"))
+    cli("pack", "adhoc", "--data", cwd=study.directory)
+    return study
+
+
+def test_a_report_keeps_the_source_of_a_notebooks_class(from_a_notebook):
+    with zipfile.ZipFile(from_a_notebook.report / "code.zip") as code:
         assert b"a remark of the author's" in code.read(code.namelist()[0])
-    cli("pack", "adhoc", "--data")
-    assert not any("mlruns" in name for name in zipfile.ZipFile("adhoc.zip").namelist())
-    found, expected = repeated("adhoc.zip", tmp_path_factory.mktemp("coauthor"))
+
+
+def test_a_pack_repeats_a_study_from_a_notebook_without_its_store(from_a_notebook, tmp_path):
+    pack = from_a_notebook.directory / "adhoc.zip"
+    assert not any("mlruns" in name for name in zipfile.ZipFile(pack).namelist())
+    found, expected = repeated(pack, tmp_path)
     assert found.equals(expected) and found["n_switches"][0] > 0
 
 
 def test_deleting_removes_a_study_everywhere_and_nothing_else(here):
     run_study(*GRID, "name=kept")
     before = {path for path in here.rglob("*") if path.is_file()}
-    study_from_a_notebook("name=gone", "study.grid.model.lr=[0.001,0.002]")
+    study_from_a_notebook(here, "name=gone", "study.grid.model.lr=[0.001,0.002]")
     write("reports/gone/thoughts.txt", "mine")
 
     assert "thoughts.txt" in cli("delete", "gone").stdout
@@ -128,11 +156,22 @@ def test_deleting_removes_a_study_everywhere_and_nothing_else(here):
     assert "Unknown stored study 'gone'" in cli("delete", "gone", ok=False).stderr
 
 
-def test_a_running_study_and_one_with_a_registered_model_are_not_deleted(here):
-    runs = run_study("model=linear", "study.save_model=true", *SMALL)
+@pytest.fixture(scope="module")
+def with_model(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("with_model")
+    return finish_study(directory, "model=linear", "study.save_model=true", *SMALL)
+
+
+def test_a_running_study_is_not_deleted(with_model, here):
+    with_model.copy_to(here)
     with study_lock(here / "mlruns", "adhoc"), pytest.raises(UserError, match="already running"):
         delete_study("adhoc", here)
-    client, run_id = mlflow_client(here), runs["run_id"].iloc[-1]
+
+
+def test_a_study_is_not_deleted_while_its_model_is_registered(with_model, here):
+    with_model.copy_to(here)
+    run_id = load_results("adhoc")["run_id"].iloc[-1]
+    client = mlflow_client(here)
     client.create_registered_model("live")
     client.create_model_version("live", f"{client.get_run(run_id).info.artifact_uri}/model", run_id)
     with pytest.raises(UserError, match="registered model 'live'"):

@@ -9,6 +9,7 @@ import threading
 import numba
 import numpy as np
 import pytest
+from finished_study import finish_study
 from helpers import SMALL, events_frame, mlflow_client, mlflow_runs, results, write
 from river import datasets, forest, tree
 from sklearn.metrics import cohen_kappa_score, log_loss
@@ -282,31 +283,51 @@ def test_an_edited_module_runs_with_its_new_defaults_and_the_callers_copy_stays(
     assert sys.modules["guesser"] is imported
 
 
-@pytest.fixture
-def curved(here):
+@pytest.fixture(scope="module")
+def curved(tmp_path_factory):
     models = {"mine": executed(PAIR)["Guesser"], "linear": "linear"}
-    runs = run_study(*SMALL, "study.objective=log_loss", models=models)
-    return {run.model: load_trace("adhoc", run.run_id) for run in runs.itertuples()}
+    directory = tmp_path_factory.mktemp("curved")
+    return finish_study(directory, *SMALL, "study.objective=log_loss", models=models)
 
 
-def test_curves_of_the_objective_of_other_metrics_and_of_records(curved, here):
-    windows = [curved["linear"][start : start + 100] for start in range(0, 1500, 100)]
-    stored = load_curves("adhoc").groupby(["model", "curve"])["value"].agg(list)
+@pytest.fixture(scope="module")
+def windows(curved):
+    """The trace of `linear`, in the windows of its curves."""
+    (run_id,) = curved.runs.query("model == 'linear'")["run_id"]
+    trace = load_trace("adhoc", run_id, curved.directory)
+    return [trace[start : start + 100] for start in range(0, 1500, 100)]
+
+
+@pytest.fixture(scope="module")
+def curves(curved):
+    """The values of each stored curve, by model and curve."""
+    table = load_curves("adhoc", directory=curved.directory)
+    return table.groupby(["model", "curve"])["value"].agg(list)
+
+
+def test_the_objective_has_a_curve(curves, windows):
     losses = [log_loss(window["label"], window["p_1"]) for window in windows]
-    assert stored["linear", "log_loss"] == pytest.approx(losses, abs=1e-4)
-    assert stored["mine", "label"] == pytest.approx([window["label"].mean() for window in windows])
+    assert curves["linear", "log_loss"] == pytest.approx(losses, abs=1e-4)
+
+
+def test_a_recorded_value_has_a_curve(curves, windows):
+    assert curves["mine", "label"] == pytest.approx([window["label"].mean() for window in windows])
+
+
+def test_the_curve_of_another_metric_comes_from_the_traces(curved, windows):
     kappas = [cohen_kappa_score(window["label"], window["prediction"]) for window in windows]
-    from_traces = load_curves("adhoc", "kappa").query("model == 'linear'")
+    from_traces = load_curves("adhoc", "kappa", curved.directory).query("model == 'linear'")
     assert list(from_traces["value"]) == pytest.approx(kappas)
 
-    client = mlflow_client(here)
+
+def test_mlflow_has_the_curves_of_the_objective_and_of_records(curved, curves):
+    names = {"mine": ("recorded/label", "label"), "linear": ("window_log_loss", "log_loss")}
+    client = mlflow_client(curved.directory)
     for run in mlflow_runs(client, "adhoc"):
         model = run.data.params["model"]
-        key, curve = (
-            ("recorded/label", "label") if model == "mine" else ("window_log_loss", "log_loss")
-        )
+        key, curve = names[model]
         history = client.get_metric_history(run.info.run_id, f"curve/{key}")
-        assert [point.value for point in history] == pytest.approx(stored[model, curve])
+        assert [point.value for point in history] == pytest.approx(curves[model, curve])
 
 
 STATEFUL = """

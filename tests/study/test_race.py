@@ -45,7 +45,7 @@ def race(**models):
     x = np.random.default_rng(0).normal(size=9000)
     stream = from_frame(pd.DataFrame({"x": x, "y": (x > 0).astype(int)}), target="y")
     study = {"study.models": list(models), "study.incumbent": next(iter(models))}
-    quick = ["study.objective=accuracy", "study.save_model=false", "report=false"]
+    quick = ["study.objective=accuracy", "study.save_model=false", "report=false", "workers=1"]
     runs = run_study("+study=choose", study, *quick, datasets={"signs": stream}, models=models)
     return runs, pd.read_csv("reports/choose/standings.csv")
 

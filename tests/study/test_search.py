@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import requests
 import yaml
+from finished_study import finish_study
 from helpers import SMALL, cli, events_frame, free_port, install_faulty, results, running, write
 
 from brstudy import load_results, run_study
@@ -31,36 +32,44 @@ def stored(tmp_path_factory):
     return directory
 
 
+def runs_of(phase, directory):
+    runs = table("runs", directory=directory)
+    return runs[runs["phase"] == phase]
+
+
+def test_trials_csv_has_the_promised_columns(stored):
+    columns = table("trials", directory=stored).columns
+    assert " ".join(columns[:6]) == "dataset model number state value model.delta"
+
+
+def test_a_trials_value_is_the_mean_of_its_seeds(stored):
+    means = runs_of("tuning", stored).groupby("number")["accuracy"].mean()
+    assert list(table("trials", directory=stored)["value"]) == pytest.approx(list(means))
+
+
 def test_the_winner_and_the_defaults_are_scored_on_seeds_that_tuning_never_saw(stored):
-    runs, trials = table("runs", directory=stored), table("trials", directory=stored)
-    assert list(trials.columns[:6]) == [
-        "dataset",
-        "model",
-        "number",
-        "state",
-        "value",
-        "model.delta",
-    ]
-    tuning, tuned, default = (runs[runs["phase"] == p] for p in ("tuning", "tuned", "default"))
-    assert list(trials["value"]) == pytest.approx(list(tuning.groupby("number")["accuracy"].mean()))
-    assert list(tuned["seed"]) == list(default["seed"]) and not set(tuned["seed"]) & set(
-        tuning["seed"]
-    )
+    trials = table("trials", directory=stored)
+    tuned, default = runs_of("tuned", stored), runs_of("default", stored)
     assert set(tuned["model.lr"]) == {trials["model.lr"][trials["value"].idxmax()]}
     assert set(default["model.lr"]) == {0.001}
+    assert list(tuned["seed"]) == list(default["seed"])
+    assert not set(tuned["seed"]) & set(runs_of("tuning", stored)["seed"])
+
+
+def test_the_held_out_table_is_what_the_runs_give(stored):
     (held_out,) = table("held_out", directory=stored).itertuples()
-    assert held_out.difference == pytest.approx(
-        tuned["accuracy"].mean() - default["accuracy"].mean()
-    )
-    assert held_out.tuning_score == trials["value"].max()
+    means = table("runs", directory=stored).groupby("phase")["accuracy"].mean()
+    assert held_out.difference == pytest.approx(means["tuned"] - means["default"])
+    assert held_out.tuning_score == table("trials", directory=stored)["value"].max()
 
 
 def test_held_out_labels_cannot_change_the_chosen_settings(here):
     frame, outcomes = events_frame(1000), []
     arguments = ["+study=br_search", "dataset=file", "dataset.path=e.csv", "dataset.target=state"]
+    quick = ["report=false", "workers=1"]
     for name in ("true", "changed"):
         frame.to_csv("e.csv", index=False)
-        runs = run_study(*arguments, *SEARCH[2:5], SEARCH[-1], "report=false", f"name=is_{name}")
+        runs = run_study(*arguments, *SEARCH[2:5], SEARCH[-1], *quick, f"name=is_{name}")
         outcomes.append((table("trials", f"is_{name}"), runs[runs["phase"] == "tuned"]))
         frame.loc[300:, "state"] = np.random.default_rng(0).choice(["a new class", "ok"], 700)
     (trials, tuned), (other_trials, other_tuned) = outcomes
@@ -117,9 +126,11 @@ def test_pruned_trials_never_count_as_complete(here, pruner):
     assert again.equals(runs)
 
 
-def test_two_objectives_give_a_front_with_its_winner_and_are_both_scored_again(here, capsys):
+@pytest.fixture(scope="module")
+def two_objectives(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("two_objectives")
     write(
-        "studies/mine.yaml",
+        directory / "studies/mine.yaml",
         """
         study:
           datasets: [rbf]
@@ -133,21 +144,32 @@ def test_two_objectives_give_a_front_with_its_winner_and_are_both_scored_again(h
             model.detector: {type: categorical, choices: [hddm_a, none]}
         """,
     )
-    runs = run_study("+study=mine", *SMALL, "report=true")
-    storage = f"sqlite:///{here}/mlruns/optuna.db"
+    return finish_study(directory, "+study=mine", *SMALL, "report=true")
+
+
+def test_two_objectives_give_optunas_front(two_objectives):
+    storage = f"sqlite:///{two_objectives.directory}/mlruns/optuna.db"
     study = optuna.load_study(study_name=optuna.get_all_study_names(storage)[0], storage=storage)
-    assert set(table("pareto", "mine")["number"]) == {trial.number for trial in study.best_trials}
-    assert (here / "reports/mine/pareto.pdf").exists()
-    (winner,) = table("pareto", "mine").query("winner").itertuples()
-    assert winner.accuracy == table("pareto", "mine")["accuracy"].max()
-    assert set(runs.loc[runs["phase"] == "tuned", "number"]) == {winner.number}
-    sizes = runs.groupby("phase")["model_bytes"].mean()
-    (held_out,) = table("held_out_model_bytes", "mine").itertuples()
+    front = two_objectives.table("pareto")
+    assert set(front["number"]) == {trial.number for trial in study.best_trials}
+    assert (two_objectives.report / "pareto.pdf").exists()
+
+
+def test_the_winner_of_a_front_is_the_best_in_the_first_objective(two_objectives):
+    front = two_objectives.table("pareto")
+    (winner,) = front.query("winner").itertuples()
+    assert winner.accuracy == front["accuracy"].max()
+    assert set(two_objectives.runs.query("phase == 'tuned'")["number"]) == {winner.number}
+
+
+def test_both_objectives_are_scored_again(two_objectives):
+    sizes = two_objectives.runs.groupby("phase")["model_bytes"].mean()
+    (held_out,) = two_objectives.table("held_out_model_bytes").itertuples()
     assert (held_out.tuned, held_out.default) == (sizes["tuned"], sizes["default"])
-    assert re.search(r"in accuracy %; .* in model bytes; better", capsys.readouterr().out)
+    assert re.search(r"in accuracy %; .* in model bytes; better", two_objectives.output)
 
 
-def test_a_failed_run_or_a_nan_objective_costs_its_trial_alone(here):
+def test_a_failed_run_costs_its_trial_alone(here):
     install_faulty(here)
     space = "study.space.model.fault={type:categorical,choices:[none,raise]}"
     run_study("model=faulty", space, "study.n_trials=8", "study.seeds=2", *SMALL)
@@ -155,13 +177,20 @@ def test_a_failed_run_or_a_nan_objective_costs_its_trial_alone(here):
     assert set(trials["state"]) == {"complete", "failed"}
     assert list(trials["state"] == "failed") == list(trials["model.fault"] == "raise")
 
-    delay = ["model.width=16", "study.objective=detection_delay", "study.n_trials=8"]
-    delay += [word for word in SMALL if "concept_length" not in word]
-    run_study(*delay, "study.space.dataset.concept_length={type:categorical,choices:[500,9000]}")
+
+DELAY = ["model.width=16", "study.objective=detection_delay", "study.n_trials=8"]
+DELAY += [word for word in SMALL if "concept_length" not in word]
+
+
+def test_a_nan_objective_costs_its_trial_alone(here):
+    run_study(*DELAY, "study.space.dataset.concept_length={type:categorical,choices:[500,9000]}")
     trials = table("trials", "adhoc")
     assert list(trials["state"] == "failed") == list(trials["dataset.concept_length"] == 9000)
+
+
+def test_a_search_whose_objective_is_always_nan_says_so(here):
     with pytest.raises(UserError, match="Every trial failed: the objective detection_delay is NaN"):
-        run_study(*delay, "dataset.drift_points=[]")
+        run_study(*DELAY, "dataset.drift_points=[]")
 
 
 def test_optuna_dashboard_opens_the_database(copied):
@@ -225,5 +254,8 @@ def test_a_grid_under_a_time_budget_is_finished_by_reruns(here, capsys):
     assert "The time budget ran out." in capsys.readouterr().out
     assert list(run_study(*grid)["status"]) == ["finished", "finished"]
     assert "time budget" not in capsys.readouterr().out
+
+
+def test_a_time_budget_that_is_no_duration_is_refused(here):
     with pytest.raises(UserError, match="neither a number of seconds"):
-        run_study(*grid, "study.time_budget=soon")
+        run_study("model=linear", "study.time_budget=soon", *SMALL)

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from finished_study import finish_study
 from helpers import install_faulty, shops_frame, tosses_frame
 from sklearn.metrics import accuracy_score, log_loss
 
@@ -91,7 +92,9 @@ def test_labels_that_seldom_change_are_given_as_the_reason(verdict):
     assert "Nothing clearly beats" in output and "The label seldom changes: 9" in output
 
 
-def test_a_drift_is_placed_where_it_began_and_the_calendar_is_not_its_cause(verdict):
+@pytest.fixture(scope="module")
+def drift(tmp_path_factory):
+    """The line on a drift in pressure, in a table with many columns of the calendar."""
     rng, days = np.random.default_rng(0), pd.date_range("2022-09-20", periods=3000, freq="2h")
     is_after = np.arange(3000) >= 1235  # so is New Year, nearly
     level = rng.normal(size=3000)
@@ -108,10 +111,19 @@ def test_a_drift_is_placed_where_it_began_and_the_calendar_is_not_its_cause(verd
             "state": (level > 0) ^ (rng.random(3000) < np.where(is_after, 0.25, 0.01)),
         }
     )
-    output = verdict(frame, "model=abr")
-    found = re.search(r"Drift \d, near sample 1,(2\d\d) .*", output)
-    assert abs(int(found[1]) - 236) <= 5 and "pressure went from" in found[0]
-    assert not re.search("jahr|monat|mes|woche|saison|sinus", found[0])
+    directory = tmp_path_factory.mktemp("drift")
+    frame.to_csv(directory / "e.csv", index=False)
+    output = finish_study(directory, *QUICK, "model=abr").output
+    return re.search(r"Drift \d, near sample 1,(2\d\d) .*", output)
+
+
+def test_a_drift_is_placed_where_it_began(drift):
+    assert abs(int(drift[1]) - 236) <= 5
+
+
+def test_a_drifts_cause_is_the_column_that_changed_and_not_the_calendar(drift):
+    assert "pressure went from" in drift[0]
+    assert not re.search("jahr|monat|mes|woche|saison|sinus", drift[0])
 
 
 def test_a_sensor_that_goes_blank_is_named_with_all_that_it_cost(verdict):

@@ -4,9 +4,11 @@ import logging
 import shutil
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import mlflow
 import pytest
+from finished_study import finish_study
 from helpers import SMALL, cli, mlflow_client, mlflow_runs, write
 from mlflow.store.db.utils import _get_latest_schema_revision
 
@@ -55,10 +57,20 @@ def test_a_file_based_store_is_left_in_peace(here, monkeypatch, caplog):
     assert set(here.glob("mlruns/**/*")) == before and "Malformed" not in caplog.text
 
 
-def test_the_model_is_listed_and_stays_registered_when_the_store_moves(copied):
-    client = mlflow_client(copied)
+def logged_model(client):
     (model,) = client.search_logged_models([client.get_experiment_by_name("adhoc").experiment_id])
+    return model
+
+
+def test_the_model_is_listed_as_the_output_of_its_run(stored):
+    client = mlflow_client(stored)
+    model = logged_model(client)
     assert client.get_run(model.source_run_id).outputs.model_outputs[0].model_id == model.model_id
+
+
+def test_a_model_stays_registered_when_the_store_moves(copied):
+    client = mlflow_client(copied)
+    model = logged_model(client)
     try:
         mlflow.set_tracking_uri(client.tracking_uri)
         mlflow.register_model(f"models:/{model.model_id}", "by_model")
@@ -94,36 +106,66 @@ def test_artifacts_that_a_server_keeps_are_not_taken_for_moved(copied):
     assert client.get_experiment(number).artifact_location == "mlflow-artifacts:/7"
 
 
-def test_the_ui_gets_the_objective_first_and_parents_that_say_what_they_are(stored):
+def test_the_ui_gets_the_objective_first(stored):
     client = mlflow_client(stored)
-    runs = mlflow_runs(client, "adhoc")
-    assert [run.data.tags["brstudy.kind"] for run in runs] == ["trial"] * 3 + ["run"] * 5
-    for run in runs:
+    for run in mlflow_runs(client, "adhoc"):
         assert next(iter(client.get_run(run.info.run_id).data.metrics)) == "log_loss"
+
+
+def test_the_ui_gets_each_runs_dataset(stored):
+    for run in mlflow_runs(mlflow_client(stored), "adhoc"):
         assert run.inputs.dataset_inputs[0].dataset.name == "sine"
+
+
+def test_the_ui_lists_the_parents_first(stored):
+    runs = mlflow_runs(mlflow_client(stored), "adhoc")
+    assert [run.data.tags["brstudy.kind"] for run in runs] == ["trial"] * 3 + ["run"] * 5
+
+
+def test_a_parent_lasts_as_long_as_its_runs_together(stored):
+    runs = mlflow_runs(mlflow_client(stored), "adhoc")
     parent = runs[0].info
     children = [r.info for r in runs if r.data.tags.get("mlflow.parentRunId") == parent.run_id]
     assert parent.end_time - parent.start_time == sum(c.end_time - c.start_time for c in children)
-    assert "means over 2 seeds" in runs[0].data.tags["mlflow.note.content"]
-    assert [file.path for file in client.list_artifacts(parent.run_id)] == ["trial.json"]
 
 
-def test_superseded_runs_say_so_until_they_are_current_again(copied):
-    client = mlflow_client(copied)
+def test_a_parent_says_what_it_is(stored):
+    client = mlflow_client(stored)
+    parent = mlflow_runs(client, "adhoc")[0]
+    assert "means over 2 seeds" in parent.data.tags["mlflow.note.content"]
+    assert [file.path for file in client.list_artifacts(parent.info.run_id)] == ["trial.json"]
+
+
+@pytest.fixture(scope="module")
+def reruns(stored, tmp_path_factory):
+    """The MLflow runs after a rerun with fewer seeds and after one with all, and the description.
+
+    A user wrote the experiment's description before these reruns.
+    """
+    directory = tmp_path_factory.mktemp("reruns")
+    shutil.copytree(stored / "mlruns", directory / "mlruns")
+    client = mlflow_client(directory)
     client.set_experiment_tag("1", "mlflow.note.content", "My own words.")
+    finish_study(directory, *STUDY, "study.seeds=1", "study.save_model=false")
+    fewer = mlflow_runs(client, "adhoc")
+    finish_study(directory, *STUDY)
+    description = client.get_experiment("1").tags["mlflow.note.content"]
+    return SimpleNamespace(fewer=fewer, whole=mlflow_runs(client, "adhoc"), description=description)
 
-    def superseded():
-        runs = mlflow_runs(client, "adhoc")
+
+def test_superseded_runs_say_so_until_they_are_current_again(reruns):
+    def superseded(runs):
         names = {r.info.run_name for r in runs if r.data.tags["brstudy.superseded"] == "true"}
         assert names == {r.info.run_name for r in runs if "(superseded)" in r.info.run_name}
         return names
 
-    run_study(*STUDY, "study.seeds=1", "study.save_model=false")
-    assert {name for name in superseded() if "model" not in name} == {
+    assert {name for name in superseded(reruns.fewer) if "model" not in name} == {
         "(superseded) sine linear lr=0.01 seed 1",
         "(superseded) sine linear lr=0.1 seed 1",
     }
-    run_study(*STUDY)
-    assert superseded() == set()
-    description = client.get_experiment("1").tags["mlflow.note.content"]
-    assert description.startswith("My own words.") and description.count("reports/adhoc") == 1
+    assert superseded(reruns.whole) == set()
+
+
+def test_a_users_description_is_kept_and_names_the_report_once(reruns):
+    assert reruns.description.startswith("My own words.")
+    assert reruns.description.count("reports/adhoc") == 1

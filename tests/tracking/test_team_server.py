@@ -5,14 +5,16 @@ import secrets
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+from types import SimpleNamespace
 
 import optuna
 import psycopg
 import pytest
 import requests
+from finished_study import finish_study
 from helpers import (
     BRSTUDY,
     SMALL,
@@ -63,9 +65,12 @@ def server(tmp_path_factory):
         yield server
 
 
-@pytest.fixture
-def gateway(server, here, monkeypatch):
-    """Set its `refuse(path)` to return a status and a body, or None to let the request pass."""
+@contextmanager
+def gateway_to(server):
+    """Send studies to the server through a gateway.
+
+    Set its `refuse(path)` to return a status and a body, or None to let the request pass.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def forward(self):
@@ -85,7 +90,10 @@ def gateway(server, here, monkeypatch):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as gateway:
+    with (
+        ThreadingHTTPServer(("127.0.0.1", 0), Handler) as gateway,
+        pytest.MonkeyPatch.context() as monkeypatch,
+    ):
         gateway.refuse = lambda path: None
         threading.Thread(target=gateway.serve_forever, daemon=True).start()
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{gateway.server_port}")
@@ -93,31 +101,59 @@ def gateway(server, here, monkeypatch):
         gateway.shutdown()
 
 
-def test_a_rate_limit_is_waited_out_and_nothing_is_stored_twice(server, gateway, capsys):
-    numbers = count()
-    limited = {0: (429, b'{"message": "Slow down"}'), 4: (429, b"Slow down")}
-    away = {9: (502, b"Away")}  # at the first contact, that would be a wrong address
-    gateway.refuse = lambda path: (limited | away if "runs" in path else limited).get(
-        next(numbers) % 11
-    )
-    study = [*STUDY, "name=limited", "dataset.n_samples=9000", "study.save_model=true"]
-    runs = run_study(*study)
-    stored = mlflow_runs(server.client, "limited")
-    assert [run.data.tags["brstudy.kind"] for run in stored] == ["trial"] * 2 + ["run"] * 3
-    assert {run.info.status for run in stored} == {"FINISHED"}
-    assert {run.inputs.dataset_inputs[0].dataset.name for run in stored[:2]} == {"sine"}
-    windows = server.client.get_metric_history(runs["run_id"][0], "curve/window_accuracy")
-    assert len(windows) == 30
-    assert sum(each.value for each in windows) / 30 == pytest.approx(runs["accuracy"][0])
+@pytest.fixture
+def gateway(server, here):
+    with gateway_to(server) as gateway:
+        yield gateway
 
-    number = stored[0].info.experiment_id
-    (model,) = server.client.search_logged_models([number])
-    assert "MLmodel" in [
-        file.path for file in server.client.list_logged_model_artifacts(model.model_id)
-    ]
-    assert f"/#/experiments/{number}/runs?workflowType=" in capsys.readouterr().out
-    run_study(*study, "study.seeds=1", "study.save_model=false")
-    assert server.client.get_run(runs["run_id"][1]).info.run_name.startswith("(superseded)")
+
+@pytest.fixture(scope="module")
+def limited(server, tmp_path_factory):
+    """A study behind a rate limit, and what the server held of it before a rerun with one seed."""
+    numbers = count()
+    slow_down = {0: (429, b'{"message": "Slow down"}'), 4: (429, b"Slow down")}
+    away = {9: (502, b"Away")}  # at the first contact, that would be a wrong address
+
+    def refuse(path):
+        refusals = slow_down | away if "runs" in path else slow_down
+        return refusals.get(next(numbers) % 11)
+
+    directory = tmp_path_factory.mktemp("limited")
+    words = [*STUDY, "name=limited", "dataset.n_samples=9000", "study.save_model=true"]
+    with gateway_to(server) as gateway:
+        gateway.refuse = refuse
+        study = finish_study(directory, *words)
+        stored = mlflow_runs(server.client, "limited")
+        models = server.client.search_logged_models([stored[0].info.experiment_id])
+        finish_study(directory, *words, "study.seeds=1", "study.save_model=false")
+    return SimpleNamespace(runs=study.runs, output=study.output, stored=stored, models=models)
+
+
+def test_a_rate_limit_is_waited_out_and_nothing_is_stored_twice(server, limited):
+    assert [run.data.tags["brstudy.kind"] for run in limited.stored] == ["trial"] * 2 + ["run"] * 3
+    assert {run.info.status for run in limited.stored} == {"FINISHED"}
+    windows = server.client.get_metric_history(limited.runs["run_id"][0], "curve/window_accuracy")
+    assert len(windows) == 30
+    assert sum(each.value for each in windows) / 30 == pytest.approx(limited.runs["accuracy"][0])
+
+
+def test_the_server_gets_each_parents_dataset(limited):
+    assert {run.inputs.dataset_inputs[0].dataset.name for run in limited.stored[:2]} == {"sine"}
+
+
+def test_the_server_gets_the_saved_model(server, limited):
+    (model,) = limited.models
+    files = server.client.list_logged_model_artifacts(model.model_id)
+    assert "MLmodel" in [file.path for file in files]
+
+
+def test_a_study_prints_the_address_of_its_runs_on_the_server(limited):
+    number = limited.stored[0].info.experiment_id
+    assert f"/#/experiments/{number}/runs?workflowType=" in limited.output
+
+
+def test_a_superseded_run_says_so_on_the_server(server, limited):
+    assert server.client.get_run(limited.runs["run_id"][1]).info.run_name.startswith("(superseded)")
 
 
 @pytest.mark.parametrize(
@@ -137,7 +173,7 @@ def test_a_gateways_refusal_is_reported_and_not_repeated(gateway, path, status, 
     assert len(refused) == 1
 
 
-def test_someone_elses_experiment_is_never_written_into(server, gateway, monkeypatch):
+def test_someone_elses_experiment_is_never_written_into(server, gateway):
     client = server.client
     numbers = {name: client.create_experiment(name) for name in ("theirs", "their_deleted")}
     client.delete_experiment(numbers["their_deleted"])
@@ -147,6 +183,9 @@ def test_someone_elses_experiment_is_never_written_into(server, gateway, monkeyp
             run_study(*STUDY, f"name={name}")
         assert vars(client.get_experiment(number)) == vars(before)
 
+
+def test_someone_elses_study_is_refused_until_it_loses_its_tags(server, gateway, monkeypatch):
+    client = server.client
     monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", "first")
     runs = run_study(*STUDY, "name=shared")
     monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", "second")
@@ -170,8 +209,11 @@ def test_only_ones_own_studies_are_copied_from_and_deleted(server, gateway, monk
     assert results(load_results("free")).equals(results(load_results("apart")))
 
 
-def test_a_server_that_restarts_loses_no_run(server, here):
-    install_faulty(here)
+@pytest.fixture(scope="module")
+def restarted(server, tmp_path_factory):
+    """A study during which the server restarted. It was then deleted there, and run again."""
+    directory = tmp_path_factory.mktemp("restarted")
+    install_faulty(directory)
     team = os.environ | {
         "MLFLOW_TRACKING_URI": server.address.replace("//", f"//me:{server.password}@"),
         "BRSTUDY_OPTUNA_STORAGE": f"{server.database}_optuna",
@@ -179,22 +221,39 @@ def test_a_server_that_restarts_loses_no_run(server, here):
     study = ["model=faulty", "model.pause=0.2", "study.seeds=8", "study.grid.model.guess=[0,1]"]
     study += SMALL
     n_before = len(list(server.folder.glob("**/trace.parquet")))
-    with (here / "log").open("w") as log:
-        options = {"env": team, "stdout": log, "stderr": subprocess.STDOUT}
+    log = directory / "log"
+    with log.open("w") as file:
+        options = {"cwd": directory, "env": team, "stdout": file, "stderr": subprocess.STDOUT}
         with running([*BRSTUDY, *study, "report=true"], **options) as coordinator:
             wait_for(lambda: len(list(server.folder.glob("**/trace.parquet"))) >= n_before + 3)
             server.stack.close()
-            wait_for(lambda: "Waiting for it" in (here / "log").read_text())
+            wait_for(lambda: "Waiting for it" in log.read_text())
             server.start()
-            assert coordinator.wait(180) == 0, (here / "log").read_text()
+            assert coordinator.wait(180) == 0, log.read_text()
     runs = mlflow_runs(server.client, "adhoc")
-    assert len(runs) == 18 and {run.info.status for run in runs} == {"FINISHED"}
     server.client.delete_experiment(runs[0].info.experiment_id)
-    assert "2 new runs" in cli(*study, "study.seeds=1", env=team).stdout
-    assert "16 new runs" in (here / "log").read_text() and not list(here.glob("mlruns/*.db"))
+    rerun = cli(*study, "study.seeds=1", cwd=directory, env=team)
+    return SimpleNamespace(directory=directory, output=log.read_text(), runs=runs, rerun=rerun)
+
+
+def test_a_server_that_restarts_loses_no_run(restarted):
+    assert "16 new runs" in restarted.output and len(restarted.runs) == 18
+    assert {run.info.status for run in restarted.runs} == {"FINISHED"}
+
+
+def test_a_study_that_was_deleted_on_the_server_is_run_again(restarted):
+    assert "2 new runs" in restarted.rerun.stdout
+
+
+def test_a_teams_storage_takes_the_place_of_the_local_databases(server, restarted):
+    assert not list(restarted.directory.glob("mlruns/*.db"))
     assert len(optuna.get_all_study_summaries(f"{server.database}_optuna")) == 1
-    files = [path for path in (*here.rglob("*"), *server.folder.rglob("*")) if path.is_file()]
-    assert server.password not in str(runs)
+
+
+def test_the_password_reaches_no_run_and_no_file(server, restarted):
+    assert server.password not in str(restarted.runs)
+    paths = [*restarted.directory.rglob("*"), *server.folder.rglob("*")]
+    files = [path for path in paths if path.is_file()]
     assert not any(server.password.encode() in path.read_bytes() for path in files)
 
 

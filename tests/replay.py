@@ -1,19 +1,19 @@
-"""Replays a table with label times against `brstudy serve`. The tests use it too."""
+"""Replays a table with label times against `brstudy serve`. The benchmarks use it too."""
 
 import http.client
 import json
 import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
 from itertools import groupby
 
 import pandas as pd
+from helpers import BRSTUDY
 
 
 def requests_in_time_order(frame, time_column, label_time_column, target):
-    """Pairs of `ask` or `tell` and its arguments. A row's id is its position."""
+    """Yield pairs of `ask` or `tell` and its arguments. A row's id is its position."""
     rows = json.loads(frame.drop(columns=[label_time_column, target]).to_json(orient="records"))
     times, label_times = (pd.to_datetime(frame[name]) for name in (time_column, label_time_column))
     labels = frame[target].tolist()
@@ -54,7 +54,7 @@ class Client:
 
 class Server:
     def __init__(self, folder, port, *more, **options):
-        self.command = [sys.executable, "-m", "brstudy", "serve", str(folder), "--port", str(port)]
+        self.command = [*BRSTUDY, "serve", str(folder), "--port", str(port)]
         self.command += map(str, more)
         self.options = {"stdout": subprocess.DEVNULL} | options
 
@@ -74,8 +74,17 @@ class Server:
         self.__enter__()
 
 
+def replay_in_process(model, requests):
+    """Return all the answers of a loaded model, in the form in which a server gives them."""
+    answers = []
+    for kind, body in requests:
+        if (answer := getattr(model, kind)(**body)) is not None:
+            answers += answer.astype(float).to_dict("records")
+    return answers
+
+
 def replay_with_kills(server, client, requests, n_kills, rng):
-    """Each kill falls at a random moment of a request, or just after. Returns all the answers."""
+    """Return all the answers. Each kill falls at a random moment of a request, or just after."""
     victims, answers = set(rng.choice(len(requests), n_kills, replace=False).tolist()), []
     killer = None
     for number, (kind, body) in enumerate(requests):
