@@ -7,8 +7,9 @@ import os
 
 import numpy as np
 import optuna
+import tests_path  # noqa: F401
 import torch
-import torch_peers
+import torch_loops
 from river.drift.binary import HDDMA
 
 from brstudy.streams.generators import LED, Sine
@@ -19,7 +20,7 @@ STREAMS = {"sine": Sine(SAMPLES, 10_000), "led": LED(SAMPLES, 5_000)}
 
 def br(X, y, n_classes, delta):
     """Yields whether each prediction was right."""
-    network = torch_peers.MLP([X.shape[1], *[256] * 5], n_classes)
+    network = torch_loops.MLP([X.shape[1], *[256] * 5], n_classes)
     for layer in network.layers:
         torch.nn.init.kaiming_normal_(layer.weight)
     rows, labels, targets = torch.tensor(X).float(), torch.tensor(y), torch.eye(n_classes).double()

@@ -15,7 +15,7 @@ class Effects:
 
     main: Array  # per setting: the share that it explains alone
     total: Array  # per setting: the share with all its interactions
-    pairs: dict[tuple[int, int], Array]  # the share that is neither setting's alone
+    interactions: dict[tuple[int, int], Array]  # the share that is neither setting's alone
     noise: Array
 
 
@@ -24,7 +24,10 @@ def effects_of(surrogate: Surrogate) -> Effects:
     return Effects(
         main=np.vstack([part.main for part in parts]),
         total=np.vstack([part.total for part in parts]),
-        pairs={key: np.concatenate([part.pairs[key] for part in parts]) for key in parts[0].pairs},
+        interactions={
+            key: np.concatenate([part.interactions[key] for part in parts])
+            for key in parts[0].interactions
+        },
         noise=np.concatenate([part.noise for part in parts]),
     )
 
@@ -79,6 +82,6 @@ def _effects(functions: PosteriorFunctions) -> Effects:
     return Effects(
         main=np.clip(main / whole, 0, 1).T,
         total=np.clip(total / whole, 0, 1).T,
-        pairs={key: np.clip(part / whole, 0, 1) for key, part in pairs.items()},
+        interactions={key: np.clip(part / whole, 0, 1) for key, part in pairs.items()},
         noise=functions.noise / whole,
     )

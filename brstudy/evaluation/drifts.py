@@ -13,7 +13,7 @@ LOOK_BACK = 1000  # samples before a drift that set the level to return to
 RECOVERED = 0.95  # of that level
 
 
-class Response(NamedTuple):
+class DriftResponse(NamedTuple):
     drift: int
     detection_delay: float  # NaN if missed
     dip: float  # from the earlier level to the worst window
@@ -24,7 +24,7 @@ class Response(NamedTuple):
 
 def responses(
     scores: Array, alarms: Sequence[int], drifts: Sequence[int], width: int, window: int
-) -> list[Response]:
+) -> list[DriftResponse]:
     """Return the response to each drift, from the score of each sample and the alarms.
 
     `width` is the number of samples that a drift takes.
@@ -49,5 +49,5 @@ def responses(
             recovery = int(worst + good_windows[0]) * size
         delay = float(alarm - drift) if alarm < deadline else math.nan
         dip = max(float(level - means[worst]), 0.0)
-        found.append(Response(drift, delay, dip, recovery, recovered, deadline - drift))
+        found.append(DriftResponse(drift, delay, dip, recovery, recovered, deadline - drift))
     return found

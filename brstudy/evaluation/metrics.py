@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from brstudy.evaluation.classification import Classification
-from brstudy.evaluation.drifts import Response
+from brstudy.evaluation.drifts import DriftResponse
 from brstudy.evaluation.task import Direction, Metric, Task, Unit
 from brstudy.evaluation.trace import Trace
 from brstudy.learners.base import EventKind, Learner
@@ -41,7 +41,7 @@ class FinishedRun:
 
     trace: Trace
     learner: Learner
-    responses: list[Response] | None  # to the known drifts; None where nobody knows them
+    responses: list[DriftResponse] | None  # to the known drifts; None where nobody knows them
     baseline_scores: dict[str, float]
 
     def n_samples(self) -> int:

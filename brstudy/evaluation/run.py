@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from brstudy.evaluation.curves import Curves, metric_curve, needs_own_curve, trace_curves
-from brstudy.evaluation.drifts import Response
+from brstudy.evaluation.drifts import DriftResponse
 from brstudy.evaluation.metrics import PartScores
 from brstudy.evaluation.prequential import Prequential
 from brstudy.evaluation.rungs import COSTS, STOPPED_AT, Rung
@@ -98,7 +98,7 @@ def _files(scores: RunScores, trainer: TrainerSettings) -> dict[str, bytes]:
         EVENTS: _csv_file(events, ("sample", "kind", "value")),
     }
     if scores.responses is not None:
-        files[RESPONSES] = _csv_file(scores.responses, Response._fields)
+        files[RESPONSES] = _csv_file(scores.responses, DriftResponse._fields)
     return files
 
 

@@ -50,13 +50,13 @@ def on_front(merits: Array) -> Array:
     return np.array([not dominates(merits, own[None]).any() for own in merits], bool)
 
 
-def rung_places(stream: Stream, trainer: TrainerSettings, shares: Sequence[float]) -> list[range]:
+def rung_samples(stream: Stream, trainer: TrainerSettings, shares: Sequence[float]) -> list[range]:
     """Return the samples that each rung scores, for rungs at these rising shares of the stream.
 
     The shares count from where the first labels are back, since every learner is guessing before
     that. A rung by which too few labels have come is left out.
     """
-    served = trainer.first_served(stream)
+    served = trainer.first_to_use_label(stream)
     known = np.flatnonzero(served < len(served))
     if len(known) == 0:
         return []

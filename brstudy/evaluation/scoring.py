@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from brstudy.evaluation.drifts import Response, responses
+from brstudy.evaluation.drifts import DriftResponse, responses
 from brstudy.evaluation.metrics import (
     LEARNER,
     FinishedRun,
@@ -99,9 +99,12 @@ class Scorer:
         self.reference = self.task.sample_scores(first_baseline.labels, first_baseline.predictions)
         scored = range(first_baseline.first_scored, len(first_baseline.labels))
         self.parts = {Part.ALL: scored}
-        if trainer.check_from and trainer.check_from < scored.stop:
-            self.parts[Part.CHOICE] = range(scored.start, trainer.check_from)
-            self.parts[Part.CHECK] = range(trainer.check_from, scored.stop)
+        first_checked = trainer.check_from
+        if first_checked and kept is not None:  # the traces lack the other samples
+            first_checked = int(np.count_nonzero(kept[:first_checked]))
+        if first_checked and scored.start < first_checked < scored.stop:
+            self.parts[Part.CHOICE] = range(scored.start, first_checked)
+            self.parts[Part.CHECK] = range(first_checked, scored.stop)
 
     @cached_property
     def baselines(self) -> dict[str, PartScores]:
@@ -195,7 +198,7 @@ class RunScores:
             values[name] = whole
         return [math.nan if values[name] is None else float(values[name]) for name in names]
 
-    def _responses(self, stream: Stream, window: int) -> list[Response] | None:
+    def _responses(self, stream: Stream, window: int) -> list[DriftResponse] | None:
         drifts = stream.drift_points
         trace = self.trace
         kept = self.scorer.kept

@@ -62,7 +62,7 @@ class TrainerSettings:
             )
         return seconds
 
-    def first_served(self, stream: Stream) -> Array:
+    def first_to_use_label(self, stream: Stream) -> Array:
         """Return for each sample the first one that can use its label. It may lie past the end."""
         n = self.length(stream)
         timeline = stream.timeline()
@@ -89,7 +89,7 @@ class TrainerSettings:
         timeline = stream.timeline()
         waits_for_a_time = timeline and (timeline.simultaneous or timeline.label_times is not None)
         if waits_for_a_time or isinstance(self.label_delay, str):
-            return self.first_served(stream) < n
+            return self.first_to_use_label(stream) < n
         known = np.zeros(n, bool)
         known[: max(n - self.label_delay, 0)] = True
         return known

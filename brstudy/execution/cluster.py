@@ -45,11 +45,9 @@ class DaskExecutor(Executor):
         self.plugins: list[str] = []
         self.sent: set[str] = set()
         self.futures: set[Future] = set()
-        versions: Any = self.client.get_versions(packages=["brstudy"])
-        workers = versions["workers"]
+        workers = _versions_by_worker(self.client)
         self.most_workers = max(len(workers), _MAY_JOIN) if address else n_workers
-        for worker, found in workers.items():
-            theirs = found["packages"]["brstudy"]
+        for worker, theirs in workers.items():
             if theirs != __version__:
                 self.close()
                 raise UserError(f"Worker {worker} has brstudy {theirs}, but this is {__version__}.")
@@ -97,6 +95,18 @@ class DaskExecutor(Executor):
             name = f"{self.folder}-{len(self.plugins)}"
             self.plugins.append(name)
             self.client.register_plugin(_Delivery(self.folder, files), name)
+
+
+def _versions_by_worker(client: Client) -> Any:
+    """Ask the code itself, since an editable install's metadata lags behind its checkout."""
+
+    def version() -> str | None:  # it is local, so that it travels by value
+        try:
+            return importlib.import_module("brstudy").__version__
+        except ImportError:
+            return None
+
+    return client.run(version)
 
 
 class _Delivery(WorkerPlugin):

@@ -37,7 +37,7 @@ def refuse_flattering_copies(stream: Stream, trainer: TrainerSettings, dataset: 
     copies = stream.copies()
     if copies is None:
         return
-    is_known = trainer.first_served(stream)[copies.twins] <= copies.samples
+    is_known = trainer.first_to_use_label(stream)[copies.twins] <= copies.samples
     per_class = np.bincount(copies.labels[is_known], minlength=len(copies.class_sizes))
     n_known = per_class.sum()
     n_samples = copies.class_sizes.sum()
@@ -56,7 +56,7 @@ def refuse_flattering_copies(stream: Stream, trainer: TrainerSettings, dataset: 
 
 def label_age(stream: Stream, trainer: TrainerSettings) -> str:
     """Return, in words, the median age of the newest label that a sample can use."""
-    served = trainer.first_served(stream)
+    served = trainer.first_to_use_label(stream)
     n_samples = len(served)
     newest = np.full(n_samples + 1, -1)
     np.maximum.at(newest, np.minimum(served, n_samples), np.arange(n_samples))

@@ -10,7 +10,7 @@ from brstudy.evaluation.metrics import directions
 from brstudy.study.budget import n_seeds
 from brstudy.study.coordinator import Plan
 from brstudy.study.manifest import Phase
-from brstudy.study.progress import Work
+from brstudy.study.progress import UpcomingRuns
 from brstudy.study.samplers import frozen_trial
 from brstudy.study.scoring import score_trials
 from brstudy.study.tracker import Tracker
@@ -46,7 +46,7 @@ class Grid:
     def plans(self, tracker: Tracker, optuna_store: OptunaStore) -> list[Plan]:
         return [self._plan(trial, tracker, optuna_store) for trial in self.known_trials]
 
-    def upcoming(self) -> Iterator[Work]:
+    def upcoming(self) -> Iterator[UpcomingRuns]:
         """Yield nothing, since a grid's plans ask for all their runs at once."""
         return iter([])
 

@@ -21,7 +21,7 @@ PairNames = tuple[str, str]  # a dataset and a model
 _FEWEST_RUNS = 5  # before an estimate: a worker's first run also pays for its start
 
 
-class Work(NamedTuple):
+class UpcomingRuns(NamedTuple):
     """Runs that no plan has asked for yet. Each is as long as `share` of a run of `like`."""
 
     like: Trial
@@ -31,7 +31,9 @@ class Work(NamedTuple):
 
 
 class Progress:
-    def __init__(self, upcoming: Callable[[], Iterable[Work]], time_budget: TimeBudget) -> None:
+    def __init__(
+        self, upcoming: Callable[[], Iterable[UpcomingRuns]], time_budget: TimeBudget
+    ) -> None:
         self.upcoming = upcoming
         self.time_budget = time_budget
         self._count_workers: Callable[[], int] = lambda: 1
@@ -108,7 +110,7 @@ class Progress:
         return max(total / self._count_workers(), longest)
 
 
-def _sizes(works: Iterable[Work]) -> list[tuple[PairNames, int, int]]:
+def _sizes(works: Iterable[UpcomingRuns]) -> list[tuple[PairNames, int, int]]:
     """Return the pair, the length of a run and the number of runs, for each piece of work."""
     return [
         (work.like.point.pair, int(work.share * work.like.n_samples), work.n_runs) for work in works

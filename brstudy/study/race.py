@@ -13,12 +13,12 @@ import numpy as np
 from brstudy.config.options import AUTO
 from brstudy.config.points import Point
 from brstudy.evaluation.metrics import Part
-from brstudy.evaluation.rungs import rung_places
+from brstudy.evaluation.rungs import rung_samples
 from brstudy.learners.base import Inputs
 from brstudy.study.coordinator import Plan, SubPlans
 from brstudy.study.manifest import Phase, TrialState
 from brstudy.study.margins import Margins
-from brstudy.study.progress import Work
+from brstudy.study.progress import UpcomingRuns
 from brstudy.study.scoring import finish, score_trials
 from brstudy.study.search import Search
 from brstudy.study.selection import race_reference
@@ -54,11 +54,11 @@ class Race:
         plans = [score_trials([search.default], tracker) for search in certain]
         return [*plans, self._plan(tracker, optuna_store)]
 
-    def upcoming(self) -> Iterator[Work]:
+    def upcoming(self) -> Iterator[UpcomingRuns]:
         """Yield the work to come. During the heats, assume that no more are dropped or tuned."""
         if self.tuned is None:
             for search in self._rivals:
-                yield Work(search.default, len(search.seeds))
+                yield UpcomingRuns(search.default, len(search.seeds))
         for search in self.tuned or []:
             yield from search.upcoming()
 
@@ -94,7 +94,7 @@ class Race:
         n_samples = search.default.n_samples
         stop = first + int((n_samples - first) * self.study.tuning_fraction)
         stream = search.default.stream
-        places = rung_places(stream, replace(trainer, max_samples=stop), HEAT_SHARES)
+        places = rung_samples(stream, replace(trainer, max_samples=stop), HEAT_SHARES)
         if len(places) > 2 and len(places[-2]) >= ENOUGH_TO_TELL:
             places.pop()
         return [

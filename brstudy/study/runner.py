@@ -23,7 +23,7 @@ from brstudy.study.grid import Grid
 from brstudy.study.manifest import DatasetEntry, Recipe, write_manifest
 from brstudy.study.model_checks import usable_part
 from brstudy.study.profile import write_profile
-from brstudy.study.progress import Progress, Work
+from brstudy.study.progress import Progress, UpcomingRuns
 from brstudy.study.race import Race
 from brstudy.study.recipe import store_recipe
 from brstudy.study.reuse import OtherStudies
@@ -123,7 +123,7 @@ class StudyRunner:
             groups[group].append(planner)
         return [Race(each) if study.race else SharedSearch(each) for each in groups.values()]
 
-    def _upcoming(self) -> Iterator[Work]:
+    def _upcoming(self) -> Iterator[UpcomingRuns]:
         """Yield the work to come. Each dataset's first learner stands for its unknown winner."""
         for planner in self.planners:
             yield from planner.upcoming()
@@ -134,7 +134,7 @@ class StudyRunner:
                 first_trials.setdefault(trial.point.dataset, trial)
             for trial in first_trials.values():
                 if not trial.may_win:
-                    yield Work(trial, 1, is_last=True)
+                    yield UpcomingRuns(trial, 1, is_last=True)
 
     def _load_data(self) -> dict[str, str]:
         """Load the datasets in parallel, and return the reason for each that is left out."""

@@ -12,18 +12,19 @@ from brstudy.config.options import MAX_SEEDS
 from brstudy.config.points import Point
 from brstudy.errors import UserError
 from brstudy.evaluation.metrics import directions, merit
-from brstudy.evaluation.rungs import rung_places
+from brstudy.evaluation.rungs import rung_samples
 from brstudy.study import budget
 from brstudy.study.coordinator import Plan, SubPlans
 from brstudy.study.halving import RUNG_SHARES, Halving, n_survivors
 from brstudy.study.manifest import Phase, TrialState
-from brstudy.study.progress import Work
+from brstudy.study.progress import UpcomingRuns
 from brstudy.study.proposals import Proposals
 from brstudy.study.pruning import SeedPruning, TrialEvaluator
 from brstudy.study.scoring import score_trials
 from brstudy.study.tracker import Tracker
 from brstudy.study.trials import Trial, TrialFactory
 from brstudy.support.fingerprint import digest
+from brstudy.support.settings import Settings
 from brstudy.tracking.optuna_store import OptunaStore
 
 _MIRRORED_EVERY = 20  # seconds; each change of a trial's state rewrites Optuna's study
@@ -78,17 +79,17 @@ class Search:
     def plans(self, tracker: Tracker, optuna_store: OptunaStore) -> list[Plan]:
         return [score_trials([self.default], tracker), self.tuning_plan(tracker, optuna_store)]
 
-    def upcoming(self) -> Iterator[Work]:
+    def upcoming(self) -> Iterator[UpcomingRuns]:
         if not self._is_tuning:
             return
         n_left = self.n_trials - len(self.trials)
         n_seeds = len(self.seeds)
         if self.study.pruner == "halving":
-            yield Work(self.tuning_default, n_left, _HALVED_SHARE)
-            yield Work(self.tuning_default, n_survivors(self.n_trials) * (n_seeds - 1))
+            yield UpcomingRuns(self.tuning_default, n_left, _HALVED_SHARE)
+            yield UpcomingRuns(self.tuning_default, n_survivors(self.n_trials) * (n_seeds - 1))
         else:
-            yield Work(self.tuning_default, n_left * n_seeds)
-        yield Work(self.default, n_seeds)
+            yield UpcomingRuns(self.tuning_default, n_left * n_seeds)
+        yield UpcomingRuns(self.default, n_seeds)
 
     def tuning_plan(self, tracker: Tracker, optuna_store: OptunaStore) -> Plan:
         if not self.n_trials:
@@ -117,12 +118,13 @@ class Search:
 
         Only a recorded stream is cut in two, since a generated one is new with each seed.
         """
-        tuning, held_out = {}, {}
+        tuning: Settings = {"trainer.check_from": None}  # a trial is scored as a whole
+        held_out: Settings = {}
         if recorded:
             cut = start + int((stop - start) * self.study.tuning_fraction)
             if cut == start:
                 raise UserError(f"{stop} samples are too few to split for tuning.")
-            tuning = {"trainer.max_samples": cut, "trainer.score_pending": False}
+            tuning |= {"trainer.max_samples": cut, "trainer.score_pending": False}
             held_out["trainer.score_from"] = cut
             start = cut
         if self.study.check_fraction:
@@ -146,7 +148,7 @@ class Search:
         arguments = self.study, self.space, self.seeds, tracker
         if self.study.pruner == "halving":
             trainer = self.tuning.trainer
-            places = rung_places(self.tuning_default.stream, trainer, RUNG_SHARES)
+            places = rung_samples(self.tuning_default.stream, trainer, RUNG_SHARES)
             return Halving(*arguments, places)
         if self.study.pruner in ("none", None):
             return TrialEvaluator(*arguments)

@@ -13,7 +13,7 @@ from brstudy.evaluation.metrics import METRICS
 from brstudy.schema import Array
 from brstudy.study.coordinator import Plan, SubPlans
 from brstudy.study.manifest import Phase, TrialState
-from brstudy.study.progress import Work
+from brstudy.study.progress import UpcomingRuns
 from brstudy.study.scoring import score_trials
 from brstudy.study.search import Search
 from brstudy.study.tracker import Tracker
@@ -31,11 +31,11 @@ class SharedSearch:
     def plans(self, tracker: Tracker, optuna_store: OptunaStore) -> list[Plan]:
         return [self._plan(tracker, optuna_store)]
 
-    def upcoming(self) -> Iterator[Work]:
+    def upcoming(self) -> Iterator[UpcomingRuns]:
         for search in self.searches:
             yield from search.upcoming()
             if search.n_trials and not self._has_chosen:
-                yield Work(search.default, 2 * len(search.seeds))
+                yield UpcomingRuns(search.default, 2 * len(search.seeds))
 
     def _plan(self, tracker: Tracker, optuna_store: OptunaStore) -> Plan:
         yield SubPlans(

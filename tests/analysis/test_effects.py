@@ -38,7 +38,10 @@ def test_the_known_indices_are_recovered(function, main, total, strongest):
     effects = effects_of(fitted(u, function(u)))
     assert np.median(effects.main, axis=0) == pytest.approx(main, abs=0.04)
     assert np.median(effects.total, axis=0) == pytest.approx(total, abs=0.04)
-    assert max(effects.pairs, key=lambda pair: np.median(effects.pairs[pair])) == strongest
+    assert (
+        max(effects.interactions, key=lambda pair: np.median(effects.interactions[pair]))
+        == strongest
+    )
 
 
 def test_the_intervals_of_few_trials_are_wide_enough_to_hold_the_truth():

@@ -252,8 +252,9 @@ def test_a_mistake_is_one_line_in_the_shell(stays_empty):
     assert cli("model.detla=1", ok=False).stderr.count("\n") == 1
 
 
-def test_report_and_ui_fail_without_a_store(stays_empty):
-    assert "no store" in cli("report", "x", ok=False).stderr + cli("ui", ok=False).stderr
+@pytest.mark.parametrize("command", [["report", "x"], ["ui"]])
+def test_report_and_ui_fail_without_a_store(stays_empty, command):
+    assert "no store" in cli(*command, ok=False).stderr
 
 
 def test_learners_and_streams_are_a_plain_library():

@@ -17,7 +17,7 @@ from brstudy import load_results, run_study
 from brstudy.analysis.ranking import ranks
 from brstudy.errors import UserError
 from brstudy.evaluation.run import evaluate
-from brstudy.evaluation.rungs import Rung, rung_places
+from brstudy.evaluation.rungs import Rung, rung_samples
 from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.reports.findings.importance import importance_findings
 from brstudy.streams.files.stream import FileStream
@@ -214,7 +214,7 @@ def test_a_rung_scores_only_labels_that_come_in_time(late_labels):
 
 def test_rungs_wait_for_late_and_scarce_labels():
     def stops(**trainer):
-        places = rung_places(Sine(10_000), TrainerSettings(**trainer), (1 / 16, 1 / 4))
+        places = rung_samples(Sine(10_000), TrainerSettings(**trainer), (1 / 16, 1 / 4))
         return [(place.start, place.stop) for place in places]
 
     assert stops() == [(208, 625), (833, 2500)]
@@ -258,3 +258,22 @@ def test_a_pruner_that_could_never_act_is_refused(here, pruner, seeds):
 def test_halving_without_a_search_is_refused(here):
     with pytest.raises(UserError, match=r"set study\.n_trials"):
         run_study("study.pruner=halving")
+
+
+def test_a_checking_part_is_for_the_held_out_runs_alone(here):
+    install(here)
+    runs = run_study(*STUDY, "study.n_trials=2", "trainer.check_from=3000")
+    assert set(runs["status"]) == {"finished"}
+
+
+def test_the_checking_part_starts_at_its_sample_although_earlier_labels_never_come(here):
+    frame = flights_frame(1000).dropna(subset="status").reset_index(drop=True)
+    frame.loc[:200:2, "landed"] = frame["landed"].max() + pd.Timedelta(days=1)
+    frame.to_csv("e.csv", index=False)
+    stream = FileStream("e.csv", "status", time="due", label_time="landed")
+    trainer = {"score_pending": False, "check_from": 500}
+    config = {"model": {"_target_": "brstudy.learners.linear.Linear"}, "features": {}}
+    evaluation, run = evaluate(config | {"trainer": trainer}, stream, 0)
+    known = TrainerSettings(**trainer).known_by_end(stream)
+    hits = (run.predictions == run.labels)[500:][known[500:]]
+    assert not known[:500].all() and evaluation.metrics["check/accuracy"] == hits.mean()

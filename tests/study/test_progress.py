@@ -9,16 +9,16 @@ from brstudy import run_study
 from brstudy.execution import compiling
 from brstudy.execution.jobs import Outcome
 from brstudy.study.budget import TimeBudget
-from brstudy.study.progress import Progress, Work
+from brstudy.study.progress import Progress, UpcomingRuns
 
 
 def run_of(model, n_samples):
-    point = SimpleNamespace(cell=("stream", model), model=model)
+    point = SimpleNamespace(pair=("stream", model), model=model)
     return SimpleNamespace(trial=SimpleNamespace(point=point, n_samples=n_samples))
 
 
 def test_the_estimate_counts_samples_and_not_the_time_of_a_first_run():
-    upcoming = [Work(run_of("fast", 60_000).trial, 20)]
+    upcoming = [UpcomingRuns(run_of("fast", 60_000).trial, 20)]
     progress = Progress(lambda: upcoming, TimeBudget(math.inf))
     progress.start(count_workers=lambda: 2)
     for seconds in (50, 1, 1, 1, 1):  # the first one also compiled

@@ -74,7 +74,7 @@ def test_a_few_samples_of_a_class_give_no_verdict(verdict, n_late, words):
     is_fraud = (frame["a"] > 2) & (frame.index < 1900)
     is_fraud[frame["a"][2000:].nlargest(n_late).index] = True
     output = verdict(frame.assign(state=np.where(is_fraud, "fraud", "fine")), "model=linear")
-    assert f"hold {words} of 'fraud'. Best is linear" in output
+    assert f"judge by: {words} of 'fraud' among the last" in output
     assert "Use " not in output and "catches" not in output
 
 

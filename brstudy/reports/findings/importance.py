@@ -178,7 +178,7 @@ def interactions_table(study: StudyResults) -> Table | None:
     rows = []
     for each in _fitted_analyses(study):
         keys = list(each.space)
-        draws = each.effects.pairs
+        draws = each.effects.interactions
         strongest_first = sorted(draws, key=lambda axes: -np.median(draws[axes]))
         for i, j in strongest_first[:N_INTERACTIONS]:
             rows.append([*each.pair, keys[i], keys[j], *_bounds(draws[i, j])])

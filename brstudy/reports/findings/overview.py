@@ -90,9 +90,8 @@ def failures_table(study: StudyResults) -> Table | None:
     if failed.empty:
         return None
     data = failed[["dataset", "model", *study.axes, "seed", "reason"]]
-    caption = f"{len(data)} failed runs"
-    if len(data) > 20:
-        caption += "; the first 20 are shown."
+    caption = counted(len(data), "failed run")
+    caption += "; the first 20 are shown." if len(data) > 20 else "."
     return Table("failures", caption, data, data.head(20).astype(object).fillna(NONE))
 
 

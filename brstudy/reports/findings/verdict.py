@@ -100,7 +100,7 @@ class Verdict:
             n_samples = board.n_samples - board.first_reported
             unseen = f"the last {n_samples:,} samples, which neither tuning nor the choice saw"
         if shortage := self.shortage():
-            doubt = f"There is too little to judge by{self.where}: {unseen}, hold {shortage}."
+            doubt = f"There is too little to judge by{self.where}: {shortage} among {unseen}."
             return [
                 f"{doubt} Best is {name}, at {self._reported_scores()}.",
                 self._baseline_scores(),
