@@ -15,7 +15,7 @@ from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.base import Event, EventKind, Learner
 from brstudy.learners.steps import Steps
-from brstudy.schema import Array, Target
+from brstudy.schema import Array
 from brstudy.streams.base import Batch, Stream
 
 
@@ -57,7 +57,7 @@ class Prequential:
             batch = next(self._batches, None)
             if not batch:
                 break
-            batch = _checked(batch, self.target)
+            batch = _checked(batch, self.stream)
             counts = self.n_samples + np.cumsum(self.target.is_known(batch.labels))
             n_rows = int(np.searchsorted(counts, stop)) + 1
             if n_rows < len(counts):
@@ -118,15 +118,12 @@ class Prequential:
         self.n_learnt += len(steps.labels)
 
 
-def _checked(batch: Batch, target: Target) -> Batch:
+def _checked(batch: Batch, stream: Stream) -> Batch:
     n_rows = len(batch.rows.features)
     shape = batch.labels.shape
     if shape != (n_rows,):
         raise UserError(f"The stream gave {n_rows:,} rows with labels of shape {shape}.")
-    try:
-        return batch._replace(labels=target.checked(batch.labels, allow_unknown=True))
-    except ValueError as error:
-        raise UserError(f"The stream's labels cannot be used. {error}") from None
+    return batch._replace(labels=stream.checked_labels(batch.labels, allow_unknown=True))
 
 
 def _placed(n_learnt: int, steps: Steps, labelled: Array, start: int, counts: list[int]) -> Array:

@@ -321,14 +321,14 @@ class RowLearner(Learner):
         """Learn that the row `x` has the class `y`."""
 
     def predict(self, X: Array) -> Array:
-        return np.array([self.predict_one(x) for x in X], self.schema.target.label_type)
+        return self._as_labels([self.predict_one(x) for x in X])
 
     def test_then_train(self, X: Array, y: Array) -> Array:
-        predictions: Array = np.empty(len(y), self.schema.target.label_type)
+        predictions = []
         for i, label in enumerate(np.asarray(y).tolist()):
-            predictions[i] = self.predict_one(X[i])
+            predictions.append(self.predict_one(X[i]))
             self.learn_one(X[i], label)
-        return predictions
+        return self._as_labels(predictions)
 
     def predict_proba(self, X: Array) -> Array:
         """Ask `predict_proba_one(x)`, if a subclass has it, for a list or a dict by class."""
@@ -348,3 +348,9 @@ class RowLearner(Learner):
 
     def _learn_row(self, x: Array, label: int) -> None:
         self.learn_one(x, label)
+
+    def _as_labels(self, predictions: list[Any]) -> Array:
+        target, labels = self.schema.target, np.array(predictions)
+        if labels.dtype != target.label_type:
+            target.certain_of(labels, len(predictions))  # a cast would make 0.9 the class 0
+        return labels.astype(target.label_type, copy=False)

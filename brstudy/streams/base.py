@@ -104,7 +104,17 @@ class Stream(ABC):
     def batches(self, seed: int) -> Iterator[Batch]:
         """Yield the blocks with what only some streams have: categories, times, unlabelled rows."""
         for X, y in self.blocks(seed):
-            yield Batch(Rows.plain(np.asarray(X)), np.asarray(y), None)
+            yield Batch(Rows.plain(np.asarray(X)), self.checked_labels(y), None)
+
+    def checked_labels(self, labels: Array, allow_unknown: bool = False) -> Array:
+        """Return labels of this stream as kernels take them, or refuse them.
+
+        Only batches may hold the mark of a missing label: in a block, -1 could be meant as a class.
+        """
+        try:
+            return self.schema.target.checked(labels, allow_unknown)
+        except ValueError as error:
+            raise UserError(f"The stream's labels cannot be used. {error}") from None
 
     def timeline(self) -> Timeline | None:
         """Return the times of the samples, or None if the rows have no times."""

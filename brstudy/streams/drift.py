@@ -172,6 +172,7 @@ class GeneratedStream(Stream):
         missing = n
         while missing > 0:
             X, y = self.sample(concept, n, rng)
+            y = self.checked_labels(y)
             kept = rng.random(n) < keep[y]
             features.append(X[kept])
             labels.append(y[kept])

@@ -109,6 +109,8 @@ class TrialFactory:
             self.streams[name] = build(point.config["dataset"])
             if not isinstance(self.streams[name], Stream):
                 raise UserError(f"The dataset {point.dataset} must subclass brstudy's Stream.")
+            if not hasattr(self.streams[name], "n_samples"):
+                raise UserError(f"The dataset {point.dataset} must set n_samples, its length.")
         return self.streams[name]
 
     def visible_stream(self, point: Point) -> tuple[Stream, str]:

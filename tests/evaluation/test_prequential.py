@@ -13,6 +13,7 @@ from brstudy.learners.base import Learner, RowLearner
 from brstudy.learners.trivial import Majority
 from brstudy.schema import Schema
 from brstudy.streams.base import Stream
+from brstudy.streams.drift import GeneratedStream
 from brstudy.streams.files.stream import FileStream
 
 FRAME = flights_frame(5000).assign(distance=np.arange(5000) + 0.5)[
@@ -143,3 +144,52 @@ def test_a_users_block_learner_gets_its_own_probabilities_recorded(delay):
     assert probabilities_of(trace)[:, 1] == pytest.approx(
         np.maximum(np.arange(1000) - delay, 0) / 2000
     )
+
+
+def streams_of(labels):
+    """Return a plain stream and a generated one, which both alternate between these two labels."""
+
+    class Plain(Stream):
+        n_samples, schema = 100, Schema(1, 2)
+
+        def blocks(self, seed):
+            yield np.zeros((100, 1)), np.resize(labels, 100)
+
+    class Generated(GeneratedStream):
+        schema = Schema(1, 2)
+
+        def concept(self, number, rng):
+            return None
+
+        def sample(self, concept, n, rng):
+            return np.zeros((n, 1)), np.resize(labels, n)
+
+    return Plain(), Generated(n_samples=100)
+
+
+@pytest.mark.parametrize("labels", [[0.0, 1.0], [False, True]])
+def test_labels_that_equal_class_numbers_are_those_classes(labels):
+    for stream in streams_of(labels):
+        trace = run_prequential(scaled(Majority(stream.schema)), stream, 0, TrainerSettings())
+        assert list(np.bincount(trace.labels)) == [50, 50]
+
+
+@pytest.mark.parametrize("labels", [[-1, 1], [0, 0.5], [0, np.nan], [0, 2], ["no", "yes"]])
+def test_labels_that_are_no_class_numbers_are_refused(labels):
+    for stream in streams_of(labels):
+        with pytest.raises(UserError, match="The stream's labels cannot be used"):
+            run_prequential(scaled(Majority(stream.schema)), stream, 0, TrainerSettings())
+
+
+@pytest.mark.parametrize("delay", [0, 5])
+@pytest.mark.parametrize("answer", [0.9, np.nan, "yes"])
+def test_a_prediction_that_is_no_class_number_is_refused(answer, delay):
+    class Soft(RowLearner):
+        def predict_one(self, x):
+            return answer
+
+        def learn_one(self, x, y):
+            pass
+
+    with pytest.raises(ValueError, match="must return one class from 0 to 1"):
+        run_prequential(scaled(Soft(Short.schema)), Short(), 0, TrainerSettings(label_delay=delay))

@@ -111,7 +111,7 @@ class Numbers(Stream):
     schema = Schema(1, target=Number())
 
     def blocks(self, seed):
-        yield np.zeros((len(LABELS), 1)), LABELS
+        yield np.zeros((len(LABELS), 1)), LABELS  # this target takes NaN for a missing label
 
 
 @pytest.fixture(params=[0, 5])
