@@ -3,7 +3,7 @@
 import operator
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -177,14 +177,14 @@ class Schema:
             source_order=source_order,
         )
 
-    @property
+    @cached_property
     def classes(self) -> Classes:
         """The target, for code that works with classes alone."""
         if not isinstance(self.target, Classes):
             raise UserError(f"This needs classes, but the target is {self.target}.")
         return self.target
 
-    @property
+    @cached_property
     def n_classes(self) -> int:
         return self.classes.n_classes
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from brstudy.evaluation.trace import Probabilities
-from brstudy.kernels.jit import helper, kernel
+from brstudy.kernels.jit import kernel
 from brstudy.schema import Array
 
 
@@ -20,7 +20,7 @@ class _Counts(NamedTuple):
     precision: Array
     n_true: Array  # above the threshold
     n_false: Array
-    tied_true: Array  # at the threshold: in all, and then within each stretch
+    tied_true: Array  # at the threshold, within the stretch that is left out
     tied_false: Array
 
 
@@ -48,40 +48,34 @@ def areas_of_class(
 def _lower_threshold(
     keys: Array, starts: Array, stops: Array, counts: _Counts, n_areas: int
 ) -> None:
-    while _take_highest(keys, starts, stops, counts):
+    """Take the samples from the highest probability down, moving each stretch's stop."""
+    roc, precision, n_true, n_false, tied_true, tied_false = counts
+    n_left = len(keys)
+    while n_left > 0:
+        highest = 0
+        for s in range(len(starts)):
+            if stops[s] > starts[s]:
+                highest = max(highest, int(keys[stops[s] - 1] >> 1))
+        all_true = all_tied = 0
+        for s in range(len(starts)):
+            stop, own_true = stops[s], 0
+            while stop > starts[s] and int(keys[stop - 1] >> 1) == highest:
+                stop -= 1
+                own_true += int(keys[stop] & 1)
+            tied_true[s + 1] = own_true
+            tied_false[s + 1] = stops[s] - stop - own_true
+            all_true += own_true
+            all_tied += stops[s] - stop
+            stops[s] = stop
+        n_left -= all_tied
         for k in range(n_areas):
-            new_true, new_false = counts.tied_true[0], counts.tied_false[0]
-            if k > 0:
-                new_true -= counts.tied_true[k]
-                new_false -= counts.tied_false[k]
-            counts.roc[k] += new_false * (counts.n_true[k] + new_true / 2)
-            counts.n_true[k] += new_true
-            counts.n_false[k] += new_false
-            n_flagged = max(counts.n_true[k] + counts.n_false[k], 1)
-            counts.precision[k] += new_true * counts.n_true[k] / n_flagged
+            new_true = all_true - tied_true[k]
+            new_false = all_tied - all_true - tied_false[k]
+            roc[k] += new_false * (n_true[k] + new_true / 2)
+            n_true[k] += new_true
+            n_false[k] += new_false
+            if new_true > 0:
+                precision[k] += new_true * n_true[k] / (n_true[k] + n_false[k])
     for k in range(n_areas):
-        counts.roc[k] /= counts.n_true[k] * counts.n_false[k]
-        counts.precision[k] /= counts.n_true[k]
-
-
-@helper
-def _take_highest(keys: Array, starts: Array, stops: Array, counts: _Counts) -> bool:
-    """Count the samples that tie for the highest probability, and move `stops` below them."""
-    highest = -1
-    for s in range(len(starts)):
-        if stops[s] > starts[s]:
-            highest = max(highest, int(keys[stops[s] - 1] >> 1))
-    all_true = all_false = 0
-    for s in range(len(starts)):
-        n_true = n_false = 0
-        while stops[s] > starts[s] and int(keys[stops[s] - 1] >> 1) == highest:
-            stops[s] -= 1
-            if keys[stops[s]] & 1:
-                n_true += 1
-            else:
-                n_false += 1
-        counts.tied_true[s + 1], counts.tied_false[s + 1] = n_true, n_false
-        all_true += n_true
-        all_false += n_false
-    counts.tied_true[0], counts.tied_false[0] = all_true, all_false
-    return highest >= 0
+        roc[k] /= n_true[k] * n_false[k]
+        precision[k] /= n_true[k]

@@ -31,9 +31,8 @@ class CategoryMeans(NamedTuple):
     def overall_mean(self, c: int) -> float:
         return (self.overall[c] + 1 / len(self.overall)) / (self.n_labels[1] + 1)
 
-    def add_means(self, column: int, code: int, span: int, centred: bool, out: Array) -> None:
+    def add_means(self, slot: int, is_known: bool, span: int, centred: bool, out: Array) -> None:
         """Add the category's features to `out`, less the overall ones if `centred`."""
-        slot, is_known = self.slots.find_slot(_key(column, code))
         sums = self.sums[slot, span]
         weight = weight_of(sums)
         for i in range(len(out)):
@@ -87,7 +86,8 @@ class TargetEncoding(NamedTuple):
             if codes[column] > self.n_indicators[column]:
                 start = self.groups[column] * self.group_width
                 group = out[start : start + self.group_width]
-                self.means.add_means(column, codes[column], self.longest_span, True, group)
+                slot, is_known = self.means.slots.find_slot(_key(column, codes[column]))
+                self.means.add_means(slot, is_known, self.longest_span, True, group)
 
     def observe_label(self, codes: Array, vector: Array) -> None:
         self.means.add_label(codes, vector)
@@ -106,11 +106,13 @@ class CategoryHistory(NamedTuple):
 
     def write_features(self, x: Array, codes: Array, time: float, out: Array) -> None:
         fill(out, 0.0)
-        n_spans = len(self.means.memories)
-        for number in range(self.width // self.group_width):
-            column, span = divmod(number, n_spans)
-            group = out[number * self.group_width : (number + 1) * self.group_width]
-            self.means.add_means(column, codes[column], span, False, group)
+        start = 0
+        for column in range(len(codes)):
+            slot, is_known = self.means.slots.find_slot(_key(column, codes[column]))
+            for span in range(len(self.means.memories)):
+                group = out[start : start + self.group_width]
+                self.means.add_means(slot, is_known, span, False, group)
+                start += self.group_width
 
     def state(self) -> State:
         return {}

@@ -27,8 +27,8 @@ from brstudy.features.categories import (
 from brstudy.features.history import new_number_changes, new_recent_labels, new_time_of_week
 from brstudy.features.label_vectors import vector_form
 from brstudy.features.settings import FeatureSettings
-from brstudy.kernels.calls import Packed, Specialised, contents
-from brstudy.kernels.jit import compiled
+from brstudy.kernels.calls import Packed, contents, shared_call
+from brstudy.kernels.jit import compiled, helper
 from brstudy.kernels.scaler import Scaler, new_scaler
 from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import MAX_FOLLOWED, Array, Rows, Schema, State
@@ -62,25 +62,6 @@ class Blocks(NamedTuple):
     scaler: Scaler
     raw: Array  # the latest row's features, before scaling
 
-    def write_row(self, x: Array, codes: Array, time: float) -> None:
-        number = 0
-        for block in literal_unroll(self.writers):
-            if block.width > 0:
-                out = self.raw[self.starts[number] : self.starts[number + 1]]
-                block.write_features(x, codes, time, out)
-            number += 1  # noqa: SIM113 (numba cannot unroll `enumerate`)
-
-    def show_row(self, x: Array, time: float) -> None:
-        self.scaler.observe(self.raw)
-        for block in literal_unroll(self.row_observers):
-            block.observe_row(x, time, self.scaler)
-
-    def show_label(self, codes: Array, label: Any) -> None:
-        self.form.write_vector(label)
-        for block in literal_unroll(self.label_observers):
-            if block.width > 0:
-                block.observe_label(codes, self.form.vector)
-
 
 class FeatureMaker:
     """Makes the features of a stream with the given schema. Its own `schema` describes them."""
@@ -111,8 +92,8 @@ class FeatureMaker:
             scaler=self.scaler,
             raw=np.zeros(n_features),
         )
-        self._parts = (Packed(compiled_blocks, Blocks),)
-        self._kernel = Specialised(_make, Blocks)
+        self._packed = Packed(compiled_blocks, Blocks, kind=type(form))
+        self._kernel = shared_call(_make, Blocks, kind=type(form))
 
     @property
     def reads_clock(self) -> bool:
@@ -123,7 +104,7 @@ class FeatureMaker:
     ) -> Array:
         """Return the rows' features. Without `observe`, each is taken for the next row."""
         X = np.empty((steps.n_rows, self.schema.n_features))
-        self._kernel.call(self._parts, steps, rows, told_codes, standardise, observe, X)
+        self._kernel.call((), self._packed, steps, rows, told_codes, standardise, observe, X)
         return X
 
     def state(self) -> State:
@@ -183,16 +164,57 @@ def _make(
     observe: bool,
     out: Array,
 ) -> None:
-    blocks = contents(packed)
+    writers, row_observers, label_observers, starts, form, scaler, raw = contents(packed)
+    follows_rows = _is_any_on(row_observers)
+    follows_labels = _is_any_on(label_observers)
     for step in range(len(steps.asks)):
         row, label = steps.asks[step], steps.tells[step]
         if row != NONE:
-            blocks.write_row(rows.features[row], rows.codes[row], rows.times[row])
+            x, time = rows.features[row], rows.times[row]
+            _write_row(writers, starts, x, rows.codes[row], time, raw)
             if standardise:
-                blocks.scaler.scale_row(blocks.raw, out[row])
+                scaler.scale_row(raw, out[row])
             else:
-                blocks.scaler.fill_row(blocks.raw, out[row])
+                scaler.fill_row(raw, out[row])
             if observe:
-                blocks.show_row(rows.features[row], rows.times[row])
-        if label != NONE:
-            blocks.show_label(told_codes[label], steps.labels[label])
+                scaler.observe(raw)
+            if observe and follows_rows:
+                _show_row(row_observers, x, time, scaler)
+        if label != NONE and follows_labels:
+            form.write_vector(steps.labels[label])
+            _show_label(label_observers, told_codes[label], form.vector)
+
+
+# Each loop over blocks has a function of its own. numba takes stack space each time that it enters
+# such a loop, and gives that back only on return, so inside `_make` it would overflow the stack.
+@helper
+def _is_any_on(blocks: Any) -> bool:
+    width = 0
+    for block in literal_unroll(blocks):
+        width += block.width
+    return width > 0
+
+
+@helper
+def _write_row(blocks: Any, starts: Array, x: Array, codes: Array, time: float, raw: Array) -> None:
+    number = 0
+    for block in literal_unroll(blocks):
+        if starts[number] == len(raw):
+            break
+        if block.width > 0:
+            block.write_features(x, codes, time, raw[starts[number] : starts[number + 1]])
+        number += 1  # noqa: SIM113 (numba cannot unroll `enumerate`)
+
+
+@helper
+def _show_row(blocks: Any, x: Array, time: float, scaler: Scaler) -> None:
+    for block in literal_unroll(blocks):
+        if block.width > 0:
+            block.observe_row(x, time, scaler)
+
+
+@helper
+def _show_label(blocks: Any, codes: Array, vector: Array) -> None:
+    for block in literal_unroll(blocks):
+        if block.width > 0:
+            block.observe_label(codes, vector)

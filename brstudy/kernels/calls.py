@@ -33,10 +33,10 @@ class Specialised:
     def __init__(self, function: Callable[..., Any], owner: type) -> None:
         self.function = function
         self.owner = owner
-        self.parts: tuple[Any, ...] = ()
+        self.parts: tuple[Any, ...] = (None,)  # unlike any call's
 
     def call(self, parts: tuple[Any, ...], *arguments: Any) -> Any:
-        if not are_same(parts, self.parts):
+        if parts is not self.parts and not are_same(parts, self.parts):
             if not _differ_in_numbers_alone(parts, self.parts):
                 self._compile(parts, arguments)
             self.parts = parts
@@ -50,6 +50,15 @@ class Specialised:
         self._entry = _kernel_for(self.function, self.owner).compile(_types_of(parts + arguments))
         if os.environ.get(CHECK_CALLS):
             self._entry = partial(_checked_call, self._entry, _types_of(arguments))
+
+
+@cache
+def shared_call(function: Callable[..., Any], owner: type, kind: type) -> Specialised:
+    """Return one `Specialised` for all callers whose arguments' types follow from `kind`.
+
+    Finding the types of a large tuple takes a millisecond, which is much for a short run.
+    """
+    return Specialised(function, owner)
 
 
 def _types_of(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -88,16 +97,20 @@ def _kernel_for(function: Callable[..., Any], owner: type) -> Any:
 class Packed:
     """A tuple that is unpacked once, into memory that a kernel reads with `contents`.
 
-    `owner` is the class of its learner.
+    `owner` is the class of its learner. `kind` is as in `shared_call`, if there is one.
     """
 
-    def __init__(self, value: tuple[Any, ...], owner: type) -> None:
+    def __init__(self, value: tuple[Any, ...], owner: type, kind: type | None = None) -> None:
         self.value = value  # this reference keeps the arrays alive
         self.owner = owner
-        pack = Specialised(_pack, owner)
-        n_bytes = pack.call((value,), np.empty(0, np.uint8))
+        if kind:
+            pack = shared_call(_pack, owner, kind)
+        else:
+            require_compiled(value)
+            pack = Specialised(_pack, owner)
+        n_bytes = pack.call((), value, np.empty(0, np.uint8))
         self.memory = np.empty(n_bytes, np.uint8)
-        pack.call((value,), self.memory)
+        pack.call((), value, self.memory)
         self.address = self.memory.ctypes.data
 
     def __reduce__(self) -> tuple[Any, ...]:
