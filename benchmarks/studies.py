@@ -1,11 +1,14 @@
 """Whole commands, timed from outside. Name the parts to run, or none for all of them."""
 
+import multiprocessing
 import os
+import resource
 import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir, closing, redirect_stdout, suppress
 from pathlib import Path
 
@@ -15,9 +18,11 @@ import plain_study
 import psutil
 
 from brstudy import run_study
+from brstudy.evaluation.run import evaluate
 from brstudy.streams.generators import RBF
 
 DELTA = "+study=delta_sensitivity"
+LINEAR = "brstudy.learners.linear.Linear"
 
 
 def timed(*arguments, program=("-m", "brstudy"), ok=True):
@@ -78,14 +83,21 @@ def long_stream():
         print("most points in a curve:", dict(sorted(db.execute(query), key=lambda row: row[1])))
 
 
-def memory_per_sample():
-    """The growth of a worker's peak between two lengths, so that fixed costs do not count."""
-    lengths = 2_000_000, 10_000_000
-    for keeps in ("false", "true"):
-        run = ["dataset=rbf", "model=linear", f"trainer.keep_probabilities={keeps}", "report=false"]
-        short, long = (timed(*run, f"dataset.n_samples={n}")[2] for n in lengths)
-        each = 2**20 * (long - short) / (lengths[1] - lengths[0])
-        print(f"keep_probabilities={keeps}: {short} and {long} MB, {each:.1f} bytes a sample")
+def peak_above_idle(n_samples, keep_probabilities):
+    """The bytes by which one run raises the resident size of a process that is warmed up."""
+    model, trainer = {"_target_": LINEAR}, {"keep_probabilities": keep_probabilities}
+    config = {"model": model, "features": {}, "trainer": trainer}
+    evaluate(config, RBF(3000), 0)
+    idle = psutil.Process().memory_info().rss
+    evaluate(config, RBF(n_samples), 0)
+    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - idle
+
+
+def memory_per_sample(n_samples=10_000_000):
+    for keeps in (False, True):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+            n_bytes = fresh.submit(peak_above_idle, n_samples, keeps).result()
+        print(f"keep_probabilities={keeps}: {n_bytes / n_samples:.1f} bytes a sample")
 
 
 def many_runs():

@@ -92,8 +92,9 @@ class FeatureMaker:
             scaler=self.scaler,
             raw=np.zeros(n_features),
         )
-        self._packed = Packed(compiled_blocks, Blocks, kind=type(form))
-        self._kernel = shared_call(_make, Blocks, kind=type(form))
+        kind: Any = type(form)  # the blocks' types are otherwise the same for every stream
+        self._packed = Packed(compiled_blocks, Blocks, kind)
+        self._kernel = shared_call(_make, Blocks, kind)
 
     @property
     def reads_clock(self) -> bool:
