@@ -7,7 +7,7 @@ learner with a hundred arrays, that costs more than the work on the row.
 import operator
 import os
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numba
@@ -27,7 +27,7 @@ class Specialised:
     Its first arguments are the parts: the compiled tuples of the class `owner`, which a subclass
     may replace at any time. The other arguments must keep the types of the first call, since
     anything else would be read as garbage. With `CHECK_CALLS` set, that raises a `TypeError`
-    instead, and each call is as slow as numba's own.
+    instead, and each call takes some microseconds more.
     """
 
     def __init__(self, function: Callable[..., Any], owner: type) -> None:
@@ -49,7 +49,7 @@ class Specialised:
         require_compiled(parts)
         self._entry = _kernel_for(self.function, self.owner).compile(_types_of(parts + arguments))
         if os.environ.get(CHECK_CALLS):
-            self._entry = partial(_checked_call, self._entry, _types_of(arguments))
+            self._entry = partial(_checked_call, self._entry, list(map(_layout, arguments)))
 
 
 @cache
@@ -65,13 +65,21 @@ def _types_of(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(map(numba.typeof, arguments))
 
 
-def _checked_call(entry: Callable[..., Any], expected: tuple[Any, ...], *arguments: Any) -> Any:
-    """Call `entry`, unless the arguments after the parts are not of the `expected` types."""
-    actual = _types_of(arguments[-len(expected) :])
-    for wanted, found in zip(expected, actual, strict=True):
-        if found != wanted:
-            raise TypeError(f"A kernel that was compiled for {wanted} was called with {found}.")
+def _checked_call(entry: Callable[..., Any], expected: list[Any], *arguments: Any) -> Any:
+    """Call the kernel if its last arguments, which are no parts, have the expected layouts."""
+    found = list(map(_layout, arguments[-len(expected) :]))
+    if found != expected:
+        raise TypeError(f"A kernel that was compiled for {expected} was called with {found}.")
     return entry(*arguments)
+
+
+def _layout(value: Any) -> Any:
+    """Return what decides a value's numba type. Asking numba would make the tests far slower."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable
+    if isinstance(value, tuple):
+        return type(value), *map(_layout, value)
+    return value.numba_type if isinstance(value, Packed) else type(value)
 
 
 def are_same(parts: tuple[Any, ...], others: tuple[Any, ...]) -> bool:
@@ -113,6 +121,10 @@ class Packed:
         pack.call((), value, self.memory)
         self.address = self.memory.ctypes.data
 
+    @cached_property
+    def numba_type(self) -> Any:
+        return _PackedType(numba.typeof(self.value))
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Pack a copy anew, since its arrays are at other addresses."""
         return Packed, (self.value, self.owner)
@@ -126,7 +138,7 @@ class _PackedType(types.Type):
 
 
 register_model(_PackedType)(models.OpaqueModel)
-typeof_impl.register(Packed)(lambda packed, _: _PackedType(numba.typeof(packed.value)))
+typeof_impl.register(Packed)(lambda packed, _: packed.numba_type)
 
 
 @unbox(_PackedType)
