@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -131,6 +131,7 @@ def more_metrics(task: type[Task]) -> list[Metric]:
     return metrics
 
 
+@cache
 def metrics_of(task: type[Task]) -> dict[str, Metric]:
     return {metric.name: metric for metric in main_metrics(task) + more_metrics(task)}
 

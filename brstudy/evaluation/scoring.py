@@ -19,7 +19,7 @@ from brstudy.evaluation.metrics import (
     task_of,
 )
 from brstudy.evaluation.prequential import run_prequential
-from brstudy.evaluation.trace import Trace, chunks_of
+from brstudy.evaluation.trace import Trace, chunks_of, positions_among
 from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.base import EventKind, Learner
@@ -99,10 +99,8 @@ class Scorer:
         self.reference = self.task.sample_scores(first_baseline.labels, first_baseline.predictions)
         scored = range(first_baseline.first_scored, len(first_baseline.labels))
         self.parts = {Part.ALL: scored}
-        first_checked = trainer.check_from
-        if first_checked and kept is not None:  # the traces lack the other samples
-            first_checked = int(np.count_nonzero(kept[:first_checked]))
-        if first_checked and scored.start < first_checked < scored.stop:
+        (first_checked,) = positions_among(kept, [trainer.check_from or 0])
+        if scored.start < first_checked < scored.stop:
             self.parts[Part.CHOICE] = range(scored.start, first_checked)
             self.parts[Part.CHECK] = range(first_checked, scored.stop)
 
@@ -163,7 +161,7 @@ class RunScores:
         self.task = self.scorer.task
         self.trace = self.scorer.visible(trace)
         self.learner = learner
-        self.responses = self._responses(stream, trainer.window)
+        self.stream = stream
         self.metric_table = metrics_of(type(self.task))
 
     @cached_property
@@ -186,29 +184,30 @@ class RunScores:
 
     def some_metrics(self, names: Sequence[str]) -> list[float]:
         """Return only these metrics, which is far cheaper, with NaN for one that is undefined."""
-        run = FinishedRun(self.trace, self.learner, self.responses, baseline_scores={})
-        if run.n_samples() == 0:
+        samples = self.scorer.parts[Part.ALL]
+        if not samples:
             return [math.nan] * len(names)
         metrics = [self.metric_table[name] for name in names]
-        values = {metric.name: metric.compute(run) for metric in metrics if not metric.pooled}
         pooled = [metric for metric in metrics if metric.pooled]
-        samples = self.scorer.parts[Part.ALL]
+        values = {}
+        if len(pooled) < len(metrics):
+            run = FinishedRun(self.trace, self.learner, self.responses, baseline_scores={})
+            values = {metric.name: metric.compute(run) for metric in metrics if not metric.pooled}
         reference = self.scorer.reference
         for name, (whole,) in self.task.scores(self.trace, samples, pooled, reference).items():
             values[name] = whole
         return [math.nan if values[name] is None else float(values[name]) for name in names]
 
-    def _responses(self, stream: Stream, window: int) -> list[DriftResponse] | None:
-        drifts = stream.drift_points
-        trace = self.trace
-        kept = self.scorer.kept
+    @cached_property
+    def responses(self) -> list[DriftResponse] | None:
+        """How the run met each known drift among its scored samples, or None if none are known."""
+        drifts = self.stream.drift_points
         if drifts is None:
             return None
-        if kept is not None:  # the trace lacks the other samples
-            inside = [drift for drift in drifts if drift < len(kept)]
-            n_dropped = np.searchsorted(np.flatnonzero(~kept), inside)
-            drifts = sorted({*np.subtract(inside, n_dropped).tolist()} - {0})
+        trace = self.trace
+        drifts = sorted(set(positions_among(self.scorer.kept, drifts)) - {0})
         scores = self.task.sample_scores(trace.labels, trace.predictions)
         alarms = trace.samples_of(EventKind.DRIFT)
-        found = responses(scores, alarms, drifts, stream.drift_span, window)
+        window = self.scorer.trainer.window
+        found = responses(scores, alarms, drifts, self.stream.drift_span, window)
         return [each for each in found if each.drift >= trace.first_scored]

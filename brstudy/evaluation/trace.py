@@ -3,7 +3,7 @@
 import io
 import tempfile
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -111,11 +111,12 @@ class Trace:
         """Return the trace of the samples that `kept` marks."""
         if kept.all():
             return self
-        dropped = np.flatnonzero(~kept)
-        events = []
-        for event in self.events:
-            n_dropped = int(np.searchsorted(dropped, event.sample, side="right"))
-            events.append(event._replace(sample=max(event.sample - n_dropped, 0)))
+        # An event follows its sample, so it moves to the last one that is kept up to there.
+        following = positions_among(kept, [event.sample + 1 for event in self.events])
+        events = [
+            event._replace(sample=max(position - 1, 0))
+            for event, position in zip(self.events, following, strict=True)
+        ]
         return replace(
             self,
             predictions=self.predictions[kept],
@@ -123,8 +124,20 @@ class Trace:
             probabilities=self.probabilities and self.probabilities.only(kept),
             modes=self.modes[kept],
             events=events,
-            first_scored=int(kept[: self.first_scored].sum()),
+            first_scored=positions_among(kept, [self.first_scored])[0],
         )
+
+
+def positions_among(kept: Array | None, samples: Sequence[int]) -> list[int]:
+    """Return where these samples stand in a trace that has only the `kept` ones, if not all.
+
+    A sample that is not kept gets the position of the next that is.
+    """
+    if kept is None:
+        return list(samples)
+    places = np.minimum(np.array(samples, np.int64), len(kept))
+    n_dropped = np.searchsorted(np.flatnonzero(~kept), places)
+    return list((places - n_dropped).tolist())
 
 
 def trace_file(trace: Trace, probability_columns: Mapping[str, Array]) -> bytes:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from brstudy.kernels.jit import compiled, helper
+from brstudy.kernels.linalg import faded
 from brstudy.schema import Array, Classes, Target
 
 
@@ -42,10 +43,7 @@ def _one_hot(target: Classes) -> OneHot:
 def fade_and_add(sums: Array, vector: Array, memory: float) -> None:
     """Add the vector to sums in which older ones weigh less, and all together `memory` at most."""
     for c in range(len(sums)):
-        faded = sums[c] * (1 - 1 / memory)
-        if abs(faded) <= 1e-20:  # subnormal numbers are slow
-            faded = 0.0
-        sums[c] = faded + vector[c]
+        sums[c] = faded(sums[c], memory) + vector[c]
 
 
 @helper

@@ -131,6 +131,11 @@ def softmax(scores: Array) -> None:
 def fade_and_count(counts: Array, label: int, memory: float) -> None:
     """Fade the older counts and count `label`, so that all add up to `memory` at most."""
     for c in range(len(counts)):
-        faded = counts[c] * (1 - 1 / memory)
-        kept = faded if faded > 1e-20 else 0.0  # subnormal numbers are slow
-        counts[c] = kept + (c == label)
+        counts[c] = faded(counts[c], memory) + (c == label)
+
+
+@helper
+def faded(total: float, memory: float) -> float:
+    """Return what is left of a running sum, whose weights add up to `memory`, after one step."""
+    left = total * (1 - 1 / memory)
+    return 0.0 if abs(left) <= 1e-20 else left  # subnormal numbers are slow

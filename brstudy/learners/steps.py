@@ -40,9 +40,10 @@ class Steps(NamedTuple):
         return cls(order, nones, np.zeros(0, target.label_type), slots, _NOTHING)
 
     @staticmethod
+    @lru_cache(maxsize=16)
     def predicting(n_rows: int, target: Target) -> "Steps":
         """Return the steps for rows whose labels will never come."""
-        return _predicting(n_rows, target.label_type)
+        return Steps.asking(np.arange(n_rows), target)
 
     @classmethod
     def checked_prompt(cls, n_rows: int, labels: Array, target: Target) -> "Steps":
@@ -127,12 +128,6 @@ class Predictions(NamedTuple):
 
     labels: Array
     probabilities: Array
-
-
-@lru_cache(maxsize=16)
-def _predicting(n_rows: int, label_type: type) -> Steps:
-    order, nones = _order_and_nones(n_rows)
-    return Steps(order, nones, np.zeros(0, label_type), order, _NOTHING)
 
 
 @lru_cache(maxsize=16)

@@ -119,6 +119,10 @@ class StudyResults:
         assert config, "a tuning trial has no stored config"
         return config["trainer"]
 
+    def first_in_trace(self, trial: int, setting: str) -> int:
+        """Return where a trial's traces have the sample that `score_from` or `check_from` names."""
+        return int(self.trainer(trial)[setting]) - self.trials[trial].n_hidden.get(setting, 0)
+
     @cached_property
     def final(self) -> pd.DataFrame:
         """The runs that represent each learner: all of a grid, or the held-out runs of a search.

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from brstudy import __version__
 from brstudy.config.definition import Definition
+from brstudy.evaluation.trace import positions_among
 from brstudy.study.manifest import (
     DatasetEntry,
     Manifest,
@@ -81,10 +82,20 @@ def trial_entry(trial: Trial) -> TrialEntry:
         inputs=trial.inputs,
         is_online=trial.learner_class.is_online,
         looks_for_drift=trial.learner_class.looks_for_drift(point.config["model"]),
+        n_hidden=_n_hidden(trial),
         steps=trial.steps,
         stopped_at=trial.stopped_at,
         pick=trial.pick,
     )
+
+
+def _n_hidden(trial: Trial) -> dict[str, int]:
+    trainer = trial.point.trainer
+    if trainer.score_pending or trial.phase == Phase.TUNING:
+        return {}
+    samples = {"score_from": trainer.score_from, "check_from": trainer.check_from or 0}
+    positions = positions_among(trainer.known_by_end(trial.stream), list(samples.values()))
+    return {key: samples[key] - position for key, position in zip(samples, positions, strict=True)}
 
 
 def _stream_facts(trial: Trial) -> StreamFacts:

@@ -9,7 +9,7 @@ from brstudy.evaluation.metrics import task_of
 from brstudy.evaluation.task import Task
 from brstudy.evaluation.trainer import RunConfig
 from brstudy.learners.base import Inputs
-from brstudy.schema import Schema, Target
+from brstudy.schema import Target
 from brstudy.streams.base import Leak
 from brstudy.support.settings import Settings
 from brstudy.tracking.base import MANIFEST, Experiment
@@ -64,7 +64,7 @@ class StreamFacts:
 
     @property
     def n_classes(self) -> int:
-        return Schema(self.n_features, target=self.target).n_classes
+        return self.target.n_outputs
 
     def class_name(self, number: int) -> str:
         return self.class_names[number] if number < len(self.class_names) else str(number)
@@ -102,6 +102,9 @@ class TrialEntry:
     inputs: Inputs = Inputs.ROW
     is_online: bool = True  # if not, the learner is fitted anew from time to time
     looks_for_drift: bool = False
+    # Per setting that names a sample: how many earlier ones a trace lacks, since their labels were
+    # still pending at the end.
+    n_hidden: dict[str, int] = field(default_factory=dict)
     steps: dict[int, float] = field(default_factory=dict)  # under halving, its scores by sample
     stopped_at: int | None = None  # the sample, if it was stopped before the stream's end
     pick: Pick | None = None

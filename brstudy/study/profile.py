@@ -1,6 +1,7 @@
 """A stream's columns over time, so that a report can say what moved at a drift."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -27,10 +28,12 @@ class Profile:
     indicators: list[str]  # those of `means` that are shares
 
 
-def write_profile(experiment: Experiment, trial: Trial, n_samples: int) -> None:
+def write_profile(experiment: Experiment, trial: Trial) -> None:
     name = _file_name(trial.stream_key)
     if experiment.read(name) is None:
-        experiment.write_json(name, asdict(_profile(trial.stream, trial.seeds[0], n_samples)))
+        trainer = trial.point.trainer
+        kept = trainer.known_by_end(trial.stream) | trainer.score_pending
+        experiment.write_json(name, asdict(_profile(trial.stream, trial.seeds[0], kept)))
 
 
 def read_profile(experiment: Experiment, stream_key: str) -> Profile | None:
@@ -42,12 +45,16 @@ def _file_name(stream_key: str) -> str:
     return f"profile-{stream_key}.json"
 
 
-def _profile(stream: Stream, seed: int, n_samples: int) -> Profile:
+def _profile(stream: Stream, seed: int, kept: Array) -> Profile:
+    """Make the profile of the samples that a trace keeps, so that both count them alike."""
+    n_samples = int(np.count_nonzero(kept))
     size = max(SHORTEST_WINDOW, math.ceil(n_samples / MAX_WINDOWS))
     ends = np.minimum(np.arange(size, n_samples + size, size), n_samples)
     encoder = stream.encoder()
     timeline = stream.timeline()
-    times = timeline.times[ends - 1] if timeline and stream.schema.has_clock else None
+    times = None
+    if timeline and stream.schema.has_clock:
+        times = timeline.times[np.flatnonzero(kept)[ends - 1]]
     numbers = [column.name for column in encoder.numbers]
     indicators = [
         f"{column.name} = {name}"
@@ -55,10 +62,10 @@ def _profile(stream: Stream, seed: int, n_samples: int) -> Profile:
         for name in column.vocabulary.names[: column.n_indicators]
     ]
     names = [*numbers, *indicators, *(f"{name} = blank" for name in numbers)]
-    means, deviations = _window_means(stream, seed, size, n_samples, len(numbers))
+    means, deviations = _window_means(stream, seed, kept, size, len(numbers))
 
     widths = [1] * len(numbers) + [column.n_indicators for column in encoder.categories]
-    is_calendar = calendar_columns(encoder, _rows_at(stream, seed, ends - 1), times)
+    is_calendar = calendar_columns(encoder, _rows_at(stream, seed, kept, ends - 1), times)
     movement = means.std(axis=0) / np.where(deviations > 0, deviations, np.inf)
     movement[np.flatnonzero(np.repeat(is_calendar, widths))] = 0
     most_moving = np.argsort(-movement, kind="stable")[:MAX_COLUMNS]
@@ -72,42 +79,45 @@ def _profile(stream: Stream, seed: int, n_samples: int) -> Profile:
     )
 
 
-def _rows_at(stream: Stream, seed: int, samples: Array) -> Rows:
-    parts = []
-    start = 0
+def _kept_rows(stream: Stream, seed: int, kept: Array) -> Iterator[tuple[int, Rows]]:
+    """Yield blocks of the kept samples' rows, each after the number of those before it."""
+    n_samples = n_kept = 0
     for batch in stream.batches(seed):
         labelled = np.flatnonzero(stream.schema.target.is_known(batch.labels))
-        own = samples[(samples >= start) & (samples < start + len(labelled))]
-        parts.append([array[labelled[own - start]] for array in batch.rows])
-        start += len(labelled)
-        if start > samples[-1]:
+        is_kept = kept[n_samples : n_samples + len(labelled)]
+        own = labelled[: len(is_kept)][is_kept]
+        yield n_kept, batch.rows.take(own)
+        n_samples += len(labelled)
+        n_kept += len(own)
+        if n_samples >= len(kept):
             break
+
+
+def _rows_at(stream: Stream, seed: int, kept: Array, positions: Array) -> Rows:
+    parts = []
+    for start, rows in _kept_rows(stream, seed, kept):
+        own = positions[(positions >= start) & (positions < start + len(rows.times))]
+        parts.append(rows.take(own - start))
     return Rows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _window_means(
-    stream: Stream, seed: int, size: int, n_samples: int, n_numbers: int
+    stream: Stream, seed: int, kept: Array, size: int, n_numbers: int
 ) -> tuple[Array, Array]:
     """Return the means by window, and the overall deviations, of the features and of their gaps.
 
     Only the first `n_numbers` features have gaps. An empty window takes the overall mean.
     """
-    n_windows = math.ceil(n_samples / size)
+    n_windows = math.ceil(np.count_nonzero(kept) / size)
     sums, squares, counts = np.zeros((3, n_windows, stream.schema.n_features + n_numbers))
-    start = 0
-    for batch in stream.batches(seed):
-        labelled = stream.schema.target.is_known(batch.labels)
-        X = batch.rows.features[labelled][: n_samples - start]
-        X = np.hstack([X, np.isnan(X[:, :n_numbers])])
+    for start, rows in _kept_rows(stream, seed, kept):
+        X = np.hstack([rows.features, np.isnan(rows.features[:, :n_numbers])])
         windows = np.arange(start, start + len(X)) // size
         is_known = np.abs(X) < 1e150
         X = np.where(is_known, X, 0)
         firsts = np.flatnonzero(np.diff(windows, prepend=-1))
         for totals, values in ((sums, X), (squares, X**2), (counts, is_known.astype(float))):
             totals[windows[firsts]] += np.add.reduceat(values, firsts)
-        start += len(X)
-        if start == n_samples:
-            break
     n_known = np.maximum(counts.sum(axis=0), 1)
     overall = sums.sum(axis=0) / n_known
     deviations = np.sqrt(np.maximum(squares.sum(axis=0) / n_known - overall**2, 0))

@@ -169,7 +169,7 @@ class StudyRunner:
         for planner in self.sweep_planners:
             trial = planner.known_trials[0]
             if trial.point.dataset not in self.missing_data:
-                write_profile(tracker.experiment, trial, trial.n_samples)
+                write_profile(tracker.experiment, trial)
 
     def _executor(self) -> Executor:
         print("Starting workers.", file=sys.stderr)

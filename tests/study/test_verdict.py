@@ -142,3 +142,13 @@ def test_days_on_which_all_shops_are_wrong_together_are_no_drifts(verdict):
 def test_history_is_judged_within_one_learner(verdict):
     output = verdict(tosses_frame(), "study.models=[linear_history,rls]")
     assert "Reading the history" not in output
+
+
+def test_samples_whose_labels_never_come_do_not_shift_the_reported_part(verdict):
+    frame = rare_frame(4000).assign(time=pd.date_range("2024-01-01", periods=4000, freq="h"))
+    frame["known"] = frame["time"].where(np.arange(4000) % 4 > 0)
+    settings = ["dataset.label_time=known", "trainer.score_pending=false"]
+    output = verdict(frame, "study.models=[linear,majority]", *settings)
+    n_checked = int(re.search(r"the last ([\d,]+) samples", output)[1].replace(",", ""))
+    trace = checked_trace(n_checked)
+    assert f"Use linear: {log_loss(trace['label'], trace['p_1']):.4f} log loss" in output

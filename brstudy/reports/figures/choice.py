@@ -27,7 +27,7 @@ def drifts_figure(study: StudyResults) -> Plot:
             curves = study.curves(board.runs(trial))
             drawn[board.dataset, name] = draw_scores(ax, curves, study.score, colours[name], name)
         _draw_alarms(ax, board)
-        for first in {study.trainer(trials[0])["score_from"], board.first_reported} - {0}:
+        for first in {study.first_in_trace(trials[0], "score_from"), board.first_reported} - {0}:
             ax.axvline(first, color="0.25", linestyle=":")
         label_samples(ax, board.n_samples, with_unit(study.score.name))
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False, reverse=True)

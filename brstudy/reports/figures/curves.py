@@ -112,7 +112,7 @@ def label_samples(ax: Axes, n_samples: int, quantity: str) -> None:
 
 def draw_held_out(ax: Axes, study: StudyResults, runs: pd.DataFrame) -> dict[str, Any]:
     """Mark where the scoring starts, if it starts late. Return the legend's entry, if any."""
-    first = study.trainer(runs["trial"].iloc[0])["score_from"]
+    first = study.first_in_trace(runs["trial"].iloc[0], "score_from")
     if not first:
         return {}
     ax.axvline(first, color="0.25", linestyle=":")

@@ -57,7 +57,7 @@ def _class_scores(study: StudyResults, run: Any) -> pd.DataFrame:
     A class that is never predicted has a precision of 0.
     """
     facts = study.stream(run.trial)
-    first = study.trainer(run.trial)["score_from"]
+    first = study.first_in_trace(run.trial, "score_from")
     trace = study.trace(run.run_id, ["label", "prediction"])[first:]
     actual, predicted, hits = class_counts(trace, facts.n_classes)
     present = np.flatnonzero(actual)

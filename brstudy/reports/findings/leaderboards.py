@@ -38,8 +38,8 @@ class Leaderboard:
     @property
     def first_reported(self) -> int:
         """The position of the first sample whose score is reported."""
-        trainer = self.study.trainer(self.ranked[0])
-        return trainer["check_from"] or trainer["score_from"]
+        setting = "check_from" if self.reported_part == Part.CHECK else "score_from"
+        return self.study.first_in_trace(self.ranked[0], setting)
 
     @cached_property
     def trace(self) -> pd.DataFrame:
