@@ -18,6 +18,9 @@ BLOCK = 2048  # rows handed over at a time
 MAX_FOLLOWED = 128  # numbers; a wider row gets no features from the earlier rows
 NO_LABEL = -1  # marks a row without a label, where the labels are classes
 GAP_CODE = 0  # the code of a missing category
+NO_ENTITY = -1  # the number of a row's entity, where its columns have a gap
+MAX_TERMS = 512  # hashed words and pairs of words, of one text
+NO_TERM = 0  # it fills a text's terms up to that number
 LEAST_PROBABILITY = 1e-7  # so that a log loss stays finite
 
 
@@ -107,6 +110,17 @@ class Classes(Target):
         return Classes(self.n_classes + n_new, self.n_added + n_new)
 
 
+@dataclass(frozen=True)
+class Season:
+    """A period of the calendar, cut into phases of `step` seconds from the time `start` on."""
+
+    name: str
+    start: float
+    step: float
+    n_phases: int
+    by_entity: bool  # whether each entity has its own history of it
+
+
 @dataclass(frozen=True, init=False)
 class Schema:
     """The shape of a stream.
@@ -133,6 +147,16 @@ class Schema:
         of the derived ones that can vary.
     target
         What the labels are.
+    entity
+        The categorical columns that together say whose row it is, by their position among those.
+    n_entities
+        About how many entities there are. It only sizes the tables of their history.
+    seasons
+        The periods of the calendar that the rows' pace and length support.
+    n_texts
+        The number of columns of free text.
+    simultaneous
+        Whether rows that share a time came together, so that none may affect another's answer.
 
     Examples
     --------
@@ -148,6 +172,11 @@ class Schema:
     n_past: int = 0
     feature_names: tuple[str, ...] = ()
     source_order: tuple[int, ...] = ()
+    entity: tuple[int, ...] = ()
+    n_entities: int = 0
+    seasons: tuple[Season, ...] = ()
+    n_texts: int = 0
+    simultaneous: bool = False
 
     def __init__(
         self,
@@ -161,6 +190,11 @@ class Schema:
         feature_names: tuple[str, ...] = (),
         source_order: tuple[int, ...] = (),
         target: Target | None = None,
+        entity: tuple[int, ...] = (),
+        n_entities: int = 0,
+        seasons: tuple[Season, ...] = (),
+        n_texts: int = 0,
+        simultaneous: bool = False,
     ) -> None:
         if n_classes is not None:
             target = Classes(n_classes)
@@ -175,6 +209,11 @@ class Schema:
             n_past=n_past,
             feature_names=feature_names,
             source_order=source_order,
+            entity=entity,
+            n_entities=n_entities,
+            seasons=seasons,
+            n_texts=n_texts,
+            simultaneous=simultaneous,
         )
 
     @cached_property
@@ -195,10 +234,21 @@ class Rows(NamedTuple):
     features: Array  # numbers, then indicators; NaN marks a gap
     codes: Array  # one per categorical column
     times: Array  # NaN where there is none
+    terms: Array  # `MAX_TERMS` per column of text
 
     @classmethod
-    def plain(cls, X: Array) -> "Rows":
-        return cls(X, np.zeros((len(X), 0), np.int64), np.full(len(X), np.nan))
+    def plain(cls, X: Array, codes: Array | None = None, times: Array | None = None) -> "Rows":
+        """Return rows without text, and without categories or times unless those are given."""
+        codes = np.zeros((len(X), 0), np.int64) if codes is None else codes
+        times = np.full(len(X), np.nan) if times is None else times
+        return cls(X, codes, times, np.zeros((len(X), 0), np.uint32))
+
+    @classmethod
+    def empty(cls, n_features: int, schema: Schema) -> "Rows":
+        """Return no rows, in arrays for so many features and the schema's other columns."""
+        codes = np.zeros((0, len(schema.indicators)), np.int64)
+        terms = np.zeros((0, schema.n_texts * MAX_TERMS), np.uint32)
+        return cls(np.zeros((0, n_features)), codes, np.zeros(0), terms)
 
     def take(self, rows: Any) -> "Rows":
-        return Rows(self.features[rows], self.codes[rows], self.times[rows])
+        return Rows(self.features[rows], self.codes[rows], self.times[rows], self.terms[rows])

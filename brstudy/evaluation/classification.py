@@ -132,18 +132,21 @@ class Classification(Task):
         Metric.of_tally("calibration_error", _DOWN, Unit.LOSS, ClassTally.calibration_error),
     ]
     loss = "log_loss"
-    baselines: ClassVar[dict[str, str]] = {
+    common_baselines: ClassVar[dict[str, str]] = {
         "no_change": "repeating the last label",
         "majority": "the most frequent label",
         "label_history": "the earlier labels alone",
     }
+    entity_baselines: ClassVar[dict[str, str]] = {
+        "entity_no_change": "repeating the entity's own last label"
+    }
 
     def baseline_class(self, name: str) -> type[Learner]:
         from brstudy.learners.label_history import LabelHistory  # they load numba
-        from brstudy.learners.trivial import Majority, NoChange
+        from brstudy.learners.trivial import EntityNoChange, Majority, NoChange
 
-        classes: list[type[Learner]] = [NoChange, Majority, LabelHistory]
-        return dict(zip(self.baselines, classes, strict=True))[name]
+        classes: list[type[Learner]] = [NoChange, Majority, LabelHistory, EntityNoChange]
+        return dict(zip(self.baselines, classes, strict=False))[name]
 
     def sample_scores(self, labels: Array, predictions: Array) -> Array:
         return np.asarray(labels == predictions)

@@ -29,6 +29,9 @@ class Part(StrEnum):
     ALL = "all"
     CHOICE = "choice"  # picks a winner
     CHECK = "check"  # then scores it
+    # The checking part, or else all, by whether a label of the sample's entity had come:
+    NEW_ENTITIES = "new_entities"
+    KNOWN_ENTITIES = "known_entities"
 
 
 # Per part and pooled metric: the score, and after it the scores without each stretch, if any.
@@ -77,8 +80,8 @@ class FinishedRun:
     def recovery_samples(self) -> float | None:
         return _mean([each.recovery_samples for each in self.responses or []])
 
-    def baseline_score(self, name: str) -> float:
-        return self.baseline_scores[name]
+    def baseline_score(self, name: str) -> float | None:
+        return self.baseline_scores.get(name)
 
     def mode_shares(self) -> dict[str, float]:
         modes = self.trace.modes[self.trace.first_scored :]
@@ -125,7 +128,7 @@ def more_metrics(task: type[Task]) -> list[Metric]:
         Metric("model_bytes", down, Unit.COUNT, lambda run: run.learner.n_bytes()),
         Metric("n_learnt", None, Unit.COUNT, lambda run: run.trace.n_learnt),
     ]
-    for name in task.baselines:
+    for name in task.common_baselines | task.entity_baselines:
         compute = partial(FinishedRun.baseline_score, name=name)
         metrics.append(Metric(task.baseline_metric(name), None, score.unit, compute))
     return metrics
@@ -140,8 +143,8 @@ METRICS = {name: metric for task in TASKS.values() for name, metric in metrics_o
 OBJECTIVES = [name for name, metric in METRICS.items() if metric.direction]
 
 
-def task_of(target: Target, positive_class: int = 1) -> Task:
-    return TASKS[type(target)](target, positive_class)
+def task_of(target: Target, positive_class: int = 1, has_entities: bool = False) -> Task:
+    return TASKS[type(target)](target, positive_class, has_entities)
 
 
 def metric_key(name: str, part: Part) -> str:

@@ -4,10 +4,12 @@ import hashlib
 import math
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from brstudy.evaluation.arrivals import labels_given
 from brstudy.evaluation.drifts import DriftResponse, responses
 from brstudy.evaluation.metrics import (
     LEARNER,
@@ -23,14 +25,14 @@ from brstudy.evaluation.trace import Trace, chunks_of, positions_among
 from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.base import EventKind, Learner
-from brstudy.schema import Array, Rows, Schema, Target
+from brstudy.schema import NO_ENTITY, Array, Rows, Schema, Target
 from brstudy.streams.base import Batch, Stream, Timeline
 
 _MAX_REMEMBERED = 32
 
 
 class LabelStream(Stream):
-    """A stream's samples without their features."""
+    """A stream's samples without their features. An entity's number, if any, is the only one."""
 
     def __init__(
         self,
@@ -39,6 +41,7 @@ class LabelStream(Stream):
         recorded: bool,
         timeline: Timeline | None = None,
         positive_class: int = 1,
+        entities: Array | None = None,
     ) -> None:
         self.labels = labels
         self.n_samples = len(labels)
@@ -46,28 +49,40 @@ class LabelStream(Stream):
         self.positive_class = positive_class
         self._target = target
         self._timeline = timeline
+        self._entities = None if entities is None else entities[: len(labels)]
 
     @classmethod
     def of(cls, stream: Stream, labels: Array) -> "LabelStream":
         target = stream.schema.target
         timeline = stream.timeline()
-        return cls(labels, target, stream.recorded, timeline, stream.positive_class)
+        return cls(
+            labels, target, stream.recorded, timeline, stream.positive_class, stream.entities()
+        )
 
     @property
     def schema(self) -> Schema:
-        return Schema(0, target=self._target, has_clock=self._timeline is not None)
+        schema = Schema(0, target=self._target, has_clock=self._timeline is not None)
+        if self._entities is None:
+            return schema
+        return replace(schema, n_features=1, n_entities=int(self._entities.max()) + 1)
+
+    def entities(self) -> Array | None:
+        return self._entities
 
     def timeline(self) -> Timeline | None:
         return self._timeline
 
     def blocks(self, seed: int) -> Iterator[tuple[Array, Array]]:
-        yield np.zeros((self.n_samples, 0)), self.labels
+        for batch in self.batches(seed):
+            yield batch.rows.features, batch.labels
 
     def batches(self, seed: int) -> Iterator[Batch]:
         times, label_times, _ = self._timeline or (None, None, False)
         for chunk in chunks_of(range(self.n_samples), self._target.n_outputs):
             samples = slice(chunk.start, chunk.stop)
             rows = Rows.plain(np.zeros((len(chunk), 0)))
+            if self._entities is not None:
+                rows = rows._replace(features=self._entities[samples, None])
             if times is not None:
                 rows = rows._replace(times=times[samples])
             own_times = None if label_times is None else label_times[samples]
@@ -76,7 +91,7 @@ class LabelStream(Stream):
     def fingerprint(self) -> tuple[object, ...]:
         hashes = hashlib.sha1(self.labels.data, usedforsecurity=False)
         times, label_times, simultaneous = self._timeline or (None, None, False)
-        for array in (times, label_times):
+        for array in (times, label_times, self._entities):
             hashes.update(b"" if array is None else array.tobytes())
         return hashes.digest(), simultaneous, self._target, self.recorded, self.positive_class
 
@@ -94,7 +109,8 @@ class Scorer:
         self.trainer = trainer
         self.seed = seed
         self.kept = kept
-        self.task = task_of(labels.schema.target, labels.positive_class)
+        has_entities = labels.entities() is not None
+        self.task = task_of(labels.schema.target, labels.positive_class, has_entities)
         first_baseline = self._run(self.task.first_baseline)
         self.reference = self.task.sample_scores(first_baseline.labels, first_baseline.predictions)
         scored = range(first_baseline.first_scored, len(first_baseline.labels))
@@ -119,10 +135,38 @@ class Scorer:
     def scores(self, trace: Trace) -> PartScores:
         """Return the pooled metrics of a trace that holds only the visible samples."""
         by_stretch = self.labels.recorded or len(self.parts) > 1
-        return {
+        scores = {
             part: self.task.scores(trace, samples, self.task.metrics, self.reference, by_stretch)
             for part, samples in self.parts.items()
         }
+        for part, among in self.entity_parts.items():
+            tally = self.task.tally_of(trace, self._reported, self.reference, among)
+            scores[part] = {name: [each] for name, each in self.task.tally_scores(tally).items()}
+        return scores
+
+    @cached_property
+    def entity_parts(self) -> dict[Part, Array]:
+        """Masks of the reported samples of new and of known entities, unless there are none."""
+        entities = self.labels.entities()
+        if entities is None:
+            return {}
+        n_samples = len(entities)
+        is_given = labels_given(slice(0, n_samples), self.trainer.label_share, self.seed)
+        served = np.where(is_given, self.trainer.first_to_use_label(self.labels), n_samples)
+        first_served = np.full(entities.max() + 2, n_samples)  # the last is for `NO_ENTITY`
+        np.minimum.at(first_served, entities, served)
+        first_served[NO_ENTITY] = n_samples
+        is_known = first_served[entities] <= np.arange(n_samples)
+        if self.kept is not None:
+            is_known = is_known[self.kept]
+        is_reported = np.arange(len(is_known)) >= self._reported.start
+        parts = {Part.NEW_ENTITIES: ~is_known, Part.KNOWN_ENTITIES: is_known}
+        masks = {part: among & is_reported for part, among in parts.items()}
+        return {part: among for part, among in masks.items() if among.any()}
+
+    @property
+    def _reported(self) -> range:
+        return self.parts.get(Part.CHECK, self.parts[Part.ALL])
 
     def _run(self, baseline: str) -> Trace:
         pipeline = Pipeline.of(self.task.baseline_class(baseline), self.labels.schema)
@@ -180,6 +224,8 @@ class RunScores:
         values |= run.mode_shares()
         for part, scores in self.pooled[LEARNER].items():
             values |= {metric_key(name, part): whole for name, (whole, *_) in scores.items()}
+        for part, among in self.scorer.entity_parts.items():
+            values[f"{part}/n_samples"] = np.count_nonzero(among)
         return {name: float(value) for name, value in values.items() if value is not None}
 
     def some_metrics(self, names: Sequence[str]) -> list[float]:

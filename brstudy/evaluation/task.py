@@ -93,9 +93,11 @@ class Task(ABC):
     more_metrics: ClassVar[list[Metric]]
     loss: ClassVar[str]  # the metric that judges a prediction's uncertainty too
     # Each by its name, with what it does in words. The first is the reference of `tally`.
-    baselines: ClassVar[dict[str, str]]
+    common_baselines: ClassVar[dict[str, str]]
+    entity_baselines: ClassVar[dict[str, str]] = {}  # they follow, where the rows have entities
 
-    def __init__(self, target: Any, positive_class: int) -> None:
+    def __init__(self, target: Any, positive_class: int, has_entities: bool) -> None:
+        self.baselines = self.common_baselines | (self.entity_baselines if has_entities else {})
         self.target: Target = target
         self.positive_class = positive_class  # it counts only where there are two classes
 
@@ -142,6 +144,21 @@ class Task(ABC):
     def probability_columns(self, trace: Trace) -> dict[str, Array]:
         """Return what a trace's file keeps of the probabilities."""
 
+    def tally_of(
+        self, trace: Trace, samples: range, reference: Array, among: Array | None = None
+    ) -> Tally:
+        """Sum up these samples of a trace, or only those of them that `among` marks."""
+        parts = []
+        for chunk in chunks_of(samples, self.target.n_outputs):
+            own = slice(chunk.start, chunk.stop)
+            chosen = slice(None) if among is None else among[own]
+            probabilities = None
+            if trace.probabilities:
+                probabilities = trace.probabilities.read(chunk)[:, chosen]
+            labels, predictions = trace.labels[own][chosen], trace.predictions[own][chosen]
+            parts.append(self.tally(labels, predictions, probabilities, reference[own][chosen]))
+        return sum(parts[1:], parts[0])
+
     def jackknife(self, trace: Trace, reference: Array, edges: list[int]) -> "Jackknife":
         return Jackknife(self, trace, reference, edges)
 
@@ -180,16 +197,6 @@ class Jackknife:
 
     @cached_property
     def tallies(self) -> list[Tally]:
-        parts = [self._tally(stretch) for stretch in self.stretches]
+        parts = [self.task.tally_of(self.trace, each, self.reference) for each in self.stretches]
         whole = sum(parts[1:], parts[0])
         return [whole, *(whole - part for part in parts)] if len(parts) > 1 else [whole]
-
-    def _tally(self, samples: range) -> Tally:
-        trace = self.trace
-        parts = []
-        for chunk in chunks_of(samples, self.task.target.n_outputs):
-            own = slice(chunk.start, chunk.stop)
-            probabilities = trace.probabilities.read(chunk) if trace.probabilities else None
-            labels, predictions = trace.labels[own], trace.predictions[own]
-            parts.append(self.task.tally(labels, predictions, probabilities, self.reference[own]))
-        return sum(parts[1:], parts[0])

@@ -8,12 +8,19 @@ import numpy as np
 
 from brstudy.features.label_vectors import fade_and_add, weight_of
 from brstudy.features.settings import memory_of
-from brstudy.kernels.jit import compiled
-from brstudy.kernels.scaler import OPENING, Scaler
-from brstudy.schema import Array, State
+from brstudy.kernels.jit import compiled, helper
+from brstudy.kernels.scaler import LARGEST, OPENING, Scaler
+from brstudy.schema import Array, Rows, State
 
 SPIKE = 30.0  # spreads from the centre, beyond which a value weighs no more in a running mean
 _DAY = 86_400
+
+
+@helper
+def without_spike(value: float, scaler: Scaler, j: int) -> float:
+    """Return a value of the scaler's feature `j` as a running mean is to count it."""
+    reach = SPIKE * scaler.spread[j] if scaler.n_changes[j] > OPENING else LARGEST
+    return min(max(value, scaler.centre[j] - reach), scaler.centre[j] + reach)
 
 
 @compiled
@@ -26,13 +33,14 @@ class NumberChanges(NamedTuple):
     means: Array
     n_rows: Array  # per number, up to the memory
 
-    def write_features(self, x: Array, codes: Array, time: float, out: Array) -> None:
+    def write_features(self, rows: Rows, row: int, out: Array) -> None:
+        x = rows.features[row]
         n = len(self.previous)
         for j in range(n):
             out[j] = x[j] - self.previous[j]
             out[n + j] = x[j] - self.means[j] if self.n_rows[j] > 0 else math.nan
 
-    def observe_row(self, x: Array, time: float, scaler: Scaler) -> None:
+    def observe_numbers(self, x: Array, scaler: Scaler) -> None:
         """Update the previous values and the means. These numbers are the scaler's first."""
         for j in range(len(self.previous)):
             if not math.isfinite(x[j]):
@@ -42,8 +50,7 @@ class NumberChanges(NamedTuple):
             if scaler.n_changes[j] <= OPENING:  # too early to tell a spike; the centre ignores one
                 self.means[j] = scaler.centre[j]
                 continue
-            reach = SPIKE * scaler.spread[j]
-            value = min(max(x[j], scaler.centre[j] - reach), scaler.centre[j] + reach)
+            value = without_spike(x[j], scaler, j)
             self.means[j] += (value - self.means[j]) / self.n_rows[j]
 
     def state(self) -> State:
@@ -59,7 +66,7 @@ class RecentLabels(NamedTuple):
     memories: Array
     sums: Array  # (spans, entries of a label vector)
 
-    def write_features(self, x: Array, codes: Array, time: float, out: Array) -> None:
+    def write_features(self, rows: Rows, row: int, out: Array) -> None:
         n_entries = self.sums.shape[1] - 1
         for span in range(len(self.memories)):
             weight = weight_of(self.sums[span])
@@ -67,7 +74,7 @@ class RecentLabels(NamedTuple):
                 total = self.sums[span, n_entries - self.group_width + i]
                 out[span * self.group_width + i] = total / weight if weight > 0 else 1 / n_entries
 
-    def observe_label(self, codes: Array, vector: Array) -> None:
+    def observe_label(self, rows: Rows, row: int, vector: Array) -> None:
         for span in range(len(self.memories)):
             fade_and_add(self.sums[span], vector, self.memories[span])
 
@@ -82,16 +89,17 @@ class TimeOfWeek(NamedTuple):
     width: int
     latest_time: Array
 
-    def write_features(self, x: Array, codes: Array, time: float, out: Array) -> None:
+    def write_features(self, rows: Rows, row: int, out: Array) -> None:
+        time = rows.times[row]
         days = (self.latest_time[0] if math.isnan(time) else time) / _DAY
         angle = 2 * math.pi * (days - np.floor(days))
         out[0] = math.sin(angle)
         out[1] = math.cos(angle)
         out[2] = (np.floor(days) + 3) % 7  # 1970 began on a Thursday
 
-    def observe_row(self, x: Array, time: float, scaler: Scaler) -> None:
-        if not math.isnan(time):
-            self.latest_time[0] = time
+    def observe_row(self, rows: Rows, row: int, scaler: Scaler) -> None:
+        if not math.isnan(rows.times[row]):
+            self.latest_time[0] = rows.times[row]
 
     def state(self) -> State:
         return {"latest_time": self.latest_time}

@@ -4,14 +4,15 @@ The entries of a vector add up to 1, so a running sum of vectors holds its own w
 entry is no feature. The `n_features` entries before it are, and their running means are history.
 """
 
+import math
 from functools import singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from brstudy.kernels.jit import compiled, helper
-from brstudy.kernels.linalg import faded
-from brstudy.schema import Array, Classes, Target
+from brstudy.kernels.linalg import faded, softmax
+from brstudy.schema import LEAST_PROBABILITY, Array, Classes, Target
 
 
 @compiled
@@ -26,10 +27,19 @@ class OneHot(NamedTuple):
             self.vector[c] = 0.0
         self.vector[min(label, len(self.vector) - 1)] = 1.0
 
+    def link(self, mean: float) -> float:
+        """Return an entry's mean on the scale of a linear model's scores: its log odds."""
+        share = min(max(mean, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
+        return math.log(share / (1 - share))
+
+    def invert_link(self, scores: Array) -> None:
+        """Turn a linear model's scores into the mean vector that it expects, in place."""
+        softmax(scores)
+
 
 @singledispatch
 def vector_form(target: Target) -> Any:
-    """Return a compiled tuple that has the fields and the method of `OneHot`."""
+    """Return a compiled tuple that has the fields and the methods of `OneHot`."""
     raise NotImplementedError(f"{target} has no vector form.")
 
 

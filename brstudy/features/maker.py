@@ -2,16 +2,17 @@
 
 The features are blocks that stand side by side. A block is a `@compiled` tuple with
 
-    width                                 how many features it gives; 0 turns it off
-    write_features(x, codes, time, out)   which fills `out`, and changes nothing
-    observe_row(x, time, scaler)          if it follows the rows
-    observe_label(codes, vector)          if it follows the labels
-    state()                               what a saved model keeps of it
+    width                              how many features it gives; 0 turns it off
+    write_features(rows, row, out)     which fills `out`, and changes nothing
+    observe_row(rows, row, scaler)     if it follows the rows; those of one time in any order
+    observe_label(rows, row, vector)   if it follows the labels
+    state()                            what a saved model keeps of it
 
 Every stream has all the blocks, so that one compiled kernel serves all streams.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -24,17 +25,28 @@ from brstudy.features.categories import (
     new_category_means,
     new_target_encoding,
 )
-from brstudy.features.history import new_number_changes, new_recent_labels, new_time_of_week
+from brstudy.features.entities import new_entity_changes, new_entity_labels
+from brstudy.features.held_rows import HeldRows, new_held_rows
+from brstudy.features.history import (
+    NumberChanges,
+    new_number_changes,
+    new_recent_labels,
+    new_time_of_week,
+)
 from brstudy.features.label_vectors import vector_form
+from brstudy.features.seasons import new_seasonal_labels
 from brstudy.features.settings import FeatureSettings
+from brstudy.features.text import new_text_scores
 from brstudy.kernels.calls import Packed, contents, shared_call
 from brstudy.kernels.jit import compiled, helper
+from brstudy.kernels.linalg import copy
 from brstudy.kernels.scaler import Scaler, new_scaler
 from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import MAX_FOLLOWED, Array, Rows, Schema, State
 
 ENCODING_SPAN = 128.0  # of the categories' means, without history
 SMALL_COLUMN = 20  # categories; a larger column's indicators give way to its history
+_PREVIEW, _PROMPT, _LATE = range(3)  # rows leave no mark, have their labels at once, or wait
 
 
 @compiled
@@ -44,9 +56,9 @@ class RowFeatures(NamedTuple):
     width: int
     positions: Array  # in the row
 
-    def write_features(self, x: Array, codes: Array, time: float, out: Array) -> None:
+    def write_features(self, rows: Rows, row: int, out: Array) -> None:
         for j in range(self.width):
-            out[j] = x[self.positions[j]]
+            out[j] = rows.features[row, self.positions[j]]
 
     def state(self) -> State:
         return {}
@@ -60,6 +72,8 @@ class Blocks(NamedTuple):
     starts: Array  # of each writer's features, and last their number
     form: Any  # the labels' vector form
     scaler: Scaler
+    changes: NumberChanges  # like the scaler, it sees the rows through `held`
+    held: HeldRows
     raw: Array  # the latest row's features, before scaling
 
 
@@ -78,11 +92,14 @@ class FeatureMaker:
         self.starts = dict(zip(self.blocks, starts.tolist(), strict=False))
         n_features = int(starts[-1])
         n_past = sum(block.width for block in past.values())
-        self.schema = replace(schema, n_features=n_features, indicators=(), n_past=n_past)
+        self.schema = replace(
+            schema, n_features=n_features, indicators=(), n_past=n_past, entity=(), n_texts=0
+        )
         if positions is not None:
             self.schema = self._named(positions)
 
         self.scaler = new_scaler(n_features)
+        self.held = new_held_rows(schema.simultaneous, n_features, past["changes"])
         compiled_blocks = Blocks(
             writers=writers,
             row_observers=tuple(each for each in writers if hasattr(each, "observe_row")),
@@ -90,6 +107,8 @@ class FeatureMaker:
             starts=starts,
             form=form,
             scaler=self.scaler,
+            changes=past["changes"],
+            held=self.held,
             raw=np.zeros(n_features),
         )
         kind: Any = type(form)  # the blocks' types are otherwise the same for every stream
@@ -101,16 +120,54 @@ class FeatureMaker:
         return self.blocks["clock"].width > 0
 
     def make(
-        self, steps: Steps, rows: Rows, told_codes: Array, standardise: bool, observe: bool
-    ) -> Array:
-        """Return the rows' features. Without `observe`, each is taken for the next row."""
+        self, steps: Steps, rows: Rows, standardise: bool, waiting: Rows | None = None
+    ) -> tuple[Array, Array]:
+        """Take the steps, and return the features of their rows and of their labels' rows.
+
+        Unless the steps are prompt, rows wait in their slots of `waiting`.
+        """
         X = np.empty((steps.n_rows, self.schema.n_features))
-        self._kernel.call((), self._packed, steps, rows, told_codes, standardise, observe, X)
+        if waiting is None:
+            self._kernel.call((), self._packed, steps, rows, rows, standardise, _PROMPT, X, X)
+            return X, X
+        told = np.empty((len(steps.labels), self.schema.n_features))
+        self._kernel.call((), self._packed, steps, rows, waiting, standardise, _LATE, X, told)
+        return X, told
+
+    def preview(self, rows: Rows, standardise: bool) -> Array:
+        """Return the features that each row would get if it were the next, and change nothing."""
+        if self.held.counts[0] == 0:
+            return self._preview(rows, standardise)
+        is_held_time = rows.times == self.held.latest[0]
+        X = np.empty((len(is_held_time), self.schema.n_features))
+        if is_held_time.any():
+            X[is_held_time] = self._preview(rows.take(is_held_time), standardise)
+        if not is_held_time.all():
+            with self._held_rows_released():
+                X[~is_held_time] = self._preview(rows.take(~is_held_time), standardise)
         return X
 
     def state(self) -> State:
         states = {name: block.state() for name, block in self.blocks.items()}
-        return {"scaler": self.scaler.state()} | states
+        return {"scaler": self.scaler.state(), "held": self.held.state()} | states
+
+    def _preview(self, rows: Rows, standardise: bool) -> Array:
+        steps = Steps.predicting(len(rows.times), self.schema.target)
+        X = np.empty((steps.n_rows, self.schema.n_features))
+        self._kernel.call((), self._packed, steps, rows, rows, standardise, _PREVIEW, X, X)
+        return X
+
+    @contextmanager
+    def _held_rows_released(self) -> Iterator[None]:
+        changes = self.blocks["changes"]
+        arrays = [*self.scaler.state().values(), *changes.state().values(), self.held.counts]
+        copies = [array.copy() for array in arrays]
+        try:
+            self.held.release(self.scaler, changes)
+            yield
+        finally:
+            for array, original in zip(arrays, copies, strict=True):
+                array[...] = original
 
     def _named(self, positions: Mapping[str, int]) -> Schema:
         passed_on = self.blocks["row"].positions.tolist()
@@ -143,8 +200,11 @@ def _new_blocks(
     present = {
         "row": RowFeatures(len(positions), positions),
         "categories": new_target_encoding(n_indicators * is_kept, form, means),
+        "text": new_text_scores(schema.n_texts, form),
     }
 
+    if not has_history:
+        schema = replace(schema, entity=(), seasons=())
     n_followed = n_numbers if has_history and n_numbers <= MAX_FOLLOWED else 0
     n_columns = len(n_indicators) if has_history else 0
     past = {
@@ -152,6 +212,9 @@ def _new_blocks(
         "labels": new_recent_labels(form, settings.label_spans if has_history else []),
         "category_history": new_category_history(n_columns, form, means),
         "clock": new_time_of_week(has_history and schema.has_clock),
+        "entity_changes": new_entity_changes(schema, n_followed, settings),
+        "entity_labels": new_entity_labels(schema, form, settings),
+        "seasons": new_seasonal_labels(schema, form, settings),
     }
     return present, past
 
@@ -160,30 +223,49 @@ def _make(
     packed: Packed,
     steps: Steps,
     rows: Rows,
-    told_codes: Array,
+    waiting: Rows,
     standardise: bool,
-    observe: bool,
-    out: Array,
+    mode: int,
+    X: Array,
+    told: Array,
 ) -> None:
-    writers, row_observers, label_observers, starts, form, scaler, raw = contents(packed)
-    follows_rows = _is_any_on(row_observers)
-    follows_labels = _is_any_on(label_observers)
+    blocks = contents(packed)
+    scaler, changes, held, raw = blocks.scaler, blocks.changes, blocks.held, blocks.raw
+    follows_rows = _is_any_on(blocks.row_observers)
+    follows_labels = _is_any_on(blocks.label_observers)
     for step in range(len(steps.asks)):
         row, label = steps.asks[step], steps.tells[step]
         if row != NONE:
-            x, time = rows.features[row], rows.times[row]
-            _write_row(writers, starts, x, rows.codes[row], time, raw)
+            if mode != _PREVIEW:
+                held.begin_row(rows.times[row], scaler, changes)
+            _write_row(blocks.writers, blocks.starts, rows, row, raw)
             if standardise:
-                scaler.scale_row(raw, out[row])
+                scaler.scale_row(raw, X[row])
             else:
-                scaler.fill_row(raw, out[row])
-            if observe:
-                scaler.observe(raw)
-            if observe and follows_rows:
-                _show_row(row_observers, x, time, scaler)
-        if label != NONE and follows_labels:
-            form.write_vector(steps.labels[label])
-            _show_label(label_observers, told_codes[label], form.vector)
+                scaler.fill_row(raw, X[row])
+            if mode != _PREVIEW:
+                held.end_row(raw, scaler, changes)
+                if follows_rows:
+                    _show_row(blocks.row_observers, rows, row, scaler)
+            if mode == _LATE:
+                _keep_row(rows, row, X[row], waiting, steps.ask_slots[row])
+        if label != NONE:
+            slot = steps.tell_slots[label]
+            if held.counts[0]:
+                held.release(scaler, changes)
+            if mode == _LATE:
+                copy(told[label], waiting.features[slot], told.shape[1])
+            if follows_labels:
+                blocks.form.write_vector(steps.labels[label])
+                _show_label(blocks.label_observers, waiting, slot, blocks.form.vector)
+
+
+@helper
+def _keep_row(rows: Rows, row: int, features: Array, waiting: Rows, slot: int) -> None:
+    copy(waiting.features[slot], features, len(features))
+    copy(waiting.codes[slot], rows.codes[row], rows.codes.shape[1])
+    copy(waiting.terms[slot], rows.terms[row], rows.terms.shape[1])
+    waiting.times[slot] = rows.times[row]
 
 
 # Each loop over blocks has a function of its own. numba takes stack space each time that it enters
@@ -197,25 +279,25 @@ def _is_any_on(blocks: Any) -> bool:
 
 
 @helper
-def _write_row(blocks: Any, starts: Array, x: Array, codes: Array, time: float, raw: Array) -> None:
+def _write_row(blocks: Any, starts: Array, rows: Rows, row: int, raw: Array) -> None:
     number = 0
     for block in literal_unroll(blocks):
         if starts[number] == len(raw):
             break
         if block.width > 0:
-            block.write_features(x, codes, time, raw[starts[number] : starts[number + 1]])
+            block.write_features(rows, row, raw[starts[number] : starts[number + 1]])
         number += 1  # noqa: SIM113 (numba cannot unroll `enumerate`)
 
 
 @helper
-def _show_row(blocks: Any, x: Array, time: float, scaler: Scaler) -> None:
+def _show_row(blocks: Any, rows: Rows, row: int, scaler: Scaler) -> None:
     for block in literal_unroll(blocks):
         if block.width > 0:
-            block.observe_row(x, time, scaler)
+            block.observe_row(rows, row, scaler)
 
 
 @helper
-def _show_label(blocks: Any, codes: Array, vector: Array) -> None:
+def _show_label(blocks: Any, rows: Rows, row: int, vector: Array) -> None:
     for block in literal_unroll(blocks):
         if block.width > 0:
-            block.observe_label(codes, vector)
+            block.observe_label(rows, row, vector)

@@ -14,7 +14,7 @@ from brstudy.features.waiting import Slots, WaitingRows
 from brstudy.learners.base import Event, Inputs, Learner, learner_class
 from brstudy.learners.steps import Predictions, Steps
 from brstudy.learners.templates.block import feature_rows
-from brstudy.schema import BLOCK, Array, Rows, Schema, State
+from brstudy.schema import BLOCK, MAX_TERMS, Array, Rows, Schema, State
 from brstudy.support.building import build, resolve, settings_of
 
 
@@ -39,11 +39,9 @@ class Pipeline:
             name = type(self.learner).__name__
             raise UserError(f"The constructor of {name} must call super().__init__(schema, seed).")
         self.standardise = bool(self.learner.standardise) and not schema.prescaled
-        self.waiting_rows = WaitingRows(
-            made.n_features, len(schema.indicators), self.learner.new_memos(0)
-        )
-        no_codes = np.zeros((0, len(schema.indicators)), np.int64)
-        self._no_rows = Rows(np.zeros((0, schema.n_features)), no_codes, np.zeros(0))
+        none_waiting = Rows.empty(made.n_features, schema)
+        self.waiting_rows = WaitingRows(none_waiting, self.learner.new_memos(0))
+        self._no_rows = Rows.empty(schema.n_features, schema)
 
     @classmethod
     def from_config(
@@ -75,21 +73,14 @@ class Pipeline:
 
         The rows enter the history, and wait in their slots unless their labels come at once.
         """
-        waiting_rows = self.waiting_rows
         if steps.is_prompt:
-            X = self.maker.make(steps, rows, rows.codes, self.standardise, observe=True)
+            X, _ = self.maker.make(steps, rows, self.standardise)
             return self.learner.run_steps(steps, X, X, self.learner.new_memos(len(X)))
+        waiting = self.waiting_rows
         if steps.n_rows:
-            waiting_rows.reserve(max(steps.ask_slots.tolist()) + 1)
-        told_codes = rows.codes
-        if self.schema.indicators:
-            waiting_rows.codes[steps.ask_slots] = rows.codes
-            told_codes = waiting_rows.codes.take(steps.tell_slots, axis=0)
-        X = self.maker.make(steps, rows, told_codes, self.standardise, observe=True)
-        if steps.n_rows:
-            waiting_rows.features[steps.ask_slots] = X
-        told = waiting_rows.features.take(steps.tell_slots, axis=0)
-        return self.learner.run_steps(steps, X, told, waiting_rows.memos)
+            waiting.reserve(max(steps.ask_slots.tolist()) + 1)
+        X, told = self.maker.make(steps, rows, self.standardise, waiting.rows)
+        return self.learner.run_steps(steps, X, told, waiting.memos)
 
     def tell(self, slots: Array, labels: Array) -> None:
         """Learn the rows that wait in these slots."""
@@ -102,7 +93,7 @@ class Pipeline:
                 self.predict_rows(rows.take(block)) for block in _blocks(len(rows.features))
             )
         steps = Steps.predicting(len(rows.features), self.schema.target)
-        X = self.maker.make(steps, rows, rows.codes, self.standardise, observe=False)
+        X = self.maker.preview(rows, self.standardise)
         return self.learner.run_steps(steps, X, X[:0], self.learner.new_memos(len(X)))
 
     def learn(self, rows: Rows, labels: Array) -> Predictions:
@@ -154,7 +145,8 @@ class Pipeline:
     def checked(self, rows: Rows) -> Rows:
         features = feature_rows(rows.features, self.schema.n_features, np.float64)
         codes = feature_rows(rows.codes, len(self.schema.indicators), np.int64)
-        return Rows(features, codes, np.array(rows.times, np.float64))
+        terms = feature_rows(rows.terms, self.schema.n_texts * MAX_TERMS, np.uint32)
+        return Rows(features, codes, np.array(rows.times, np.float64), terms)
 
 
 def _blocks(n_rows: int) -> list[slice]:

@@ -20,6 +20,8 @@ class FeatureSettings:
     row_span: Span = 64.0
     label_spans: Spans = field(default_factory=lambda: [1.0, 8.0, 64.0, 512.0])
     category_spans: Spans = field(default_factory=lambda: [16.0, 256.0])
+    entity_spans: Spans = field(default_factory=lambda: [1.0, 3.0, 8.0, 32.0, 256.0])
+    season_spans: Spans = field(default_factory=lambda: [1.0, 8.0])
     # A category's means are shrunk towards the overall ones, which count as so many labels.
     shrinkage: Annotated[float, Ge(0.01), Le(1e6)] = 3.0
 

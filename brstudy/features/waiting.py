@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from brstudy.schema import Array
+from brstudy.schema import Array, Rows
 
 
 class Slots:
@@ -27,25 +27,28 @@ class Slots:
 
 
 class WaitingRows:
-    """Each waiting row's features, its categories and the learner's memo of it, by slot."""
+    """The waiting rows and the learner's memos of them, by slot. Both start without any.
 
-    def __init__(self, n_features: int, n_codes: int, memos: Array) -> None:
-        self.features = np.zeros((len(memos), n_features))
-        self.codes = np.zeros((len(memos), n_codes), np.int64)
+    A row waits with the features that the learner was given.
+    """
+
+    def __init__(self, rows: Rows, memos: Array) -> None:
+        self.rows = rows
         self.memos = memos
+
+    def arrays(self) -> dict[str, Array]:
+        return self.rows._asdict() | {"memos": self.memos}
 
     def reserve(self, n_slots: int) -> None:
         if n_slots > len(self.memos):
             size = max(n_slots, len(self.memos) * 3 // 2)
-            self.features = _longer(self.features, size)
-            self.codes = _longer(self.codes, size)
+            self.rows = Rows(*(_longer(array, size) for array in self.rows))
             self.memos = _longer(self.memos, size)
 
     def take_over(self, other: "WaitingRows") -> None:
         """Copy the rows that waited for a learner with fewer classes."""
         self.reserve(len(other.memos))
-        self.features[:] = other.features
-        self.codes[:] = other.codes
+        self.rows = Rows(*(array.copy() for array in other.rows))
         self.memos[:, :, : other.memos.shape[2]] = other.memos
 
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from brstudy.kernels.jit import kernel
 from brstudy.learners.base import Inputs
-from brstudy.learners.steps import Steps
+from brstudy.learners.steps import NONE, Steps
 from brstudy.learners.templates.block import BlockLearner
-from brstudy.schema import Array, Schema, State
+from brstudy.schema import NO_ENTITY, NO_LABEL, Array, Schema, State
 
 
 class LabelsOnlyLearner(BlockLearner):
@@ -32,7 +33,7 @@ class NoChange(LabelsOnlyLearner):
         n_classes = self.schema.n_classes
         n_known = steps.labels_before()
         labels = np.concatenate([[self.last], steps.labels])
-        predicted = labels[n_known]
+        predicted = self._repeated(labels[n_known], steps, X, told)
         memos[steps.ask_slots, 0, 0] = predicted
         was_right = memos[steps.tell_slots, 0, 0] == steps.labels
         n_right = np.cumsum(np.concatenate([[self.n_right], was_right]))
@@ -46,6 +47,10 @@ class NoChange(LabelsOnlyLearner):
         self.n_judged += len(told)
         return scores
 
+    def _repeated(self, last_labels: Array, steps: Steps, X: Array, told: Array) -> Array:
+        """Return the label to repeat for each row, given the last one that was known by then."""
+        return last_labels
+
     def state(self) -> State:
         return super().state() | {
             "last": self.last,
@@ -58,6 +63,34 @@ class NoChange(LabelsOnlyLearner):
         self.last = int(state["last"])
         self.n_right = int(state["n_right"])
         self.n_judged = int(state["n_judged"])
+
+
+class EntityNoChange(NoChange):
+    """A baseline that repeats the entity's own last label, or anyone's if it has had none.
+
+    Its one feature is the number of the row's entity.
+    """
+
+    savable = False
+    dtype = np.float64
+
+    def __init__(self, schema: Schema, seed: int = 0) -> None:
+        super().__init__(schema, seed)
+        self.last_of = np.full(schema.n_entities, NO_LABEL)
+
+    def _repeated(self, last_labels: Array, steps: Steps, X: Array, told: Array) -> Array:
+        _repeat_by_entity(steps, X, told, self.last_of, last_labels)
+        return last_labels
+
+
+@kernel
+def _repeat_by_entity(steps: Steps, X: Array, told: Array, last_of: Array, out: Array) -> None:
+    for step in range(len(steps.asks)):
+        row, label = steps.asks[step], steps.tells[step]
+        if row != NONE and X[row, 0] != NO_ENTITY and last_of[int(X[row, 0])] != NO_LABEL:
+            out[row] = last_of[int(X[row, 0])]
+        if label != NONE and told[label, 0] != NO_ENTITY:
+            last_of[int(told[label, 0])] = steps.labels[label]
 
 
 class Majority(LabelsOnlyLearner):

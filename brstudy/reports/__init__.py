@@ -12,6 +12,7 @@ _FOR_NOTEBOOKS = {
     "comparison": "findings.comparison",
     "decisions": "findings.decisions",
     "drift_response": "findings.drift_response",
+    "entities": "findings.entities",
     "grid_tests": "findings.grid_tests",
     "importance": "findings.importance",
     "overview": "findings.overview",

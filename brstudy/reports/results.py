@@ -59,7 +59,8 @@ class StudyResults:
         self.trials = manifest.trials
         self.objectives = manifest.study.objectives
         self.objective = METRICS[self.objectives[0]]
-        self.task = next(iter(manifest.streams.values())).task  # the same kind for all streams
+        # All streams have the same kind of task, and one with entities has every baseline.
+        self.task = max(manifest.streams.values(), key=lambda facts: facts.has_entities).task
         self.score = METRICS[self.task.score]  # the plain score, shown beside any objective
         self.shared_folder: Path | None = None  # for work that the report's processes share
         self._main_metrics = [metric.name for metric in main_metrics(type(self.task))]
@@ -71,6 +72,7 @@ class StudyResults:
         self.is_design = manifest.study.n_points is not None
         self.is_halved = self.is_search and manifest.study.pruner == "halving"
         self._stored = experiment.runs_by_key()
+        self._metrics = {run.run_id: run.metrics for run in self._stored.values()}
         self._read_curves: dict[str, list[Curves]] = {}
         self.runs = self._runs()
 
@@ -110,6 +112,10 @@ class StudyResults:
         if len(self.datasets) == 1:
             return self.folder / "model"
         return self.folder / ("model-" + re.sub(r"\W", "_", dataset))
+
+    def metrics_of(self, run_id: str) -> dict[str, float]:
+        """Return all that a run stores, also what is no column of `runs`."""
+        return self._metrics[run_id]
 
     def stream(self, trial: int) -> StreamFacts:
         return self.manifest.streams[self.trials[trial].stream]

@@ -1,5 +1,6 @@
 """Scores in the form that intervals need: a row per seed, and a column per stretch left out."""
 
+import math
 from functools import lru_cache
 
 import pandas as pd
@@ -30,13 +31,21 @@ def stored_scores(
     """
     if runs.empty:
         return pd.DataFrame({0: []})
-    by_stretch = part != Part.ALL or study.stream(runs["trial"].iloc[0]).recorded
+    facts = study.stream(runs["trial"].iloc[0])
+    if who != LEARNER and who not in facts.task.baselines:  # only other streams have entities
+        return pd.DataFrame({0: math.nan}, runs["seed"])
+    by_stretch = part != Part.ALL or facts.recorded
     column = metric if who == LEARNER else f"{who}_{metric}"
     is_at_hand = column in runs and runs[column].notna().all()
     if not METRICS[metric].pooled or (is_at_hand and not by_stretch):
         return pd.DataFrame({0: runs.get(column)}, runs.index, dtype=float).set_axis(runs["seed"])
-    documents = [_document(study, run.run_id, run.trial) for run in runs.itertuples()]
-    return pd.DataFrame([each[who][part][metric] for each in documents], runs["seed"])
+    parts = [stored_parts(study, run.run_id, run.trial, who) for run in runs.itertuples()]
+    return pd.DataFrame([each[part][metric] for each in parts], runs["seed"])
+
+
+def stored_parts(study: StudyResults, run_id: str, trial: int, who: str) -> PartScores:
+    """Return a run's pooled scores by part, or those of a baseline on its samples."""
+    return _document(study, run_id, trial)[who]
 
 
 @lru_cache(maxsize=4096)

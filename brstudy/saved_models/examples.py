@@ -18,6 +18,7 @@ def example_row(encoder: Encoder) -> dict[str, Any]:
     row: dict[str, Any] = {column.name: 0.0 for column in encoder.numbers}
     for category in encoder.categories:
         row[category.name] = next(iter(category.vocabulary.names), "example")
+    row |= {column.name: "example" for column in encoder.texts}
     return row | encoder.clock.example if encoder.clock else row
 
 

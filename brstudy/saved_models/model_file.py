@@ -18,10 +18,9 @@ from brstudy.schema import Array, Schema
 from brstudy.tabular.encoder import Encoder
 from brstudy.upgrades.models import upgraded_arrays, upgraded_header
 
-MODEL_FORMAT = 6
+MODEL_FORMAT = 7
 MODEL_FILE = "data/model.npz"  # within its folder, where an MLflow model keeps its data
 _COUNTS = ("limit", "n_asked", "n_told", "n_expired")  # of the waiting list
-_ROW_ARRAYS = ("features", "codes", "memos")
 
 
 @dataclass
@@ -57,9 +56,9 @@ class Snapshot:
 
 def _waiting_arrays(model: Model) -> dict[str, Array]:
     """Return copies of the waiting rows, the oldest first."""
-    rows = model.pipeline.waiting_rows
+    arrays = model.pipeline.waiting_rows.arrays()
     slots = list(model.waiting.slot_of.values())
-    return {f"waiting.{name}": getattr(rows, name)[slots] for name in _ROW_ARRAYS}
+    return {f"waiting.{name}": array[slots] for name, array in arrays.items()}
 
 
 def read_model(folder: Path) -> Model:
@@ -109,7 +108,7 @@ def _model_of(stored_header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     pipeline = Pipeline.from_config(header["config"], header["features"], schema, seed=0)
     model = Model(header["config"], header["features"], encoder, pipeline, origin)
     arrays = upgraded_arrays(stored_header, arrays, arrays_of(pipeline) | _waiting_arrays(model))
-    waiting_rows = {name: arrays.pop(f"waiting.{name}") for name in _ROW_ARRAYS}
+    waiting_rows = {name: arrays.pop(f"waiting.{name}") for name in pipeline.waiting_rows.arrays()}
     _restore_waiting(model, header["waiting"], waiting_rows)
     restore(pipeline, arrays)
     _require_match(encoder, schema)
@@ -124,17 +123,20 @@ def _restore_waiting(model: Model, stored: dict[str, Any], arrays: dict[str, Arr
     for name in _COUNTS:
         setattr(waiting, name, int(stored[name]))
     waiting_rows.reserve(len(ids))
-    for name, array in arrays.items():
-        if array.shape != getattr(waiting_rows, name).shape:
+    for name, own in waiting_rows.arrays().items():
+        if arrays[name].shape != own.shape:
             raise ValueError(f"its 'waiting.{name}' has the wrong shape")
-        getattr(waiting_rows, name)[...] = array
+        own[...] = arrays[name]
 
 
 def _require_match(encoder: Encoder, schema: Schema) -> None:
     """Refuse an encoder that does not match the learner, since kernels check no bounds."""
     own = encoder.schema
-    has_its_columns = own.n_features == schema.n_features and (
-        schema.indicators in ((), own.indicators)
+    has_its_columns = (
+        own.n_features == schema.n_features
+        and schema.indicators in ((), own.indicators)
+        and (own.n_texts, own.entity) == (schema.n_texts, schema.entity)
+        and len(schema.entity) <= len(schema.indicators)
     )
     if not has_its_columns or own.target.n_outputs > schema.target.n_outputs:
         raise ValueError("its columns or classes are not those of its learner")

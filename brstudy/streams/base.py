@@ -120,6 +120,10 @@ class Stream(ABC):
         """Return the times of the samples, or None if the rows have no times."""
         return None
 
+    def entities(self) -> Array | None:
+        """Return each sample's entity as a number from 0, or None if the rows have no entity."""
+        return None
+
     @property
     def has_varied_labels(self) -> bool:
         """Whether two of its labels differ, without which there is nothing to learn."""

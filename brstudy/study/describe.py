@@ -115,6 +115,7 @@ def _stream_facts(trial: Trial) -> StreamFacts:
         class_names=[str(name) for name in classes],
         positive_class=stream.positive_class,
         simultaneous=bool(timeline and timeline.simultaneous),
+        has_entities=stream.entities() is not None,
     )
 
 

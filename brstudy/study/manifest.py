@@ -57,10 +57,11 @@ class StreamFacts:
     class_names: list[str] = field(default_factory=list)  # only a recorded stream has them
     positive_class: int = 1  # it counts only if there are two classes
     simultaneous: bool = False  # some samples share a time, and wait for each other
+    has_entities: bool = False
 
     @property
     def task(self) -> Task:
-        return task_of(self.target, self.positive_class)
+        return task_of(self.target, self.positive_class, self.has_entities)
 
     @property
     def n_classes(self) -> int:

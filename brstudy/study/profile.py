@@ -69,13 +69,13 @@ def _profile(stream: Stream, seed: int, kept: Array) -> Profile:
     movement = means.std(axis=0) / np.where(deviations > 0, deviations, np.inf)
     movement[np.flatnonzero(np.repeat(is_calendar, widths))] = 0
     most_moving = np.argsort(-movement, kind="stable")[:MAX_COLUMNS]
-    kept = [j for j in most_moving if movement[j] > 0]
+    shown = [j for j in most_moving if movement[j] > 0]
     return Profile(
         ends=ends.tolist(),
         times=None if times is None else times.tolist(),
-        means={names[j]: [float(f"{mean:.6g}") for mean in means[:, j]] for j in kept},
-        deviations={names[j]: float(deviations[j]) for j in kept},
-        indicators=[names[j] for j in kept if j >= len(numbers)],
+        means={names[j]: [float(f"{mean:.6g}") for mean in means[:, j]] for j in shown},
+        deviations={names[j]: float(deviations[j]) for j in shown},
+        indicators=[names[j] for j in shown if j >= len(numbers)],
     )
 
 

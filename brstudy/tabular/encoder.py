@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,19 +10,21 @@ import numpy as np
 import pandas as pd
 
 from brstudy.errors import UserError
-from brstudy.schema import NO_LABEL, Array, Rows, Schema
+from brstudy.schema import MAX_TERMS, NO_LABEL, Array, Rows, Schema, Season
 from brstudy.support.words import some
 from brstudy.tabular.clock import Clock, ClockColumn
 from brstudy.tabular.columns import CategoryColumn, NumberColumn, TargetColumn, require_valid_label
 from brstudy.tabular.indicators import Indicators
 from brstudy.tabular.raw import find_name
+from brstudy.tabular.text import TextColumn
 from brstudy.tabular.values import BadCell
 from brstudy.tabular.vocabulary import Vocabulary
 
-Feature = NumberColumn | CategoryColumn
-# The codes and the time of a single row that has neither.
+Feature = NumberColumn | CategoryColumn | TextColumn
+# The codes, the time and the terms of a single row that has none.
 _NO_CODES = np.zeros((1, 0), np.int64)
 _NO_TIME = np.full(1, np.nan)
+_NO_TERMS = np.zeros((1, 0), np.uint32)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class Encoder:
     categories: list[CategoryColumn]
     clock: Clock | None
     target: TargetColumn
+    texts: list[TextColumn] = field(default_factory=list)
+    entity: list[str] = field(default_factory=list)  # the names of its columns, among `categories`
+    n_entities: int = 0
+    seasons: list[Season] = field(default_factory=list)
 
     @classmethod
     def numbered(cls, schema: Schema) -> "Encoder":
@@ -56,11 +62,16 @@ class Encoder:
             n_classes=max(len(self.target.classes), 2),
             indicators=indicators,
             has_clock=self.clock is not None and not self.clock.is_count,
+            entity=tuple(i for i, each in enumerate(self.categories) if each.name in self.entity),
+            n_entities=self.n_entities,
+            seasons=tuple(self.seasons),
+            n_texts=len(self.texts),
+            simultaneous=self.clock is not None and self.clock.simultaneous,
         )
 
     @property
     def features(self) -> list[Feature]:
-        return [*self.numbers, *self.categories]
+        return [*self.numbers, *self.categories, *self.texts]
 
     @property
     def clock_columns(self) -> list[ClockColumn]:
@@ -83,9 +94,9 @@ class Encoder:
             if not required <= record.keys():
                 self.encode([record])
 
-    def assemble(self, numbers: Array, codes: Array, times: Array) -> Rows:
-        """Build rows from the numbers, codes and times that the columns have read."""
-        return Rows(self._indicators.after(numbers, codes), codes, times)
+    def assemble(self, numbers: Array, codes: Array, times: Array, terms: Array) -> Rows:
+        """Build rows from what the columns have read."""
+        return Rows(self._indicators.after(numbers, codes), codes, times, terms)
 
     def encode(self, rows: Any) -> Rows:
         """Encode a DataFrame, a dict of columns, a list of dicts, or one dict."""
@@ -99,14 +110,19 @@ class Encoder:
         numbers = np.empty((len(table), len(self.numbers)))
         codes = np.empty((len(table), len(self.categories)), np.int64)
         times = np.full(len(table), np.nan)
+        terms = np.empty((len(table), len(self.texts), MAX_TERMS), np.uint32)
         if len(table):
             for place, number in enumerate(self.numbers):
                 numbers[:, place] = _read(number, table)
             for place, category in enumerate(self.categories):
                 codes[:, place] = _read(category, table)
+            for place, text in enumerate(self.texts):
+                terms[:, place] = _read(text, table)
             if self.clock:
                 times[:] = _read_clock(self.clock, table)
-        return self.assemble(numbers, codes, times)
+        return self.assemble(
+            numbers, codes, times, terms.reshape(len(table), len(self.texts) * MAX_TERMS)
+        )
 
     def encode_labels(self, labels: Any, new_classes: bool = False) -> tuple[Array, "Encoder"]:
         """Return the labels' classes, and an encoder that also knows the new ones among them."""
@@ -138,10 +154,13 @@ class Encoder:
         if self._has_declared_gaps or not are_plain:
             numbers = [*map(NumberColumn.read, self.numbers, numbers)]
         times = np.array([self.clock.read(record.__getitem__)]) if self.clock else _NO_TIME
+        terms = _NO_TERMS
+        if self.texts:
+            terms = np.hstack([column.read_many([record[column.name]]) for column in self.texts])
         if not self.categories:
-            return Rows(np.array([numbers]), _NO_CODES, times)
+            return Rows(np.array([numbers]), _NO_CODES, times, terms)
         codes = [column.read(record[column.name]) for column in self.categories]
-        return self.assemble(np.array([numbers]), np.array([codes]), times)
+        return self.assemble(np.array([numbers]), np.array([codes]), times, terms)
 
     @cached_property
     def _number_names(self) -> list[str]:
@@ -195,6 +214,8 @@ def _read(column: Feature, table: "_Records | _Frame") -> Any:
             return column.read_numbers(values.astype(np.float64))
         values = values.tolist()
     try:
+        if isinstance(column, TextColumn):
+            return column.read_many(values or [None])
         return [column.read(value) for value in values or [None]]
     except BadCell as error:
         raise UserError(f"In column '{column.name}', {error}") from None

@@ -18,10 +18,17 @@ _N_SAMPLED = 200
 _SAMPLE_FACTOR = 15  # if a tenth of the rows repeat, such a sample holds over 20 repeats
 _ID = re.compile(r"(?i:(^|[\W_])(id|uuid|index|idx|row|seq)_*$|^unnamed)|[a-z]I[dD]$|^__index")
 _CLOCK = re.compile(r"(?i)time|date|(^|_)ts$|epoch|^day$|^year$|_at$")
+_PART_OF_A_DAY = re.compile(
+    r"(?i)(^|[\W_])(h|hr|hour|min|minute|second|stunde|heure|hora|ora|uur)($|[\W_])"
+)
 _PERIOD = re.compile(
     r"(?i)(^|[\W_])(t|time|step|period[eo]?|cycle|round|day|week|month|tag|woche|kw|monat|jour"
     r"|semaine|mois|d[ií]a|semana|m[eê]s|giorno|settimana|mese|dag|vecka|uge|maand)($|[\W_])"
 )
+
+
+def is_named_like_a_part_of_a_day(name: str) -> bool:
+    return bool(_PART_OF_A_DAY.search(name))
 
 
 def is_named_like_a_period(name: str) -> bool:

@@ -1,11 +1,14 @@
 """Upgrades a saved model's header and arrays to the current format.
 
 Format 2 renamed the arrays, 3 added the waiting rows and the origin, 4 a clock of several columns,
-5 a forgetting factor, and 6 the schema's target and the blocks of features.
+5 a forgetting factor, 6 the schema's target and the blocks of features, and 7 entities, seasons and
+text. An older schema has none of those, so its model goes on with the features that it had.
 """
 
 from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from brstudy.schema import Array
 from brstudy.upgrades import model_1
@@ -20,6 +23,7 @@ _RENAMED_IN_6 = {
     "features.history.latest_time": "features.clock.latest_time",
     "features.categories.counts": "features.categories.sums",
 }
+_NEW_IN_7 = ("features.held.", "features.text.", "features.entity_", "features.seasons.")
 
 
 def upgraded_header(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -51,6 +55,11 @@ def upgraded_arrays(
         arrays |= {name: fresh[name] for name in fresh if name.startswith("waiting.")}
     if version < 6:
         arrays = {_RENAMED_IN_6.get(name, name): array for name, array in arrays.items()}
+    if version < 7:
+        n_waiting = len(arrays["waiting.features"])
+        arrays |= {name: fresh[name] for name in fresh if name.startswith(_NEW_IN_7)}
+        arrays["waiting.times"] = np.full(n_waiting, np.nan)
+        arrays["waiting.terms"] = np.zeros((n_waiting, 0), np.uint32)
     return arrays
 
 

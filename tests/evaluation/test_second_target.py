@@ -50,6 +50,12 @@ class NumberForm(NamedTuple):
     def write_vector(self, label):
         self.vector[0], self.vector[1] = 1 - label, label
 
+    def link(self, mean):
+        return mean
+
+    def invert_link(self, scores):
+        pass
+
 
 vector_form.register(Number, lambda target: NumberForm(np.zeros(3), 1))
 
@@ -87,7 +93,7 @@ class Regression(Task):
     ]
     more_metrics: ClassVar = []
     loss = "mae"
-    baselines: ClassVar = {"last_value": "the last label"}
+    common_baselines: ClassVar = {"last_value": "the last label"}
 
     def baseline_class(self, name):
         return LastValue

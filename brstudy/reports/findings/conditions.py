@@ -78,6 +78,8 @@ def scored_rows(study: StudyResults) -> str:
         share = trainer["label_share"]
         if share < 1 and "trainer.label_share" not in study.varied_axes:
             text += f" (with {100 * share:g}% of the labels given)"
+        if not trainer["score_pending"]:
+            text += " (less those whose labels had not come by the end, which curves do not count)"
         by_text.setdefault(text, {})[row.dataset] = None
     if len(by_text) == 1:
         return f"Scored: {next(iter(by_text))}."

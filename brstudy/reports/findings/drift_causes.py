@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from brstudy.tabular.times import moment_of
 N_EXPLAINED = 3  # drifts
 MAX_LISTED = 8  # alarms
 RECOVERED = 0.25  # the winner has recovered when only this share of the errors' first rise is left
+_MOST_SPANS_BEFORE = 6
 
 
 @dataclass
@@ -68,7 +68,10 @@ def find_drifts(board: Leaderboard) -> Drifts:
         if all(abs(onset - other) > span for other in starts):
             starts.append(onset)
     boundaries = [*sorted(starts), len(errors)]
-    drifts = [_drift(errors, onset, stop, span) for onset, stop in pairwise(boundaries)]
+    drifts = [
+        _drift(errors, previous, onset, stop, span)
+        for previous, onset, stop in zip([0, *boundaries], boundaries, boundaries[1:], strict=False)
+    ]
     largest = sorted(drifts, key=lambda drift: -drift.extra_errors)[:N_EXPLAINED]
     nearest = {min(starts, key=lambda start: abs(start - onset)) for onset in alarmed}
     largest.sort(key=lambda drift: drift.onset)
@@ -120,13 +123,15 @@ def _profile(board: Leaderboard) -> Profile | None:
     return read_profile(board.study.experiment, board.study.trials[board.ranked[0]].stream)
 
 
-def _drift(errors: Array, onset: int, stop: int, span: int) -> Drift:
+def _drift(errors: Array, previous: int, onset: int, stop: int, span: int) -> Drift:
     """Measure the drift that begins at `onset`.
 
     The winner counts as degraded until its errors are back at their level, or until `stop`, where
-    the next drift begins.
+    the next drift begins. An onset tends to be placed after a lucky stretch, so that level is taken
+    over up to half the way back to the `previous` one.
     """
-    before = slice(max(onset - span, 0), onset)
+    reach = min(max((onset - previous) // 2, span), _MOST_SPANS_BEFORE * span)
+    before = slice(max(onset - reach, 0), onset)
     after = slice(onset, min(onset + span, stop))
     level = errors[before].mean()
     noise = 2 * np.sqrt(level * (1 - level) / len(errors[before]))

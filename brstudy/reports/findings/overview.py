@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from brstudy.evaluation.metrics import METRICS
 from brstudy.reports.findings.conditions import scored_rows
 from brstudy.reports.findings.task_wording import task_wording
 from brstudy.reports.findings.wording import NONE, amount, mean_cell, number, summarise, with_unit
@@ -79,9 +80,9 @@ def datasets_table(study: StudyResults) -> Table:
             "true drifts": [NONE if pd.isna(n) else str(n) for n in data["n_drifts"]],
         }
     )
-    for name, title in wording.baseline_titles.items():
+    for name in study.task.baselines:
         scores = data[study.task.baseline_metric(name)]
-        shown[title] = [number(score, study.score.name) for score in scores]
+        shown[wording.baseline_titles[name]] = [number(score, study.score.name) for score in scores]
     return Table("datasets", f"The streams, with {wording.baselines_caption}.", data, shown)
 
 
@@ -117,13 +118,19 @@ def scores_table(study: StudyResults) -> Table:
 
 def run_findings(study: StudyResults) -> list[str]:
     score = study.score
-    baseline = study.task.baseline_metric(study.task.first_baseline)
+    methods = {study.task.baseline_metric(name): how for name, how in study.task.baselines.items()}
+    columns = list(dict.fromkeys([score.name, *study.objectives, *methods]))
+    means = study.final.groupby(["dataset", "learner"], sort=False)[columns].mean().astype(float)
     lines = []
-    for _, row in scores_table(study).data.dropna(subset=score.name).head(12).iterrows():
+    for _, row in means.dropna(subset=score.name).head(12).reset_index().iterrows():
+        best = str((score.sign * row[list(methods)].astype(float)).idxmax())
         sentence = task_wording(study).run_sentence.format(
             learner=row["learner"],
             score=amount(row[score.name], score),
-            baseline=amount(row[baseline], score),
+            method=methods[best],
+            baseline=amount(row[best], score),
         )
-        lines.append(f"On {row['dataset']}, {sentence}.")
+        others = [METRICS[name] for name in study.objectives if name != score.name]
+        also = listed(f"{amount(row[each.name], each)} {each.title}" for each in others)
+        lines.append(f"On {row['dataset']}, {sentence}." + (f" It has {also}." if also else ""))
     return lines

@@ -22,7 +22,7 @@ class TaskWording:
     metric_titles: dict[str, str]  # in the table of scores
     scores_caption: str
     ranked_metrics: list[str]  # their means stand beside the learners' ranks
-    run_sentence: str  # a template of `learner`, `score` and `baseline`, the first baseline's score
+    run_sentence: str  # a template of `learner`, `score`, and the best `baseline` and `method`
     best_learner: str
     # It takes a stream's name and its baselines' mean scores, and returns a warning or None.
     baseline_remark: Callable[[str, "pd.Series[float]"], str | None]
@@ -45,10 +45,12 @@ _WORDING: dict[type[Task], TaskWording] = {
             "no_change": "no-change %",
             "majority": "majority %",
             "label_history": "label history %",
+            "entity_no_change": "entity's no-change %",
         },
         baselines_caption=(
-            "the accuracy of three baselines that see no feature: the last label, the most "
-            "frequent one, and a forecast from all earlier labels"
+            "the accuracy of the baselines, which see no feature. No-change repeats the last "
+            "label, majority names the most frequent one, and label history forecasts from all "
+            "earlier labels"
         ),
         metric_titles={
             "kappa": "kappa %",
@@ -62,7 +64,7 @@ _WORDING: dict[type[Task], TaskWording] = {
         scores_caption="Kappa-t compares with repeating the last label: below 0 is worse.",
         ranked_metrics=["accuracy", "kappa", "balanced_accuracy", "log_loss"],
         run_sentence=(
-            "{learner} classified {score} of the samples correctly; repeating the last label "
+            "{learner} classified {score} of the samples correctly; the best baseline, {method}, "
             "gives {baseline}"
         ),
         best_learner="the most accurate",

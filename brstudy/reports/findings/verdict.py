@@ -29,14 +29,15 @@ class Verdict:
         self.study = study
         self.board = board
         self.winner = board.ranked[0]
+        self.baselines = board.facts.task.baselines
         self.dataset = study.datasets[board.dataset]
         self.where = f" on {board.dataset}" if len(study.datasets) > 1 else ""
         # A baseline has no speed or drift response that would be worth a margin.
         self.metric = study.objective if study.objective.pooled else study.score
 
     def lines(self) -> list[str]:
-        baselines = self.study.task.baselines
-        others = [name for name in baselines if name != self.study.trials[self.winner].model]
+        model = self.study.trials[self.winner].model
+        others = [name for name in self.baselines if name != model]
         margins = {name: self._margin(self.winner, self.winner, name) for name in others}
         return [
             *self._verdict(),
@@ -46,7 +47,7 @@ class Verdict:
             *race_findings(self.study, self.board.dataset),
             *self._runner_up(),
             *(
-                f"Margin over {baselines[name]} ({name}): {self._margin_in_words(margin)}."
+                f"Margin over {self.baselines[name]} ({name}): {self._margin_in_words(margin)}."
                 for name, margin in margins.items()
             ),
             *self._compare_kinds("Learning online", "refitting", _online_and_refit),
@@ -83,9 +84,7 @@ class Verdict:
     def least_lead(self, metric: Metric) -> float:
         """Return the winner's lead over the best trivial answer, at its interval's worse end."""
         own = self._scores(self.winner, metric.name)
-        trivial = [
-            self._scores(self.winner, metric.name, name) for name in self.study.task.baselines
-        ]
+        trivial = [self._scores(self.winner, metric.name, name) for name in self.baselines]
         if metric.chance is not None:
             trivial.append(pd.DataFrame(metric.chance, own.index, own.columns))
         best = max(trivial, key=lambda scores: metric.sign * scores[0].mean())
@@ -265,7 +264,7 @@ class Verdict:
 
     def _best_baseline(self, metric: Metric) -> str:
         return max(
-            self.study.task.baselines,
+            self.baselines,
             key=lambda name: metric.sign * self.mean_score(metric.name, name),
         )
 

@@ -16,6 +16,8 @@ from brstudy.tabular.clock_fitting import is_dated
 from brstudy.tabular.columns import CategoryColumn, NumberColumn
 from brstudy.tabular.fitting import ReadOptions
 from brstudy.tabular.raw import Key, RawTable, find_name, name_key
+from brstudy.tabular.terms import Terms
+from brstudy.tabular.text import TextColumn, is_free_text
 
 _FEWEST_BLANKS = 3  # with so many blanks, a column of a single number becomes an indicator
 _NOT_A_NUMBER = "Correct it, list it in dataset.gaps, or list the column in dataset.categorical."
@@ -31,6 +33,7 @@ class CandidateColumns:
     numbers: dict[int, Array]  # the values of the columns that hold numbers without a unit
     labels: Array
     nominal: set[int]  # the user calls these categorical, so none of them is the clock
+    quantities: set[int]  # the columns of numbers, with a unit or without, and those named as text
 
     @cached_property
     def whole_numbers(self) -> dict[int, Array]:
@@ -46,6 +49,7 @@ class FeatureColumns:
 
     numbers: list[tuple[NumberColumn, Array]] = field(default_factory=list)
     categories: list[tuple[CategoryColumn, Array]] = field(default_factory=list)
+    texts: list[tuple[TextColumn, Terms]] = field(default_factory=list)
 
 
 class Candidates:
@@ -59,7 +63,8 @@ class Candidates:
         self.target = target
         self.cells = [Cells(*column) for column in zip(table.names, table.columns, strict=True)]
         self.as_categories = self._find(roles.categorical, "dataset.categorical")
-        self.kept = self.as_categories | self._find(roles.keep, "dataset.keep")
+        self.as_text = self._find(roles.text, "dataset.text")
+        self.kept = self.as_categories | self.as_text | self._find(roles.keep, "dataset.keep")
         self.left_out = self._unusable(roles)  # the reason for each, by its position
 
         usable = {i: cells for i, cells in enumerate(self.cells) if i not in self.left_out}
@@ -87,9 +92,15 @@ class Candidates:
         cells = self._remaining()
         bare = [i for i in cells if self._is_numeric(i) and not self._units[i]]
         numbers = {index: self._read_numbers(index)[1] for index in bare}
+        quantities = {index for index in cells if self._is_numeric(index)} | self.as_text
         return CandidateColumns(
-            self.table, self.reading, cells, numbers, labels, self.as_categories
+            self.table, self.reading, cells, numbers, labels, self.as_categories, quantities
         )
+
+    def make_categories(self, indices: list[int]) -> None:
+        """Have these columns read as categories, even if they look like numbers or ids."""
+        self.as_categories |= set(indices)
+        self.kept |= set(indices)
 
     def features(self, rows: Array | slice) -> FeatureColumns:
         """Fit and read the remaining columns, with the `rows` in this order."""
@@ -97,13 +108,15 @@ class Candidates:
         for index in self._remaining():
             if self._is_numeric(index):
                 self._add_number(index, rows, found)
+            elif self._is_text(index):
+                self._add_text(index, rows, found)
             else:
                 self._add_category(index, rows, found)
-        if not found.numbers and not found.categories:
+        if not (found.numbers or found.categories or found.texts):
             raise UserError(f"No column is left to learn from. {left_out_text(self.reasons)}")
         keys = [name_key(name) for name in self.table.names]
         if len(set(keys)) < len(keys):  # a saved model finds its columns by name
-            for column, _ in (*found.numbers, *found.categories):
+            for column, _ in (*found.numbers, *found.categories, *found.texts):
                 find_name(self.table.names, column.name)
         return found
 
@@ -129,7 +142,14 @@ class Candidates:
 
     def _is_numeric(self, index: int) -> bool:
         is_nominal = index in self.as_categories or index in self.table.categorical
-        return index in self._units and not is_nominal
+        return index in self._units and not is_nominal and index not in self.as_text
+
+    def _is_text(self, index: int) -> bool:
+        if index in self.as_text:
+            return True
+        cells = self.cells[index]
+        is_nominal = index in self.as_categories or index in self.table.categorical
+        return not is_nominal and is_free_text(cells) and not is_dated(cells, self.reading)
 
     def _read_numbers(self, index: int) -> tuple[NumberColumn, Array]:
         """Return the fitted column, and its values in the order of the file."""
@@ -161,13 +181,19 @@ class Candidates:
         else:
             found.numbers.append((column, values))
 
+    def _add_text(self, index: int, rows: Array | slice, found: FeatureColumns) -> None:
+        cells = self.cells[index]
+        optional = cells.name in self.reading.optional
+        column = TextColumn(cells.name, self.reading.gaps or [], self.reading.any_decimal, optional)
+        found.texts.append((column, column.read_all(cells, rows)))
+
     def _add_category(self, index: int, rows: Array | slice, found: FeatureColumns) -> None:
         cells = self.cells[index]
         if index not in self.kept and is_dated(cells, self.reading):
             self.left_out[index] = "a timestamp"
             return
         if index not in self.kept and ids.is_text_id(cells):
-            self.left_out[index] = "an id or free text, which seldom repeats"
+            self.left_out[index] = "an id, which seldom repeats"
             return
         with self.table.locating(cells):
             column = fitting.fit_category(cells, self.reading)

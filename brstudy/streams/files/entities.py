@@ -1,157 +1,185 @@
-"""Notices a file that runs entity after entity: all of one shop's days, then all of the next's.
+"""Finds whose row it is: the column, or the pair of columns, that names a shop or a machine.
 
-Such a file has a column that rises and starts again, and one or two columns whose value changes
-just there and never comes back.
+Such columns tell apart the rows that share a time, and their values come again at the next time.
+Where no time is shared, they sort the rows into series that are far smoother than the file is.
+Neither test reads a label.
 """
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from brstudy.schema import Array
+from brstudy.schema import GAP_CODE, NO_ENTITY, Array
 from brstudy.streams.files.candidates import CandidateColumns
-from brstudy.streams.files.sequences import changes, groups_share_labels
-from brstudy.tabular.clock_fitting import is_year, lies_within, month_numbers
-from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
+from brstudy.streams.files.sequences import changes
+from brstudy.tabular.clock_fitting import is_dated
+from brstudy.tabular.fitting import MAX_INDICATORS
+from brstudy.tabular.ids import (
+    is_named_like_a_clock,
+    is_named_like_a_part_of_a_day,
+    is_named_like_a_period,
+    is_named_like_an_id,
+)
 
-_N_LOOKED_AT = 500  # so many first rows are enough to rule most columns out
-_MOST_TRIED = 10  # at most so many columns are tried as the clock, and so many as the entity
-_BRIEF = 20  # rows from one restart to the next
-_MOST_PER_TIME = 1440  # rows; a column that is constant for longer is a sort key, and no clock
-# How many values the parts of a calendar have. They start again in a file that is in order too.
-_WITHIN_A_YEAR = {4, 12, 52, 53, 365, 366}
-_WITHIN_A_MONTH = {7, 24, 28, 29, 30, 31, 48, 60, 96, 144, 288, 1440}
+_N_ROWS, _N_TIMES = 10_000, 12  # the first rows are examined: so many, and those of so many times
+_MOST_CANDIDATES = 60
+_MOST_PAIRED = 8  # candidates
+_MOST_SERIES = 12  # columns of numbers that are tried for smoothness
+_SHARED_TIMES = 0.05  # so many rows must share their time with the row before
+_FEWEST_AVOIDED = 10  # times that chance would have put one value twice into a time
+_SMOOTHER = 2.0  # by this factor, an entity's steps are shorter than those from row to row
+_PERSISTENT = 2.0  # and by this factor, shorter than the distances between any two of its rows
+_FEWEST_STEPS = 100
 
 
-@dataclass
-class Restart:
-    """A clock that starts again with each entity. Its columns are given by their position."""
-
-    clock: list[int]
-    entity: list[int]  # empty if each file is an entity
-    row: int  # the first row in which the clock starts again
+class FoundEntity(NamedTuple):
+    columns: list[int]  # by their position
+    reason: str
 
 
-def first_restart(columns: CandidateColumns) -> Restart | None:
-    """Find a restart in a file without dates, in which any column of numbers may be the time."""
-    rising = [i for i, values in columns.numbers.items() if _runs_one_way(values[:_N_LOOKED_AT])]
-    for index in rising[:_MOST_TRIED]:
-        values = columns.numbers[index]
-        restart = find_restart(values, [index], columns) or _restart_by_file(index, columns)
-        if restart is None or _is_in_time_order(restart, columns):
-            continue
-        if is_year(values):
-            weeks = [i for i in rising if i != index and lies_within(columns.numbers[i], 0, 366)]
-            return Restart([index, *weeks[:1]], restart.entity, restart.row)
-        years = [i for i in restart.entity if i in columns.numbers and is_year(columns.numbers[i])]
-        others = [i for i in restart.entity if i not in years]
-        if others or not years:
-            return Restart([*years, index], others, restart.row)
+class _Candidate(NamedTuple):
+    columns: list[int]
+    codes: Array  # of the examined rows, from 0
+    is_name: bool  # it is text, or is named like an id; other numbers may be measurements
+
+    @property
+    def rows_per_value(self) -> float:
+        return len(self.codes) / (int(self.codes.max()) + 1)
+
+
+def find_entity(columns: CandidateColumns, rows: Array, times: Array) -> FoundEntity | None:
+    """Find the entity, if there is one. `rows` is the order of the stream, and `times` is in it."""
+    moments = np.concatenate([[0], np.cumsum(changes(times))])
+    n_rows = max(_N_ROWS, int(np.searchsorted(moments, _N_TIMES)))
+    rows, moments = rows[:n_rows], moments[:n_rows]
+    singles = list(_candidates(columns, rows))
+    if moments[-1] + 1 <= (1 - _SHARED_TIMES) * len(rows):
+        pairs = (_paired(*pair) for pair in combinations(singles[:_MOST_PAIRED], 2))
+        found = _best_within_times(singles, moments) or _best_within_times(list(pairs), moments)
+        if found:
+            return FoundEntity(found.columns, "tells apart the rows that share a time")
+    for candidate in singles[:_MOST_PAIRED]:
+        if (name := _smoothed_column(candidate, columns, rows)) is not None:
+            return FoundEntity(candidate.columns, f"sorts {name} into series of their own")
     return None
 
 
-def find_restart(times: Array, clock: Collection[int], columns: CandidateColumns) -> Restart | None:
-    """Find the entity with which the `times` of the columns `clock` start again, if there is one.
-
-    The times may rise or fall.
-    """
-    steps = np.diff(times)
-    # Forward is the way that most steps go.
-    is_forward, is_back = sorted([steps > 0, steps < 0], key=np.count_nonzero, reverse=True)
-    n_forward, n_back = np.count_nonzero(is_forward), np.count_nonzero(is_back)
-    if n_back == 0 or n_forward < max(1.9 * n_back, FEWEST_STEPS, len(times) / _MOST_PER_TIME):
-        return None
-
-    keys = _changing_at(is_back, (i for i in columns.cells if i not in clock), columns)
-    for entity in (*combinations(keys, 1), *combinations(keys, 2)):
-        is_new = np.logical_or.reduce([changes(keys[index]) for index in entity])
-        firsts = np.concatenate([[0], np.flatnonzero(is_new) + 1])
-        n_distinct = len(np.unique([keys[index][firsts] for index in entity], axis=1).T)
-        explains_restarts = np.count_nonzero(is_back & is_new) >= 0.9 * n_back
-        if explains_restarts and n_distinct >= 0.9 * len(firsts):
-            return Restart(list(clock), list(entity), int(np.argmax(is_back & is_new)) + 1)
-    return None
-
-
-def _restart_by_file(index: int, columns: CandidateColumns) -> Restart | None:
-    """Find a count that starts again with each file, as where each shop has its own.
-
-    A file for each shop looks like a file for each day, so the count's name must be that of a
-    period.
-    """
-    values = columns.numbers[index]
-    restarts = np.flatnonzero(np.diff(values) < 0) + 1
-    is_a_calendar = len(np.unique(values)) in _WITHIN_A_YEAR | _WITHIN_A_MONTH
-    if is_a_calendar or not is_named_like_a_period(columns.name(index)):
-        return None
-    are_the_files = len(restarts) > 0 and np.isin(restarts, columns.table.ends).all()
-    return Restart([index], [], int(restarts[0])) if are_the_files else None
-
-
-def _is_in_time_order(restart: Restart, columns: CandidateColumns) -> bool:
-    """Tell whether the file is in time order although this column starts again.
-
-    Numbered shops within numbered days look like the reverse, but for their names and labels.
-    """
-    if not restart.entity:  # `_restart_by_file` has judged it
-        return False
-    if _is_part_of_a_calendar(restart, columns):
-        return True
-    is_new = np.diff(columns.numbers[restart.clock[0]]) < 0
-    lengths = np.diff(np.flatnonzero(is_new))
-    are_brief = len(lengths) >= FEWEST_STEPS and np.median(lengths) < _BRIEF
-    if are_brief and lengths.std() > lengths.mean() / 4:
-        return True  # the lines of one order after another share no time
-    if is_named_like_a_period(columns.name(restart.clock[0])):
-        return False
-    if all(is_named_like_a_period(columns.name(index)) for index in restart.entity):
-        return True
-    are_many = int(np.count_nonzero(is_new)) ** 2 > len(is_new)  # more days than shops
-    return are_many and groups_share_labels(is_new, columns.labels)
-
-
-def _runs_one_way(values: Array) -> bool:
-    steps = np.diff(values)
-    fewer, more = sorted([np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)])
-    return bool(more > 0 and more >= 1.9 * fewer)
-
-
-def _changing_at(
-    is_back: Array, indices: Iterable[int], columns: CandidateColumns
-) -> dict[int, Array]:
-    """Return the columns of names or whole numbers that change mostly where the time goes back."""
-    found: dict[int, Array] = {}
-    for index in indices:
-        if index in columns.numbers and index not in columns.whole_numbers:
-            continue
-        values = columns.numbers[index] if index in columns.numbers else columns.cells[index].codes
-        is_new = changes(values)
-        n_changes = np.count_nonzero(is_new)
-        # Some entities begin after the one above them has ended.
-        if 0 < n_changes <= len(values) / 2.5 and (is_new & is_back).sum() >= 0.4 * n_changes:
-            found[index] = values
-        if len(found) == _MOST_TRIED:
-            break
-    return found
-
-
-def _is_part_of_a_calendar(restart: Restart, columns: CandidateColumns) -> bool:
-    """Tell whether the clock could be the hour of a numbered day, or the month of a year."""
-    values = columns.numbers[restart.clock[0]]
-    values = np.unique(values[~np.isnan(values)])
-    outer = [  # the entity's columns, as the longer periods that they would be
-        columns.numbers[index] if index in columns.numbers else month_numbers(columns.cells[index])
-        for index in restart.entity
+def other_ids(columns: CandidateColumns, entity: Sequence[int]) -> list[int]:
+    """Return the numbers that are named like ids, and never change within an entity."""
+    named = [i for i in columns.whole_numbers if is_named_like_an_id(columns.name(i))]
+    if not (named and entity):
+        return []
+    entities = _joint_codes([columns.cells[index].codes for index in entity])
+    n_entities = entities.max()
+    return [
+        i for i in named if _joint_codes([entities, columns.cells[i].codes]).max() == n_entities
     ]
-    if any(numbers is None for numbers in outer):
-        return False
-    are_daytime_hours = values[0] >= 5 and values[-1] <= 24
-    if len(values) in _WITHIN_A_MONTH or are_daytime_hours:
-        return True
-    years = outer[0]
-    assert years is not None
-    are_few = bool(np.count_nonzero(changes(years)) < 5)
-    are_years = len(outer) == 1 and not np.any(np.diff(years) < 0) and (is_year(years) or are_few)
-    return len(values) in _WITHIN_A_YEAR and are_years
+
+
+def entity_numbers(codes: Sequence[Array]) -> Array:
+    """Number each row's entity in the order of their first rows, from its columns' codes."""
+    has_entity = np.all([own != GAP_CODE for own in codes], axis=0)
+    numbers = np.full(len(has_entity), NO_ENTITY, np.int32)
+    numbers[has_entity] = _joint_codes([own[has_entity] for own in codes])
+    return numbers
+
+
+def previous_rows(entities: Array) -> Array:
+    """Return each row's previous row of the same entity, or its own number if there is none."""
+    order = np.argsort(entities, kind="stable")
+    follows = ~changes(entities[order]) & (entities[order[1:]] != NO_ENTITY)
+    previous = np.arange(len(entities))
+    previous[order[1:][follows]] = order[:-1][follows]
+    return previous
+
+
+def _joint_codes(columns: Sequence[Array]) -> Array:
+    codes = np.zeros(len(columns[0]), np.int64)
+    for values in columns:
+        own, distinct = pd.factorize(values, use_na_sentinel=False)
+        codes = pd.factorize(codes * len(distinct) + own)[0]
+    return codes
+
+
+def _candidates(columns: CandidateColumns, rows: Array) -> Iterator[_Candidate]:
+    """Yield the columns of names or whole numbers whose values come again, the names first."""
+    kinds = {}
+    for index, cells in columns.cells.items():
+        name = cells.name
+        is_id = is_named_like_an_id(name) or index in columns.nominal
+        is_time = is_named_like_a_period(name) or is_named_like_a_part_of_a_day(name)
+        if index in columns.whole_numbers and not (is_time or is_named_like_a_clock(name)):
+            kinds[index] = is_id
+        elif index not in columns.quantities and not is_time:
+            kinds[index] = True
+    for index in sorted(kinds, key=lambda index: not kinds[index])[:_MOST_CANDIDATES]:
+        cells = columns.cells[index].take(rows)
+        candidate = _Candidate([index], _joint_codes([cells.codes]), kinds[index])
+        is_filled = cells.n_filled >= 0.9 * len(cells)
+        is_varied = cells.n_distinct > 1 and _recurs(candidate)
+        if is_filled and is_varied and not is_dated(cells, columns.reading):
+            yield candidate
+
+
+def _recurs(candidate: _Candidate) -> bool:
+    return candidate.rows_per_value >= (2 if candidate.is_name else 5)
+
+
+def _paired(first: _Candidate, second: _Candidate) -> _Candidate:
+    codes = _joint_codes([first.codes, second.codes])
+    columns = sorted([*first.columns, *second.columns])
+    return _Candidate(columns, codes, first.is_name and second.is_name)
+
+
+def _best_within_times(candidates: list[_Candidate], moments: Array) -> _Candidate | None:
+    """Return the candidate that avoids repeats within a time and comes again most, if any does.
+
+    What chance would give is known from how often a value comes again at the next time.
+    """
+    sizes = np.bincount(moments).astype(float)
+    pairs_within = (sizes * (sizes - 1) / 2).sum()
+    pairs_between = max(sizes[:-1] @ sizes[1:], 1)
+    scores = {}
+    for place, candidate in enumerate(candidates):
+        keys = candidate.codes * (len(sizes) + 1) + moments
+        distinct, counts = np.unique(keys, return_counts=True)
+        n_repeats = (counts * (counts - 1) / 2).sum()
+        n_returns = (counts[:-1] * counts[1:])[np.diff(distinct) == 1].sum()
+        by_chance = pairs_within * n_returns / pairs_between
+        most_repeats = by_chance / (10 if candidate.is_name else 50)
+        is_distinct = n_repeats <= min(most_repeats, 0.05 * len(moments))
+        if by_chance >= _FEWEST_AVOIDED and is_distinct and _recurs(candidate):
+            scores[place] = (candidate.is_name, n_returns - n_repeats)
+    return candidates[max(scores, key=scores.__getitem__)] if scores else None
+
+
+def _smoothed_column(candidate: _Candidate, columns: CandidateColumns, rows: Array) -> str | None:
+    """Name a column of numbers that moves in small steps within each value, but not otherwise."""
+    codes = candidate.codes
+    if not candidate.is_name and codes.max() >= MAX_INDICATORS:
+        return None
+    previous = previous_rows(codes)
+    follows = np.flatnonzero(previous != np.arange(len(rows)))
+    shuffled = np.random.default_rng(0).permutation(len(rows))
+    any_other = np.empty_like(previous)
+    any_other[shuffled] = shuffled[previous_rows(codes[shuffled])]
+    if len(follows) < _FEWEST_STEPS:
+        return None
+    for index in [i for i in columns.numbers if i not in candidate.columns][:_MOST_SERIES]:
+        values = columns.numbers[index][rows]
+        own, from_row_to_row, within = (
+            _typical_distance(values[follows], values[others])
+            for others in (previous[follows], follows - 1, any_other[follows])
+        )
+        if own * _SMOOTHER < from_row_to_row and 0 < own * _PERSISTENT < within:
+            return columns.name(index)
+    return None
+
+
+def _typical_distance(values: Array, others: Array) -> float:
+    distances = np.abs(values / 2 - others / 2)
+    distances = distances[~np.isnan(distances)]
+    return float(np.median(distances)) if len(distances) >= _FEWEST_STEPS else np.nan

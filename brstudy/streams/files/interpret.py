@@ -8,12 +8,15 @@ from brstudy.errors import UserError
 from brstudy.schema import NO_LABEL, Array
 from brstudy.streams.files.candidates import CandidateColumns, Candidates, FeatureColumns
 from brstudy.streams.files.clocks import FileClock, named_clock
+from brstudy.streams.files.entities import entity_numbers, find_entity, other_ids
 from brstudy.streams.files.groups import Groups, find_groups, refuse_sorted_labels
 from brstudy.streams.files.label_times import read_label_times
 from brstudy.streams.files.notes import (
     describe,
+    entity_note,
     likely_gaps,
     repeats_notes,
+    seasons_note,
     shared_times_note,
     unmatched_gaps,
 )
@@ -21,6 +24,7 @@ from brstudy.streams.files.order import Order, found_order, named_order
 from brstudy.streams.files.repeats import NO_TWIN, Repeats, find_repeats, with_partial_copies
 from brstudy.streams.files.roles import Roles
 from brstudy.streams.files.samples import Samples
+from brstudy.streams.files.seasons import supported_seasons
 from brstudy.support.words import listed
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.columns import TargetColumn
@@ -76,6 +80,9 @@ class _Interpretation:
         _refuse_repeated_header(table, self.candidates.cells[target_index])
         target, labels = self._target(target_index)
         label_cells = self._label_time_cells()
+        self.entity_reason: str | None = None  # unless the user has named the entity
+        self._refuse_conflicting_roles()
+        self.candidates.make_categories(self._named_entity())
 
         groups = None
         if roles.time:
@@ -90,18 +97,33 @@ class _Interpretation:
         if label_cells is not None:
             label_times = read_label_times(table, label_cells, clock, self.reading)[rows]
 
-        features = self.candidates.features(rows)
         times = clock.times[rows] if clock else None
-        self.repeats = _repeats(features, times, labels[rows], try_parts=not (clock or groups))
+        entity = self._entity(labels, groups.numbers if groups else times)
+        features = self.candidates.features(rows)
+        texts = [self.candidates.cells[table.names.index(each.name)] for each, _ in features.texts]
+        text_codes = [cells.codes[rows] for cells in texts]
+        try_parts = not (clock or groups)
+        self.repeats = _repeats(features, text_codes, times, labels[rows], try_parts)
         self.time_name = clock.title if clock else ""
         if groups and not self.repeats.is_copy.any():  # a row and its copies look like a group
             self.time_name, times = groups
         is_undecided = roles.repeats is None and self.repeats.is_copy.any()
         ties_are_ordered = roles.order == "file"
+        entity_columns = [each for each in features.categories if each[0].name in entity]
+        entities = None
+        encoder = _encoder(features, clock, target, ties_are_ordered)
+        if entity_columns:
+            entities = entity_numbers([codes for _, codes in entity_columns])
+            names = [column.name for column, _ in entity_columns]
+            encoder = replace(encoder, entity=names, n_entities=int(entities.max()) + 1)
+        if times is not None and encoder.schema.has_clock:
+            encoder = replace(encoder, seasons=supported_seasons(times, entities))
         self._samples = Samples(
-            encoder=_encoder(features, clock, target, ties_are_ordered),
+            encoder=encoder,
             numbers=[values for _, values in features.numbers],
             codes=[values for _, values in features.categories],
+            terms=[terms for _, terms in features.texts],
+            entities=entities,
             times=times,
             labels=labels[rows],
             label_times=label_times,
@@ -121,11 +143,50 @@ class _Interpretation:
         return [
             *self.table.notes,
             *describe(self._samples, self.candidates.reasons),
+            *entity_note(self._samples, self.entity_reason),
+            *seasons_note(self._samples),
             *shared_times_note(self._samples, self.time_name),
             *repeats_notes(self.repeats),
             *likely_gaps(self._samples, self.reading),
             *unmatched_gaps(self.candidates.cells, self.reading),
         ]
+
+    def _named_entity(self) -> list[int]:
+        return [self.table.find(key, "dataset.entity") for key in self.roles.entity or []]
+
+    def _refuse_conflicting_roles(self) -> None:
+        """Refuse an entity or a text that some other setting has taken."""
+        roles = self.roles
+        taken = {
+            "dataset.target": [roles.target],
+            "dataset.time": roles.time,
+            "dataset.label_time": [] if roles.label_time is None else [roles.label_time],
+            "dataset.drop": roles.drop,
+        }
+        rivals = {
+            "dataset.entity": (roles.entity or [], taken | {"dataset.text": roles.text}),
+            "dataset.text": (roles.text, taken | {"dataset.categorical": roles.categorical}),
+        }
+        for setting, (keys, others) in rivals.items():
+            for index in (self.table.find(key, setting) for key in keys):
+                name = self.table.names[index]
+                for other, its_keys in others.items():
+                    if index in (self.table.find(key, other) for key in its_keys):
+                        raise UserError(f"{setting} and {other} both name '{name}'. Keep one.")
+                if index in self.candidates.left_out:
+                    raise UserError(f"{setting} names '{name}', which holds no single values.")
+
+    def _entity(self, labels: Array, times: Array | None) -> list[str]:
+        """Return the names of the entity's columns, which become categories if they were found."""
+        entity = self._named_entity()
+        if not entity and (self.roles.entity is not None or times is None):
+            return []
+        columns = self.candidates.columns(labels)
+        if not entity and times is not None:
+            rows = np.arange(len(self.table))[self.order.rows]
+            entity, self.entity_reason = find_entity(columns, rows, times) or ([], None)
+        self.candidates.make_categories([*entity, *other_ids(columns, entity)])
+        return [self.table.names[index] for index in entity]
 
     def _label_time_cells(self) -> Cells | None:
         if self.roles.label_time is None:
@@ -226,6 +287,7 @@ def _encoder(
         categories=[column for column, _ in features.categories],
         clock=replace(clock.clock, simultaneous=not ties_are_ordered) if clock else None,
         target=target,
+        texts=[column for column, _ in features.texts],
     )
     if encoder.schema.n_features > MAX_FEATURES:
         raise UserError(
@@ -236,14 +298,18 @@ def _encoder(
 
 
 def _repeats(
-    features: FeatureColumns, times: Array | None, labels: Array, try_parts: bool
+    features: FeatureColumns,
+    text_codes: list[Array],
+    times: Array | None,
+    labels: Array,
+    try_parts: bool,
 ) -> Repeats:
     """Find the labelled rows that are copies of earlier ones.
 
     Row numbers are ignored: one that starts again with each export does not make a row a new one.
     """
     numbers = [values for _, values in features.numbers if not _is_row_counter(values)]
-    codes = [codes for _, codes in features.categories]
+    codes = [*(codes for _, codes in features.categories), *text_codes]
     found = find_repeats([*numbers, *codes], times, labels)
     if try_parts:
         found = with_partial_copies(found, numbers, len(codes), labels)

@@ -12,6 +12,8 @@ import numpy as np
 
 from brstudy.schema import MAX_FOLLOWED, NO_LABEL, Array
 from brstudy.streams.base import Leak
+from brstudy.streams.files.entities import previous_rows
+from brstudy.tabular.terms import Terms
 
 ERRORS_LEFT = 0.1  # a leak makes less than this share of the majority class's errors
 LEAST_AUC = 0.9
@@ -29,10 +31,14 @@ _CELLS_AT_ONCE = 2**16
 
 
 def find_leaks(
-    numbers: Mapping[str, Array], codes: Mapping[str, Array], labels: Array
+    numbers: Mapping[str, Array],
+    codes: Mapping[str, Array],
+    texts: Mapping[str, Terms],
+    entities: Array | None,
+    labels: Array,
 ) -> list[Leak]:
     """Return the columns that leak the label, with the likeliest first."""
-    n_columns = len(numbers) + len(codes)
+    n_columns = len(numbers) + len(codes) + len(texts)
     rows = _chosen_rows(labels, min(MAX_ROWS, max(MAX_CELLS // n_columns, 400)))
     if len(rows) < MIN_ROWS:
         return []
@@ -54,12 +60,22 @@ def find_leaks(
         for each, auc in zip(found, aucs, strict=True)
         if auc >= least_auc or each.accuracy > split.least_accuracy
     }
-    for each in _through_the_previous_row(numbers, labels):
-        leaks.setdefault(each.column, each)
+    terms = {name: split.telling_terms(own.take(rows)) for name, own in texts.items()}
+    for each in split.scores(terms, (1,), are_numbers=False):
+        if each.accuracy > split.least_accuracy:
+            leaks[each.column] = replace(each, through="single words in it")
+    previous = {"the previous row": np.maximum(np.arange(len(labels)) - 1, 0)}
+    if entities is not None:
+        previous["the entity's previous row"] = previous_rows(entities)
+    for which, previous_row in previous.items():
+        for each in _through_the_previous_row(numbers, labels, previous_row, which):
+            leaks.setdefault(each.column, each)
     return list(leaks.values())
 
 
-def _through_the_previous_row(numbers: Mapping[str, Array], labels: Array) -> Iterator[Leak]:
+def _through_the_previous_row(
+    numbers: Mapping[str, Array], labels: Array, previous_row: Array, which: str
+) -> Iterator[Leak]:
     """Yield the columns that leak the label by their previous value, or by their change.
 
     The history features show the previous row to a learner, and a running total may include its own
@@ -71,9 +87,9 @@ def _through_the_previous_row(numbers: Mapping[str, Array], labels: Array) -> It
     split = _HoldoutSplit(rows, labels)
     if len(split.ranked_classes) == 0:
         return
-    previous = _at(np.maximum(rows - 1, 0), numbers)
+    previous = _at(previous_row[rows], numbers)
     changes = {name: values[rows] - previous[name] for name, values in numbers.items()}
-    ways = {"its change from the previous row": changes, "its previous value": previous}
+    ways = {f"its change from {which}": changes, "its previous value": previous}
     for through, columns in ways.items():
         for each in split.scores(columns, (_FINE_BIN,), are_numbers=False):
             if each.accuracy > split.least_accuracy:
@@ -134,6 +150,18 @@ class _HoldoutSplit:
                 best[1] = np.maximum(best[1], self._aucs_of_values(ranks, strata))
             for name, accuracy, auc in zip(own, *best.tolist(), strict=True):
                 yield Leak(name, accuracy, auc)
+
+    def telling_terms(self, terms: Terms) -> Array:
+        """Return each row's term that goes most surely with one class in the fitted half."""
+        sizes = np.diff(terms.edges)
+        _, numbers = np.unique(terms.hashes, return_inverse=True)
+        strata = np.repeat(self.strata, sizes)
+        is_fitted = strata < self.n_classes
+        counts = np.zeros((numbers.max() + 1, self.n_classes))
+        np.add.at(counts, (numbers[is_fitted], strata[is_fitted]), 1)
+        purity = counts.max(axis=1) / (counts.sum(axis=1) + _FINE_BIN)
+        order = np.lexsort([purity[numbers], np.repeat(np.arange(len(sizes)), sizes)])
+        return numbers[order[terms.edges[1:] - 1]]  # every text has a term
 
     def _ranked(self, values: Array) -> tuple[Array, Array]:
         """Sort each column's rows by value, and return their ranks and their strata.

@@ -6,7 +6,7 @@ import pandas as pd
 from brstudy.schema import GAP_CODE, Array
 from brstudy.streams.files.repeats import Repeats
 from brstudy.streams.files.samples import Samples
-from brstudy.support.words import counted, some
+from brstudy.support.words import counted, listed, some
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.columns import CategoryColumn, NumberColumn, TargetColumn
 from brstudy.tabular.fitting import ReadOptions
@@ -26,10 +26,12 @@ def describe(samples: Samples, left_out: dict[str, str]) -> list[str]:
     classes = [f"{name} ({n:,})" for name, n in zip(target.classes, counts, strict=True)]
     sizes = [f"{column.name} ({_n_categories(column, codes):,})" for column, codes in categories]
     numeric = [_with_unit(column) for column in encoder.numbers]
+    texts = [column.name for column in encoder.texts]
     lines = [
         f"{labelled.sum():,} samples{_span(samples)}",
         f"{counted(len(encoder.numbers), 'numeric feature')}: {some(numeric)}",
         f"{counted(len(categories), 'categorical feature')}: {some(sizes)}",
+        *([f"free text, read word by word: {some(texts)}"] if texts else []),
         f"{len(classes)} classes in {target.name}: {some(classes)}",
         f"gaps, filled from earlier rows: {some(_gap_counts(samples))}",
     ]
@@ -38,7 +40,7 @@ def describe(samples: Samples, left_out: dict[str, str]) -> list[str]:
     if samples.label_times is not None:
         n_untimed = np.isinf(samples.label_times[labelled]).sum()
         if n_untimed:
-            lines.append(f"labels without a time, scored but never learnt: {n_untimed:,}")
+            lines.append(f"labels without a time, which are never learnt: {n_untimed:,}")
     merging: list[TargetColumn | CategoryColumn] = [target, *encoder.categories]
     for column in merging:
         if aliases := column.vocabulary.aliases:
@@ -47,6 +49,27 @@ def describe(samples: Samples, left_out: dict[str, str]) -> list[str]:
     if left_out:
         lines.append(left_out_text(left_out))
     return lines
+
+
+def entity_note(samples: Samples, reason: str | None) -> list[str]:
+    """Name the entity. `reason` says how it was recognised, unless the user has named it."""
+    encoder = samples.encoder
+    if not encoder.entity:
+        return []
+    line = f"the entity, each with its own history: {' with '.join(encoder.entity)}"
+    line += f" ({encoder.n_entities:,})"
+    if reason:
+        line += f". It {reason}; to name another or none, set dataset.entity=COLUMN or =[]"
+    return [line]
+
+
+def seasons_note(samples: Samples) -> list[str]:
+    seasons = samples.encoder.seasons
+    shared = listed(f"the {each.name}" for each in seasons if not each.by_entity)
+    own = listed(f"the {each.name}" for each in seasons if each.by_entity)
+    if not seasons:
+        return []
+    return [f"seasons in the history: {shared}" + (f"; for each entity, {own}" if own else "")]
 
 
 def shared_times_note(samples: Samples, time_name: str) -> list[str]:

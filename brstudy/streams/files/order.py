@@ -11,8 +11,8 @@ from brstudy.streams.files.candidates import CandidateColumns
 from brstudy.streams.files.clock_parts import has_hours_within
 from brstudy.streams.files.clock_search import possible_clocks
 from brstudy.streams.files.clocks import FileClock
-from brstudy.streams.files.entities import Restart, find_restart, first_restart
 from brstudy.streams.files.repeats import whole_row_copies
+from brstudy.streams.files.restarts import Restart, find_restart, first_restart
 from brstudy.streams.files.roles import OrderSetting, Roles
 from brstudy.streams.files.sequences import (
     changes,

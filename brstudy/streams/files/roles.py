@@ -20,3 +20,5 @@ class Roles:
     drop: list[Key] = field(default_factory=list)
     categorical: list[Key] = field(default_factory=list)
     keep: list[Key] = field(default_factory=list)
+    entity: list[Key] | None = None  # None lets it be found; an empty list means none
+    text: list[Key] = field(default_factory=list)

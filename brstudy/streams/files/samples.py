@@ -9,6 +9,7 @@ from brstudy.schema import BLOCK, NO_LABEL, Array
 from brstudy.streams.base import Batch, Timeline
 from brstudy.support.fingerprint import digest
 from brstudy.tabular.encoder import Encoder
+from brstudy.tabular.terms import Terms
 
 _FEW_ROWS = 16  # so many first rows tell most columns apart
 
@@ -18,6 +19,8 @@ class Samples:
     encoder: Encoder
     numbers: list[Array]  # one per column of the encoder
     codes: list[Array]
+    terms: list[Terms]
+    entities: Array | None  # each row's entity as a number, if the table has one
     times: Array | None
     labels: Array
     label_times: Array | None
@@ -44,11 +47,21 @@ class Samples:
         codes = _side_by_side(self.codes, rows, len(labels), np.int64)
         times = np.full(len(labels), np.nan) if self.times is None else np.array(self.times[rows])
         label_times = None if self.label_times is None else np.array(self.label_times[rows])
-        return Batch(self.encoder.assemble(numbers, codes, times), labels, label_times)
+        no_terms = np.zeros((len(labels), 0), np.uint32)
+        terms = np.hstack([no_terms, *(each.padded(rows) for each in self.terms)])
+        return Batch(self.encoder.assemble(numbers, codes, times, terms), labels, label_times)
 
     def content(self) -> str:
         hashes = hashlib.sha256()
-        for array in (*self.numbers, *self.codes, self.times, self.labels, self.label_times):
+        terms = [array for each in self.terms for array in each]
+        for array in (
+            *self.numbers,
+            *self.codes,
+            *terms,
+            self.times,
+            self.labels,
+            self.label_times,
+        ):
             hashes.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest(hashes.hexdigest(), asdict(self.encoder))
 
@@ -60,16 +73,19 @@ class Samples:
         encoder = self.encoder
         numbers = _by_cells(self.numbers, [0] * len(self.numbers))
         codes = _by_cells(self.codes, [column.n_indicators for column in encoder.categories])
+        texts = sorted(range(len(self.terms)), key=lambda i: self.terms[i].hashes[:BLOCK].tolist())
         encoder = replace(
             encoder,
             numbers=[encoder.numbers[i] for i in numbers],
             categories=[encoder.categories[i] for i in codes],
+            texts=[encoder.texts[i] for i in texts],
         )
         return replace(
             self,
             encoder=encoder,
             numbers=[self.numbers[i] for i in numbers],
             codes=[self.codes[i] for i in codes],
+            terms=[self.terms[i] for i in texts],
         )
 
     def head(self, n_rows: int) -> "Samples":
@@ -82,11 +98,15 @@ class Samples:
             cells[listed] = places + 1
             categories.append(replace(column, vocabulary=column.vocabulary.only(present.tolist())))
             codes.append(cells)
+        entities = None if self.entities is None else self.entities[:n_rows]
+        n_entities = 0 if entities is None else int(entities.max()) + 1
         head = replace(
             self,
-            encoder=replace(self.encoder, categories=categories),
+            encoder=replace(self.encoder, categories=categories, n_entities=n_entities),
             numbers=[cells[:n_rows] for cells in self.numbers],
             codes=codes,
+            terms=[each.head(n_rows) for each in self.terms],
+            entities=entities,
             times=None if self.times is None else self.times[:n_rows],
             labels=self.labels[:n_rows],
             label_times=None if self.label_times is None else self.label_times[:n_rows],

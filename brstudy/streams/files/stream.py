@@ -63,6 +63,8 @@ class FileStream(Stream):
         repeats: Literal["drop", "keep"] | None = None,
         positive: Label | None = None,
         drift_points: DriftPoints = None,
+        entity: Key | Annotated[list[Key], Len(0, 8)] | None = None,
+        text: Key | Annotated[list[Key], Len(0, 32)] | None = None,
     ) -> None:
         if not path:
             raise UserError("dataset=file needs dataset.path.")
@@ -84,7 +86,7 @@ class FileStream(Stream):
                     header=header,
                     decimal=reading.decimal,
                     target=target,
-                    as_written=named + (categorical or []),
+                    as_written=named + (categorical or []) + _as_keys(entity) + _as_keys(text),
                 )
                 table = read_table(sources, layout)
                 self._column_names = table.names
@@ -103,6 +105,8 @@ class FileStream(Stream):
                     drop=drop or [],
                     categorical=categorical or [],
                     keep=keep or [],
+                    entity=None if entity is None else _as_keys(entity),
+                    text=_as_keys(text),
                 )
                 samples, self._notes = interpret(table, roles, reading)
             self._positive = _positive_label(samples, positive)
@@ -138,6 +142,10 @@ class FileStream(Stream):
     def timeline(self) -> Timeline | None:
         return self.samples.timeline()
 
+    def entities(self) -> Array | None:
+        samples = self.samples
+        return None if samples.entities is None else samples.entities[samples.is_labelled]
+
     def head(self, n_samples: int) -> "FileStream":
         if n_samples >= self.n_samples:
             return self
@@ -157,7 +165,8 @@ class FileStream(Stream):
         encoder = samples.encoder
         numbers = dict(zip((c.name for c in encoder.numbers), samples.numbers, strict=True))
         codes = dict(zip((c.name for c in encoder.categories), samples.codes, strict=True))
-        return find_leaks(numbers, codes, samples.labels)
+        texts = dict(zip((c.name for c in encoder.texts), samples.terms, strict=True))
+        return find_leaks(numbers, codes, texts, samples.entities, samples.labels)
 
     def copies(self) -> Copies | None:
         twins = self.samples.twins
