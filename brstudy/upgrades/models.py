@@ -1,8 +1,8 @@
 """Upgrades a saved model's header and arrays to the current format.
 
 Format 2 renamed the arrays, 3 added the waiting rows and the origin, 4 a clock of several columns,
-5 a forgetting factor, 6 the schema's target and the blocks of features, and 7 entities, seasons and
-text. An older schema has none of those, so its model goes on with the features that it had.
+5 a forgetting factor, 6 the schema's target and the blocks of features, and 7 entities, seasons,
+text and two of ABR's experts. An older model goes on with the features and experts that it had.
 """
 
 from collections.abc import Mapping
@@ -23,6 +23,7 @@ _RENAMED_IN_6 = {
     "features.history.latest_time": "features.clock.latest_time",
     "features.categories.counts": "features.categories.sums",
 }
+_N_VOTES_BEFORE_7 = 15
 _NEW_IN_7 = ("features.held.", "features.text.", "features.entity_", "features.seasons.")
 
 
@@ -37,6 +38,8 @@ def upgraded_header(stored: Mapping[str, Any]) -> dict[str, Any]:
         header["encoder"] = _with_clock_of_columns(header["encoder"])
     if version < 6:
         header["schema"] = _with_target(header["schema"])
+    if version < 7 and _is_abr(header):
+        header["config"] = _with_the_experts_before_7(header["config"])
     return header
 
 
@@ -60,7 +63,41 @@ def upgraded_arrays(
         arrays |= {name: fresh[name] for name in fresh if name.startswith(_NEW_IN_7)}
         arrays["waiting.times"] = np.full(n_waiting, np.nan)
         arrays["waiting.terms"] = np.zeros((n_waiting, 0), np.uint32)
+    if 2 <= version < 7 and _is_abr(stored_header):
+        arrays |= _with_places_for_new_votes(arrays, fresh)
     return arrays
+
+
+def _is_abr(header: Mapping[str, Any]) -> bool:
+    return bool(header["config"]["_target_"].endswith(".ABR"))
+
+
+def _with_the_experts_before_7(config: Mapping[str, Any]) -> dict[str, Any]:
+    without = [*(config.get("without") or []), "calm_trees", "past_logistic"]
+    if not config.get("history", True):
+        without.append("past_trees")
+    return {**config, "without": without, "last_label": True}
+
+
+def _with_places_for_new_votes(
+    arrays: Mapping[str, Array], fresh: Mapping[str, Array]
+) -> dict[str, Array]:
+    """Return ABR's stack and memos with zeros for the silent votes that follow the earlier ones."""
+    n_old = _N_VOTES_BEFORE_7
+    n_votes = len(fresh["learner.stack.mix"]) - len(fresh["learner.stack.weights"])
+    gap = [n_old] * (n_votes - n_old)
+    inputs = np.concatenate([np.arange(n_old), n_votes + np.arange(n_old)])  # votes and their logs
+    weights = np.zeros_like(fresh["learner.stack.weights"])
+    weights[:, inputs] = arrays["learner.stack.weights"][:, : 2 * n_old]
+    covariances = fresh["learner.stack.covariances"].copy()
+    covariances[:, inputs[:, None], inputs] = arrays["learner.stack.covariances"][..., : 2 * n_old]
+    memos = arrays["waiting.memos"]
+    return {
+        "learner.stack.weights": weights,
+        "learner.stack.covariances": covariances,
+        "learner.stack.mix": np.insert(arrays["learner.stack.mix"], gap, 0),
+        "waiting.memos": np.insert(memos, gap, 0, axis=1) if len(memos) else fresh["waiting.memos"],
+    }
 
 
 def _with_clock_of_columns(encoder: Mapping[str, Any]) -> dict[str, Any]:

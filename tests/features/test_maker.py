@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from oracle import standardised
 
-from brstudy.features.categories import OVERALL_MEMORY
+from brstudy.features.keyed_means import OVERALL_MEMORY
 from brstudy.features.keyed_slots import new_keyed_slots
 from brstudy.features.maker import FeatureMaker
 from brstudy.features.pipeline import Pipeline
@@ -35,10 +35,10 @@ def test_one_bad_cell_leaves_the_scale_as_it_was(row, value):
 def test_the_history_is_what_pandas_computes_from_the_past():
     n, labels = 2000, RNG.integers(2, size=2000)
     codes, times = RNG.integers(1, 30, (n, 1)), pd.date_range("2024-03-04", periods=n, freq="37min")
-    rows = Rows(X, codes, times.astype("datetime64[s]").astype("int64").to_numpy(float))
+    rows = Rows.plain(X, codes, times.astype("datetime64[s]").astype("int64").to_numpy(float))
     schema = Schema(2, 2, indicators=(0,), has_clock=True)
     maker = FeatureMaker(schema, FeatureSettings("history"))
-    found = maker.make(Steps.prompt(labels), rows, codes, standardise=False, observe=True)
+    found, _ = maker.make(Steps.prompt(labels), rows, standardise=False)
 
     frame, late = pd.DataFrame(X), pd.Series(labels, dtype=float)
     overall = late.ewm(alpha=1 / OVERALL_MEMORY).mean().shift()
@@ -68,13 +68,13 @@ def test_the_history_is_what_pandas_computes_from_the_past():
 
 def test_thousands_of_categories_are_learnt_in_bounded_memory():
     codes = 2**48 + RNG.integers(3000, size=(30_000, 1))
-    labels, rows = codes[:, 0] % 2, Rows(np.zeros((30_000, 0)), codes, np.zeros(30_000))
+    labels, rows = codes[:, 0] % 2, Rows.plain(np.zeros((30_000, 0)), codes, np.zeros(30_000))
     pipeline = Pipeline.of(Linear, Schema(0, 2, indicators=(0,)))
     assert (pipeline.learn(rows, labels).labels == labels)[-5000:].mean() > 0.99
 
 
 def test_a_full_table_forgets_the_keys_that_have_gone():
-    slots = new_keyed_slots(64)
+    slots = new_keyed_slots(64, 64)
     for key in range(10, 400):
         slots.claim_slot(key, stamp=key)
         slots.claim_slot(1, stamp=key)

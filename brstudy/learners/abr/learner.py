@@ -10,6 +10,7 @@ from brstudy.kernels.calls import Packed, Specialised, are_same, contents
 from brstudy.kernels.linalg import copy
 from brstudy.learners import label_history
 from brstudy.learners.abr import defaults, panel
+from brstudy.learners.abr.adagrad import new_adagrad_logistic
 from brstudy.learners.abr.panel import new_panel
 from brstudy.learners.abr.stack import N_REGRESSIONS, new_stack
 from brstudy.learners.abr.trees.forest import Forest, ForestSettings, new_forest
@@ -52,15 +53,27 @@ FORESTS = {
         rate=0.15,
         nimble_rate=0.02,
     ),
+    "calm_trees": ForestSettings(
+        span=40_000,
+        half_age=1e6,
+        pace=0.004,
+        n_trees=96,
+        n_leaves=8,
+        min_leaf=40,
+        rate=0.08,
+        nimble_rate=0.01,
+        n_features=24,
+    ),
 }
-EXPERTS = (*panel.EXPERTS, "label_history", *FORESTS)
+EXPERTS = (*panel.EXPERTS, "label_history", *FORESTS, "past_logistic")
 Expert = Literal[EXPERTS]  # type: ignore[valid-type]
-_READ_THE_PAST = ("last_label", "label_history", "past_trees")
+_READ_THE_PAST = ("past_trees", "calm_trees")  # among the forests
 
 # The rows of a memo: each expert's vote, a forest's two, the stack's, and the label forecast's own.
 LABELS = len(panel.EXPERTS)
 TREES = LABELS + 1
-N_VOTES = TREES + 2 * len(FORESTS) + N_REGRESSIONS
+PAST_LOGISTIC = TREES + 2 * len(FORESTS)
+N_VOTES = PAST_LOGISTIC + 1 + N_REGRESSIONS
 MEMO_SIZE = N_VOTES + label_history.MEMO_SIZE
 
 
@@ -68,6 +81,7 @@ class ABR(BlockLearner):
     """A stacked ensemble of least squares, gradient descent, nearest neighbours and trees.
 
     `without` silences experts, for ablations. `history=False` hides the past from all of them.
+    `last_label=True` gives the last label a vote of its own.
     """
 
     standardise = False  # the trees want raw values, and the panel scales its own
@@ -85,11 +99,14 @@ class ABR(BlockLearner):
         width: Width = defaults.WIDTH,
         history: bool = defaults.HISTORY,
         without: list[Expert] | None = None,
+        last_label: bool = False,
     ) -> None:
         super().__init__(schema, seed)
         self.silent: list[str] = list(without or [])
         if not history:
-            self.silent.extend(_READ_THE_PAST)
+            self.silent.append("label_history")
+        if not (history and last_label):
+            self.silent.append("last_label")
         n_votes = [2 if name in FORESTS else 1 for name in EXPERTS]
         enabled = np.repeat(~np.isin(EXPERTS, self.silent), n_votes)
         if not enabled.any():
@@ -107,6 +124,7 @@ class ABR(BlockLearner):
                 settings = settings._replace(span=1, n_trees=1)
             forests.append(new_forest(settings, n_read, schema, int(rng.integers(2**63))))
         self.forests = tuple(forests)
+        self.past_logistic = new_adagrad_logistic(schema.n_features, schema.n_classes)
         self.stack = new_stack(enabled, schema.n_classes, (stack_lr / defaults.STACK_LR) ** 2)
         self.experts = Packed(self._parts(), ABR)
         self._kernel = Specialised(_run_experts, ABR)
@@ -121,10 +139,12 @@ class ABR(BlockLearner):
 
     def state(self) -> State:
         forecast = None if "label_history" in self.silent else self.label_forecast.state()
+        logistic = None if "past_logistic" in self.silent else self.past_logistic.state()
         return super().state() | {
             "panel": self.panel.state(),
             "label_forecast": forecast,
             "forests": {name: forest.state() for name, forest in self._voting_forests().items()},
+            "past_logistic": logistic,
             "stack": self.stack.state(),
         }
 
@@ -161,7 +181,7 @@ class ABR(BlockLearner):
         return scores
 
     def _parts(self) -> tuple[Any, ...]:
-        return self.panel, self.label_forecast, self.forests, self.stack
+        return self.panel, self.label_forecast, self.forests, self.past_logistic, self.stack
 
     def _voting_forests(self) -> dict[str, Forest]:
         named = zip(FORESTS, self.forests, strict=True)
@@ -182,7 +202,7 @@ def _run_experts(
 
     No expert depends on another, so each takes all the steps while it is in the cache.
     """
-    row_experts, label_forecast, forests, stack = contents(experts)
+    row_experts, label_forecast, forests, past_logistic, stack = contents(experts)
     row_experts.vote_and_learn(steps, X, told, history, memos, restarts)
     if stack.enabled[LABELS]:
         label_forecast.forecast_steps(steps, memos, N_VOTES, scores)
@@ -191,6 +211,8 @@ def _run_experts(
     for place in range(len(forests)):
         if stack.enabled[TREES + 2 * place]:
             forests[place].grow_and_vote(steps, X, told, memos, TREES + 2 * place)
+    if stack.enabled[PAST_LOGISTIC]:
+        past_logistic.descend_and_vote(steps, X, told, memos, PAST_LOGISTIC)
     stack.weigh_steps(steps, memos, scores)
     n_replayed = 0
     for size in restarts:

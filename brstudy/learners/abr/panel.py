@@ -68,6 +68,8 @@ class Panel(NamedTuple):
                 last_label = argmax(one_hot) if one_hot[argmax(one_hot)] > 0 else -1
             self.collect_votes(x, last_label)
             if row != NONE:
+                compact = self.compact[: len(self.neighbours.axes)]
+                self.neighbours.vote_by_span(compact, self.votes[MEMORIES:])
                 for expert in range(len(self.votes)):
                     copy(memos[steps.ask_slots[row], expert], self.votes[expert], memos.shape[2])
             if label != NONE:
@@ -76,7 +78,7 @@ class Panel(NamedTuple):
                     self.last_label[0] = steps.labels[label]
 
     def collect_votes(self, x: Array, last_label: int) -> None:
-        """Write each expert's vote on `x` into `votes`."""
+        """Write the votes on `x` into `votes`, but for the memories', which learn without one."""
         votes = self.votes
         n_classes = votes.shape[1]
         n_compact = len(self.neighbours.axes)
@@ -111,7 +113,6 @@ class Panel(NamedTuple):
         softmax(votes[NETWORK])
         self.logistic.evaluate(scaled)
         copy(votes[LOGISTIC], self.logistic.scores, n_classes)
-        self.neighbours.vote_by_span(self.compact[:n_compact], votes[MEMORIES:])
 
     def train_experts(self, x: Array, label: int) -> int:
         """Learn the sample last voted on. Return how many rows the sharp fit replayed."""

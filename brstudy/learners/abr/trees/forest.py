@@ -18,7 +18,6 @@ from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, Schema, State
 
 STEADY, NIMBLE = range(2)
-MAX_FEATURES = 32  # per tree
 MAX_DRAWN = 10_000  # rows per tree
 LARGEST_STEP = 8.0  # a leaf's Newton step is clipped to this, before the rate is applied
 LARGEST = 1e37  # a feature's value is clipped to this, so that it fits a float32
@@ -35,6 +34,7 @@ class ForestSettings(NamedTuple):
     min_leaf: int
     rate: float  # the learning rate of the leaves' values
     nimble_rate: float  # the learning rate of their offsets
+    n_features: int = 32  # the most that one tree may split on
 
 
 @compiled
@@ -228,7 +228,7 @@ def new_forest(settings: ForestSettings, n_features: int, schema: Schema, seed: 
         n_grown=np.zeros(1, np.int64),
         n_until_next=np.zeros(1, np.int64),
         sampler=new_sampler(n_drawn, n_features, n_classes, settings.half_age, seed),
-        grower=new_grower(n_drawn, min(n_features, MAX_FEATURES), settings.n_leaves),
+        grower=new_grower(n_drawn, min(n_features, settings.n_features), settings.n_leaves),
         row=np.zeros(n_features, np.float32),
         path=np.zeros(settings.n_trees, np.uint8),
         ballots=np.zeros((2, n_classes)),
