@@ -30,22 +30,22 @@ class HeldRows(NamedTuple):
     features: Array  # before scaling; it has no rows if those of one time came one after another
     centre: Array  # scratch: the mean of each number that has a history
 
-    def begin_row(self, time: float, scaler: Scaler, changes: NumberChanges) -> None:
-        """Prepare for the features of a row of this time."""
-        if len(self.features) and time != self.latest[0]:
-            self.release(scaler, changes)
-            self.latest[0] = time
-            self.counts[1] += 1
+    def has_time(self, time: float) -> bool:
+        return time == self.latest[0]
 
-    def end_row(self, raw: Array, scaler: Scaler, changes: NumberChanges) -> None:
-        """Hold the row whose features have just been made, or show it at once.
+    def start_time(self, time: float) -> None:
+        """Go on to another time. The rows of the last one must have been released."""
+        self.latest[0] = time
+        self.counts[1] += 1
 
-        The rows of a stream's first time are not held, since nothing else could scale them.
+    def is_holding(self) -> bool:
+        """Tell whether the latest time's rows are to be held.
+
+        Those of a stream's first time are not, since nothing else could scale them.
         """
-        if self.counts[1] <= 1 or math.isnan(self.latest[0]):
-            scaler.observe(raw)
-            changes.observe_numbers(raw, scaler)
-            return
+        return self.counts[1] > 1 and not math.isnan(self.latest[0])
+
+    def hold(self, raw: Array) -> None:
         own_hash = _hash_of(raw, self.latest[0])
         position = self.counts[0]
         if position < len(self.hashes):

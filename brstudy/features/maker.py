@@ -231,22 +231,29 @@ def _make(
 ) -> None:
     blocks = contents(packed)
     scaler, changes, held, raw = blocks.scaler, blocks.changes, blocks.held, blocks.raw
+    holds_rows = len(held.features) > 0
     follows_rows = _is_any_on(blocks.row_observers)
     follows_labels = _is_any_on(blocks.label_observers)
     for step in range(len(steps.asks)):
         row, label = steps.asks[step], steps.tells[step]
         if row != NONE:
-            if mode != _PREVIEW:
-                held.begin_row(rows.times[row], scaler, changes)
-            _write_row(blocks.writers, blocks.starts, rows, row, raw)
+            if mode != _PREVIEW and holds_rows and not held.has_time(rows.times[row]):
+                held.release(scaler, changes)
+                held.start_time(rows.times[row])
+            _write_row(packed, rows, row)
             if standardise:
                 scaler.scale_row(raw, X[row])
             else:
                 scaler.fill_row(raw, X[row])
             if mode != _PREVIEW:
-                held.end_row(raw, scaler, changes)
+                if holds_rows and held.is_holding():
+                    held.hold(raw)
+                else:
+                    scaler.observe(raw)
+                    if changes.width:
+                        changes.observe_numbers(raw, scaler)
                 if follows_rows:
-                    _show_row(blocks.row_observers, rows, row, scaler)
+                    _show_row(packed, rows, row)
             if mode == _LATE:
                 _keep_row(rows, row, X[row], waiting, steps.ask_slots[row])
         if label != NONE:
@@ -257,7 +264,7 @@ def _make(
                 copy(told[label], waiting.features[slot], told.shape[1])
             if follows_labels:
                 blocks.form.write_vector(steps.labels[label])
-                _show_label(blocks.label_observers, waiting, slot, blocks.form.vector)
+                _show_label(packed, waiting, slot)
 
 
 @helper
@@ -270,6 +277,7 @@ def _keep_row(rows: Rows, row: int, features: Array, waiting: Rows, slot: int) -
 
 # Each loop over blocks has a function of its own. numba takes stack space each time that it enters
 # such a loop, and gives that back only on return, so inside `_make` it would overflow the stack.
+# They take the blocks packed, since a tuple would be passed array by array for every row.
 @helper
 def _is_any_on(blocks: Any) -> bool:
     width = 0
@@ -279,9 +287,11 @@ def _is_any_on(blocks: Any) -> bool:
 
 
 @helper
-def _write_row(blocks: Any, starts: Array, rows: Rows, row: int, raw: Array) -> None:
+def _write_row(packed: Packed, rows: Rows, row: int) -> None:
+    blocks = contents(packed)
+    writers, starts, raw = blocks.writers, blocks.starts, blocks.raw
     number = 0
-    for block in literal_unroll(blocks):
+    for block in literal_unroll(writers):
         if starts[number] == len(raw):
             break
         if block.width > 0:
@@ -290,14 +300,18 @@ def _write_row(blocks: Any, starts: Array, rows: Rows, row: int, raw: Array) -> 
 
 
 @helper
-def _show_row(blocks: Any, rows: Rows, row: int, scaler: Scaler) -> None:
-    for block in literal_unroll(blocks):
+def _show_row(packed: Packed, rows: Rows, row: int) -> None:
+    blocks = contents(packed)
+    observers = blocks.row_observers
+    for block in literal_unroll(observers):
         if block.width > 0:
-            block.observe_row(rows, row, scaler)
+            block.observe_row(rows, row, blocks.scaler)
 
 
 @helper
-def _show_label(blocks: Any, rows: Rows, row: int, vector: Array) -> None:
-    for block in literal_unroll(blocks):
+def _show_label(packed: Packed, rows: Rows, row: int) -> None:
+    blocks = contents(packed)
+    observers = blocks.label_observers
+    for block in literal_unroll(observers):
         if block.width > 0:
-            block.observe_label(rows, row, vector)
+            block.observe_label(rows, row, blocks.form.vector)

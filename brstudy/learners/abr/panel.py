@@ -48,6 +48,7 @@ class Panel(NamedTuple):
     compact: Array  # the scaled features, projected down if they are too many
     error: Array
     votes: Array  # (experts, classes)
+    voted_on: Array  # their features and last label; NaN for that once anything has been learnt
 
     def vote_and_learn(
         self, steps: Steps, X: Array, told: Array, history: bool, memos: Array, restarts: Array
@@ -66,7 +67,8 @@ class Panel(NamedTuple):
                 x = told[label, :n_features]
                 one_hot = memos[steps.tell_slots[label], LAST_LABEL]
                 last_label = argmax(one_hot) if one_hot[argmax(one_hot)] > 0 else -1
-            self.collect_votes(x, last_label)
+            if not self.has_voted_on(x, last_label):
+                self.collect_votes(x, last_label)
             if row != NONE:
                 compact = self.compact[: len(self.neighbours.axes)]
                 self.neighbours.vote_by_span(compact, self.votes[MEMORIES:])
@@ -76,6 +78,15 @@ class Panel(NamedTuple):
                 restarts[label] = self.train_experts(x, steps.labels[label])
                 if history:
                     self.last_label[0] = steps.labels[label]
+
+    def has_voted_on(self, x: Array, last_label: int) -> bool:
+        """Tell whether `votes` are on these inputs already, as when a label follows its row."""
+        is_same = self.voted_on[-1] == last_label
+        for j in range(len(x)):
+            is_same &= self.voted_on[j] == x[j]
+            self.voted_on[j] = x[j]
+        self.voted_on[-1] = last_label
+        return is_same
 
     def collect_votes(self, x: Array, last_label: int) -> None:
         """Write the votes on `x` into `votes`, but for the memories', which learn without one."""
@@ -116,6 +127,7 @@ class Panel(NamedTuple):
 
     def train_experts(self, x: Array, label: int) -> int:
         """Learn the sample last voted on. Return how many rows the sharp fit replayed."""
+        self.voted_on[-1] = np.nan
         restart = self.fits[SHARP].learn_query(label)
         self.fits[SMOOTH].learn_query(label)
         self.fits[LINEAR].learn_query(label)
@@ -185,4 +197,5 @@ def new_panel(
         compact=padded_zeros(n_compact, dtype=np.float32),
         error=np.zeros(n_classes),
         votes=np.zeros((len(EXPERTS), n_classes)),
+        voted_on=np.full(n_features + 1, np.nan),
     )

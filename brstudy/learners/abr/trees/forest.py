@@ -54,6 +54,7 @@ class Forest(NamedTuple):
     row: Array  # scratch: the latest row
     path: Array  # scratch: that row's leaf in each tree
     ballots: Array  # scratch: the two votes on that row
+    has_ballots: Array  # scratch: whether nothing has been learnt since those
     sums: Array  # scratch: (2, classes)
     travellers: Array  # scratch: the rows or trees that are not yet at a leaf, and their nodes
 
@@ -72,8 +73,15 @@ class Forest(NamedTuple):
                 self.learn_latest(steps.labels[label])
 
     def vote_twice(self, x: Array) -> None:
+        """Write both votes on `x` into `ballots`, unless those are on this very row already."""
+        is_voted = self.has_ballots[0]
         for j in range(len(self.row)):
-            self.row[j] = min(max(x[j], -LARGEST), LARGEST)
+            value = np.float32(min(max(x[j], -LARGEST), LARGEST))
+            is_voted &= value == self.row[j]
+            self.row[j] = value
+        if is_voted:
+            return
+        self.has_ballots[0] = True
         steady, nimble = self.ballots[STEADY], self.ballots[NIMBLE]
         fill(steady, 0.0)
         fill(nimble, 0.0)
@@ -129,6 +137,7 @@ class Forest(NamedTuple):
 
     def learn_latest(self, label: int) -> None:
         """Learn the row on which it has just voted."""
+        self.has_ballots[0] = False
         place = self.window.push(self.row, label)
         n_stored = self.window.n_stored[0]
         margin = self.margins[place]
@@ -232,6 +241,7 @@ def new_forest(settings: ForestSettings, n_features: int, schema: Schema, seed: 
         row=np.zeros(n_features, np.float32),
         path=np.zeros(settings.n_trees, np.uint8),
         ballots=np.zeros((2, n_classes)),
+        has_ballots=np.zeros(1, bool),
         sums=np.zeros((2, n_classes)),
         travellers=np.zeros((2, max(span, settings.n_trees)), np.uint32),
     )
