@@ -17,28 +17,36 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import literal_unroll
 
 from brstudy.features.categories import (
+    CategoryHistory,
+    TargetEncoding,
     n_for_new_categories,
     new_category_history,
     new_category_means,
     new_target_encoding,
 )
-from brstudy.features.entities import new_entity_changes, new_entity_labels
+from brstudy.features.entities import (
+    EntityChanges,
+    EntityLabels,
+    new_entity_changes,
+    new_entity_labels,
+)
 from brstudy.features.held_rows import HeldRows, new_held_rows
 from brstudy.features.history import (
     NumberChanges,
+    RecentLabels,
+    TimeOfWeek,
     new_number_changes,
     new_recent_labels,
     new_time_of_week,
 )
 from brstudy.features.label_vectors import vector_form
-from brstudy.features.seasons import new_seasonal_labels
+from brstudy.features.seasons import SeasonalLabels, new_seasonal_labels
 from brstudy.features.settings import FeatureSettings
-from brstudy.features.text import new_text_scores
+from brstudy.features.text import TextScores, new_text_scores
 from brstudy.kernels.calls import Packed, contents, shared_call
-from brstudy.kernels.jit import compiled, helper
+from brstudy.kernels.jit import compiled, helper, inlined
 from brstudy.kernels.linalg import copy
 from brstudy.kernels.scaler import Scaler, new_scaler
 from brstudy.learners.steps import NONE, Steps
@@ -64,16 +72,27 @@ class RowFeatures(NamedTuple):
         return {}
 
 
-@compiled
 class Blocks(NamedTuple):
-    writers: tuple[Any, ...]
-    row_observers: tuple[Any, ...]
-    label_observers: tuple[Any, ...]
-    starts: Array  # of each writer's features, and last their number
+    """The blocks by their saved names, in the order of their features."""
+
+    row: RowFeatures
+    categories: TargetEncoding
+    text: TextScores
+    changes: NumberChanges  # from here on, they tell of the past
+    labels: RecentLabels
+    category_history: CategoryHistory
+    clock: TimeOfWeek
+    entity_changes: EntityChanges
+    entity_labels: EntityLabels
+    seasons: SeasonalLabels
+
+
+@compiled
+class MakerParts(NamedTuple):
+    blocks: Blocks
     form: Any  # the labels' vector form
     scaler: Scaler
-    changes: NumberChanges  # like the scaler, it sees the rows through `held`
-    held: HeldRows
+    held: HeldRows  # the scaler and `changes` see the rows through it
     raw: Array  # the latest row's features, before scaling
 
 
@@ -85,13 +104,9 @@ class FeatureMaker:
     ) -> None:
         """Build the blocks. `positions` are those of the stream's features by name, if known."""
         form = vector_form(schema.target)
-        present, past = _new_blocks(schema, settings, form)
-        self.blocks = present | past
-        writers = tuple(self.blocks.values())
-        starts = np.cumsum([0, *(block.width for block in writers)])
-        self.starts = dict(zip(self.blocks, starts.tolist(), strict=False))
-        n_features = int(starts[-1])
-        n_past = sum(block.width for block in past.values())
+        self.blocks = blocks = _new_blocks(schema, settings, form)
+        n_features = sum(block.width for block in blocks)
+        n_past = sum(block.width for block in blocks[Blocks._fields.index("changes") :])
         self.schema = replace(
             schema, n_features=n_features, indicators=(), n_past=n_past, entity=(), n_texts=0
         )
@@ -99,25 +114,15 @@ class FeatureMaker:
             self.schema = self._named(positions)
 
         self.scaler = new_scaler(n_features)
-        self.held = new_held_rows(schema.simultaneous, n_features, past["changes"])
-        compiled_blocks = Blocks(
-            writers=writers,
-            row_observers=tuple(each for each in writers if hasattr(each, "observe_row")),
-            label_observers=tuple(each for each in writers if hasattr(each, "observe_label")),
-            starts=starts,
-            form=form,
-            scaler=self.scaler,
-            changes=past["changes"],
-            held=self.held,
-            raw=np.zeros(n_features),
-        )
+        self.held = new_held_rows(schema.simultaneous, n_features, blocks.changes)
+        parts = MakerParts(blocks, form, self.scaler, self.held, np.zeros(n_features))
         kind: Any = type(form)  # the blocks' types are otherwise the same for every stream
-        self._packed = Packed(compiled_blocks, Blocks, kind)
-        self._kernel = shared_call(_make, Blocks, kind)
+        self._packed = Packed(parts, MakerParts, kind)
+        self._kernel = shared_call(_make, MakerParts, kind)
 
     @property
     def reads_clock(self) -> bool:
-        return self.blocks["clock"].width > 0
+        return self.blocks.clock.width > 0
 
     def make(
         self, steps: Steps, rows: Rows, standardise: bool, waiting: Rows | None = None
@@ -148,7 +153,7 @@ class FeatureMaker:
         return X
 
     def state(self) -> State:
-        states = {name: block.state() for name, block in self.blocks.items()}
+        states = {name: block.state() for name, block in self.blocks._asdict().items()}
         return {"scaler": self.scaler.state(), "held": self.held.state()} | states
 
     def _preview(self, rows: Rows, standardise: bool) -> Array:
@@ -159,7 +164,7 @@ class FeatureMaker:
 
     @contextmanager
     def _held_rows_released(self) -> Iterator[None]:
-        changes = self.blocks["changes"]
+        changes = self.blocks.changes
         arrays = [*self.scaler.state().values(), *changes.state().values(), self.held.counts]
         copies = [array.copy() for array in arrays]
         try:
@@ -170,14 +175,14 @@ class FeatureMaker:
                 array[...] = original
 
     def _named(self, positions: Mapping[str, int]) -> Schema:
-        passed_on = self.blocks["row"].positions.tolist()
+        passed_on = self.blocks.row.positions.tolist()
         places = {position: place for place, position in enumerate(passed_on)}
         names = {places[at]: name for name, at in positions.items() if at in places}
         for place in range(len(passed_on), self.schema.n_features):
             names[place] = f"(derived {place})"
         # A study knows all of its categories, so the features for new ones never vary there.
-        encoding = self.blocks["categories"]
-        stop = self.starts["categories"] + encoding.width
+        encoding = self.blocks.categories
+        stop = self.blocks.row.width + encoding.width
         constant = range(stop - n_for_new_categories(encoding), stop)
         return replace(
             self.schema,
@@ -186,10 +191,7 @@ class FeatureMaker:
         )
 
 
-def _new_blocks(
-    schema: Schema, settings: FeatureSettings, form: Any
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return the blocks that describe the row, and then those of the past, by their saved names."""
+def _new_blocks(schema: Schema, settings: FeatureSettings, form: Any) -> Blocks:
     has_history = settings.kind == "history"
     n_indicators = np.array(schema.indicators, np.int64)
     n_numbers = schema.n_features - int(n_indicators.sum())
@@ -197,26 +199,22 @@ def _new_blocks(
     positions = np.flatnonzero(np.repeat([True, *is_kept], [n_numbers, *n_indicators]))
     spans = settings.category_spans if has_history else [ENCODING_SPAN]
     means = new_category_means(schema.indicators, form, spans, settings.shrinkage)
-    present = {
-        "row": RowFeatures(len(positions), positions),
-        "categories": new_target_encoding(n_indicators * is_kept, form, means),
-        "text": new_text_scores(schema.n_texts, form),
-    }
-
-    if not has_history:
-        schema = replace(schema, entity=(), seasons=())
     n_followed = n_numbers if has_history and n_numbers <= MAX_FOLLOWED else 0
     n_columns = len(n_indicators) if has_history else 0
-    past = {
-        "changes": new_number_changes(n_followed, settings.row_span),
-        "labels": new_recent_labels(form, settings.label_spans if has_history else []),
-        "category_history": new_category_history(n_columns, form, means),
-        "clock": new_time_of_week(has_history and schema.has_clock),
-        "entity_changes": new_entity_changes(schema, n_followed, settings),
-        "entity_labels": new_entity_labels(schema, form, settings),
-        "seasons": new_seasonal_labels(schema, form, settings),
-    }
-    return present, past
+    if not has_history:
+        schema = replace(schema, entity=(), seasons=())
+    return Blocks(
+        row=RowFeatures(len(positions), positions),
+        categories=new_target_encoding(n_indicators * is_kept, form, means),
+        text=new_text_scores(schema.n_texts, form),
+        changes=new_number_changes(n_followed, settings.row_span),
+        labels=new_recent_labels(form, settings.label_spans if has_history else []),
+        category_history=new_category_history(n_columns, form, means),
+        clock=new_time_of_week(has_history and schema.has_clock),
+        entity_changes=new_entity_changes(schema, n_followed, settings),
+        entity_labels=new_entity_labels(schema, form, settings),
+        seasons=new_seasonal_labels(schema, form, settings),
+    )
 
 
 def _make(
@@ -229,11 +227,10 @@ def _make(
     X: Array,
     told: Array,
 ) -> None:
-    blocks = contents(packed)
-    scaler, changes, held, raw = blocks.scaler, blocks.changes, blocks.held, blocks.raw
+    blocks, form, scaler, held, raw = contents(packed)
+    changes = blocks.changes
     holds_rows = len(held.features) > 0
-    follows_rows = _is_any_on(blocks.row_observers)
-    follows_labels = _is_any_on(blocks.label_observers)
+    follows_labels = len(raw) > blocks.row.width
     for step in range(len(steps.asks)):
         row, label = steps.asks[step], steps.tells[step]
         if row != NONE:
@@ -252,8 +249,7 @@ def _make(
                     scaler.observe(raw)
                     if changes.width:
                         changes.observe_numbers(raw, scaler)
-                if follows_rows:
-                    _show_row(packed, rows, row)
+                _show_row(packed, rows, row)
             if mode == _LATE:
                 _keep_row(rows, row, X[row], waiting, steps.ask_slots[row])
         if label != NONE:
@@ -263,7 +259,7 @@ def _make(
             if mode == _LATE:
                 copy(told[label], waiting.features[slot], told.shape[1])
             if follows_labels:
-                blocks.form.write_vector(steps.labels[label])
+                form.write_vector(steps.labels[label])
                 _show_label(packed, waiting, slot)
 
 
@@ -275,43 +271,54 @@ def _keep_row(rows: Rows, row: int, features: Array, waiting: Rows, slot: int) -
     waiting.times[slot] = rows.times[row]
 
 
-# Each loop over blocks has a function of its own. numba takes stack space each time that it enters
-# such a loop, and gives that back only on return, so inside `_make` it would overflow the stack.
-# They take the blocks packed, since a tuple would be passed array by array for every row.
-@helper
-def _is_any_on(blocks: Any) -> bool:
-    width = 0
-    for block in literal_unroll(blocks):
-        width += block.width
-    return width > 0
-
-
+# The next three name each block, since numba's loop over a mixed tuple takes thrice as long. They
+# take the parts packed, since a tuple would be passed array by array for every row.
 @helper
 def _write_row(packed: Packed, rows: Rows, row: int) -> None:
-    blocks = contents(packed)
-    writers, starts, raw = blocks.writers, blocks.starts, blocks.raw
-    number = 0
-    for block in literal_unroll(writers):
-        if starts[number] == len(raw):
-            break
-        if block.width > 0:
-            block.write_features(rows, row, raw[starts[number] : starts[number + 1]])
-        number += 1  # noqa: SIM113 (numba cannot unroll `enumerate`)
+    raw = contents(packed).raw
+    at = _write(contents(packed).blocks.row, rows, row, raw, 0)
+    if at == len(raw):
+        return
+    at = _write(contents(packed).blocks.categories, rows, row, raw, at)
+    at = _write(contents(packed).blocks.text, rows, row, raw, at)
+    at = _write(contents(packed).blocks.changes, rows, row, raw, at)
+    at = _write(contents(packed).blocks.labels, rows, row, raw, at)
+    at = _write(contents(packed).blocks.category_history, rows, row, raw, at)
+    at = _write(contents(packed).blocks.clock, rows, row, raw, at)
+    at = _write(contents(packed).blocks.entity_changes, rows, row, raw, at)
+    at = _write(contents(packed).blocks.entity_labels, rows, row, raw, at)
+    _write(contents(packed).blocks.seasons, rows, row, raw, at)
 
 
 @helper
 def _show_row(packed: Packed, rows: Rows, row: int) -> None:
-    blocks = contents(packed)
-    observers = blocks.row_observers
-    for block in literal_unroll(observers):
-        if block.width > 0:
-            block.observe_row(rows, row, blocks.scaler)
+    blocks, scaler = contents(packed).blocks, contents(packed).scaler
+    if blocks.clock.width:
+        blocks.clock.observe_row(rows, row, scaler)
+    if blocks.entity_changes.width:
+        blocks.entity_changes.observe_row(rows, row, scaler)
 
 
 @helper
 def _show_label(packed: Packed, rows: Rows, row: int) -> None:
-    blocks = contents(packed)
-    observers = blocks.label_observers
-    for block in literal_unroll(observers):
-        if block.width > 0:
-            block.observe_label(rows, row, blocks.form.vector)
+    vector = contents(packed).form.vector
+    _observe_label(contents(packed).blocks.categories, rows, row, vector)
+    _observe_label(contents(packed).blocks.text, rows, row, vector)
+    _observe_label(contents(packed).blocks.labels, rows, row, vector)
+    _observe_label(contents(packed).blocks.entity_labels, rows, row, vector)
+    _observe_label(contents(packed).blocks.seasons, rows, row, vector)
+
+
+@inlined
+def _write(block: Any, rows: Rows, row: int, raw: Array, start: int) -> int:
+    """Write a block's features from `start` on, and return where the next block starts."""
+    stop = start + block.width
+    if block.width:
+        block.write_features(rows, row, raw[start:stop])
+    return stop
+
+
+@inlined
+def _observe_label(block: Any, rows: Rows, row: int, vector: Array) -> None:
+    if block.width:
+        block.observe_label(rows, row, vector)

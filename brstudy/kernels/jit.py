@@ -40,6 +40,13 @@ def helper(function: Function) -> Function:
     return compiled
 
 
+def inlined(function: Function) -> Function:
+    """Make a small `helper` whose body takes the place of each call, so that nothing is passed."""
+    compiled: Any = helper(function)
+    compiled.targetoptions["inline"] = "always"
+    return compiled
+
+
 def kernel(function: Function, owner: type | None = None) -> Function:
     """Compile a function that Python calls.
 
