@@ -9,8 +9,9 @@ study:
     - no_past_trees
     - no_long_trees
     - no_short_trees
+    - no_calm_trees
+    - no_past_logistic
     - no_label_history
-    - no_last
     - no_sharp
     - no_smooth
     - no_linear
@@ -25,8 +26,9 @@ study:
     no_past_trees: {base: abr, without: [past_trees]}
     no_long_trees: {base: abr, without: [long_trees]}
     no_short_trees: {base: abr, without: [short_trees]}
+    no_calm_trees: {base: abr, without: [calm_trees]}
+    no_past_logistic: {base: abr, without: [past_logistic]}
     no_label_history: {base: abr, without: [label_history]}
-    no_last: {base: abr, without: [last_label]}
     no_sharp: {base: abr, without: [sharp_rls]}
     no_smooth: {base: abr, without: [smooth_rls]}
     no_linear: {base: abr, without: [linear_rls]}

@@ -147,6 +147,31 @@ def shops_frame(n_days=90, n_shops=12, seed=0):
     )
 
 
+def panel_frame(n_times=120, n_machines=8, seed=0):
+    """Generated, in time order: a machine is at fault when its own reading has just risen."""
+    rng = np.random.default_rng(seed)
+    steps = rng.normal(size=(n_times, n_machines))
+    times = pd.date_range("2024-03-04", periods=n_times, freq="6h")
+    return pd.DataFrame(
+        {
+            "time": np.repeat(times, n_machines),
+            "machine": np.tile([f"m{number}" for number in range(n_machines)], n_times),
+            "reading": (20 * np.arange(n_machines) + steps.cumsum(axis=0)).ravel().round(2),
+            "state": np.where(steps.ravel() > 0, "fault", "ok"),
+        }
+    )
+
+
+def texts_and_labels(n=1000, seed=0, letters="abcdefghijklmnopqrstuvwxyz", space=" "):
+    """Generated: eight words of 300, one of which is among the ten of the text's label."""
+    rng = np.random.default_rng(seed)
+    words = np.array(["".join(word) for word in rng.choice(list(letters), (320, 3))])
+    labels = rng.integers(2, size=n)
+    chosen = rng.integers(20, 320, (n, 8))
+    chosen[np.arange(n), rng.integers(8, size=n)] = 10 * labels + rng.integers(10, size=n)
+    return [space.join(row) for row in words[chosen]], np.array(["calm", "angry"])[labels]
+
+
 def tosses_frame(n=1000, seed=0):
     """Generated: noise, with a coin toss as its label."""
     rng = np.random.default_rng(seed)

@@ -56,13 +56,14 @@ FORESTS = {
     "calm_trees": ForestSettings(
         span=40_000,
         half_age=1e6,
-        pace=0.004,
+        pace=0.007,
         n_trees=96,
         n_leaves=8,
-        min_leaf=40,
+        min_leaf=20,
         rate=0.08,
         nimble_rate=0.01,
         n_features=24,
+        n_rows=4000,
     ),
 }
 EXPERTS = (*panel.EXPERTS, "label_history", *FORESTS, "past_logistic")

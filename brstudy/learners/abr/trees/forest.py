@@ -18,7 +18,6 @@ from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, Schema, State
 
 STEADY, NIMBLE = range(2)
-MAX_DRAWN = 10_000  # rows per tree
 LARGEST_STEP = 8.0  # a leaf's Newton step is clipped to this, before the rate is applied
 LARGEST = 1e37  # a feature's value is clipped to this, so that it fits a float32
 WARM_UP_ROWS = 256  # with fewer rows than this, every label brings a new tree
@@ -35,6 +34,7 @@ class ForestSettings(NamedTuple):
     rate: float  # the learning rate of the leaves' values
     nimble_rate: float  # the learning rate of their offsets
     n_features: int = 32  # the most that one tree may split on
+    n_rows: int = 10_000  # the most that one tree is fitted to
 
 
 @compiled
@@ -223,7 +223,7 @@ def new_forest(settings: ForestSettings, n_features: int, schema: Schema, seed: 
     window = new_window(settings.span, n_features, schema.classes.n_first)
     span = len(window.labels)
     n_classes = schema.n_classes
-    n_drawn = min(span, MAX_DRAWN) + 1
+    n_drawn = min(span, settings.n_rows) + 1
     values, offsets = np.zeros((2, settings.n_trees, settings.n_leaves, n_classes), np.float32)
     return Forest(
         plan=settings,
