@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Document = dict[str, Any]
 TraceReader = Callable[[str], bytes | None]  # gives the trace's file of the run with this key
-_TRAINER_DEFAULTS = {"check_from": None, "label_share": 1.0}
+_TRAINER_DEFAULTS = {"check_from": None, "label_share": 1.0, "score_pending": True}
 _WITH_DETECTOR = (".ABR", ".BR", ".RLSOnly")
 
 
