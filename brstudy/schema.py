@@ -157,6 +157,9 @@ class Schema:
         The number of columns of free text.
     simultaneous
         Whether rows that share a time came together, so that none may affect another's answer.
+    share_starts, log_odds_starts
+        Where the derived features hold a forecast of the label, as class shares or as their log
+        odds. A forecast has a feature for each class, or of two classes for the second alone.
 
     Examples
     --------
@@ -177,6 +180,8 @@ class Schema:
     seasons: tuple[Season, ...] = ()
     n_texts: int = 0
     simultaneous: bool = False
+    share_starts: tuple[int, ...] = ()
+    log_odds_starts: tuple[int, ...] = ()
 
     def __init__(
         self,
@@ -195,6 +200,8 @@ class Schema:
         seasons: tuple[Season, ...] = (),
         n_texts: int = 0,
         simultaneous: bool = False,
+        share_starts: tuple[int, ...] = (),
+        log_odds_starts: tuple[int, ...] = (),
     ) -> None:
         if n_classes is not None:
             target = Classes(n_classes)
@@ -214,6 +221,8 @@ class Schema:
             seasons=seasons,
             n_texts=n_texts,
             simultaneous=simultaneous,
+            share_starts=share_starts,
+            log_odds_starts=log_odds_starts,
         )
 
     @cached_property

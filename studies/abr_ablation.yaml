@@ -11,6 +11,7 @@ study:
     - no_short_trees
     - no_calm_trees
     - no_past_logistic
+    - no_pool
     - no_label_history
     - no_sharp
     - no_smooth
@@ -28,6 +29,7 @@ study:
     no_short_trees: {base: abr, without: [short_trees]}
     no_calm_trees: {base: abr, without: [calm_trees]}
     no_past_logistic: {base: abr, without: [past_logistic]}
+    no_pool: {base: abr, without: [pool]}
     no_label_history: {base: abr, without: [label_history]}
     no_sharp: {base: abr, without: [sharp_rls]}
     no_smooth: {base: abr, without: [smooth_rls]}

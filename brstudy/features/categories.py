@@ -58,6 +58,7 @@ class CategoryHistory(NamedTuple):
     """Each category's mean label over each span. `TargetEncoding` keeps these means up to date."""
 
     width: int
+    n_forecasts: int
     means: KeyedMeans
 
     def write_features(self, rows: Rows, row: int, out: Array) -> None:
@@ -94,8 +95,8 @@ def new_target_encoding(n_indicators: Array, form: Any, means: KeyedMeans) -> Ta
 
 
 def new_category_history(n_columns: int, form: Any, means: KeyedMeans) -> CategoryHistory:
-    width = n_columns * len(means.memories) * form.n_features
-    return CategoryHistory(width, means)
+    n_forecasts = n_columns * len(means.memories)
+    return CategoryHistory(n_forecasts * form.n_features, n_forecasts, means)
 
 
 def n_for_new_categories(encoding: TargetEncoding) -> int:

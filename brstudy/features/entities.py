@@ -128,6 +128,7 @@ class EntityLabels(NamedTuple):
     """The entity's mean label over each span, and last how many labels those rest on."""
 
     width: int
+    n_forecasts: int
     columns: Array
     means: KeyedMeans
 
@@ -169,6 +170,7 @@ def new_entity_labels(schema: Schema, form: Any, settings: FeatureSettings) -> E
     n_slots = slots_for(schema.n_entities) if schema.entity else 0
     return EntityLabels(
         width=len(spans) * form.n_features + 1 if schema.entity else 0,
+        n_forecasts=len(spans) if schema.entity else 0,
         columns=np.array(schema.entity, np.int64),
         means=new_keyed_means(n_slots, MAX_NUMBERS, form, spans, SHRINKAGE),
     )

@@ -62,6 +62,7 @@ class RecentLabels(NamedTuple):
     """The mean of the latest label vectors, over each span."""
 
     width: int
+    n_forecasts: int
     group_width: int
     memories: Array
     sums: Array  # (spans, entries of a label vector)
@@ -119,6 +120,7 @@ def new_recent_labels(form: Any, spans: Sequence[float]) -> RecentLabels:
     """Build the block. `form` is the labels' vector form."""
     return RecentLabels(
         width=len(spans) * form.n_features,
+        n_forecasts=len(spans),
         group_width=form.n_features,
         memories=np.array([memory_of(span) for span in spans], np.float64),
         sums=np.zeros((len(spans), len(form.vector))),

@@ -7,6 +7,7 @@ The features are blocks that stand side by side. A block is a `@compiled` tuple 
     observe_row(rows, row, scaler)     if it follows the rows; those of one time in any order
     observe_label(rows, row, vector)   if it follows the labels
     state()                            what a saved model keeps of it
+    n_forecasts                        if its first features are forecasts of the label's vector
 
 Every stream has all the blocks, so that one compiled kernel serves all streams.
 """
@@ -32,6 +33,7 @@ from brstudy.features.entities import (
     new_entity_changes,
     new_entity_labels,
 )
+from brstudy.features.entity_models import EntityModels, new_entity_models
 from brstudy.features.held_rows import HeldRows, new_held_rows
 from brstudy.features.history import (
     NumberChanges,
@@ -45,6 +47,7 @@ from brstudy.features.label_vectors import vector_form
 from brstudy.features.seasons import SeasonalLabels, new_seasonal_labels
 from brstudy.features.settings import FeatureSettings
 from brstudy.features.text import TextScores, new_text_scores
+from brstudy.features.waiting import WaitingRows
 from brstudy.kernels.calls import Packed, contents, shared_call
 from brstudy.kernels.jit import compiled, helper, inlined
 from brstudy.kernels.linalg import copy
@@ -84,6 +87,7 @@ class Blocks(NamedTuple):
     clock: TimeOfWeek
     entity_changes: EntityChanges
     entity_labels: EntityLabels
+    entity_models: EntityModels
     seasons: SeasonalLabels
 
 
@@ -110,6 +114,7 @@ class FeatureMaker:
         self.schema = replace(
             schema, n_features=n_features, indicators=(), n_past=n_past, entity=(), n_texts=0
         )
+        self.schema = _with_forecasts(self.schema, blocks, form.n_features)
         if positions is not None:
             self.schema = self._named(positions)
 
@@ -124,8 +129,14 @@ class FeatureMaker:
     def reads_clock(self) -> bool:
         return self.blocks.clock.width > 0
 
+    def new_waiting_rows(self, stream_schema: Schema, memos: Array) -> WaitingRows:
+        """Return an empty store for what the blocks and the learner need when a label comes."""
+        n_numbers = self.blocks.entity_models.moments.shape[2]
+        features = np.zeros((0, self.schema.n_features))
+        return WaitingRows(Rows.empty(n_numbers, stream_schema), features, memos)
+
     def make(
-        self, steps: Steps, rows: Rows, standardise: bool, waiting: Rows | None = None
+        self, steps: Steps, rows: Rows, standardise: bool, waiting: WaitingRows | None = None
     ) -> tuple[Array, Array]:
         """Take the steps, and return the features of their rows and of their labels' rows.
 
@@ -133,10 +144,11 @@ class FeatureMaker:
         """
         X = np.empty((steps.n_rows, self.schema.n_features))
         if waiting is None:
-            self._kernel.call((), self._packed, steps, rows, rows, standardise, _PROMPT, X, X)
+            self._kernel.call((), self._packed, steps, rows, rows, X, standardise, _PROMPT, X, X)
             return X, X
         told = np.empty((len(steps.labels), self.schema.n_features))
-        self._kernel.call((), self._packed, steps, rows, waiting, standardise, _LATE, X, told)
+        kept = waiting.rows, waiting.features
+        self._kernel.call((), self._packed, steps, rows, *kept, standardise, _LATE, X, told)
         return X, told
 
     def preview(self, rows: Rows, standardise: bool) -> Array:
@@ -159,7 +171,7 @@ class FeatureMaker:
     def _preview(self, rows: Rows, standardise: bool) -> Array:
         steps = Steps.predicting(len(rows.times), self.schema.target)
         X = np.empty((steps.n_rows, self.schema.n_features))
-        self._kernel.call((), self._packed, steps, rows, rows, standardise, _PREVIEW, X, X)
+        self._kernel.call((), self._packed, steps, rows, rows, X, standardise, _PREVIEW, X, X)
         return X
 
     @contextmanager
@@ -213,8 +225,21 @@ def _new_blocks(schema: Schema, settings: FeatureSettings, form: Any) -> Blocks:
         clock=new_time_of_week(has_history and schema.has_clock),
         entity_changes=new_entity_changes(schema, n_followed, settings),
         entity_labels=new_entity_labels(schema, form, settings),
+        entity_models=new_entity_models(schema, n_followed, form),
         seasons=new_seasonal_labels(schema, form, settings),
     )
+
+
+def _with_forecasts(schema: Schema, blocks: Blocks, group_width: int) -> Schema:
+    """Return the schema with the starts of the blocks' forecasts."""
+    shares: list[int] = []
+    log_odds: list[int] = []
+    start = 0
+    for block in blocks:
+        own = log_odds if isinstance(block, TextScores | EntityModels) else shares
+        own += range(start, start + getattr(block, "n_forecasts", 0) * group_width, group_width)
+        start += block.width
+    return replace(schema, share_starts=tuple(shares), log_odds_starts=tuple(log_odds))
 
 
 def _make(
@@ -222,6 +247,7 @@ def _make(
     steps: Steps,
     rows: Rows,
     waiting: Rows,
+    waiting_features: Array,
     standardise: bool,
     mode: int,
     X: Array,
@@ -251,21 +277,22 @@ def _make(
                         changes.observe_numbers(raw, scaler)
                 _show_row(packed, rows, row)
             if mode == _LATE:
-                _keep_row(rows, row, X[row], waiting, steps.ask_slots[row])
+                _keep_row(rows, row, waiting, steps.ask_slots[row])
+                copy(waiting_features[steps.ask_slots[row]], X[row], X.shape[1])
         if label != NONE:
             slot = steps.tell_slots[label]
             if held.counts[0]:
                 held.release(scaler, changes)
             if mode == _LATE:
-                copy(told[label], waiting.features[slot], told.shape[1])
+                copy(told[label], waiting_features[slot], told.shape[1])
             if follows_labels:
                 form.write_vector(steps.labels[label])
                 _show_label(packed, waiting, slot)
 
 
 @helper
-def _keep_row(rows: Rows, row: int, features: Array, waiting: Rows, slot: int) -> None:
-    copy(waiting.features[slot], features, len(features))
+def _keep_row(rows: Rows, row: int, waiting: Rows, slot: int) -> None:
+    copy(waiting.features[slot], rows.features[row], waiting.features.shape[1])
     copy(waiting.codes[slot], rows.codes[row], rows.codes.shape[1])
     copy(waiting.terms[slot], rows.terms[row], rows.terms.shape[1])
     waiting.times[slot] = rows.times[row]
@@ -287,6 +314,7 @@ def _write_row(packed: Packed, rows: Rows, row: int) -> None:
     at = _write(contents(packed).blocks.clock, rows, row, raw, at)
     at = _write(contents(packed).blocks.entity_changes, rows, row, raw, at)
     at = _write(contents(packed).blocks.entity_labels, rows, row, raw, at)
+    at = _write(contents(packed).blocks.entity_models, rows, row, raw, at)
     _write(contents(packed).blocks.seasons, rows, row, raw, at)
 
 
@@ -306,6 +334,7 @@ def _show_label(packed: Packed, rows: Rows, row: int) -> None:
     _observe_label(contents(packed).blocks.text, rows, row, vector)
     _observe_label(contents(packed).blocks.labels, rows, row, vector)
     _observe_label(contents(packed).blocks.entity_labels, rows, row, vector)
+    _observe_label(contents(packed).blocks.entity_models, rows, row, vector)
     _observe_label(contents(packed).blocks.seasons, rows, row, vector)
 
 

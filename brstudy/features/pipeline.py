@@ -10,7 +10,7 @@ import numpy as np
 from brstudy.errors import UserError
 from brstudy.features.maker import FeatureMaker
 from brstudy.features.settings import FeatureSettings
-from brstudy.features.waiting import Slots, WaitingRows
+from brstudy.features.waiting import Slots
 from brstudy.learners.base import Event, Inputs, Learner, learner_class
 from brstudy.learners.steps import Predictions, Steps
 from brstudy.learners.templates.block import feature_rows
@@ -39,8 +39,7 @@ class Pipeline:
             name = type(self.learner).__name__
             raise UserError(f"The constructor of {name} must call super().__init__(schema, seed).")
         self.standardise = bool(self.learner.standardise) and not schema.prescaled
-        none_waiting = Rows.empty(made.n_features, schema)
-        self.waiting_rows = WaitingRows(none_waiting, self.learner.new_memos(0))
+        self.waiting_rows = self.maker.new_waiting_rows(schema, self.learner.new_memos(0))
         self._no_rows = Rows.empty(schema.n_features, schema)
 
     @classmethod
@@ -79,7 +78,7 @@ class Pipeline:
         waiting = self.waiting_rows
         if steps.n_rows:
             waiting.reserve(max(steps.ask_slots.tolist()) + 1)
-        X, told = self.maker.make(steps, rows, self.standardise, waiting.rows)
+        X, told = self.maker.make(steps, rows, self.standardise, waiting)
         return self.learner.run_steps(steps, X, told, waiting.memos)
 
     def tell(self, slots: Array, labels: Array) -> None:

@@ -19,10 +19,11 @@ _ALL_ENTITIES = 1  # it stands where an entity's key would
 class SeasonalLabels(NamedTuple):
     """For each season, the mean label of the rows in the same phase as this one, over each span.
 
-    A season of all entities together also gives the row's place in its period, on a circle.
+    Last, each season of all entities together gives the row's place in its period, on a circle.
     """
 
     width: int
+    n_forecasts: int
     columns: Array  # the entity's, among the codes
     starts: Array  # per season, as are the next three: the fields of its `Season`
     steps: Array
@@ -31,10 +32,10 @@ class SeasonalLabels(NamedTuple):
     means: KeyedMeans
 
     def write_features(self, rows: Rows, row: int, out: Array) -> None:
-        at = 0
+        per_season = len(self.means.memories) * self.means.group_width
+        at = len(self.steps) * per_season
         for season in range(len(self.steps)):
-            self.means.write_means(self.phase_key(rows, row, season), out[at:])
-            at += len(self.means.memories) * self.means.group_width
+            self.means.write_means(self.phase_key(rows, row, season), out[season * per_season :])
             if not self.by_entity[season]:
                 period = self.steps[season] * self.n_phases[season]
                 angle = 2 * math.pi * (rows.times[row] % period) / period
@@ -72,6 +73,7 @@ def new_seasonal_labels(schema: Schema, form: Any, settings: FeatureSettings) ->
     n_slots = slots_for(n_keys) if seasons else 0
     return SeasonalLabels(
         width=len(seasons) * len(spans) * form.n_features + 2 * n_shared,
+        n_forecasts=len(seasons) * len(spans),
         columns=np.array(schema.entity, np.int64),
         starts=np.array([each.start for each in seasons], np.float64),
         steps=np.array([each.step for each in seasons], np.float64),

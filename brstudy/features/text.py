@@ -36,9 +36,11 @@ _COLUMN_SHIFT = 40_503  # slots, so that a word has other weights in each column
 
 @compiled
 class TextScores(NamedTuple):
-    """For each column of text, each model's answer on the scale of its link, and the length."""
+    """For each column of text, each model's answer on the scale of its link. Last, the lengths."""
 
     width: int
+    n_forecasts: int
+    rates: Array
     form: Any  # the labels' vector form
     table: Array  # (slots, kinds, entries of a label vector); terms that collide share a slot
     overall: Array  # the fading sum of all label vectors
@@ -46,8 +48,9 @@ class TextScores(NamedTuple):
 
     def write_features(self, rows: Rows, row: int, out: Array) -> None:
         first_entry = len(self.overall) - 1 - self.form.n_features
+        n_texts = rows.terms.shape[1] // MAX_TERMS
         at = 0
-        for column in range(rows.terms.shape[1] // MAX_TERMS):
+        for column in range(n_texts):
             padded = rows.terms[row, column * MAX_TERMS :]
             terms = padded[: _n_terms(padded)]
             self.score_by_weights(terms, column)
@@ -56,8 +59,7 @@ class TextScores(NamedTuple):
                 for i in range(self.form.n_features):
                     out[at] = self.form.link(self.scores[model, first_entry + i])
                     at += 1
-            out[at] = math.log(max(len(terms), 1))
-            at += 1
+            out[len(out) - n_texts + column] = math.log(max(len(terms), 1))
 
     def observe_label(self, rows: Rows, row: int, vector: Array) -> None:
         fade_and_add(self.overall, vector, OVERALL_MEMORY)
@@ -74,7 +76,7 @@ class TextScores(NamedTuple):
                     for c in range(len(vector)):
                         gradient = value * (self.scores[model, c] - vector[c])
                         squares[c] = faded(squares[c], SQUARES_MEMORIES[model]) + gradient**2
-                        rate = RATES[model] / math.sqrt(FIRST_SQUARES[model] + squares[c])
+                        rate = self.rates[model] / math.sqrt(FIRST_SQUARES[model] + squares[c])
                         weights[c] = faded(weights[c], WEIGHTS_MEMORIES[model]) - rate * gradient
 
     def slot_of(self, term: int, column: int) -> int:
@@ -133,6 +135,9 @@ def new_text_scores(n_texts: int, form: Any) -> TextScores:
     n_slots = min(MOST_SLOTS, 2 ** int(math.log2(affordable))) if n_texts else 0
     return TextScores(
         width=n_texts * (N_MODELS * form.n_features + 1),
+        n_forecasts=n_texts * N_MODELS,
+        # The scores must move further to single out one of many classes.
+        rates=np.array(RATES) * max(math.log(n_entries, 4), 1),
         form=form,
         table=np.zeros((n_slots, N_KINDS, n_entries), np.float32),
         overall=np.zeros(n_entries),

@@ -27,28 +27,33 @@ class Slots:
 
 
 class WaitingRows:
-    """The waiting rows and the learner's memos of them, by slot. Both start without any.
+    """The waiting rows, the features that the learner was given, and its memos, by slot.
 
-    A row waits with the features that the learner was given.
+    Of a row's own numbers, `rows` keeps only the first, as many as a block of features learns from.
     """
 
-    def __init__(self, rows: Rows, memos: Array) -> None:
+    def __init__(self, rows: Rows, features: Array, memos: Array) -> None:
         self.rows = rows
+        self.features = features
         self.memos = memos
 
     def arrays(self) -> dict[str, Array]:
-        return self.rows._asdict() | {"memos": self.memos}
+        numbers, codes, times, terms = self.rows
+        rows = {"numbers": numbers, "codes": codes, "times": times, "terms": terms}
+        return rows | {"features": self.features, "memos": self.memos}
 
     def reserve(self, n_slots: int) -> None:
         if n_slots > len(self.memos):
             size = max(n_slots, len(self.memos) * 3 // 2)
             self.rows = Rows(*(_longer(array, size) for array in self.rows))
+            self.features = _longer(self.features, size)
             self.memos = _longer(self.memos, size)
 
     def take_over(self, other: "WaitingRows") -> None:
-        """Copy the rows that waited for a learner with fewer classes."""
-        self.reserve(len(other.memos))
-        self.rows = Rows(*(array.copy() for array in other.rows))
+        """Take the rows that waited for a learner with fewer classes."""
+        self.rows = other.rows
+        self.features = other.features
+        self.memos = _longer(self.memos, len(other.memos))
         self.memos[:, :, : other.memos.shape[2]] = other.memos
 
 

@@ -92,6 +92,10 @@ class _Layout:
         }
         if names := [column.name for column in self.encoder.categories]:
             settings["categorical"] = names
+        if names := [column.name for column in self.encoder.texts]:
+            settings["text"] = names
+        if self.encoder.entity:
+            settings["entity"] = self.encoder.entity
         return ["dataset=file", *(setting(f"dataset.{k}", value) for k, value in settings.items())]
 
     def _table(self, part: list[tuple[Ask, Tell | None]]) -> pa.Table:

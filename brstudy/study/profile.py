@@ -67,7 +67,11 @@ def _profile(stream: Stream, seed: int, kept: Array) -> Profile:
     widths = [1] * len(numbers) + [column.n_indicators for column in encoder.categories]
     is_calendar = calendar_columns(encoder, _rows_at(stream, seed, kept, ends - 1), times)
     movement = means.std(axis=0) / np.where(deviations > 0, deviations, np.inf)
-    movement[np.flatnonzero(np.repeat(is_calendar, widths))] = 0
+    # Entities come and go all the time, so they explain no drift either.
+    is_entity = [
+        column.name in encoder.entity for column in [*encoder.numbers, *encoder.categories]
+    ]
+    movement[np.flatnonzero(np.repeat(np.logical_or(is_calendar, is_entity), widths))] = 0
     most_moving = np.argsort(-movement, kind="stable")[:MAX_COLUMNS]
     shown = [j for j in most_moving if movement[j] > 0]
     return Profile(

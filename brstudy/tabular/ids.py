@@ -18,8 +18,9 @@ _N_SAMPLED = 200
 _SAMPLE_FACTOR = 15  # if a tenth of the rows repeat, such a sample holds over 20 repeats
 _ID = re.compile(r"(?i:(^|[\W_])(id|uuid|index|idx|row|seq)_*$|^unnamed)|[a-z]I[dD]$|^__index")
 _CLOCK = re.compile(r"(?i)time|date|(^|_)ts$|epoch|^day$|^year$|_at$")
-_PART_OF_A_DAY = re.compile(
-    r"(?i)(^|[\W_])(h|hr|hour|min|minute|second|stunde|heure|hora|ora|uur)($|[\W_])"
+_POSITION = re.compile(
+    r"(?i)(^|[\W_])(h|hr|hour|min|minute|second|stunde|heure|hora|ora|uur|rank|pos|position"
+    r"|place|rang|platz)($|[\W_])"
 )
 _PERIOD = re.compile(
     r"(?i)(^|[\W_])(t|time|step|period[eo]?|cycle|round|day|week|month|tag|woche|kw|monat|jour"
@@ -27,8 +28,9 @@ _PERIOD = re.compile(
 )
 
 
-def is_named_like_a_part_of_a_day(name: str) -> bool:
-    return bool(_PART_OF_A_DAY.search(name))
+def is_named_like_a_count(name: str) -> bool:
+    """Tell whether a name is that of a time, or of a position in some order."""
+    return any(pattern.search(name) for pattern in (_POSITION, _PERIOD, _CLOCK))
 
 
 def is_named_like_a_period(name: str) -> bool:

@@ -17,14 +17,19 @@ from brstudy.tabular.terms import UNSPACED_SCRIPTS, Terms, padded_terms, terms_o
 from brstudy.tabular.values import NUMBER_GAPS, text_of
 
 MAX_CHARACTERS = 4000  # of a cell; the rest is not read
-_FEWEST_WORDS = 2.5  # in an average cell; a name or a code has fewer
-_SENTENCE = 6  # words; so many are text even if the same ones keep coming
+_FEWEST_WORDS = 1.8  # in an average cell
+_FEWEST_TELLING = (
+    0.5  # words in an average cell that recur, but not in most cells as a template's do
+)
+_LONGEST_NAME = 3.5  # words, which all begin with a capital
+_SENTENCE = 6  # words; so many are text even if the same cells keep coming
 _NOVEL_SHARE = 0.1  # of the cells occur only once, so a category could say nothing of them
-_RECURRING_SHARE = 0.1  # of the words occur again, unlike the pieces of random ids
 _LONGEST_GAP = max(map(len, NUMBER_GAPS))
 _UNSPACED = "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED_SCRIPTS)
-# A word has a letter and no digit, and stands between spaces. Without spaces, two letters are one.
-_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|(?<!\S)(?=\S*[^\W\d_])[^\s\d{_UNSPACED}]+(?!\S)")
+_EMOJI = "\u2600-\u27bf\U0001f300-\U0001faff"
+# A word is a run of letters that touches no digit. Without spaces, two letters count as one.
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[{_EMOJI}]|(?<!\w)[^\W\d_{_UNSPACED}]+(?!\w)")
+_NO_ID = re.compile(r'[\s"]|[^\x00-\x7f]')  # a hash, a link or an e-mail address has none of these
 
 
 @dataclass(frozen=True)
@@ -52,18 +57,21 @@ def is_free_text(cells: Cells) -> bool:
     """Tell whether a column's cells are made of words, and too varied to be categories."""
     if not cells.holds_text or len(cells.sample) <= 20:
         return False
-    words: Counter[str] = Counter()
-    n_words = 0
-    for text, count in cells.sample.items():
-        own = _WORD.findall(text[:MAX_CHARACTERS].casefold())
-        words.update(set(own))
-        n_words += count * len(own)
-    per_cell = n_words / cells.sample.total()
-    n_recurring = sum(count for count in words.values() if count > 1)
-    if per_cell < _FEWEST_WORDS or n_recurring < _RECURRING_SHARE * words.total():
+    texts = [text[:MAX_CHARACTERS] for text in cells.sample]
+    if sum(bool(_NO_ID.search(text)) for text in texts) < len(texts) / 3:
         return False
-    if is_text_id(cells):
-        return True
+    by_cell = [_WORD.findall(text) for text in texts]
+    words = [word for own in by_cell for word in own]
+    per_cell = len(words) / len(texts)
+    if per_cell <= _LONGEST_NAME and sum(map(str.istitle, words)) >= 0.9 * len(words):
+        return False
+    n_cells = Counter(word for own in by_cell for word in {each.casefold() for each in own})
+    n_telling = sum(n for n in n_cells.values() if 1 < n <= 0.6 * len(texts))
+    if per_cell < _FEWEST_WORDS or n_telling < _FEWEST_TELLING * len(texts):
+        return False
+
     n_novel = np.count_nonzero(np.bincount(cells.codes) == 1)
+    if is_text_id(cells) or n_novel > max(0.7 * cells.n_distinct, 50):
+        return True
     is_varied = per_cell >= _SENTENCE or n_novel > _NOVEL_SHARE * cells.n_filled
-    return bool(is_varied and cells.n_distinct > min(MAX_INDICATORS, cells.n_filled / 2))
+    return bool(is_varied and cells.n_distinct > MAX_INDICATORS)

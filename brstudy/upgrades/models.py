@@ -2,7 +2,7 @@
 
 Format 2 renamed the arrays, 3 added the waiting rows and the origin, 4 a clock of several columns,
 5 a forgetting factor, 6 the schema's target and the blocks of features, and 7 entities, seasons,
-text and two of ABR's experts. An older model goes on with the features and experts that it had.
+text and three of ABR's experts. An older model goes on with the features and experts that it had.
 """
 
 from collections.abc import Mapping
@@ -61,10 +61,13 @@ def upgraded_arrays(
     if version < 7:
         n_waiting = len(arrays["waiting.features"])
         arrays |= {name: fresh[name] for name in fresh if name.startswith(_NEW_IN_7)}
+        arrays["waiting.numbers"] = np.zeros((n_waiting, 0))
         arrays["waiting.times"] = np.full(n_waiting, np.nan)
         arrays["waiting.terms"] = np.zeros((n_waiting, 0), np.uint32)
-    if 2 <= version < 7 and _is_abr(stored_header):
-        arrays |= _with_places_for_new_votes(arrays, fresh)
+    if version < 7 and _is_abr(stored_header):
+        arrays["learner.stack.has_labels"] = np.ones(1, bool)
+        if version >= 2:  # the stack of format 1 has been laid out anew already
+            arrays |= _with_places_for_new_votes(arrays, fresh)
     return arrays
 
 
@@ -73,7 +76,7 @@ def _is_abr(header: Mapping[str, Any]) -> bool:
 
 
 def _with_the_experts_before_7(config: Mapping[str, Any]) -> dict[str, Any]:
-    without = [*(config.get("without") or []), "calm_trees", "past_logistic"]
+    without = [*(config.get("without") or []), "calm_trees", "past_logistic", "pool"]
     if not config.get("history", True):
         without.append("past_trees")
     return {**config, "without": without, "last_label": True}

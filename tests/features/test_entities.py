@@ -82,7 +82,7 @@ def test_a_season_gives_the_labels_of_the_same_phase():
     moments = pd.to_datetime(FRAME["time"], unit="s").dt
     angle = 2 * np.pi * FRAME["time"] / 86_400
     own = earlier_share([FRAME["shop"], FRAME["item"], moments.day_of_week], 4)
-    expected = np.column_stack([earlier_share(moments.hour, 4), np.sin(angle), np.cos(angle), own])
+    expected = np.column_stack([earlier_share(moments.hour, 4), own, np.sin(angle), np.cos(angle)])
     assert block_of("seasons")[600:] == pytest.approx(expected[600:], abs=1e-3)
 
 
@@ -114,3 +114,10 @@ def test_the_tables_do_not_grow_with_the_entities():
     blocks = new_maker(n_entities=10**9).blocks
     sizes = [blocks.entity_changes.records.size, blocks.entity_labels.means.sums.size]
     assert max(*sizes, blocks.seasons.means.sums.size) <= MAX_NUMBERS
+
+
+def test_each_entity_learns_its_own_slope_whatever_its_size():
+    sign, size = (-1) ** FRAME["shop"], 1000.0 ** FRAME["item"]
+    labels = (sign * (FRAME["x"] - 5) > 0).astype(int)
+    log_odds = block_of("entity_models", FRAME.assign(x=FRAME["x"] * size, label=labels))[:, 0]
+    assert ((log_odds > 0) == labels)[1000:].mean() > 0.93

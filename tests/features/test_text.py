@@ -87,7 +87,9 @@ def test_the_steady_model_is_adagrad():
         expected.append(logit(shares[1]))
         gradient = (shares - np.eye(3)[label]) / np.sqrt(len(slots))
         squares[slots] += gradient**2
-        weights[slots] -= text.RATES[0] * gradient / np.sqrt(text.FIRST_SQUARES[0] + squares[slots])
+        weights[slots] -= (
+            text.RATES[text.STEADY] * gradient / np.sqrt(text.FIRST_SQUARES[0] + squares[slots])
+        )
     assert list(found[:, text.STEADY]) == pytest.approx(expected, abs=1e-3)
 
 
@@ -121,6 +123,21 @@ IDS = {
 def test_ids_and_hashes_are_left_out(kind):
     stream = from_frame(tosses_frame(400).assign(key=IDS[kind]), "state")
     assert stream.schema.n_texts == 0 and "key (an id" in "".join(stream.notes())
+
+
+SENTENCES = texts_and_labels(400)[0]
+TEXTS = {
+    "two words": [" ".join(each.split()[:2]) for each in SENTENCES],
+    "log lines": [
+        f"ts={n} level=warn event={s[:3]}" for n, s in zip(RANDOM, SENTENCES, strict=True)
+    ],
+    "mostly a placeholder": np.where(np.arange(400) % 4, "N/A", SENTENCES),
+}
+
+
+@pytest.mark.parametrize("kind", TEXTS)
+def test_text_is_found_in_other_forms_than_sentences(kind):
+    assert from_frame(tosses_frame(400).assign(note=TEXTS[kind]), "state").schema.n_texts == 1
 
 
 def test_a_few_sentences_that_repeat_stay_categories():

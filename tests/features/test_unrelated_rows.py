@@ -26,7 +26,6 @@ from brstudy.features.held_rows import MOST_ROWS
 from brstudy.features.maker import FeatureMaker
 from brstudy.features.settings import FeatureSettings
 from brstudy.learners.steps import Steps
-from brstudy.schema import Rows
 
 RNG = np.random.default_rng(0)
 FRAME = panel_frame(100, 6).assign(note=texts_and_labels(600)[0])
@@ -44,7 +43,8 @@ def features_of(rows, labels):
     steps = Steps.mixed(np.arange(600), told, labels[told], after[told])
     maker = FeatureMaker(STREAM.schema, FeatureSettings("history"))
     assert all(block.width for block in maker.blocks)
-    waiting = Rows(np.zeros((600, maker.schema.n_features)), *map(np.zeros_like, rows[1:]))
+    waiting = maker.new_waiting_rows(STREAM.schema, np.zeros(0))
+    waiting.reserve(600)
     return maker.make(steps, rows, True, waiting)[0], after
 
 

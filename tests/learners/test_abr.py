@@ -193,3 +193,13 @@ def test_its_probabilities_near_the_true_ones():
     learner = abr(rows)
     learner.test_then_train(rows[:7000], (rng.random(7000) < truth[:7000]).astype(int))
     assert np.abs(learner.predict_proba(rows[7000:])[:, 1] - truth[7000:]).mean() < 0.06
+
+
+def test_votes_that_were_given_before_any_label_teach_the_stack_nothing():
+    memos = np.zeros((500, 4, 2), np.float32)
+    memos[:, :2] = [[0.9, 0.1], [0.5, 0.5]]
+    stack, slots = new_stack(np.ones(2, bool), 2, 1.0), np.arange(500)
+    before = stack.mix.copy()
+    all_late = Steps.mixed(slots, slots, np.zeros(500, np.int64), np.full(500, 500))
+    stack.weigh_steps(all_late, memos, np.zeros((500, 2)))
+    assert np.array_equal(stack.mix, before)

@@ -12,6 +12,12 @@ RNG = np.random.default_rng(0)
 PANEL = panel_frame(120, 12)
 NUMBERS = np.tile(np.arange(12), 120)
 NOISY = PANEL.assign(reading=RNG.normal(size=len(PANEL)))
+SOME = RNG.normal(size=1440 + 144)
+JITTERED = PANEL["time"] + pd.to_timedelta(RNG.integers(500, size=1440), "s")
+LANES = [f"lane {n}" for n in RNG.permuted(NUMBERS.reshape(-1, 12), axis=1).ravel()]
+EVENTS = NOISY.drop(columns="machine").assign(time=pd.date_range("2024", periods=1440, freq="min"))
+DAILY = PANEL.drop(columns="machine").assign(time=pd.date_range("2020", periods=1440))
+DAILY["reading"] = 50 * (DAILY.index % 7) + RNG.normal(size=1440).cumsum()
 FOUND = {
     "names": (NOISY, ["machine"]),
     "numbers": (NOISY.assign(machine=1000 + 7 * NUMBERS), ["machine"]),
@@ -22,6 +28,15 @@ FOUND = {
         PANEL.assign(time=PANEL["time"] + pd.to_timedelta(NUMBERS, "s")),
         ["machine"],
     ),
+    "some rows twice": (
+        NOISY.iloc[np.sort(np.r_[:1440, :1440:10])].assign(reading=SOME),
+        ["machine"],
+    ),
+    "gaps": (NOISY.assign(machine=np.where(RNG.random(1440) < 0.2, np.nan, NUMBERS)), ["machine"]),
+    "a few seconds apart": (NOISY.assign(time=JITTERED), ["machine"]),
+    "a smooth series before a name": (PANEL.assign(machine=NUMBERS, lane=LANES), ["machine"]),
+    "an id that keeps coming": (EVENTS.assign(user_id=RNG.integers(100, size=1440)), ["user_id"]),
+    "weekdays": (DAILY.assign(kind=DAILY["time"].dt.day_name()), []),
     "random names": (NOISY.assign(machine=RNG.permutation(PANEL["machine"].to_numpy())), []),
     "random counts": (NOISY.assign(machine=RNG.integers(250, size=len(PANEL))), []),
     "hours of a day": (NOISY.drop(columns="machine").assign(hour=NUMBERS), []),
@@ -44,7 +59,7 @@ def test_the_summary_says_which_entity_was_taken():
 
 
 def test_numbers_that_name_an_entity_are_categories():
-    encoder = stream_of(NOISY.assign(site_id=NUMBERS // 4, area=50 + NUMBERS // 2)).encoder()
+    encoder = stream_of(NOISY.assign(site_id=NUMBERS // 4, area=50.5 + NUMBERS // 2)).encoder()
     assert {column.name for column in encoder.categories} == {"machine", "site_id"}
 
 

@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import panel_frame
+from helpers import model_config, panel_frame
 from sklearn.metrics import log_loss
 
 import brstudy
+from brstudy.evaluation.run import evaluate
 from brstudy.reports.findings.comparison import objective_table
 from brstudy.reports.findings.entities import entities_table
+from brstudy.reports.findings.recommendation import standings_table
 from brstudy.reports.results import load_study
 
 # Each machine is replaced after 20 times, and a label serves from the third time after its row.
@@ -37,6 +39,21 @@ def run_of(study, dataset):
 
 def test_abr_learns_what_only_an_entitys_own_history_shows(study):
     assert run_of(study, "panel")["accuracy"] > 0.85 > 0.6 > run_of(study, "plain")["accuracy"]
+
+
+def test_abr_keeps_up_with_the_entitys_last_label_among_many_classes():
+    rng = np.random.default_rng(0)
+    drawn = np.where(rng.random((150, 20)) < 0.2, rng.integers(20, size=(150, 20)), np.nan)
+    labels = pd.DataFrame(drawn).ffill().fillna(0).to_numpy().ravel()
+    stream = brstudy.from_frame(panel_frame(150, 20).assign(state=labels), "state")
+    config = {"model": model_config("abr"), "features": {}, "trainer": {"score_from": 1000}}
+    found = evaluate(config, stream, 0)[0].metrics
+    assert found["accuracy"] > found["entity_no_change_accuracy"] - 0.01
+
+
+def test_the_standings_show_that_baseline_unranked(study):
+    rows = standings_table(study).data.groupby("dataset")["learner"].last()
+    assert rows["panel"] == "entity_no_change" != rows["plain"]
 
 
 def test_the_entitys_own_last_label_is_a_baseline(study):

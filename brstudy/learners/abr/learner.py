@@ -12,6 +12,7 @@ from brstudy.learners import label_history
 from brstudy.learners.abr import defaults, panel
 from brstudy.learners.abr.adagrad import new_adagrad_logistic
 from brstudy.learners.abr.panel import new_panel
+from brstudy.learners.abr.pool import new_pool
 from brstudy.learners.abr.stack import N_REGRESSIONS, new_stack
 from brstudy.learners.abr.trees.forest import Forest, ForestSettings, new_forest
 from brstudy.learners.abr.trees.window import labels_until_rebin, rebin
@@ -66,7 +67,7 @@ FORESTS = {
         n_rows=4000,
     ),
 }
-EXPERTS = (*panel.EXPERTS, "label_history", *FORESTS, "past_logistic")
+EXPERTS = (*panel.EXPERTS, "label_history", *FORESTS, "past_logistic", "pool")
 Expert = Literal[EXPERTS]  # type: ignore[valid-type]
 _READ_THE_PAST = ("past_trees", "calm_trees")  # among the forests
 
@@ -74,7 +75,8 @@ _READ_THE_PAST = ("past_trees", "calm_trees")  # among the forests
 LABELS = len(panel.EXPERTS)
 TREES = LABELS + 1
 PAST_LOGISTIC = TREES + 2 * len(FORESTS)
-N_VOTES = PAST_LOGISTIC + 1 + N_REGRESSIONS
+POOL = PAST_LOGISTIC + 1
+N_VOTES = POOL + 1 + N_REGRESSIONS
 MEMO_SIZE = N_VOTES + label_history.MEMO_SIZE
 
 
@@ -108,6 +110,8 @@ class ABR(BlockLearner):
             self.silent.append("label_history")
         if not (history and last_label):
             self.silent.append("last_label")
+        if not (schema.share_starts or schema.log_odds_starts):
+            self.silent.append("pool")
         n_votes = [2 if name in FORESTS else 1 for name in EXPERTS]
         enabled = np.repeat(~np.isin(EXPERTS, self.silent), n_votes)
         if not enabled.any():
@@ -126,6 +130,7 @@ class ABR(BlockLearner):
             forests.append(new_forest(settings, n_read, schema, int(rng.integers(2**63))))
         self.forests = tuple(forests)
         self.past_logistic = new_adagrad_logistic(schema.n_features, schema.n_classes)
+        self.pool = new_pool(schema)
         self.stack = new_stack(enabled, schema.n_classes, (stack_lr / defaults.STACK_LR) ** 2)
         self.experts = Packed(self._parts(), ABR)
         self._kernel = Specialised(_run_experts, ABR)
@@ -146,6 +151,7 @@ class ABR(BlockLearner):
             "label_forecast": forecast,
             "forests": {name: forest.state() for name, forest in self._voting_forests().items()},
             "past_logistic": logistic,
+            "pool": None if "pool" in self.silent else self.pool.state(),
             "stack": self.stack.state(),
         }
 
@@ -182,7 +188,8 @@ class ABR(BlockLearner):
         return scores
 
     def _parts(self) -> tuple[Any, ...]:
-        return self.panel, self.label_forecast, self.forests, self.past_logistic, self.stack
+        experts = self.panel, self.label_forecast, self.forests, self.past_logistic, self.pool
+        return *experts, self.stack
 
     def _voting_forests(self) -> dict[str, Forest]:
         named = zip(FORESTS, self.forests, strict=True)
@@ -203,7 +210,7 @@ def _run_experts(
 
     No expert depends on another, so each takes all the steps while it is in the cache.
     """
-    row_experts, label_forecast, forests, past_logistic, stack = contents(experts)
+    row_experts, label_forecast, forests, past_logistic, pool, stack = contents(experts)
     row_experts.vote_and_learn(steps, X, told, history, memos, restarts)
     if stack.enabled[LABELS]:
         label_forecast.forecast_steps(steps, memos, N_VOTES, scores)
@@ -214,6 +221,8 @@ def _run_experts(
             forests[place].grow_and_vote(steps, X, told, memos, TREES + 2 * place)
     if stack.enabled[PAST_LOGISTIC]:
         past_logistic.descend_and_vote(steps, X, told, memos, PAST_LOGISTIC)
+    if stack.enabled[POOL]:
+        pool.descend_and_vote(steps, X, told, memos, POOL)
     stack.weigh_steps(steps, memos, scores)
     n_replayed = 0
     for size in restarts:

@@ -7,7 +7,8 @@ Two logistic regressions read every expert's vote v and its logarithm:
 Their weights follow an extended Kalman filter, a slow one and a fast one. ABR's answer mixes those
 two and the experts themselves, by their recent Brier scores, so it stays close to its best member.
 All of it learns from the votes given at the time of the prediction: with late labels, fresh votes
-would flatter the experts that rely on the latest labels.
+would flatter the experts that rely on the latest labels. Votes that were given before any label had
+come teach nothing: after a long wait, an expert's lucky first guess would otherwise rule as long.
 """
 
 import math
@@ -16,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from brstudy.kernels.jit import compiled
-from brstudy.kernels.linalg import add_scaled, dot, fill, softmax
+from brstudy.kernels.linalg import add_scaled, argmax, dot, fill, softmax
 from brstudy.kernels.simd import padded_zeros
 from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, State
@@ -43,6 +44,7 @@ class Stack(NamedTuple):
     weights: Array  # (regressions, 2 × experts)
     covariances: Array
     mix: Array  # per row of `votes`
+    has_labels: Array  # whether any has come
     inputs: Array  # scratch from here on: (classes, 2 × experts)
     shares: Array
     slopes: Array
@@ -53,11 +55,15 @@ class Stack(NamedTuple):
         for step in range(len(steps.asks)):
             row, label = steps.asks[step], steps.tells[step]
             if row != NONE:
-                self.combine(memos[steps.ask_slots[row], : len(self.mix)], scores[row])
+                votes = memos[steps.ask_slots[row], : len(self.mix)]
+                self.combine(votes, scores[row])
+                if not self.has_labels[0]:
+                    fill(votes[-1], 0.0)  # this marks the votes as blind guesses
             if label != NONE:
-                self.update_stack(
-                    memos[steps.tell_slots[label], : len(self.mix)], steps.labels[label]
-                )
+                votes = memos[steps.tell_slots[label], : len(self.mix)]
+                self.has_labels[0] = True
+                if votes[-1, argmax(votes[-1])] > 0:
+                    self.update_stack(votes, steps.labels[label])
 
     def combine(self, votes: Array, out: Array) -> None:
         """Fill in the regressions' rows of `votes`, and write the mix of all rows into `out`."""
@@ -133,7 +139,8 @@ class Stack(NamedTuple):
                 covariance[i, i] += self.wandering * PROCESS_NOISES[k]
 
     def state(self) -> State:
-        return {"weights": self.weights, "covariances": self.covariances, "mix": self.mix}
+        regressions = {"weights": self.weights, "covariances": self.covariances}
+        return regressions | {"mix": self.mix, "has_labels": self.has_labels}
 
 
 def new_stack(enabled: Array, n_classes: int, noise_factor: float) -> Stack:
@@ -151,6 +158,7 @@ def new_stack(enabled: Array, n_classes: int, noise_factor: float) -> Stack:
         weights=weights,
         covariances=covariances,
         mix=mix / mix.sum(),
+        has_labels=np.zeros(1, bool),
         inputs=padded_zeros(n_classes, n_inputs),
         shares=np.zeros(n_classes),
         slopes=padded_zeros(n_inputs),

@@ -35,9 +35,9 @@ def drifts_figure(study: StudyResults) -> Plot:
             ax.set_xlabel(f"sample of {board.dataset}")
     caption = (
         f"{study.score.title.capitalize()} along the stream: the winner, the runner-up and the "
-        "best baseline. Ticks are the alarms that the text counts, and numbers mark where the "
-        "drifts that it explains began. Dotted lines part the samples for tuning, for choosing and "
-        "for checking."
+        "best of the entrants that see no column. Ticks are the alarms that the text counts, and "
+        "numbers mark where the drifts that it explains began. Dotted lines part the samples for "
+        "tuning, for choosing and for checking."
     )
     return Plot("drifts", caption, figure, lines_data(drawn))
 

@@ -1,16 +1,17 @@
 """The answer of `+study=choose`: the table of standings, and a verdict on each dataset."""
 
 from functools import lru_cache
+from typing import Any
 
 import pandas as pd
 
 from brstudy.analysis.statistics import interval
 from brstudy.config.labels import settings_label
 from brstudy.evaluation.classification import Classification
-from brstudy.evaluation.metrics import METRICS, Part
+from brstudy.evaluation.metrics import LEARNER, METRICS, Part
 from brstudy.evaluation.task import Task
 from brstudy.reports.findings.class_verdict import ClassVerdict
-from brstudy.reports.findings.leaderboards import leaderboards
+from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
 from brstudy.reports.findings.verdict import Verdict
 from brstudy.reports.findings.wording import interval_cell, number, with_unit
 from brstudy.reports.results import StudyResults
@@ -27,19 +28,15 @@ def standings_table(study: StudyResults) -> Table:
     for board in leaderboards(study):
         for position in board.ranked:
             trial = study.trials[position]
-            runs = board.runs(position)
-            found = interval(scores_of(study, runs, metric, board.reported_part))
-            rows.append(
-                {
-                    "dataset": trial.dataset,
-                    "learner": board.name(position),
-                    "choice": trial.choice_values and trial.choice_values[0],
-                    **dict(zip(["mean", "ci_low", "ci_high", "n_seeds"], found, strict=True)),
-                    score: scores_of(study, runs, score, board.reported_part)[0].mean(),
-                    "samples_per_second": runs["samples_per_second"].median(),
-                    "settings": settings_label(trial.params, 3),
-                }
-            )
+            own = {
+                "learner": board.name(position),
+                "choice": trial.choice_values and trial.choice_values[0],
+                **_reported_scores(board, position, LEARNER),
+                "samples_per_second": board.runs(position)["samples_per_second"].median(),
+                "settings": settings_label(trial.params, 3),
+            }
+            rows.append({"dataset": board.dataset} | own)
+        rows += _entity_baselines(board)
     data = pd.DataFrame(rows)
     is_checked = any(board.reported_part == Part.CHECK for board in leaderboards(study))
     shown = data[["dataset", "learner"] if len(study.datasets) > 1 else ["learner"]].copy()
@@ -67,6 +64,26 @@ def standings_table(study: StudyResults) -> Table:
         caption += f" The {study.score.title} is that of the later part."
     winners = data.drop_duplicates("dataset").index
     return Table("standings", caption, data, shown, [(row, "learner") for row in winners])
+
+
+def _reported_scores(board: Leaderboard, position: int, who: str) -> dict[str, float]:
+    study = board.study
+    runs = board.runs(position)
+    found = interval(scores_of(study, runs, study.objective.name, board.reported_part, who))
+    score = scores_of(study, runs, study.score.name, board.reported_part, who)[0].mean()
+    objective = dict(zip(["mean", "ci_low", "ci_high", "n_seeds"], found, strict=True))
+    return objective | {study.score.name: score}
+
+
+def _entity_baselines(board: Leaderboard) -> list[dict[str, Any]]:
+    """Return a row for each baseline that needs entities. Those are scored, but cannot win."""
+    if not (board.facts.has_entities and board.study.objective.pooled):
+        return []
+    return [
+        {"dataset": board.dataset, "learner": name, "settings": "a baseline, unranked"}
+        | _reported_scores(board, board.ranked[0], name)
+        for name in board.facts.task.entity_baselines
+    ]
 
 
 @lru_cache(maxsize=1)

@@ -4,12 +4,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from brstudy.errors import UserError
 from brstudy.schema import GAP_CODE, Array
 from brstudy.streams.files.notes import left_out_text
-from brstudy.streams.files.roles import Roles
+from brstudy.streams.files.roles import Roles, holds_single_values
 from brstudy.tabular import fitting, ids
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.clock_fitting import is_dated
@@ -20,7 +19,10 @@ from brstudy.tabular.terms import Terms
 from brstudy.tabular.text import TextColumn, is_free_text
 
 _FEWEST_BLANKS = 3  # with so many blanks, a column of a single number becomes an indicator
-_NOT_A_NUMBER = "Correct it, list it in dataset.gaps, or list the column in dataset.categorical."
+_NOT_A_NUMBER = (
+    "Correct it, list it in dataset.gaps, or list the column in dataset.categorical or "
+    "dataset.text."
+)
 
 
 @dataclass
@@ -50,6 +52,7 @@ class FeatureColumns:
     numbers: list[tuple[NumberColumn, Array]] = field(default_factory=list)
     categories: list[tuple[CategoryColumn, Array]] = field(default_factory=list)
     texts: list[tuple[TextColumn, Terms]] = field(default_factory=list)
+    text_codes: list[Array] = field(default_factory=list)  # equal where the texts are
 
 
 class Candidates:
@@ -128,7 +131,7 @@ class Candidates:
         dropped = self._find(roles.drop, "dataset.drop") - {self.target}
         reasons = dict.fromkeys(sorted(dropped), "dropped")
         for index, column in enumerate(self.table.columns):
-            if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+            if not holds_single_values(column):
                 if index == self.target:
                     raise UserError(
                         f"The target '{self.table.names[index]}' holds no single values."
@@ -186,6 +189,7 @@ class Candidates:
         optional = cells.name in self.reading.optional
         column = TextColumn(cells.name, self.reading.gaps or [], self.reading.any_decimal, optional)
         found.texts.append((column, column.read_all(cells, rows)))
+        found.text_codes.append(cells.codes[rows])
 
     def _add_category(self, index: int, rows: Array | slice, found: FeatureColumns) -> None:
         cells = self.cells[index]
@@ -193,7 +197,9 @@ class Candidates:
             self.left_out[index] = "a timestamp"
             return
         if index not in self.kept and ids.is_text_id(cells):
-            self.left_out[index] = "an id, which seldom repeats"
+            has_spaces = any(" " in text for text in cells.sample)
+            hint = "; if it is free text, name it in dataset.text" if has_spaces else ""
+            self.left_out[index] = f"an id, which seldom repeats{hint}"
             return
         with self.table.locating(cells):
             column = fitting.fit_category(cells, self.reading)

@@ -22,7 +22,7 @@ from brstudy.streams.files.notes import (
 )
 from brstudy.streams.files.order import Order, found_order, named_order
 from brstudy.streams.files.repeats import NO_TWIN, Repeats, find_repeats, with_partial_copies
-from brstudy.streams.files.roles import Roles
+from brstudy.streams.files.roles import Roles, refuse_conflicts
 from brstudy.streams.files.samples import Samples
 from brstudy.streams.files.seasons import supported_seasons
 from brstudy.support.words import listed
@@ -81,7 +81,7 @@ class _Interpretation:
         target, labels = self._target(target_index)
         label_cells = self._label_time_cells()
         self.entity_reason: str | None = None  # unless the user has named the entity
-        self._refuse_conflicting_roles()
+        refuse_conflicts(roles, table)
         self.candidates.make_categories(self._named_entity())
 
         groups = None
@@ -100,22 +100,16 @@ class _Interpretation:
         times = clock.times[rows] if clock else None
         entity = self._entity(labels, groups.numbers if groups else times)
         features = self.candidates.features(rows)
-        texts = [self.candidates.cells[table.names.index(each.name)] for each, _ in features.texts]
-        text_codes = [cells.codes[rows] for cells in texts]
-        try_parts = not (clock or groups)
-        self.repeats = _repeats(features, text_codes, times, labels[rows], try_parts)
+        self.repeats = _repeats(features, times, labels[rows], try_parts=not (clock or groups))
         self.time_name = clock.title if clock else ""
         if groups and not self.repeats.is_copy.any():  # a row and its copies look like a group
             self.time_name, times = groups
         is_undecided = roles.repeats is None and self.repeats.is_copy.any()
         ties_are_ordered = roles.order == "file"
-        entity_columns = [each for each in features.categories if each[0].name in entity]
-        entities = None
+        entities = _entities(features, entity)
         encoder = _encoder(features, clock, target, ties_are_ordered)
-        if entity_columns:
-            entities = entity_numbers([codes for _, codes in entity_columns])
-            names = [column.name for column, _ in entity_columns]
-            encoder = replace(encoder, entity=names, n_entities=int(entities.max()) + 1)
+        if entities is not None:
+            encoder = replace(encoder, entity=entity, n_entities=int(entities.max()) + 1)
         if times is not None and encoder.schema.has_clock:
             encoder = replace(encoder, seasons=supported_seasons(times, entities))
         self._samples = Samples(
@@ -153,28 +147,6 @@ class _Interpretation:
 
     def _named_entity(self) -> list[int]:
         return [self.table.find(key, "dataset.entity") for key in self.roles.entity or []]
-
-    def _refuse_conflicting_roles(self) -> None:
-        """Refuse an entity or a text that some other setting has taken."""
-        roles = self.roles
-        taken = {
-            "dataset.target": [roles.target],
-            "dataset.time": roles.time,
-            "dataset.label_time": [] if roles.label_time is None else [roles.label_time],
-            "dataset.drop": roles.drop,
-        }
-        rivals = {
-            "dataset.entity": (roles.entity or [], taken | {"dataset.text": roles.text}),
-            "dataset.text": (roles.text, taken | {"dataset.categorical": roles.categorical}),
-        }
-        for setting, (keys, others) in rivals.items():
-            for index in (self.table.find(key, setting) for key in keys):
-                name = self.table.names[index]
-                for other, its_keys in others.items():
-                    if index in (self.table.find(key, other) for key in its_keys):
-                        raise UserError(f"{setting} and {other} both name '{name}'. Keep one.")
-                if index in self.candidates.left_out:
-                    raise UserError(f"{setting} names '{name}', which holds no single values.")
 
     def _entity(self, labels: Array, times: Array | None) -> list[str]:
         """Return the names of the entity's columns, which become categories if they were found."""
@@ -297,19 +269,21 @@ def _encoder(
     return encoder
 
 
+def _entities(features: FeatureColumns, names: list[str]) -> Array | None:
+    """Number each row's entity, or return None if none of its columns varies."""
+    codes = [codes for column, codes in features.categories if column.name in names]
+    return entity_numbers(codes) if codes else None
+
+
 def _repeats(
-    features: FeatureColumns,
-    text_codes: list[Array],
-    times: Array | None,
-    labels: Array,
-    try_parts: bool,
+    features: FeatureColumns, times: Array | None, labels: Array, try_parts: bool
 ) -> Repeats:
     """Find the labelled rows that are copies of earlier ones.
 
     Row numbers are ignored: one that starts again with each export does not make a row a new one.
     """
     numbers = [values for _, values in features.numbers if not _is_row_counter(values)]
-    codes = [*(codes for _, codes in features.categories), *text_codes]
+    codes = [*(codes for _, codes in features.categories), *features.text_codes]
     found = find_repeats([*numbers, *codes], times, labels)
     if try_parts:
         found = with_partial_copies(found, numbers, len(codes), labels)

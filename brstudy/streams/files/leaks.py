@@ -12,7 +12,7 @@ import numpy as np
 
 from brstudy.schema import MAX_FOLLOWED, NO_LABEL, Array
 from brstudy.streams.base import Leak
-from brstudy.streams.files.entities import previous_rows
+from brstudy.streams.files.sequences import previous_rows
 from brstudy.tabular.terms import Terms
 
 ERRORS_LEFT = 0.1  # a leak makes less than this share of the majority class's errors

@@ -55,7 +55,10 @@ def entity_note(samples: Samples, reason: str | None) -> list[str]:
     """Name the entity. `reason` says how it was recognised, unless the user has named it."""
     encoder = samples.encoder
     if not encoder.entity:
-        return []
+        timeline = samples.timeline()
+        may_have_one = timeline and timeline.simultaneous and encoder.categories
+        hint = "no entity. If the rows are about shops, machines or the like, set dataset.entity"
+        return [hint] if may_have_one else []
     line = f"the entity, each with its own history: {' with '.join(encoder.entity)}"
     line += f" ({encoder.n_entities:,})"
     if reason:

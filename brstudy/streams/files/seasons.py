@@ -3,7 +3,7 @@
 import numpy as np
 
 from brstudy.schema import Array, Season
-from brstudy.streams.files.entities import previous_rows
+from brstudy.streams.files.sequences import previous_rows
 from brstudy.tabular.times import DAY, HOUR, MINUTE
 
 WEEK = 7 * DAY

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from brstudy.schema import NO_LABEL, Array
+from brstudy.schema import NO_ENTITY, NO_LABEL, Array
 from brstudy.tabular.times import DAY, HOUR, is_repeated_hour
 
 STEADY = 0.8  # the share of steps that go one way in a clock that starts again now and then
@@ -57,6 +57,15 @@ def changes(values: Array) -> Array:
         is_gap = np.isnan(values)
         differs &= ~(is_gap[1:] & is_gap[:-1])
     return differs
+
+
+def previous_rows(entities: Array) -> Array:
+    """Return each row's previous row of the same entity, or its own number if there is none."""
+    order = np.argsort(entities, kind="stable")
+    follows = ~changes(entities[order]) & (entities[order[1:]] != NO_ENTITY)
+    previous = np.arange(len(entities))
+    previous[order[1:][follows]] = order[:-1][follows]
+    return previous
 
 
 def chance_of_differing(labels: Array) -> float:
