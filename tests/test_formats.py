@@ -11,6 +11,7 @@ from sklearn.metrics import brier_score_loss
 
 from brstudy import load_curves, load_model, load_results, load_trace
 from brstudy.api import publish
+from brstudy.reports.findings.entities import entities_table
 from brstudy.reports.output.publishing import publish_study
 from brstudy.reports.results import load_study
 from brstudy.server.durable import DurableModel
@@ -31,7 +32,7 @@ def unpacked(version):
 
 
 version_1, version_2, version_3, version_4, version_5 = map(unpacked, (1, 2, 3, 4, 5))
-version_6, version_7 = map(unpacked, (6, 7))
+version_6, version_7, version_8 = map(unpacked, (6, 7, 8))
 
 
 def test_a_store_and_its_traces_open_whole(version_1):
@@ -85,9 +86,9 @@ def test_every_learner_saved_with_waiting_rows_goes_on_as_it_did(version_3):
 
 
 @pytest.mark.parametrize(
-    ("fixture", "n_models"), [("version_4", 19), ("version_5", 20), ("version_7", 20)]
+    ("fixture", "n_models"), [("version_4", 19), ("version_5", 20), ("version_7", 20), ("version_8", 4)]
 )
-def test_every_learner_saved_with_a_clock_of_several_columns_goes_on_as_it_did(
+def test_every_learner_saved_with_a_clock_of_several_columns_or_an_entity_goes_on_as_it_did(
     request, fixture, n_models
 ):
     folder = request.getfixturevalue(fixture)
@@ -155,6 +156,11 @@ def test_a_store_whose_streams_name_their_target_opens_whole(version_7):
     publish_study(study, kernel=None)
     expected, found = (pd.read_csv(each / "standings.csv") for each in (version_7, study.folder))
     pd.testing.assert_frame_equal(found[list(expected)], expected)
+
+
+def test_a_store_with_scores_by_kind_of_entity_opens_whole(version_8):
+    found = entities_table(load_study("adhoc", version_8)).data
+    pd.testing.assert_frame_equal(found, pd.read_csv(version_8 / "entities.csv"), check_dtype=False)
 
 
 def test_an_earlier_store_that_meant_the_rarer_class_names_it(version_2):

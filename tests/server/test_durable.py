@@ -9,6 +9,7 @@ from helpers import events_frame, online_model, same_state
 from learner_cases import config
 
 import brstudy
+from brstudy import from_frame
 from brstudy.config.definition import define
 from brstudy.errors import UserError
 from brstudy.saved_models.online_model import OnlineModel
@@ -114,10 +115,24 @@ def test_a_model_trained_on_an_export_gets_the_servers_clock(folder, here):
     online_model(config("linear"), stream, features="history").save("next")
     with (following := StateFolder.of(here / "next", None)).held():
         serve(durable := DurableModel(following), [0])
-        (latest,) = durable.model.pipeline.maker.blocks["clock"].latest_time
+        (latest,) = durable.model.pipeline.maker.blocks.clock.latest_time
         assert latest == pytest.approx(durable.journal.ask_of("0").time / 1e6, abs=1e-5)
         export(following, here / "again.parquet")
     assert list(pd.read_parquet("again.parquet")) == list(pd.read_parquet("seen.parquet"))
+
+
+def test_the_command_of_an_export_keeps_the_entity_and_the_text(here, capsys):
+    frame = FRAME.assign(link=[f"https://example.org/{number}" for number in FRAME.index])
+    stream = from_frame(frame, "state", entity="site", text="link")
+    online_model(config("linear"), stream).save("model")
+    with (folder := StateFolder.of(here / "model", None)).held():
+        durable = DurableModel(folder)
+        durable.ask(frame[:100].to_dict("records"), list(range(100)))
+        durable.tell(list(range(100)), LABELS[:100])
+        export(folder, here / "seen.parquet")
+    command = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    encoder = build(define(command[3:], here).sweeps[0].base.config["dataset"]).encoder()
+    assert (encoder.entity, [column.name for column in encoder.texts]) == (["site"], ["link"])
 
 
 def test_text_that_a_spreadsheet_would_run_is_not_exported_as_csv(folder, here):

@@ -48,7 +48,7 @@ class _Candidate(NamedTuple):
 
     @property
     def recurs(self) -> bool:
-        n_filled = np.count_nonzero(self.codes != NO_ENTITY)
+        n_filled = int(np.count_nonzero(self.codes != NO_ENTITY))
         return 1 < self.n_values <= n_filled / (2 if self.is_name else 5)
 
 
