@@ -86,7 +86,8 @@ def test_every_learner_saved_with_waiting_rows_goes_on_as_it_did(version_3):
 
 
 @pytest.mark.parametrize(
-    ("fixture", "n_models"), [("version_4", 19), ("version_5", 20), ("version_7", 20), ("version_8", 4)]
+    ("fixture", "n_models"),
+    [("version_4", 19), ("version_5", 20), ("version_7", 20), ("version_8", 4)],
 )
 def test_every_learner_saved_with_a_clock_of_several_columns_or_an_entity_goes_on_as_it_did(
     request, fixture, n_models

@@ -35,7 +35,7 @@ class DaskExecutor(Executor):
                 host="127.0.0.1",
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-                silence_logs=logging.ERROR,
+                silence_logs=logging.CRITICAL,  # a worker may log an error as the cluster closes
             )
         try:
             self.client = Client(address or self.cluster, timeout=10, set_as_default=False)

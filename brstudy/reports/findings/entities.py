@@ -38,7 +38,7 @@ def entities_table(study: StudyResults) -> Table | None:
     per_run["place"] = pd.factorize(per_run["dataset"])[0]
     per_run = per_run.sort_values(["place", "is_baseline"], kind="stable")
     data = per_run.groupby(keys, sort=False)[columns].mean().reset_index()
-    shown = data[keys].copy()
+    shown = data[keys if data["dataset"].nunique() > 1 else keys[1:]].copy()
     for part, title in _TITLES.items():
         sizes = data[f"{part}/n_samples"]
         shown[f"{title}: samples"] = [NONE if pd.isna(n) else f"{n:,.0f}" for n in sizes]

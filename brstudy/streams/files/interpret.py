@@ -109,7 +109,8 @@ class _Interpretation:
         entities = _entities(features, entity)
         encoder = _encoder(features, clock, target, ties_are_ordered)
         if entities is not None:
-            encoder = replace(encoder, entity=entity, n_entities=int(entities.max()) + 1)
+            names = [column.name for column in encoder.categories if column.name in entity]
+            encoder = replace(encoder, entity=names, n_entities=int(entities.max()) + 1)
         if times is not None and encoder.schema.has_clock:
             encoder = replace(encoder, seasons=supported_seasons(times, entities))
         self._samples = Samples(
