@@ -8,8 +8,10 @@ TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 study: .venv/.base
 	$(BIN)/python -m brstudy +study=delta_sensitivity $(ARGS)
 
+# The tests start hundreds of processes, which PYTHONDONTWRITEBYTECODE would have parse the source.
 # In their own order, the files that compile ABR and BR do not both start at once.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q brstudy
 	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev

@@ -51,14 +51,14 @@ def tables():
 
 
 def ablation():
-    """The rise in log loss, in percent, without each expert. Streams are cut at 20,000 samples."""
+    """The rise in log loss, in percent, without each expert. Streams are cut at 15,000 samples."""
     variants = {name: {"base": "abr", "without": [name]} for name in EXPERTS}
     variants["last_label"] = {"base": "abr", "last_label": True}  # this one is added
     variants["history"] = {"base": "abr", "history": False}
     datasets = [*ABLATED_STREAMS, *map(table, [*RECIPE, *OTHER_TABLES])]
     names = {f"abr_{name}": settings for name, settings in variants.items()}
     settings = {"datasets": datasets, "models": ["abr", *names], "variants": names}
-    runs = study({"study": settings}, "trainer.max_samples=20000")
+    runs = study({"study": settings}, "trainer.max_samples=15000")
     losses = runs.pivot_table("log_loss", "model", "dataset")
     rises = 100 * (losses.drop("abr") / losses.loc["abr"] - 1)
     summary = {"mean": rises.mean(axis=1), "most": rises.max(axis=1), "on": rises.idxmax(axis=1)}
@@ -79,9 +79,13 @@ def entities(n_rows=1_200_000):
     """The learner's own speed on a generated panel, and the memory that its run adds."""
     process = psutil.Process()
     streams = {n: generated_panel(n, n_rows) for n in (1000, 1_000_000)}
-    for learner in ("linear.Linear", "abr.ABR"):
+    for learner, n_samples in {"linear.Linear": n_rows, "abr.ABR": n_rows // 5}.items():
         model = {"_target_": f"brstudy.learners.{learner}"}
-        config = {"model": model, "features": {"kind": "history"}, "trainer": {}}
+        config = {
+            "model": model,
+            "features": {"kind": "history"},
+            "trainer": {"max_samples": n_samples},
+        }
         speeds = []
         for n_entities, stream in streams.items():
             evaluate(config | {"trainer": {"max_samples": 100}}, stream, 0)  # it loads the kernels

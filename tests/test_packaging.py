@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -48,11 +47,23 @@ def test_a_wheel_caches_outside_itself(first_study):
     assert first_study.files_after == first_study.files_before
 
 
+PREDICT = """
+import numpy as np
+from brstudy.learners.linear import Linear
+from brstudy.schema import Schema
+print(Linear(Schema(1, 2)).test_then_train(np.ones((9, 1)), np.ones(9, int))[-1])
+"""
+
+
 def test_an_edited_wheel_serves_no_stale_kernel(installed, first_study, here):
-    shutil.copytree(first_study.directory, here, dirs_exist_ok=True)
+    def prediction():
+        environment = os.environ | {"PYTHONPATH": str(installed)}
+        return int(subprocess.check_output([sys.executable, "-B", "-c", PREDICT], env=environment))
+
+    assert prediction() == 1
     # The cached kernel lives in another file and only calls this one.
     helper = installed / "brstudy/kernels/linalg.py"
     helper.write_text(
         helper.read_text().replace("scores[c] > scores[best]", "scores[c] < scores[best]")
     )
-    assert accuracy_of_a_study(installed, here) == pytest.approx(1 - first_study.accuracy, abs=0.01)
+    assert prediction() == 0

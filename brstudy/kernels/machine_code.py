@@ -16,6 +16,7 @@ from llvmlite import binding
 from numba.core.caching import NullCache
 from numba.core.codegen import get_host_cpu_features
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from brstudy.support.cache_files import read_cached, write_cached
@@ -49,7 +50,7 @@ class KernelCache(NullCache):
         content = read_cached(self._path(signature))
         if content is None:
             return None
-        context.refresh()
+        rtsys.initialize(context)  # a whole `refresh` would load the compiler too, for 0.5 s
         return CompileResult._rebuild(context, *pickle.loads(content))
 
     def save_overload(self, signature: Any, result: Any) -> None:

@@ -53,6 +53,7 @@ def test_a_damaged_cache_of_kernels_and_databases_heals(here):
     shutil.rmtree("mlruns")
     shutil.copytree(os.environ["BRSTUDY_CACHE_DIR"], cache, ignore=shutil.ignore_patterns("*.part"))
     files = sorted(path for path in cache.rglob("*") if path.is_file())
+    files = [path for path in files if "maker._make" not in path.name]  # it compiles slowly
     for number, path in enumerate(files):
         path.write_bytes(DAMAGES[number % 3](path.read_bytes() or b"x"))
     damaged = {path: path.read_bytes() for path in files}

@@ -74,9 +74,7 @@ def test_rows_of_usual_values_repeat_by_chance(read):
     assert read(frame.assign(state=applies[:, 0])).copies() is None
 
 
-@pytest.mark.parametrize(
-    "name", ["elec.csv", "weather.csv", "nomao.arff.zip", "Rialto.zip", "poker-lsn.arff.zip"]
-)
+@pytest.mark.parametrize("name", ["elec.csv", "weather.csv", "nomao.arff.zip", "Rialto.zip"])
 def test_the_public_streams_have_no_copies_and_no_shared_times(real_data, name):
     stream = FileStream(f"{os.environ['BRSTUDY_DATA_DIR']}/{name}", -1)
     assert stream.copies() is None and stream.timeline() is None

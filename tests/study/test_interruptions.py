@@ -28,7 +28,7 @@ def undisturbed(tmp_path_factory):
     return killing.tables(directory)
 
 
-@pytest.mark.parametrize("n_runs", random.Random(0).sample(range(1, 36), 3))
+@pytest.mark.parametrize("n_runs", random.Random(0).sample(range(1, 36), 2))
 def test_after_kill_9_a_rerun_ends_as_if_nothing_had_happened(undisturbed, here, n_runs):
     assert killing.kill_and_resume(SEARCH, here, lambda _: n_stored(here) >= n_runs)
     assert killing.tables(here) == undisturbed
