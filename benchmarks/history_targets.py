@@ -62,7 +62,7 @@ def ablation():
     losses = runs.pivot_table("log_loss", "model", "dataset")
     rises = 100 * (losses.drop("abr") / losses.loc["abr"] - 1)
     summary = {"mean": rises.mean(axis=1), "most": rises.max(axis=1), "on": rises.idxmax(axis=1)}
-    print(pd.DataFrame(summary).sort_values("mean").to_markdown(floatfmt="+.1f"))
+    print(pd.DataFrame(summary).sort_values("mean").to_markdown(floatfmt="+.2f"))
 
 
 def generated_panel(n_entities, n_rows):
@@ -79,13 +79,9 @@ def entities(n_rows=1_200_000):
     """The learner's own speed on a generated panel, and the memory that its run adds."""
     process = psutil.Process()
     streams = {n: generated_panel(n, n_rows) for n in (1000, 1_000_000)}
-    for learner, n_samples in {"linear.Linear": n_rows, "abr.ABR": n_rows // 5}.items():
+    for learner in ("linear.Linear", "abr.ABR"):
         model = {"_target_": f"brstudy.learners.{learner}"}
-        config = {
-            "model": model,
-            "features": {"kind": "history"},
-            "trainer": {"max_samples": n_samples},
-        }
+        config = {"model": model, "features": {"kind": "history"}, "trainer": {}}
         speeds = []
         for n_entities, stream in streams.items():
             evaluate(config | {"trainer": {"max_samples": 100}}, stream, 0)  # it loads the kernels

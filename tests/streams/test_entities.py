@@ -7,6 +7,8 @@ from helpers import panel_frame, tosses_frame
 
 from brstudy import from_frame
 from brstudy.errors import UserError
+from brstudy.schema import NO_ENTITY
+from brstudy.streams.files.stream import FileStream
 
 RNG = np.random.default_rng(0)
 PANEL = panel_frame(120, 12)
@@ -61,6 +63,17 @@ def test_the_summary_says_which_entity_was_taken():
 def test_numbers_that_name_an_entity_are_categories():
     encoder = stream_of(NOISY.assign(site_id=NUMBERS // 4, area=50.5 + NUMBERS // 2)).encoder()
     assert {column.name for column in encoder.categories} == {"machine", "site_id"}
+
+
+@pytest.mark.parametrize("gap", ["NA", "-"])
+@pytest.mark.parametrize("entity", [None, "machine"])
+def test_a_word_for_a_gap_among_the_entitys_numbers_is_no_entity(tmp_path, gap, entity):
+    path = tmp_path / "readings.csv"
+    frame = FOUND["gaps"][0].astype({"machine": "Int64"})
+    frame.to_csv(path, index=False, na_rep=gap)
+    stream = FileStream(path=str(path), target="state", entity=entity)
+    assert stream.schema.n_entities == 12
+    assert list(stream.entities() == NO_ENTITY) == list(frame["machine"].isna())
 
 
 def test_an_empty_list_says_that_there_is_no_entity():

@@ -115,7 +115,10 @@ def _candidates(columns: CandidateColumns, rows: Array) -> Iterator[_Candidate]:
             kinds[index] = (is_id, is_id)
     for index in sorted(kinds, key=kinds.__getitem__, reverse=True)[:_MOST_CANDIDATES]:
         cells = columns.cells[index].take(rows)
-        is_filled = ~cells.with_nulls.is_null(nan_is_null=True).to_numpy()
+        if index in columns.numbers:
+            is_filled = ~np.isnan(columns.numbers[index][rows])
+        else:
+            is_filled = ~cells.with_nulls.is_null(nan_is_null=True).to_numpy()
         candidate = _Candidate([index], _numbered([cells.codes], is_filled), *kinds[index])
         if is_filled.mean() >= 0.5 and candidate.recurs and not is_dated(cells, columns.reading):
             yield candidate
