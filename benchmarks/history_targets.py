@@ -9,6 +9,7 @@ import sys
 import tempfile
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 import pandas as pd
@@ -50,12 +51,26 @@ def tables():
     print(f"geometric mean of the ratios: {np.exp(np.log(found['ratio']).mean()):.3f}")
 
 
+def generated_tickets(n_rows=15_000, n_queues=60):
+    """Texts of twelve words, of which a few are typical of the ticket's queue."""
+    rng = np.random.default_rng(0)
+    words = np.array(["".join(own) for own in rng.choice(list(ascii_lowercase), (3000, 6))])
+    queues = rng.integers(n_queues, size=n_rows)
+    typical = 30 * queues[:, None] + rng.integers(30, size=(n_rows, 12))
+    chosen = np.where(
+        rng.random((n_rows, 12)) < 0.2, typical, rng.integers(3000, size=(n_rows, 12))
+    )
+    frame = pd.DataFrame({"text": map(" ".join, words[chosen]), "label": [f"q{n}" for n in queues]})
+    frame.to_csv("tickets.csv", index=False)
+    return {"path": "tickets.csv", "name": "tickets", "target": "label"}
+
+
 def ablation():
     """The rise in log loss, in percent, without each expert. Streams are cut at 15,000 samples."""
     variants = {name: {"base": "abr", "without": [name]} for name in EXPERTS}
     variants["last_label"] = {"base": "abr", "last_label": True}  # this one is added
     variants["history"] = {"base": "abr", "history": False}
-    datasets = [*ABLATED_STREAMS, *map(table, [*RECIPE, *OTHER_TABLES])]
+    datasets = [*ABLATED_STREAMS, *map(table, [*RECIPE, *OTHER_TABLES]), generated_tickets()]
     names = {f"abr_{name}": settings for name, settings in variants.items()}
     settings = {"datasets": datasets, "models": ["abr", *names], "variants": names}
     runs = study({"study": settings}, "trainer.max_samples=15000")

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.neighbors import KNeighborsClassifier
@@ -15,6 +15,7 @@ from brstudy.features.pipeline import Pipeline
 from brstudy.learners.abr import ABR
 from brstudy.learners.abr.experts import SPANS, empty_neighbours
 from brstudy.learners.abr.learner import EXPERTS
+from brstudy.learners.abr.pool import new_pool
 from brstudy.learners.abr.stack import EPSILON, new_stack
 from brstudy.learners.abr.trees.grower import new_grower
 from brstudy.learners.br import BR, OGDOnly, RLSOnly
@@ -203,3 +204,19 @@ def test_votes_that_were_given_before_any_label_teach_the_stack_nothing():
     all_late = Steps.mixed(slots, slots, np.zeros(500, np.int64), np.full(500, 500))
     stack.weigh_steps(all_late, memos, np.zeros((500, 2)))
     assert np.array_equal(stack.mix, before)
+
+
+def test_the_pool_is_adagrad_on_weights_that_the_classes_share():
+    rng = np.random.default_rng(0)
+    forecasts, labels = rng.dirichlet(np.ones(5), (200, 2)), rng.integers(5, size=200)
+    pool = new_pool(Schema(10, 5, share_starts=(0,), log_odds_starts=(5,)))
+    weights, squares = np.array([0, 0.5, 0, 0.5]), np.ones(4)
+    for (first, second), label in zip(forecasts, labels, strict=True):
+        inputs = np.c_[first, np.log(first + 0.002), second, np.log(second + 0.002)]
+        expected = softmax(inputs @ weights)
+        pool.pool_forecasts(np.r_[first, logit(second)])
+        assert pool.scores == pytest.approx(expected)
+        pool.adagrad_step(label)
+        gradient = expected @ inputs - inputs[label]
+        squares += gradient**2
+        weights -= 0.1 * gradient / np.sqrt(squares)
