@@ -57,6 +57,8 @@ class WaitingList:
 
 def checked_ids(given: Any, n_wanted: int, what: str) -> list[Id]:
     """Return the ids, if there is a distinct one for each of `n_wanted` things called `what`."""
+    if n_wanted == 1 and type(given) in (int, str):  # the usual call in service
+        return [_plain(given)]
     ids = [*map(_plain, as_list(given))]
     if len(ids) != n_wanted:
         raise UserError(f"{n_wanted:,} {what} came with {len(ids):,} ids.")

@@ -126,9 +126,9 @@ class Encoder:
 
     def encode_labels(self, labels: Any, new_classes: bool = False) -> tuple[Array, "Encoder"]:
         """Return the labels' classes, and an encoder that also knows the new ones among them."""
-        if isinstance(labels, Mapping | Set):
+        if isinstance(labels, (Mapping, Set)):
             raise UserError(f"Give the labels as a list, and not as a {type(labels).__name__}.")
-        if not isinstance(new_classes, bool | np.bool_):
+        if not isinstance(new_classes, (bool, np.bool_)):
             raise UserError(f"new_classes={new_classes!r}: it should be True or False.")
         target = self.target
         classes = []
@@ -180,7 +180,7 @@ def as_list(values: Any) -> list[Any]:
     """Return the values as a list. A lone value becomes a list of one."""
     if isinstance(values, list):
         return values
-    if isinstance(values, str | int):
+    if isinstance(values, (str, int)):
         return [values]
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]

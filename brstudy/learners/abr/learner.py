@@ -132,7 +132,7 @@ class ABR(BlockLearner):
         self.past_logistic = new_adagrad_logistic(schema.n_features, schema.n_classes)
         self.pool = new_pool(schema)
         self.stack = new_stack(enabled, schema.n_classes, (stack_lr / defaults.STACK_LR) ** 2)
-        self.experts = Packed(self._parts(), ABR)
+        self._packed = (Packed(self._parts(), ABR),)  # a kept tuple spares each call a check
         self._kernel = Specialised(_run_experts, ABR)
 
     @classmethod
@@ -176,10 +176,10 @@ class ABR(BlockLearner):
     ) -> Array:
         scores = np.empty((len(X), self.schema.n_classes))
         restarts = np.empty(len(told), np.int64)
-        if not are_same(self._parts(), self.experts.value):  # a subclass has replaced a part
-            self.experts = Packed(self._parts(), ABR)
+        if not are_same(self._parts(), self._packed[0].value):  # a subclass has replaced a part
+            self._packed = (Packed(self._parts(), ABR),)
         arguments = self.history, steps, X, told, memos, scores, restarts
-        has_restarted = self._kernel.call((self.experts,), *arguments)
+        has_restarted = self._kernel.call(self._packed, *arguments)
         if has_restarted:
             self.events += [
                 Event(n_learnt + row, EventKind.DRIFT, float(restarts[row]))

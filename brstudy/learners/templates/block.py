@@ -49,9 +49,10 @@ class BlockLearner(Learner):
 
     def _predictions_of(self, scores: Array, steps: Steps) -> Predictions:
         predictions = np.empty(len(scores), np.int64)
-        n_finite = to_probabilities(scores, self._score_kinds(len(scores)), predictions)
-        if n_finite < len(scores):
-            raise Diverged(self.n_learnt + int(steps.labels_before()[n_finite]))
+        if len(scores):
+            n_finite = to_probabilities(scores, self._score_kinds(len(scores)), predictions)
+            if n_finite < len(scores):
+                raise Diverged(self.n_learnt + int(steps.labels_before()[n_finite]))
         self.n_learnt += len(steps.labels)
         return Predictions(predictions, scores)
 

@@ -9,6 +9,7 @@ from brstudy.kernels.linalg import copy
 from brstudy.schema import Array, State
 
 N_BINS = 256
+_N_LEVELS = 8  # of a binary search among them
 MAX_VALUES = 2**23  # a wide stream keeps fewer rows
 FEWEST_ROWS = 1000
 FIRST_BINS, BINS_EVERY = 8, 2048  # rows until the first bins, and the most between two sets
@@ -36,10 +37,11 @@ class SlidingWindow(NamedTuple):
 
     def bin_row(self, place: int) -> None:
         for j in range(len(self.edges)):
-            found, step = 0, N_BINS // 2
-            while step:
-                found += step if self.rows[place, j] > self.edges[j, found + step - 1] else 0
-                step //= 2
+            value = self.rows[place, j]
+            found = np.uint32(0)  # an unsigned index is not checked for being negative
+            for level in range(_N_LEVELS):
+                step = np.uint32(N_BINS // 2 >> level)
+                found += step * np.uint32(value > self.edges[j, found + step - np.uint32(1)])
             self.bins[place, j] = found
 
     def bin_all(self) -> None:
