@@ -2,7 +2,7 @@
 
 Arguments are names of bundled streams, or CSV files whose columns include `label` and `known`, the
 time at which the label comes. The flights of the tutorial are known by their file's name. Two
-made-up streams are always added: one on which a rival is truly better, and one of 100 classes.
+made-up streams are always added: one that suits a linear model, and one of 100 classes.
 """
 
 import sys
