@@ -9,33 +9,34 @@ from brstudy import load_results
 
 VARIANT = """
     from brstudy.kernels.jit import compiled
-    from brstudy.learners.br import BR, switching
+    from brstudy.learners import linear
 
     @compiled
-    class Rule(switching.Rule):
-        def stability(self, scores, label, error):
-            return {stability}
+    class Logistic(linear.Logistic):
+        def learn(self, rows, label):
+            self.evaluate(rows[0])
+            self.learn_evaluated({label})
 
-    class Variant(BR):
-        def __init__(self, schema, **settings):
-            super().__init__(schema, **settings)
-            self.rule = Rule(*self.rule)
+    class Variant(linear.Linear):
+        def __init__(self, schema, seed=0):
+            super().__init__(schema, seed)
+            self.core = Logistic(*self.core)
 """
 
 
-def test_an_edited_compiled_rule_runs_anew_and_leaves_the_bundled_one_alone(here):
+def test_an_edited_compiled_part_runs_anew_and_leaves_the_bundled_one_alone(here):
     write("conf/model/variant.yaml", "_target_: variant.Variant\n")
-    shares = []
-    for stability in ("99.0", "00.0"):
-        write("variant.py", VARIANT.format(stability=stability))
-        cli("study.models=[variant,br]", "model.width=16", "model.block_size=20", *SMALL)
-        shares.append(list(load_results("adhoc")["ogd_share"]))
-    (never, plain), (at_once, _) = shares
-    assert never == 0 < plain < at_once
+    accuracies = []
+    for label in ("1 - label", "0 + label"):
+        write("variant.py", VARIANT.format(label=label))
+        cli("study.models=[variant,linear]", *SMALL)
+        accuracies.append(list(load_results("adhoc")["accuracy"]))
+    (contrary, plain), (faithful, _) = accuracies
+    assert contrary < 0.5 < plain == faithful
 
     (here / "elsewhere").mkdir()
-    cli("model=br", "model.width=16", "model.block_size=20", *SMALL, cwd=here / "elsewhere")
-    assert list(load_results("adhoc", here / "elsewhere")["ogd_share"]) == [plain]
+    cli("model=linear", *SMALL, cwd=here / "elsewhere")
+    assert list(load_results("adhoc", here / "elsewhere")["accuracy"]) == [plain]
 
 
 def one_bit_flipped(content):

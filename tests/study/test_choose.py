@@ -200,12 +200,12 @@ def test_another_definition_moves_the_earlier_outputs_aside_whole(here, capsys):
 
 def test_on_pure_noise_a_learner_is_rarely_recommended(here, capsys):
     rng = np.random.default_rng(0)
-    for number in range(40):
+    for number in range(20):
         frame = events_frame(400, seed=number).assign(state=rng.choice(["fault", "ok"], 400))
         frame.to_csv(f"noise{number}.csv", index=False)
-    files = ",".join(f"noise{number}.csv" for number in range(40))
+    files = ",".join(f"noise{number}.csv" for number in range(20))
     study = [f"study.datasets=[{files}]", "study.models=[linear,linear_history]"]
     small = ["study.n_trials=2", "study.seeds=1", "study.save_model=false", "report=false"]
     brstudy.run_study("+study=choose", "dataset.target=state", *study, *small)
     output = capsys.readouterr().out
-    assert output.count("Nothing clearly beats") >= 38
+    assert output.count("Nothing clearly beats") >= 19

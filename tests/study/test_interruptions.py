@@ -1,7 +1,5 @@
 """Real processes that are killed, collide or run out of disk."""
 
-import os
-import random
 import shutil
 import signal
 import subprocess
@@ -28,19 +26,9 @@ def undisturbed(tmp_path_factory):
     return killing.tables(directory)
 
 
-@pytest.mark.parametrize("n_runs", random.Random(0).sample(range(1, 36), 2))
-def test_after_kill_9_a_rerun_ends_as_if_nothing_had_happened(undisturbed, here, n_runs):
-    assert killing.kill_and_resume(SEARCH, here, lambda _: n_stored(here) >= n_runs)
-    assert killing.tables(here) == undisturbed
-
-
-def test_kill_9_while_the_store_is_created(undisturbed, here, monkeypatch):
-    (here / "cache").mkdir()
-    (here / "cache/kernels").symlink_to(os.environ["BRSTUDY_CACHE_DIR"] + "/kernels")
-    (scratch := here / "tmp").mkdir()
-    monkeypatch.setenv("BRSTUDY_CACHE_DIR", str(here / "cache"))
-    monkeypatch.setenv("TMPDIR", str(scratch))
-    assert killing.kill_and_resume(SEARCH, here, lambda _: any(scratch.glob("*/empty.db")))
+def test_after_kill_9_a_rerun_ends_as_if_nothing_had_happened(undisturbed, here):
+    """`benchmarks/kill_drill.py` kills at many more moments, the store's creation among them."""
+    assert killing.kill_and_resume(SEARCH, here, lambda _: n_stored(here) >= 25)
     assert killing.tables(here) == undisturbed
 
 
