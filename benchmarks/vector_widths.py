@@ -44,7 +44,7 @@ def digests_here(models):
         config = define([f"model={name}"], Path.cwd()).sweeps[0].base.config
         pipeline = Pipeline.from_config(config["model"], config["features"], stream.schema, 0)
         predicted = pipeline.learn(pipeline.checked(Rows.plain(X)), y)
-        found[name] = hashlib.sha256(predicted.probabilities.tobytes()).hexdigest()[:12]
+        found[name] = hashlib.sha256(predicted.outputs.tobytes()).hexdigest()[:12]
     return found
 
 

@@ -1,4 +1,4 @@
-"""Tracked hyperparameter studies of classifiers on drifting data streams."""
+"""Tracked hyperparameter studies of learners on drifting data streams."""
 
 from importlib import import_module
 from typing import Any
@@ -17,6 +17,8 @@ _EXPORTS = {
     "load_trace": "brstudy.api",
     "load_curves": "brstudy.api",
     "from_frame": "brstudy.streams.frames",
+    "Classes": "brstudy.schema",
+    "Quantity": "brstudy.schema",
     "Switch": "brstudy.learners.br.switch",
 }
 __all__ = list(_EXPORTS)

@@ -3,6 +3,7 @@
 import operator
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property, reduce
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -22,6 +23,8 @@ NO_ENTITY = -1  # the number of a row's entity, where its columns have a gap
 MAX_TERMS = 512  # hashed words and pairs of words, of one text
 NO_TERM = 0  # it fills a text's terms up to that number
 LEAST_PROBABILITY = 1e-7  # so that a log loss stays finite
+LARGEST_QUANTITY = 1e100  # so that sums of squared errors stay finite
+COVERAGE = 0.9  # the share of the labels that intervals are to hold, by default
 
 
 class Target(ABC):
@@ -30,7 +33,11 @@ class Target(ABC):
     A new kind also needs a `Task`, which scores it, and a vector form, which the history reads.
     """
 
+    noun: ClassVar[str]  # for messages
     label_type: ClassVar[type]  # in which kernels get the labels, and return their predictions
+    output_type: ClassVar[type]  # in which a trace and a journal keep the outputs
+    # Whether a prediction that is made before any label has come means something, and is scored.
+    scores_blind_guesses: ClassVar[bool]
 
     @property
     @abstractmethod
@@ -40,7 +47,12 @@ class Target(ABC):
     @property
     @abstractmethod
     def n_outputs(self) -> int:
-        """How many numbers state a prediction's uncertainty, as the probabilities of classes do."""
+        """How many numbers state a prediction's uncertainty: probabilities, or an interval."""
+
+    @property
+    @abstractmethod
+    def n_scores(self) -> int:
+        """How many numbers a model computes for a row: one per class, or the quantity itself."""
 
     @abstractmethod
     def is_known(self, labels: Array) -> Array:
@@ -53,6 +65,14 @@ class Target(ABC):
     @abstractmethod
     def certain_of(self, predictions: Any, n_rows: int) -> Array:
         """Return the outputs of a learner that states no uncertainty, with a row per prediction."""
+
+    @abstractmethod
+    def is_improvement(self, new: Any, old: Any, label: Any) -> bool:
+        """Tell whether one prediction of a label is better than another, from which it differs."""
+
+    def at_coverage(self, coverage: float) -> "Target":
+        """Return this target with intervals of the given level, if it has intervals."""
+        return self
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
@@ -69,7 +89,10 @@ class Classes(Target):
     n_classes: int
     n_added: int = 0
     kind: Literal["classes"] = "classes"
+    noun: ClassVar[str] = "classes"
     label_type: ClassVar[type] = np.int64
+    output_type: ClassVar[type] = np.float32
+    scores_blind_guesses: ClassVar[bool] = True
 
     @property
     def n_first(self) -> int:
@@ -82,6 +105,10 @@ class Classes(Target):
 
     @property
     def n_outputs(self) -> int:
+        return self.n_classes
+
+    @property
+    def n_scores(self) -> int:
         return self.n_classes
 
     def is_known(self, labels: Array) -> Array:
@@ -106,8 +133,88 @@ class Classes(Target):
             raise ValueError(f"the learner must return one class from 0 to {last} per row")
         return one_hot.astype(float)
 
+    def is_improvement(self, new: Any, old: Any, label: Any) -> bool:
+        return bool(new == label)
+
     def with_added(self, n_new: int) -> "Classes":
         return Classes(self.n_classes + n_new, self.n_added + n_new)
+
+
+@dataclass(frozen=True)
+class Quantity(Target):
+    """Labels are numbers in any unit, and NaN marks a missing one.
+
+    A prediction's outputs are the two ends of an interval, which is to hold the share `coverage` of
+    the labels.
+
+    Examples
+    --------
+    >>> Schema(n_features=2, target=Quantity()).is_quantity
+    True
+    """
+
+    coverage: float = COVERAGE
+    kind: Literal["quantity"] = "quantity"
+    noun: ClassVar[str] = "a quantity"
+    label_type: ClassVar[type] = np.float64
+    output_type: ClassVar[type] = np.float64
+    # The error of such a guess would only measure how far the labels are from zero.
+    scores_blind_guesses: ClassVar[bool] = False
+
+    @property
+    def trace_type(self) -> np.dtype[Any]:
+        return np.dtype(np.float64)
+
+    @property
+    def n_outputs(self) -> int:
+        return 2
+
+    @property
+    def n_scores(self) -> int:
+        return 1
+
+    def is_known(self, labels: Array) -> Array:
+        return np.asarray(~np.isnan(labels))
+
+    def checked(self, labels: Any, allow_unknown: bool = False) -> Array:
+        labels = np.array(labels, np.float64)
+        is_valid = np.abs(labels) <= LARGEST_QUANTITY
+        if allow_unknown:
+            is_valid |= np.isnan(labels)
+        if not is_valid.all():
+            raise ValueError(f"Labels must be numbers within ±{LARGEST_QUANTITY:g}.")
+        return labels
+
+    def certain_of(self, predictions: Any, n_rows: int) -> Array:
+        predictions = np.asarray(predictions)
+        if predictions.shape != (n_rows,) or predictions.dtype.kind not in "biuf":
+            raise ValueError("the learner must return one number per row")
+        return np.repeat(predictions.astype(float)[:, None], 2, axis=1)
+
+    def is_improvement(self, new: Any, old: Any, label: Any) -> bool:
+        return bool(abs(new - label) < abs(old - label))
+
+    def at_coverage(self, coverage: float) -> "Quantity":
+        return Quantity(coverage)
+
+
+class Role(Enum):
+    """What a feature is to a learner of a quantity. The series is the row's entity, or all rows."""
+
+    ROW = auto()  # it describes the row itself, or its place in the calendar
+    PAST = auto()  # anything else that has no unit of the labels
+    DIFFERENCE = auto()  # between labels
+    SPREAD = auto()  # how much the series' labels usually move
+    FORECAST = auto()  # of the label; so are all that follow
+    LAST_LABEL = auto()
+    RUNNING_MEAN = auto()
+    LAST_DAY = auto()  # the latest label at the same time of day
+    LAST_WEEK = auto()
+    LAST_YEAR = auto()
+
+    @property
+    def is_forecast(self) -> bool:
+        return self.value >= Role.FORECAST.value
 
 
 @dataclass(frozen=True)
@@ -146,7 +253,7 @@ class Schema:
         With those, the features' positions in the order of the table's columns, and then those
         of the derived ones that can vary.
     target
-        What the labels are.
+        What the labels are: `Classes(n)` or `Quantity()`.
     entity
         The categorical columns that together say whose row it is, by their position among those.
     n_entities
@@ -160,6 +267,8 @@ class Schema:
     share_starts, log_odds_starts
         Where the derived features hold a forecast of the label, as class shares or as their log
         odds. A forecast has a feature for each class, or of two classes for the second alone.
+    roles
+        For a quantity, the `Role` of each feature.
 
     Examples
     --------
@@ -182,6 +291,7 @@ class Schema:
     simultaneous: bool = False
     share_starts: tuple[int, ...] = ()
     log_odds_starts: tuple[int, ...] = ()
+    roles: tuple[Role, ...] = ()
 
     def __init__(
         self,
@@ -202,6 +312,7 @@ class Schema:
         simultaneous: bool = False,
         share_starts: tuple[int, ...] = (),
         log_odds_starts: tuple[int, ...] = (),
+        roles: tuple[Role, ...] = (),
     ) -> None:
         if n_classes is not None:
             target = Classes(n_classes)
@@ -223,13 +334,36 @@ class Schema:
             simultaneous=simultaneous,
             share_starts=share_starts,
             log_odds_starts=log_odds_starts,
+            roles=roles,
         )
+
+    @cached_property
+    def is_quantity(self) -> bool:
+        return isinstance(self.target, Quantity)
+
+    @cached_property
+    def n_scores(self) -> int:
+        return self.target.n_scores
+
+    @cached_property
+    def series_seasons(self) -> tuple[Season, ...]:
+        """The seasons of a single series: those of an entity, or else those of all rows."""
+        return tuple(each for each in self.seasons if each.by_entity == bool(self.entity))
+
+    @cached_property
+    def naive_seasons(self) -> tuple[str, ...]:
+        """The names of those in which a phase's latest label is a naive forecast.
+
+        A phase of the year holds many rows of a series that is fine enough for a shorter season.
+        """
+        names = [each.name for each in self.series_seasons]
+        return tuple(name for name in names if name != "year") or tuple(names)
 
     @cached_property
     def classes(self) -> Classes:
         """The target, for code that works with classes alone."""
         if not isinstance(self.target, Classes):
-            raise UserError(f"This needs classes, but the target is {self.target}.")
+            raise UserError(f"This needs classes, but the target is {self.target.noun}.")
         return self.target
 
     @cached_property

@@ -21,7 +21,7 @@ study:
   n_trials: null  # a number makes the study a search
   n_points: null  # a number makes it a space-filling design
   space: {}       # each model's own
-  objective: accuracy
+  objective: null  # accuracy, or rmse for a quantity
   sampler: tpe
   pruner: none
   batch_size: 4

@@ -14,13 +14,17 @@ study:
     - no_change
     - majority
     - label_history
+    - running_mean
+    - last_day
+    - last_week
+    - last_year
   variants:
     abr_plain: {base: abr, history: false}
     refit: {base: refit, growth: auto}
     refit_history: {base: refit, growth: auto, features: history}
     br_history: {base: br, features: history}
     linear_history: {base: linear, features: history}
-  objective: log_loss
+  objective: loss  # the log loss, or the RMSE of a quantity
   seeds: auto
   race: true
   incumbent: abr

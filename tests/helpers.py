@@ -43,7 +43,7 @@ def make_learner(config, schema, seed=0, features="none"):
 
 def probabilities_of(trace):
     """Return them with a row per sample."""
-    return trace.probabilities.read(range(len(trace.labels))).T
+    return trace.outputs.read(range(len(trace.labels))).T
 
 
 def scaled(learner):

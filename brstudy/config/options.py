@@ -11,6 +11,7 @@ from brstudy.support.settings import Fraction, Offset, Size
 
 MAX_SEEDS = 10_000
 AUTO: Final = "auto"  # the number of seeds or trials follows from each stream's length
+LOSS: Final = "loss"  # as an objective: the log loss of classes, or the RMSE of a quantity
 MOST_AUTO_SEEDS, MOST_AUTO_TRIALS = 3, 16
 Names = Annotated[list[str], MinLen(1)]
 
@@ -41,7 +42,9 @@ class StudyOptions:
     n_trials: Size | Literal["auto"] | None = None
     n_points: Size | None = None
     space: dict[str, Any] = field(default_factory=dict)
-    objective: str | Names = "accuracy"
+    objective: str | Names | None = (
+        None  # None and `LOSS` give way to a metric of the datasets' task
+    )
     sampler: Literal["tpe", "random"] | dict[str, Any] = "tpe"
     pruner: Literal["none", "halving", "median", "wilcoxon"] | None = "none"
     batch_size: Annotated[int, Ge(1), Le(1024)] = 4
@@ -56,6 +59,8 @@ class StudyOptions:
 
     @property
     def objectives(self) -> list[str]:
+        if self.objective is None:
+            return []
         return [self.objective] if isinstance(self.objective, str) else self.objective
 
     @property

@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 from brstudy.config.catalog import GROUPS
 from brstudy.config.expand import Sweep
-from brstudy.config.options import AUTO, MOST_AUTO_SEEDS, ExecutorOptions, StudyOptions, TopLevel
+from brstudy.config.options import (
+    AUTO,
+    LOSS,
+    MOST_AUTO_SEEDS,
+    ExecutorOptions,
+    StudyOptions,
+    TopLevel,
+)
 from brstudy.config.overrides import Overrides
 from brstudy.config.points import PARTS, Template
 from brstudy.config.references import has_references
@@ -39,7 +46,7 @@ def shared_options(config: Settings) -> Options:
     if executor.address and executor.kind != "dask":
         raise UserError("executor.address needs executor=dask.")
     for objective in study.objectives:
-        if objective not in OBJECTIVES:
+        if objective not in OBJECTIVES and study.objective != LOSS:
             raise unknown("objective", objective, OBJECTIVES)
     if study.n_points and (study.n_trials or study.grid or study.points):
         raise UserError("A design has no grid or search: remove study.grid and study.n_trials.")

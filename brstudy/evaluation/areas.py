@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brstudy.evaluation.trace import Probabilities
+from brstudy.evaluation.trace import Outputs
 from brstudy.kernels.jit import kernel
 from brstudy.schema import Array
 
@@ -25,7 +25,7 @@ class _Counts(NamedTuple):
 
 
 def areas_of_class(
-    probabilities: Probabilities, labels: Array, positive: int, stretches: list[range]
+    probabilities: Outputs, labels: Array, positive: int, stretches: list[range]
 ) -> Array:
     """Return a row for each of the two areas. With several stretches, their jackknife follows."""
     first = stretches[0].start

@@ -93,12 +93,12 @@ class ClassJackknife(Jackknife):
         whole: Any = self.tallies[0]
         sums = np.zeros((2, len(self.tallies)))
         counts = np.zeros_like(sums)
-        if self.trace.probabilities is not None:
+        if self.trace.outputs is not None:
             is_binary = len(whole.actual) == 2
             present = np.flatnonzero(whole.actual).tolist()
             classes = [self.task.positive_class] if is_binary else present
             for c in classes:
-                own = areas_of_class(self.trace.probabilities, self.trace.labels, c, self.stretches)
+                own = areas_of_class(self.trace.outputs, self.trace.labels, c, self.stretches)
                 sums += np.nan_to_num(own)
                 counts += ~np.isnan(own)
         return np.divide(sums, counts, out=sums * math.nan, where=counts > 0)
@@ -131,7 +131,8 @@ class Classification(Task):
         Metric("average_precision", _UP, Unit.SHARE, ClassJackknife.average_precision, pooled=True),
         Metric.of_tally("calibration_error", _DOWN, Unit.LOSS, ClassTally.calibration_error),
     ]
-    loss = "log_loss"
+    loss = choice_metric = "log_loss"
+    headline_metrics: ClassVar[list[str]] = ["accuracy", "log_loss"]
     common_baselines: ClassVar[dict[str, str]] = {
         "no_change": "repeating the last label",
         "majority": "the most frequent label",
@@ -152,14 +153,14 @@ class Classification(Task):
         return np.asarray(labels == predictions)
 
     def tally(
-        self, labels: Array, predictions: Array, probabilities: Array | None, reference: Array
+        self, labels: Array, predictions: Array, outputs: Array | None, reference: Array
     ) -> ClassTally:
         n_classes = self.target.n_outputs
         is_hit = labels == predictions
         log_losses = squared_errors = math.nan
         overconfidence = np.full(N_BINS, math.nan)
-        if probabilities is not None:
-            shares = probabilities.astype(float)
+        if outputs is not None:
+            shares = outputs.astype(float)
             samples = np.arange(len(labels))
             of_label = shares[labels, samples]
             of_prediction = shares[predictions, samples]
@@ -177,8 +178,8 @@ class Classification(Task):
             overconfidence=overconfidence,
         )
 
-    def probability_columns(self, trace: Trace) -> dict[str, Array]:
-        probabilities = trace.probabilities
+    def output_columns(self, trace: Trace) -> dict[str, Array]:
+        probabilities = trace.outputs
         samples = range(len(trace.labels))
         if probabilities is None:
             return {}

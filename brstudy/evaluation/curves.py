@@ -20,7 +20,7 @@ MAX_METRIC_POINTS = 100  # an area under a curve needs many samples, and takes l
 @dataclass
 class Curves:
     ends: list[int]  # the sample at which each window ends
-    mean_scores: list[float]  # of the samples in each window, such as the accuracy
+    mean_scores: list[float]  # of the samples in each window, as `Task.score_of` takes them
     mode_shares: dict[str, list[float]]  # per window, for each of the learner's modes
     drifts: list[int]  # every alarm
     switches: list[int]
@@ -28,6 +28,7 @@ class Curves:
     recorded: dict[str, Series] = field(
         default_factory=dict
     )  # the means of the learner's diagnostics
+    start: int = 0  # the sample at which the first window starts; earlier ones have no prediction
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "Curves":
@@ -80,9 +81,10 @@ def metric_curve(
 ) -> Series:
     """Take a pooled metric window by window. `reference` is as in `Task.scores`."""
     n = len(trace.labels)
-    ends = window_ends(n, widened(window, n, MAX_METRIC_POINTS)).tolist()
+    first = trace.n_blind
+    ends = window_ends(n, widened(window, n, MAX_METRIC_POINTS))
     series = Series([], [])
-    for start, end in pairwise([0, *ends]):
+    for start, end in pairwise([first, *ends[ends > first].tolist()]):
         (value,) = task.scores(trace, range(start, end), [metric], reference)[metric.name]
         if math.isfinite(value):
             series.ends.append(end)
@@ -100,12 +102,14 @@ def mean_series(seeds: Sequence[Series]) -> Series:
 def trace_curves(trace: Trace, task: Task, window: int) -> Curves:
     n = len(trace.labels)
     window = widened(window, n, MAX_POINTS)
-    starts = range(0, n, window)
+    first = trace.n_blind
     ends = window_ends(n, window)
+    ends = ends[ends > first]
+    edges = [first, *ends.tolist()]
 
     def means(values: Array) -> list[float]:
-        sums = [values[start : start + window].sum() for start in starts]
-        return (sums / (ends - starts)).tolist()
+        sums = [values[start:end].sum() for start, end in pairwise(edges)]
+        return (sums / np.diff(edges)).tolist()
 
     return Curves(
         ends=ends.tolist(),
@@ -116,4 +120,5 @@ def trace_curves(trace: Trace, task: Task, window: int) -> Curves:
         drifts=trace.samples_of(EventKind.DRIFT),
         switches=trace.samples_of(EventKind.SWITCH),
         recorded=trace.recorded,
+        start=first,
     )

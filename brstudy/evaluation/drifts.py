@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from brstudy.evaluation.task import Task
 from brstudy.schema import Array
 
 GRACE = 1000  # samples after a drift has completed in which an alarm or a dip still belongs to it
@@ -23,7 +24,7 @@ class DriftResponse(NamedTuple):
 
 
 def responses(
-    scores: Array, alarms: Sequence[int], drifts: Sequence[int], width: int, window: int
+    task: Task, scores: Array, alarms: Sequence[int], drifts: Sequence[int], width: int, window: int
 ) -> list[DriftResponse]:
     """Return the response to each drift, from the score of each sample and the alarms.
 
@@ -35,9 +36,11 @@ def responses(
     for previous, drift, end in zip(edges, edges[1:], edges[2:], strict=False):
         deadline = min(drift + width + GRACE, end)
         alarm = alarm_samples[np.searchsorted(alarm_samples, drift)]
-        level = scores[max(drift - LOOK_BACK, (previous + drift) // 2) : drift].mean()
+        usual = float(np.nanmean(scores[max(drift - LOOK_BACK, (previous + drift) // 2) : drift]))
+        level = task.performance(usual, usual)
         size = min(window, end - drift)
         means = scores[drift : end - (end - drift) % size].reshape(-1, size).mean(axis=1)
+        means = task.performance(means, usual)
         worst = int(means[: max((deadline - drift) // size, 1)].argmin())
         good_windows = np.flatnonzero(means[worst:] >= RECOVERED * level)
         recovered = len(good_windows) > 0

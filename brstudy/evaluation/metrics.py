@@ -13,12 +13,13 @@ import numpy as np
 
 from brstudy.evaluation.classification import Classification
 from brstudy.evaluation.drifts import DriftResponse
+from brstudy.evaluation.regression import Regression
 from brstudy.evaluation.task import Direction, Metric, Task, Unit
 from brstudy.evaluation.trace import Trace
 from brstudy.learners.base import EventKind, Learner
-from brstudy.schema import Classes, Target
+from brstudy.schema import Classes, Quantity, Target
 
-TASKS: dict[type[Target], type[Task]] = {Classes: Classification}
+TASKS: dict[type[Target], type[Task]] = {Classes: Classification, Quantity: Regression}
 LEARNER = "learner"  # in a run's scores, beside the baselines' names
 ROW_SPEED = "rows_per_second"  # of a saved model that predicts and learns one dict at a time
 
@@ -128,7 +129,7 @@ def more_metrics(task: type[Task]) -> list[Metric]:
         Metric("model_bytes", down, Unit.COUNT, lambda run: run.learner.n_bytes()),
         Metric("n_learnt", None, Unit.COUNT, lambda run: run.trace.n_learnt),
     ]
-    for name in task.common_baselines | task.entity_baselines:
+    for name in task.common_baselines | task.entity_baselines | task.seasonal_baselines:
         compute = partial(FinishedRun.baseline_score, name=name)
         metrics.append(Metric(task.baseline_metric(name), None, score.unit, compute))
     return metrics
@@ -143,8 +144,11 @@ METRICS = {name: metric for task in TASKS.values() for name, metric in metrics_o
 OBJECTIVES = [name for name, metric in METRICS.items() if metric.direction]
 
 
-def task_of(target: Target, positive_class: int = 1, has_entities: bool = False) -> Task:
-    return TASKS[type(target)](target, positive_class, has_entities)
+def task_of(
+    target: Target, positive_class: int = 1, has_entities: bool = False, seasons: Sequence[str] = ()
+) -> Task:
+    """Return the target's task. `seasons` are as in `Schema.naive_seasons`."""
+    return TASKS[type(target)](target, positive_class, has_entities, seasons)
 
 
 def metric_key(name: str, part: Part) -> str:
@@ -156,7 +160,7 @@ def estimate_keys(target: Target, is_checked: bool) -> dict[str, str]:
     """Return, by name, the keys of the scores that a saved model should keep in service."""
     task = task_of(target)
     part = Part.CHECK if is_checked else Part.ALL
-    return {name: metric_key(name, part) for name in (task.score, task.loss)}
+    return {name: metric_key(name, part) for name in task.headline_metrics}
 
 
 def merit(values: Sequence[float], objectives: Sequence[str]) -> list[float]:

@@ -10,7 +10,7 @@ from brstudy.errors import UserError
 from brstudy.evaluation.arrivals import Arrivals
 from brstudy.evaluation.curves import RecordedMeans
 from brstudy.evaluation.stopwatch import Stopwatch
-from brstudy.evaluation.trace import Probabilities, Trace
+from brstudy.evaluation.trace import Outputs, Trace
 from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.base import Event, EventKind, Learner
@@ -40,15 +40,15 @@ class Prequential:
         self.seed = seed
         self.trainer = trainer
         self.length = trainer.length(stream)
-        self.target = stream.schema.target
+        self.target = pipeline.schema.target
         self.predictions = np.zeros(self.length, self.target.trace_type)
         self.labels = np.zeros_like(self.predictions)
-        self.probabilities = Probabilities(self.target.n_outputs, self.length)
+        self.outputs = Outputs(self.target.n_outputs, self.length, self.target.output_type)
         self.arrivals = Arrivals(trainer, self.target, stream.timeline(), seed)
         self.recorded = RecordedMeans(self.length, trainer.window)
         self.stopwatch = Stopwatch()
         self.events: list[Event] = []
-        self.n_samples = self.n_learnt = 0
+        self.n_samples = self.n_learnt = self.n_blind = 0
         self._batches: Iterator[Batch] = iter(stream.batches(seed))
 
     def advance(self, stop: int) -> None:
@@ -72,6 +72,8 @@ class Prequential:
                 f"The stream ended after {self.n_samples:,} of its {self.length:,} samples, and "
                 "none is scored."
             )
+        if self.n_blind == self.n_samples:
+            raise UserError("No label came before the last sample, so none is scored.")
         if learn_all:
             slots, last_labels = self.arrivals.rest()
             self.pipeline.tell(slots, last_labels)
@@ -85,11 +87,11 @@ class Prequential:
         return Trace(
             predictions=self.predictions[:n],
             labels=self.labels[:n],
-            probabilities=self.probabilities,
+            outputs=self.outputs,
             modes=_modes(learner, self.events, n),
             mode_names=learner.mode_names,
             events=list(self.events),
-            first_scored=self.trainer.score_from,
+            first_scored=max(self.trainer.score_from, self.n_blind),
             n_learnt=self.n_learnt,
             samples_per_second=n / self.stopwatch.seconds,
             cpu_seconds=self.stopwatch.cpu_seconds,
@@ -104,9 +106,13 @@ class Prequential:
             predicted = pipeline.run(steps, pipeline.checked(batch.rows))
         labelled = self.target.is_known(batch.labels)
         samples = slice(self.n_samples, self.n_samples + int(labelled.sum()))
+        if self.n_learnt == 0 and not self.target.scores_blind_guesses:
+            is_blind = steps.labels_before() == 0
+            predicted.labels[is_blind] = predicted.outputs[is_blind] = np.nan
+            self.n_blind += int(np.count_nonzero(is_blind & labelled))
         self.labels[samples] = batch.labels[labelled]
         self.predictions[samples] = predicted.labels[labelled]
-        self.probabilities.write(samples.start, predicted.probabilities[labelled])
+        self.outputs.write(samples.start, predicted.outputs[labelled])
         place = partial(_placed, self.n_learnt, steps, labelled, samples.start)
         new = pipeline.take_events()
         if new and len(steps.labels):

@@ -42,8 +42,9 @@ def evaluate(
     trainer = TrainerSettings(**config["trainer"])
     seed_shared_generators(seed)
     _seed_numba(seed)
+    schema = trainer.schema_of(stream)
     pipeline = Pipeline.from_config(
-        config["model"], config["features"], stream.schema, seed, stream.feature_positions()
+        config["model"], config["features"], schema, seed, stream.feature_positions()
     )
     run = Prequential(pipeline, stream, seed, trainer)
     at_rungs: dict[str, float] = {}
@@ -85,13 +86,13 @@ def _stopped(run: Prequential, at_rungs: dict[str, float]) -> Evaluation:
 
 
 def _scores(run: Prequential, trainer: TrainerSettings) -> RunScores:
-    trace = replace(run.trace(), first_scored=trainer.score_from)
+    trace = replace(run.trace(), first_scored=max(trainer.score_from, run.n_blind))
     return RunScores(trace, run.pipeline.learner, run.stream, trainer, run.seed)
 
 
 def _files(scores: RunScores, trainer: TrainerSettings) -> dict[str, bytes]:
     trace = scores.trace
-    columns = scores.task.probability_columns(trace) if trainer.keep_probabilities else {}
+    columns = scores.task.output_columns(trace) if trainer.keep_probabilities else {}
     events = [(event.sample, event.label, event.value) for event in trace.events]
     files = {
         TRACE: trace_file(trace, columns),

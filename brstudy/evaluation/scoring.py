@@ -25,14 +25,18 @@ from brstudy.evaluation.trace import Trace, chunks_of, positions_among
 from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.base import EventKind, Learner
-from brstudy.schema import NO_ENTITY, Array, Rows, Schema, Target
+from brstudy.schema import GAP_CODE, NO_ENTITY, Array, Rows, Schema, Season, Target
 from brstudy.streams.base import Batch, Stream, Timeline
 
 _MAX_REMEMBERED = 32
 
 
 class LabelStream(Stream):
-    """A stream's samples without their features. An entity's number, if any, is the only one."""
+    """A stream's samples without their features. They keep their times and their entities.
+
+    The baselines of classes read an entity's number as the row's one feature. Those of a quantity
+    read the history, which needs it as a category.
+    """
 
     def __init__(
         self,
@@ -42,6 +46,7 @@ class LabelStream(Stream):
         timeline: Timeline | None = None,
         positive_class: int = 1,
         entities: Array | None = None,
+        seasons: tuple[Season, ...] = (),
     ) -> None:
         self.labels = labels
         self.n_samples = len(labels)
@@ -49,22 +54,32 @@ class LabelStream(Stream):
         self.positive_class = positive_class
         self._target = target
         self._timeline = timeline
+        self._seasons = seasons
         self._entities = None if entities is None else entities[: len(labels)]
 
     @classmethod
     def of(cls, stream: Stream, labels: Array) -> "LabelStream":
-        target = stream.schema.target
-        timeline = stream.timeline()
         return cls(
-            labels, target, stream.recorded, timeline, stream.positive_class, stream.entities()
+            labels,
+            stream.schema.target,
+            stream.recorded,
+            stream.timeline(),
+            stream.positive_class,
+            stream.entities(),
+            stream.schema.seasons,
         )
 
     @property
     def schema(self) -> Schema:
-        schema = Schema(0, target=self._target, has_clock=self._timeline is not None)
+        has_clock = self._timeline is not None
+        schema = Schema(0, target=self._target, has_clock=has_clock, seasons=self._seasons)
         if self._entities is None:
             return schema
-        return replace(schema, n_features=1, n_entities=int(self._entities.max()) + 1)
+        n_entities = int(self._entities.max()) + 1
+        schema = replace(schema, n_entities=n_entities)
+        if schema.is_quantity:
+            return replace(schema, indicators=(0,), entity=(0,))
+        return replace(schema, n_features=1)
 
     def entities(self) -> Array | None:
         return self._entities
@@ -81,7 +96,9 @@ class LabelStream(Stream):
         for chunk in chunks_of(range(self.n_samples), self._target.n_outputs):
             samples = slice(chunk.start, chunk.stop)
             rows = Rows.plain(np.zeros((len(chunk), 0)))
-            if self._entities is not None:
+            if self._entities is not None and self.schema.entity:
+                rows = rows._replace(codes=self._entities[samples, None] - NO_ENTITY + GAP_CODE)
+            elif self._entities is not None:
                 rows = rows._replace(features=self._entities[samples, None])
             if times is not None:
                 rows = rows._replace(times=times[samples])
@@ -93,7 +110,8 @@ class LabelStream(Stream):
         times, label_times, simultaneous = self._timeline or (None, None, False)
         for array in (times, label_times, self._entities):
             hashes.update(b"" if array is None else array.tobytes())
-        return hashes.digest(), simultaneous, self._target, self.recorded, self.positive_class
+        facts = self._target, self._seasons, self.recorded, self.positive_class
+        return hashes.digest(), simultaneous, *facts
 
 
 class Scorer:
@@ -110,7 +128,10 @@ class Scorer:
         self.seed = seed
         self.kept = kept
         has_entities = labels.entities() is not None
-        self.task = task_of(labels.schema.target, labels.positive_class, has_entities)
+        self.schema = schema = trainer.schema_of(labels)
+        self.task = task_of(
+            schema.target, labels.positive_class, has_entities, schema.naive_seasons
+        )
         first_baseline = self._run(self.task.first_baseline)
         self.reference = self.task.sample_scores(first_baseline.labels, first_baseline.predictions)
         scored = range(first_baseline.first_scored, len(first_baseline.labels))
@@ -169,7 +190,7 @@ class Scorer:
         return self.parts.get(Part.CHECK, self.parts[Part.ALL])
 
     def _run(self, baseline: str) -> Trace:
-        pipeline = Pipeline.of(self.task.baseline_class(baseline), self.labels.schema)
+        pipeline = Pipeline.of(self.task.baseline_class(baseline), self.schema)
         trace = run_prequential(pipeline, self.labels, self.seed, self.trainer)
         trace.labels = self.labels.labels  # they are equal, and one copy is enough
         return self.visible(trace)
@@ -251,9 +272,10 @@ class RunScores:
         if drifts is None:
             return None
         trace = self.trace
-        drifts = sorted(set(positions_among(self.scorer.kept, drifts)) - {0})
+        first = trace.n_blind  # a drift needs a prediction before it
+        drifts = sorted({at for at in positions_among(self.scorer.kept, drifts) if at > first})
         scores = self.task.sample_scores(trace.labels, trace.predictions)
         alarms = trace.samples_of(EventKind.DRIFT)
         window = self.scorer.trainer.window
-        found = responses(scores, alarms, drifts, self.stream.drift_span, window)
+        found = responses(self.task, scores, alarms, drifts, self.stream.drift_span, window)
         return [each for each in found if each.drift >= trace.first_scored]

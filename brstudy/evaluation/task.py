@@ -26,6 +26,7 @@ class Unit(Enum):
     SHARE = "a fraction in files, percent in tables"
     COUNT = "a whole number"
     LOSS = "a small number, written with four decimals"
+    TARGET = "in the unit of a quantity, so that its size says nothing across streams"
     NUMBER = "any other number"
 
 
@@ -48,7 +49,12 @@ class Metric:
 
     @classmethod
     def of_tally(
-        cls, name: str, direction: Direction, unit: Unit, score: Callable[[Any], float], **more: Any
+        cls,
+        name: str,
+        direction: Direction | None,
+        unit: Unit,
+        score: Callable[[Any], float],
+        **more: Any,
     ) -> "Metric":
         def compute(jackknife: Jackknife) -> list[float]:
             return [score(tally) for tally in jackknife.tallies]
@@ -88,16 +94,24 @@ class Task(ABC):
     """How predictions of one kind of target are scored. Studies, reports and the server ask it."""
 
     tally_class: ClassVar[type[Tally]]
-    # The pooled metrics. The first main one is the mean of `sample_scores`.
+    # The pooled metrics. The first main one follows from the mean of `sample_scores`.
     main_metrics: ClassVar[list[Metric]]
     more_metrics: ClassVar[list[Metric]]
     loss: ClassVar[str]  # the metric that judges a prediction's uncertainty too
+    choice_metric: ClassVar[str]  # the objective that `study.objective=loss` stands for
+    headline_metrics: ClassVar[list[str]]  # those that a service reports, and its study foretells
     # Each by its name, with what it does in words. The first is the reference of `tally`.
     common_baselines: ClassVar[dict[str, str]]
     entity_baselines: ClassVar[dict[str, str]] = {}  # they follow, where the rows have entities
+    seasonal_baselines: ClassVar[dict[str, str]] = {}  # `last_day` needs the season `day`
 
-    def __init__(self, target: Any, positive_class: int, has_entities: bool) -> None:
+    def __init__(
+        self, target: Any, positive_class: int, has_entities: bool, seasons: Sequence[str]
+    ) -> None:
         self.baselines = self.common_baselines | (self.entity_baselines if has_entities else {})
+        for name, words in self.seasonal_baselines.items():
+            if name.removeprefix("last_") in seasons:
+                self.baselines[name] = words
         self.target: Target = target
         self.positive_class = positive_class  # it counts only where there are two classes
 
@@ -120,11 +134,11 @@ class Task(ABC):
         return f"{baseline}_{cls.main_metrics[0].name}"
 
     def tally_scores(self, tally: Tally) -> dict[str, float]:
-        """Return the score and the loss of the samples that a tally has summed up."""
+        """Return the headline metrics of the samples that a tally has summed up."""
         return {
             metric.name: float(metric.from_tally(tally))
             for metric in self.metrics
-            if metric.name in (self.score, self.loss) and metric.from_tally
+            if metric.name in self.headline_metrics and metric.from_tally
         }
 
     @abstractmethod
@@ -132,17 +146,28 @@ class Task(ABC):
 
     @abstractmethod
     def sample_scores(self, labels: Array, predictions: Array) -> Array:
-        """Return the score of each sample by itself."""
+        """Return what each sample adds to the score: whether it is right, or its squared error."""
+
+    def score_of(self, means: Any) -> Any:
+        """Return the score that follows from a mean of `sample_scores`, or from each of several."""
+        return means
+
+    def performance(self, means: Any, usual: float) -> Any:
+        """Return means of `sample_scores` on the scale of a drift's dip, on which higher is better.
+
+        `usual` is their mean before the drift.
+        """
+        return means
 
     @abstractmethod
     def tally(
-        self, labels: Array, predictions: Array, probabilities: Array | None, reference: Array
+        self, labels: Array, predictions: Array, outputs: Array | None, reference: Array
     ) -> Tally:
         """Sum up these samples. `reference` holds the first baseline's score of each."""
 
     @abstractmethod
-    def probability_columns(self, trace: Trace) -> dict[str, Array]:
-        """Return what a trace's file keeps of the probabilities."""
+    def output_columns(self, trace: Trace) -> dict[str, Array]:
+        """Return what a trace's file keeps of the outputs."""
 
     def tally_of(
         self, trace: Trace, samples: range, reference: Array, among: Array | None = None
@@ -152,11 +177,11 @@ class Task(ABC):
         for chunk in chunks_of(samples, self.target.n_outputs):
             own = slice(chunk.start, chunk.stop)
             chosen = slice(None) if among is None else among[own]
-            probabilities = None
-            if trace.probabilities:
-                probabilities = trace.probabilities.read(chunk)[:, chosen]
+            outputs = None
+            if trace.outputs:
+                outputs = trace.outputs.read(chunk)[:, chosen]
             labels, predictions = trace.labels[own][chosen], trace.predictions[own][chosen]
-            parts.append(self.tally(labels, predictions, probabilities, reference[own][chosen]))
+            parts.append(self.tally(labels, predictions, outputs, reference[own][chosen]))
         return sum(parts[1:], parts[0])
 
     def jackknife(self, trace: Trace, reference: Array, edges: list[int]) -> "Jackknife":
@@ -197,6 +222,9 @@ class Jackknife:
 
     @cached_property
     def tallies(self) -> list[Tally]:
-        parts = [self.task.tally_of(self.trace, each, self.reference) for each in self.stretches]
+        parts = self.stretch_tallies()
         whole = sum(parts[1:], parts[0])
         return [whole, *(whole - part for part in parts)] if len(parts) > 1 else [whole]
+
+    def stretch_tallies(self) -> list[Tally]:
+        return [self.task.tally_of(self.trace, each, self.reference) for each in self.stretches]

@@ -5,7 +5,7 @@ import tempfile
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ RESPONSES = "drift_responses.csv"
 TRACE_FORMAT = 2  # of the trace, and of the tables stored beside it
 _MOST_BYTES_IN_MEMORY = 2**22
 _CHUNK_NUMBERS = 2**17  # so many are read at a time, which keeps temporaries small on long streams
-_ITEM_BYTES = np.dtype(np.float32).itemsize
+INTERVAL_COLUMNS = ["low", "high"]
 
 
 class Series(NamedTuple):
@@ -32,46 +32,48 @@ class Series(NamedTuple):
     values: list[float]
 
 
-class Probabilities:
-    """A run's probabilities, class by class. Those of a long run are in a temporary file.
+class Outputs:
+    """A run's probabilities, class by class, or the ends of its intervals.
 
-    Running sums could not stand in for them: an area under a curve needs all of a class's at once.
+    Those of a long run are in a temporary file. Running sums could not stand in for them: an area
+    under a curve needs all of a class's at once.
     """
 
-    def __init__(self, n_outputs: int, n_samples: int) -> None:
+    def __init__(self, n_outputs: int, n_samples: int, dtype: Any = np.float32) -> None:
         self.n_outputs = n_outputs
         self.n_samples = n_samples
-        is_small = n_outputs * n_samples * _ITEM_BYTES <= _MOST_BYTES_IN_MEMORY
+        self.dtype = np.dtype(dtype)
+        is_small = n_outputs * n_samples * self.dtype.itemsize <= _MOST_BYTES_IN_MEMORY
         self._file: io.BufferedIOBase = io.BytesIO() if is_small else tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
     @classmethod
-    def of(cls, rows: Array) -> "Probabilities":
+    def of(cls, rows: Array, dtype: Any = np.float32) -> "Outputs":
         """Keep an array that has a row per sample."""
-        probabilities = cls(rows.shape[1], len(rows))
-        probabilities.write(0, rows)
-        return probabilities
+        outputs = cls(rows.shape[1], len(rows), dtype)
+        outputs.write(0, rows)
+        return outputs
 
     def write(self, start: int, rows: Array) -> None:
         """Keep a row for each sample from `start` on."""
-        for output, values in enumerate(np.ascontiguousarray(rows.T, np.float32)):
+        for output, values in enumerate(np.ascontiguousarray(rows.T, self.dtype)):
             self._seek(output, start)
             self._file.write(values.data)
 
     def read(self, samples: range) -> Array:
         """Return a row per output, and a column per sample."""
-        table = np.empty((self.n_outputs, len(samples)), np.float32)
+        table = np.empty((self.n_outputs, len(samples)), self.dtype)
         for output, values in enumerate(table):
             self.read_into(values, output, samples.start)
         return table
 
     def read_into(self, values: Array, output: int, start: int) -> None:
-        """Fill `values`, whose items have four bytes, with one output from this sample on."""
+        """Fill `values`, whose items are as large as ours, with one output from this sample on."""
         self._seek(output, start)
         self._file.readinto(values.data)
 
-    def only(self, kept: Array) -> "Probabilities":
-        selection = Probabilities(self.n_outputs, int(np.count_nonzero(kept)))
+    def only(self, kept: Array) -> "Outputs":
+        selection = Outputs(self.n_outputs, int(np.count_nonzero(kept)), self.dtype)
         start = 0
         for chunk in chunks_of(range(len(kept)), self.n_outputs):
             rows = self.read(chunk).T[kept[chunk.start : chunk.stop]]
@@ -80,20 +82,20 @@ class Probabilities:
         return selection
 
     def _seek(self, output: int, sample: int) -> None:
-        self._file.seek((output * self.n_samples + sample) * _ITEM_BYTES)
+        self._file.seek((output * self.n_samples + sample) * self.dtype.itemsize)
 
 
 def chunks_of(samples: range, n_outputs: int) -> Iterator[range]:
-    """Cut the samples into parts whose probabilities take little memory."""
+    """Cut the samples into parts whose outputs take little memory."""
     size = max(_CHUNK_NUMBERS // n_outputs, 256)
     return (samples[start : start + size] for start in range(0, len(samples), size))
 
 
 @dataclass
 class Trace:
-    predictions: Array
+    predictions: Array  # NaN for a blind guess that is not scored
     labels: Array
-    probabilities: Probabilities | None  # as they were when each row was predicted
+    outputs: Outputs | None  # as they were when each row was predicted
     modes: Array  # in which each sample was predicted: a position in `mode_names` from 1, or 0
     mode_names: tuple[str, ...]
     events: list[Event]  # at the sample after whose prediction they happened
@@ -103,6 +105,11 @@ class Trace:
     cpu_seconds: float = 0.0
     has_all_alarms: bool = True  # if not, the learner keeps its detector's to itself
     recorded: dict[str, Series] = field(default_factory=dict)  # the learner's diagnostics
+
+    @property
+    def n_blind(self) -> int:
+        """The number of samples at the start that have no prediction."""
+        return int(np.count_nonzero(np.isnan(self.predictions)))
 
     def samples_of(self, kind: EventKind) -> list[int]:
         return [event.sample for event in self.events if event.kind == kind]
@@ -121,7 +128,7 @@ class Trace:
             self,
             predictions=self.predictions[kept],
             labels=self.labels[kept],
-            probabilities=self.probabilities and self.probabilities.only(kept),
+            outputs=self.outputs and self.outputs.only(kept),
             modes=self.modes[kept],
             events=events,
             first_scored=positions_among(kept, [self.first_scored])[0],
@@ -140,12 +147,12 @@ def positions_among(kept: Array | None, samples: Sequence[int]) -> list[int]:
     return list((places - n_dropped).tolist())
 
 
-def trace_file(trace: Trace, probability_columns: Mapping[str, Array]) -> bytes:
+def trace_file(trace: Trace, output_columns: Mapping[str, Array]) -> bytes:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     columns = {"prediction": trace.predictions, "label": trace.labels, "mode": trace.modes}
-    columns |= probability_columns
+    columns |= output_columns
     arrays = []
     for values in columns.values():  # `pa.array` would import pandas into every worker
         buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
@@ -165,12 +172,15 @@ def trace_file(trace: Trace, probability_columns: Mapping[str, Array]) -> bytes:
 
 
 def trace_of(table: "pd.DataFrame") -> Trace:
-    """Rebuild a trace from its file. It has probabilities only if the file holds all of them."""
-    columns = [name for name in table if name.removeprefix("p_").isdigit()]
+    """Rebuild a trace from its file. It has outputs only if the file holds all of them."""
+    columns = [
+        name for name in table if name.removeprefix("p_").isdigit() or name in INTERVAL_COLUMNS
+    ]
+    outputs = table[columns].to_numpy()
     return Trace(
         predictions=table["prediction"].to_numpy(),
         labels=table["label"].to_numpy(),
-        probabilities=Probabilities.of(table[columns].to_numpy()) if columns else None,
+        outputs=Outputs.of(outputs, outputs.dtype) if columns else None,
         modes=table["mode"].to_numpy(),
         mode_names=(),
         events=[],

@@ -1,6 +1,6 @@
 """What a run is made of, and its `trainer` settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -8,7 +8,7 @@ from annotated_types import Ge, Gt, Le
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from brstudy.errors import UserError
-from brstudy.schema import Array
+from brstudy.schema import COVERAGE, Array, Schema
 from brstudy.streams.base import Stream
 from brstudy.support import durations
 from brstudy.support.settings import Count, Offset, Settings
@@ -38,6 +38,11 @@ class TrainerSettings:
     keep_probabilities: bool = True  # in the trace
     timeout: Annotated[float, Gt(0), Le(1e7)] | None = None  # seconds; the executor enforces it
     label_share: Annotated[float, Gt(0), Le(1)] = 1.0  # the others never come, but are scored
+    coverage: Annotated[float, Ge(0.1), Le(0.999)] = COVERAGE  # of a quantity's intervals
+
+    def schema_of(self, stream: Stream) -> Schema:
+        """Return the stream's schema, with the level of the intervals in its target."""
+        return replace(stream.schema, target=stream.schema.target.at_coverage(self.coverage))
 
     def length(self, stream: Stream) -> int:
         n = min(stream.n_samples, self.max_samples or stream.n_samples)

@@ -12,10 +12,12 @@ from brstudy.evaluation.trainer import RunConfig
 from brstudy.execution.executor import Executor
 from brstudy.execution.identity import CodeIdentity
 from brstudy.execution.jobs import Job, Outcome
-from brstudy.execution.warm_up import N_SAMPLES, STAND_IN
+from brstudy.execution.warm_up import STAND_IN, rehearsal_stream
 from brstudy.kernels.machine_code import machine_folder
-from brstudy.streams.generators import Sine
-from brstudy.support.building import targets_in
+from brstudy.learners.base import learner_class
+from brstudy.schema import Target
+from brstudy.streams.base import Stream
+from brstudy.support.building import resolve, targets_in
 from brstudy.support.cache_files import read_cached, write_cached
 from brstudy.support.paths import is_bundled
 from brstudy.support.terminal import progress_line
@@ -25,7 +27,11 @@ _STREAM_FILE = "rehearsal"
 
 
 def compile_learners(
-    configs: Mapping[str, RunConfig], executor: Executor, scratch: Path, identity: CodeIdentity
+    configs: Mapping[str, RunConfig],
+    target: Target,
+    executor: Executor,
+    scratch: Path,
+    identity: CodeIdentity,
 ) -> None:
     """Compile the learners that were never compiled here. `configs` are by the learner's name.
 
@@ -33,12 +39,13 @@ def compile_learners(
     """
     import joblib
 
-    names, jobs = _missing(configs, identity)
+    stream = rehearsal_stream(target)
+    names, jobs = _missing(configs, stream, identity)
     if not jobs:
         return
     whose = f" for {some(names, 4)}" if names else ""
     print(f"Compiling kernels{whose}. That can take a minute, and is done once.", file=sys.stderr)
-    joblib.dump(Sine(n_samples=N_SAMPLES), scratch / _STREAM_FILE)
+    joblib.dump(stream, scratch / _STREAM_FILE)
     executor.share(scratch / _STREAM_FILE)
     done: queue.SimpleQueue[tuple[Job, Outcome]] = queue.SimpleQueue()
     for job in jobs:
@@ -57,15 +64,17 @@ def compile_learners(
 
 
 def _missing(
-    configs: Mapping[str, RunConfig], identity: CodeIdentity
+    configs: Mapping[str, RunConfig], stream: Stream, identity: CodeIdentity
 ) -> tuple[list[str], list[Job]]:
     """Return the learners that were never compiled here, and a short job per code identity."""
     names = []
     jobs: dict[str, Job] = {}
     for name, config in configs.items():
         is_ours = all(map(is_bundled, targets_in(config["model"])))
+        if is_ours and learner_class(resolve(config["model"]["_target_"])).refusal(stream.schema):
+            is_ours = False  # a seasonal baseline, which runs the stand-in's kernels
         short_run = RunConfig(
-            dataset={"_target_": f"{Sine.__module__}.{Sine.__name__}"},
+            dataset={"_target_": f"{type(stream).__module__}.{type(stream).__name__}"},
             model=config["model"] if is_ours else STAND_IN,
             features=config["features"],
             trainer={},

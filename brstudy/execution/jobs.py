@@ -104,7 +104,7 @@ def _run(job: Job, folder: Path, outcome: Outcome) -> None:
     # A user's own stream may change as it is read, so each run loads it anew.
     load = _cached_stream if is_ours else _load_stream
     stream = load(folder / job.stream_file)
-    warm_up(job.config, job.code, stream if is_ours else None)
+    warm_up(job.config, job.code, stream)
     evaluation, run = evaluate(
         job.config, stream, job.seed, job.objectives, job.rungs, learn_all=bool(job.origin)
     )

@@ -5,11 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from brstudy.errors import Diverged
-from brstudy.evaluation.prequential import run_prequential
+from brstudy.evaluation.prequential import Prequential
 from brstudy.evaluation.trainer import RunConfig, TrainerSettings
 from brstudy.features.pipeline import Pipeline
+from brstudy.schema import Quantity, Target
 from brstudy.streams.base import Stream
-from brstudy.streams.generators import Sine
+from brstudy.streams.generators import Friedman, Sine
 from brstudy.support.building import targets_in
 from brstudy.support.paths import is_bundled
 
@@ -19,10 +20,16 @@ _LEARNER_LIBRARIES = ("river.", "capymoa.")
 _warmed_up: set[str] = set()
 
 
-def warm_up(config: RunConfig, code: str, stream: Stream | None) -> None:
+def rehearsal_stream(target: Target) -> Stream:
+    """Return a short stream whose labels are of the same kind."""
+    generator = Friedman if isinstance(target, Quantity) else Sine
+    return generator(n_samples=N_SAMPLES)
+
+
+def warm_up(config: RunConfig, code: str, stream: Stream) -> None:
     """Run the config on a few samples, once per `code`.
 
-    A user's own code may keep state between runs, so a bundled learner stands in for it.
+    A user's own code may keep state between runs, so a bundled learner or stream stands in.
     """
     if code in _warmed_up:
         return
@@ -33,13 +40,13 @@ def warm_up(config: RunConfig, code: str, stream: Stream | None) -> None:
     ):
         model = STAND_IN
     trainer = TrainerSettings(**config["trainer"])
-    if stream is None:
-        stream = Sine(n_samples=N_SAMPLES)
+    if not is_bundled(config["dataset"]["_target_"]):
+        stream = rehearsal_stream(stream.schema.target)
         trainer = TrainerSettings()
     n_samples = min(N_SAMPLES, trainer.length(stream))
     trainer = replace(trainer, max_samples=n_samples, score_from=0, check_from=None)
     pipeline = Pipeline.from_config(model, config["features"], stream.schema, seed=0)
     with suppress(Diverged):
-        run_prequential(pipeline, stream, 0, trainer)
+        Prequential(pipeline, stream, 0, trainer).advance(n_samples)
     del pipeline
     gc.freeze()  # else the run would pay for collecting among all that was just imported

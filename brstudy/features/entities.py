@@ -22,7 +22,6 @@ from brstudy.schema import GAP_CODE, Array, Rows, Schema, State
 
 MAX_NUMBERS = 2**24  # in each block's table
 SHORT_SPAN = 6.0  # rows of an entity; the long one is a setting
-SHRINKAGE = 0.5  # an entity's own labels say more of it than a category's do
 BEFORE, AFTER = range(2)  # an entity's record without the rows of its latest time, and with them
 # A record holds these two, and then each number's previous value, its short mean and its long mean.
 TIME, N_TIMES, NUMBERS = range(3)
@@ -172,5 +171,5 @@ def new_entity_labels(schema: Schema, form: Any, settings: FeatureSettings) -> E
         width=len(spans) * form.n_features + 1 if schema.entity else 0,
         n_forecasts=len(spans) if schema.entity else 0,
         columns=np.array(schema.entity, np.int64),
-        means=new_keyed_means(n_slots, MAX_NUMBERS, form, spans, SHRINKAGE),
+        means=new_keyed_means(n_slots, MAX_NUMBERS, form, spans, form.own_shrinkage),
     )

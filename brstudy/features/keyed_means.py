@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from brstudy.features.keyed_slots import KeyedSlots, new_keyed_slots
-from brstudy.features.label_vectors import fade_and_add, weight_of
+from brstudy.features.label_vectors import fade_and_add, sum_type, weight_of
 from brstudy.features.settings import memory_of
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.linalg import fill
@@ -23,6 +23,7 @@ class KeyedMeans(NamedTuple):
     """
 
     shrinkage: float
+    prior_weight: float  # in labels, of an overall mean whose entries are all equal
     group_width: int  # the features of one span
     memories: Array  # per span
     slots: KeyedSlots
@@ -31,7 +32,8 @@ class KeyedMeans(NamedTuple):
     n_labels: Array  # their plain count, and their faded one
 
     def overall_mean(self, c: int) -> float:
-        return (self.overall[c] + 1 / len(self.overall)) / (self.n_labels[1] + 1)
+        prior = self.prior_weight
+        return (self.overall[c] + prior / len(self.overall)) / (self.n_labels[1] + prior)
 
     def add_means(self, slot: int, is_known: bool, span: int, centred: bool, out: Array) -> None:
         """Add a slot's features of one span to `out`, less the overall ones if `centred`."""
@@ -80,10 +82,11 @@ def new_keyed_means(
     slots = new_keyed_slots(n_slots, most_numbers // (len(spans) * n_entries))
     return KeyedMeans(
         shrinkage=float(shrinkage),
+        prior_weight=form.prior_weight,
         group_width=form.n_features,
         memories=np.array([memory_of(span) for span in spans], np.float64),
         slots=slots,
-        sums=np.zeros((len(slots.keys), len(spans), n_entries), np.float32),
+        sums=np.zeros((len(slots.keys), len(spans), n_entries), sum_type(form)),
         overall=np.zeros(n_entries),
         n_labels=np.zeros(2),
     )

@@ -12,7 +12,7 @@ import numpy as np
 
 from brstudy.kernels.jit import compiled, helper
 from brstudy.kernels.linalg import faded, softmax
-from brstudy.schema import LEAST_PROBABILITY, Array, Classes, Target
+from brstudy.schema import LEAST_PROBABILITY, Array, Classes, Quantity, Target
 
 
 @compiled
@@ -21,6 +21,8 @@ class OneHot(NamedTuple):
 
     vector: Array
     n_features: int
+    prior_weight: float = 1.0  # of equal shares, in the overall mean
+    own_shrinkage: float = 0.5  # of an entity's or a phase's mean, which say more than a category's
 
     def write_vector(self, label: int) -> None:
         for c in range(len(self.vector)):
@@ -37,6 +39,28 @@ class OneHot(NamedTuple):
         softmax(scores)
 
 
+@compiled
+class Amount(NamedTuple):
+    """A quantity y as (-y, y, 1). The first two cancel exactly, however large their sums are."""
+
+    vector: Array
+    n_features: int
+    # Any pull towards the overall mean would swamp an entity that is a hundredth of the usual size.
+    prior_weight: float = 1e-30
+    own_shrinkage: float = 0.0
+
+    def write_vector(self, label: float) -> None:
+        self.vector[0] = -label
+        self.vector[1] = label
+        self.vector[2] = 1.0
+
+    def link(self, mean: float) -> float:
+        return mean
+
+    def invert_link(self, scores: Array) -> None:
+        """Leave the scores as they are, which are the means themselves."""
+
+
 @singledispatch
 def vector_form(target: Target) -> Any:
     """Return a compiled tuple that has the fields and the methods of `OneHot`."""
@@ -47,6 +71,16 @@ def vector_form(target: Target) -> Any:
 def _one_hot(target: Classes) -> OneHot:
     n_features = 1 if target.n_first == 2 else target.n_first  # of two shares, one says it all
     return OneHot(np.zeros(target.n_first + 1), n_features)
+
+
+@vector_form.register
+def _amount(target: Quantity) -> Amount:
+    return Amount(np.zeros(3), 1)
+
+
+def sum_type(form: Any) -> type:
+    """Return the type of the sums that are kept by key. Shares need fewer digits than amounts."""
+    return np.float64 if isinstance(form, Amount) else np.float32
 
 
 @helper

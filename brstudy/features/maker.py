@@ -1,17 +1,6 @@
-"""Computes a row's features once, when it is predicted. They are learnt in that form.
+"""Computes a row's features once, when it is predicted. They are learnt in that form."""
 
-The features are blocks that stand side by side. A block is a `@compiled` tuple with
-
-    width                              how many features it gives; 0 turns it off
-    write_features(rows, row, out)     which fills `out`, and changes nothing
-    observe_row(rows, row, scaler)     if it follows the rows; those of one time in any order
-    observe_label(rows, row, vector)   if it follows the labels
-    state()                            what a saved model keeps of it
-    n_forecasts                        if its first features are forecasts of the label's vector
-
-Every stream has all the blocks, so that one compiled kernel serves all streams.
-"""
-
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,76 +8,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from brstudy.features.categories import (
-    CategoryHistory,
-    TargetEncoding,
-    n_for_new_categories,
-    new_category_history,
-    new_category_means,
-    new_target_encoding,
-)
-from brstudy.features.entities import (
-    EntityChanges,
-    EntityLabels,
-    new_entity_changes,
-    new_entity_labels,
-)
-from brstudy.features.entity_models import EntityModels, new_entity_models
+from brstudy.features.blocks import Blocks, new_blocks, new_naive_blocks, schema_of_features
+from brstudy.features.categories import n_for_new_categories
 from brstudy.features.held_rows import HeldRows, new_held_rows
-from brstudy.features.history import (
-    NumberChanges,
-    RecentLabels,
-    TimeOfWeek,
-    new_number_changes,
-    new_recent_labels,
-    new_time_of_week,
-)
 from brstudy.features.label_vectors import vector_form
-from brstudy.features.seasons import SeasonalLabels, new_seasonal_labels
 from brstudy.features.settings import FeatureSettings
-from brstudy.features.text import TextScores, new_text_scores
 from brstudy.features.waiting import WaitingRows
 from brstudy.kernels.calls import Packed, contents, shared_call
 from brstudy.kernels.jit import compiled, helper, inlined
 from brstudy.kernels.linalg import copy
 from brstudy.kernels.scaler import Scaler, new_scaler
 from brstudy.learners.steps import NONE, Steps
-from brstudy.schema import MAX_FOLLOWED, Array, Rows, Schema, State
+from brstudy.schema import Array, Rows, Schema, State
 
-ENCODING_SPAN = 128.0  # of the categories' means, without history
-SMALL_COLUMN = 20  # categories; a larger column's indicators give way to its history
 _PREVIEW, _PROMPT, _LATE = range(3)  # rows leave no mark, have their labels at once, or wait
-
-
-@compiled
-class RowFeatures(NamedTuple):
-    """The row's own numbers and indicators."""
-
-    width: int
-    positions: Array  # in the row
-
-    def write_features(self, rows: Rows, row: int, out: Array) -> None:
-        for j in range(self.width):
-            out[j] = rows.features[row, self.positions[j]]
-
-    def state(self) -> State:
-        return {}
-
-
-class Blocks(NamedTuple):
-    """The blocks by their saved names, in the order of their features."""
-
-    row: RowFeatures
-    categories: TargetEncoding
-    text: TextScores
-    changes: NumberChanges  # from here on, they tell of the past
-    labels: RecentLabels
-    category_history: CategoryHistory
-    clock: TimeOfWeek
-    entity_changes: EntityChanges
-    entity_labels: EntityLabels
-    entity_models: EntityModels
-    seasons: SeasonalLabels
 
 
 @compiled
@@ -104,17 +37,22 @@ class FeatureMaker:
     """Makes the features of a stream with the given schema. Its own `schema` describes them."""
 
     def __init__(
-        self, schema: Schema, settings: FeatureSettings, positions: Mapping[str, int] | None = None
+        self,
+        schema: Schema,
+        settings: FeatureSettings,
+        positions: Mapping[str, int] | None = None,
+        is_naive: bool = False,
     ) -> None:
-        """Build the blocks. `positions` are those of the stream's features by name, if known."""
+        """Build the blocks, or with `is_naive` those that give a quantity's naive forecasts.
+
+        `positions` are those of the stream's features by name, if known.
+        """
         form = vector_form(schema.target)
-        self.blocks = blocks = _new_blocks(schema, settings, form)
-        n_features = sum(block.width for block in blocks)
-        n_past = sum(block.width for block in blocks[Blocks._fields.index("changes") :])
-        self.schema = replace(
-            schema, n_features=n_features, indicators=(), n_past=n_past, entity=(), n_texts=0
-        )
-        self.schema = _with_forecasts(self.schema, blocks, form.n_features)
+        blocks = new_naive_blocks(schema, form) if is_naive else new_blocks(schema, settings, form)
+        self.blocks = blocks
+        self.schema = schema_of_features(schema, blocks, form)
+        self._has_seasons = blocks.seasons.width > 0 and bool(schema.seasons)
+        n_features = self.schema.n_features
         if positions is not None:
             self.schema = self._named(positions)
 
@@ -127,28 +65,38 @@ class FeatureMaker:
 
     @property
     def reads_clock(self) -> bool:
-        return self.blocks.clock.width > 0
+        return self.blocks.clock.width > 0 or self._has_seasons
 
     def new_waiting_rows(self, stream_schema: Schema, memos: Array) -> WaitingRows:
         """Return an empty store for what the blocks and the learner need when a label comes."""
-        n_numbers = self.blocks.entity_models.moments.shape[2]
+        blocks = self.blocks
+        n_numbers = max(
+            blocks.entity_models.moments.shape[2], getattr(blocks.seasons, "n_numbers", 0)
+        )
         features = np.zeros((0, self.schema.n_features))
         return WaitingRows(Rows.empty(n_numbers, stream_schema), features, memos)
 
     def make(
-        self, steps: Steps, rows: Rows, standardise: bool, waiting: WaitingRows | None = None
+        self,
+        steps: Steps,
+        rows: Rows,
+        standardise: bool,
+        waiting: WaitingRows | None = None,
+        standard_labels: Array | None = None,
     ) -> tuple[Array, Array]:
         """Take the steps, and return the features of their rows and of their labels' rows.
 
-        Unless the steps are prompt, rows wait in their slots of `waiting`.
+        Unless the steps are prompt, rows wait in their slots of `waiting`. A quantity's labels come
+        on the fixed scale, and once more on the standard one for the blocks that fit a model.
         """
         X = np.empty((steps.n_rows, self.schema.n_features))
+        labels = steps.labels if standard_labels is None else standard_labels
+        inputs = self._packed, steps, labels, rows
         if waiting is None:
-            self._kernel.call((), self._packed, steps, rows, rows, X, standardise, _PROMPT, X, X)
+            self._kernel.call((), *inputs, rows, X, standardise, _PROMPT, X, X)
             return X, X
         told = np.empty((len(steps.labels), self.schema.n_features))
-        kept = waiting.rows, waiting.features
-        self._kernel.call((), self._packed, steps, rows, *kept, standardise, _LATE, X, told)
+        self._kernel.call((), *inputs, waiting.rows, waiting.features, standardise, _LATE, X, told)
         return X, told
 
     def preview(self, rows: Rows, standardise: bool) -> Array:
@@ -171,7 +119,8 @@ class FeatureMaker:
     def _preview(self, rows: Rows, standardise: bool) -> Array:
         steps = Steps.predicting(len(rows.times), self.schema.target)
         X = np.empty((steps.n_rows, self.schema.n_features))
-        self._kernel.call((), self._packed, steps, rows, rows, X, standardise, _PREVIEW, X, X)
+        inputs = self._packed, steps, steps.labels, rows
+        self._kernel.call((), *inputs, rows, X, standardise, _PREVIEW, X, X)
         return X
 
     @contextmanager
@@ -203,48 +152,10 @@ class FeatureMaker:
         )
 
 
-def _new_blocks(schema: Schema, settings: FeatureSettings, form: Any) -> Blocks:
-    has_history = settings.kind == "history"
-    n_indicators = np.array(schema.indicators, np.int64)
-    n_numbers = schema.n_features - int(n_indicators.sum())
-    is_kept = (n_indicators <= SMALL_COLUMN) | (not has_history)
-    positions = np.flatnonzero(np.repeat([True, *is_kept], [n_numbers, *n_indicators]))
-    spans = settings.category_spans if has_history else [ENCODING_SPAN]
-    means = new_category_means(schema.indicators, form, spans, settings.shrinkage)
-    n_followed = n_numbers if has_history and n_numbers <= MAX_FOLLOWED else 0
-    n_columns = len(n_indicators) if has_history else 0
-    if not has_history:
-        schema = replace(schema, entity=(), seasons=())
-    return Blocks(
-        row=RowFeatures(len(positions), positions),
-        categories=new_target_encoding(n_indicators * is_kept, form, means),
-        text=new_text_scores(schema.n_texts, form),
-        changes=new_number_changes(n_followed, settings.row_span),
-        labels=new_recent_labels(form, settings.label_spans if has_history else []),
-        category_history=new_category_history(n_columns, form, means),
-        clock=new_time_of_week(has_history and schema.has_clock),
-        entity_changes=new_entity_changes(schema, n_followed, settings),
-        entity_labels=new_entity_labels(schema, form, settings),
-        entity_models=new_entity_models(schema, n_followed, form),
-        seasons=new_seasonal_labels(schema, form, settings),
-    )
-
-
-def _with_forecasts(schema: Schema, blocks: Blocks, group_width: int) -> Schema:
-    """Return the schema with the starts of the blocks' forecasts."""
-    shares: list[int] = []
-    log_odds: list[int] = []
-    start = 0
-    for block in blocks:
-        own = log_odds if isinstance(block, TextScores | EntityModels) else shares
-        own += range(start, start + getattr(block, "n_forecasts", 0) * group_width, group_width)
-        start += block.width
-    return replace(schema, share_starts=tuple(shares), log_odds_starts=tuple(log_odds))
-
-
 def _make(
     packed: Packed,
     steps: Steps,
+    standard_labels: Array,
     rows: Rows,
     waiting: Rows,
     waiting_features: Array,
@@ -253,7 +164,7 @@ def _make(
     X: Array,
     told: Array,
 ) -> None:
-    blocks, form, scaler, held, raw = contents(packed)
+    blocks, _, scaler, held, raw = contents(packed)
     changes = blocks.changes
     holds_rows = len(held.features) > 0
     follows_labels = len(raw) > blocks.row.width
@@ -285,9 +196,8 @@ def _make(
                 held.release(scaler, changes)
             if mode == _LATE:
                 copy(told[label], waiting_features[slot], told.shape[1])
-            if follows_labels:
-                form.write_vector(steps.labels[label])
-                _show_label(packed, waiting, slot)
+            if follows_labels and not math.isnan(steps.labels[label]):
+                _show_label(packed, waiting, slot, steps.labels[label], standard_labels[label])
 
 
 @helper
@@ -328,14 +238,18 @@ def _show_row(packed: Packed, rows: Rows, row: int) -> None:
 
 
 @helper
-def _show_label(packed: Packed, rows: Rows, row: int) -> None:
-    vector = contents(packed).form.vector
+def _show_label(packed: Packed, rows: Rows, row: int, label: Any, standard_label: Any) -> None:
+    form = contents(packed).form
+    vector = form.vector
+    form.write_vector(label)
     _observe_label(contents(packed).blocks.categories, rows, row, vector)
-    _observe_label(contents(packed).blocks.text, rows, row, vector)
     _observe_label(contents(packed).blocks.labels, rows, row, vector)
     _observe_label(contents(packed).blocks.entity_labels, rows, row, vector)
-    _observe_label(contents(packed).blocks.entity_models, rows, row, vector)
     _observe_label(contents(packed).blocks.seasons, rows, row, vector)
+    if standard_label != label:
+        form.write_vector(standard_label)
+    _observe_label(contents(packed).blocks.text, rows, row, vector)
+    _observe_label(contents(packed).blocks.entity_models, rows, row, vector)
 
 
 @inlined

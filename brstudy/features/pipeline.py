@@ -9,8 +9,9 @@ import numpy as np
 
 from brstudy.errors import UserError
 from brstudy.features.maker import FeatureMaker
+from brstudy.features.quantities import QuantityHandler
 from brstudy.features.settings import FeatureSettings
-from brstudy.features.waiting import Slots
+from brstudy.features.waiting import Slots, WaitingRows
 from brstudy.learners.base import Event, Inputs, Learner, learner_class
 from brstudy.learners.steps import Predictions, Steps
 from brstudy.learners.templates.block import feature_rows
@@ -30,9 +31,11 @@ class Pipeline:
         schema: Schema,
         settings: FeatureSettings | None = None,
         positions: Mapping[str, int] | None = None,
+        reads_labels_only: bool = False,
     ) -> None:
         self.schema = schema
-        self.maker = FeatureMaker(schema, settings or FeatureSettings(), positions)
+        is_naive = reads_labels_only and schema.is_quantity
+        self.maker = FeatureMaker(schema, settings or FeatureSettings(), positions, is_naive)
         made = self.maker.schema
         self.learner = new_learner(made)
         if not hasattr(self.learner, "events"):
@@ -40,6 +43,10 @@ class Pipeline:
             raise UserError(f"The constructor of {name} must call super().__init__(schema, seed).")
         self.standardise = bool(self.learner.standardise) and not schema.prescaled
         self.waiting_rows = self.maker.new_waiting_rows(schema, self.learner.new_memos(0))
+        self.quantity: QuantityHandler | None = None
+        if schema.is_quantity:
+            self.quantity = QuantityHandler(schema, self.maker, self.learner, is_naive)
+            self.waiting_rows.intervals = self.quantity.new_memos(0)
         self._no_rows = Rows.empty(schema.n_features, schema)
 
     @classmethod
@@ -54,14 +61,21 @@ class Pipeline:
         settings = FeatureSettings(**features)
         inputs = inputs_of(resolve(model["_target_"]), settings_of(model), settings.kind)
         settings = replace(settings, kind="history" if inputs == Inputs.HISTORY else "none")
-        return cls(lambda made: build(model, schema=made, seed=seed), schema, settings, positions)
+        return cls(
+            lambda made: build(model, schema=made, seed=seed),
+            schema,
+            settings,
+            positions,
+            reads_labels_only=inputs == Inputs.LABELS,
+        )
 
     @classmethod
     def of(cls, learner: Any, schema: Schema, seed: int = 0, **settings: Any) -> "Pipeline":
         """Build a pipeline from a learner's class and its settings."""
-        has_history = inputs_of(learner, settings, "none") == Inputs.HISTORY
-        features = FeatureSettings("history" if has_history else "none")
-        return cls(partial(learner, seed=seed, **settings), schema, features)
+        inputs = inputs_of(learner, settings, "none")
+        features = FeatureSettings("history" if inputs == Inputs.HISTORY else "none")
+        new_learner = partial(learner, seed=seed, **settings)
+        return cls(new_learner, schema, features, reads_labels_only=inputs == Inputs.LABELS)
 
     @property
     def reads_clock(self) -> bool:
@@ -72,14 +86,16 @@ class Pipeline:
 
         The rows enter the history, and wait in their slots unless their labels come at once.
         """
-        if steps.is_prompt:
-            X, _ = self.maker.make(steps, rows, self.standardise)
-            return self.learner.run_steps(steps, X, X, self.learner.new_memos(len(X)))
-        waiting = self.waiting_rows
-        if steps.n_rows:
-            waiting.reserve(max(steps.ask_slots.tolist()) + 1)
+        waiting: WaitingRows | None = None
+        if not steps.is_prompt:
+            waiting = self.waiting_rows
+            if steps.n_rows:
+                waiting.reserve(max(steps.ask_slots.tolist()) + 1)
+        memos = waiting.memos if waiting else self.learner.new_memos(steps.n_rows)
+        if self.quantity:
+            return self.quantity.run(steps, rows, self.standardise, waiting, memos)
         X, told = self.maker.make(steps, rows, self.standardise, waiting)
-        return self.learner.run_steps(steps, X, told, waiting.memos)
+        return self.learner.run_steps(steps, X, told, memos)
 
     def tell(self, slots: Array, labels: Array) -> None:
         """Learn the rows that wait in these slots."""
@@ -93,7 +109,10 @@ class Pipeline:
             )
         steps = Steps.predicting(len(rows.features), self.schema.target)
         X = self.maker.preview(rows, self.standardise)
-        return self.learner.run_steps(steps, X, X[:0], self.learner.new_memos(len(X)))
+        memos = self.learner.new_memos(len(X))
+        if self.quantity:
+            return self.quantity.preview(steps, rows, X, memos)
+        return self.learner.run_steps(steps, X, X[:0], memos)
 
     def learn(self, rows: Rows, labels: Array) -> Predictions:
         """Predict each row, and then learn it."""
@@ -123,7 +142,11 @@ class Pipeline:
         return self.predict_rows(self.checked(Rows.plain(X))).labels
 
     def predict_proba(self, X: Array) -> Array:
-        return self.predict_rows(self.checked(Rows.plain(X))).probabilities
+        return self.predict_rows(self.checked(Rows.plain(X))).outputs
+
+    def predict_interval(self, X: Array) -> Array:
+        """Return a quantity's low and high end for each row."""
+        return self.predict_rows(self.checked(Rows.plain(X))).outputs
 
     def test_then_train(self, X: Array, y: Array) -> Array:
         labels = Steps.checked_prompt(len(X), y, self.schema.target).labels
@@ -136,7 +159,11 @@ class Pipeline:
         return events
 
     def state(self) -> State:
-        return {"features": self.maker.state(), "learner": self.learner.state()}
+        return {
+            "features": self.maker.state(),
+            "learner": self.learner.state(),
+            "quantity": self.quantity and self.quantity.state(),
+        }
 
     def restore(self, state: State) -> None:
         self.learner.restore(state["learner"])

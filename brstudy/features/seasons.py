@@ -1,18 +1,18 @@
 """The block of features that tells what the labels were at this time of the day, week and year."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from brstudy.features.entities import MAX_NUMBERS, SHRINKAGE, entity_key
+from brstudy.features.entities import MAX_NUMBERS, entity_key
 from brstudy.features.keyed_means import KeyedMeans, new_keyed_means
 from brstudy.features.keyed_slots import NO_KEY, joint_key, slots_for
-from brstudy.features.settings import FeatureSettings
 from brstudy.kernels.jit import compiled
 from brstudy.schema import Array, Rows, Schema, State
 
-_ALL_ENTITIES = 1  # it stands where an entity's key would
+ALL_ENTITIES = 1  # it stands where an entity's key would
 
 
 @compiled
@@ -33,12 +33,16 @@ class SeasonalLabels(NamedTuple):
 
     def write_features(self, rows: Rows, row: int, out: Array) -> None:
         per_season = len(self.means.memories) * self.means.group_width
-        at = len(self.steps) * per_season
         for season in range(len(self.steps)):
             self.means.write_means(self.phase_key(rows, row, season), out[season * per_season :])
+        self.write_circles(rows.times[row], out[len(self.steps) * per_season :])
+
+    def write_circles(self, time: float, out: Array) -> None:
+        at = 0
+        for season in range(len(self.steps)):
             if not self.by_entity[season]:
                 period = self.steps[season] * self.n_phases[season]
-                angle = 2 * math.pi * (rows.times[row] % period) / period
+                angle = 2 * math.pi * (time % period) / period
                 out[at] = math.sin(angle)
                 out[at + 1] = math.cos(angle)
                 at += 2
@@ -53,7 +57,7 @@ class SeasonalLabels(NamedTuple):
     def phase_key(self, rows: Rows, row: int, season: int) -> int:
         """Return the key of the row's phase, or `NO_KEY` if it lacks its time or its entity."""
         time = rows.times[row]
-        key = _ALL_ENTITIES
+        key = ALL_ENTITIES
         if self.by_entity[season]:
             key = entity_key(rows.codes[row], self.columns)
         if key == NO_KEY or math.isnan(time):
@@ -65,9 +69,8 @@ class SeasonalLabels(NamedTuple):
         return self.means.state()
 
 
-def new_seasonal_labels(schema: Schema, form: Any, settings: FeatureSettings) -> SeasonalLabels:
+def new_seasonal_labels(schema: Schema, form: Any, spans: Sequence[float]) -> SeasonalLabels:
     seasons = schema.seasons
-    spans = settings.season_spans
     n_keys = sum(each.n_phases * (schema.n_entities if each.by_entity else 1) for each in seasons)
     n_shared = sum(not each.by_entity for each in seasons)
     n_slots = slots_for(n_keys) if seasons else 0
@@ -79,5 +82,5 @@ def new_seasonal_labels(schema: Schema, form: Any, settings: FeatureSettings) ->
         steps=np.array([each.step for each in seasons], np.float64),
         n_phases=np.array([each.n_phases for each in seasons], np.int64),
         by_entity=np.array([each.by_entity for each in seasons], bool),
-        means=new_keyed_means(n_slots, MAX_NUMBERS, form, spans, SHRINKAGE),
+        means=new_keyed_means(n_slots, MAX_NUMBERS, form, spans, form.own_shrinkage),
     )

@@ -36,11 +36,13 @@ class WaitingRows:
         self.rows = rows
         self.features = features
         self.memos = memos
+        self.intervals = np.zeros((0, 0))  # for a quantity, each row's interval as it was issued
 
     def arrays(self) -> dict[str, Array]:
         numbers, codes, times, terms = self.rows
         rows = {"numbers": numbers, "codes": codes, "times": times, "terms": terms}
-        return rows | {"features": self.features, "memos": self.memos}
+        arrays = rows | {"features": self.features, "memos": self.memos}
+        return arrays | {"intervals": self.intervals} if self.intervals.shape[1] else arrays
 
     def reserve(self, n_slots: int) -> None:
         if n_slots > len(self.memos):
@@ -48,6 +50,7 @@ class WaitingRows:
             self.rows = Rows(*(_longer(array, size) for array in self.rows))
             self.features = _longer(self.features, size)
             self.memos = _longer(self.memos, size)
+            self.intervals = _longer(self.intervals, size)
 
     def take_over(self, other: "WaitingRows") -> None:
         """Take the rows that waited for a learner with fewer classes."""

@@ -1,4 +1,4 @@
-"""Recursive least squares on one-hot targets, in an exact block form.
+"""Recursive least squares on one-hot targets or a quantity, in an exact block form.
 
 From P = I/ridge and W = 0, the weights equal the ridge fit to all rows seen. Per row z:
 
@@ -10,12 +10,13 @@ from P together. Blocks are counted from the last reset, however the caller divi
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from brstudy.errors import UserError
 from brstudy.kernels.jit import compiled
+from brstudy.kernels.labels import entry_of
 from brstudy.kernels.linalg import add_product, add_rows, add_scaled, dot, fill, list_nonzero
 from brstudy.kernels.simd import padded_zeros
 from brstudy.schema import Array, State
@@ -28,7 +29,7 @@ MAX_INPUTS = 10_000  # P then takes 800 MB
 class RLS(NamedTuple):
     ridge: float
     inverse: Array  # P, before this block's gains
-    weights: Array  # (classes, inputs)
+    weights: Array  # (scores, inputs)
     rows: Array  # this block's z
     gains: Array  # g for the rows learnt, zP for those only staged
     negated_gains: Array
@@ -73,10 +74,10 @@ class RLS(NamedTuple):
         for c in range(len(self.weights)):
             self.scores[c] = dot(self.weights[c], row)
 
-    def learn_staged(self, label: int) -> None:
+    def learn_staged(self, label: Any) -> None:
         self.learn_weighted(label, 1.0)
 
-    def learn_weighted(self, label: int, variance: float) -> None:
+    def learn_weighted(self, label: Any, variance: float) -> None:
         """Score the next staged row, then learn it with the weight 1 / `variance`."""
         slot = self.n_learnt[0]
         width = len(self.inverse)
@@ -91,7 +92,7 @@ class RLS(NamedTuple):
             gain[j] *= scale
             negated[j] = -gain[j]
         for c in range(len(self.weights)):
-            residual = (c == label) - self.scores[c]
+            residual = entry_of(label, c) - self.scores[c]
             add_scaled(self.weights[c], residual * scale, gain)
 
         self.n_staged[0] -= 1
@@ -110,7 +111,7 @@ class RLS(NamedTuple):
         }
 
 
-def new_rls(n_inputs: int, n_classes: int, ridge: float) -> RLS:
+def new_rls(n_inputs: int, n_scores: int, ridge: float) -> RLS:
     if n_inputs > MAX_INPUTS:
         raise UserError(f"A least-squares head takes at most {MAX_INPUTS:,} inputs.")
     inverse = padded_zeros(n_inputs, n_inputs)
@@ -119,7 +120,7 @@ def new_rls(n_inputs: int, n_classes: int, ridge: float) -> RLS:
     return RLS(
         ridge=float(ridge),
         inverse=inverse,
-        weights=padded_zeros(n_classes, n_inputs),
+        weights=padded_zeros(n_scores, n_inputs),
         rows=rows,
         gains=gains,
         negated_gains=negated_gains,
@@ -130,5 +131,5 @@ def new_rls(n_inputs: int, n_classes: int, ridge: float) -> RLS:
         nonzero=np.zeros(n_inputs, np.uint32),
         nonzero_values=np.zeros(n_inputs),
         query=padded_zeros(n_inputs),
-        scores=np.zeros(n_classes),
+        scores=np.zeros(n_scores),
     )

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,10 @@ from brstudy.learners.diagnostics import Diagnostics
 from brstudy.learners.overrides import LeakWatch, calls_record, overridden, refuse_uncalled_methods
 from brstudy.learners.steps import NONE, Predictions, Steps
 from brstudy.schema import Array, Classes, Schema, State, Target
+from brstudy.support.paths import is_bundled
 from brstudy.support.sizes import pickled_size
 
+LabelScaleName = Literal["raw", "standard", "fixed"]
 _BOOKKEEPING = ("schema", "events", "_diagnostics", "_leak_watch")
 
 
@@ -46,7 +48,7 @@ class Event(NamedTuple):
 
 
 class Learner(ABC):
-    """A classifier over rows of finite features and classes numbered from 0.
+    """A predictor over rows of finite features, of classes numbered from 0 or of a quantity.
 
     Predicting must change nothing, and a prediction must not depend on its own label or on later
     rows. The annotations of a subclass's constructor state its settings and their ranges.
@@ -54,7 +56,7 @@ class Learner(ABC):
     Parameters
     ----------
     schema
-        The numbers of features and classes.
+        The number of features, and what the labels are.
     seed
         The seed of all the learner's randomness.
 
@@ -62,6 +64,12 @@ class Learner(ABC):
     ----------
     standardise
         False asks for the raw features, with gaps filled.
+    targets
+        The kinds of label that it can learn: `Classes`, `Quantity` or both.
+    label_scale
+        In what form it gets a quantity, and predicts it. `"raw"` is the user's own unit.
+        `"standard"` has the running mean at 0 and the running deviation at 1, and clips wild
+        labels. `"fixed"` does so by the first few labels, and then never changes.
     mode_names, initial_mode
         The names of the ways in which the learner can work, if it switches between several.
     events
@@ -86,9 +94,10 @@ class Learner(ABC):
     initial_mode: str | None = None
     search: ClassVar[dict[str, Any]] = {}
     targets: ClassVar[tuple[type[Target], ...]] = (Classes,)  # the kinds that it can learn
+    label_scale: LabelScaleName = "raw"
     savable: ClassVar[bool] = False  # whether it has a `state`
     adds_classes: ClassVar[bool] = False  # whether that state fits a learner with more classes
-    memo_size = 0  # rows of one number per class, kept from a prediction until its label comes
+    memo_size = 0  # rows of one number per score, kept from a prediction until its label comes
     reports_alarms = True  # if not, the metrics of its detector are undefined
     # Methods that a subclass might write but that nothing would call, each with its remedy.
     mistaken_methods: ClassVar[dict[str, str]] = dict.fromkeys(
@@ -99,15 +108,15 @@ class Learner(ABC):
     _n_labels = 0  # how many labels `run_steps` has handed over
 
     def __init__(self, schema: Schema, seed: int = 0) -> None:
-        if not isinstance(schema.target, self.targets):
-            raise UserError(f"{type(self).__name__} cannot learn a target of {schema.target}.")
+        if reason := self.refusal(schema):
+            raise UserError(f"{type(self).__name__} {reason}")
         self.schema = schema
         self.events: list[Event] = []
         refuse_uncalled_methods(type(self), self.mistaken_methods)
 
     @abstractmethod
     def predict(self, X: Array) -> Array:
-        """Return a class for each row, without changing the learner."""
+        """Return a class or a number for each row, without changing the learner."""
 
     @abstractmethod
     def test_then_train(self, X: Array, y: Array) -> Array:
@@ -118,7 +127,7 @@ class Learner(ABC):
 
         Unless a subclass overrides this, the predicted class has probability 1.
         """
-        return self.schema.target.certain_of(self.predict(X), len(X))
+        return self.schema.classes.certain_of(self.predict(X), len(X))
 
     def record(self, name: str, value: float) -> None:
         """Add a point to the curve of this name, at the sample that is being learnt."""
@@ -150,7 +159,7 @@ class Learner(ABC):
         for row, label in zip(steps.asks.tolist(), steps.tells.tolist(), strict=True):
             if row != NONE:
                 one = slice(row, row + 1)
-                predicted.labels[one], predicted.probabilities[one] = self._predict_rows(X[one])
+                predicted.labels[one], predicted.outputs[one] = self._predict_rows(X[one])
             if label == NONE:
                 continue
             x, y = told[label], steps.labels[label].item()
@@ -169,7 +178,7 @@ class Learner(ABC):
         return predicted
 
     def new_memos(self, n_slots: int) -> Array:
-        return np.zeros((n_slots, self.memo_size, self.schema.target.n_outputs), np.float32)
+        return np.zeros((n_slots, self.memo_size, self.schema.n_scores), np.float32)
 
     def take_records(self) -> dict[str, tuple[list[int], list[float]]]:
         """Return the samples and the values recorded since the last call, by curve name."""
@@ -184,6 +193,18 @@ class Learner(ABC):
 
         The other arrays are then filled in place, and the result is checked against the file.
         """
+
+    @classmethod
+    def refusal(cls, schema: Schema) -> str | None:
+        """Say why it cannot learn such a stream, as the rest of a sentence, or return None."""
+        if isinstance(schema.target, cls.targets):
+            return None
+        own = " or ".join(target.noun for target in cls.targets)
+        reason = f"learns {own}, but the target is {schema.target.noun}."
+        if is_bundled(cls.__module__):
+            return reason
+        kind = type(schema.target).__name__
+        return f"{reason} If it can learn that, give its class `targets = (brstudy.{kind},)`."
 
     @classmethod
     def needs_code(cls, settings: Mapping[str, Any]) -> str | None:
@@ -228,6 +249,8 @@ class Learner(ABC):
 
     @cached_property
     def _has_probabilities(self) -> bool:
+        if self.schema.is_quantity:
+            return False
         if overridden(self) & {"predict_proba", "predict_proba_one"}:
             return True
         return type(self).predict_proba not in (Learner.predict_proba, RowLearner.predict_proba)
@@ -260,18 +283,21 @@ class Learner(ABC):
         self._n_labels += n
         self._diagnostics.pin(self._n_labels - 1)
 
-    def _learn_row(self, x: Array, label: int) -> None:
+    def _learn_row(self, x: Array, label: Any) -> None:
         self.test_then_train(x[None], np.array([label]))
 
-    def _overrule(self, predicted: Predictions, row: int, predictions: Array, label: int) -> None:
+    def _overrule(self, predicted: Predictions, row: int, predictions: Array, label: Any) -> None:
         """Score what a user's own `test_then_train` returned, where `predict` said otherwise."""
         certain = self.schema.target.certain_of(predictions, 1)
         if predictions[0] != predicted.labels[row]:
-            self._leak_watch.note(type(self).__name__, is_right=bool(predictions[0] == label))
+            is_right = self.schema.target.is_improvement(
+                predictions[0], predicted.labels[row], label
+            )
+            self._leak_watch.note(type(self).__name__, is_right)
             predicted.labels[row] = predictions[0]
-            predicted.probabilities[row] = certain[0]
+            predicted.outputs[row] = certain[0]
 
-    def _learn_late(self, x: Array, label: int, must_agree: bool) -> None:
+    def _learn_late(self, x: Array, label: Any, must_agree: bool) -> None:
         """Learn a row whose label came late, and which `predict` has therefore answered.
 
         With `must_agree`, refuse a `test_then_train` that predicts otherwise than `predict`.
@@ -313,12 +339,12 @@ class RowLearner(Learner):
     mistaken_methods: ClassVar[dict[str, str]] = {}
 
     @abstractmethod
-    def predict_one(self, x: Array) -> int:
-        """Return the class of one row, without changing the learner."""
+    def predict_one(self, x: Array) -> Any:
+        """Return the class or the number of one row, without changing the learner."""
 
     @abstractmethod
-    def learn_one(self, x: Array, y: int) -> None:
-        """Learn that the row `x` has the class `y`."""
+    def learn_one(self, x: Array, y: Any) -> None:
+        """Learn that the row `x` has the label `y`."""
 
     def predict(self, X: Array) -> Array:
         return self._as_labels([self.predict_one(x) for x in X])
@@ -346,7 +372,7 @@ class RowLearner(Learner):
                 rows.append([1 / n_classes] * n_classes)
         return np.array(rows, float).reshape(len(X), -1 if rows else n_classes)
 
-    def _learn_row(self, x: Array, label: int) -> None:
+    def _learn_row(self, x: Array, label: Any) -> None:
         self.learn_one(x, label)
 
     def _as_labels(self, predictions: list[Any]) -> Array:

@@ -1,4 +1,4 @@
-"""Drift detectors over a learner's error bits.
+"""Drift detectors over a learner's errors: bits for classes, and from 0 to 1 for a quantity.
 
 HDDM follows Frías-Blanco et al. 2015 in its one-sided form, with River's conventions.
 """
@@ -31,8 +31,8 @@ class Detector(NamedTuple):
     smoothing: float = 0.0
     period: int = 0
 
-    def update(self, error: bool) -> int:
-        """Take one error bit, and return STABLE, WARNING or DRIFT."""
+    def update(self, error: float) -> int:
+        """Take one error, and return STABLE, WARNING or DRIFT."""
         signal = STABLE
         if self.kind == _AVERAGES:
             signal = _hddm_a(self, error)
@@ -112,10 +112,14 @@ def never() -> Detector:
 
 class RiverDetector:
     def __init__(self, detector: Any, seed: int = 0) -> None:
-        self.detector = seeded_clone(detector, seed)
+        from river.base import BinaryDriftDetector
 
-    def update(self, error: bool) -> int:
-        self.detector.update(bool(error))
+        self.detector = seeded_clone(detector, seed)
+        self.needs_bits = isinstance(detector, BinaryDriftDetector)
+
+    def update(self, error: float) -> int:
+        is_graded = isinstance(error, float) and not self.needs_bits
+        self.detector.update(float(error) if is_graded else bool(error >= 0.5))
         if self.detector.drift_detected:
             return DRIFT
         return WARNING if getattr(self.detector, "warning_detected", False) else STABLE
@@ -140,7 +144,7 @@ def new_detector(choice: Any, seed: int = 0) -> Detector | RiverDetector:
 
 
 @helper
-def _hddm_a(detector: Detector, error: bool) -> int:
+def _hddm_a(detector: Detector, error: float) -> int:
     """Update HDDM-A's memory: the numbers of samples and errors, and n and the mean at the cut."""
     memory = detector.memory
     memory[0] += 1
@@ -162,7 +166,7 @@ def _hddm_a(detector: Detector, error: bool) -> int:
 
 
 @helper
-def _hddm_w(detector: Detector, error: bool) -> int:
+def _hddm_w(detector: Detector, error: float) -> int:
     """Update HDDM-W's memory.
 
     It holds the summaries of all errors, of those before the cut and of those after it, and then
@@ -188,8 +192,8 @@ def _hddm_w(detector: Detector, error: bool) -> int:
 
 
 @helper
-def _smooth(summary: Array, error: bool, rate: float) -> None:
-    """Add an error bit to a summary.
+def _smooth(summary: Array, error: float, rate: float) -> None:
+    """Add an error to a summary.
 
     A summary is a moving average and its sum of squared weights, which is 0 while it is empty.
     """

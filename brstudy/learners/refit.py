@@ -9,7 +9,7 @@ from annotated_types import Ge, Le
 from brstudy.learners.steps import Steps
 from brstudy.learners.templates.block import BlockLearner
 from brstudy.learners.trivial import shares_so_far
-from brstudy.schema import Array, Schema, State
+from brstudy.schema import Array, Classes, Quantity, Schema, State
 from brstudy.support.libraries import require_library
 from brstudy.support.settings import Count, Positive, Size
 
@@ -24,10 +24,12 @@ class Refit(BlockLearner):
     It is fitted every `interval` labels or, by default, whenever their number has grown by the
     share `growth`. `auto` waits longer where many classes or features make a fit slow, at most
     for a doubling. With `once`, it is fitted only when so many have come. Before its first fit it
-    predicts the class shares.
+    predicts the class shares, or a quantity's mean.
     """
 
+    targets = (Classes, Quantity)
     standardise = False
+    label_scale = "fixed"
     is_online = False
 
     def __init__(
@@ -64,13 +66,16 @@ class Refit(BlockLearner):
             "force_col_wise": True,
             "verbosity": -1,
         }
-        if schema.n_classes == 2:
+        if schema.is_quantity:
+            self.settings["objective"] = "regression"
+        elif schema.n_classes == 2:
             self.settings["objective"] = "binary"
         else:
             self.settings |= {"objective": "multiclass", "num_class": schema.n_classes}
         self.rows = [np.zeros((0, schema.n_features), np.float32)]  # joined at each fit
-        self.labels = [np.zeros(0, np.int64)]
-        self.counts = np.zeros(schema.n_classes, np.int64)
+        self.labels: list[Array] = [np.zeros(0, schema.target.label_type)]
+        # The labels of each class, or the sum of a quantity's.
+        self.counts: Array = np.zeros(schema.n_scores, schema.target.label_type)
         self.trees: Any = None  # LightGBM's Booster, once there is one
         self.next_fit = once or interval or MIN_INTERVAL
 
@@ -83,11 +88,14 @@ class Refit(BlockLearner):
         return _trees_per_round(schema) * schema.n_features > 20 * _USUAL_FEATURES
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
-        scores = np.empty((len(X), self.schema.n_classes))
+        scores = np.empty((len(X), self.schema.n_scores))
         for part, rows, labels in steps.cut_after(self._fits_within(len(told))):
             if part.n_rows:
-                scores[rows] = self._current_scores(part, X[rows])
-            self.counts += np.bincount(part.labels, minlength=self.schema.n_classes)
+                scores[rows] = self._current_scores(part, X[rows], self.n_learnt + labels.start)
+            if self.schema.is_quantity:
+                self.counts[0] = np.cumsum([*self.counts, *part.labels])[-1]  # in a fixed order
+            else:
+                self.counts += np.bincount(part.labels, minlength=self.schema.n_classes)
             if len(part.labels) and not (self.once and self.trees):
                 self.rows.append(told[labels].copy())
                 self.labels.append(part.labels.copy())
@@ -135,11 +143,17 @@ class Refit(BlockLearner):
             return n_labels + self.interval
         return n_labels + min(max(int(self.growth * n_labels), MIN_INTERVAL), MAX_INTERVAL)
 
-    def _current_scores(self, steps: Steps, X: Array) -> Array:
+    def _current_scores(self, steps: Steps, X: Array, n_learnt: int) -> Array:
+        if self.trees is None and self.schema.is_quantity:
+            n_new = steps.labels_before()
+            sums = np.cumsum([*self.counts, *steps.labels])[n_new]
+            return (sums / np.maximum(n_learnt + n_new, 1))[:, None]
         if self.trees is None:
             return shares_so_far(self.counts, steps)
-        shares = np.asarray(self.trees.predict(X, num_threads=1))
-        return np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares
+        found = np.asarray(self.trees.predict(X, num_threads=1))
+        if self.schema.is_quantity:
+            return found[:, None]
+        return np.column_stack([1 - found, found]) if found.ndim == 1 else found
 
     def _join(self) -> None:
         kept = slice(-self.window if self.window else 0, None)
@@ -154,4 +168,4 @@ class Refit(BlockLearner):
 
 
 def _trees_per_round(schema: Schema) -> int:
-    return schema.n_classes if schema.n_classes > 2 else 1
+    return schema.n_scores if schema.n_scores > 2 else 1

@@ -124,10 +124,10 @@ class Steps(NamedTuple):
 
 
 class Predictions(NamedTuple):
-    """The class and the probabilities that a learner gave for each row when it was asked."""
+    """What was said of each row when it was asked."""
 
     labels: Array
-    probabilities: Array
+    outputs: Array  # the probabilities of the classes, or the two ends of a quantity's interval
 
 
 @lru_cache(maxsize=16)

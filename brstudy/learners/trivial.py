@@ -1,7 +1,7 @@
 """Baselines that ignore the features. A learner that loses to one has learnt nothing useful."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,20 +9,80 @@ from brstudy.kernels.jit import kernel
 from brstudy.learners.base import Inputs
 from brstudy.learners.steps import NONE, Steps
 from brstudy.learners.templates.block import BlockLearner
-from brstudy.schema import NO_ENTITY, NO_LABEL, Array, Schema, State
+from brstudy.schema import (
+    NO_ENTITY,
+    NO_LABEL,
+    Array,
+    Classes,
+    Quantity,
+    Role,
+    Schema,
+    State,
+    Target,
+)
 
 
 class LabelsOnlyLearner(BlockLearner):
     standardise = False
+    label_scale = "raw"
 
     @classmethod
     def inputs(cls, settings: Mapping[str, Any]) -> Inputs:
         return Inputs.LABELS
 
 
-class NoChange(LabelsOnlyLearner):
-    """A baseline that repeats the last label, with its accuracy so far as the probability."""
+class NaiveForecast(LabelsOnlyLearner):
+    """A baseline for a quantity, which answers with the feature that has its `role`."""
 
+    targets: ClassVar[tuple[type[Target], ...]] = (Quantity,)
+    dtype = np.float64
+    role: ClassVar[Role]
+
+    def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
+        return X[:, [self.schema.roles.index(self.role)]]
+
+
+class RunningMean(NaiveForecast):
+    """A baseline that predicts the mean of the labels so far: the entity's, if there is one."""
+
+    role = Role.RUNNING_MEAN
+
+
+class SeasonalNaive(NaiveForecast):
+    """A baseline that repeats the latest label from the same time of a season.
+
+    Where there is none, it repeats the last label. Both are the entity's own, if there is one.
+    """
+
+    @classmethod
+    def refusal(cls, schema: Schema) -> str | None:
+        season = cls.role.name.removeprefix("LAST_").lower()
+        has_it = cls.role in schema.roles if schema.roles else season in schema.naive_seasons
+        if has_it or not schema.is_quantity:
+            return super().refusal(schema)
+        return f"needs the season of the {season}, which these rows' times do not support."
+
+
+class LastDay(SeasonalNaive):
+    role = Role.LAST_DAY
+
+
+class LastWeek(SeasonalNaive):
+    role = Role.LAST_WEEK
+
+
+class LastYear(SeasonalNaive):
+    role = Role.LAST_YEAR
+
+
+class NoChange(NaiveForecast):
+    """A baseline that repeats the last label. Of a quantity, that is the entity's own.
+
+    A class gets the baseline's accuracy so far as its probability.
+    """
+
+    targets: ClassVar[tuple[type[Target], ...]] = (Classes, Quantity)
+    role = Role.LAST_LABEL
     memo_size = 1
 
     def __init__(self, schema: Schema, seed: int = 0) -> None:
@@ -30,6 +90,8 @@ class NoChange(LabelsOnlyLearner):
         self.last = self.n_right = self.n_judged = 0
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
+        if self.schema.is_quantity:
+            return super()._score(steps, X, told, memos)
         n_classes = self.schema.n_classes
         n_known = steps.labels_before()
         labels = np.concatenate([[self.last], steps.labels])
@@ -71,8 +133,8 @@ class EntityNoChange(NoChange):
     Its one feature is the number of the row's entity.
     """
 
+    targets = (Classes,)
     savable = False
-    dtype = np.float64
 
     def __init__(self, schema: Schema, seed: int = 0) -> None:
         super().__init__(schema, seed)

@@ -106,13 +106,13 @@ class OnlineModel:
         return self._model.encoder.target.labels[predicted.labels]
 
     def _frame(self, predicted: Predictions) -> pd.DataFrame:
-        if len(predicted.probabilities) != 1:
-            return pd.DataFrame(predicted.probabilities.astype(np.float32), columns=self.classes)
+        if len(predicted.outputs) != 1:
+            return pd.DataFrame(predicted.outputs.astype(np.float32), columns=self.classes)
         # Copying a frame is far cheaper than building one, which costs more than a prediction.
-        if self._one_row.shape != predicted.probabilities.shape:
-            self._one_row = np.empty(predicted.probabilities.shape, np.float32)
+        if self._one_row.shape != predicted.outputs.shape:
+            self._one_row = np.empty(predicted.outputs.shape, np.float32)
             self._one_row_frame = pd.DataFrame(self._one_row, columns=self.classes, copy=False)
-        self._one_row[:] = predicted.probabilities
+        self._one_row[:] = predicted.outputs
         return self._one_row_frame.copy()
 
 

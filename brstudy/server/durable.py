@@ -101,7 +101,7 @@ class DurableModel:
                     id=as_text(ids[k]),
                     row=as_text(rows[k]),
                     prediction=int(predicted.labels[k]),
-                    probabilities=predicted.probabilities[k].astype(PROBABILITY_TYPE).tobytes(),
+                    probabilities=predicted.outputs[k].astype(PROBABILITY_TYPE).tobytes(),
                 )
                 for k in range(len(ids))
             ]

@@ -51,7 +51,7 @@ class GeneratedStream(Stream):
     n_concepts
         How many concepts recur.
     label_noise
-        The share of labels that are replaced by another class.
+        The share of labels that are replaced by another class, or by another sample's quantity.
     imbalance
         The last class is thinned by this factor, and those between by less.
     run_length
@@ -87,6 +87,8 @@ class GeneratedStream(Stream):
     drift_points: DriftPoints = _StatedOrRegular()  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
+        if max(self.imbalance, self.run_length) > 1 and self.schema.is_quantity:
+            raise UserError("dataset.imbalance and dataset.run_length need classes.")
         if self.stated_drifts is not None:
             if any(b - a < self.drift_span for a, b in pairwise(self.stated_drifts)):
                 raise UserError(
@@ -105,7 +107,7 @@ class GeneratedStream(Stream):
 
     @abstractmethod
     def sample(self, concept: Any, n: int, rng: Generator) -> tuple[Array, Array]:
-        """Draw `n` rows and their classes under one concept."""
+        """Draw `n` rows and their labels under one concept."""
 
     def between(self, old: Any, new: Any, progress: float) -> Any:
         """Return the concept at `progress`, from 0 to 1, of an incremental drift."""
@@ -135,13 +137,15 @@ class GeneratedStream(Stream):
         stages = (number - 1) * STAGES + np.ceil(progress * STAGES).astype(np.int64)
 
         X = np.empty((BLOCK, self.schema.n_features))
-        y = np.empty(BLOCK, np.int64)
+        y: Array = np.empty(BLOCK, self.schema.target.label_type)
         for stage in np.unique(stages):
             rows = np.flatnonzero(stages == stage)
             X[rows], y[rows] = self._draw(self._concept_at(int(stage), seed), len(rows), rng)
 
-        n_classes = self.schema.n_classes
-        wrong = (y + rng.integers(1, n_classes, BLOCK)) % n_classes
+        if self.schema.is_quantity:
+            wrong = rng.permutation(y)
+        else:
+            wrong = (y + rng.integers(1, self.schema.n_classes, BLOCK)) % self.schema.n_classes
         return X, np.where(rng.random(BLOCK) < self.label_noise, wrong, y)
 
     def _concepts_of(self, samples: Array) -> tuple[Array, Array]:
@@ -167,6 +171,9 @@ class GeneratedStream(Stream):
 
     def _draw(self, concept: Any, n: int, rng: Generator) -> tuple[Array, Array]:
         """Draw `n` samples of a concept, with the stream's imbalance and runs of one class."""
+        if self.schema.is_quantity:
+            X, y = self.sample(concept, n, rng)
+            return X, self.checked_labels(y)
         keep = self.imbalance ** -np.linspace(0, 1, self.schema.n_classes)
         features, labels = [], []
         missing = n

@@ -8,9 +8,9 @@ import numpy as np
 from annotated_types import Ge, Le
 from numpy.random import Generator
 
-from brstudy.schema import Array, Schema
+from brstudy.schema import Array, Quantity, Schema
 from brstudy.streams.drift import GeneratedStream
-from brstudy.support.settings import Fraction, Probability, Width
+from brstudy.support.settings import Fraction, NonNegative, Probability, Width
 
 
 class _Rules(GeneratedStream):
@@ -256,3 +256,31 @@ class Regions(GeneratedStream):
         X = concept + rng.uniform(0, self.view, (n, 2))
         column, row = (X * self.n_squares).astype(np.int64).T
         return X, (column + row) % self.n_classes
+
+
+@dataclass
+class Friedman(GeneratedStream):
+    """Friedman's first regression problem (1991), on five of ten uniform features.
+
+    The label is 10 sin(π a b) + 20 (c - ½)² + 10 d + 5 e, plus normal noise of deviation `noise`.
+    A concept says which features a to e are; the first takes the first five. An incremental drift
+    blends the two concepts' labels.
+    """
+
+    noise: NonNegative = 1.0
+    schema = Schema(10, target=Quantity())
+
+    def concept(self, number: int, rng: Generator) -> list[tuple[float, Array]]:
+        """Return the weight and the five features of each function in the blend."""
+        return [(1.0, rng.permutation(10)[:5] if number else np.arange(5))]
+
+    def between(self, old: Any, new: Any, progress: float) -> list[tuple[float, Array]]:
+        return [(1 - progress, old[0][1]), (progress, new[0][1])]
+
+    def sample(self, concept: Any, n: int, rng: Generator) -> tuple[Array, Array]:
+        X = rng.random((n, 10))
+        y = rng.normal(0, self.noise, n)
+        for weight, features in concept:
+            a, b, c, d, e = X[:, features].T
+            y += weight * (10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e)
+        return X, y

@@ -103,11 +103,13 @@ def _stream_facts(trial: Trial) -> StreamFacts:
     n_samples = trial.n_samples
     drifts = [drift for drift in stream.drift_points or [] if drift < n_samples]
     timeline = stream.timeline()
-    classes = stream.encoder().target.classes if stream.recorded else []
+    classes = (
+        stream.encoder().target.classes if stream.recorded and not stream.schema.is_quantity else []
+    )
     return StreamFacts(
         n_samples=n_samples,
         n_features=stream.schema.n_features,
-        target=stream.schema.target,
+        target=trial.point.trainer.schema_of(stream).target,
         recorded=stream.recorded,
         drift_kind=stream.drift_kind,
         n_drifts=None if stream.drift_points is None else len(drifts),
@@ -116,6 +118,7 @@ def _stream_facts(trial: Trial) -> StreamFacts:
         positive_class=stream.positive_class,
         simultaneous=bool(timeline and timeline.simultaneous),
         has_entities=stream.entities() is not None,
+        seasons=list(stream.schema.naive_seasons),
     )
 
 

@@ -58,10 +58,11 @@ class StreamFacts:
     positive_class: int = 1  # it counts only if there are two classes
     simultaneous: bool = False  # some samples share a time, and wait for each other
     has_entities: bool = False
+    seasons: list[str] = field(default_factory=list)  # those that give a quantity a baseline
 
     @property
     def task(self) -> Task:
-        return task_of(self.target, self.positive_class, self.has_entities)
+        return task_of(self.target, self.positive_class, self.has_entities, self.seasons)
 
     @property
     def n_classes(self) -> int:

@@ -8,37 +8,64 @@ from brstudy.config.expand import Sweep
 from brstudy.errors import LibraryUnavailable, UserError
 from brstudy.execution.identity import late_libraries
 from brstudy.features.pipeline import Pipeline
-from brstudy.learners.base import Learner, learner_class
+from brstudy.learners.base import Inputs, Learner, learner_class
 from brstudy.learners.overrides import refuse_patches
 from brstudy.schema import Schema
 from brstudy.support.building import resolve
 from brstudy.support.libraries import require_library
+from brstudy.support.paths import is_bundled
 
 
-def usable_part(definition: Definition) -> tuple[Definition, dict[str, str]]:
-    """Return the study without the learners whose libraries do not load, and each one's reason."""
-    missing = {}
-    sweep_of_model = {sweep.base.model: sweep for sweep in definition.sweeps}
-    for name, sweep in sweep_of_model.items():
+def usable_part(
+    definition: Definition, schemas: dict[str, Schema]
+) -> tuple[Definition, dict[str, str]]:
+    """Return the study without the learners that cannot run, and each one's reason.
+
+    Those are the learners whose libraries do not load, or that do not take the target. Unless a
+    bundled study lists them, they are refused instead. `schemas` are by the dataset's name.
+    """
+    missing: dict[str, str] = {}
+    suited = []
+    for sweep in definition.sweeps:
+        model = sweep.base.config["model"]
+        learner = learner_class(resolve(model["_target_"]))
+        reason = None if learner is Learner else learner.refusal(schemas[sweep.base.dataset])
+        if reason is None:
+            suited.append(sweep)
+        elif not (definition.may_skip_models and is_bundled(learner.__module__)):
+            raise UserError(f"On {sweep.base.dataset}, model={sweep.base.model} {reason}")
+        elif learner.inputs(model) != Inputs.LABELS:  # each task has its own baselines
+            missing[sweep.base.model] = f"It {reason}"
+
+    for name, sweep in {sweep.base.model: sweep for sweep in suited}.items():
         try:
-            _check(sweep)
+            _check(sweep, _small(schemas[sweep.base.dataset]))
         except LibraryUnavailable as error:
             if not definition.may_skip_models:
                 raise
             missing[name] = str(error)
-    sweeps = [sweep for sweep in definition.sweeps if sweep.base.model not in missing]
+    sweeps = [sweep for sweep in suited if sweep.base.model not in missing]
     if not sweeps:
-        raise UserError(next(iter(missing.values())))
+        raise UserError(next(iter(missing.values()), "No learner of the study takes this target."))
     return replace(definition, sweeps=sweeps), missing
 
 
-def _check(sweep: Sweep) -> None:
+def _small(schema: Schema) -> Schema:
+    """Return a schema with the same kind of target, for which any learner is quick to build."""
+    if not schema.is_quantity:
+        return Schema(2, 2)
+    seasons = tuple(replace(season, by_entity=False) for season in schema.series_seasons)
+    return Schema(2, target=schema.target, seasons=seasons)
+
+
+def _check(sweep: Sweep, schema: Schema) -> None:
     """Build the model once per varied value, for the mistakes that only a constructor sees."""
     target = resolve(sweep.base.config["model"]["_target_"])
     if isinstance(target, type) and not issubclass(target, Learner):
         raise UserError(
             f"{target.__name__} must subclass brstudy.learners.base.Learner or RowLearner. "
-            "A River classifier goes under model.classifier of model=river_arf."
+            "A River classifier goes under model.classifier of model=river_arf, and a regressor "
+            "under model.regressor of model=river_arf_regressor."
         )
     refuse_patches(learner_class(target))
     changes = [change for change in sweep.single_changes() if len(change) == 1]
@@ -53,7 +80,7 @@ def _check(sweep: Sweep) -> None:
         for library in late_libraries(model):
             require_library(library, f"model={point.model}")
         try:
-            Pipeline.from_config(model, point.config["features"], Schema(2, 2), seed=0)
+            Pipeline.from_config(model, point.config["features"], schema, seed=0)
         except UserError:
             raise
         except Exception as error:  # it may depend on the stream, so it is left to fail its runs

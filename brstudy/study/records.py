@@ -13,6 +13,7 @@ from brstudy.config.labels import settings_label
 from brstudy.errors import Failure
 from brstudy.evaluation.curves import Curves, mean_series
 from brstudy.evaluation.rungs import STOPPED_AT
+from brstudy.evaluation.task import Task
 from brstudy.execution.jobs import Outcome
 from brstudy.study.manifest import Phase, TrialState
 from brstudy.study.trials import Run, Trial
@@ -78,7 +79,7 @@ def run_record(
     if outcome.curves:
         record.files[CURVES] = as_json(vars(outcome.curves))
         record.files[SCORES] = as_json({"scores": outcome.scores})
-        record.curves = _score_series([outcome.curves], trial.task.score, most_points)
+        record.curves = _score_series([outcome.curves], trial.task, most_points)
         record.curves |= _count_series(outcome.curves)
         record.curves |= _other_series([outcome.curves], most_points)
     if STOPPED_AT in outcome.metrics:
@@ -128,7 +129,7 @@ def trial_record(
         tags=tags,
         params=_params(trial),
         metrics=_objectives_first(metrics, objectives),
-        curves=(_score_series(curves, score) | _other_series(curves)) if curves else {},
+        curves=(_score_series(curves, trial.task) | _other_series(curves)) if curves else {},
         files={"trial.json": _pretty({"config": trial.point.config, "seeds": seeds})},
         start_ms=0,  # it is dated when it is stored
         end_ms=sum(run.end_ms - run.start_ms for run in runs),
@@ -209,20 +210,22 @@ def _param(value: Any) -> str:
 
 
 def _score_series(
-    curves: Sequence[Curves], score: str, most_points: int | None = None
+    curves: Sequence[Curves], task: Task, most_points: int | None = None
 ) -> MetricSeries:
     """Return the mean score by window and cumulatively. `most_points` joins adjacent windows."""
-    ends = np.array(curves[0].ends)
+    curves = [each for each in curves if each.ends == curves[0].ends]
+    ends, start = np.array(curves[0].ends), curves[0].start
     windowed = np.mean([each.mean_scores for each in curves], axis=0)
-    totals = np.cumsum(windowed * np.diff(ends, prepend=0))
+    totals = np.cumsum(windowed * np.diff(ends, prepend=start))
     if most_points and len(ends) > most_points:
         kept = _spaced(len(ends), most_points)
         ends, totals = ends[kept], totals[kept]
-        windowed = np.diff(totals, prepend=0) / np.diff(ends, prepend=0)
+        windowed = np.diff(totals, prepend=0) / np.diff(ends, prepend=start)
     kept = _spaced(len(ends), most_points // 4 if most_points else _CUMULATIVE_POINTS)
+    windowed, so_far = task.score_of(windowed), task.score_of(totals / (ends - start))
     return {
-        f"curve/window_{score}": list(zip(ends.tolist(), windowed.tolist(), strict=True)),
-        f"curve/cumulative_{score}": [(int(ends[i]), float(totals[i] / ends[i])) for i in kept],
+        f"curve/window_{task.score}": list(zip(ends.tolist(), windowed.tolist(), strict=True)),
+        f"curve/cumulative_{task.score}": [(int(ends[i]), float(so_far[i])) for i in kept],
     }
 
 

@@ -22,6 +22,7 @@ from brstudy.study.file_checks import check_file
 from brstudy.study.grid import Grid
 from brstudy.study.manifest import DatasetEntry, Recipe, write_manifest
 from brstudy.study.model_checks import usable_part
+from brstudy.study.objectives import with_objectives
 from brstudy.study.profile import write_profile
 from brstudy.study.progress import Progress, UpcomingRuns
 from brstudy.study.race import Race
@@ -41,18 +42,19 @@ class StudyRunner:
     """Runs one study. Its constructor checks all that can be checked, and writes nothing."""
 
     def __init__(self, definition: Definition, directory: Path) -> None:
-        definition, self.missing_models = usable_part(definition)
+        self.factory = TrialFactory()
+        points = {sweep.base.dataset: sweep.base for sweep in definition.sweeps}
+        self.streams = {name: self.factory.stream(point) for name, point in points.items()}
+        schemas = {name: stream.schema for name, stream in self.streams.items()}
+        definition, self.missing_models = usable_part(with_objectives(definition, schemas), schemas)
         self.definition = definition
         self.directory = directory
         self.root = store_folder(directory)
-        self.factory = TrialFactory()
         if definition.executor.kind == "dask" and not find_spec("distributed"):
             raise UserError("executor=dask needs Dask: install brstudy's `dask` extra.")
 
         self.time_budget = TimeBudget(definition.study.budget_seconds)
         self.sweep_planners = [self._sweep_planner(sweep) for sweep in definition.sweeps]
-        points = {sweep.base.dataset: sweep.base for sweep in definition.sweeps}
-        self.streams = {name: self.factory.stream(point) for name, point in points.items()}
         self.missing_data = self._load_data()
         self.datasets = {name: self._dataset_entry(name) for name in self.streams}
         self.planners = self._planners()
@@ -176,8 +178,9 @@ class StudyRunner:
         executor = self._new_executor()
         if not self.definition.executor.address:  # a cluster's machines have caches of their own
             configs = {sweep.base.model: sweep.base.config for sweep in self.definition.sweeps}
+            target = next(iter(self.streams.values())).schema.target
             try:
-                compile_learners(configs, executor, self.scratch, self.factory.identity)
+                compile_learners(configs, target, executor, self.scratch, self.factory.identity)
             except BaseException:
                 executor.close()
                 raise

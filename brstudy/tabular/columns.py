@@ -6,12 +6,12 @@ import re
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 
-from brstudy.schema import GAP_CODE, NO_LABEL, Array
+from brstudy.schema import GAP_CODE, NO_LABEL, Array, Classes, Quantity
 from brstudy.support.words import some
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.units import DURATION, duration_seconds, split_unit
@@ -142,6 +142,10 @@ class TargetColumn(Column):
     vocabulary: Vocabulary = field(default_factory=lambda: Vocabulary([]))
     bands: list[float] = field(default_factory=list)  # upper edges that cut a number into classes
 
+    @property
+    def target(self) -> Classes:
+        return Classes(max(len(self.classes), 2))
+
     def read(self, value: Any) -> int | None:
         """Return a label's class, or `NO_LABEL` for a gap, or None for a label that is new."""
         if type(value) in (str, int) and value in self._positions:
@@ -191,6 +195,17 @@ class TargetColumn(Column):
     def only(self, positions: list[int]) -> "TargetColumn":
         classes = [self.classes[position] for position in positions]
         return replace(self, classes=classes, vocabulary=self.vocabulary.only(positions))
+
+
+@dataclass(frozen=True)
+class QuantityColumn(NumberColumn):
+    """The column of labels, where they are a quantity. A gap is read as NaN."""
+
+    kind: Literal["quantity"] = field(kw_only=True)  # it tells a stored one from a `TargetColumn`
+
+    @property
+    def target(self) -> Quantity:
+        return Quantity()
 
 
 def require_valid_label(value: Any) -> None:

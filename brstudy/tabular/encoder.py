@@ -13,7 +13,13 @@ from brstudy.errors import UserError
 from brstudy.schema import MAX_TERMS, NO_LABEL, Array, Rows, Schema, Season
 from brstudy.support.words import some
 from brstudy.tabular.clock import Clock, ClockColumn
-from brstudy.tabular.columns import CategoryColumn, NumberColumn, TargetColumn, require_valid_label
+from brstudy.tabular.columns import (
+    CategoryColumn,
+    NumberColumn,
+    QuantityColumn,
+    TargetColumn,
+    require_valid_label,
+)
 from brstudy.tabular.indicators import Indicators
 from brstudy.tabular.raw import find_name
 from brstudy.tabular.text import TextColumn
@@ -34,7 +40,7 @@ class Encoder:
     numbers: list[NumberColumn]
     categories: list[CategoryColumn]
     clock: Clock | None
-    target: TargetColumn
+    target: QuantityColumn | TargetColumn
     texts: list[TextColumn] = field(default_factory=list)
     entity: list[str] = field(default_factory=list)  # the names of its columns, among `categories`
     n_entities: int = 0
@@ -49,6 +55,8 @@ class Encoder:
         for i, size in enumerate(schema.indicators, n_numbers):
             vocabulary = Vocabulary([str(n) for n in range(size)])
             categories.append(CategoryColumn(f"x{i}", vocabulary=vocabulary, wide=not size))
+        if schema.is_quantity:
+            return cls(numbers, categories, None, QuantityColumn("y", kind="quantity"))
         classes = range(schema.n_classes)
         class_names = Vocabulary([str(c) for c in classes])
         target = TargetColumn("y", classes=[*classes], vocabulary=class_names)
@@ -59,7 +67,7 @@ class Encoder:
         indicators = tuple(column.n_indicators for column in self.categories)
         return Schema(
             n_features=len(self.numbers) + sum(indicators),
-            n_classes=max(len(self.target.classes), 2),
+            target=self.target.target,
             indicators=indicators,
             has_clock=self.clock is not None and not self.clock.is_count,
             entity=tuple(i for i, each in enumerate(self.categories) if each.name in self.entity),

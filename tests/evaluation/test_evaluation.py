@@ -14,7 +14,7 @@ from brstudy.evaluation.drifts import responses
 from brstudy.evaluation.metrics import task_of
 from brstudy.evaluation.prequential import run_prequential
 from brstudy.evaluation.scoring import RunScores
-from brstudy.evaluation.trace import Probabilities, Trace, trace_file
+from brstudy.evaluation.trace import Outputs, Trace, trace_file
 from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.learners.base import Event, EventKind
 from brstudy.learners.br import BR
@@ -73,7 +73,7 @@ def test_metrics_match_scikit_learn_also_without_a_stretch(seed, n_classes, leve
         rng.integers(levels, size=(200, n_classes)) + np.eye(n_classes)[rng.permutation(labels)]
     )
     shares = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
-    trace = Trace(shares.argmax(axis=1), labels, Probabilities.of(shares), np.zeros(200), (), [])
+    trace = Trace(shares.argmax(axis=1), labels, Outputs.of(shares), np.zeros(200), (), [])
     task = task_of(Classes(n_classes))
     found = task.scores(trace, range(200), task.metrics, by_stretch=True)
     for pool, rows in ((0, slice(None)), (20, slice(190))):
@@ -83,7 +83,7 @@ def test_metrics_match_scikit_learn_also_without_a_stretch(seed, n_classes, leve
 
 def test_a_long_runs_probabilities_come_back_from_their_file():
     rows = np.random.default_rng(0).random((400_000, 3), np.float32)
-    kept, probabilities = rows[:, 0] < 0.9, Probabilities(3, len(rows))
+    kept, probabilities = rows[:, 0] < 0.9, Outputs(3, len(rows))
     for start in range(0, len(rows), 70_000):
         probabilities.write(start, rows[start : start + 70_000])
     assert np.array_equal(probabilities.read(range(9, 399_000)).T, rows[9:399_000])
@@ -93,7 +93,7 @@ def test_a_long_runs_probabilities_come_back_from_their_file():
 def trace_and_file(n_classes):
     stream = RBF(2000, n_classes=n_classes, n_centroids=400)
     trace = run_prequential(scaled(Linear(stream.schema)), stream, 0, TrainerSettings())
-    return trace, trace_file(trace, task_of(stream.schema.target).probability_columns(trace))
+    return trace, trace_file(trace, task_of(stream.schema.target).output_columns(trace))
 
 
 def test_a_traces_file_holds_every_probability_of_a_few_classes():
@@ -122,7 +122,7 @@ def correct():
 
 
 def test_the_response_to_each_known_drift_is_measured(correct):
-    first, second = responses(correct, ALARMS, [3000, 6000, 9500], 0, 100)
+    first, second = responses(task_of(Classes(2)), correct, ALARMS, [3000, 6000, 9500], 0, 100)
     assert first == (3000, 40, 0.5, 200, True, 1000)
     assert math.isnan(second.detection_delay) and second[2:] == (0.5, 3000, False, 1000)
 

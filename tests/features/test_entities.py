@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from brstudy.features.entities import MAX_NUMBERS, SHRINKAGE
+from brstudy.features.entities import MAX_NUMBERS
 from brstudy.features.keyed_means import OVERALL_MEMORY
+from brstudy.features.label_vectors import OneHot
 from brstudy.features.maker import FeatureMaker
 from brstudy.features.settings import FeatureSettings
 from brstudy.learners.steps import Steps
@@ -56,7 +57,8 @@ def earlier_share(keys, span):
     own = labels.groupby(keys)
     weight = (1 - (1 - 2 / (span + 1)) ** own.cumcount()) * (span + 1) / 2
     share = own.transform(lambda each: each.ewm(span=span).mean().shift()).fillna(0)
-    return (weight * share + SHRINKAGE * overall) / (weight + SHRINKAGE)
+    shrinkage = OneHot._field_defaults["own_shrinkage"]
+    return (weight * share + shrinkage * overall) / (weight + shrinkage)
 
 
 def test_a_number_is_compared_with_its_own_entitys_past():

@@ -116,11 +116,11 @@ def test_late_labels_in_one_call_equal_one_step_at_a_time(name):
             predicted = learner.run(
                 Steps.asking(steps.ask_slots[[row]], learner.schema.target), Rows.plain(X[[row]])
             )
-            found.append(predicted.probabilities[0])
+            found.append(predicted.outputs[0])
         if label >= 0:
             one = Steps.telling(steps.tell_slots[[label]], steps.labels[[label]])
             learner.run(one, Rows.plain(X[:0]))
-    assert np.array_equal(found, late_reference(name).probabilities)
+    assert np.array_equal(found, late_reference(name).outputs)
 
 
 @pytest.mark.parametrize("row", [0, 139, 330])
@@ -129,8 +129,8 @@ def test_nothing_that_comes_later_changes_a_probability_under_history(name, row)
     arrived = steps.tell_slots[: steps.labels_before()[row]]
     labels[arrived] = y[arrived]
     rows[row + 1 :] = 50 - 9 * rows[row + 1 :]
-    found = fresh(name, "history").run(late_steps(labels), Rows.plain(rows)).probabilities
-    expected = late_reference(name).probabilities
+    found = fresh(name, "history").run(late_steps(labels), Rows.plain(rows)).outputs
+    expected = late_reference(name).outputs
     assert np.array_equal(found[: row + 1], expected[: row + 1])
     assert not np.array_equal(found, expected)
 

@@ -68,9 +68,9 @@ def test_a_switch_gives_the_same_with_late_labels_however_the_steps_are_cut():
     order = np.arange(len(y))
     steps = Steps.mixed(order, order[:-7], y[:-7], order[:-7] + 8)
     whole, cut = (BR(STREAM.schema, switch=Paper(), **SMALL) for _ in range(2))
-    expected = whole.run_steps(steps, X, X[:-7], whole.new_memos(0)).probabilities
+    expected = whole.run_steps(steps, X, X[:-7], whole.new_memos(0)).outputs
     found = [
-        cut.run_steps(part, X[rows], X[labels], cut.new_memos(0)).probabilities
+        cut.run_steps(part, X[rows], X[labels], cut.new_memos(0)).outputs
         for part, rows, labels in steps.cut_at(range(77, len(steps.asks), 77))
     ]
     assert np.array_equal(np.concatenate(found), expected)

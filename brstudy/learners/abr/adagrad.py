@@ -10,7 +10,7 @@ from brstudy.kernels.linalg import copy
 from brstudy.kernels.scaler import Scaler, new_scaler
 from brstudy.learners.linear import Logistic, new_logistic
 from brstudy.learners.steps import NONE, Steps
-from brstudy.schema import Array, State
+from brstudy.schema import Array, State, Target
 
 RATE = 0.02
 INTERCEPT_INPUT = 3.0  # a further constant input, so that the intercept settles before the weights
@@ -53,10 +53,10 @@ class AdaGradLogistic(NamedTuple):
         return {"scaler": self.scaler.state(), "squares": self.squares} | self.logistic.state()
 
 
-def new_adagrad_logistic(n_features: int, n_classes: int) -> AdaGradLogistic:
+def new_adagrad_logistic(n_features: int, target: Target) -> AdaGradLogistic:
     return AdaGradLogistic(
         scaler=new_scaler(n_features),
-        logistic=new_logistic(n_features + 1, n_classes, RATE),
-        squares=np.ones((n_classes, n_features + 2)),
+        logistic=new_logistic(n_features + 1, target, RATE),
+        squares=np.ones((target.n_scores, n_features + 2)),
         scaled=np.append(np.zeros(n_features), INTERCEPT_INPUT),
     )

@@ -129,7 +129,7 @@ class ABR(BlockLearner):
                 settings = settings._replace(span=1, n_trees=1)
             forests.append(new_forest(settings, n_read, schema, int(rng.integers(2**63))))
         self.forests = tuple(forests)
-        self.past_logistic = new_adagrad_logistic(schema.n_features, schema.n_classes)
+        self.past_logistic = new_adagrad_logistic(schema.n_features, schema.target)
         self.pool = new_pool(schema)
         self.stack = new_stack(enabled, schema.n_classes, (stack_lr / defaults.STACK_LR) ** 2)
         self._packed = (Packed(self._parts(), ABR),)  # a kept tuple spares each call a check

@@ -190,7 +190,7 @@ def new_panel(
         ),
         network=random_layers(n_features + n_last, [width] * depth, rng),
         head=random_heads([width], n_classes, rng),
-        logistic=new_logistic(n_features, n_classes, 0.2),
+        logistic=new_logistic(n_features, schema.target, 0.2),
         neighbours=empty_neighbours(n_compact),
         last_label=np.full(1, -1),
         inputs=np.zeros(n_features + n_last, np.float32),

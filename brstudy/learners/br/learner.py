@@ -33,7 +33,7 @@ from brstudy.learners.br.switching import (
 from brstudy.learners.detectors import Detector, new_detector
 from brstudy.learners.steps import NONE, Steps
 from brstudy.learners.templates.compiled import CompiledLearner
-from brstudy.schema import Array, Schema, State
+from brstudy.schema import Array, Classes, Quantity, Schema, State
 from brstudy.support.libraries import require_library
 from brstudy.support.settings import Depth, NonNegative, Positive, Size, Width
 
@@ -45,6 +45,7 @@ Backbone = Callable[..., Any] | None
 class BR(CompiledLearner):
     """Recursive least squares on the head after a drift, gradient descent once stable."""
 
+    targets = (Classes, Quantity)
     mode_names = MODES
     initial_mode: str = "rls"
     mistaken_methods = CompiledLearner.mistaken_methods | dict.fromkeys(
@@ -73,7 +74,8 @@ class BR(CompiledLearner):
     ) -> None:
         super().__init__(schema, seed)
         self.detector = new_detector(detector, seed)
-        options = {"use_variance": stability == "variance", "calibrate": bool(calibrate)}
+        calibrate = bool(calibrate) and not schema.is_quantity  # its two modes share one scale
+        options = {"use_variance": stability == "variance", "calibrate": calibrate}
         self.rule = new_rule(schema, self.initial_mode, delta, block_size, n_blocks, **options)
         self._switch = None
         if switch is not None:
@@ -85,7 +87,7 @@ class BR(CompiledLearner):
         if engine == "numba":
             if backbone is not None or device != "cpu":
                 raise UserError("model.backbone and model.device need model.engine=torch.")
-            head = new_rls(width + 1, schema.n_classes, ridge)
+            head = new_rls(width + 1, schema.n_scores, ridge)
             head.weights[:, : width + 1] = self._initial_head(width, rng)
             self.core = numba_engine(layers, head, new_forgetting(forgetting), lr)
         else:
@@ -125,7 +127,7 @@ class BR(CompiledLearner):
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
         run = self._rule_to_run()
-        output = new_rule_output(len(X), len(told), self.schema.n_classes)
+        output = new_rule_output(len(X), len(told), self.schema.n_scores)
         first_step = 0
         while True:
             step, stability = run(steps, first_step, X, told, output)
@@ -200,7 +202,7 @@ class BR(CompiledLearner):
         return ["delta", "stability"] if settings.get("switch") else []
 
     def _initial_head(self, width: int, rng: np.random.Generator) -> Array:
-        head = np.zeros((self.schema.n_classes, width + 1))
+        head = np.zeros((self.schema.n_scores, width + 1))
         if self.initial_mode == "ogd":
             head[:, :width] = rng.normal(0, (2 / width) ** 0.5, (len(head), width))
         return head

@@ -1,13 +1,14 @@
 """BR's numerical steps as kernels: float32 hidden layers under a float64 head on `[h, 1]`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from brstudy.kernels.forgetting import Forgetting
 from brstudy.kernels.jit import compiled
+from brstudy.kernels.labels import to_gradient
 from brstudy.kernels.layers import Layers
-from brstudy.kernels.linalg import add_scaled, argmax, copy, fill, softmax
+from brstudy.kernels.linalg import add_scaled, argmax, copy, fill
 from brstudy.kernels.rls import BLOCK, RLS
 from brstudy.kernels.simd import padded_zeros
 from brstudy.schema import Array, State
@@ -17,7 +18,8 @@ from brstudy.schema import Array, State
 class NumbaEngine(NamedTuple):
     """BR's network in compiled code.
 
-    Both kinds of step return the class predicted before learning, or -1 on divergence.
+    Both kinds of step return the class predicted before learning, or -1 on divergence. For a
+    quantity that is 0, and the prediction is in `scores`.
     """
 
     rate: float
@@ -41,7 +43,7 @@ class NumbaEngine(NamedTuple):
         self.evaluate(x)
         return argmax(self.scores)
 
-    def rls_step(self, rows: Array, label: int) -> int:
+    def rls_step(self, rows: Array, label: Any) -> int:
         """Learn `rows[0]`. The hidden layers are frozen, so later rows share its products."""
         head = self.head
         width = self.layers.sizes[-1]
@@ -59,11 +61,10 @@ class NumbaEngine(NamedTuple):
             self.forgetting.renew_penalty(head)
         return argmax(self.scores)
 
-    def ogd_step(self, x: Array, label: int) -> int:
+    def ogd_step(self, x: Array, label: Any) -> int:
         predicted = self.classify(x)
         error = self.head.scores
-        softmax(error)
-        error[label] -= 1
+        to_gradient(error, label)
         fill(self.feature_gradient, 0.0)
         for c in range(len(error)):
             add_scaled(self.feature_gradient, error[c], self.head.weights[c])

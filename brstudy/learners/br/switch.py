@@ -36,6 +36,7 @@ class Switch(ABC):
         It is asked at the end of each block in RLS mode, once `n_blocks` whole blocks have followed
         the start or the last drift. `errors` has a row for each of the last `n_blocks`, the oldest
         first. A row holds `block_size` numbers: 1 for a wrong prediction and 0 for a right one.
+        For a quantity, each is the absolute error in deviations of the label, and at most 1.
         """
 
     def on_drift(self) -> None:  # noqa: B027

@@ -3,6 +3,7 @@
 It is compiled when the engine, the detector and the rule are, and runs as plain Python otherwise.
 It pauses wherever BR may leave RLS mode, so that a user's switch can decide that in Python.
 The paper's M is `block_size`, m the length of `block_errors`, and e the stability constant.
+The error of a quantity is scaled to lie from 0 to 1, so its mean takes the place of the error rate.
 """
 
 import math
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from brstudy.kernels.jit import compiled
+from brstudy.kernels.labels import error_of
 from brstudy.kernels.linalg import copy
 from brstudy.learners.base import Event, EventKind
 from brstudy.learners.detectors import DRIFT, STABLE
@@ -61,7 +63,8 @@ def switching_rule(
         if predicted < 0:  # it has diverged, and all later scores will show that
             continue
 
-        signal = detector.update(predicted != label)
+        error = error_of(engine.scores, predicted, label)
+        signal = detector.update(error)
         if signal == STABLE:
             rule.n_buffered[0] = 0
         else:
@@ -81,7 +84,7 @@ def switching_rule(
             output.store_event(i, _WARNED, 0.0)
 
         if rule.mode[0] == RLS:
-            stability = rule.stability(engine.scores, label, predicted != label)
+            stability = rule.stability(engine.scores, label, error)
             if stability <= rule.delta:
                 return step, float(stability)
     return NONE, math.nan
@@ -97,7 +100,7 @@ class Rule(NamedTuple):
     calibrate: bool
     mode: Array
     n_settling: Array  # samples in RLS mode since the start or the last drift
-    block_errors: Array  # the number of errors in each of the last m blocks
+    block_errors: Array  # the sum of the errors in each of the last m blocks
     recent_errors: Array  # each sample's error in those blocks; kept only for a user's switch
     n_buffered: Array  # samples since the warning began
     buffered_X: Array
@@ -105,13 +108,13 @@ class Rule(NamedTuple):
     recent_scores: Array
     recent_labels: Array
 
-    def buffer(self, x: Array, label: int) -> None:
+    def buffer(self, x: Array, label: Any) -> None:
         slot = self.n_buffered[0] % BUFFER
         copy(self.buffered_X[slot], x, len(x))
         self.buffered_y[slot] = label
         self.n_buffered[0] += 1
 
-    def stability(self, scores: Array, label: int, error: bool) -> float:
+    def stability(self, scores: Array, label: Any, error: Any) -> float:
         """Count one sample. Return e at a block's end once m blocks are whole, else infinity."""
         n = self.n_settling[0]
         n_blocks = len(self.block_errors)
@@ -127,11 +130,11 @@ class Rule(NamedTuple):
             self.recent_errors[block % n_blocks, position] = error
         if position + 1 < self.block_size or block + 1 < n_blocks:
             return math.inf
-        total = squares = 0  # whole numbers, so that e = δ is not decided by rounding
+        total = squares = 0  # whole numbers for classes, so that e = δ is not decided by rounding
         for errors in self.block_errors:
             total += errors
             squares += errors * errors
-        variance = (n_blocks * squares - total**2) * 1e4 / (n_blocks * self.block_size) ** 2
+        variance = max(n_blocks * squares - total**2, 0) * 1e4 / (n_blocks * self.block_size) ** 2
         return variance if self.use_variance else math.sqrt(variance)
 
     def calibration(self) -> float:
@@ -177,18 +180,19 @@ def new_rule(
     schema: Schema, mode: str, delta: float, block_size: int, n_blocks: int, **options: bool
 ) -> Rule:
     n_recent = min(block_size * n_blocks, BUFFER)
+    label_type = schema.target.label_type  # the errors have it too
     return Rule(
         delta=float(delta),
         block_size=int(block_size),
         mode=np.array([MODES.index(mode) + 1], np.int64),
         n_settling=np.zeros(1, np.int64),
-        block_errors=np.zeros(n_blocks, np.int64),
-        recent_errors=np.zeros((0, block_size), np.uint8),
+        block_errors=np.zeros(n_blocks, label_type),
+        recent_errors=np.zeros((0, block_size), np.float32 if schema.is_quantity else np.uint8),
         n_buffered=np.zeros(1, np.int64),
         buffered_X=np.zeros((BUFFER, schema.n_features), np.float32),
-        buffered_y=np.zeros(BUFFER, np.int64),
-        recent_scores=np.zeros((n_recent, schema.n_classes)),
-        recent_labels=np.zeros(n_recent, np.int64),
+        buffered_y=np.zeros(BUFFER, label_type),
+        recent_scores=np.zeros((n_recent, schema.n_scores)),
+        recent_labels=np.zeros(n_recent, label_type),
         **options,
     )
 
@@ -197,15 +201,16 @@ def pausing_at_every_block(rule: Rule) -> Rule:
     """Return a rule that pauses at every block's end, for a user's switch in place of δ."""
     shape = len(rule.block_errors), rule.block_size
     require_memory(8 * math.prod(shape), "model.block_size or model.n_blocks")
-    return rule._replace(delta=sys.float_info.max, recent_errors=np.zeros(shape, np.uint8))
+    errors = np.zeros(shape, rule.recent_errors.dtype)
+    return rule._replace(delta=sys.float_info.max, recent_errors=errors)
 
 
 def errors_by_block(rule: Rule) -> Array:
-    """Return the error bits of the last m blocks, a row each, oldest first, at a block's end."""
+    """Return the errors of the last m blocks, a row each, oldest first, at a block's end."""
     n_blocks = len(rule.recent_errors)
     oldest = rule.n_settling[0] // rule.block_size % n_blocks
     rows = rule.recent_errors[oldest:], rule.recent_errors[:oldest]
-    return np.concatenate(rows, dtype=np.int64)
+    return np.concatenate(rows, dtype=rule.block_errors.dtype)
 
 
 @compiled
@@ -227,9 +232,9 @@ class RuleOutput(NamedTuple):
         self.n_events[0] += 1
 
 
-def new_rule_output(n_rows: int, n_labels: int, n_classes: int) -> RuleOutput:
+def new_rule_output(n_rows: int, n_labels: int, n_scores: int) -> RuleOutput:
     return RuleOutput(
-        scores=np.empty((n_rows, n_classes)),
+        scores=np.empty((n_rows, n_scores)),
         modes=np.empty(n_rows, np.uint8),
         events=np.empty((2 * n_labels, 3)),
         n_events=np.zeros(1, np.int64),

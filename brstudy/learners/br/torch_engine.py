@@ -1,6 +1,7 @@
 """BR's numerical steps in torch, for any backbone on any device."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from brstudy.errors import UserError
 from brstudy.kernels.forgetting import period_of
+from brstudy.kernels.labels import CURVATURE_RATIO, LARGEST_ERROR, is_amount
 from brstudy.kernels.layers import Layers
 from brstudy.schema import Array
 
@@ -47,7 +49,7 @@ class TorchEngine:
         return self._keep_scores(self.head @ self._features(x[None])[0])
 
     @torch.no_grad()
-    def rls_step(self, rows: Array, label: int) -> int:
+    def rls_step(self, rows: Array, label: Any) -> int:
         z = self._features(rows[:1])[0]
         scores = self.head @ z
         if self.forgetting < 1:
@@ -55,8 +57,7 @@ class TorchEngine:
         product = self.inverse @ z
         scale = (1 + z @ product).rsqrt()
         gain = product * scale
-        residual = -scores
-        residual[label] += 1
+        residual = self._targets(np.array([label]))[0] - scores
         self.head.addr_(residual * scale, gain)
         self.inverse.addr_(gain, gain, alpha=-1)
         self.n_faded += 1
@@ -64,9 +65,13 @@ class TorchEngine:
             self._renew_penalty()
         return self._keep_scores(scores)
 
-    def ogd_step(self, x: Array, label: int) -> int:
+    def ogd_step(self, x: Array, label: Any) -> int:
         scores = self.head @ self._features(x[None])[0]
-        loss = -scores.log_softmax(0)[label]
+        if is_amount(label):
+            target = self._targets(np.array([label]))[0]
+            loss = nn.functional.huber_loss(scores, target, delta=LARGEST_ERROR) / CURVATURE_RATIO
+        else:
+            loss = -scores.log_softmax(0)[label]
         loss.backward()
         with torch.no_grad():
             for parameter in (self.head, *self.backbone.parameters()):
@@ -78,13 +83,12 @@ class TorchEngine:
     @torch.no_grad()
     def refit(self, X: Array, y: Array) -> None:
         Z = self._features(X)
-        targets = nn.functional.one_hot(torch.tensor(y, device=self.device), len(self.head))
         ages = torch.arange(len(Z) - 1, -1, -1, dtype=torch.float64, device=self.device)
         weighted = Z * (self.forgetting**ages)[:, None]
         self.n_faded = len(Z) % self.period
         gram = Z.T @ weighted + self.ridge * self.forgetting**self.n_faded * self._identity()
         self.inverse = torch.cholesky_inverse(torch.linalg.cholesky_ex(gram).L)
-        self.head.copy_(targets.double().T @ weighted @ self.inverse)
+        self.head.copy_(self._targets(y).T @ weighted @ self.inverse)
 
     @torch.no_grad()
     def scale_head(self, factor: float) -> None:
@@ -101,6 +105,13 @@ class TorchEngine:
     def _features(self, X: Array) -> Tensor:
         hidden = self.backbone(torch.tensor(X, device=self.device)).flatten(1).double()
         return nn.functional.pad(hidden, (0, 1), value=1.0)
+
+    def _targets(self, y: Array) -> Tensor:
+        """Return a row for each label: the quantity, or the class one-hot."""
+        labels = torch.tensor(y, device=self.device)
+        if labels.is_floating_point():
+            return labels[:, None]
+        return nn.functional.one_hot(labels, len(self.head)).double()
 
     def _identity(self) -> Tensor:
         return torch.eye(self.head.shape[1], dtype=torch.float64, device=self.device)

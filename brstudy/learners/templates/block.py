@@ -7,19 +7,20 @@ import numpy as np
 
 from brstudy.errors import Diverged
 from brstudy.kernels.distributions import PROBABILITIES, to_probabilities
-from brstudy.learners.base import Learner
+from brstudy.learners.base import LabelScaleName, Learner
 from brstudy.learners.overrides import overridden
 from brstudy.learners.steps import Predictions, Steps
 from brstudy.schema import Array, Schema, State
 
 
 class BlockLearner(Learner):
-    """A learner that predicts the class with the highest score.
+    """A learner that predicts the class with the highest score, or a quantity as its one score.
 
     A subclass writes `_score`, and all else follows from it.
     """
 
     savable = True
+    label_scale: LabelScaleName = "standard"
     score_kind = PROBABILITIES
     dtype: type = np.float32  # the type of the rows that `_score` gets
 
@@ -48,6 +49,11 @@ class BlockLearner(Learner):
         return self._predictions_of(self._score(steps, rows, told, memos), steps)
 
     def _predictions_of(self, scores: Array, steps: Steps) -> Predictions:
+        if self.schema.is_quantity:
+            self.n_learnt += len(steps.labels)
+            return Predictions(
+                scores[:, 0], self.schema.target.certain_of(scores[:, 0], len(scores))
+            )
         predictions = np.empty(len(scores), np.int64)
         if len(scores):
             n_finite = to_probabilities(scores, self._score_kinds(len(scores)), predictions)
@@ -58,7 +64,7 @@ class BlockLearner(Learner):
 
     def predict_with_proba(self, X: Array) -> Predictions:
         scores = np.array(self.scores(X), np.float64, order="C")
-        if scores.shape != (len(X), self.schema.n_classes):  # kernels check no bounds
+        if scores.shape != (len(X), self.schema.n_scores):  # kernels check no bounds
             raise ValueError("scores must return one number for each row and class")
         return self._predictions_of(scores, Steps.predicting(len(X), self.schema.target))
 
@@ -71,7 +77,9 @@ class BlockLearner(Learner):
         return self.predict_with_proba(X).labels
 
     def predict_proba(self, X: Array) -> Array:
-        return self.predict_with_proba(X).probabilities
+        if self.schema.is_quantity:
+            return super().predict_proba(X)
+        return self.predict_with_proba(X).outputs
 
     def test_then_train(self, X: Array, y: Array) -> Array:
         X = self._checked(X)

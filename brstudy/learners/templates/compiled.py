@@ -22,7 +22,7 @@ class CompiledLearner(BlockLearner):
     core: Any
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
-        scores = np.empty((len(X), self.schema.n_classes))
+        scores = np.empty((len(X), self.schema.n_scores))
         self._kernel.call((self.core,), steps, X, told, scores)
         return scores
 

@@ -26,7 +26,7 @@ class ClassifierWrapper(RowLearner):
     def predict_proba(self, X: Array) -> Array:
         if "predict_proba_one" in overridden(self):
             return super().predict_proba(X)
-        return self._ask_rows(X).probabilities
+        return self._ask_rows(X).outputs
 
     @cached_property
     def _columns(self) -> Array:

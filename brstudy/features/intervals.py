@@ -1,0 +1,229 @@
+"""Intervals around any learner's predictions of a quantity.
+
+A model first estimates how large this row's error will be. The logarithm of that size is a sum:
+
+- of weights times the logarithms of earlier errors' means: the latest of all, the entity's, and
+  those in the row's phase of each season;
+- of a term for the bin of each feature, and for that of the prediction.
+
+Each end of the interval then lies a factor times that size from the prediction. The factor rises
+after a miss at that end and sinks otherwise, as in adaptive conformal inference (Gibbs and Candès
+2021), so the share of misses tends to the stated one whatever the errors do. It learns from the
+interval as it was issued, and takes smaller steps the more labels are still on their way.
+
+Where one end is at a limit of the labels, such as zero sales, no label can miss on that side. The
+other end then takes all the misses that are allowed, with a factor of its own.
+"""
+
+import math
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from brstudy.features.entities import MAX_NUMBERS, entity_key
+from brstudy.features.keyed_means import KeyedMeans, new_keyed_means
+from brstudy.features.keyed_slots import NO_KEY, joint_key, slots_for
+from brstudy.features.label_scale import HIGH, LOW, ORIGIN, UNIT, ScaledSteps
+from brstudy.features.label_vectors import vector_form
+from brstudy.features.seasons import ALL_ENTITIES, SeasonalLabels, new_seasonal_labels
+from brstudy.kernels.jit import compiled
+from brstudy.kernels.linalg import faded
+from brstudy.kernels.scaler import Scaler, new_scaler
+from brstudy.schema import MAX_FOLLOWED, Array, Quantity, Rows, Schema, State
+
+SPANS = (6.0, 48.0)  # of the mean errors under each key
+SHRINKAGE = 0.1
+N_BINS = 12
+BIN_WIDTH = 0.4  # deviations
+WEIGHT_RATE = 0.05
+BIN_RATE = 0.1  # it is divided among the features
+FIRST_SQUARES = 10.0
+SQUARES_MEMORY = 10_000.0  # labels; the steps shrink no further, so that the model can change
+MOST_SIZES = 6.0  # an error counts as at most so many times its estimated size
+LEAST_RATIO = 1e-3  # of a mean error to the overall one
+LEAST_SIZE = 1e-9  # on the fixed scale, for a learner that makes no error
+FIRST_STEP, LAST_STEP = 0.05, 0.004  # of a factor's logarithm, per deviation of a miss
+LARGEST_LOG_FACTOR = 5.0
+MEAN_ABSOLUTE = math.sqrt(2 / math.pi)  # of a standard normal variable
+BOTH_ENDS, ONE_END = range(2)
+
+# A memo holds the interval's two ends, then these, and then the logarithms of the mean errors.
+PREDICTION, SIZE, BASE, N_LABELS, IS_OPEN, INPUTS = 2, 3, 4, 5, 6, 8
+
+
+@compiled
+class IntervalModel(NamedTuple):
+    miss_share: float  # of the labels, over both ends
+    columns: Array  # the entity's, among the codes
+    seasons: SeasonalLabels  # it only gives the phases' keys
+    form: Any  # the vector form in which `errors` takes an error
+    errors: KeyedMeans  # on the fixed scale
+    scaler: Scaler  # of the features, and last of the prediction
+    weights: Array  # (value and squared gradients, inputs)
+    terms: Array  # (value and squared gradients, features, bins)
+    log_factors: Array  # (BOTH_ENDS and ONE_END, LOW and HIGH)
+    n_judged: Array  # as `log_factors`
+    n_labels: Array
+    values: Array  # scratch: what the scaler reads
+    bins: Array  # scratch: the bin of each
+    means: Array  # scratch: one per span
+
+    def issue_interval(
+        self, rows: Rows, row: int, x: Array, prediction: float, scaled: ScaledSteps, memo: Array
+    ) -> None:
+        """Write the row's interval into its memo, with all that is needed to judge it later."""
+        origin, unit = scaled.fixed_scales[row, ORIGIN], scaled.fixed_scales[row, UNIT]
+        memo[PREDICTION] = (prediction - origin) / unit if scaled.is_fixed[row] else math.nan
+        memo[N_LABELS] = self.n_labels[0]
+        memo[SIZE] = memo[BASE] = math.nan
+        size = MEAN_ABSOLUTE * scaled.standard_scales[row, UNIT]  # while no error is known
+        if self.errors.n_labels[0] > 0:
+            self.read_errors(rows, row, scaled, memo)
+            self.find_bins(x, memo[PREDICTION])
+            memo[SIZE] = self.error_size(memo)
+            size = unit * memo[SIZE]
+
+        lowest = min(scaled.limits[row, LOW], prediction)
+        highest = max(scaled.limits[row, HIGH], prediction)
+        low = prediction - size * math.exp(self.log_factors[BOTH_ENDS, LOW])
+        high = prediction + size * math.exp(self.log_factors[BOTH_ENDS, HIGH])
+        if low <= lowest and high < highest:
+            high = prediction + size * math.exp(self.log_factors[ONE_END, HIGH])
+        elif low > lowest and high >= highest:
+            low = prediction - size * math.exp(self.log_factors[ONE_END, LOW])
+        memo[LOW] = max(low, lowest)
+        memo[HIGH] = min(high, highest)
+        memo[IS_OPEN + LOW] = low > lowest
+        memo[IS_OPEN + HIGH] = high < highest
+
+    def read_errors(self, rows: Rows, row: int, scaled: ScaledSteps, memo: Array) -> None:
+        """Write the overall mean error into the memo, and the inputs that the weights multiply."""
+        base = memo[BASE] = max(self.errors.overall_mean(1), LEAST_SIZE)
+        at = INPUTS
+        for kind in range(2 + len(self.seasons.steps)):
+            self.errors.write_means(self.error_key(rows, row, kind), self.means)
+            for mean in self.means:
+                memo[at] = math.log(mean / base + LEAST_RATIO)
+                at += 1
+
+    def error_key(self, rows: Rows, row: int, kind: int) -> int:
+        """Return the key of all rows, of the row's entity, or of its phase in a season."""
+        if kind == 0:
+            return joint_key(ALL_ENTITIES, -1)
+        if kind == 1:
+            return entity_key(rows.codes[row], self.columns)
+        return self.seasons.phase_key(rows, row, kind - 2)
+
+    def find_bins(self, x: Array, prediction: float) -> None:
+        for j in range(len(self.values) - 1):
+            self.values[j] = x[j]
+        self.values[-1] = prediction
+        for j in range(len(self.values)):
+            spread = self.scaler.spread[j]
+            place = (self.values[j] - self.scaler.centre[j]) / spread if spread > 0 else 0.0
+            self.bins[j] = min(max(place / BIN_WIDTH + N_BINS / 2, 0), N_BINS - 1)
+
+    def error_size(self, memo: Array) -> float:
+        """Return the estimated size of the error of a row whose bins have just been found."""
+        total = 0.0
+        for i in range(self.weights.shape[1]):
+            total += self.weights[0, i] * memo[INPUTS + i]
+        for j in range(len(self.bins)):
+            total += self.terms[0, j, self.bins[j]]
+        return memo[BASE] * math.exp(total)
+
+    def judge_interval(
+        self, rows: Rows, row: int, x: Array, amounts: tuple[float, float], memo: Array
+    ) -> None:
+        """Learn from a row's label, which `amounts` holds as it came and on the fixed scale."""
+        label, fixed_label = amounts
+        n_on_their_way = self.n_labels[0] - memo[N_LABELS]
+        self.n_labels[0] += 1
+        if math.isnan(memo[PREDICTION]):  # it was a guess, made before the labels had a scale
+            return
+        error = abs(fixed_label - memo[PREDICTION])
+        self.find_bins(x, memo[PREDICTION])
+        self.scaler.observe(self.values)
+        if not math.isnan(memo[SIZE]):
+            self.fit_size(error, memo)
+            self.move_factors(label, n_on_their_way, memo)
+        self.form.write_vector(error)
+        self.errors.count_label(self.form.vector)
+        for kind in range(2 + len(self.seasons.steps)):
+            key = self.error_key(rows, row, kind)
+            if key != NO_KEY:
+                self.errors.add_under(key, self.form.vector)
+
+    def fit_size(self, error: float, memo: Array) -> None:
+        """Take an AdaGrad step on the likelihood of the error under a Laplace distribution."""
+        slope = min(error / self.error_size(memo), MOST_SIZES) - 1
+        for i in range(self.weights.shape[1]):
+            gradient = slope * memo[INPUTS + i]
+            squares = self.weights[1, i] = faded(self.weights[1, i], SQUARES_MEMORY) + gradient**2
+            self.weights[0, i] += WEIGHT_RATE * gradient / math.sqrt(FIRST_SQUARES + squares)
+        for j in range(len(self.bins)):
+            at = self.bins[j]
+            rate = BIN_RATE if j == len(self.bins) - 1 else BIN_RATE / math.sqrt(len(self.bins))
+            squares = self.terms[1, j, at] = faded(self.terms[1, j, at], SQUARES_MEMORY) + slope**2
+            self.terms[0, j, at] += rate * slope / math.sqrt(FIRST_SQUARES + squares)
+
+    def move_factors(self, label: float, n_on_their_way: float, memo: Array) -> None:
+        has_both = memo[IS_OPEN + LOW] > 0 and memo[IS_OPEN + HIGH] > 0
+        kind = BOTH_ENDS if has_both else ONE_END
+        allowed = self.miss_share / 2 if has_both else self.miss_share
+        for end in (LOW, HIGH):
+            if memo[IS_OPEN + end] == 0:
+                continue
+            is_miss = label < memo[LOW] if end == LOW else label > memo[HIGH]
+            self.n_judged[kind, end] += 1
+            pace = max(FIRST_STEP / math.sqrt(1 + self.n_judged[kind, end] / 100), LAST_STEP)
+            step = min(pace / math.sqrt(allowed), 1 / (1 + n_on_their_way))
+            moved = self.log_factors[kind, end] + step * (is_miss - allowed)
+            self.log_factors[kind, end] = min(max(moved, -LARGEST_LOG_FACTOR), LARGEST_LOG_FACTOR)
+
+    def state(self) -> State:
+        return {
+            "errors": self.errors.state(),
+            "scaler": self.scaler.state(),
+            "weights": self.weights,
+            "terms": self.terms,
+            "log_factors": self.log_factors,
+            "n_judged": self.n_judged,
+            "n_labels": self.n_labels,
+        }
+
+
+def memo_size(model: IntervalModel) -> int:
+    return INPUTS + model.weights.shape[1]
+
+
+def new_interval_model(schema: Schema, made: Schema) -> IntervalModel:
+    """Build the model for a stream's schema. `made` describes the features of its learner."""
+    assert isinstance(schema.target, Quantity)
+    miss_share = 1 - schema.target.coverage
+    form = vector_form(schema.target)
+    shared = tuple(each for each in schema.seasons if not each.by_entity)
+    seasons = new_seasonal_labels(Schema(0, target=schema.target, seasons=shared), form, SPANS)
+    n_keys = schema.n_entities + sum(each.n_phases for each in shared)
+    weights = np.zeros((2, 2 + len(shared), len(SPANS)))
+    weights[0, 1 if schema.entity else 0] = 0.3, 0.6  # a series' own errors say most
+    n_values = min(made.n_features, MAX_FOLLOWED) + 1
+    quantiles = [NormalDist().inv_cdf(1 - share) for share in (miss_share / 2, miss_share)]
+    factors = np.maximum(quantiles, 0.1) / MEAN_ABSOLUTE
+    return IntervalModel(
+        miss_share=miss_share,
+        columns=np.array(schema.entity, np.int64),
+        seasons=seasons,
+        form=form,
+        errors=new_keyed_means(slots_for(n_keys), MAX_NUMBERS, form, SPANS, SHRINKAGE),
+        scaler=new_scaler(n_values),
+        weights=weights.reshape(2, -1),
+        terms=np.zeros((2, n_values, N_BINS)),
+        log_factors=np.log(factors).repeat(2).reshape(2, 2),
+        n_judged=np.zeros((2, 2), np.int64),
+        n_labels=np.zeros(1, np.int64),
+        values=np.zeros(n_values),
+        bins=np.zeros(n_values, np.int64),
+        means=np.zeros(len(SPANS)),
+    )

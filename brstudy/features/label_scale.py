@@ -1,0 +1,147 @@
+"""Takes the unit, the offset and wild values out of a quantity's labels.
+
+There are two scales. The standard one has the running mean at 0 and the running deviation at 1,
+as gradient steps need. The fixed one is the standard one as it stood after the first few labels.
+Whatever remembers labels needs that, since old and new ones must be comparable.
+
+A label that lies far outside the range of the earlier ones is clipped, and the range then reaches
+as far as the clipped label. So one wild label counts for little, and a new level within a few.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from brstudy.kernels.jit import compiled
+from brstudy.kernels.scaler import Scaler, new_scaler
+from brstudy.learners.steps import NONE, Steps
+from brstudy.schema import Array, Schema, State
+
+FEWEST_VALUES = 5  # among so many, the scaler's median can tell a wild one
+FIRST_REACH = 3.0  # deviations to either side, at which the range starts
+MOST_RANGES = 2.0  # a label counts as at most so many lengths of the range outside it
+RANGE_MEMORY = 2000.0  # changes of the label, over which the range closes in again
+FEWEST_VISITS = 3  # to the lowest or the highest label, before that is taken for a limit
+LOW, HIGH = range(2)
+ORIGIN, UNIT = range(2)
+
+
+class ScaledSteps(NamedTuple):
+    """The labels of some steps on each scale, and the scales as they stood at each row."""
+
+    fixed: Array  # per label; NaN until that scale is set
+    standard: Array
+    fixed_or_standard: Array
+    fixed_scales: Array  # per row: ORIGIN and UNIT; the standard ones until that scale is set
+    standard_scales: Array
+    is_fixed: Array  # per row: whether the fixed scale was set by then
+    limits: Array  # per row: LOW and HIGH, beyond which no label seems possible
+
+
+@compiled
+class LabelScale(NamedTuple):
+    range_memory: float
+    scaler: Scaler  # of the label alone
+    fixed_scale: Array  # ORIGIN and UNIT; the unit is 0 until it is set
+    reach: Array  # LOW and HIGH of the range
+    extremes: Array  # the lowest and the highest label
+    n_visits: Array  # how often the labels have come to each of those from another value
+    value: Array  # scratch
+    scaled: Array  # scratch
+
+    def scale_steps(self, steps: Steps, out: ScaledSteps) -> None:
+        for step in range(len(steps.asks)):
+            row, label = steps.asks[step], steps.tells[step]
+            if row != NONE:
+                self.describe_scales(out, row)
+            if label != NONE and self.fixed_scale[UNIT] > 0:
+                self.scale_label(steps.labels[label], out, label)
+            elif label != NONE:
+                self.scale_early_label(steps.labels[label], out, label)
+
+    def describe_scales(self, out: ScaledSteps, row: int) -> None:
+        out.standard_scales[row, ORIGIN] = self.scaler.centre[0]
+        out.standard_scales[row, UNIT] = self.scaler.spread[0]
+        out.is_fixed[row] = self.fixed_scale[UNIT] > 0
+        scale = self.fixed_scale if out.is_fixed[row] else out.standard_scales[row]
+        out.fixed_scales[row, ORIGIN] = scale[ORIGIN]
+        out.fixed_scales[row, UNIT] = scale[UNIT]
+        for end in (LOW, HIGH):
+            no_limit = -math.inf if end == LOW else math.inf
+            is_limit = self.n_visits[end] >= FEWEST_VISITS
+            out.limits[row, end] = self.extremes[end] if is_limit else no_limit
+
+    def scale_label(self, label: float, out: ScaledSteps, at: int) -> None:
+        reach = self.reach
+        margin = MOST_RANGES * (reach[HIGH] - reach[LOW])
+        clipped = min(max(label, reach[LOW] - margin), reach[HIGH] + margin)
+        centre = self.scaler.centre[0]
+        out.standard[at] = (clipped - centre) / self.scaler.spread[0]
+        out.fixed[at] = (clipped - self.fixed_scale[ORIGIN]) / self.fixed_scale[UNIT]
+        out.fixed_or_standard[at] = out.fixed[at]
+
+        if clipped != self.scaler.previous[0]:
+            reach[LOW] = min(reach[LOW] + (centre - reach[LOW]) / self.range_memory, clipped)
+            reach[HIGH] = max(reach[HIGH] + (centre - reach[HIGH]) / self.range_memory, clipped)
+            if clipped == label:
+                self.count_visit(label)
+        self.value[0] = clipped
+        self.scaler.observe(self.value)
+
+    def scale_early_label(self, label: float, out: ScaledSteps, at: int) -> None:
+        """Take a label that may be wild, and set the fixed scale once that can be told.
+
+        A second value that comes twice in a row is enough, since a label may seldom change.
+        """
+        scaler = self.scaler
+        is_confirmed = label == scaler.previous[0] and label != scaler.opening[0, 0]
+        self.value[0] = label
+        scaler.observe(self.value)
+        scaler.scale_row(self.value, self.scaled)
+        out.standard[at] = out.fixed_or_standard[at] = self.scaled[0]
+        out.fixed[at] = math.nan
+        if is_confirmed or scaler.n_changes[0] >= FEWEST_VALUES:
+            centre, spread = scaler.centre[0], scaler.spread[0]
+            self.fixed_scale[ORIGIN] = centre
+            self.fixed_scale[UNIT] = spread
+            self.reach[LOW] = centre - FIRST_REACH * spread
+            self.reach[HIGH] = centre + FIRST_REACH * spread
+
+    def count_visit(self, label: float) -> None:
+        for end in (LOW, HIGH):
+            is_beyond = label < self.extremes[end] if end == LOW else label > self.extremes[end]
+            if is_beyond:
+                self.extremes[end] = label
+                self.n_visits[end] = 0
+            self.n_visits[end] += label == self.extremes[end]
+
+    def state(self) -> State:
+        return {
+            "scaler": self.scaler.state(),
+            "fixed_scale": self.fixed_scale,
+            "reach": self.reach,
+            "extremes": self.extremes,
+            "n_visits": self.n_visits,
+        }
+
+
+def new_label_scale(schema: Schema) -> LabelScale:
+    return LabelScale(
+        # The largest entity must not be forgotten between two of its labels.
+        range_memory=max(RANGE_MEMORY, 4.0 * schema.n_entities),
+        scaler=new_scaler(1),
+        fixed_scale=np.zeros(2),
+        reach=np.zeros(2),
+        extremes=np.array([np.inf, -np.inf]),
+        n_visits=np.zeros(2, np.int64),
+        value=np.zeros(1),
+        scaled=np.zeros(1),
+    )
+
+
+def new_scaled_steps(steps: Steps) -> ScaledSteps:
+    fixed, standard, either = np.empty((3, len(steps.labels)))
+    fixed_scales, standard_scales, limits = np.empty((3, steps.n_rows, 2))
+    is_fixed = np.empty(steps.n_rows, bool)
+    return ScaledSteps(fixed, standard, either, fixed_scales, standard_scales, is_fixed, limits)

@@ -1,0 +1,231 @@
+"""The block of features that tells how a quantity's series has run, and what that forecasts.
+
+The series is the row's entity, or all rows where there is none. The naive forecasts are among these
+features, and the baselines only read them out.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from brstudy.features.entities import MAX_NUMBERS, entity_key
+from brstudy.features.keyed_means import KeyedMeans, new_keyed_means
+from brstudy.features.keyed_slots import NO_KEY, WAYS, KeyedSlots, new_keyed_slots, slots_for
+from brstudy.features.seasons import ALL_ENTITIES, SeasonalLabels, new_seasonal_labels
+from brstudy.features.settings import FeatureSettings, memory_of
+from brstudy.kernels.jit import compiled, helper
+from brstudy.kernels.linalg import fill
+from brstudy.schema import Array, Role, Rows, Schema, State
+
+N_LAGS, N_ENTITY_LAGS = 12, 4  # the latest labels that are features one by one
+LEVEL_MEMORY = memory_of(32.0)
+SPREAD_MEMORY = memory_of(64.0)
+SHORT_MEMORY = memory_of(8.0)
+MOST_SPREADS = 6.0  # a label counts as at most so far from its level, in what all series share
+SHARED_SPANS = (16.0, 256.0)
+SHARED_SHRINKAGE = 3.0
+
+# A series' record holds these, then its latest labels, then three numbers for each season, and
+# last the numbers of the row that had its latest label.
+COUNT, TOTAL, TIME, LEVEL, SPREAD, MOVE, LAGS = range(7)
+# A season's three: how far the latest label was from the one before it in its phase, how far from
+# its phase's mean, and the running mean of that.
+RISE, EXCESS, MEAN_EXCESS, PER_SEASON = range(4)
+_OWN_SEASON = (Role.FORECAST,) * 4 + (Role.DIFFERENCE,) * 2  # after the phase's latest label
+
+
+@compiled
+class SeriesHistory(NamedTuple):
+    """A series' latest labels, its level and spread, and forecasts from each season.
+
+    A season of the series itself gives its phase's labels, as they were and as moved by what the
+    series has done since. A season of all entities gives their usual departure from their levels,
+    in their own spreads, so that entities of any size share one pattern. A series without a label
+    starts from the mean of all.
+    """
+
+    width: int
+    n_lags: int
+    n_numbers: int
+    has_clock: bool
+    columns: Array  # the entity's, among the codes
+    seasons: SeasonalLabels  # it gives the phases' keys, and holds the means of the series' own
+    is_own: Array  # per season: whether it is a series' own
+    slots: KeyedSlots
+    records: Array
+    overall: Array  # the number and the sum of all labels
+    shared: KeyedMeans  # departures, by phase; under the key `ALL_ENTITIES`, the latest of all
+    form: Any  # the labels' vector form
+    means: Array  # scratch: one per span
+
+    def write_features(self, rows: Rows, row: int, out: Array) -> None:
+        slot, is_known = self.slots.find_slot(self.series_key(rows, row))
+        record = self.records[slot]
+        usual = self.overall[TOTAL] / max(self.overall[COUNT], 1)
+        for lag in range(self.n_lags):
+            out[lag] = record[LAGS + lag] if is_known else usual
+        at = self.n_lags
+        out[at] = record[TOTAL] / record[COUNT] if is_known else usual
+        level = out[at + 1] = record[LEVEL] if is_known else usual
+        spread = out[at + 2] = record[SPREAD] if is_known else 0.0
+        out[at + 3] = record[MOVE] if is_known else 0.0
+        age = rows.times[row] - record[TIME]
+        out[at + 4] = math.log1p(age) if is_known and self.has_clock and age >= 0 else math.nan
+        at += 5
+
+        numbers = record[len(record) - self.n_numbers :]
+        for j in range(self.n_numbers):
+            out[at + j] = rows.features[row, j] - numbers[j] if is_known else math.nan
+        at += self.n_numbers
+
+        if len(self.columns):
+            at += self.write_shared(ALL_ENTITIES, level, spread, out[at:])
+        for season in range(len(self.is_own)):
+            key = self.seasons.phase_key(rows, row, season)
+            if self.is_own[season]:
+                moves = record[LAGS + self.n_lags + PER_SEASON * season :]
+                at += self.write_own(key if is_known else NO_KEY, out[0], moves, out[at:])
+            else:
+                at += self.write_shared(key, level, spread, out[at:])
+        self.seasons.write_circles(rows.times[row], out[at:])
+
+    def write_own(self, key: int, last: float, moves: Array, out: Array) -> int:
+        """Write the features of one of the series' own seasons, and return their number."""
+        if self.seasons.means.write_means(key, self.means) == 0:
+            fill(out[:5], last)
+            fill(out[5:7], 0.0)
+            return 7
+        latest, mean = self.means[0], self.means[len(self.seasons.means.memories) - 1]
+        out[0] = latest
+        out[1] = mean
+        out[2] = latest + moves[RISE]
+        out[3] = mean + moves[EXCESS]
+        out[4] = mean + moves[MEAN_EXCESS]
+        out[5] = moves[EXCESS]
+        out[6] = moves[MEAN_EXCESS]
+        return 7
+
+    def write_shared(self, key: int, level: float, spread: float, out: Array) -> int:
+        """Write the forecasts from the departures under a key, and return their number."""
+        self.shared.write_means(key, self.means)
+        for span in range(len(SHARED_SPANS)):
+            out[span] = level + spread * self.means[span]
+        return len(SHARED_SPANS)
+
+    def observe_label(self, rows: Rows, row: int, vector: Array) -> None:
+        label = vector[1]
+        self.overall[COUNT] += 1
+        self.overall[TOTAL] += label
+        key = self.series_key(rows, row)
+        if key == NO_KEY:
+            return
+        slot, is_known = self.slots.claim_slot(key, int(self.overall[COUNT]))
+        record = self.records[slot]
+        if not is_known:
+            fill(record, 0.0)
+            fill(record[LAGS : LAGS + self.n_lags], label)
+            record[LEVEL] = label
+        self.observe_own_seasons(rows, row, vector, record)
+        if len(self.columns) and record[SPREAD] > 0:
+            self.observe_departure(rows, row, (label - record[LEVEL]) / record[SPREAD])
+
+        n_before = record[COUNT]
+        if n_before:
+            _follow(record, SPREAD, abs(label - record[LEVEL]), min(n_before, SPREAD_MEMORY))
+            _follow(record, MOVE, abs(label - record[LAGS]), min(n_before, SHORT_MEMORY))
+        _follow(record, LEVEL, label, min(n_before + 1, LEVEL_MEMORY))
+        record[COUNT] += 1
+        record[TOTAL] += label
+        record[TIME] = rows.times[row]
+        for lag in range(self.n_lags - 1, 0, -1):
+            record[LAGS + lag] = record[LAGS + lag - 1]
+        record[LAGS] = label
+        for j in range(self.n_numbers):
+            record[len(record) - self.n_numbers + j] = rows.features[row, j]
+
+    def observe_own_seasons(self, rows: Rows, row: int, vector: Array, record: Array) -> None:
+        own = self.seasons.means
+        own.count_label(vector)
+        for season in range(len(self.is_own)):
+            key = self.seasons.phase_key(rows, row, season)
+            if key == NO_KEY or not self.is_own[season]:
+                continue
+            moves = record[LAGS + self.n_lags + PER_SEASON * season :]
+            is_known = own.write_means(key, self.means) > 0
+            moves[RISE] = vector[1] - self.means[0] if is_known else 0.0
+            moves[EXCESS] = vector[1] - self.means[len(own.memories) - 1] if is_known else 0.0
+            _follow(moves, MEAN_EXCESS, moves[EXCESS], SHORT_MEMORY)
+            own.add_under(key, vector)
+
+    def observe_departure(self, rows: Rows, row: int, n_spreads: float) -> None:
+        self.form.write_vector(min(max(n_spreads, -MOST_SPREADS), MOST_SPREADS))
+        self.shared.count_label(self.form.vector)
+        self.shared.add_under(ALL_ENTITIES, self.form.vector)
+        for season in range(len(self.is_own)):
+            key = self.seasons.phase_key(rows, row, season)
+            if key != NO_KEY and not self.is_own[season]:
+                self.shared.add_under(key, self.form.vector)
+
+    def series_key(self, rows: Rows, row: int) -> int:
+        return entity_key(rows.codes[row], self.columns) if len(self.columns) else ALL_ENTITIES
+
+    def state(self) -> State:
+        return {
+            "seasons": self.seasons.state(),
+            "shared": self.shared.state(),
+            "records": self.records,
+            "overall": self.overall,
+        } | self.slots.state()
+
+
+@helper
+def _follow(values: Array, at: int, value: float, memory: float) -> None:
+    values[at] += (value - values[at]) / memory
+
+
+def series_roles(schema: Schema, n_numbers: int) -> list[Role]:
+    """Return the role of each of the block's features, in their order."""
+    roles = [Role.LAST_LABEL, *[Role.FORECAST] * (_n_lags(schema) - 1), Role.RUNNING_MEAN]
+    roles += [Role.FORECAST, Role.SPREAD, Role.DIFFERENCE, Role.PAST]
+    roles += [Role.PAST] * n_numbers
+    shared = [Role.FORECAST] * len(SHARED_SPANS)
+    if schema.entity:
+        roles += shared
+    for season in schema.seasons:
+        is_own = season in schema.series_seasons
+        roles += [Role[f"LAST_{season.name.upper()}"], *_OWN_SEASON] if is_own else shared
+    return roles + [Role.ROW] * 2 * sum(not season.by_entity for season in schema.seasons)
+
+
+def _n_lags(schema: Schema) -> int:
+    return N_ENTITY_LAGS if schema.entity else N_LAGS
+
+
+def new_series_history(
+    schema: Schema, n_numbers: int, form: Any, settings: FeatureSettings, is_on: bool
+) -> SeriesHistory:
+    """Build the block, with the changes of the first `n_numbers` features."""
+    n_lags = _n_lags(schema)
+    record_size = LAGS + n_lags + PER_SEASON * len(schema.seasons) + n_numbers
+    wanted = slots_for(schema.n_entities) if schema.entity else WAYS
+    slots = new_keyed_slots(wanted, MAX_NUMBERS // record_size)
+    spans = sorted({1.0, max(settings.season_spans)})
+    n_shared = sum(each.n_phases for each in schema.seasons if not each.by_entity)
+    n_shared_slots = slots_for(n_shared) if schema.entity else 0
+    own_form = form._replace(vector=form.vector.copy())
+    return SeriesHistory(
+        width=len(series_roles(schema, n_numbers)) if is_on else 0,
+        n_lags=n_lags,
+        n_numbers=n_numbers,
+        has_clock=schema.has_clock,
+        columns=np.array(schema.entity, np.int64),
+        seasons=new_seasonal_labels(schema, form, spans),
+        is_own=np.array([each in schema.series_seasons for each in schema.seasons], bool),
+        slots=slots,
+        records=np.zeros((len(slots.keys), record_size)),
+        overall=np.zeros(2),
+        shared=new_keyed_means(n_shared_slots, MAX_NUMBERS, form, SHARED_SPANS, SHARED_SHRINKAGE),
+        form=own_form,
+        means=np.zeros(2),
+    )
