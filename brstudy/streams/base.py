@@ -49,7 +49,7 @@ class Copies(NamedTuple):
 
     samples: Array
     twins: Array  # the sample that each is a copy of
-    labels: Array  # the label of each copy
+    labels: Array  # the class of each copy; a quantity counts as a single class
     class_sizes: Array  # the number of samples of each class in the whole stream
 
 

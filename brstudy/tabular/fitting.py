@@ -57,7 +57,9 @@ def is_numeric(cells: Cells, reading: ReadOptions) -> bool:
     return cells.holds_numbers or holds_for_most(looks_numeric, cells, reading)
 
 
-def unit_of(cells: Cells, reading: ReadOptions) -> str | None:
+def unit_of(
+    cells: Cells, reading: ReadOptions, fewest_with_unit: int = FEWEST_WITH_UNIT
+) -> str | None:
     """Return the unit of most cells: "" for bare numbers, or None if they are not numbers."""
     if is_numeric(cells, reading):
         return ""
@@ -65,7 +67,7 @@ def unit_of(cells: Cells, reading: ReadOptions) -> str | None:
         return DURATION
     if holds_for_most(lambda text: not math.isnan(duration_seconds(text)), cells, reading):
         return DURATION
-    if len(cells.sample) <= FEWEST_WITH_UNIT:
+    if len(cells.sample) <= fewest_with_unit:
         return None
     parts = [split_unit(text) for text in evenly_spaced(list(cells.sample), _N_TESTED)]
     units = Counter(unit for _, unit in parts if unit)

@@ -1,14 +1,10 @@
 """Finds the classes in a file's target column, and the type in which they are given back."""
 
-import re
 from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
 
-import numpy as np
-
 from brstudy.errors import UserError
-from brstudy.support.words import counted
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.columns import (
     MAX_CLASSES,
@@ -24,6 +20,7 @@ from brstudy.tabular.fitting import (
     is_numeric,
     shown_decimal,
 )
+from brstudy.tabular.gap_codes import refuse_code_in_classes
 from brstudy.tabular.spellings import fit_vocabulary
 from brstudy.tabular.values import (
     DOUBTFUL_GAPS,
@@ -31,15 +28,14 @@ from brstudy.tabular.values import (
     NUMBER_GAPS,
     TRUTH_VALUES,
     BadCell,
-    Decimal,
     number_key,
     text_of,
 )
 from brstudy.tabular.vocabulary import Vocabulary
 
-# More different numbers than this are a quantity, unless the user says that they are classes.
-MAX_WHOLE_NUMBERS, MAX_OTHER_NUMBERS = 50, 20
-_NINES = re.compile(r"-?99+(\.9+)?")
+
+def most_classes(cells: Cells) -> int:
+    return min(MAX_CLASSES, max(20, len(cells) // 2))
 
 
 def fit_bands(cells: Cells, reading: ReadOptions, edges: list[float]) -> TargetColumn:
@@ -57,17 +53,10 @@ def fit_bands(cells: Cells, reading: ReadOptions, edges: list[float]) -> TargetC
     )
 
 
-def fit_target(
-    cells: Cells, reading: ReadOptions, as_text: bool, are_classes: bool
-) -> TargetColumn:
-    """Find the classes of a target column.
-
-    `are_classes` means that the user or the format has declared the values to be classes, however
-    many different numbers there are.
-    """
-    numeric = is_numeric(cells, reading)
+def fit_target(cells: Cells, reading: ReadOptions, as_text: bool) -> TargetColumn:
+    """Find the classes of a target column."""
     decimal = reading.any_decimal
-    if numeric and not as_text:
+    if is_numeric(cells, reading) and not as_text:
         column = fit_number(cells, reading, shown_decimal(cells))
         _refuse_code_for_gap(cells, column, reading)
         decimal = column.decimal
@@ -76,9 +65,7 @@ def fit_target(
         column = None
         counts = filled_counts(cells, reading, GAPS)
         _refuse_doubtful_gaps(counts, reading)
-    if numeric and not are_classes:
-        _refuse_quantity(cells.name, counts, decimal)
-    limit = min(MAX_CLASSES, max(20, len(cells) // 2))
+    limit = most_classes(cells)
     if len(counts) > limit:
         raise UserError(
             f"The target '{cells.name}' has {len(counts):,} classes; the limit here is {limit:,}."
@@ -122,39 +109,6 @@ def _refuse_doubtful_gaps(counts: Counter[str], reading: ReadOptions) -> None:
 
 
 def _refuse_code_for_gap(cells: Cells, column: NumberColumn, reading: ReadOptions) -> None:
-    """Refuse an outlier such as -200 or 9999, which instruments write for a missing reading.
-
-    Reading the column also refuses any word among its numbers.
-    """
-    numbers = column.read_all(cells)
-    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
-    if reading.gaps is not None or len(values) < 3:
-        return
-    for end, others in ((0, values[1:]), (-1, values[:-1])):
-        value = values[end]
-        text = text_of(value)
-        distance = np.abs(others - value).min()
-        is_far = distance > others[-1] - others[0]
-        is_code = is_far and bool(_NINES.fullmatch(text))
-        if len(values) > MAX_OTHER_NUMBERS and counts[end] >= 3 and value != 0:
-            is_code = is_far or (value <= -1 and others[0] >= 0)
-        if is_code:
-            raise UserError(
-                f"The target '{cells.name}' is {text} in {counted(counts[end], 'row')}, apart from "
-                f"its other values, which run from {others[0]:g} to {others[-1]:g}. If that means "
-                f"no reading, set 'dataset.gaps=[{text}]'; if it is a value, 'dataset.gaps=[]'."
-            )
-
-
-def _refuse_quantity(name: str, counts: Counter[str], decimal: Decimal) -> None:
-    if len(counts) <= MAX_OTHER_NUMBERS:
-        return
-    keys = {number_key(word, decimal) or "" for word in counts}
-    are_whole = all(key.lstrip("-").isdigit() for key in keys)
-    most = min(MAX_WHOLE_NUMBERS, counts.total() / 5) if are_whole else 0
-    if len(keys) > max(most, MAX_OTHER_NUMBERS):
-        raise UserError(
-            f"The target '{name}' looks continuous: it has {len(keys):,} different numbers. "
-            "Cut it into classes with dataset.bands, as in dataset.bands=[35,115], or list it in "
-            "dataset.categorical if each number is a class."
-        )
+    numbers = column.read_all(cells)  # which also refuses any word among them
+    if reading.gaps is None:
+        refuse_code_in_classes(cells.name, numbers)

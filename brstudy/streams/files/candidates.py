@@ -7,6 +7,7 @@ import numpy as np
 
 from brstudy.errors import UserError
 from brstudy.schema import GAP_CODE, Array
+from brstudy.streams.files.labels import Labels
 from brstudy.streams.files.notes import left_out_text
 from brstudy.streams.files.roles import Roles, holds_single_values
 from brstudy.tabular import fitting, ids
@@ -34,9 +35,14 @@ class CandidateColumns:
     reading: ReadOptions
     cells: dict[int, Cells]
     numbers: dict[int, Array]  # the values of the columns that hold numbers without a unit
-    labels: Array
+    target: Labels
     nominal: set[int]  # the user calls these categorical, so none of them is the clock
     quantities: set[int]  # the columns of numbers, with a unit or without, and those named as text
+
+    @property
+    def labels(self) -> Array:
+        """The classes, or the bands of a quantity."""
+        return self.target.bands
 
     @cached_property
     def whole_numbers(self) -> dict[int, Array]:
@@ -91,7 +97,7 @@ class Candidates:
         """The reason why each column was left out, by the column's name."""
         return {self.table.names[index]: why for index, why in sorted(self.left_out.items())}
 
-    def columns(self, labels: Array) -> CandidateColumns:
+    def columns(self, labels: Labels) -> CandidateColumns:
         """Return the remaining columns, among which the clock is searched for."""
         cells = self._remaining()
         bare = [i for i in cells if self._is_numeric(i) and not self._units[i]]
@@ -106,8 +112,11 @@ class Candidates:
         self.as_categories |= set(indices)
         self.kept |= set(indices)
 
-    def features(self, rows: Array | slice) -> FeatureColumns:
-        """Fit and read the remaining columns, with the `rows` in this order."""
+    def features(self, rows: Array | slice, needed: bool) -> FeatureColumns:
+        """Fit and read the remaining columns, with the `rows` in this order.
+
+        None is `needed` where the labels' own past is enough to learn from.
+        """
         found = FeatureColumns()
         for index in self._remaining():
             if self._is_numeric(index):
@@ -116,7 +125,7 @@ class Candidates:
                 self._add_text(index, rows, found)
             else:
                 self._add_category(index, rows, found)
-        if not (found.numbers or found.categories or found.texts):
+        if needed and not (found.numbers or found.categories or found.texts):
             raise UserError(f"No column is left to learn from. {left_out_text(self.reasons)}")
         keys = [name_key(name) for name in self.table.names]
         if len(set(keys)) < len(keys):  # a saved model finds its columns by name

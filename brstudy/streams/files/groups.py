@@ -32,7 +32,7 @@ class Groups(NamedTuple):
     numbers: Array  # the number of each row's group
 
 
-def refuse_sorted_labels(columns: CandidateColumns, target: str) -> None:
+def refuse_sorted_labels(columns: CandidateColumns) -> None:
     """Refuse a file that is sorted by its label.
 
     A learner that repeats the last label would be right almost always there, but on no real stream.
@@ -46,6 +46,9 @@ def refuse_sorted_labels(columns: CandidateColumns, target: str) -> None:
     n_classes = len(np.unique(blocks))
     if n_classes < 2 or chance_of_differing(known) * len(known) < 10 * len(blocks):
         return
+    if columns.target.is_quantity:
+        return
+    target = columns.target.column.name
     is_few = len(blocks) <= _MOST_BLOCKS * n_classes
     if is_few or any(_is_first_key(values, columns.labels) for values in _sort_keys(columns)):
         raise UserError(

@@ -11,6 +11,7 @@ from brstudy.streams.files.clocks import FileClock, named_clock
 from brstudy.streams.files.entities import entity_numbers, find_entity, other_ids
 from brstudy.streams.files.groups import Groups, find_groups, refuse_sorted_labels
 from brstudy.streams.files.label_times import read_label_times
+from brstudy.streams.files.labels import Labels, read_labels
 from brstudy.streams.files.notes import (
     describe,
     entity_note,
@@ -27,12 +28,11 @@ from brstudy.streams.files.samples import Samples
 from brstudy.streams.files.seasons import supported_seasons
 from brstudy.support.words import listed
 from brstudy.tabular.cells import Cells
-from brstudy.tabular.columns import TargetColumn
+from brstudy.tabular.columns import QuantityColumn, TargetColumn
 from brstudy.tabular.encoder import Encoder
 from brstudy.tabular.fitting import ReadOptions
 from brstudy.tabular.ids import are_whole, is_counter
 from brstudy.tabular.raw import RawTable
-from brstudy.tabular.targets import fit_bands, fit_target
 from brstudy.tabular.values import text_of
 
 MAX_FEATURES = 5_000  # after one-hot encoding
@@ -78,7 +78,9 @@ class _Interpretation:
         self.candidates = Candidates(table, roles, reading, target_index)
         self.reading = self.candidates.reading
         _refuse_repeated_header(table, self.candidates.cells[target_index])
-        target, labels = self._target(target_index)
+        self.labels = labels = read_labels(
+            table, target_index, self.candidates.cells[target_index], roles, self.reading
+        )
         label_cells = self._label_time_cells()
         self.entity_reason: str | None = None  # unless the user has named the entity
         refuse_conflicts(roles, table)
@@ -88,7 +90,7 @@ class _Interpretation:
         if roles.time:
             self.order = named_order(self._named_clock(), table.ends, roles.order)
         else:
-            self.order, groups = self._found_order(self.candidates.columns(labels), target)
+            self.order, groups = self._found_order(self.candidates.columns(labels))
         clock = self.order.clock
         rows = self.order.rows
         if clock:
@@ -99,20 +101,23 @@ class _Interpretation:
 
         times = clock.times[rows] if clock else None
         entity = self._entity(labels, groups.numbers if groups else times)
-        features = self.candidates.features(rows)
-        self.repeats = _repeats(features, times, labels[rows], try_parts=not (clock or groups))
+        features = self.candidates.features(rows, needed=not labels.is_quantity)
+        self.repeats = _repeats(
+            features, times, labels.codes[rows], try_parts=not (clock or groups)
+        )
         self.time_name = clock.title if clock else ""
         if groups and not self.repeats.is_copy.any():  # a row and its copies look like a group
             self.time_name, times = groups
         is_undecided = roles.repeats is None and self.repeats.is_copy.any()
         ties_are_ordered = roles.order == "file"
         entities = _entities(features, entity)
-        encoder = _encoder(features, clock, target, ties_are_ordered)
+        encoder = _encoder(features, clock, labels.column, ties_are_ordered)
         if entities is not None:
             names = [column.name for column in encoder.categories if column.name in entity]
             encoder = replace(encoder, entity=names, n_entities=int(entities.max()) + 1)
         if times is not None and encoder.schema.has_clock:
-            encoder = replace(encoder, seasons=supported_seasons(times, entities))
+            seasons = supported_seasons(times, entities, labels.is_quantity)
+            encoder = replace(encoder, seasons=seasons)
         self._samples = Samples(
             encoder=encoder,
             numbers=[values for _, values in features.numbers],
@@ -120,7 +125,7 @@ class _Interpretation:
             terms=[terms for _, terms in features.texts],
             entities=entities,
             times=times,
-            labels=labels[rows],
+            labels=labels.values[rows],
             label_times=label_times,
             ties_are_ordered=ties_are_ordered,
             twins=self.repeats.twins if is_undecided else None,
@@ -132,12 +137,13 @@ class _Interpretation:
     def rows_to_keep(self) -> Array:
         if self.order.clock:
             return np.flatnonzero(~self.repeats.is_copy)
-        return self.repeats.one_of_each(self._samples.labels)
+        return self.repeats.one_of_each(self.labels.bands[self.order.rows])
 
     def notes(self) -> list[str]:
         return [
             *self.table.notes,
             *describe(self._samples, self.candidates.reasons),
+            *self.labels.notes,
             *entity_note(self._samples, self.entity_reason),
             *seasons_note(self._samples),
             *shared_times_note(self._samples, self.time_name),
@@ -149,7 +155,7 @@ class _Interpretation:
     def _named_entity(self) -> list[int]:
         return [self.table.find(key, "dataset.entity") for key in self.roles.entity or []]
 
-    def _entity(self, labels: Array, times: Array | None) -> list[str]:
+    def _entity(self, labels: Labels, times: Array | None) -> list[str]:
         """Return the names of the entity's columns, which become categories if they were found."""
         entity = self._named_entity()
         if not entity and (self.roles.entity is not None or times is None):
@@ -175,14 +181,12 @@ class _Interpretation:
         named = {index: self.candidates.cells[index] for index in indices}
         return named_clock(self.table, named, self.reading)
 
-    def _found_order(
-        self, columns: CandidateColumns, target: TargetColumn
-    ) -> tuple[Order, Groups | None]:
+    def _found_order(self, columns: CandidateColumns) -> tuple[Order, Groups | None]:
         """Find the order of the rows and, without a clock, the groups that share a time."""
         order = found_order(columns, self.roles)
         if order.clock or self.roles.order == "file":
             return order, None
-        refuse_sorted_labels(columns, target.name)
+        refuse_sorted_labels(columns)
         return order, find_groups(columns)
 
     def _leave_out(self, clock: FileClock) -> None:
@@ -198,43 +202,6 @@ class _Interpretation:
             others = [self.table.names[i] for i in clock.numbers if i != index]
             role = f"the time column with {listed(others)}" if others else "the time column"
             self.candidates.left_out[index] = f"{role}, {self.order.describe()}"
-
-    def _target(self, index: int) -> tuple[TargetColumn, Array]:
-        """Fit the target column, and return it with the labels in the order of the file."""
-        table = self.table
-        cells = self.candidates.cells[index]
-        is_asked = index in self.candidates.as_categories
-        with table.locating(cells):
-            if self.roles.bands:
-                target = fit_bands(cells, self.reading, self.roles.bands)
-            else:
-                as_text = cells.holds_text and (is_asked or table.typed)
-                are_classes = is_asked or index in table.categorical
-                target = fit_target(cells, self.reading, as_text, are_classes)
-            labels = target.read_all(cells) if target.classes else np.zeros(0, np.int16)
-        counts = np.bincount(labels[labels != NO_LABEL])
-        present = [target.classes[c] for c in np.flatnonzero(counts)]
-        if len(present) < 2:
-            found = f"only the class '{present[0]}'" if present else "no labels"
-            raise UserError(f"The target '{cells.name}' has {found}. It needs two classes.")
-        self._refuse_cut_label(cells)
-        return target, labels
-
-    def _refuse_cut_label(self, cells: Cells) -> None:
-        """Refuse a last label that may be the start of a longer one.
-
-        A file that was copied while it was being written may end within its last label.
-        """
-        for row in {end - 1 for end in self.table.ends if end}:
-            label = text_of(cells.array[row].as_py())
-            if not label or self.roles.bands or cells.text_counts[label] > 1:
-                continue
-            whole = [word for word in cells.text_counts if word != label and word.startswith(label)]
-            if whole and self.table.is_cut_off(row):
-                raise UserError(
-                    f"In {self.table.place(row)}, the last, the label '{label}' may be a cut-off "
-                    f"'{whole[0]}'. Remove the line, or end it with a line break if it is whole."
-                )
 
 
 def _refuse_repeated_header(table: RawTable, target: Cells) -> None:
@@ -253,7 +220,10 @@ def _refuse_repeated_header(table: RawTable, target: Cells) -> None:
 
 
 def _encoder(
-    features: FeatureColumns, clock: FileClock | None, target: TargetColumn, ties_are_ordered: bool
+    features: FeatureColumns,
+    clock: FileClock | None,
+    target: TargetColumn | QuantityColumn,
+    ties_are_ordered: bool,
 ) -> Encoder:
     encoder = Encoder(
         numbers=[column for column, _ in features.numbers],

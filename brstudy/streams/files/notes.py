@@ -8,13 +8,15 @@ from brstudy.streams.files.repeats import Repeats
 from brstudy.streams.files.samples import Samples
 from brstudy.support.words import counted, listed, some
 from brstudy.tabular.cells import Cells
-from brstudy.tabular.columns import CategoryColumn, NumberColumn, TargetColumn
+from brstudy.tabular.columns import CategoryColumn, NumberColumn, QuantityColumn, TargetColumn
 from brstudy.tabular.fitting import ReadOptions
 from brstudy.tabular.numeric_times import are_whole_days
 from brstudy.tabular.times import DAY, moment_of
+from brstudy.tabular.units import DURATION
 from brstudy.tabular.values import NUMBER_GAPS, DeclaredGaps
 
 _NINES = {99, 999, 9999, 99_999, 999_999, 99.9, 999.9, 9999.9}
+_MANY_ZEROS = 0.1  # of the labels
 
 
 def describe(samples: Samples, left_out: dict[str, str]) -> list[str]:
@@ -22,8 +24,6 @@ def describe(samples: Samples, left_out: dict[str, str]) -> list[str]:
     target = encoder.target
     labelled = samples.is_labelled
     categories = list(zip(encoder.categories, samples.codes, strict=True))
-    counts = np.bincount(samples.labels[labelled], minlength=len(target.classes))
-    classes = [f"{name} ({n:,})" for name, n in zip(target.classes, counts, strict=True)]
     sizes = [f"{column.name} ({_n_categories(column, codes):,})" for column, codes in categories]
     numeric = [_with_unit(column) for column in encoder.numbers]
     texts = [column.name for column in encoder.texts]
@@ -32,7 +32,7 @@ def describe(samples: Samples, left_out: dict[str, str]) -> list[str]:
         f"{counted(len(encoder.numbers), 'numeric feature')}: {some(numeric)}",
         f"{counted(len(categories), 'categorical feature')}: {some(sizes)}",
         *([f"free text, read word by word: {some(texts)}"] if texts else []),
-        f"{len(classes)} classes in {target.name}: {some(classes)}",
+        _target_line(target, samples.labels[labelled]),
         f"gaps, filled from earlier rows: {some(_gap_counts(samples))}",
     ]
     if n_unlabelled := np.count_nonzero(~labelled):
@@ -41,14 +41,29 @@ def describe(samples: Samples, left_out: dict[str, str]) -> list[str]:
         n_untimed = np.isinf(samples.label_times[labelled]).sum()
         if n_untimed:
             lines.append(f"labels without a time, which are never learnt: {n_untimed:,}")
-    merging: list[TargetColumn | CategoryColumn] = [target, *encoder.categories]
-    for column in merging:
-        if aliases := column.vocabulary.aliases:
+    for column in [target, *encoder.categories]:
+        if isinstance(column, TargetColumn | CategoryColumn) and (
+            aliases := column.vocabulary.aliases
+        ):
             merged = some(f"'{alias}' as '{name}'" for alias, name in aliases.items())
             lines.append(f"spellings merged in {column.name}: {merged}")
     if left_out:
         lines.append(left_out_text(left_out))
     return lines
+
+
+def _target_line(target: TargetColumn | QuantityColumn, labels: Array) -> str:
+    if isinstance(target, TargetColumn):
+        counts = np.bincount(labels, minlength=len(target.classes))
+        classes = [f"{name} ({n:,})" for name, n in zip(target.classes, counts, strict=True)]
+        return f"{len(classes)} classes in {target.name}: {some(classes)}"
+    unit = " (in seconds)" if target.unit == DURATION else target.unit and f" (in {target.unit})"
+    line = (
+        f"a quantity in {target.name}{unit}: from {labels.min():,.7g} to {labels.max():,.7g}, "
+        f"with a mean of {labels.mean():,.7g}"
+    )
+    zeros = np.mean(labels == 0)
+    return f"{line}; {zeros:.1%} are zero" if zeros >= _MANY_ZEROS else line
 
 
 def entity_note(samples: Samples, reason: str | None) -> list[str]:
@@ -103,7 +118,10 @@ def likely_gaps(samples: Samples, reading: ReadOptions) -> list[str]:
     if reading.gaps is not None:
         return []
     lines = []
-    for column, values in zip(samples.encoder.numbers, samples.numbers, strict=True):
+    columns = list(zip(samples.encoder.numbers, samples.numbers, strict=True))
+    if isinstance(samples.encoder.target, QuantityColumn):
+        columns.append((samples.encoder.target, samples.labels))
+    for column, values in columns:
         code = _code_of_nines(values)
         if code is not None:
             lines.append(

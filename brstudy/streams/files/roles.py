@@ -10,6 +10,7 @@ from brstudy.tabular.raw import Key, RawTable
 
 OrderSetting = Literal["time", "file"] | None  # dataset.order
 RepeatsSetting = Literal["drop", "keep"] | None  # dataset.repeats
+TaskSetting = Literal["classification", "regression"] | None  # dataset.task
 
 
 @dataclass
@@ -19,6 +20,7 @@ class Roles:
     label_time: Key | None = None
     order: OrderSetting = None
     repeats: RepeatsSetting = None
+    task: TaskSetting = None
     bands: list[float] = field(default_factory=list)
     drop: list[Key] = field(default_factory=list)
     categorical: list[Key] = field(default_factory=list)

@@ -8,6 +8,7 @@ import numpy as np
 from brstudy.schema import BLOCK, NO_LABEL, Array
 from brstudy.streams.base import Batch, Timeline
 from brstudy.support.fingerprint import digest
+from brstudy.tabular.columns import QuantityColumn
 from brstudy.tabular.encoder import Encoder
 from brstudy.tabular.terms import Terms
 
@@ -119,6 +120,8 @@ class Samples:
 
         The label of every other labelled row is replaced by the first class.
         """
+        if isinstance(self.encoder.target, QuantityColumn):  # its schema tells nothing of labels
+            return self
         present, places = np.unique(self.labels[known], return_inverse=True)
         labels = np.where(self.is_labelled, 0, NO_LABEL).astype(self.labels.dtype)
         labels[known] = places

@@ -18,12 +18,12 @@ from brstudy.streams.files.header import FileLayout
 from brstudy.streams.files.interpret import interpret
 from brstudy.streams.files.leaks import find_leaks
 from brstudy.streams.files.repeats import NO_TWIN
-from brstudy.streams.files.roles import Roles
+from brstudy.streams.files.roles import Roles, TaskSetting
 from brstudy.streams.files.samples import Samples
 from brstudy.streams.files.sources import data_files, matching_paths
 from brstudy.support.fingerprint import digest
 from brstudy.support.words import some
-from brstudy.tabular.columns import Label
+from brstudy.tabular.columns import Label, QuantityColumn, TargetColumn
 from brstudy.tabular.encoder import Encoder
 from brstudy.tabular.fitting import ReadOptions
 from brstudy.tabular.raw import Key
@@ -65,6 +65,7 @@ class FileStream(Stream):
         drift_points: DriftPoints = None,
         entity: Key | Annotated[list[Key], Len(0, 8)] | None = None,
         text: Key | Annotated[list[Key], Len(0, 32)] | None = None,
+        task: TaskSetting = None,
     ) -> None:
         if not path:
             raise UserError("dataset=file needs dataset.path.")
@@ -101,6 +102,7 @@ class FileStream(Stream):
                     label_time=label_time,
                     order=order,
                     repeats=repeats,
+                    task=task,
                     bands=bands or [],
                     drop=drop or [],
                     categorical=categorical or [],
@@ -166,6 +168,8 @@ class FileStream(Stream):
         numbers = dict(zip((c.name for c in encoder.numbers), samples.numbers, strict=True))
         codes = dict(zip((c.name for c in encoder.categories), samples.codes, strict=True))
         texts = dict(zip((c.name for c in encoder.texts), samples.terms, strict=True))
+        if self.schema.is_quantity:
+            return []
         return find_leaks(numbers, codes, texts, samples.entities, samples.labels)
 
     def copies(self) -> Copies | None:
@@ -173,6 +177,8 @@ class FileStream(Stream):
         if twins is None:
             return None
         labels = self.samples.labels
+        if self.schema.is_quantity:
+            labels = np.zeros(len(labels), np.int64)
         labelled = self.samples.is_labelled
         rows = np.flatnonzero(twins != NO_TWIN)
         sample_of = np.cumsum(labelled) - 1
@@ -202,7 +208,8 @@ class FileStream(Stream):
     def _set_samples(self, samples: Samples) -> None:
         self.samples = samples
         self.n_samples = int(np.count_nonzero(samples.is_labelled))
-        classes = samples.encoder.target.classes
+        target = samples.encoder.target
+        classes = target.classes if isinstance(target, TargetColumn) else []
         has_positive = len(classes) == 2 and self._positive in classes
         self.positive_class = classes.index(self._positive) if has_positive else 1
 
@@ -220,12 +227,19 @@ def _as_keys(setting: Key | list[Key] | None) -> list[Key]:
 
 
 def _positive_label(samples: Samples, asked: Label | None) -> Any:
-    """Return the label of the positive class, or None if there are more than two classes.
+    """Return the label of the positive class, or None unless there are just two classes.
 
     It is the one that the user asked for, or else the greater number, or the rarer word. It is
     fixed on the whole file, so that tuning and scoring are about the same class.
     """
     target = samples.encoder.target
+    if isinstance(target, QuantityColumn):
+        if asked is not None:
+            raise UserError(
+                f"dataset.positive is for two classes, but '{target.name}' is a quantity. Leave "
+                "it out, or cut the quantity in two with dataset.bands."
+            )
+        return None
     if len(target.classes) != 2:
         if asked is not None:
             raise UserError(
