@@ -17,7 +17,7 @@ import psutil
 
 from brstudy import from_frame, run_study
 from brstudy.evaluation.run import evaluate
-from brstudy.learners.abr.learner import EXPERTS
+from brstudy.learners.abr.class_experts import EXPERTS
 
 # The log loss of the recipe that the manual describes, as a separate implementation of it scored.
 RECIPE = {"storms": 0.844, "sales_band": 0.516, "tweets": 0.496, "strikes": 0.183}

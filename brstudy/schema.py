@@ -206,6 +206,8 @@ class Role(Enum):
     DIFFERENCE = auto()  # between labels
     SPREAD = auto()  # how much the series' labels usually move
     FORECAST = auto()  # of the label; so are all that follow
+    LEVEL = auto()  # the series' recent mean
+    SEASONAL = auto()  # that level, moved by the season that tells most
     LAST_LABEL = auto()
     RUNNING_MEAN = auto()
     LAST_DAY = auto()  # the latest label at the same time of day

@@ -5,6 +5,7 @@ features, and the baselines only read them out.
 """
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +33,6 @@ COUNT, TOTAL, TIME, LEVEL, SPREAD, MOVE, LAGS = range(7)
 # A season's three: how far the latest label was from the one before it in its phase, how far from
 # its phase's mean, and the running mean of that.
 RISE, EXCESS, MEAN_EXCESS, PER_SEASON = range(4)
-_OWN_SEASON = (Role.FORECAST,) * 4 + (Role.DIFFERENCE,) * 2  # after the phase's latest label
 
 
 @compiled
@@ -187,15 +187,22 @@ def _follow(values: Array, at: int, value: float, memory: float) -> None:
 def series_roles(schema: Schema, n_numbers: int) -> list[Role]:
     """Return the role of each of the block's features, in their order."""
     roles = [Role.LAST_LABEL, *[Role.FORECAST] * (_n_lags(schema) - 1), Role.RUNNING_MEAN]
-    roles += [Role.FORECAST, Role.SPREAD, Role.DIFFERENCE, Role.PAST]
+    roles += [Role.LEVEL, Role.SPREAD, Role.DIFFERENCE, Role.PAST]
     roles += [Role.PAST] * n_numbers
-    shared = [Role.FORECAST] * len(SHARED_SPANS)
     if schema.entity:
-        roles += shared
+        roles += [Role.FORECAST, Role.FORECAST]
+    of_all_rows = replace(schema, entity=())
+    telling = [
+        each for each in of_all_rows.series_seasons if each.name in of_all_rows.naive_seasons
+    ]
     for season in schema.seasons:
-        is_own = season in schema.series_seasons
-        roles += [Role[f"LAST_{season.name.upper()}"], *_OWN_SEASON] if is_own else shared
-    return roles + [Role.ROW] * 2 * sum(not season.by_entity for season in schema.seasons)
+        forecast = Role.SEASONAL if [season] == telling[-1:] else Role.FORECAST
+        if season in schema.series_seasons:
+            latest = Role[f"LAST_{season.name.upper()}"]
+            roles += [latest, *[Role.FORECAST] * 3, forecast, Role.DIFFERENCE, Role.DIFFERENCE]
+        else:
+            roles += [Role.FORECAST, forecast]
+    return roles + [Role.ROW] * 2 * len(of_all_rows.series_seasons)
 
 
 def _n_lags(schema: Schema) -> int:

@@ -101,7 +101,7 @@ def random_layers(
     weights = padded_zeros(first_row[-1], max(widths), dtype=np.float32)
     biases = padded_zeros(len(widths), max(widths), dtype=np.float32)
     for start, fan_in, width in zip(first_row, sizes[:-1], widths, strict=False):
-        deviation = (2 / fan_in) ** 0.5
+        deviation = (2 / max(fan_in, 1)) ** 0.5
         weights[start : start + fan_in, :width] = rng.normal(0, deviation, (fan_in, width))
     biases[0, : widths[0]] = rng.standard_normal(widths[0])
     values, active_values, gradients = padded_zeros(3, len(sizes), max(sizes), dtype=np.float32)

@@ -104,6 +104,15 @@ def fill(out: Array, value: float) -> None:
 
 
 @helper
+def any_of(values: Array) -> bool:
+    """Tell whether any entry is not zero."""
+    n_set = 0
+    for value in values:
+        n_set += value != 0
+    return n_set > 0
+
+
+@helper
 def argmax(scores: Array) -> int:
     """Return the position of the first largest entry, or -1 if any entry is not finite."""
     best = 0

@@ -178,7 +178,8 @@ class Learner(ABC):
         return predicted
 
     def new_memos(self, n_slots: int) -> Array:
-        return np.zeros((n_slots, self.memo_size, self.schema.n_scores), np.float32)
+        shape = n_slots, self.memo_size, self.schema.n_scores
+        return np.zeros(shape, self.schema.target.output_type)
 
     def take_records(self) -> dict[str, tuple[list[int], list[float]]]:
         """Return the samples and the values recorded since the last call, by curve name."""

@@ -1,17 +1,18 @@
 """ABR's least-squares and nearest-neighbour experts."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from brstudy.kernels.distributions import nearest_distribution
 from brstudy.kernels.jit import compiled, helper
+from brstudy.kernels.labels import error_of
 from brstudy.kernels.linalg import add_rows, argmax, copy, fill
 from brstudy.kernels.rls import RLS, new_rls
 from brstudy.kernels.simd import padded_zeros
 from brstudy.learners.detectors import DRIFT, STABLE, Detector
-from brstudy.schema import Array, State
+from brstudy.schema import Array, Quantity, State, Target
 
 REPLAY = 256  # the most rows that are learnt again after a restart
 SPANS = (512, 4096)  # how far back the short and the long memory reach
@@ -27,15 +28,19 @@ class RestartedRLS(NamedTuple):
     warned_rows: Array
     warned_labels: Array
     n_warned: Array
+    is_quantity: bool
 
     def vote(self, out: Array) -> None:
         self.rls.score(self.rls.query)
-        nearest_distribution(self.rls.scores, out)
+        if self.is_quantity:
+            out[0] = self.rls.scores[0]
+        else:
+            nearest_distribution(self.rls.scores, out)
 
-    def learn_query(self, label: int) -> int:
+    def learn_query(self, label: Any) -> int:
         """Learn `rls.query`. Return the number of rows replayed if it restarted, or else 0."""
         _learn_row(self.rls, self.rls.query, label)
-        signal = self.detector.update(argmax(self.rls.scores) != label)
+        signal = self.detector.update(error_of(self.rls.scores, argmax(self.rls.scores), label))
         if signal == STABLE:
             self.n_warned[0] = 0
             return 0
@@ -62,15 +67,17 @@ class RestartedRLS(NamedTuple):
         }
 
 
-def restarted_rls(n_inputs: int, n_classes: int, ridge: float, detector: Detector) -> RestartedRLS:
+def restarted_rls(n_inputs: int, target: Target, ridge: float, detector: Detector) -> RestartedRLS:
     rows = padded_zeros(REPLAY, n_inputs)
-    labels = np.zeros(REPLAY, np.int64)
-    rls = new_rls(n_inputs, n_classes, ridge)
-    return RestartedRLS(rls, detector, rows, labels, np.zeros(1, np.int64))
+    labels = np.zeros(REPLAY, target.label_type)
+    rls = new_rls(n_inputs, target.n_scores, ridge)
+    return RestartedRLS(
+        rls, detector, rows, labels, np.zeros(1, np.int64), isinstance(target, Quantity)
+    )
 
 
 @helper
-def _learn_row(rls: RLS, row: Array, label: int) -> None:
+def _learn_row(rls: RLS, row: Array, label: Any) -> None:
     copy(rls.rows[rls.n_learnt[0]], row, len(row))
     rls.stage(1)
     rls.learn_staged(label)
@@ -124,12 +131,12 @@ class Neighbours(NamedTuple):
             fill(votes, 0.0)
             for k in range(NEIGHBOURS):
                 weight = 1 / math.sqrt(max(best[k] + norm, 0) + 1e-5)
-                votes[self.best_labels[k]] += weight
+                _add_vote(votes, self.best_labels[k], weight)
                 total += weight
             for c in range(len(votes)):
                 votes[c] /= total
 
-    def remember(self, x: Array, label: int) -> None:
+    def remember(self, x: Array, label: Any) -> None:
         slot = self.n_stored[0] % len(self.labels)
         norm = 0.0
         for j in range(len(x)):
@@ -148,17 +155,25 @@ class Neighbours(NamedTuple):
         }
 
 
-def empty_neighbours(n_inputs: int) -> Neighbours:
+@helper
+def _add_vote(votes: Array, label: Any, weight: float) -> None:
+    if isinstance(label, float):
+        votes[0] += weight * label
+    else:
+        votes[label] += weight
+
+
+def empty_neighbours(n_inputs: int, target: Target) -> Neighbours:
     size = SPANS[-1]  # a power of two, so that a bit mask finds a slot
     norms, distances = padded_zeros(2, size, dtype=np.float32)
     return Neighbours(
         points=padded_zeros(n_inputs, size, dtype=np.float32),
         norms=norms,
-        labels=np.zeros(size, np.int64),
+        labels=np.zeros(size, target.label_type),
         n_stored=np.zeros(1, np.int64),
         axes=np.arange(n_inputs, dtype=np.uint32),
         factors=np.zeros(n_inputs, np.float32),
         distances=distances,
         best_distances=np.zeros(NEIGHBOURS, np.float32),
-        best_labels=np.zeros(NEIGHBOURS, np.int64),
+        best_labels=np.zeros(NEIGHBOURS, target.label_type),
     )

@@ -1,96 +1,39 @@
-"""ABR: its experts, the inputs that each one reads, and the stack that combines their votes."""
+"""ABR: many experts, and a stack that combines their votes."""
 
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any, Literal
 
 import numpy as np
 
-from brstudy.errors import UserError
-from brstudy.kernels.calls import Packed, Specialised, are_same, contents
-from brstudy.kernels.linalg import copy
-from brstudy.learners import label_history
-from brstudy.learners.abr import defaults, panel
-from brstudy.learners.abr.adagrad import new_adagrad_logistic
-from brstudy.learners.abr.panel import new_panel
-from brstudy.learners.abr.pool import new_pool
-from brstudy.learners.abr.stack import N_REGRESSIONS, new_stack
-from brstudy.learners.abr.trees.forest import Forest, ForestSettings, new_forest
+from brstudy.kernels.calls import Packed, Specialised, are_same
+from brstudy.learners.abr import class_experts, defaults, quantity_experts
+from brstudy.learners.abr.settings import Tuning
+from brstudy.learners.abr.trees.forest import Forest
 from brstudy.learners.abr.trees.window import labels_until_rebin, rebin
 from brstudy.learners.base import Event, EventKind, Inputs
-from brstudy.learners.label_history import new_label_forecast
 from brstudy.learners.steps import Steps
 from brstudy.learners.templates.block import BlockLearner
-from brstudy.schema import Array, Schema, State
+from brstudy.schema import Array, Classes, Quantity, Schema, State
 from brstudy.support.settings import Depth, Positive, Width
 
-FORESTS = {
-    "past_trees": ForestSettings(
-        span=20_000,
-        half_age=40_000.0,
-        pace=0.004,
-        n_trees=96,
-        n_leaves=32,
-        min_leaf=8,
-        rate=0.08,
-        nimble_rate=0.01,
-    ),
-    "long_trees": ForestSettings(
-        span=20_000,
-        half_age=80_000.0,
-        pace=0.01,
-        n_trees=64,
-        n_leaves=31,
-        min_leaf=5,
-        rate=0.1,
-        nimble_rate=0.01,
-    ),
-    "short_trees": ForestSettings(
-        span=1_500,
-        half_age=1_500.0,
-        pace=0.012,
-        n_trees=32,
-        n_leaves=15,
-        min_leaf=10,
-        rate=0.15,
-        nimble_rate=0.02,
-    ),
-    "calm_trees": ForestSettings(
-        span=40_000,
-        half_age=1e6,
-        pace=0.007,
-        n_trees=96,
-        n_leaves=8,
-        min_leaf=20,
-        rate=0.08,
-        nimble_rate=0.01,
-        n_features=24,
-        n_rows=4000,
-    ),
-}
-EXPERTS = (*panel.EXPERTS, "label_history", *FORESTS, "past_logistic", "pool")
+EXPERTS = tuple(dict.fromkeys([*class_experts.EXPERTS, *quantity_experts.EXPERTS]))
 Expert = Literal[EXPERTS]  # type: ignore[valid-type]
-_READ_THE_PAST = ("past_trees", "calm_trees")  # among the forests
-
-# The rows of a memo: each expert's vote, a forest's two, the stack's, and the label forecast's own.
-LABELS = len(panel.EXPERTS)
-TREES = LABELS + 1
-PAST_LOGISTIC = TREES + 2 * len(FORESTS)
-POOL = PAST_LOGISTIC + 1
-N_VOTES = POOL + 1 + N_REGRESSIONS
-MEMO_SIZE = N_VOTES + label_history.MEMO_SIZE
 
 
 class ABR(BlockLearner):
     """A stacked ensemble of least squares, gradient descent, nearest neighbours and trees.
 
     `without` silences experts, for ablations. `history=False` hides the past from all of them.
-    `last_label=True` gives the last label a vote of its own.
+    `last_label=True` gives the last class a vote of its own.
     """
 
+    targets = (Classes, Quantity)
     standardise = False  # the trees want raw values, and the panel scales its own
+    label_scale = "fixed"
     adds_classes = True
     dtype = np.float64
-    memo_size = MEMO_SIZE
+    forests: tuple[Forest, ...]  # each field of its `Experts` is an attribute
 
     def __init__(
         self,
@@ -105,35 +48,14 @@ class ABR(BlockLearner):
         last_label: bool = False,
     ) -> None:
         super().__init__(schema, seed)
-        self.silent: list[str] = list(without or [])
-        if not history:
-            self.silent.append("label_history")
-        if not (history and last_label):
-            self.silent.append("last_label")
-        if not (schema.share_starts or schema.log_odds_starts):
-            self.silent.append("pool")
-        n_votes = [2 if name in FORESTS else 1 for name in EXPERTS]
-        enabled = np.repeat(~np.isin(EXPERTS, self.silent), n_votes)
-        if not enabled.any():
-            raise UserError("model.without leaves no expert.")
-
-        rng = np.random.default_rng(seed)
-        self.n_present = schema.n_features - schema.n_past
-        self.history = bool(history)
-        self.panel = new_panel(self.n_present, schema, lr, depth, width, rng)
-        self.label_forecast = new_label_forecast(schema)
-        forests = []
-        for name, settings in FORESTS.items():
-            n_read = schema.n_features if name in _READ_THE_PAST else self.n_present
-            if name in self.silent:  # it never runs, so it need not take up memory
-                settings = settings._replace(span=1, n_trees=1)
-            forests.append(new_forest(settings, n_read, schema, int(rng.integers(2**63))))
-        self.forests = tuple(forests)
-        self.past_logistic = new_adagrad_logistic(schema.n_features, schema.target)
-        self.pool = new_pool(schema)
-        self.stack = new_stack(enabled, schema.n_classes, (stack_lr / defaults.STACK_LR) ** 2)
-        self._packed = (Packed(self._parts(), ABR),)  # a kept tuple spares each call a check
-        self._kernel = Specialised(_run_experts, ABR)
+        kind = self._kind
+        self.memo_size = kind.MEMO_SIZE
+        self.silent = [*(without or []), *kind.silent_experts(schema, history, last_label)]
+        tuning = Tuning(lr, depth, width, (stack_lr / defaults.STACK_LR) ** 2, bool(history))
+        experts = kind.new_experts(schema, self.silent, tuning, np.random.default_rng(seed))
+        vars(self).update(experts._asdict())
+        self._experts_of = attrgetter(*experts._fields)
+        self._pack()
 
     @classmethod
     def inputs(cls, settings: Mapping[str, Any]) -> Inputs:
@@ -144,22 +66,24 @@ class ABR(BlockLearner):
         return True
 
     def state(self) -> State:
-        forecast = None if "label_history" in self.silent else self.label_forecast.state()
-        logistic = None if "past_logistic" in self.silent else self.past_logistic.state()
-        return super().state() | {
-            "panel": self.panel.state(),
-            "label_forecast": forecast,
-            "forests": {name: forest.state() for name, forest in self._voting_forests().items()},
-            "past_logistic": logistic,
-            "pool": None if "pool" in self.silent else self.pool.state(),
-            "stack": self.stack.state(),
-        }
+        forests = {name: forest.state() for name, forest in self._voting_forests().items()}
+        experts = self._kind.Experts(*self._experts_of(self))
+        return super().state() | self._kind.state_of(experts, self.silent) | {"forests": forests}
+
+    @property
+    def _kind(self) -> Any:
+        """The module of the experts for its kind of target."""
+        return quantity_experts if self.schema.is_quantity else class_experts
+
+    def _pack(self) -> None:
+        self._packed = Packed(self._experts_of(self), ABR)
+        self._kernel = Specialised(self._kind.run_experts, ABR)
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
         """Take the steps, with pauses in which NumPy computes the forests' bins anew."""
         if len(told) < labels_until_rebin(self.n_learnt):
             return self._take_steps(steps, X, told, memos, self.n_learnt)
-        scores = np.empty((len(X), self.schema.n_classes))
+        scores = np.empty((len(X), self.schema.n_scores))
         pauses = [0]
         while pauses[-1] < len(told):
             pauses.append(pauses[-1] + labels_until_rebin(self.n_learnt + pauses[-1]))
@@ -174,12 +98,12 @@ class ABR(BlockLearner):
     def _take_steps(
         self, steps: Steps, X: Array, told: Array, memos: Array, n_learnt: int
     ) -> Array:
-        scores = np.empty((len(X), self.schema.n_classes))
+        scores = np.empty((len(X), self.schema.n_scores))
         restarts = np.empty(len(told), np.int64)
-        if not are_same(self._parts(), self._packed[0].value):  # a subclass has replaced a part
-            self._packed = (Packed(self._parts(), ABR),)
-        arguments = self.history, steps, X, told, memos, scores, restarts
-        has_restarted = self._kernel.call(self._packed, *arguments)
+        if not are_same(self._experts_of(self), self._packed.value):  # a subclass has replaced one
+            self._pack()
+        inputs = self._packed, steps, X, told, self._kind.new_scratch(X, told)
+        has_restarted = self._kernel.call((), *inputs, memos, scores, restarts)
         if has_restarted:
             self.events += [
                 Event(n_learnt + row, EventKind.DRIFT, float(restarts[row]))
@@ -187,44 +111,6 @@ class ABR(BlockLearner):
             ]
         return scores
 
-    def _parts(self) -> tuple[Any, ...]:
-        experts = self.panel, self.label_forecast, self.forests, self.past_logistic, self.pool
-        return *experts, self.stack
-
     def _voting_forests(self) -> dict[str, Forest]:
-        named = zip(FORESTS, self.forests, strict=True)
+        named = zip(self._kind.FORESTS, self.forests, strict=True)
         return {name: forest for name, forest in named if name not in self.silent}
-
-
-def _run_experts(
-    experts: Packed,
-    history: bool,
-    steps: Steps,
-    X: Array,
-    told: Array,
-    memos: Array,
-    scores: Array,
-    restarts: Array,
-) -> bool:
-    """Run every expert and then the stack on the steps, and tell whether there was any restart.
-
-    No expert depends on another, so each takes all the steps while it is in the cache.
-    """
-    row_experts, label_forecast, forests, past_logistic, pool, stack = contents(experts)
-    row_experts.vote_and_learn(steps, X, told, history, memos, restarts)
-    if stack.enabled[LABELS]:
-        label_forecast.forecast_steps(steps, memos, N_VOTES, scores)
-        for row in range(len(scores)):
-            copy(memos[steps.ask_slots[row], LABELS], scores[row], scores.shape[1])
-    for place in range(len(forests)):
-        if stack.enabled[TREES + 2 * place]:
-            forests[place].grow_and_vote(steps, X, told, memos, TREES + 2 * place)
-    if stack.enabled[PAST_LOGISTIC]:
-        past_logistic.descend_and_vote(steps, X, told, memos, PAST_LOGISTIC)
-    if stack.enabled[POOL]:
-        pool.descend_and_vote(steps, X, told, memos, POOL)
-    stack.weigh_steps(steps, memos, scores)
-    n_replayed = 0
-    for size in restarts:
-        n_replayed += size
-    return n_replayed > 0

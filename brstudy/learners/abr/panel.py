@@ -1,17 +1,19 @@
 """ABR's experts that read the scaled row: least squares, gradient descent and memories."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from brstudy.kernels.heads import Heads, random_heads
 from brstudy.kernels.jit import compiled
+from brstudy.kernels.labels import to_gradient
 from brstudy.kernels.layers import Layers, random_layers
 from brstudy.kernels.linalg import add_rows, argmax, copy, dot, fill, softmax
 from brstudy.kernels.scaler import Scaler, new_scaler
 from brstudy.kernels.simd import padded_zeros
 from brstudy.learners.abr.experts import Neighbours, RestartedRLS, empty_neighbours, restarted_rls
+from brstudy.learners.abr.settings import Tuning
 from brstudy.learners.detectors import hddm_a
 from brstudy.learners.linear import Logistic, new_logistic
 from brstudy.learners.steps import NONE, Steps
@@ -34,6 +36,7 @@ MAX_DIRECT = 128  # wider inputs are projected down to this for the experts of q
 @compiled
 class Panel(NamedTuple):
     rate: float
+    reads_last_label: bool
     scaler: Scaler
     projection: Array  # empty for narrow inputs
     axes: Array  # 0, 1, 2, ...
@@ -46,14 +49,14 @@ class Panel(NamedTuple):
     last_label: Array  # -1 before the first label
     inputs: Array  # the scaled features, then the last known label, one-hot
     compact: Array  # the scaled features, projected down if they are too many
-    error: Array
+    error: Array  # the network's scores, and then the gradient of its loss
     votes: Array  # (experts, classes)
     voted_on: Array  # their features and last label; NaN for that once anything has been learnt
 
     def vote_and_learn(
-        self, steps: Steps, X: Array, told: Array, history: bool, memos: Array, restarts: Array
+        self, steps: Steps, X: Array, told: Array, memos: Array, first: int, restarts: Array
     ) -> None:
-        """Take the steps, and write the experts' votes into the first rows of the memos.
+        """Take the steps, and write the experts' votes into the memos' rows from `first` on.
 
         It reads the first features of each row, which leaves out the history.
         """
@@ -65,18 +68,19 @@ class Panel(NamedTuple):
                 last_label = self.last_label[0]
             else:  # a late row is learnt with the last label that was known when it was predicted
                 x = told[label, :n_features]
-                one_hot = memos[steps.tell_slots[label], LAST_LABEL]
+                one_hot = memos[steps.tell_slots[label], first + LAST_LABEL]
                 last_label = argmax(one_hot) if one_hot[argmax(one_hot)] > 0 else -1
             if not self.has_voted_on(x, last_label):
                 self.collect_votes(x, last_label)
             if row != NONE:
                 compact = self.compact[: len(self.neighbours.axes)]
                 self.neighbours.vote_by_span(compact, self.votes[MEMORIES:])
+                memo = memos[steps.ask_slots[row]]
                 for expert in range(len(self.votes)):
-                    copy(memos[steps.ask_slots[row], expert], self.votes[expert], memos.shape[2])
+                    copy(memo[first + expert], self.votes[expert], memos.shape[2])
             if label != NONE:
                 restarts[label] = self.train_experts(x, steps.labels[label])
-                if history:
+                if self.reads_last_label:
                     self.last_label[0] = steps.labels[label]
 
     def has_voted_on(self, x: Array, last_label: int) -> bool:
@@ -121,11 +125,13 @@ class Panel(NamedTuple):
 
         self.network.forward(self.inputs)
         self.head.project(0, self.network.values[-1], votes[NETWORK])
-        softmax(votes[NETWORK])
+        copy(self.error, votes[NETWORK], n_classes)
+        if not self.logistic.is_quantity:
+            softmax(votes[NETWORK])
         self.logistic.evaluate(scaled)
         copy(votes[LOGISTIC], self.logistic.scores, n_classes)
 
-    def train_experts(self, x: Array, label: int) -> int:
+    def train_experts(self, x: Array, label: Any) -> int:
         """Learn the sample last voted on. Return how many rows the sharp fit replayed."""
         self.voted_on[-1] = np.nan
         restart = self.fits[SHARP].learn_query(label)
@@ -133,8 +139,7 @@ class Panel(NamedTuple):
         self.fits[LINEAR].learn_query(label)
 
         values = self.network.values
-        for c in range(len(self.error)):
-            self.error[c] = self.votes[NETWORK, c] - (c == label)
+        to_gradient(self.error, label)
         # Large activations shorten the step, which keeps the network finite on any input.
         squared_norm = dot(values[0], values[0]) + dot(values[-1], values[-1])
         rate = self.rate / max(1, squared_norm / self.network.sizes[-1])
@@ -160,11 +165,10 @@ class Panel(NamedTuple):
         }
 
 
-def new_panel(
-    n_features: int, schema: Schema, lr: float, depth: int, width: int, rng: Generator
-) -> Panel:
-    n_classes = schema.n_classes
-    n_last = schema.classes.n_first  # the length of the one-hot last label
+def new_panel(n_features: int, schema: Schema, tuning: Tuning, rng: Generator) -> Panel:
+    depth, width = tuning.depth, tuning.width
+    target, n_classes = schema.target, schema.n_scores
+    n_last = 0 if schema.is_quantity else schema.classes.n_first  # of the one-hot last label
     n_compact = min(n_features, MAX_DIRECT)
     n_projected = n_features if n_features > n_compact else 0
     projection = padded_zeros(n_projected, n_compact, dtype=np.float32)
@@ -178,20 +182,21 @@ def new_panel(
 
     eager = {"drift_confidence": 0.02, "warning_confidence": 0.1}
     return Panel(
-        rate=float(lr),
+        rate=float(tuning.lr),
+        reads_last_label=tuning.history and not schema.is_quantity,
         scaler=new_scaler(n_features),
         projection=projection,
         axes=np.arange(n_features, dtype=np.uint32),
         random_units=random_units,
         fits=(
-            restarted_rls(1 + n_compact + width, n_classes, 1.0, hddm_a()),
-            restarted_rls(1 + n_compact + width + n_last, n_classes, 10.0, hddm_a(**eager)),
-            restarted_rls(1 + n_compact + n_last, n_classes, 1.0, hddm_a(**eager)),
+            restarted_rls(1 + n_compact + width, target, 1.0, hddm_a()),
+            restarted_rls(1 + n_compact + width + n_last, target, 10.0, hddm_a(**eager)),
+            restarted_rls(1 + n_compact + n_last, target, 1.0, hddm_a(**eager)),
         ),
         network=random_layers(n_features + n_last, [width] * depth, rng),
         head=random_heads([width], n_classes, rng),
-        logistic=new_logistic(n_features, schema.target, 0.2),
-        neighbours=empty_neighbours(n_compact),
+        logistic=new_logistic(n_features, target, 0.02 if schema.is_quantity else 0.2),
+        neighbours=empty_neighbours(n_compact, target),
         last_label=np.full(1, -1),
         inputs=np.zeros(n_features + n_last, np.float32),
         compact=padded_zeros(n_compact, dtype=np.float32),

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brstudy.kernels.jit import compiled
+from brstudy.kernels.jit import compiled, helper
 from brstudy.kernels.linalg import add_scaled, argmax, dot, fill, softmax
 from brstudy.kernels.simd import padded_zeros
 from brstudy.learners.steps import NONE, Steps
@@ -87,20 +87,12 @@ class Stack(NamedTuple):
         for k in range(N_REGRESSIONS):
             self.kalman_update(k, label)
 
-        mass = 0.0
-        n_enabled = 0
         for member in range(len(votes)):
             squares = 0.0
             for c in range(votes.shape[1]):
                 squares += (votes[member, c] - (c == label)) ** 2
             self.mix[member] *= math.exp(-MIXING_RATE * squares)
-            mass += self.mix[member]
-            if self.enabled[member]:
-                n_enabled += 1
-        for member in range(len(votes)):
-            if self.enabled[member]:
-                kept = (1 - FIXED_SHARE) * self.mix[member] / mass
-                self.mix[member] = kept + FIXED_SHARE / n_enabled
+        share_out(self.mix, self.enabled)
 
     def read_votes(self, votes: Array) -> None:
         n_experts = len(votes) - N_REGRESSIONS
@@ -118,29 +110,69 @@ class Stack(NamedTuple):
 
     def kalman_update(self, k: int, label: int) -> None:
         """Take a Newton step on the log loss, with its curvature along the gradient alone."""
-        covariance = self.covariances[k]
-        slopes, steps = self.slopes, self.steps
+        slopes = self.slopes
         self.regress(k)
         fill(slopes, 0.0)
         for c in range(len(self.shares)):
             add_scaled(slopes, self.shares[c] - (c == label), self.inputs[c])
-        for i in range(len(covariance)):
-            steps[i] = dot(covariance[i], slopes)
         odds = max(self.shares[label] / max(1 - self.shares[label], 1e-4), 0.1)
-        damping = 1 + odds * dot(steps, slopes)
-        add_scaled(self.weights[k], -1 / damping, steps)
-
-        scale = math.sqrt(odds / damping)
-        for i in range(len(covariance)):
-            steps[i] *= scale  # the same factor on both sides keeps the covariance symmetric
-        for i in range(len(covariance)):
-            add_scaled(covariance[i], -steps[i], steps)
-            if covariance[i, i] < PRIORS[k]:
-                covariance[i, i] += self.wandering * PROCESS_NOISES[k]
+        regression = self.weights[k], self.covariances[k], self.steps
+        kalman_step(regression, slopes, -1.0, odds, PRIORS[k], self.wandering * PROCESS_NOISES[k])
 
     def state(self) -> State:
         regressions = {"weights": self.weights, "covariances": self.covariances}
         return regressions | {"mix": self.mix, "has_labels": self.has_labels}
+
+
+@helper
+def kalman_step(
+    regression: tuple[Array, Array, Array],
+    direction: Array,
+    pull: float,
+    curvature: float,
+    prior: float,
+    noise: float,
+) -> None:
+    """Update a regression's weights and covariance; its third array is scratch.
+
+    Along `direction`, the loss falls with the slope `pull` and has the second derivative
+    `curvature`. Each variance then grows by `noise`, up to `prior`.
+    """
+    weights, covariance, steps = regression
+    for i in range(len(covariance)):
+        steps[i] = dot(covariance[i], direction)
+    damping = 1 + curvature * dot(steps, direction)
+    add_scaled(weights, pull / damping, steps)
+
+    scale = math.sqrt(curvature / damping)
+    for i in range(len(covariance)):
+        steps[i] *= scale  # the same factor on both sides keeps the covariance symmetric
+    for i in range(len(covariance)):
+        add_scaled(covariance[i], -steps[i], steps)
+        if covariance[i, i] < prior:
+            covariance[i, i] += noise
+
+
+@helper
+def share_out(mix: Array, enabled: Array) -> None:
+    """Make a mix's weights add up to 1, with the fixed share spread over the enabled members."""
+    mass = 0.0
+    n_enabled = 0
+    for member in range(len(mix)):
+        mass += mix[member]
+        if enabled[member]:
+            n_enabled += 1
+    for member in range(len(mix)):
+        if enabled[member]:
+            kept = (1 - FIXED_SHARE) * mix[member] / mass
+            mix[member] = kept + FIXED_SHARE / n_enabled
+
+
+def new_covariances(n_inputs: int) -> Array:
+    covariances = padded_zeros(N_REGRESSIONS, n_inputs, n_inputs)
+    for covariance, prior in zip(covariances, PRIORS, strict=True):
+        np.fill_diagonal(covariance, prior)
+    return covariances
 
 
 def new_stack(enabled: Array, n_classes: int, noise_factor: float) -> Stack:
@@ -148,15 +180,12 @@ def new_stack(enabled: Array, n_classes: int, noise_factor: float) -> Stack:
     n_inputs = 2 * len(enabled)
     weights = padded_zeros(N_REGRESSIONS, n_inputs)
     weights[:, :n_inputs] = np.concatenate([2.5 * enabled, 0.5 * enabled]) / enabled.sum()
-    covariances = padded_zeros(N_REGRESSIONS, n_inputs, n_inputs)
-    for covariance, prior in zip(covariances, PRIORS, strict=True):
-        np.fill_diagonal(covariance, prior)
     mix = np.concatenate([INITIAL_EXPERT_WEIGHT * enabled, np.ones(N_REGRESSIONS)])
     return Stack(
         wandering=float(noise_factor),
         enabled=mix > 0,
         weights=weights,
-        covariances=covariances,
+        covariances=new_covariances(n_inputs),
         mix=mix / mix.sum(),
         has_labels=np.zeros(1, bool),
         inputs=padded_zeros(n_classes, n_inputs),

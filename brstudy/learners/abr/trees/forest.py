@@ -5,11 +5,12 @@ wrong. The forest gives two votes: the steady one from the leaves as they were f
 nimble one with offsets that each label corrects at once.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from brstudy.kernels.jit import compiled
+from brstudy.kernels.labels import entry_of
 from brstudy.kernels.linalg import copy, fill, softmax
 from brstudy.learners.abr.trees.grower import RIDGE, Grower, new_grower
 from brstudy.learners.abr.trees.sampler import Subsampler, new_sampler
@@ -92,8 +93,12 @@ class Forest(NamedTuple):
             for c in range(len(steady)):
                 steady[c] += self.values[tree, leaf, c]
                 nimble[c] += self.values[tree, leaf, c] + self.offsets[tree, leaf, c]
-        softmax(steady)
-        softmax(nimble)
+        if self.sampler.is_quantity:
+            steady[0] += self.window.mean_label[0]
+            nimble[0] += self.window.mean_label[0]
+        else:
+            softmax(steady)
+            softmax(nimble)
 
     def route_row(self, n_trees: int) -> None:
         """Fill `path`. All trees descend a level at a time, so no step waits for the one before."""
@@ -135,7 +140,7 @@ class Forest(NamedTuple):
                 n_left += np.uint64(is_open)
             n_open = np.int64(n_left)
 
-    def learn_latest(self, label: int) -> None:
+    def learn_latest(self, label: Any) -> None:
         """Learn the row on which it has just voted."""
         self.has_ballots[0] = False
         place = self.window.push(self.row, label)
@@ -148,7 +153,7 @@ class Forest(NamedTuple):
             self.leaves[tree, place] = leaf
             for c in range(len(margin)):
                 margin[c] += self.values[tree, leaf, c]
-                residual = (c == label) - nimble_vote[c]
+                residual = entry_of(label, c) - nimble_vote[c]
                 self.offsets[tree, leaf, c] += self.plan.nimble_rate * residual
 
         self.n_until_next[0] -= 1
@@ -200,6 +205,9 @@ class Forest(NamedTuple):
                 weight = self.sampler.weights[row]
                 slopes[c] += weight * gradient
                 curvatures[c] += weight * abs(gradient) * (1 - abs(gradient))
+        if self.sampler.is_quantity:
+            out[0] = -self.plan.rate * slopes[0] / (len(drawn) + RIDGE)  # each row weighs 1
+            return
         for c in range(len(out)):
             step = min(max(-slopes[c] / (curvatures[c] + RIDGE), -LARGEST_STEP), LARGEST_STEP)
             out[c] = self.plan.rate * (1 - 1 / len(out)) * step
@@ -219,10 +227,15 @@ class Forest(NamedTuple):
         }
 
 
+def unused(settings: ForestSettings) -> ForestSettings:
+    """Return the settings of a forest that never runs, and so need not take up memory."""
+    return settings._replace(span=1, n_trees=1)
+
+
 def new_forest(settings: ForestSettings, n_features: int, schema: Schema, seed: int) -> Forest:
-    window = new_window(settings.span, n_features, schema.classes.n_first)
+    window = new_window(settings.span, n_features, schema)
     span = len(window.labels)
-    n_classes = schema.n_classes
+    n_classes = schema.n_scores
     n_drawn = min(span, settings.n_rows) + 1
     values, offsets = np.zeros((2, settings.n_trees, settings.n_leaves, n_classes), np.float32)
     return Forest(
@@ -236,7 +249,7 @@ def new_forest(settings: ForestSettings, n_features: int, schema: Schema, seed: 
         margins=np.zeros((span, n_classes), np.float32),
         n_grown=np.zeros(1, np.int64),
         n_until_next=np.zeros(1, np.int64),
-        sampler=new_sampler(n_drawn, n_features, n_classes, settings.half_age, seed),
+        sampler=new_sampler(n_drawn, n_features, schema, settings.half_age, seed),
         grower=new_grower(n_drawn, min(n_features, settings.n_features), settings.n_leaves),
         row=np.zeros(n_features, np.float32),
         path=np.zeros(settings.n_trees, np.uint8),

@@ -1,6 +1,6 @@
 """Draws the rows and features that the next tree is fitted to, and writes them into its grower."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from brstudy.kernels.jit import compiled, helper
 from brstudy.kernels.linalg import copy, fill
 from brstudy.learners.abr.trees.grower import COUNT, CURVATURE, N_GRADIENTS, Grower
 from brstudy.learners.abr.trees.window import SlidingWindow
-from brstudy.schema import Array, State
+from brstudy.schema import Array, Schema, State
 
 MIN_STEP = 1.25  # at least one row in five is left out, so that trees differ
 EASY_SHARE = 0.05  # so many of the rows that the forest gets right are kept, with a higher weight
@@ -18,6 +18,7 @@ CREDIT_KEPT = 0.98  # the share of a feature's credit that passes from one tree 
 @compiled
 class Subsampler(NamedTuple):
     half_age: float  # the age at which a row is drawn half as often as the newest
+    is_quantity: bool
     random: Array  # the state of its random number generator
     credit: Array  # per feature: its recent gains
     gradients: Array  # scratch from here on; per drawn row
@@ -62,12 +63,11 @@ class Subsampler(NamedTuple):
             if age >= n:
                 break
             place = newest - age  # below 0 it counts from the end
-            gradient = self.gradients[count]
-            _rough_softmax(margins[place], gradient)
             label = window.labels[place]
-            chance = min(EASY_SHARE + 3 * (1 - gradient[label]), 1.0)
+            chance = _write_gradient(
+                margins[place], window.mean_label, label, self.gradients[count]
+            )
             if _uniform(self.random) < chance:
-                gradient[label] -= 1
                 self.weights[count] = 1 / chance
                 _copy_chosen(grower.bins[count], window.bins[place], grower.features)
                 count += 1
@@ -102,20 +102,26 @@ class Subsampler(NamedTuple):
             for lane in range(n_lanes):
                 gradient = self.gradients[row, self.lanes[lane]]
                 octet[lane] = weight * gradient
-                curvature += abs(gradient) * (1 - abs(gradient))
+                curvature += self.curvature_at(gradient)
             octet[COUNT] = 1
             octet[CURVATURE] = weight * curvature / n_lanes
         return n_lanes
+
+    def curvature_at(self, gradient: float) -> float:
+        """Return the loss's second derivative where its first is this."""
+        return 1.0 if self.is_quantity else abs(gradient) * (1 - abs(gradient))
 
     def state(self) -> State:
         return {"random": self.random, "credit": self.credit}
 
 
 def new_sampler(
-    n_rows: int, n_features: int, n_classes: int, half_age: float, seed: int
+    n_rows: int, n_features: int, schema: Schema, half_age: float, seed: int
 ) -> Subsampler:
+    n_classes = schema.n_scores
     return Subsampler(
         half_age=float(half_age),
+        is_quantity=schema.is_quantity,
         random=np.array([seed], np.uint64),
         credit=np.zeros(n_features),
         gradients=np.zeros((n_rows, n_classes), np.float32),
@@ -133,6 +139,19 @@ def _copy_chosen(out: Array, bins: Array, features: Array) -> None:
         return
     for f in range(len(features)):
         out[f] = bins[np.uint64(features[f])]
+
+
+@helper
+def _write_gradient(margins: Array, mean_label: Array, label: Any, out: Array) -> float:
+    """Write the gradient of a row's loss, and return the chance with which to keep the row."""
+    if isinstance(label, float):
+        out[0] = mean_label[0] + margins[0] - label
+        return 1.0
+    else:
+        _rough_softmax(margins, out)
+        chance = min(EASY_SHARE + 3 * (1 - out[label]), 1.0)
+        out[label] -= 1
+        return chance
 
 
 @helper

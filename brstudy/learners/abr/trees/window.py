@@ -1,15 +1,15 @@
 """The latest labelled rows, with each value also as one of 256 bins."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.linalg import copy
-from brstudy.schema import Array, State
+from brstudy.schema import Array, Schema, State
 
 N_BINS = 256
-_N_LEVELS = 8  # of a binary search among them
+_N_LEVELS = N_BINS.bit_length() - 1  # of a binary search among them
 MAX_VALUES = 2**23  # a wide stream keeps fewer rows
 FEWEST_ROWS = 1000
 FIRST_BINS, BINS_EVERY = 8, 2048  # rows until the first bins, and the most between two sets
@@ -25,13 +25,17 @@ class SlidingWindow(NamedTuple):
     labels: Array
     edges: Array  # (features, bins): a value's bin is the first whose edge it does not pass
     n_stored: Array
+    mean_label: Array  # a quantity's, from which the trees start; it is empty for classes
 
-    def push(self, x: Array, label: int) -> int:
+    def push(self, x: Array, label: Any) -> int:
         """Store a row and its bins, and return its place."""
         place = self.n_stored[0] % len(self.labels)
         copy(self.rows[place], x, len(x))
         self.labels[place] = label
         self.n_stored[0] += 1
+        if len(self.mean_label):
+            memory = min(self.n_stored[0], len(self.labels) / 2)
+            self.mean_label[0] += (label - self.mean_label[0]) / memory
         self.bin_row(place)
         return place
 
@@ -55,17 +59,20 @@ class SlidingWindow(NamedTuple):
             "labels": self.labels,
             "edges": self.edges,
             "n_stored": self.n_stored,
+            "mean_label": self.mean_label if len(self.mean_label) else None,
         }
 
 
-def new_window(size: int, n_features: int, n_classes: int) -> SlidingWindow:
-    size = min(size, max(MAX_VALUES // max(n_features, n_classes), FEWEST_ROWS))
+def new_window(size: int, n_features: int, schema: Schema) -> SlidingWindow:
+    n_scores = 1 if schema.is_quantity else schema.classes.n_first
+    size = min(size, max(MAX_VALUES // max(n_features, n_scores), FEWEST_ROWS))
     return SlidingWindow(
         rows=np.zeros((size, n_features), np.float32),
         bins=np.zeros((size, n_features), np.uint8),
-        labels=np.zeros(size, np.int16),
+        labels=np.zeros(size, np.float64 if schema.is_quantity else np.int16),
         edges=np.full((n_features, N_BINS), np.inf, np.float32),
         n_stored=np.zeros(1, np.int64),
+        mean_label=np.zeros(int(schema.is_quantity)),
     )
 
 
