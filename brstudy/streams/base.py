@@ -58,9 +58,10 @@ class Leak:
     """A column that alone nearly decides the label."""
 
     column: str
-    accuracy: float
+    accuracy: float | None = None  # of classes
     auc: float | None = None  # None if it was not measured
     through: str | None = None  # what leaks if its own value does not: "its previous value"
+    r2: float | None = None  # of a quantity
 
 
 class Stream(ABC):

@@ -2,7 +2,9 @@
 
 import gzip
 import hashlib
+import io
 import os
+import zipfile
 import zlib
 from dataclasses import dataclass
 from functools import partial
@@ -24,18 +26,24 @@ class PublicFile:
 
     def read(self) -> bytes:
         """Return the unpacked content, once its checksum has been verified."""
-        folder = os.environ.get("BRSTUDY_DATA_DIR")
-        if folder and Path(folder, self.name).is_file():
-            content = self._verified(Path(folder, self.name).read_bytes())
+        if local := self._in_data_dir():
+            content = self._verified(local.read_bytes(), is_zipped=local.name != self.name)
             if content is None:
                 raise UserError(
-                    f"{Path(folder, self.name)} is not the published file: its SHA-256 differs. "
+                    f"{local} is not the published file: its SHA-256 differs. "
                     f"Replace it with {self.site}/{self.name}, or read it with dataset=file."
                 )
             return content
         cached = cache_dir() / "data" / self.name
         content = self._verified(cached.read_bytes()) if cached.is_file() else None
         return content or self._download(cached)
+
+    def _in_data_dir(self) -> Path | None:
+        """Find the file in `BRSTUDY_DATA_DIR`, or else its zip there or one folder below."""
+        folder = os.environ.get("BRSTUDY_DATA_DIR")
+        patterns = (self.name, f"{self.name}.zip", f"*/{self.name}.zip") if folder else ()
+        found = (path for each in patterns for path in sorted(Path(folder or "").glob(each)))
+        return next((path for path in found if path.is_file()), None)
 
     def _download(self, destination: Path) -> bytes:
         import requests
@@ -57,11 +65,13 @@ class PublicFile:
         write_whole(destination, bytes(packed))
         return content
 
-    def _verified(self, packed: bytes) -> bytes | None:
+    def _verified(self, packed: bytes, is_zipped: bool = False) -> bytes | None:
         """Return the unpacked content, or None if it is damaged or has the wrong checksum."""
         try:
+            if is_zipped:
+                packed = zipfile.ZipFile(io.BytesIO(packed)).read(self.name)
             content = gzip.decompress(packed) if self.name.endswith(".gz") else packed
-        except (OSError, EOFError, zlib.error):
+        except (OSError, EOFError, KeyError, zlib.error, zipfile.BadZipFile):
             return None
         return content if hashlib.sha256(content).hexdigest() == self.sha256 else None
 

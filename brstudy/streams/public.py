@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from brstudy.errors import DataUnavailable
-from brstudy.schema import BLOCK, Array, Rows, Schema
+from brstudy.schema import BLOCK, Array, Quantity, Rows, Schema
 from brstudy.streams.base import Batch, DriftPoints, Stream
 from brstudy.streams.downloads import PublicFile, github_file, mnist_file
 from brstudy.support.fingerprint import digest
@@ -57,7 +57,7 @@ class PublicStream(Stream):
         sizes = self.schema.indicators
         for start in range(0, len(y), BLOCK):
             block = X[start : start + BLOCK]
-            labels = y[start : start + BLOCK].astype(np.int64)
+            labels = y[start : start + BLOCK].astype(self.schema.target.label_type)
             rows = Rows.plain(np.divide(block, self.unit, dtype=np.float64))
             if self.categorical:
                 numbers = np.delete(rows.features, self.categorical, axis=1)
@@ -71,10 +71,12 @@ class PublicStream(Stream):
             yield batch.rows.features, batch.labels
 
     def _parse(self, contents: list[bytes]) -> tuple[Array, Array]:
-        """Return the features and the classes of a table of numbers that ends with the label."""
+        """Return the features and the labels of a table of numbers that ends with the label."""
         table = np.loadtxt(io.BytesIO(self._table_text(contents[0])), delimiter=",", comments="%")
-        labels = np.unique(table[:, -1], return_inverse=True)[1]
-        return np.ascontiguousarray(table[:, :-1]), labels.astype(np.uint8)
+        labels = table[:, -1]
+        if not self.schema.is_quantity:
+            labels = np.unique(labels, return_inverse=True)[1].astype(np.uint8)
+        return np.ascontiguousarray(table[:, :-1]), labels
 
     def _table_text(self, content: bytes) -> bytes:
         return content.partition(b"\n")[2]  # below the header
@@ -234,5 +236,95 @@ class Rialto(_Zipped):
             _FEATURE_DRIFT,
             "Rialto.zip",
             "4b0a408a20cd3941fe4f4486ea645b26cf7948d324a11fb6003abaff81b1c0b4",
+        )
+    ]
+
+
+class _Regression(PublicStream):
+    """One of the ARFF files on which papers compare regressors for streams."""
+
+    def _table_text(self, content: bytes) -> bytes:
+        return content.rpartition(b"@data")[2]
+
+
+_SGBR = "nuwangunasekara/SGBR/c7b63d140b885bd4e0059e6fc3c4099b512631c8/exp/RDatasets"
+
+
+class Bike(_Regression):
+    """Fanaee-T and Gama 2013: the bicycles that were rented in each hour of two years."""
+
+    n_samples = 17_379
+    schema = Schema(12, target=Quantity())
+    files: ClassVar = [
+        github_file(
+            _SGBR, "bike.arff", "9d2dff92e522bf7efe073fdf25d00b728c08b3572df6395f911cfc105ba6e522"
+        )
+    ]
+
+
+class Elevators(_Regression):
+    """Camacho: the control of an F16's elevators."""
+
+    n_samples = 16_599
+    schema = Schema(18, target=Quantity())
+    files: ClassVar = [
+        github_file(
+            _SGBR,
+            "elevators.arff",
+            "2cf6e203cc809acb65dac7ee9d3a17d5eeabbf16bc4a61e0a07f9bc2f786e5fd",
+        )
+    ]
+
+
+class Ailerons(_Regression):
+    """Camacho: the control of an F16's ailerons."""
+
+    n_samples = 13_750
+    schema = Schema(40, target=Quantity())
+    files: ClassVar = [
+        github_file(
+            _SGBR,
+            "ailerons.arff",
+            "cbeb6fb23cce42953cadcd59414d348d4028a532c4316a77a63124c27accd716",
+        )
+    ]
+
+
+class House8L(_Regression):
+    """DELVE: the median price of a region's houses, in the US census of 1990."""
+
+    n_samples = 22_784
+    schema = Schema(8, target=Quantity())
+    files: ClassVar = [
+        github_file(
+            _SGBR,
+            "House8L.arff",
+            "9cdd0f202fa0abf5e42e31781eb60c900c8fb3c22e739d35e3c506863a0cda70",
+        )
+    ]
+
+
+class Fried(_Regression):
+    """Friedman 1991: a fixed sample of his first problem, without drift."""
+
+    n_samples = 40_768
+    schema = Schema(10, target=Quantity())
+    files: ClassVar = [
+        github_file(
+            _SGBR, "fried.arff", "144bc00dcedbb420afeb313d866ab8bd9862abfe9c8ecd7a4f04b5a9fca7b729"
+        )
+    ]
+
+
+class Abalone(_Regression):
+    """Nash et al. 1994: the rings of abalones. As in the papers, 800 rows repeat earlier ones."""
+
+    n_samples = 4_977
+    schema = Schema(8, target=Quantity())
+    files: ClassVar = [
+        github_file(
+            _SGBR,
+            "abalone.arff",
+            "8bd21a3377b5cec97f65685c912cb7d873d2db463479843157c1f48e5053ae0c",
         )
     ]

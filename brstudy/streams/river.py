@@ -1,4 +1,4 @@
-"""Any of River's classification datasets and generators as a stream."""
+"""Any of River's datasets and generators for classification or regression as a stream."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, count, islice, pairwise
@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from river.datasets.base import BINARY_CLF, MULTI_CLF, SyntheticDataset
+from river.datasets.base import BINARY_CLF, MULTI_CLF, REG, SyntheticDataset
 from river.datasets.synth import ConceptDriftStream
 
 from brstudy.errors import UserError
-from brstudy.schema import BLOCK, Array, Schema
+from brstudy.schema import BLOCK, Array, Classes, Quantity, Schema, Target
 from brstudy.streams.base import DriftPoints, Stream
 from brstudy.streams.frames import TableStream, parquet_of
 from brstudy.support.settings import Count
@@ -29,13 +29,18 @@ def river_stream(
     for each in sources or [None]:
         if not hasattr(each, "task"):
             raise UserError("dataset.source must name a River dataset by its _target_.")
-        if each.task not in (BINARY_CLF, MULTI_CLF):
+        if each.task not in (BINARY_CLF, MULTI_CLF, REG):
             raise UserError(
                 f"River's {type(each).__name__} is for {each.task.lower()}, but a study needs "
-                "one class per sample."
+                "one class or one number per sample."
             )
     if all(isinstance(each, SyntheticDataset) for each in sources):
-        return RiverGenerator(sources, n_samples, drift_points)
+        if not any(map(_gives_words, sources)):
+            return RiverGenerator(sources, n_samples, drift_points)
+        if len(sources) > 1 or drift_points:
+            raise UserError("A generator with words among its features cannot be told to drift.")
+        # Only a table's reader encodes words, so one fixed sample stands for every seed.
+        return _recorded_stream(_seeded(sources[0], count()), n_samples or DEFAULT_LENGTH, None)
     if len(sources) > 1:
         raise UserError("Only generators can take turns in dataset.source.")
     return _recorded_stream(sources[0], n_samples, drift_points)
@@ -52,6 +57,9 @@ def _recorded_stream(dataset: Any, n_samples: int | None, drift_points: DriftPoi
     except OSError as error:
         raise UserError(f"{title} is not on disk, and cannot be downloaded: {error}") from None
     settings = {"target": _LABEL, "order": "file", "repeats": "keep", "drift_points": drift_points}
+    settings["task"] = "regression" if dataset.task == REG else "classification"
+    if dataset.task == REG:
+        settings["gaps"] = []  # the user could not answer a question about a code for gaps
     return TableStream(parquet_of(pd.DataFrame(rows)), title, settings)
 
 
@@ -80,11 +88,10 @@ class RiverGenerator(Stream):
                 f"River's {type(first).__name__} cannot be told to drift at dataset.drift_points. "
                 "Give dataset.source a list of generators, which take turns there."
             )
-        features = [_feature_names(each) for each in sources]
+        features = [list(_first_row(each)) for each in sources]
         if len({len(names) for names in features}) > 1:
             raise UserError("The generators in dataset.source differ in their number of features.")
-        n_classes = max(2 if each.task == BINARY_CLF else each.n_classes for each in sources)
-        self._schema = Schema(len(features[0]), n_classes)
+        self._schema = Schema(len(features[0]), target=_target(sources))
         self._names = features[0]
 
     @property
@@ -121,7 +128,7 @@ class RiverGenerator(Stream):
         samples = chain.from_iterable(self._concepts(seed))
         while block := [(list(x.values()), y) for x, y in islice(samples, BLOCK)]:
             rows, labels = zip(*block, strict=True)
-            yield np.array(rows, float), np.array(labels, np.int64)
+            yield np.array(rows, float), np.array(labels, self.schema.target.label_type)
 
     def _concepts(self, seed: int) -> Iterator[Iterator[Any]]:
         """Yield the samples of each concept, from one drift point to the next."""
@@ -135,6 +142,14 @@ class RiverGenerator(Stream):
             yield islice(running[number % len(running)], stop - start)
 
 
+def _target(generators: list[Any]) -> Target:
+    if all(each.task == REG for each in generators):
+        return Quantity()
+    if any(each.task == REG for each in generators):
+        raise UserError("Of the generators in dataset.source, some give classes and some numbers.")
+    return Classes(max(2 if each.task == BINARY_CLF else each.n_classes for each in generators))
+
+
 def _seeded(generator: Any, seeds: Iterator[int]) -> Any:
     """Return a fresh copy of the generator, which takes each seed that it lacks from `seeds`."""
     settings = generator._get_params()
@@ -146,9 +161,13 @@ def _seeded(generator: Any, seeds: Iterator[int]) -> Any:
     return type(generator)(**settings)
 
 
-def _feature_names(generator: Any) -> list[Any]:
+def _first_row(generator: Any) -> dict[Any, Any]:
     x, _ = next(iter(_seeded(generator, count())))
-    return list(x)
+    return dict(x)
+
+
+def _gives_words(generator: Any) -> bool:
+    return any(isinstance(value, str) for value in _first_row(generator).values())
 
 
 def _lacks_seed(generator: Any) -> bool:

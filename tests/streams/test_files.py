@@ -216,7 +216,6 @@ REFUSALS = {
     "is empty": (" \n\n", {}),
     "no rows": ("temp,state\n", {}),
     "only the class 'ok'": (FRAME.assign(state="ok"), {}),
-    "looks continuous": (CLEAN, {"target": "temp"}),
     "300 classes": (FRAME.assign(state=[f"c{i}" for i in range(300)]), {}),
     "Line 302 has 3 fields": (CLEAN + "1,2,west\n", {}),
     "Line 2 has 5 fields": (CLEAN.replace("state\n", "state\n1,2,3,west,ok\n"), {}),

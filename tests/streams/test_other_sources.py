@@ -68,6 +68,26 @@ def test_a_generator_that_can_drift_does_so_at_the_drift_points():
     assert (plain == drifting)[:250].all() and (plain != drifting)[250:].mean() > 0.2
 
 
+@pytest.mark.parametrize("name", ["TrumpApproval", "ChickWeights", "AirlinePassengers"])
+def test_a_regression_dataset_gives_rivers_numbers(name):
+    stream = river_stream(getattr(datasets, name)())
+    assert stream.schema.is_quantity
+    assert stream.arrays()[1].tolist() == [y for _, y in getattr(datasets, name)()]
+
+
+@pytest.mark.parametrize("name", ["Friedman", "FriedmanDrift", "Planes2D"])
+def test_a_regression_generator_gives_rivers_numbers(name):
+    stream = river_stream(getattr(synth, name)(), 50)
+    assert stream.schema.is_quantity
+    assert stream.arrays(5)[1].tolist() == [y for _, y in getattr(synth, name)(seed=5).take(50)]
+
+
+def test_a_generator_of_words_is_read_as_a_table():
+    stream = river_stream(synth.Mv(), 200)
+    assert stream.recorded and stream.encoder().categories
+    assert stream.arrays()[1].tolist() == [y for _, y in synth.Mv(seed=0).take(200)]
+
+
 def test_a_dataset_keeps_rivers_rows_and_order():
     stream = stream_of("dataset=river.datasets.ImageSegments", "dataset.n_samples=500")
     names = [column.name for column in stream.encoder().numbers]
@@ -82,7 +102,7 @@ def test_a_dataset_keeps_rivers_rows_and_order():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["dataset=river.datasets.TrumpApproval"], "is for regression"),
+        (["dataset=river.datasets.SolarFlare"], "is for multi-output"),
         (["dataset=river.datasets.MaliciousURL"], "the limit is"),
         (
             ["dataset=river.datasets.synth.SEA", "dataset.drift_points=[9]"],

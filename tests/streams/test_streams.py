@@ -2,6 +2,7 @@ import functools
 import gzip
 import hashlib
 import threading
+import zipfile
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -14,6 +15,7 @@ from brstudy.config.loader import Loader
 from brstudy.errors import DataUnavailable, UserError
 from brstudy.streams import generators as g
 from brstudy.streams.downloads import PublicFile
+from brstudy.streams.public import Abalone
 from brstudy.support.building import build, resolve
 
 CONFIGS = {name: Loader(ROOT).option("dataset", name) for name in config_files("dataset", ROOT)}
@@ -37,7 +39,7 @@ def test_a_generator_follows_its_schema(generator):
     stream = generator(3000)
     X, y = stream.arrays(1)
     assert X.shape == (3000, stream.schema.n_features)
-    assert y.max() < stream.schema.n_classes
+    assert np.array_equal(stream.schema.target.checked(y), y)
 
 
 def test_a_generator_drifts_after_each_concept_length(generator):
@@ -134,7 +136,8 @@ def test_waveform_has_rivers_class_means():
 def test_public_streams_match_their_declared_shape(real_data, stream):
     X, y = stream().arrays()
     assert X.shape == (stream.n_samples, stream.schema.n_features)
-    assert list(np.unique(y)) == list(range(stream.schema.n_classes))
+    if not stream.schema.is_quantity:
+        assert list(np.unique(y)) == list(range(stream.schema.n_classes))
 
 
 @pytest.fixture
@@ -183,3 +186,21 @@ def test_a_supplied_file_is_checked(tmp_path, monkeypatch):
     monkeypatch.setenv("BRSTUDY_DATA_DIR", str(tmp_path))
     with pytest.raises(UserError, match="not the published file"):
         FILE.read()
+
+
+def test_a_supplied_file_may_be_zipped_in_a_folder_below(tmp_path, monkeypatch):
+    (tmp_path / "tables").mkdir()
+    with zipfile.ZipFile(tmp_path / "tables/data.arff.zip", "w") as archive:
+        archive.writestr("data.arff", "1,2,3")
+    monkeypatch.setenv("BRSTUDY_DATA_DIR", str(tmp_path))
+    assert PublicFile("data.arff", FILE.site, FILE.sha256).read() == b"1,2,3"
+    with pytest.raises(UserError, match="not the published file"):
+        PublicFile("data.arff", FILE.site, "0" * 64).read()
+
+
+def test_a_regression_file_is_downloaded_as_plain_arff(real_data, site, monkeypatch):
+    (site / "abalone.arff").write_bytes(Abalone.files[0].read())
+    monkeypatch.delenv("BRSTUDY_DATA_DIR")
+    X, y = Abalone().arrays()
+    assert y.dtype == np.float64 and y[:2].tolist() == [15, 7]
+    assert len(np.unique(np.c_[X, y], axis=0)) == len(y) - 800

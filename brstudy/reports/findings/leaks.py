@@ -25,5 +25,7 @@ def leak_warnings(study: StudyResults) -> list[str]:
 
 def _describe(found: Leak) -> str:
     name = f"'{found.column}', by {found.through}," if found.through else f"'{found.column}'"
+    if found.r2 is not None:
+        return f"{name} gives an R² of {found.r2:.4f}"
     text = f"{name} alone gives {found.accuracy:.1%}"
     return text if found.auc is None else f"{text} accuracy and an AUC of {found.auc:.2f}"

@@ -35,14 +35,9 @@ class CandidateColumns:
     reading: ReadOptions
     cells: dict[int, Cells]
     numbers: dict[int, Array]  # the values of the columns that hold numbers without a unit
-    target: Labels
+    labels: Labels
     nominal: set[int]  # the user calls these categorical, so none of them is the clock
     quantities: set[int]  # the columns of numbers, with a unit or without, and those named as text
-
-    @property
-    def labels(self) -> Array:
-        """The classes, or the bands of a quantity."""
-        return self.target.bands
 
     @cached_property
     def whole_numbers(self) -> dict[int, Array]:

@@ -8,6 +8,7 @@ import numpy as np
 from brstudy.schema import Array
 from brstudy.streams.files.candidates import CandidateColumns
 from brstudy.streams.files.clocks import FileClock, joined_clock
+from brstudy.streams.files.labels import Labels
 from brstudy.streams.files.sequences import STEADY, changes, groups_share_labels, steadiness
 from brstudy.tabular.clock_fitting import (
     is_year,
@@ -103,7 +104,7 @@ def has_hours_within(days: FileClock, columns: CandidateColumns) -> bool:
     )
 
 
-def _calendar_steadiness(parts: list[Array], span: int, labels: Array) -> float | None:
+def _calendar_steadiness(parts: list[Array], span: int, labels: Labels) -> float | None:
     """Return the steadiness of the dates that the parts give, or None if they are no calendar.
 
     `span` is how far apart their columns stand.

@@ -2,7 +2,7 @@
 
 Such columns tell apart the rows that share a time, and their values come again at the next time.
 Failing that, they sort the rows into series that are far smoother than the file is, or are named
-like ids and keep coming. No test reads a label.
+like ids and keep coming. No test reads a class, but a quantity is one of those series.
 """
 
 from collections.abc import Iterator, Sequence
@@ -199,14 +199,18 @@ def _smoothed_column(candidate: _Candidate, columns: CandidateColumns, rows: Arr
     shuffled = np.random.default_rng(0).permutation(len(rows))
     any_other = np.empty_like(previous)
     any_other[shuffled] = shuffled[previous_rows(codes[shuffled])]
-    for index in [i for i in columns.numbers if i not in candidate.columns][:_MOST_SERIES]:
-        values = columns.numbers[index][rows]
+    indices = [i for i in columns.numbers if i not in candidate.columns][:_MOST_SERIES]
+    series = {columns.name(index): columns.numbers[index] for index in indices}
+    if columns.labels.is_quantity and candidate.is_name:
+        series[columns.labels.column.name] = columns.labels.values
+    for name, all_values in series.items():
+        values = all_values[rows]
         own, from_row_to_row, within = (
             _typical_distance(values[follows], values[others])
             for others in (previous[follows], follows - 1, any_other[follows])
         )
         if 0 < own * _SMOOTHER < min(from_row_to_row, within):
-            return columns.name(index)
+            return name
     return None
 
 

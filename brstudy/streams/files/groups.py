@@ -8,6 +8,7 @@ import numpy as np
 from brstudy.errors import UserError
 from brstudy.schema import NO_LABEL, Array
 from brstudy.streams.files.candidates import CandidateColumns
+from brstudy.streams.files.labels import Labels
 from brstudy.streams.files.sequences import (
     STEADY,
     always_change_with,
@@ -17,6 +18,7 @@ from brstudy.streams.files.sequences import (
     labels_change_with,
     steadiness,
 )
+from brstudy.streams.files.sorted_quantities import was_sorted
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
 
@@ -37,7 +39,8 @@ def refuse_sorted_labels(columns: CandidateColumns) -> None:
 
     A learner that repeats the last label would be right almost always there, but on no real stream.
     """
-    known = columns.labels[columns.labels != NO_LABEL]
+    labels = columns.labels
+    known = labels.bands[labels.bands != NO_LABEL]
     blocks, sizes = _runs(known)
     is_stray = sizes <= 2
     if sizes[is_stray].sum() <= _STRAYS * len(known):
@@ -46,13 +49,13 @@ def refuse_sorted_labels(columns: CandidateColumns) -> None:
     n_classes = len(np.unique(blocks))
     if n_classes < 2 or chance_of_differing(known) * len(known) < 10 * len(blocks):
         return
-    if columns.target.is_quantity:
+    if labels.is_quantity and not was_sorted(labels.values, columns.numbers.values()):
         return
-    target = columns.target.column.name
     is_few = len(blocks) <= _MOST_BLOCKS * n_classes
-    if is_few or any(_is_first_key(values, columns.labels) for values in _sort_keys(columns)):
+    if is_few or any(_is_first_key(values, labels.bands) for values in _sort_keys(columns)):
+        how = "runs one way" if labels.is_quantity else f"stands in {len(blocks):,} blocks"
         raise UserError(
-            f"The file is sorted by its label: '{target}' stands in {len(blocks):,} blocks, so "
+            f"The file is sorted by its label: '{labels.column.name}' {how}, so "
             "repeating the last label would beat every learner. Put the rows in time order, or "
             "name their time with dataset.time=COLUMN. If they really came in this order, set "
             "dataset.order=file."
@@ -73,13 +76,13 @@ def find_groups(columns: CandidateColumns) -> Groups | None:
     return Groups(name, np.concatenate([[0.0], np.cumsum(is_new)]))
 
 
-def _share_labels(is_new: Array, is_count: bool, labels: Array) -> bool:
+def _share_labels(is_new: Array, is_count: bool, labels: Labels) -> bool:
     """Tell whether a group's rows share their label.
 
     A count is likely to be a time, so less evidence will do for it.
     """
     test = labels_change_with if is_count else groups_share_labels
-    return test(is_new, labels) and not always_change_with(is_new, labels)
+    return test(is_new, labels) and not always_change_with(is_new, labels.bands)
 
 
 def _is_panel(is_new: Array, columns: CandidateColumns) -> bool:

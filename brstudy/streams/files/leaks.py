@@ -1,4 +1,4 @@
-"""Finds a column that alone nearly decides the label, as one that is known only afterwards does.
+"""Finds a column that alone nearly decides the class, as one that is known only afterwards does.
 
 A column's rows are put into bins by their values. Half of the rows give each bin's class shares,
 and these are scored on the other half: by their accuracy, and by how well they rank the rows.
@@ -24,7 +24,7 @@ _ROWS_COMPARED = 1000  # about so many rows are compared with their previous row
 MAX_CLASSES = 10  # only the most frequent classes are examined
 # Stretches of rows go to the two halves in turn, so that neighbours seldom end up in both.
 _N_STRETCHES = 10
-_FINE_BIN = 8  # rows; ids that follow the label do so in short runs
+FINE_BIN = 8  # rows; ids that follow the label do so in short runs
 _N_COARSE_BINS = 20
 _N_LEVELS = 64  # a class's share is rounded to so many levels, by which the rows are ranked
 _CELLS_AT_ONCE = 2**16
@@ -39,13 +39,13 @@ def find_leaks(
 ) -> list[Leak]:
     """Return the columns that leak the label, with the likeliest first."""
     n_columns = len(numbers) + len(codes) + len(texts)
-    rows = _chosen_rows(labels, min(MAX_ROWS, max(MAX_CELLS // n_columns, 400)))
+    rows = _chosen_rows(labels, most_rows(n_columns))
     if len(rows) < MIN_ROWS:
         return []
     split = _HoldoutSplit(rows, labels)
     if len(split.ranked_classes) == 0:
         return []
-    bin_sizes = (_FINE_BIN, max(len(rows) // _N_COARSE_BINS, _FINE_BIN))
+    bin_sizes = (FINE_BIN, max(len(rows) // _N_COARSE_BINS, FINE_BIN))
     found = [
         *split.scores(_at(rows, numbers), bin_sizes, are_numbers=True),
         *split.scores(_at(rows, codes), (1,), are_numbers=False),
@@ -58,42 +58,53 @@ def find_leaks(
     leaks = {
         each.column: each
         for each, auc in zip(found, aucs, strict=True)
-        if auc >= least_auc or each.accuracy > split.least_accuracy
+        if auc >= least_auc or split.is_accurate(each)
     }
     terms = {name: split.telling_terms(own.take(rows)) for name, own in texts.items()}
     for each in split.scores(terms, (1,), are_numbers=False):
-        if each.accuracy > split.least_accuracy:
+        if split.is_accurate(each):
             leaks[each.column] = replace(each, through="single words in it")
-    previous = {"the previous row": np.maximum(np.arange(len(labels)) - 1, 0)}
-    if entities is not None:
-        previous["the entity's previous row"] = previous_rows(entities)
-    for which, previous_row in previous.items():
-        for each in _through_the_previous_row(numbers, labels, previous_row, which):
-            leaks.setdefault(each.column, each)
+    rows = _chosen_rows(labels, _ROWS_COMPARED)
+    split = _HoldoutSplit(rows, labels)
+    if len(split.ranked_classes):
+        for which, previous_row in earlier_rows(len(labels), entities).items():
+            for through, columns in through_the_previous_row(numbers, rows, previous_row, which):
+                for each in split.scores(columns, (FINE_BIN,), are_numbers=False):
+                    if split.is_accurate(each):
+                        leaks.setdefault(each.column, replace(each, through=through))
     return list(leaks.values())
 
 
-def _through_the_previous_row(
-    numbers: Mapping[str, Array], labels: Array, previous_row: Array, which: str
-) -> Iterator[Leak]:
-    """Yield the columns that leak the label by their previous value, or by their change.
+def most_rows(n_columns: int) -> int:
+    return min(MAX_ROWS, max(MAX_CELLS // max(n_columns, 1), 400))
+
+
+def scored_half(n_rows: int) -> Array:
+    """Return 1 for each row that is scored, and 0 for each that is fitted."""
+    return np.arange(n_rows) * _N_STRETCHES // n_rows % 2
+
+
+def earlier_rows(n_rows: int, entities: Array | None) -> dict[str, Array]:
+    """Return each row's previous row, in each sense that the history features know."""
+    previous = {"the previous row": np.maximum(np.arange(n_rows) - 1, 0)}
+    if entities is not None:
+        previous["the entity's previous row"] = previous_rows(entities)
+    return previous
+
+
+def through_the_previous_row(
+    numbers: Mapping[str, Array], rows: Array, previous_row: Array, which: str
+) -> Iterator[tuple[str, dict[str, Array]]]:
+    """Yield the columns' changes at the `rows`, and then their previous values, each with a name.
 
     The history features show the previous row to a learner, and a running total may include its own
     row's label.
     """
-    if len(numbers) > MAX_FOLLOWED:
-        return
-    rows = _chosen_rows(labels, _ROWS_COMPARED)
-    split = _HoldoutSplit(rows, labels)
-    if len(split.ranked_classes) == 0:
-        return
-    previous = _at(previous_row[rows], numbers)
-    changes = {name: values[rows] - previous[name] for name, values in numbers.items()}
-    ways = {f"its change from {which}": changes, "its previous value": previous}
-    for through, columns in ways.items():
-        for each in split.scores(columns, (_FINE_BIN,), are_numbers=False):
-            if each.accuracy > split.least_accuracy:
-                yield replace(each, through=through)
+    if len(numbers) <= MAX_FOLLOWED:
+        previous = _at(previous_row[rows], numbers)
+        changes = {name: values[rows] - previous[name] for name, values in numbers.items()}
+        yield f"its change from {which}", changes
+        yield "its previous value", previous
 
 
 def _at(rows: Array, columns: Mapping[str, Array]) -> dict[str, Array]:
@@ -122,7 +133,7 @@ class _HoldoutSplit:
 
     def __init__(self, rows: Array, labels: Array) -> None:
         classes, own_labels = np.unique(labels[rows], return_inverse=True)
-        is_scored = np.arange(len(rows)) * _N_STRETCHES // len(rows) % 2
+        is_scored = scored_half(len(rows))
         self.rows = rows
         self.n_classes = len(classes)
         self.strata = is_scored * self.n_classes + own_labels  # each row's half and class in one
@@ -134,6 +145,9 @@ class _HoldoutSplit:
         self.ranked_classes = np.flatnonzero(is_ranked)
         if self.n_classes == 2:  # the second class would give the same AUC
             self.ranked_classes = self.ranked_classes[:1]
+
+    def is_accurate(self, found: Leak) -> bool:
+        return bool((found.accuracy or 0) > self.least_accuracy)
 
     def scores(
         self, columns: Mapping[str, Array], bin_sizes: tuple[int, ...], are_numbers: bool
@@ -159,7 +173,7 @@ class _HoldoutSplit:
         is_fitted = strata < self.n_classes
         counts = np.zeros((numbers.max() + 1, self.n_classes))
         np.add.at(counts, (numbers[is_fitted], strata[is_fitted]), 1)
-        purity = counts.max(axis=1) / (counts.sum(axis=1) + _FINE_BIN)
+        purity = counts.max(axis=1) / (counts.sum(axis=1) + FINE_BIN)
         order = np.lexsort([purity[numbers], np.repeat(np.arange(len(sizes)), sizes)])
         return numbers[order[terms.edges[1:] - 1]]  # every text has a term
 

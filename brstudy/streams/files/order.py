@@ -171,7 +171,7 @@ def _copies_out_of_order(clock: FileClock, columns: CandidateColumns) -> int:
     """Count the rows that come a second time, if all others are in order. Otherwise return 0."""
     counters = [index for index, values in columns.numbers.items() if is_counter(values)]
     others = [cells.codes for index, cells in columns.cells.items() if index not in counters]
-    is_copy = whole_row_copies([clock.times, columns.target.codes, *others])
+    is_copy = whole_row_copies([clock.times, columns.labels.codes, *others])
     times = clock.times[~is_copy]
     return int(is_copy.sum()) if rises(times) or rises(times[::-1]) else 0
 

@@ -118,10 +118,12 @@ class Samples:
     def with_known_labels(self, known: Array) -> "Samples":
         """Return the samples with only the classes of the `known` rows.
 
-        The label of every other labelled row is replaced by the first class.
+        The label of every other labelled row is replaced by the first class, or for a quantity by
+        the first known label.
         """
-        if isinstance(self.encoder.target, QuantityColumn):  # its schema tells nothing of labels
-            return self
+        if isinstance(self.encoder.target, QuantityColumn):
+            first = self.labels[known][0] if known.any() else 0.0
+            return replace(self, labels=np.where(self.is_labelled & ~known, first, self.labels))
         present, places = np.unique(self.labels[known], return_inverse=True)
         labels = np.where(self.is_labelled, 0, NO_LABEL).astype(self.labels.dtype)
         labels[known] = places

@@ -3,12 +3,14 @@
 import numpy as np
 
 from brstudy.schema import NO_ENTITY, NO_LABEL, Array
+from brstudy.streams.files.labels import Labels
 from brstudy.tabular.times import DAY, HOUR, is_repeated_hour
 
 STEADY = 0.8  # the share of steps that go one way in a clock that starts again now and then
 NOISE = 4.0  # standard errors
 _MAX_CLOCK_CHANGES = 1000  # a column with more steps back is simply out of order
 _FEWEST_CHANGES = 10
+_FURTHER = 1.1  # a series moves at least so many times as far in two steps as in one
 
 
 def rises(times: Array) -> bool:
@@ -74,21 +76,23 @@ def chance_of_differing(labels: Array) -> float:
     return 1 - float(np.square(counts / counts.sum()).sum())
 
 
-def groups_share_labels(group_changes: Array, labels: Array, among: Array | None = None) -> bool:
+def groups_share_labels(group_changes: Array, labels: Labels, among: Array | None = None) -> bool:
     """Tell whether each group of rows draws its label anew, and mostly keeps it.
 
     That is so where twenty shops share each day's weather, but not over the hours of a day. `among`
     marks the steps from row to row that count.
     """
-    is_between, label_changes = _labelled_steps(group_changes, labels, among)
-    if not _changes_between_groups(is_between, label_changes):
+    if not labels_change_with(group_changes, labels, among):
         return False
-    return bool(label_changes[is_between].mean() >= chance_of_differing(labels) / 3)
+    is_between, label_changes = _labelled_steps(group_changes, labels.bands, among)
+    return bool(label_changes[is_between].mean() >= chance_of_differing(labels.bands) / 3)
 
 
-def labels_change_with(group_changes: Array, labels: Array) -> bool:
+def labels_change_with(group_changes: Array, labels: Labels, among: Array | None = None) -> bool:
     """Tell whether the label changes clearly more often between groups than within them."""
-    return _changes_between_groups(*_labelled_steps(group_changes, labels, None))
+    if not _changes_between_groups(*_labelled_steps(group_changes, labels.bands, among)):
+        return False
+    return not (labels.is_quantity and _moves_on_within(group_changes, labels.codes))
 
 
 def always_change_with(group_changes: Array, labels: Array) -> bool:
@@ -109,6 +113,17 @@ def _labelled_steps(
     if among is not None:
         is_counted &= among
     return group_changes[is_counted], changes(labels)[is_counted]
+
+
+def _moves_on_within(group_changes: Array, ranks: Array) -> bool:
+    """Tell whether a group's rows are a series, in which neighbours are closer than other rows.
+
+    Such rows came one after another, even if the series jumps with each group, as at midnight.
+    """
+    is_step = ~group_changes & (ranks[1:] != NO_LABEL) & (ranks[:-1] != NO_LABEL)
+    rows = np.flatnonzero(is_step[1:] & is_step[:-1])
+    one_step, two_steps = (np.abs(ranks[rows + lag] - ranks[rows]).sum() for lag in (1, 2))
+    return bool(two_steps > _FURTHER * one_step)
 
 
 def _changes_between_groups(is_between: Array, label_changes: Array) -> bool:

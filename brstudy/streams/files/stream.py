@@ -17,6 +17,7 @@ from brstudy.streams.files.formats import read_table
 from brstudy.streams.files.header import FileLayout
 from brstudy.streams.files.interpret import interpret
 from brstudy.streams.files.leaks import find_leaks
+from brstudy.streams.files.quantity_leaks import find_quantity_leaks
 from brstudy.streams.files.repeats import NO_TWIN
 from brstudy.streams.files.roles import Roles, TaskSetting
 from brstudy.streams.files.samples import Samples
@@ -169,7 +170,7 @@ class FileStream(Stream):
         codes = dict(zip((c.name for c in encoder.categories), samples.codes, strict=True))
         texts = dict(zip((c.name for c in encoder.texts), samples.terms, strict=True))
         if self.schema.is_quantity:
-            return []
+            return find_quantity_leaks(numbers, codes, samples.entities, samples.labels)
         return find_leaks(numbers, codes, texts, samples.entities, samples.labels)
 
     def copies(self) -> Copies | None:
