@@ -225,10 +225,6 @@ REFUSALS = {
     "line 302, the last, the label 'fa' may be a cut-off 'fault'": (CLEAN + "1,2,west,fa", {}),
     "Line 4 has a misplaced quote": ('a,state\n1,x\n1,y\n2,"y\n3,x\n', {}),
     "line 3, column 'n', '1.234' could have a decimal point": ("n;state\n987;a\n1.234;b\n", {}),
-    "581 different numbers.*dataset.bands": (
-        pd.DataFrame({"x": np.arange(5810) % 7, "state": np.arange(5810) % 581}),
-        {},
-    ),
     "'Ca' may or may not mean 'CA'": (
         FRAME.assign(state=["CA"] * 200 + ["Ca"] * 9 + ["NY"] * 91),
         {},

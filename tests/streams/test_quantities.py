@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import model_config
 from pydantic import TypeAdapter
 
 from brstudy import from_frame
 from brstudy.errors import UserError
+from brstudy.evaluation.run import evaluate
 from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.schema import Classes, Quantity
 from brstudy.streams.base import Leak
@@ -250,3 +252,30 @@ def test_a_quantitys_phases_are_as_fine_as_its_pace(pace, settings, step):
     frame = pd.DataFrame({"when": times, "a": np.resize(A[:-1], len(times))})
     stream = from_frame(frame.assign(y=np.resize(Y, len(times))), "y", **settings)
     assert [(each.name, each.step) for each in stream.schema.seasons] == [("day", step)]
+
+
+def test_the_year_of_a_weekly_quantity_has_52_whole_weeks(read):
+    weeks = pd.date_range("2020-01-06", periods=300, freq="7D")
+    (year,) = read(FRAME[:300].assign(when=weeks)).schema.seasons
+    assert (year.n_phases, year.step) == (52, 7 * 86_400)
+
+
+@pytest.mark.parametrize("series", [FRAME.assign(when=HOURS), PANEL], ids=["one", "panel"])
+def test_overlapping_exports_of_a_bare_series_are_joined(read, series):
+    series = series.drop(columns=["a", "b"])
+    stream = read(pd.concat([series[:900], series[600:]]), repeats="drop")
+    assert stream.arrays()[1] == pytest.approx(series["state"].to_numpy())
+
+
+@pytest.mark.parametrize("name", ["last_day", "no_change"])
+def test_a_naive_forecast_is_that_of_pandas_with_shops_gaps_and_late_labels(name):
+    times = pd.date_range("2024-01-01", periods=N, freq="5min")
+    frame = pd.DataFrame({"when": times.repeat(2), "shop": [*"AB"] * N, "y": np.r_[Y, A]})
+    frame = frame[np.r_[A, B] > -1].assign(known=lambda f: f["when"] + pd.Timedelta("90min"))
+    config = {"model": model_config(name), "features": {"kind": "none"}, "trainer": {}}
+    _, run = evaluate(config, from_frame(frame, "y", label_time="known"), 0)
+    frame["phase"] = frame["when"] - frame["when"].dt.normalize()
+    by = ["shop", "phase"] if name == "last_day" else ["shop"]
+    joined = {"left_on": "when", "right_on": "known", "by": by, "allow_exact_matches": False}
+    expected = pd.merge_asof(frame[["when", *by]], frame[["known", "y", *by]], **joined)["y"]
+    assert run.trace().predictions[expected.notna()] == pytest.approx(expected.dropna().to_numpy())

@@ -102,9 +102,11 @@ class _Interpretation:
         times = clock.times[rows] if clock else None
         entity = self._entity(labels, groups.numbers if groups else times)
         features = self.candidates.features(rows, needed=not labels.is_quantity)
-        self.repeats = _repeats(
-            features, times, labels.codes[rows], try_parts=not (clock or groups)
-        )
+        if labels.is_quantity and times is not None and not features.numbers:
+            self.repeats = _repeated_readings(features, times, labels.codes[rows])
+        else:
+            try_parts = not (clock or groups)
+            self.repeats = _repeats(features, times, labels.codes[rows], try_parts)
         self.time_name = clock.title if clock else ""
         if groups and not self.repeats.is_copy.any():  # a row and its copies look like a group
             self.time_name, times = groups
@@ -258,6 +260,16 @@ def _repeats(
     found = find_repeats([*numbers, *codes], times, labels)
     if try_parts:
         found = with_partial_copies(found, numbers, len(codes), labels)
+    return _of_labelled_rows(found, labels)
+
+
+def _repeated_readings(features: FeatureColumns, times: Array, labels: Array) -> Repeats:
+    """Find the copies in a bare series, where only the quantity makes equal rows unlikely."""
+    codes = [*(codes for _, codes in features.categories), *features.text_codes]
+    return _of_labelled_rows(find_repeats([times, labels, *codes], None, labels), labels)
+
+
+def _of_labelled_rows(found: Repeats, labels: Array) -> Repeats:
     return replace(found, twins=np.where(labels == NO_LABEL, NO_TWIN, found.twins))
 
 

@@ -47,7 +47,8 @@ def _seasons(
             continue
         if name == "year":
             n_phases = next(n for n in _PHASES_OF_A_YEAR if pace <= 1.1 * YEAR / n)
-            step = YEAR / n_phases
+            # A forecaster's last year is 52 weeks ago, and never 53.
+            step = WEEK if of_quantity and pace == WEEK else YEAR / n_phases
             start = first_time - step / 2  # the firsts of months then lie well within their phases
         else:
             step = _step_of_a_phase(pace, is_regular and pace >= finest, period)
