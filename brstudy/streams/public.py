@@ -57,7 +57,7 @@ class PublicStream(Stream):
         sizes = self.schema.indicators
         for start in range(0, len(y), BLOCK):
             block = X[start : start + BLOCK]
-            labels = y[start : start + BLOCK].astype(self.schema.target.label_type)
+            labels: Array = y[start : start + BLOCK].astype(self.schema.target.label_type)
             rows = Rows.plain(np.divide(block, self.unit, dtype=np.float64))
             if self.categorical:
                 numbers = np.delete(rows.features, self.categorical, axis=1)

@@ -104,6 +104,7 @@ REFUSED = {
     "no labels": (labelled(""), {"task": "regression"}),
     "line 7.*'closed' is not a number.*dataset.gaps": (with_labels(r5="closed"), {}),
     "line 7.*beyond": (with_labels(r5=-1e120), {}),
+    "line 1201.*row of totals": (with_labels(r1199=Y[:-1].sum()), {}),
     r"gaps=\[9999\]": (thrice(9999), {}),
     r"gaps=\[-999\]": (thrice(-999, Y - 500), {}),
     r"gaps=\[-200\]": (thrice(-200), {}),
@@ -185,6 +186,7 @@ SIZES = np.array([1, 3, 10, 30, 100, 2])[SHOPS]
 PANEL = labelled(SIZES * (100 + NOISE)).assign(when=HOURS[np.arange(N) // 6], shop_id=SHOPS)
 LEAKS = {
     "another unit": (FRAME.assign(c=(Y * 1.8 + 32).round()), None),
+    "tiny labels": (labelled(Y * 1e-200).assign(c=Y), None),
     "a logarithm": (FRAME.assign(c=np.log(Y)), None),
     "beside a wild label": (with_labels(r5=1e9).assign(c=Y / 7), None),
     "a wandering level": (labelled(WALK).assign(c=WALK * 3), None),
@@ -234,6 +236,11 @@ def test_a_quantity_needs_no_feature(read, columns):
     assert X.shape == (100, 0) and y.tolist() == Y[:100].tolist()
     assert stream.schema.has_clock == ("when" in columns)
     assert stream.leaks() == [] and stream.copies() is None
+
+
+def test_a_small_count_with_nothing_but_a_clock_is_a_quantity(read):
+    stream = read(pd.DataFrame({"when": HOURS, "state": COUNTS % 15}))
+    assert stream.schema.is_quantity and stream.arrays()[1].tolist() == (COUNTS % 15).tolist()
 
 
 def test_the_quantity_shows_whose_series_a_row_belongs_to(read):

@@ -8,7 +8,6 @@ import numpy as np
 from brstudy.errors import UserError
 from brstudy.schema import GAP_CODE, Array
 from brstudy.streams.files.labels import Labels
-from brstudy.streams.files.notes import left_out_text
 from brstudy.streams.files.roles import Roles, holds_single_values
 from brstudy.tabular import fitting, ids
 from brstudy.tabular.cells import Cells
@@ -107,11 +106,8 @@ class Candidates:
         self.as_categories |= set(indices)
         self.kept |= set(indices)
 
-    def features(self, rows: Array | slice, needed: bool) -> FeatureColumns:
-        """Fit and read the remaining columns, with the `rows` in this order.
-
-        None is `needed` where the labels' own past is enough to learn from.
-        """
+    def features(self, rows: Array | slice) -> FeatureColumns:
+        """Fit and read the remaining columns, with the `rows` in this order."""
         found = FeatureColumns()
         for index in self._remaining():
             if self._is_numeric(index):
@@ -120,8 +116,6 @@ class Candidates:
                 self._add_text(index, rows, found)
             else:
                 self._add_category(index, rows, found)
-        if needed and not (found.numbers or found.categories or found.texts):
-            raise UserError(f"No column is left to learn from. {left_out_text(self.reasons)}")
         keys = [name_key(name) for name in self.table.names]
         if len(set(keys)) < len(keys):  # a saved model finds its columns by name
             for column, _ in (*found.numbers, *found.categories, *found.texts):

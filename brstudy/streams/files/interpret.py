@@ -15,6 +15,7 @@ from brstudy.streams.files.labels import Labels, read_labels
 from brstudy.streams.files.notes import (
     describe,
     entity_note,
+    left_out_text,
     likely_gaps,
     repeats_notes,
     seasons_note,
@@ -39,8 +40,24 @@ MAX_FEATURES = 5_000  # after one-hot encoding
 _LONGEST_CYCLE = 1440  # a counter with a wider range is a row number, and describes no row
 
 
+class _BareCounts(UserError):
+    """A table has no features, and its classes could as well be a quantity."""
+
+
 def interpret(table: RawTable, roles: Roles, reading: ReadOptions) -> tuple[Samples, list[str]]:
     """Return the table's samples, and the notes that tell the user how it was understood."""
+    try:
+        return _interpreted(table, roles, reading)
+    except _BareCounts:
+        samples, notes = _interpreted(table, replace(roles, task="regression"), reading)
+        name = samples.encoder.target.name
+        return samples, [
+            *notes,
+            f"{name} is read as a quantity, since classes would need a feature",
+        ]
+
+
+def _interpreted(table: RawTable, roles: Roles, reading: ReadOptions) -> tuple[Samples, list[str]]:
     found = _Interpretation(table, roles, reading)
     is_copy = found.repeats.is_copy
     if roles.repeats != "drop" or not is_copy.any():
@@ -101,7 +118,13 @@ class _Interpretation:
 
         times = clock.times[rows] if clock else None
         entity = self._entity(labels, groups.numbers if groups else times)
-        features = self.candidates.features(rows, needed=not labels.is_quantity)
+        features = self.candidates.features(rows)
+        # A quantity's own past is enough to learn from.
+        if not (features.numbers or features.categories or features.texts or labels.is_quantity):
+            error = _BareCounts if labels.may_be_quantity else UserError
+            raise error(
+                f"No column is left to learn from. {left_out_text(self.candidates.reasons)}"
+            )
         if labels.is_quantity and times is not None and not features.numbers:
             self.repeats = _repeated_readings(features, times, labels.codes[rows])
         else:

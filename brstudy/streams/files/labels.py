@@ -1,7 +1,9 @@
 """Reads a table's target as classes or as a quantity, and gives the reader's tests its labels."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -32,6 +34,7 @@ class Labels:
     column: TargetColumn | QuantityColumn
     values: Array
     notes: list[str] = field(default_factory=list)
+    may_be_quantity: bool = False  # the classes are numbers, and nobody has said what those are
 
     @property
     def is_quantity(self) -> bool:
@@ -85,8 +88,9 @@ def read_labels(
     if not roles.bands:
         _refuse_cut_label(table, cells)
     if is_open and len(column.classes) > _HANDFUL and unit_of(cells, reading, 0) is not None:
+        labels.may_be_quantity = True
         labels.notes.append(
-            f"{cells.name} has few different numbers, so each is a class. To predict it as a "
+            f"each number in {cells.name} is read as a class. To predict it as a "
             "quantity, set dataset.task=regression"
         )
     return labels
@@ -97,6 +101,7 @@ def _quantity(
 ) -> Labels:
     with table.locating(cells, _NOT_A_NUMBER):
         labels = Labels(*fit_quantity(cells, reading))
+    _refuse_total(table, labels.values)
     if is_open:
         labels.notes.append(
             f"{cells.name} has many different numbers, so it is a quantity. For classes, cut it "
@@ -111,6 +116,20 @@ def _quantity(
             if not np.isnan(labels.values[row]) and table.is_cut_off(row)
         ]
     return labels
+
+
+def _refuse_total(table: RawTable, labels: Array) -> None:
+    """Refuse a last label that is the sum of those above it, in a row that does not say so."""
+    for start, stop in pairwise([0, *table.ends]):
+        if stop - start > _HANDFUL:
+            others, last = np.nan_to_num(labels[start : stop - 1]), labels[stop - 1]
+            if abs(last) > 3 * np.abs(others).max() and math.isclose(
+                last, others.sum(), rel_tol=1e-5
+            ):
+                raise UserError(
+                    f"In {table.place(stop - 1)}, the label is the sum of those above it, as in a "
+                    "row of totals. Remove it."
+                )
 
 
 def _require_two_classes(column: TargetColumn, labels: Array) -> None:

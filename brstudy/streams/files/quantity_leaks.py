@@ -66,8 +66,9 @@ class _HoldoutSplit:
     """The chosen rows in two halves. An error is a mean square, over the labels' variance."""
 
     def __init__(self, rows: Array, labels: Array, previous_rows: list[Array]) -> None:
-        own = labels[rows]
-        labels = (np.clip(labels, own.min(), own.max()) - own.mean()) / own.std()
+        low, high = labels[rows].min(), labels[rows].max()
+        labels = (np.clip(labels, low, high) - low) / (high - low)  # tiny labels have no squares
+        labels = (labels - labels[rows].mean()) / labels[rows].std()
         self.labels = labels[rows]
         self.is_scored = scored_half(len(rows)).astype(bool)
         # A level that moves slowly is nearly given by its own past, and by all that follows it.
