@@ -104,7 +104,7 @@ REFUSED = {
     "no labels": (labelled(""), {"task": "regression"}),
     "line 7.*'closed' is not a number.*dataset.gaps": (with_labels(r5="closed"), {}),
     "line 7.*beyond": (with_labels(r5=-1e120), {}),
-    "line 1201.*row of totals": (with_labels(r1199=Y[:-1].sum()), {}),
+    "line 1,201.*row of totals": (with_labels(r1199=Y[:-1].sum()), {}),
     r"gaps=\[9999\]": (thrice(9999), {}),
     r"gaps=\[-999\]": (thrice(-999, Y - 500), {}),
     r"gaps=\[-200\]": (thrice(-200), {}),
