@@ -15,6 +15,7 @@ from brstudy.streams.files.labels import Labels, read_labels
 from brstudy.streams.files.notes import (
     describe,
     entity_note,
+    left_out_text,
     likely_gaps,
     repeats_notes,
     seasons_note,
@@ -39,8 +40,24 @@ MAX_FEATURES = 5_000  # after one-hot encoding
 _LONGEST_CYCLE = 1440  # a counter with a wider range is a row number, and describes no row
 
 
+class _BareCounts(UserError):
+    """A table has no features, and its classes could as well be a quantity."""
+
+
 def interpret(table: RawTable, roles: Roles, reading: ReadOptions) -> tuple[Samples, list[str]]:
     """Return the table's samples, and the notes that tell the user how it was understood."""
+    try:
+        return _interpreted(table, roles, reading)
+    except _BareCounts:
+        samples, notes = _interpreted(table, replace(roles, task="regression"), reading)
+        name = samples.encoder.target.name
+        return samples, [
+            *notes,
+            f"{name} is read as a quantity, since classes would need a feature",
+        ]
+
+
+def _interpreted(table: RawTable, roles: Roles, reading: ReadOptions) -> tuple[Samples, list[str]]:
     found = _Interpretation(table, roles, reading)
     is_copy = found.repeats.is_copy
     if roles.repeats != "drop" or not is_copy.any():
@@ -101,10 +118,18 @@ class _Interpretation:
 
         times = clock.times[rows] if clock else None
         entity = self._entity(labels, groups.numbers if groups else times)
-        features = self.candidates.features(rows, needed=not labels.is_quantity)
-        self.repeats = _repeats(
-            features, times, labels.codes[rows], try_parts=not (clock or groups)
-        )
+        features = self.candidates.features(rows)
+        # A quantity's own past is enough to learn from.
+        if not (features.numbers or features.categories or features.texts or labels.is_quantity):
+            error = _BareCounts if labels.may_be_quantity else UserError
+            raise error(
+                f"No column is left to learn from. {left_out_text(self.candidates.reasons)}"
+            )
+        if labels.is_quantity and times is not None and not features.numbers:
+            self.repeats = _repeated_readings(features, times, labels.codes[rows])
+        else:
+            try_parts = not (clock or groups)
+            self.repeats = _repeats(features, times, labels.codes[rows], try_parts)
         self.time_name = clock.title if clock else ""
         if groups and not self.repeats.is_copy.any():  # a row and its copies look like a group
             self.time_name, times = groups
@@ -258,6 +283,16 @@ def _repeats(
     found = find_repeats([*numbers, *codes], times, labels)
     if try_parts:
         found = with_partial_copies(found, numbers, len(codes), labels)
+    return _of_labelled_rows(found, labels)
+
+
+def _repeated_readings(features: FeatureColumns, times: Array, labels: Array) -> Repeats:
+    """Find the copies in a bare series, where only the quantity makes equal rows unlikely."""
+    codes = [*(codes for _, codes in features.categories), *features.text_codes]
+    return _of_labelled_rows(find_repeats([times, labels, *codes], None, labels), labels)
+
+
+def _of_labelled_rows(found: Repeats, labels: Array) -> Repeats:
     return replace(found, twins=np.where(labels == NO_LABEL, NO_TWIN, found.twins))
 
 
