@@ -82,6 +82,9 @@ def load_trace(
 ) -> "pd.DataFrame":
     """Return one run's `prediction`, `label`, `mode` and probabilities, with a row per sample.
 
+    A quantity has the ends of its interval, `low` and `high`, in place of probabilities. A sample
+    that came before any label has NaN for these and its prediction, and is not scored.
+
     Parameters
     ----------
     name, directory
@@ -111,8 +114,8 @@ def load_curves(
     name, directory
         As for `load_results`.
     curve
-        A metric, such as `"kappa"`, or a name that a learner has recorded. By default: accuracy,
-        the study's objective, and all that was recorded.
+        A metric, such as `"kappa"`, or a name that a learner has recorded. By default: accuracy
+        or the RMSE, the study's objective, and all that was recorded.
 
     Examples
     --------

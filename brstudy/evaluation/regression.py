@@ -81,9 +81,9 @@ class Regression(Task):
     target: Quantity
     tally_class = ErrorTally
     main_metrics: ClassVar[list[Metric]] = [
-        Metric.of_tally("rmse", _DOWN, Unit.TARGET, ErrorTally.rmse),
-        Metric.of_tally("mae", _DOWN, Unit.TARGET, ErrorTally.mae),
-        Metric.of_tally("r2", _UP, Unit.LOSS, ErrorTally.r2),
+        Metric.of_tally("rmse", _DOWN, Unit.TARGET, ErrorTally.rmse, symbol="RMSE"),
+        Metric.of_tally("mae", _DOWN, Unit.TARGET, ErrorTally.mae, symbol="MAE"),
+        Metric.of_tally("r2", _UP, Unit.LOSS, ErrorTally.r2, symbol="R²"),
     ]
     more_metrics: ClassVar[list[Metric]] = [
         Metric.of_tally("coverage", None, Unit.SHARE, ErrorTally.coverage),

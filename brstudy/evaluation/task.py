@@ -46,6 +46,7 @@ class Metric:
     chance: float | None = None  # what any constant answer scores, if that is fixed
     needs_reference: bool = False  # it compares with the first baseline, sample by sample
     from_tally: Callable[[Any], float] | None = None  # if running sums are all that it needs
+    symbol: str = ""  # how a reader knows it, if not by its name
 
     @classmethod
     def of_tally(
@@ -68,7 +69,7 @@ class Metric:
 
     @property
     def title(self) -> str:
-        return self.name.replace("_", " ")
+        return self.symbol or self.name.replace("_", " ")
 
     @property
     def scale(self) -> int:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from brstudy.errors import UserError, unknown
@@ -37,9 +38,11 @@ def curves_table(study: StudyResults, name: str | None) -> pd.DataFrame:
             parts.append(pd.DataFrame({key: getattr(run, key) for key in about} | values))
     table = pd.concat(parts, ignore_index=True)
     if table.empty and name and len(runs):
+        can_be_objective = name not in METRICS or METRICS[name].direction
+        remedy = f"study.objective={name}" if can_be_objective else "trainer.keep_probabilities=true"
         raise UserError(
             f"The traces do not give {name} along the stream. Run the study with "
-            f"study.objective={name}, reuse=false and a new name."
+            f"{remedy}, reuse=false and a new name."
         )
     return table
 
@@ -64,11 +67,11 @@ def metric_series(study: StudyResults, run: Any, curves: Curves, metric: str) ->
     metrics are computed from its trace.
     """
     if metric == study.score.name:
-        return Series(curves.ends, curves.mean_scores)
+        return Series(curves.ends, study.task.score_of(np.array(curves.mean_scores)).tolist())
     if metric in curves.metrics:
         return curves.metrics[metric]
     if METRICS[metric].needs_reference:  # a trace does not say when each label came
         return Series([], [])
     trace = trace_of(study.trace(run.run_id))
-    task = study.stream(run.trial).task
+    task = study.task_of(run.trial)
     return metric_curve(trace, task, METRICS[metric], study.trainer(run.trial)["window"])

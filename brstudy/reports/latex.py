@@ -13,7 +13,7 @@ _ESCAPES = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "–": "--"}
     | {"δ": r"$\delta$", "±": r"$\pm$", "→": r"$\to$", "≈": r"$\approx$", "★": r"$\star$"}
-    | {"†": r"$\dagger$", "×": r"$\times$", "°": r"$^\circ$"}
+    | {"†": r"$\dagger$", "×": r"$\times$", "°": r"$^\circ$", "²": r"$^2$"}
 )
 _FLOAT = r"""\begin{table}[htbp]
 \centering

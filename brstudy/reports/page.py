@@ -14,6 +14,7 @@ from brstudy.reports.output.about import links
 from brstudy.reports.output.folder import remember_outputs
 from brstudy.reports.results import RunStatus, load_study
 from brstudy.reports.tables import Table, write_csv
+from brstudy.support.words import capital
 
 if TYPE_CHECKING:
     from brstudy.reports.figures.style import Plot
@@ -33,6 +34,7 @@ class Page:
         if shared := os.environ.get("BRSTUDY_REPORT_SHARED"):
             self.study.shared_folder = Path(shared)
         self.study.folder.mkdir(parents=True, exist_ok=True)
+        self.score = capital(self.study.score.title)  # for headings
 
     def lead(self, findings: Sequence[str]) -> None:
         """Show the study's name, its leak warnings and findings, and its caveats."""

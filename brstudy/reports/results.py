@@ -15,8 +15,9 @@ from brstudy.config.labels import settings_label
 from brstudy.errors import UserError
 from brstudy.evaluation.curves import Curves
 from brstudy.evaluation.metrics import METRICS, ROW_SPEED, main_metrics, more_metrics
-from brstudy.evaluation.task import Unit
+from brstudy.evaluation.task import Task, Unit
 from brstudy.evaluation.trace import TRACE
+from brstudy.schema import COVERAGE
 from brstudy.study.manifest import (
     Manifest,
     Phase,
@@ -59,8 +60,7 @@ class StudyResults:
         self.trials = manifest.trials
         self.objectives = manifest.study.objectives
         self.objective = METRICS[self.objectives[0]]
-        # All streams have the same kind of task, and one with entities has every baseline.
-        self.task = max(manifest.streams.values(), key=lambda facts: facts.has_entities).task
+        self.task = _common_task(list(manifest.streams.values()))
         self.score = METRICS[self.task.score]  # the plain score, shown beside any objective
         self.shared_folder: Path | None = None  # for work that the report's processes share
         self._main_metrics = [metric.name for metric in main_metrics(type(self.task))]
@@ -124,6 +124,38 @@ class StudyResults:
         config = self.trials[trial].config
         assert config, "a tuning trial has no stored config"
         return config["trainer"]
+
+    def level(self, trial: int) -> float:
+        """Return the share of the labels that a trial's intervals are to hold."""
+        return float(self.trainer(trial).get("coverage", COVERAGE))
+
+    def task_of(self, trial: int) -> Task:
+        """Return the task that scored a trial. Trials on one stream may differ in their level."""
+        facts = self.stream(trial)
+        return replace(facts, target=facts.target.at_coverage(self.level(trial))).task
+
+    def size_of(self, metric: str, dataset: Any) -> float:
+        """Return the size against which a metric's values on a dataset are rounded.
+
+        In the target's own unit, that is the least error there. `dataset` may be as in `compared`.
+        """
+        return self._least_errors.get(dataset, 1.0) if METRICS[metric].unit == Unit.TARGET else 1.0
+
+    @cached_property
+    def _least_errors(self) -> dict[Any, float]:
+        errors = self.compared.groupby(["source", "dataset", "learner"])[self.score.name].mean()
+        errors = errors[errors > 0]
+        return errors.groupby("dataset").min().to_dict() | errors.groupby("source").min().to_dict()
+
+    def first_scored(self, run: Any) -> int:
+        """Return where the scored samples start in the trace of a finished run."""
+        return max(self.first_in_trace(run.trial, "score_from"), self.n_blind(run))
+
+    def n_blind(self, run: Any) -> int:
+        """Return how many samples a run left unscored, since no label had come before them."""
+        if self.task.target.scores_blind_guesses:
+            return 0
+        return max((curves.start for curves in self.curves_of(run.run_id)), default=0)
 
     def first_in_trace(self, trial: int, setting: str) -> int:
         """Return where a trial's traces have the sample that `score_from` or `check_from` names."""
@@ -234,6 +266,12 @@ class StudyResults:
 
 def finished(runs: pd.DataFrame) -> pd.DataFrame:
     return runs[runs["status"] == RunStatus.FINISHED]
+
+
+def _common_task(streams: list[StreamFacts]) -> Task:
+    """Return a task with every baseline that any stream has. All have the same kind of target."""
+    seasons = [season for facts in streams for season in facts.seasons]
+    return replace(max(streams, key=lambda facts: facts.has_entities), seasons=seasons).task
 
 
 def _axis_values(trial: TrialEntry, axes: list[str]) -> dict[str, Any]:

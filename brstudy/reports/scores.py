@@ -1,6 +1,7 @@
 """Scores in the form that intervals need: a row per seed, and a column per stretch left out."""
 
 import math
+from collections.abc import Iterable
 from functools import lru_cache
 
 import pandas as pd
@@ -22,6 +23,15 @@ def scores_of(
     return stored_scores(study, finished(runs), metric, part, who)
 
 
+def best_baseline_score(
+    study: StudyResults, runs: pd.DataFrame, metric: str, among: Iterable[str]
+) -> float:
+    """Return the best mean score that any of these baselines has on the samples of one trial."""
+    sign = METRICS[metric].sign
+    merits = [sign * scores_of(study, runs, metric, who=name)[0].mean() for name in among]
+    return sign * float(pd.Series(merits).max())
+
+
 def stored_scores(
     study: StudyResults, runs: pd.DataFrame, metric: str, part: Part, who: str = LEARNER
 ) -> pd.DataFrame:
@@ -32,7 +42,7 @@ def stored_scores(
     if runs.empty:
         return pd.DataFrame({0: []})
     facts = study.stream(runs["trial"].iloc[0])
-    if who != LEARNER and who not in facts.task.baselines:  # only other streams have entities
+    if who != LEARNER and who not in facts.task.baselines:  # it needs entities, or a season
         return pd.DataFrame({0: math.nan}, runs["seed"])
     by_stretch = part != Part.ALL or facts.recorded
     column = metric if who == LEARNER else f"{who}_{metric}"

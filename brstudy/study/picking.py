@@ -56,6 +56,8 @@ def _is_clearly_better(own: Trial, rival: Trial, margins: Margins) -> bool:
 def _is_level(own: Trial, rival: Trial, margins: Margins) -> bool:
     tolerance = _TOLERANCES.get(margins.metric.unit, 0)
     if margins.metric.unit != Unit.SHARE:
-        tolerance = max(tolerance, _RELATIVE_TOLERANCE * abs(margins.merit(rival)))
+        # A loss is perfect at 0, and R² at 1.
+        perfect = 1 if margins.metric.unit == Unit.LOSS and margins.metric.sign > 0 else 0
+        tolerance = max(tolerance, _RELATIVE_TOLERANCE * abs(perfect - margins.merit(rival)))
     is_near = margins.between(own, rival).mean >= -tolerance
     return is_near and not _is_clearly_better(rival, own, margins)

@@ -25,6 +25,11 @@ def counted(n: int, noun: str) -> str:
     return f"1 {noun}" if n == 1 else f"{n:,} {noun}s"
 
 
+def capital(text: str) -> str:
+    """Start with a capital, and leave the other letters as they are."""
+    return text[:1].upper() + text[1:]
+
+
 def is_formula(cell: str) -> bool:
     """Tell whether a spreadsheet would run a cell as a formula."""
     return cell.startswith(tuple("=+-@\t\r"))

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
-from brstudy.evaluation.classification import confidence_bins
+from brstudy.evaluation.classification import Classification, confidence_bins
 from brstudy.reports.figures.curves import draw_scores, label_samples, lines_data
 from brstudy.reports.figures.style import Plot, palette, panels
 from brstudy.reports.findings.decisions import forecasts
@@ -11,6 +11,8 @@ from brstudy.reports.findings.drift_causes import find_drifts
 from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
 from brstudy.reports.findings.wording import with_unit
 from brstudy.reports.results import StudyResults
+from brstudy.reports.findings.only_for import only_for
+from brstudy.support.words import capital
 
 FEWEST_IN_BIN = 10
 
@@ -25,7 +27,7 @@ def drifts_figure(study: StudyResults) -> Plot:
         for trial in reversed(trials):
             name = board.name(trial)
             curves = study.curves(board.runs(trial))
-            drawn[board.dataset, name] = draw_scores(ax, curves, study.score, colours[name], name)
+            drawn[board.dataset, name] = draw_scores(ax, curves, study.task, colours[name], name)
         _draw_alarms(ax, board)
         for first in {study.first_in_trace(trials[0], "score_from"), board.first_reported} - {0}:
             ax.axvline(first, color="0.25", linestyle=":")
@@ -34,7 +36,7 @@ def drifts_figure(study: StudyResults) -> Plot:
         if len(boards) > 1:
             ax.set_xlabel(f"sample of {board.dataset}")
     caption = (
-        f"{study.score.title.capitalize()} along the stream: the winner, the runner-up and the "
+        f"{capital(study.score.title)} along the stream: the winner, the runner-up and the "
         "best of the entrants that see no column. Ticks are the alarms that the text counts, and "
         "numbers mark where the drifts that it explains began. Dotted lines part the samples for "
         "tuning, for choosing and for checking."
@@ -42,6 +44,7 @@ def drifts_figure(study: StudyResults) -> Plot:
     return Plot("drifts", caption, figure, lines_data(drawn))
 
 
+@only_for(Classification)
 def calibration_figure(study: StudyResults) -> Plot | None:
     found = []
     for board in leaderboards(study):

@@ -8,7 +8,8 @@ from brstudy.reports.figures.style import WIDTH, Plot, log_x, palette, panels
 from brstudy.reports.findings.comparison import marked_names, ranking, ranks_table
 from brstudy.reports.findings.conditions import tuning_legend
 from brstudy.reports.findings.drift_response import by_kind
-from brstudy.reports.findings.wording import with_unit
+from brstudy.reports.findings.pooling import pooling
+from brstudy.support.words import capital
 from brstudy.reports.results import StudyResults
 
 
@@ -41,7 +42,8 @@ def speed_figure(study: StudyResults) -> Plot | None:
     if (table := ranks_table(study)) is None:
         return None
     score = study.score
-    data = table.data.assign(score=score.scale * table.data[score.name])
+    pool = pooling(score.name)
+    data = table.data.assign(score=score.scale * table.data[pool.column])
     is_baseline = data["learner"].isin(list(study.task.baselines))
     data = data[~is_baseline]  # baselines would squeeze the others into a corner
     if data.empty:
@@ -63,18 +65,19 @@ def speed_figure(study: StudyResults) -> Plot | None:
         ax.annotate(row.learner, place, (6, -3), textcoords="offset points")
     log_x(ax)
     ax.margins(0.1)
-    ax.set(xlabel="samples per second, one core", ylabel=f"mean {with_unit(score.name)}")
+    ax.set(xlabel="samples per second, one core", ylabel=f"mean {pool.title}")
     better = "up" if score.sign > 0 else "down"
-    caption = f"{score.title.capitalize()} against speed: {better} and right is better."
+    caption = f"{capital(score.title)} against speed: {better} and right is better.{pool.legend}"
     return Plot(f"{score.name}_against_speed", caption, figure, table.data)
 
 
 def kinds_figure(study: StudyResults) -> Plot:
     means = by_kind(study)
-    data = means.assign(score=study.score.scale * means[study.score.name])
+    pool = pooling(study.score.name)
+    data = means.assign(score=study.score.scale * means[pool.column])
     figure, (ax,) = panels(1, 1, 3.2, legend_rows=1)
     colours = palette(study.compared["learner"].unique())
     sns.barplot(data, x="drift", y="score", hue="learner", palette=colours, saturation=1, ax=ax)
-    ax.set(xlabel="", ylabel=f"mean {with_unit(study.score.name)}")
+    ax.set(xlabel="", ylabel=f"mean {pool.title}")
     sns.move_legend(ax, "lower center", bbox_to_anchor=(0.5, 1), ncols=7, title=None, frameon=False)
-    return Plot("drift_types", "Each learner by kind of drift.", figure, means)
+    return Plot("drift_types", f"Each learner by kind of drift.{pool.legend}", figure, means)

@@ -13,11 +13,12 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from brstudy.evaluation.curves import Curves
-from brstudy.evaluation.task import Metric, Unit
+from brstudy.evaluation.task import Metric, Task, Unit
 from brstudy.reports.figures.style import MAX_PANELS, Plot, palette, panels
 from brstudy.reports.findings.wording import with_unit
 from brstudy.reports.results import RunStatus, StudyResults
 from brstudy.study.manifest import Phase
+from brstudy.support.words import capital
 
 MAX_WINDOWS_DRAWN = 100  # per line; any more are merged
 MAX_LINES = 16
@@ -70,7 +71,7 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
         if not lines:
             continue
         for line, curves in lines.items():
-            drawn[title, line] = draw_scores(ax, curves, study.score, colours[line])
+            drawn[title, line] = draw_scores(ax, curves, study.task, colours[line])
         low, high = ax.get_ylim()
         ticks = MaxNLocator(5).tick_values(low, high)
         highest_tick = min(high, _highest_possible(study.score))
@@ -86,7 +87,7 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
     handles = {line: Line2D([], [], color=colour) for line, colour in colours.items()} | marks
     figure.legend(handles.values(), handles, loc="upper center", ncols=n_across, frameon=False)
     caption = (
-        f"{study.score.title.capitalize()} along the stream: the mean over seeds, in a band of one "
+        f"{capital(study.score.title)} along the stream: the mean over seeds, in a band of one "
         "standard deviation."
     )
     if "alarm" in marks or "RLS mode" in marks:
@@ -141,16 +142,18 @@ def draw_true_drifts(
 
 
 def draw_scores(
-    ax: Axes, curves: list[Curves], score: Metric, colour: Any, label: str = ""
+    ax: Axes, curves: list[Curves], task: Task, colour: Any, label: str = ""
 ) -> pd.DataFrame:
     """Draw the seeds' mean, with neighbouring windows merged. Return the values drawn."""
-    ends = np.array(curves[0].ends)
-    sizes = np.diff(ends, prepend=0)
+    score = task.main_metrics[0]
+    latest = _latest(curves)
+    ends = np.array(latest.ends)
+    sizes = np.diff(ends, prepend=latest.start)
     starts = np.arange(0, len(ends), math.ceil(len(ends) / MAX_WINDOWS_DRAWN))
     merged_sizes = np.add.reduceat(sizes, starts)
-    sums = np.array([each.mean_scores for each in curves]) * sizes
-    values = score.scale * np.add.reduceat(sums, starts, axis=1) / merged_sizes
-    middles = merged_sizes.cumsum() - merged_sizes / 2
+    sums = np.array([each.mean_scores[-len(ends) :] for each in curves]) * sizes
+    values = task.score_of(score.scale * np.add.reduceat(sums, starts, axis=1) / merged_sizes)
+    middles = latest.start + merged_sizes.cumsum() - merged_sizes / 2
     mean, deviation = values.mean(axis=0), values.std(axis=0)
     marker = "o" if len(middles) < 10 else None
     ax.plot(middles, mean, color=colour, linewidth=1.1, marker=marker, label=label)
@@ -158,6 +161,11 @@ def draw_scores(
     ax.fill_between(middles, *band, color=colour, alpha=0.15, linewidth=0)
     columns = {score.name: mean / score.scale, "deviation": deviation / score.scale}
     return pd.DataFrame({"sample": middles, **columns})
+
+
+def _latest(seeds: list[Curves]) -> Curves:
+    """Return the curves whose windows all seeds have. Their first labels may come at other times."""
+    return max(seeds, key=lambda curves: curves.start)
 
 
 def _highest_possible(score: Metric) -> float:
@@ -182,11 +190,13 @@ def _draw_strips(
     for position, (line, curves) in enumerate(shown.items()):
         top = low - position * height
         bottom = top - 0.85 * height
-        ends = curves[0].ends
-        shares = [each.mode_shares.get("rls", [0.0] * len(ends)) for each in curves]
+        latest = _latest(curves)
+        ends = latest.ends
+        shares = [each.mode_shares.get("rls", [0.0] * len(ends))[-len(ends) :] for each in curves]
         pixels = np.tile([*to_rgb(colours[line]), 0.0], (1, len(ends), 1))
         pixels[..., 3] = 0.1 + 0.7 * np.mean(shares, axis=0)
-        ax.imshow(pixels, extent=(0, ends[-1], bottom, top), aspect="auto", interpolation="none")
+        extent = latest.start, ends[-1], bottom, top
+        ax.imshow(pixels, extent=extent, aspect="auto", interpolation="none")
         if "rls" in curves[0].mode_shares:
             marks["RLS mode"] = Patch(color="0.45")
         if alarms := curves[0].drifts:

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from brstudy.config.labels import key_label
 from brstudy.config.ranges import NumberRange, Space
+from brstudy.evaluation.metrics import METRICS
 from brstudy.evaluation.task import Unit
 from brstudy.reports.figures.settings import effects_figure
 from brstudy.reports.figures.style import Plot, log_x, panels
@@ -110,7 +111,7 @@ def pareto_figure(study: StudyResults) -> Plot | None:
         ax.scatter(
             winner[other], winner["value"], 220, "gold", marker="*", edgecolors="black", zorder=3
         )
-        ax.set(title=title, xlabel=other.replace("_", " "), ylabel=with_unit(study.objective.name))
+        ax.set(title=title, xlabel=METRICS[other].title, ylabel=with_unit(study.objective.name))
         ax.xaxis.set_major_locator(MaxNLocator(4))
     caption = "All complete trials, with the Pareto front in red. The star is the winner."
     return Plot("pareto", caption, figure, complete_trials(study))

@@ -23,6 +23,7 @@ from brstudy.reports.figures.curves import (
 from brstudy.reports.figures.style import MAX_PANELS, Plot, palette, panels
 from brstudy.reports.findings.wording import with_unit
 from brstudy.reports.results import StudyResults, finished
+from brstudy.support.words import capital
 
 # The series of each seed, keyed by panel and quantity, and then by line.
 PanelSeries = dict[tuple[str, str], dict[str, list[Series]]]
@@ -34,8 +35,9 @@ def objective_figure(study: StudyResults) -> Plot | None:
     if not needs_own_curve(study.task, metric.name):
         return None
     reads_columns = [study.trials[trial].reads_features for trial in runs["trial"]]
-    caption = f"{metric.title.capitalize()} along the stream: the seeds' mean at each window's end."
-    if metric.unit == Unit.LOSS and any(reads_columns) and not all(reads_columns):
+    caption = f"{capital(metric.title)} along the stream: the seeds' mean at each window's end."
+    is_loss = metric.unit == Unit.LOSS and metric.sign < 0
+    if is_loss and any(reads_columns) and not all(reads_columns):
         runs = runs[reads_columns]
         caption += " The baselines are left out, since their losses would dwarf the others."
     by_panel: PanelSeries = defaultdict(lambda: defaultdict(list))

@@ -1,5 +1,7 @@
 """Figures of how the score depends on the settings."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
@@ -25,13 +27,14 @@ def heat_map_figure(study: StudyResults) -> Plot | None:
         if labels.shape[1] == 2 and means.notna().any():
             rows, columns = (labels[key].unique() for key in labels)
             table = labels.assign(mean=means).set_index(list(labels))["mean"].unstack()
-            maps.append((" ".join(pair), table.loc[rows, columns]))
+            maps.append((pair, table.loc[rows, columns]))
     if not maps:
         return None
     maps = maps[:MAX_PANELS]
     figure, axes = panels(len(maps), 2, 2.6)
-    for ax, (title, table) in zip(axes, maps, strict=True):
-        texts = table.map(lambda value: number(value, metric.name))
+    for ax, (pair, table) in zip(axes, maps, strict=True):
+        size = study.size_of(metric.name, pair[0])
+        texts = table.map(partial(number, metric=metric.name, size=size))
         sns.heatmap(
             metric.scale * table.rename_axis(index=key_label, columns=key_label),
             annot=texts.to_numpy() if max(table.shape) <= MAX_ANNOTATED else None,
@@ -40,12 +43,12 @@ def heat_map_figure(study: StudyResults) -> Plot | None:
             ax=ax,
         )
         ax.tick_params(axis="y", rotation=0)
-        ax.set_title(title, loc="left", fontweight="bold")
+        ax.set_title(" ".join(pair), loc="left", fontweight="bold")
     caption = (
         f"Mean {with_unit(metric.name)} over the seeds; lighter is better. Each stream has its own "
         "scale, so read the numbers: a colour may stand for a difference within noise."
     )
-    data = pd.concat({title: table.stack() for title, table in maps}, names=["panel"])
+    data = pd.concat({" ".join(pair): table.stack() for pair, table in maps}, names=["panel"])
     return Plot("heat_map", caption, figure, data.rename(metric.name).reset_index())
 
 

@@ -31,9 +31,9 @@ class Plot:
 
 
 def panels(
-    n: int, n_columns: int, height: float, legend_rows: int = 0
+    n: int, n_columns: int, height: float, legend_rows: int = 0, widths: Sequence[float] | None = None
 ) -> tuple[Figure, list[Axes]]:
-    """Return a figure and its `n` axes, each `height` inches high.
+    """Return a figure and its `n` axes, each `height` inches high. `widths` are relative.
 
     The margins are fixed in inches, since a layout engine would draw everything twice more.
     """
@@ -44,7 +44,7 @@ def panels(
     figure = Figure((WIDTH if n_columns > 1 else 0.8 * WIDTH, total))
     margins = {"left": 0.08, "right": 0.98, "top": 1 - top / total, "bottom": 0.55 / total}
     grid = figure.add_gridspec(
-        n_rows, n_columns, hspace=0.75 / height, wspace=0.09 * n_columns, **margins
+        n_rows, n_columns, hspace=0.75 / height, wspace=0.09 * n_columns, width_ratios=widths, **margins
     )
     return figure, [figure.add_subplot(grid[divmod(i, n_columns)]) for i in range(n)]
 

@@ -1,4 +1,4 @@
-"""The parts of a verdict that need classes: a scarce class, ranking, thresholds and drifts."""
+"""The parts of a verdict that need classes: a scarce class, ranking and thresholds."""
 
 from functools import cached_property
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from brstudy.evaluation.metrics import METRICS
 from brstudy.reports.findings.decisions import threshold_advice
-from brstudy.reports.findings.drift_causes import drift_findings
 from brstudy.reports.findings.verdict import Verdict
 from brstudy.schema import Array
 
@@ -48,9 +47,6 @@ class ClassVerdict(Verdict):
                 "known one. If labels come later in service, say so, and the columns may matter."
             )
         return super().why_baselines_suffice()
-
-    def drifts(self) -> list[str]:
-        return drift_findings(self.board)
 
     @cached_property
     def _class_counts(self) -> Array:

@@ -7,6 +7,8 @@ import pandas as pd
 
 from brstudy.reports.findings.conditions import scored_rows, tuning_legend, untuned_mark
 from brstudy.reports.findings.wording import cells_where, percent, spread
+from brstudy.evaluation.classification import Classification
+from brstudy.reports.findings.only_for import only_for
 from brstudy.reports.results import StudyResults, finished
 from brstudy.reports.tables import Table
 from brstudy.schema import Array
@@ -15,6 +17,7 @@ MAX_ROWS_SHOWN = 120
 _ROW = ["dataset", "label", "share"]
 
 
+@only_for(Classification)
 def by_class_table(study: StudyResults) -> Table | None:
     runs = finished(study.compared)
     if runs.empty:

@@ -24,12 +24,11 @@ from brstudy.reports.findings.conditions import (
     unequal_conditions,
     untuned_trials,
 )
+from brstudy.reports.findings.pooling import learner_means, pooling
 from brstudy.reports.findings.task_wording import task_wording
 from brstudy.reports.findings.wording import (
     NONE,
-    amount,
     cells_where,
-    difference_unit,
     mean_cell,
     number,
     p_cell,
@@ -41,9 +40,10 @@ from brstudy.reports.findings.wording import (
 from brstudy.reports.results import StudyResults
 from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
-from brstudy.support.words import counted, listed
+from brstudy.support.words import capital, counted, listed
 
 KEYS = ["dataset", "learner"]
+_SPEED = "samples_per_second"
 _TRADE_OFFS = {  # for an objective, the metric at whose expense it can be improved
     "detection_delay": "false_alarms",
     "missed_drifts": "false_alarms",
@@ -72,19 +72,21 @@ def metric_table(study: StudyResults, metric: str) -> Table:
     trials = dict(iter(study.compared.groupby(KEYS, sort=False)))
     positions = [runs["trial"].iloc[0] for runs in trials.values()]
     is_baseline = np.array([not study.trials[position].reads_features for position in positions])
+    sizes = data["dataset"].map(lambda dataset: study.size_of(metric, dataset))
     for name in study.task.baselines:
         data[name] = [
             scores_of(study, runs, metric, who=name)[0].mean() for runs in trials.values()
         ]
-        is_behind = sign * (data[name] - data["mean"]) > 1e-12
+        is_behind = sign * (data[name] - data["mean"]) > 1e-12 * sizes
         data[f"loses_to_{name}"] = is_behind & ~is_baseline
     # If half of a learner's runs or more have no score, its mean is that of a few lucky ones.
     data["eligible"] = data["n_seeds"] > data["n_planned"] / 2
-    merits = sign * data["mean"].round(DIGITS).where(data["eligible"])
+    merits = sign * (data["mean"] / sizes).round(DIGITS).where(data["eligible"])
     data["best"] = merits == merits.groupby(data["dataset"]).transform("max")
     data["p_against_best"] = math.nan
     for dataset, rows in data[data["eligible"]].groupby("dataset"):
-        scores = {name: scores_of(study, trials[dataset, name], metric) for name in rows["learner"]}
+        size = study.size_of(metric, dataset)
+        scores = {name: scores_of(study, trials[dataset, name], metric) / size for name in rows["learner"]}
         best = rows.loc[rows["best"], "learner"].iloc[0]
         others = rows[~rows["best"]]
         p_values = [difference(scores[best], scores[name]).p_value() for name in others["learner"]]
@@ -96,7 +98,7 @@ def metric_table(study: StudyResults, metric: str) -> Table:
     dagger = f"; † loses to {', '.join(others)} or {last}, which see no feature"
     dagger = dagger if METRICS[metric].pooled else ""
     caption = (
-        f"{with_unit(metric).capitalize()}: the mean ± its 95% interval "
+        f"{capital(with_unit(metric))}: the mean ± its 95% interval "
         f"{interval_method(study, study.compared)}. ★ best on the stream; ≈ not "
         f"distinguishable from the best (paired test, Holm-corrected per stream){dagger}."
         f"{tuning_legend(study)} {scored_rows(study)}"
@@ -116,11 +118,12 @@ def _marked(
         loses = any(getattr(row, f"loses_to_{name}") for name in study.task.baselines)
         applies = {"★": row.best, "≈": row.tied_with_best, "†": loses, UNTUNED: row.untuned}
         marks = "".join(mark for mark in applies if applies[mark])
-        cells.append((row.dataset, row.learner, f"{mean_cell(row, metric)} {marks}".strip()))
+        cells.append((row.dataset, row.learner, f"{mean_cell(study, row, metric)} {marks}".strip()))
     for name in study.task.baselines:
         if name not in study.models and data[name].notna().any():
-            scores = data.groupby("dataset", sort=False)[name]
-            cells += [(dataset, name, range_cell(values, metric)) for dataset, values in scores]
+            for dataset, values in data.groupby("dataset", sort=False)[name]:
+                text = range_cell(values, metric, study.size_of(metric, dataset))
+                cells.append((dataset, name, text))
     long = pd.DataFrame(cells, columns=[*KEYS, "text"])
     many_streams = long["dataset"].nunique() > max(long["learner"].nunique(), 8)
     rows, columns = ("dataset", "learner") if many_streams else ("learner", "dataset")
@@ -134,7 +137,7 @@ def ranking(study: StudyResults) -> Ranking | None:
     scores = _complete_scores(study)
     if len(scores) == 0 or scores.shape[1] < 2:
         return None
-    return rank_learners(study.objective.sign * scores)
+    return rank_learners(pooling(study.objective.name).merits(scores))
 
 
 def ranks_table(study: StudyResults) -> Table | None:
@@ -142,22 +145,26 @@ def ranks_table(study: StudyResults) -> Table | None:
         return None
     scores = _complete_scores(study)
     objective = study.objective
-    runs = study.compared[study.compared["source"].isin(scores.index)].groupby("learner")
-    data = pd.DataFrame({"rank": found.ranks, objective.name: scores.mean()}).loc[found.ranks.index]
+    runs = study.compared[study.compared["source"].isin(scores.index)]
+    metrics = [objective.name, *task_wording(study).ranked_metrics, "cpu_seconds", _SPEED]
+    first, *others = pools = [pooling(name) for name in dict.fromkeys(metrics)]
+    data = pd.DataFrame({"rank": found.ranks})
+    data[first.column] = first.over_streams(study, runs, scores)
     data["p_against_first"] = found.wilcoxon_p[found.ranks.index[0]]
-    others = [*task_wording(study).ranked_metrics, "cpu_seconds"]
-    data = data.join(runs[[name for name in others if name not in data]].mean())
-    data["samples_per_second"] = runs["samples_per_second"].median()
+    for pool in others:
+        data[pool.column] = learner_means(study, runs, pool.metric.name)
+    data[_SPEED] = runs.groupby("learner")[_SPEED].median()
     data = data.rename_axis("learner").reset_index()
     shown = pd.DataFrame({"learner": data["learner"].map(marked_names(study))})
     shown["rank"] = data["rank"].map("{:.2f}".format)
     shown["against the first"] = [NONE, *map(p_cell, data["p_against_first"][1:])]
-    for metric in data.columns.drop(["learner", "rank", "p_against_first"]):
-        shown[with_unit(metric)] = [number(value, metric) for value in data[metric]]
+    for pool in pools:
+        shown[pool.title] = [pool.cell(value) for value in data[pool.column]]
     caption = (
         f"Average rank by {objective.title}, and mean scores, over "
         f"{counted(len(scores), 'stream')}; the speed is a median. The p-values are Wilcoxon's, "
-        f"Holm-corrected over all pairs of learners.{tuning_legend(study)}"
+        f"Holm-corrected over all pairs of learners.{pooling(study.score.name).legend}"
+        f"{tuning_legend(study)}"
     )
     winners = [(row, "learner") for row in range(len(found.leaders))]
     return Table("ranks", caption, data, shown, winners)
@@ -246,7 +253,7 @@ def _without_baselines(study: StudyResults, found: Ranking) -> list[str]:
     rivals = scores.drop(columns=runs.loc[is_baseline, "learner"].unique(), errors="ignore")
     if not (found.friedman_p < ALPHA and 1 < rivals.shape[1] < scores.shape[1]):
         return []
-    p_value = rank_learners(rivals).friedman_p
+    p_value = rank_learners(pooling(study.objective.name).merits(rivals)).friedman_p
     if p_value < ALPHA:
         return []
     figure = "" if math.isnan(p_value) else f" ({p_cell(p_value)})"
@@ -259,8 +266,8 @@ def _one_sided_objective(study: StudyResults, scored: pd.DataFrame) -> list[str]
     other = trade_offs.get(study.objective.name)
     if other is None or scored.empty:
         return []
-    means = study.compared.groupby("learner", sort=False)[other].mean().dropna()
-    values = listed(f"{amount(value, METRICS[other])} for {name}" for name, value in means.items())
+    means = learner_means(study, study.compared, other).dropna()
+    values = listed(f"{pooling(other).amount(value)} for {name}" for name, value in means.items())
     return [f"Read it beside the mean {METRICS[other].title}: {values}."]
 
 
@@ -289,7 +296,7 @@ def _baseline_findings(study: StudyResults, scored: pd.DataFrame) -> list[str]:
     for dataset, baselines in means.iterrows():
         if remark := task_wording(study).baseline_remark(str(dataset), baselines):
             lines.append(remark)
-    return lines
+    return lines + task_wording(study).comparison_remarks(study)
 
 
 @lru_cache(maxsize=1)
@@ -307,22 +314,23 @@ def ablation_table(study: StudyResults) -> Table:
     data = pd.DataFrame(rows, columns=[*KEYS, metric, "change", "ci_low", "ci_high", "n_seeds"])
 
     def cell(row: Any) -> str:
+        size = study.size_of(metric, row.dataset)
         if row.learner == reference:
-            return number(getattr(row, metric), metric)
-        change = number(row.change, metric, signed=True)
+            return number(getattr(row, metric), metric, size=size)
+        change = number(row.change, metric, signed=True, size=size)
         return f"{change}*" if row.ci_low > 0 or row.ci_high < 0 else change
 
     shown = spread(data, ["learner"], "dataset", cell)
     shown["learner"] = shown["learner"].map(marked_names(study))
-    means = data.groupby("learner", sort=False)[[metric, "change"]].mean()
+    pool = pooling(metric)
     shown["mean"] = [
-        number(means[metric].iloc[0], metric),
-        *(number(change, metric, signed=True) for change in means["change"][1:]),
+        pool.reference_cell(data.groupby("learner", sort=False)[metric].mean().iloc[0]),
+        *map(pool.change_cell, _changes(data, metric).groupby(data["learner"], sort=False).mean()[1:]),
     ]
     caption = (
-        f"{with_unit(metric).capitalize()} of {reference}, and each variant's difference from it. "
+        f"{capital(with_unit(metric))} of {reference}, and each variant's difference from it. "
         f"* the 95% interval of the paired difference, {interval_method(study, study.compared)}, "
-        f"excludes zero.{tuning_legend(study)} {scored_rows(study)}"
+        f"excludes zero.{pool.change_legend}{tuning_legend(study)} {scored_rows(study)}"
     )
     merits = study.objective.sign * data[metric]
     is_best = merits == merits.groupby(data["dataset"]).transform("max")
@@ -330,12 +338,17 @@ def ablation_table(study: StudyResults) -> Table:
     return Table("ablation", caption, data, shown, winners)
 
 
+def _changes(ablation: pd.DataFrame, metric: str) -> pd.Series:
+    return pooling(metric).changes(ablation["change"], ablation[metric] - ablation["change"])
+
+
 def ablation_findings(study: StudyResults) -> list[str]:
     data = ablation_table(study).data
     reference = study.compared["learner"].iloc[0]
     objective = study.objective
     variants = data[data["learner"] != reference].dropna(subset="change")
-    changes = variants.groupby("learner")["change"].mean().sort_values(ascending=objective.sign < 0)
+    changes = _changes(variants, objective.name).groupby(variants["learner"]).mean()
+    changes = changes.sort_values(ascending=objective.sign < 0)
     n_better = (objective.sign * changes > 0).sum()
     lines = [f"{n_better} of {len(changes)} variants beat {reference} on average."]
     for learner, change in changes.items():
@@ -343,9 +356,8 @@ def ablation_findings(study: StudyResults) -> list[str]:
         n_up, n_down = (rows["ci_low"] > 0).sum(), (rows["ci_high"] < 0).sum()
         n_better, n_worse = (n_up, n_down) if objective.sign > 0 else (n_down, n_up)
         lines.append(
-            f"{learner}: {number(change, objective.name, signed=True)} "
-            f"{difference_unit(objective)}; clearly better on {n_better} and clearly worse on "
-            f"{n_worse} of {len(rows)} streams."
+            f"{learner}: {pooling(objective.name).change_in_words(change)}; clearly better on "
+            f"{n_better} and clearly worse on {n_worse} of {len(rows)} streams."
         )
     return [*lines, *unequal_conditions(study)]
 
@@ -355,7 +367,10 @@ def _complete_scores(study: StudyResults) -> pd.DataFrame:
 
     A stream counts once in a test, with its mean over the conditions that the study varies.
     """
-    data = objective_table(study).data.query("eligible")
+    data = objective_table(study).data
+    # A baseline that only some streams allow would take all the others out of the ranks.
+    is_partial = data.groupby("learner")["dataset"].transform("size") < data["dataset"].nunique()
+    data = data[data["eligible"] & ~(is_partial & data["learner"].isin(list(study.task.baselines)))]
     scores = data.pivot(index="dataset", columns="learner", values="mean").dropna()
     sources = study.compared.groupby("dataset")["source"].first()
     return scores.groupby(sources.reindex(scores.index)).mean()

@@ -5,7 +5,7 @@ from functools import lru_cache
 import pandas as pd
 
 from brstudy.learners.base import Inputs
-from brstudy.reports.results import StudyResults
+from brstudy.reports.results import StudyResults, finished
 from brstudy.study.manifest import Phase
 from brstudy.study.selection import finalists
 from brstudy.support.words import counted, listed
@@ -82,8 +82,27 @@ def scored_rows(study: StudyResults) -> str:
             text += " (less those whose labels had not come by the end, which curves do not count)"
         by_text.setdefault(text, {})[row.dataset] = None
     if len(by_text) == 1:
-        return f"Scored: {next(iter(by_text))}."
-    return "Scored: " + "; ".join(f"{text} of {listed(on)}" for text, on in by_text.items()) + "."
+        return f"Scored: {next(iter(by_text))}{_blind_rows(study)}."
+    texts = "; ".join(f"{text} of {listed(on)}" for text, on in by_text.items())
+    return f"Scored: {texts}{_blind_rows(study)}."
+
+
+@lru_cache(maxsize=1)
+def _blind_rows(study: StudyResults) -> str:
+    """Name the samples that would be scored if any label had come before them."""
+    alike = {}  # one run stands for all whose labels come at the same times
+    for run in finished(study.final).itertuples():
+        trainer = study.trainer(run.trial)
+        seed = run.seed if trainer["label_share"] < 1 else None
+        alike[study.trials[run.trial].stream, repr(trainer), seed] = run
+    counts = {
+        study.first_scored(run) - study.first_in_trace(run.trial, "score_from")
+        for run in alike.values()
+    }
+    if not any(counts):
+        return ""
+    which = f"the {max(counts):,}" if len(counts) == 1 else "those"
+    return f", except {which} that came before any label"
 
 
 def label_timing(study: StudyResults, trial: int) -> str:

@@ -8,6 +8,8 @@ import pandas as pd
 from brstudy.reports.findings.classes import class_counts
 from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
 from brstudy.reports.findings.wording import percent
+from brstudy.evaluation.classification import Classification
+from brstudy.reports.findings.only_for import only_for
 from brstudy.reports.results import StudyResults
 from brstudy.reports.tables import Table
 from brstudy.schema import Array
@@ -81,6 +83,7 @@ def threshold_advice(board: Leaderboard) -> list[str]:
     ]
 
 
+@only_for(Classification)
 def classes_table(study: StudyResults) -> Table:
     frames = []
     for board in leaderboards(study):
@@ -100,6 +103,7 @@ def classes_table(study: StudyResults) -> Table:
     return Table("classes", caption, data, shown.rename(columns={"n_samples": "samples"}))
 
 
+@only_for(Classification)
 def thresholds_table(study: StudyResults) -> Table | None:
     rows = []
     for board in leaderboards(study):

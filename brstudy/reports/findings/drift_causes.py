@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from brstudy.reports.findings.drift_readings import Drift, reading_of
 from brstudy.reports.findings.leaderboards import Leaderboard
 from brstudy.reports.findings.onsets import NOISE, SMALLEST_MOVE, ChangeScores
 from brstudy.schema import Array
@@ -16,20 +17,6 @@ N_EXPLAINED = 3  # drifts
 MAX_LISTED = 8  # alarms
 RECOVERED = 0.25  # the winner has recovered when only this share of the errors' first rise is left
 _MOST_SPANS_BEFORE = 6
-
-
-@dataclass
-class Drift:
-    """A change in the stream, and what it cost the winner.
-
-    The samples `before` set the usual error rate, which the winner exceeded during `degraded`.
-    """
-
-    onset: int
-    before: slice
-    after: slice
-    degraded: slice
-    extra_errors: float
 
 
 def _best_detecting_learner(board: Leaderboard) -> tuple[str, list[int]] | None:
@@ -55,10 +42,10 @@ def find_drifts(board: Leaderboard) -> Drifts:
     """Find a dataset's drifts. The result is cached, since the text and a figure both need it."""
     name, alarms = _best_detecting_learner(board) or (None, [])
     profile = _profile(board)
-    errors = _errors(board)
-    labels = board.trace["label"].to_numpy()
+    reading = reading_of(board)
+    errors = reading.errors
     span = _span(board)
-    changes = ChangeScores(errors, labels, profile, span)
+    changes = ChangeScores(errors, reading.label_series(), profile, span, board.n_blind)
     alarmed = changes.onsets_before(alarms)
 
     # Where several changes begin close together, only the clearest is kept.
@@ -69,8 +56,8 @@ def find_drifts(board: Leaderboard) -> Drifts:
             starts.append(onset)
     boundaries = [*sorted(starts), len(errors)]
     drifts = [
-        _drift(errors, previous, onset, stop, span)
-        for previous, onset, stop in zip([0, *boundaries], boundaries, boundaries[1:], strict=False)
+        _drift(errors, previous, onset, stop, span, board.n_blind)
+        for previous, onset, stop in zip([board.n_blind, *boundaries], boundaries, boundaries[1:], strict=False)
     ]
     largest = sorted(drifts, key=lambda drift: -drift.extra_errors)[:N_EXPLAINED]
     nearest = {min(starts, key=lambda start: abs(start - onset)) for onset in alarmed}
@@ -110,10 +97,6 @@ def _alarms(drifts: Drifts, winner: str) -> str:
     return f"{name} raised no alarm. A drift that costs few errors can go unseen."
 
 
-def _errors(board: Leaderboard) -> Array:
-    return (board.trace["label"] != board.trace["prediction"]).to_numpy()
-
-
 def _span(board: Leaderboard) -> int:
     """Return how many samples are compared on each side of a change."""
     return min(max(board.n_samples // 20, 60), 5000)
@@ -123,7 +106,7 @@ def _profile(board: Leaderboard) -> Profile | None:
     return read_profile(board.study.experiment, board.study.trials[board.ranked[0]].stream)
 
 
-def _drift(errors: Array, previous: int, onset: int, stop: int, span: int) -> Drift:
+def _drift(errors: Array, previous: int, onset: int, stop: int, span: int, n_blind: int) -> Drift:
     """Measure the drift that begins at `onset`.
 
     The winner counts as degraded until its errors are back at their level, or until `stop`, where
@@ -131,7 +114,7 @@ def _drift(errors: Array, previous: int, onset: int, stop: int, span: int) -> Dr
     over up to half the way back to the `previous` one.
     """
     reach = min(max((onset - previous) // 2, span), _MOST_SPANS_BEFORE * span)
-    before = slice(max(onset - reach, 0), onset)
+    before = slice(max(onset - reach, n_blind), onset)
     after = slice(onset, min(onset + span, stop))
     level = errors[before].mean()
     noise = 2 * np.sqrt(level * (1 - level) / len(errors[before]))
@@ -155,14 +138,15 @@ def _when(drift: Drift, profile: Profile | None) -> str:
 
 
 def _moves(board: Leaderboard, drift: Drift, profile: Profile | None) -> str:
-    """Say which columns' means and which classes' shares moved at the drift."""
+    """Say which columns' means moved at the drift, and how the labels did."""
     sizes = [part.stop - part.start for part in (drift.before, drift.after)]
     least = max(SMALLEST_MOVE, NOISE * np.sqrt(1 / sizes[0] + 1 / sizes[1]))
     moves = _column_moves(drift, profile, least)[:3] if profile else []
-    moves += _class_moves(board, drift, least)[:2]
+    reading = reading_of(board)
+    moves += reading.label_moves(drift, least)[:2]
     if moves:
         return listed(moves)
-    return "no class share or column's mean moved much" if profile else "no class share moved much"
+    return reading.all_steady if profile else reading.steady_labels
 
 
 def _column_moves(drift: Drift, profile: Profile, least: float) -> list[str]:
@@ -187,33 +171,9 @@ def _column_moves(drift: Drift, profile: Profile, least: float) -> list[str]:
     return list(by_column.values())
 
 
-def _class_moves(board: Leaderboard, drift: Drift, least: float) -> list[str]:
-    labels = board.trace["label"].to_numpy()
-    n_classes = board.facts.n_classes
-    old, new = (
-        np.bincount(labels[part], minlength=n_classes) / len(labels[part])
-        for part in (drift.before, drift.after)
-    )
-    middle = (old + new) / 2
-    moved = np.flatnonzero(np.abs(new - old) > least * np.sqrt(middle * (1 - middle)))
-    if n_classes == 2:
-        moved = moved[new[moved] > old[moved]]  # the other class's fall would say the same
-    return [
-        f"the share of '{board.facts.class_name(c)}' went from {old[c]:.0%} to {new[c]:.0%}"
-        for c in sorted(moved.tolist(), key=lambda c: -abs(new[c] - old[c]))
-    ]
-
-
 def _cost(board: Leaderboard, drift: Drift) -> str:
     name = board.name(board.ranked[0])
     if drift.extra_errors < 1:
         return f"It cost {name} nothing."
-    right = ~_errors(board)
-    degraded = right[drift.degraded]
-    lasts = drift.degraded.stop > len(right) - _span(board) // 2
-    return (
-        f"The accuracy of {name} fell from {right[drift.before].mean():.0%} to "
-        f"{degraded.mean():.0%} for {len(degraded):,} samples, which cost "
-        f"{drift.extra_errors:,.0f} extra errors."
-        + (" It had not recovered by the end." if lasts else "")
-    )
+    lasts = drift.degraded.stop > board.n_samples - _span(board) // 2
+    return reading_of(board).cost(drift, name) + (" It had not recovered by the end." if lasts else "")

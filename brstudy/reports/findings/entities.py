@@ -3,7 +3,8 @@
 import pandas as pd
 
 from brstudy.evaluation.metrics import LEARNER, Part, metric_key
-from brstudy.reports.findings.wording import NONE, number, with_unit
+from brstudy.reports.findings.task_wording import task_wording
+from brstudy.reports.findings.wording import NONE, numbers, with_unit
 from brstudy.reports.results import StudyResults, finished
 from brstudy.reports.scores import stored_parts
 from brstudy.reports.tables import Table
@@ -20,7 +21,8 @@ def entities_table(study: StudyResults) -> Table | None:
         if not facts.has_entities:
             continue
         names = {LEARNER: run.learner}
-        names |= {name: name for name in facts.task.entity_baselines}
+        # Without baselines of their own, the entities are followed by the common ones.
+        names |= {name: name for name in facts.task.entity_baselines or facts.task.baselines}
         stored = study.metrics_of(run.run_id)
         for who, name in names.items():
             row = {"dataset": run.dataset, "learner": name, "is_baseline": who != LEARNER}
@@ -43,12 +45,12 @@ def entities_table(study: StudyResults) -> Table | None:
         sizes = data[f"{part}/n_samples"]
         shown[f"{title}: samples"] = [NONE if pd.isna(n) else f"{n:,.0f}" for n in sizes]
         for metric in metrics:
-            scores = data[metric_key(metric, part)]
-            shown[f"{title}: {with_unit(metric)}"] = [number(score, metric) for score in scores]
+            column = metric_key(metric, part)
+            shown[f"{title}: {with_unit(metric)}"] = numbers(study, data, column, metric)
     is_checked = any(study.trainer(trial)["check_from"] for trial in study.compared["trial"])
     samples = "the checking part" if is_checked else "the scored samples"
     caption = (
         f"Means over the seeds, on {samples}. A sample's entity is new until one of its labels has "
-        "come. entity_no_change repeats the entity's own last label."
+        f"come. {task_wording(study).entities_caption}"
     )
     return Table("entities", caption, data, shown)

@@ -15,7 +15,7 @@ from brstudy.reports.findings.grid_gaps import (
     testable_scores,
     verdict_cell,
 )
-from brstudy.reports.findings.wording import number, spread
+from brstudy.reports.findings.wording import numbers, spread
 from brstudy.reports.results import PAIR, StudyResults
 from brstudy.reports.tables import Table
 from brstudy.support.words import listed
@@ -45,17 +45,17 @@ def tests_table(study: StudyResults) -> Table | None:
             means = effect.mean(axis=1)
             is_whole = len(scores) == len(labels)
             size = means.max() - means.min()
-            rows.append([*pair, name, size, *effect_test(effect.T), is_whole])
+            rows.append([*pair, name, size, *effect_test(effect.T / study.size_of(metric, pair[0])), is_whole])
     data = pd.DataFrame(rows, columns=[*PAIR, "setting", "size", *EffectTest._fields, "is_whole"])
     data["p_value"] = holm(data["p_value"])
     tests = data[list(EffectTest._fields)].itertuples(index=False)
     data["is_open"] = pd.Series([has_too_few_seeds(*test) for test in tests], dtype=bool)
     data = data.drop(columns="is_constant")
     shown = spread(
-        data,
+        data.assign(text=numbers(study, data, "size", metric)),
         study.row_keys,
         "setting",
-        lambda row: f"{number(row.size, metric)}: {verdict_cell(row.p_value, row.is_open)}",
+        lambda row: f"{row.text}: {verdict_cell(row.p_value, row.is_open)}",
     )
     caption = (
         "Whether each setting matters beyond seed noise, on average over the others. A cell gives "

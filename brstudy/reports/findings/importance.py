@@ -16,7 +16,7 @@ from brstudy.config.labels import key_label, settings_label, value_label
 from brstudy.config.ranges import ChoiceRange, Range, Space
 from brstudy.evaluation.task import Metric, Unit
 from brstudy.reports.findings.conditions import scored_rows
-from brstudy.reports.findings.wording import amount, number, spread, with_unit
+from brstudy.reports.findings.wording import amount, numbers, spread, with_unit
 from brstudy.reports.results import PAIR, StudyResults
 from brstudy.reports.tables import Table
 from brstudy.schema import Array
@@ -219,9 +219,7 @@ def ranges_table(study: StudyResults) -> Table | None:
     long = data.assign(setting=data["setting"].map(key_label))
     shown = spread(long, study.row_keys, "setting", lambda row: row.range)
     firsts = data.drop_duplicates(PAIR)
-    shown[f"expected {with_unit(metric.name)}"] = [
-        number(score, metric.name) for score in firsts["score"]
-    ]
+    shown[f"expected {with_unit(metric.name)}"] = numbers(study, firsts, "score", metric.name)
     shown["best point"] = firsts["settings"].to_numpy()
     margin = {Unit.SHARE: "a point", Unit.LOSS: "0.01"}.get(metric.unit, "1%")
     caption = (
@@ -233,7 +231,7 @@ def ranges_table(study: StudyResults) -> Table | None:
 
 
 def importance_findings(study: StudyResults) -> list[str]:
-    lines = [f"{each.name}: {each.obstacle or _finding(each)}." for each in analyses(study)]
+    lines = [f"{each.name}: {each.obstacle or _finding(study, each)}." for each in analyses(study)]
     if any(each.by_rank and (each.obstacle or not _leader(each)) for each in analyses(study)):
         lines.append(
             "Stopped trials cannot show which setting matters over the whole stream. To find "
@@ -262,7 +260,7 @@ def design_findings(study: StudyResults) -> list[str]:
     return lines
 
 
-def _finding(analysis: Analysis) -> str:
+def _finding(study: StudyResults, analysis: Analysis) -> str:
     total = analysis.bounds("total")
     leader = _leader(analysis)
     groups: dict[str, list[str]] = {MATTERS: [], MINOR: [], UNKNOWN: []}
@@ -271,7 +269,8 @@ def _finding(analysis: Analysis) -> str:
         label = analysis.labels[j]
         groups[verdict].append(f"{label} ({total[0, j]:.0%})" if verdict == MATTERS else label)
     scores = [trial.end_score for trial in analysis.trials if trial.end_score is not None]
-    low, high = (amount(end, analysis.objective) for end in np.percentile(scores, [5, 95]))
+    size = study.size_of(analysis.objective.name, analysis.pair[0])
+    low, high = (amount(end, analysis.objective, size) for end in np.percentile(scores, [5, 95]))
     whose = "unstopped trials" if analysis.by_rank else "trials"
     parts = [f"the middle 90% of the {whose} score {low} to {high}"]
     if leader:

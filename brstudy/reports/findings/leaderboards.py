@@ -39,7 +39,12 @@ class Leaderboard:
     def first_reported(self) -> int:
         """The position of the first sample whose score is reported."""
         setting = "check_from" if self.reported_part == Part.CHECK else "score_from"
-        return self.study.first_in_trace(self.ranked[0], setting)
+        return max(self.study.first_in_trace(self.ranked[0], setting), self.n_blind)
+
+    @cached_property
+    def n_blind(self) -> int:
+        """The number of samples at the start of `trace` that have no prediction."""
+        return self.study.n_blind(next(self.runs(self.ranked[0]).itertuples()))
 
     @cached_property
     def trace(self) -> pd.DataFrame:

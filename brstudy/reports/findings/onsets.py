@@ -1,10 +1,11 @@
 """Finds where changes began. An alarm comes only once enough evidence has gathered, or never.
 
 Each sample gets a score, on the scale of a log-likelihood ratio, for a change that begins with it:
-more errors from there on, or a step in a column's mean or in a class's share.
+more errors from there on, or a step in a column's mean or in the labels'.
 """
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from scipy.signal import find_peaks
@@ -14,22 +15,24 @@ from brstudy.schema import Array
 from brstudy.study.profile import Profile
 
 LEAST_SCORE = 7.0  # for an onset before an alarm; elsewhere it grows with the number of samples
-SMALLEST_MOVE = 0.25  # in standard deviations of the column or the class
+SMALLEST_MOVE = 0.25  # in standard deviations of the column or the labels
 NOISE = 4.0  # standard errors, below which a move does not count
 _SHORTEST_RISE = 8  # samples
-_MOST_CLASSES = 10
 # A change is sought for so many spans before its alarm, and for at least so many samples.
 _SPANS_BACK, _LEAST_BACK = 4, 500
 _MEDIAN_TO_DEVIATION = 1.48  # a normal variable's deviation over its median absolute value
 
 
 class ChangeScores:
-    """The score of each sample as the start of a change, against the `span` samples before it."""
+    """The score of each sample as the start of a change, against the `span` samples before it.
 
-    def __init__(self, errors: Array, labels: Array, profile: Profile | None, span: int) -> None:
+    `labels` and `errors` are as a `Reading` gives them. The first `n_blind` have no prediction.
+    """
+
+    def __init__(self, errors: Array, labels: Iterable[Array], profile: Profile | None, span: int, n_blind: int) -> None:
         rises = _error_rise_scores(errors, span)
-        steps = _step_scores(profile, labels, span) if profile else 0.0
-        has_level = np.arange(len(errors)) > span // 2
+        steps = _step_scores(profile, labels, len(errors), span) if profile else 0.0
+        has_level = np.arange(len(errors)) > n_blind + span // 2
         self.span = span
         self.scores = (rises + steps) * has_level
         self._strict_scores = (rises / _dispersion(errors, span // 2) + steps) * has_level
@@ -87,8 +90,8 @@ def _dispersion(errors: Array, size: int) -> float:
     return max(deviation**2 * size / (mean * (1 - mean)), 1.0)
 
 
-def _step_scores(profile: Profile, labels: Array, span: int) -> Array:
-    """Score each sample as the start of a step in a column's mean or in a class's share.
+def _step_scores(profile: Profile, labels: Iterable[Array], n_samples: int, span: int) -> Array:
+    """Score each sample as the start of a step in a column's mean or in the labels'.
 
     A step is measured against the series' usual step, since many columns never stand still.
     """
@@ -96,14 +99,12 @@ def _step_scores(profile: Profile, labels: Array, span: int) -> Array:
     starts = np.concatenate([[0], ends[:-1]])
     width = max(span // ends[0], 1)  # in windows
     if len(ends) <= 2 * width:
-        return np.zeros(len(labels))
+        return np.zeros(n_samples)
     series = list(profile.means.values())
     deviations = list(profile.deviations.values())
-    # The most frequent class is left out, since its share follows from the others'.
-    for label in np.argsort(-np.bincount(labels), kind="stable")[1:_MOST_CLASSES]:
-        is_own = labels == label
-        series.append(np.add.reduceat(is_own, starts, dtype=float) / (ends - starts))
-        deviations.append(is_own.std())
+    for values in labels:
+        series.append(np.add.reduceat(values, starts, dtype=float) / (ends - starts))
+        deviations.append(values.std())
     deviation = np.array(deviations)[:, None]
 
     totals = np.cumsum(np.pad(np.reshape(series, (-1, len(ends))), [(0, 0), (1, 0)]), axis=1)
@@ -114,4 +115,4 @@ def _step_scores(profile: Profile, labels: Array, span: int) -> Array:
     sizes = np.divide(steps, usual, out=np.zeros_like(steps), where=least > 0)
     scores = np.maximum(sizes**2 - NOISE**2, 0).sum(axis=0) / 2
     places = ends[width - 1 : len(ends) - width]
-    return np.interp(np.arange(len(labels)), places, scores, left=0, right=0)
+    return np.interp(np.arange(n_samples), places, scores, left=0, right=0)

@@ -5,7 +5,7 @@ import pandas as pd
 from brstudy.evaluation.metrics import METRICS
 from brstudy.reports.findings.conditions import scored_rows
 from brstudy.reports.findings.task_wording import task_wording
-from brstudy.reports.findings.wording import NONE, amount, mean_cell, number, summarise, with_unit
+from brstudy.reports.findings.wording import NONE, amount, mean_cell, numbers, summarise, with_unit
 from brstudy.reports.results import RunStatus, StudyResults, finished
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase
@@ -81,8 +81,8 @@ def datasets_table(study: StudyResults) -> Table:
         }
     )
     for name in study.task.baselines:
-        scores = data[study.task.baseline_metric(name)]
-        shown[wording.baseline_titles[name]] = [number(score, study.score.name) for score in scores]
+        column = study.task.baseline_metric(name)
+        shown[wording.baseline_titles[name]] = numbers(study, data, column, study.score.name)
     return Table("datasets", f"The streams, with {wording.baselines_caption}.", data, shown)
 
 
@@ -104,14 +104,19 @@ def scores_table(study: StudyResults) -> Table:
     score = study.score.name
     wording = task_wording(study)
     titles = wording.metric_titles | _RUN_TITLES
-    baseline = study.task.baseline_metric(study.task.first_baseline)
+    yardstick = wording.yardstick
+    baseline = study.task.baseline_metric(yardstick.name)
     data = summarise(study.final, keys, score, study)
-    data = data.join(study.final.groupby(keys)[[*titles, baseline, "cpu_seconds"]].mean(), on=keys)
+    groups = study.final.groupby(keys)
+    rivals = groups[[study.task.baseline_metric(name) for name in yardstick.among(study)]].mean()
+    means = groups[[*titles, "cpu_seconds"]].mean()
+    means.insert(len(titles), baseline, study.score.sign * (study.score.sign * rivals).max(axis=1))
+    data = data.join(means, on=keys)
     shown = data[keys].copy()
-    shown[with_unit(score)] = [mean_cell(row, score) for row in data.itertuples()]
-    baseline_title = wording.baseline_titles[study.task.first_baseline]
-    for metric, title in {baseline: baseline_title, **titles}.items():
-        shown[title] = [number(value, metric) for value in data[metric]]
+    shown[with_unit(score)] = [mean_cell(study, row, score) for row in data.itertuples()]
+    shown[wording.baseline_titles[yardstick.name]] = numbers(study, data, baseline, score)
+    for metric, title in titles.items():
+        shown[title] = numbers(study, data, metric, metric)
     caption = f"Means over seeds. {wording.scores_caption} {scored_rows(study)}"
     return Table("scores", caption, data.rename(columns={"mean": score}), shown)
 
@@ -120,17 +125,21 @@ def run_findings(study: StudyResults) -> list[str]:
     score = study.score
     methods = {study.task.baseline_metric(name): how for name, how in study.task.baselines.items()}
     columns = list(dict.fromkeys([score.name, *study.objectives, *methods]))
-    means = study.final.groupby(["dataset", "learner"], sort=False)[columns].mean().astype(float)
+    groups = study.final.groupby(["dataset", "learner"], sort=False)
+    means = groups[columns].mean().astype(float)
     lines = []
     for _, row in means.dropna(subset=score.name).head(12).reset_index().iterrows():
         best = str((score.sign * row[list(methods)].astype(float)).idxmax())
+        sizes = {name: study.size_of(name, row["dataset"]) for name in columns}
         sentence = task_wording(study).run_sentence.format(
             learner=row["learner"],
-            score=amount(row[score.name], score),
+            score=amount(row[score.name], score, sizes[score.name]),
             method=methods[best],
-            baseline=amount(row[best], score),
+            baseline=amount(row[best], score, sizes[best]),
         )
         others = [METRICS[name] for name in study.objectives if name != score.name]
-        also = listed(f"{amount(row[each.name], each)} {each.title}" for each in others)
+        also = listed(f"{amount(row[each.name], each, sizes[each.name])} {each.title}" for each in others)
         lines.append(f"On {row['dataset']}, {sentence}." + (f" It has {also}." if also else ""))
+        runs = groups.get_group((row["dataset"], row["learner"]))
+        lines += task_wording(study).run_remarks(study, finished(runs))
     return lines

@@ -77,7 +77,7 @@ def race_table(study: StudyResults) -> Table | None:
     data = pd.DataFrame(rows, columns=["dataset", "learner", "samples", "behind", *DIFFERENCE])
     keys = ["dataset", "learner"] if len(study.datasets) > 1 else ["learner"]
     shown = data[[*keys, "samples", "behind"]].copy()
-    shown["difference"] = difference_cells(data, metric.name)
+    shown["difference"] = difference_cells(study, data, metric.name)
     caption = (
         "These were dropped with their default settings, since they were clearly behind on these "
         f"samples. Differences are {_unit(study)}, with 95% intervals."

@@ -9,16 +9,19 @@ from brstudy.analysis.statistics import interval
 from brstudy.config.labels import settings_label
 from brstudy.evaluation.classification import Classification
 from brstudy.evaluation.metrics import LEARNER, METRICS, Part
+from brstudy.evaluation.regression import Regression
+from brstudy.reports.findings.quantity_verdict import QuantityVerdict
 from brstudy.evaluation.task import Task
 from brstudy.reports.findings.class_verdict import ClassVerdict
 from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
 from brstudy.reports.findings.verdict import Verdict
-from brstudy.reports.findings.wording import interval_cell, number, with_unit
+from brstudy.reports.findings.wording import interval_cell, number, numbers, with_unit
 from brstudy.reports.results import StudyResults
 from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
+from brstudy.support.words import capital
 
-_VERDICTS: dict[type[Task], type[Verdict]] = {Classification: ClassVerdict}
+_VERDICTS: dict[type[Task], type[Verdict]] = {Classification: ClassVerdict, Regression: QuantityVerdict}
 
 
 @lru_cache(maxsize=1)
@@ -41,17 +44,17 @@ def standings_table(study: StudyResults) -> Table:
     is_checked = any(board.reported_part == Part.CHECK for board in leaderboards(study))
     shown = data[["dataset", "learner"] if len(study.datasets) > 1 else ["learner"]].copy()
     if is_checked:
-        shown["choosing part"] = [number(value, metric) for value in data["choice"]]
+        shown["choosing part"] = numbers(study, data, "choice", metric)
     title = "checking part" if is_checked else METRICS[metric].title
-    shown[title] = [interval_cell(row.mean, row.ci_high, metric) for row in data.itertuples()]
+    shown[title] = [interval_cell(row.mean, row.ci_high, metric, study.size_of(metric, row.dataset)) for row in data.itertuples()]
     if metric != score:
-        shown[with_unit(score)] = [number(value, score) for value in data[score]]
+        shown[with_unit(score)] = numbers(study, data, score, score)
     shown["samples/s"] = [
         number(speed, "samples_per_second") for speed in data["samples_per_second"]
     ]
     shown["settings"] = data["settings"].replace("", "default")
     caption = (
-        f"{METRICS[metric].title.capitalize()} on samples that tuning never saw ± its 95% interval."
+        f"{capital(METRICS[metric].title)} on samples that tuning never saw ± its 95% interval."
     )
     if is_checked:
         caption += (

@@ -14,7 +14,7 @@ from brstudy.evaluation.metrics import METRICS, merit
 from brstudy.evaluation.rungs import on_front
 from brstudy.reports.findings.conditions import interval_method, scored_rows
 from brstudy.reports.findings.importance import importance_findings
-from brstudy.reports.findings.wording import DIFFERENCE, NONE, difference_cells, number, with_unit
+from brstudy.reports.findings.wording import DIFFERENCE, NONE, difference_cells, numbers, with_unit
 from brstudy.reports.results import PAIR, RunStatus, StudyResults
 from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
@@ -49,11 +49,11 @@ def held_out_table(study: StudyResults, place: int = 0) -> Table:
             for phase in (Phase.TUNED, Phase.DEFAULT)
         )
         gain = difference(tuned, default)
-        numbers = runs["number"].dropna()
-        winner = tuning[(*pair, numbers.iloc[0])] if len(numbers) else None
+        chosen = runs["number"].dropna()
+        winner = tuning[(*pair, chosen.iloc[0])] if len(chosen) else None
         if (runs["status"] == RunStatus.NO_DATA).all():
             verdict = "no data"
-        elif len(numbers):
+        elif len(chosen):
             verdict = verdict_on(gain, METRICS[metric].sign)
         else:
             verdict = "not tuned"
@@ -64,10 +64,10 @@ def held_out_table(study: StudyResults, place: int = 0) -> Table:
     columns = [*PAIR, *DIFFERENCE, "verdict", "tuned", "default", "tuning_score", "settings"]
     data = pd.DataFrame(rows, columns=columns)
     shown = data[PAIR].copy()
-    shown["tuned - default"] = difference_cells(data, metric)
+    shown["tuned - default"] = difference_cells(study, data, metric)
     shown["verdict"] = data["verdict"]
     for column in ("tuned", "default", "tuning_score"):
-        shown[column.replace("_", " ")] = [number(value, metric) for value in data[column]]
+        shown[column.replace("_", " ")] = numbers(study, data, column, metric)
     shown["settings"] = data["settings"].replace("", NONE)
     caption = (
         f"Held-out {with_unit(metric)} with fresh seeds, and the paired difference with its 95% "
@@ -208,7 +208,7 @@ def pareto_table(study: StudyResults) -> Table | None:
     shown = data[[*PAIR, "number"]].copy()
     shown["winner"] = data["winner"].map({True: "★", False: ""})
     for metric in study.objectives:
-        shown[metric] = [number(value, metric) for value in data[metric]]
+        shown[metric] = numbers(study, data, metric, metric)
     shown["settings"] = [
         settings_label(row.dropna().to_dict(), 3) for _, row in data[study.axes].iterrows()
     ]

@@ -15,6 +15,7 @@ from brstudy.reports.findings.grid_gaps import (
     verdict_cell,
 )
 from brstudy.reports.findings.grid_tests import tests_findings
+from brstudy.reports.findings.task_wording import task_wording
 from brstudy.reports.findings.wording import (
     NONE,
     amount,
@@ -26,9 +27,9 @@ from brstudy.reports.findings.wording import (
     with_unit,
 )
 from brstudy.reports.results import PAIR, StudyResults
-from brstudy.reports.scores import scores_of
+from brstudy.reports.scores import best_baseline_score
 from brstudy.reports.tables import Table
-from brstudy.support.words import listed
+from brstudy.support.words import capital, listed
 
 # Liu, Wen and Liu's accuracies at δ = 2 and δ = 10, as far as the paper's prose gives them.
 PAPER = {
@@ -53,13 +54,14 @@ def sensitivity_table(study: StudyResults) -> Table:
     firsts = runs.drop_duplicates([*PAIR, "setting"])
     for place, axis in enumerate(study.axes, len(PAIR)):
         data.insert(place, axis, firsts[axis].to_numpy())
-    data["no_change"] = [
-        scores_of(study, own, metric, who="no_change")[0].mean()
+    yardstick = task_wording(study).yardstick
+    data[yardstick.name] = [
+        best_baseline_score(study, own, metric, yardstick.among(study))
         for _, own in runs.groupby([*PAIR, "setting"], sort=False)
     ]
 
     grids = runs.groupby(PAIR, sort=False)
-    tests = {pair: effect_test(testable_scores(group, metric)) for pair, group in grids}
+    tests = {pair: effect_test(testable_scores(group, metric) / study.size_of(metric, pair[0])) for pair, group in grids}
     adjusted = holm([test.p_value for test in tests.values()])
     tests = {pair: tests[pair]._replace(p_value=p) for pair, p in zip(tests, adjusted, strict=True)}
     own = [tests[pair] for pair in zip(data["dataset"], data["model"], strict=True)]
@@ -68,7 +70,7 @@ def sensitivity_table(study: StudyResults) -> Table:
     data["exceeds_seed_noise"] = (data["p_value"] < ALPHA).where(~is_open)
     if study.axes == ["model.delta"] and "br" in study.models and metric == "accuracy":
         data["paper"] = data["dataset"].map(PAPER).where(data["model"] == "br")
-    caption = f"{with_unit(metric).capitalize()}: the mean over seeds ± its 95% interval. "
+    caption = f"{capital(with_unit(metric))}: the mean over seeds ± its 95% interval. "
     if len(study.varied_axes) < 2:
         caption += (
             "The last column is a repeated-measures ANOVA over the seeds, with Greenhouse and "
@@ -95,11 +97,15 @@ def _shown(
         long = data.assign(column=study.objective.title)
     if long["setting"].any():
         rows.append("setting")
-    shown = spread(long, rows, "column", lambda row: mean_cell(row, metric))
+    shown = spread(long, rows, "column", lambda row: mean_cell(study, row, metric))
     lines = long.groupby(rows, sort=False)
     if "paper" in data:
         shown["paper, δ=2 → 10"] = lines["paper"].first().fillna(NONE).to_numpy()
-    shown["no-change"] = [range_cell(group["no_change"], metric) for _, group in lines]
+    yardstick = task_wording(study).yardstick
+    shown[yardstick.title] = [
+        range_cell(group[yardstick.name], metric, study.size_of(metric, group["dataset"].iloc[0]))
+        for _, group in lines
+    ]
     if len(study.varied_axes) < 2:  # with more axes, each has its own test
         tests = lines[["p_value", "exceeds_seed_noise"]].first().to_numpy()
         shown["beyond seed noise?"] = [verdict_cell(p, pd.isna(answer)) for p, answer in tests]
@@ -113,31 +119,33 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
     objective = study.objective
     subject = listed([key_label(axis) for axis in study.varied_axes or study.axes])
     label = data["dataset"] + (" " + data["model"] if len(study.models) > 1 else "")
+    yardstick = task_wording(study).yardstick
     gaps = _gaps(study)
     effects = []
     untested = []
     flat = []
     flat_but_gaps = []
-    below_no_change = []
+    below_yardstick = []
     for name, rows in data.groupby(label, sort=False):
-        merits = objective.sign * rows["mean"]
+        size = study.size_of(objective.name, rows["dataset"].iloc[0])
+        merits = objective.sign * rows["mean"] / size
         worst, best = rows.loc[merits.idxmin()], rows.loc[merits.idxmax()]
         if pd.isna(best["exceeds_seed_noise"]):
             untested.append(name)
         elif best["p_value"] < ALPHA:
             ends = [
-                f"{amount(end['mean'], objective)} at {end['setting']}" for end in (worst, best)
+                f"{amount(end['mean'], objective, size)} at {end['setting']}" for end in (worst, best)
             ]
             text = f"{name}: from {ends[0]} to {ends[1]}."
-            if (rows["ci_high"] - rows["ci_low"]).max() < 1e-12:
+            if (rows["ci_high"] - rows["ci_low"]).max() < 1e-12 * size:
                 text += " The seeds give the same scores, so any difference passes the test."
             effects.append((merits.max() - merits.min(), text))
         elif name in gaps:
             flat_but_gaps.append(name)
         else:
             flat.append(name)
-        if (merits < objective.sign * rows["no_change"] - 1e-12).any():
-            below_no_change.append(name)
+        if (merits < objective.sign * rows[yardstick.name] / size - 1e-12).any():
+            below_yardstick.append(name)
     unit = "rows" if len(study.models) > 1 else "streams"
     n_tested = len(effects) + len(flat) + len(flat_but_gaps)
     lines = [
@@ -159,8 +167,8 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
         lines.append(f"The runs that finished do not clearly differ on {listed(flat_but_gaps)}.")
     if untested and n_tested:
         lines.append(f"Too few seeds or settings to tell on {listed(untested)}.")
-    if below_no_change:
-        lines.append(f"Repeating the last label beats some settings on {listed(below_no_change)}.")
+    if below_yardstick:
+        lines.append(f"{yardstick.subject} beats some settings on {listed(below_yardstick)}.")
     return [*lines, *unequal_conditions(study, by="model")]
 
 

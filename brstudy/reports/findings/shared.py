@@ -7,13 +7,13 @@ import pandas as pd
 from brstudy.analysis.statistics import difference
 from brstudy.config.labels import settings_label
 from brstudy.reports.findings.conditions import interval_method, scored_rows
+from brstudy.reports.findings.pooling import pooling
 from brstudy.reports.findings.search import TOO_FEW, verdict_on
 from brstudy.reports.findings.wording import (
     DIFFERENCE,
     NONE,
     difference_cells,
-    difference_unit,
-    number,
+    numbers,
     with_unit,
 )
 from brstudy.reports.results import PAIR, StudyResults
@@ -53,8 +53,8 @@ def shared_table(study: StudyResults) -> Table | None:
     data = pd.DataFrame(rows, columns=[*PAIR, *names, *DIFFERENCE, "verdict", "left_out_settings"])
     shown = data[study.row_keys].copy()
     for name, title in zip(names, _COLUMNS.values(), strict=True):
-        shown[title] = [number(value, metric) for value in data[name]]
-    shown["left out - default"] = difference_cells(data, metric)
+        shown[title] = numbers(study, data, name, metric)
+    shown["left out - default"] = difference_cells(study, data, metric)
     shown["verdict"] = data["verdict"]
     shown["settings, left out"] = data["left_out_settings"]
     caption = (
@@ -82,20 +82,20 @@ def _worth(study: StudyResults, rows: pd.DataFrame) -> str:
 
     The median stands beside the mean, since one dataset can decide the mean.
     """
-    metric = study.objective
+    pool = pooling(study.objective.name)
     rows = rows.dropna(subset="difference")
     if rows.empty:
         return ""
     better, worse = (rows.loc[rows["verdict"] == word, "dataset"] for word in ("better", "worse"))
-    mean = number(rows["difference"].mean(), metric.name, signed=True)
-    median = number(rows["difference"].median(), metric.name, signed=True)
+    changes = pool.changes(rows["difference"], rows["default"])
     losses = f"clearly loses on {listed(worse) or 'none'}"
     if (rows["verdict"] == TOO_FEW).any():
         losses += f"; on {(rows['verdict'] == TOO_FEW).sum()}, the seeds are too few to tell"
     return (
         "With each dataset left out of the choice, the shared setting clearly beats the default "
         f"on {len(better)} of {counted(len(rows), 'dataset')}, and {losses}. The mean difference "
-        f"is {mean} {difference_unit(metric)}, and the median {median}."
+        f"is {pool.change_in_words(changes.mean())}, and the median "
+        f"{pool.change_cell(changes.median())}."
     )
 
 

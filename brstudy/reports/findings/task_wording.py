@@ -1,17 +1,31 @@
 """What the common tables and findings say of each kind of target."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pandas as pd
 
 from brstudy.evaluation.classification import Classification
+from brstudy.evaluation.regression import Regression
+from brstudy.reports.findings import errors
 from brstudy.evaluation.task import Task
 from brstudy.reports.findings.wording import percent
 from brstudy.reports.results import StudyResults
 
 # Labels are predictable if earlier labels alone leave under this share of the majority's errors.
 PREDICTABLE = 0.2
+
+
+class Yardstick(NamedTuple):
+    """What a table sets beside its scores where it has room for only one baseline."""
+
+    name: str  # a baseline's; any other name stands for the best of them
+    title: str
+    subject: str  # for the start of a sentence
+
+    def among(self, study: StudyResults) -> list[str]:
+        return [self.name] if self.name in study.task.baselines else list(study.task.baselines)
 
 
 @dataclass(frozen=True)
@@ -24,8 +38,17 @@ class TaskWording:
     ranked_metrics: list[str]  # their means stand beside the learners' ranks
     run_sentence: str  # a template of `learner`, `score`, and the best `baseline` and `method`
     best_learner: str
+    yardstick: Yardstick
+    entities_caption: str
+    dip_title: str
+    dip_caption: str  # what the dip and the recovery are
+    block_errors: str  # what BR's stability test compares
+    terms: dict[str, str] = field(default_factory=dict)  # explained at the foot of each page
     # It takes a stream's name and its baselines' mean scores, and returns a warning or None.
-    baseline_remark: Callable[[str, "pd.Series[float]"], str | None]
+    baseline_remark: Callable[[str, "pd.Series[float]"], str | None] = lambda *_: None
+    # It takes the finished runs of one trial, and returns what follows their `run_sentence`.
+    run_remarks: Callable[[StudyResults, pd.DataFrame], list[str]] = lambda *_: []
+    comparison_remarks: Callable[[StudyResults], list[str]] = lambda _: []
 
 
 def _remark_on_predictable_labels(dataset: str, baselines: "pd.Series[float]") -> str | None:
@@ -68,8 +91,68 @@ _WORDING: dict[type[Task], TaskWording] = {
             "gives {baseline}"
         ),
         best_learner="the most accurate",
+        yardstick=Yardstick("no_change", "no-change", "Repeating the last label"),
+        entities_caption="entity_no_change repeats the entity's own last label.",
+        dip_title="dip, points",
+        dip_caption=(
+            "how far accuracy falls after one, how long it takes to return to 95% of its level"
+        ),
+        block_errors="error rates",
         baseline_remark=_remark_on_predictable_labels,
-    )
+    ),
+    Regression: TaskWording(
+        target_columns={},
+        baseline_titles={
+            "no_change": "no-change",
+            "running_mean": "running mean",
+            "last_day": "last day",
+            "last_week": "last week",
+            "last_year": "last year",
+            "best_baseline": "best baseline",
+        },
+        baselines_caption=(
+            "the RMSE of the baselines, which see no feature. No-change repeats the last known "
+            "label, and the running mean is that of all known ones. Where the clock allows, others "
+            "repeat the label at the same time of an earlier day, week or year. With entities, "
+            "each follows the row's own"
+        ),
+        metric_titles={
+            "mae": "MAE",
+            "r2": "R²",
+            "coverage": "coverage %",
+            "interval_width": "interval width",
+            "interval_score": "interval score",
+        },
+        scores_caption=(
+            "Errors, widths and interval scores are in the target's unit, and lower is better. "
+            "The best baseline is given by its RMSE."
+        ),
+        ranked_metrics=["rmse", "mae", "interval_score", "coverage"],
+        run_sentence=(
+            "{learner} has an RMSE of {score}; the best baseline, {method}, has {baseline}"
+        ),
+        best_learner="the learner with the lowest RMSE",
+        yardstick=Yardstick("best_baseline", "best baseline", "The best baseline"),
+        entities_caption="The baselines follow the entity's own labels once it is known.",
+        dip_title="rise in RMSE, %",
+        dip_caption=(
+            "how far the RMSE of the worst window after one lies above the earlier level, how long "
+            "it takes to come back within 5% of that level"
+        ),
+        block_errors="mean errors, each in percent of the label's deviation and at most 100,",
+        terms={
+            "RMSE": "The root of the mean squared error, in the target's unit. Large errors weigh "
+            "most.",
+            "MAE": "The mean absolute error, in the target's unit.",
+            "R²": "One less the squared error over the variance of the labels. 1 is perfect.",
+            "Coverage": "The share of the labels that lay within their intervals. It should be "
+            "near the stated level (trainer.coverage).",
+            "Interval score": "An interval's width, plus 2 / (1 - level) times the distance by "
+            "which the label lay outside it. Lower is better.",
+        },
+        run_remarks=errors.run_remarks,
+        comparison_remarks=errors.comparison_remarks,
+    ),
 }
 
 

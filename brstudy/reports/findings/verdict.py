@@ -10,6 +10,7 @@ from brstudy.evaluation.metrics import LEARNER, ROW_SPEED, Part, merit
 from brstudy.evaluation.task import Metric
 from brstudy.learners.base import Inputs
 from brstudy.reports.findings.conditions import label_timing
+from brstudy.reports.findings.drift_causes import drift_findings
 from brstudy.reports.findings.leaderboards import Leaderboard
 from brstudy.reports.findings.race import failed_learners, heats, race_findings
 from brstudy.reports.findings.wording import amount, difference_cell, difference_unit
@@ -36,27 +37,22 @@ class Verdict:
         self.metric = study.objective if study.objective.pooled else study.score
 
     def lines(self) -> list[str]:
-        model = self.study.trials[self.winner].model
-        others = [name for name in self.baselines if name != model]
-        margins = {name: self._margin(self.winner, self.winner, name) for name in others}
         return [
             *self._verdict(),
+            *self.details(),
             *self._settings(),
             self._label_assumptions(),
             *self._why_this_one(),
             *race_findings(self.study, self.board.dataset),
             *self._runner_up(),
-            *(
-                f"Margin over {self.baselines[name]} ({name}): {self._margin_in_words(margin)}."
-                for name, margin in margins.items()
-            ),
+            *self.baseline_margins(),
             *self._compare_kinds("Learning online", "refitting", _online_and_refit),
             *self._compare_kinds(
                 "Reading the history", "reading the row alone", _with_and_without_history
             ),
             self._speed(),
             *self._saved(),
-            *self.drifts(),
+            *drift_findings(self.board),
         ]
 
     def shortage(self) -> str | None:
@@ -74,8 +70,20 @@ class Verdict:
     def why_baselines_suffice(self) -> str:
         return "These samples do not show that the columns add to what the earlier labels say."
 
-    def drifts(self) -> list[str]:
+    def details(self) -> list[str]:
+        """Say more of the winner's scores, whether or not it beats the baselines."""
         return []
+
+    def baseline_margins(self) -> list[str]:
+        model = self.study.trials[self.winner].model
+        return [
+            f"Margin over {words} ({name}): {self.margin_over(name)}."
+            for name, words in self.baselines.items()
+            if name != model
+        ]
+
+    def margin_over(self, baseline: str) -> str:
+        return self._margin_in_words(self._margin(self.winner, self.winner, baseline))
 
     def mean_score(self, metric: str, who: str = LEARNER) -> float:
         """Return the winner's score on the reported samples, or a baseline's on the same."""
@@ -122,14 +130,14 @@ class Verdict:
         return self._scores_in_words([self.study.objective, self.study.score], LEARNER)
 
     def _baseline_scores(self) -> str:
-        best = self._best_baseline(self.metric)
+        best = self.best_baseline(self.metric)
         scores = self._scores_in_words([self.metric, self.study.score], best)
         return f"The best baseline there is {best}, at {scores}."
 
     def _scores_in_words(self, metrics: list[Metric], who: str) -> str:
         """Name the scores. The plain one, which everyone knows, stands beside any objective."""
         return listed(
-            f"{amount(self.mean_score(metric.name, who), metric)} {metric.title}"
+            f"{amount(self.mean_score(metric.name, who), metric, self._size(metric))} {metric.title}"
             for metric in dict.fromkeys(metrics)
         )
 
@@ -262,7 +270,7 @@ class Verdict:
         metric = self.metric.name
         return difference(self._scores(own, metric), self._scores(rival, metric, who)).interval()
 
-    def _best_baseline(self, metric: Metric) -> str:
+    def best_baseline(self, metric: Metric) -> str:
         return max(
             self.baselines,
             key=lambda name: metric.sign * self.mean_score(metric.name, name),
@@ -272,7 +280,11 @@ class Verdict:
         return margin.low > 0 if self.metric.sign > 0 else margin.high < 0
 
     def _amount(self, margin: Interval) -> str:
-        return f"{difference_cell(margin, self.metric.name)} {difference_unit(self.metric)}"
+        text = difference_cell(margin, self.metric.name, self._size(self.metric))
+        return f"{text} {difference_unit(self.metric)}"
+
+    def _size(self, metric: Metric) -> float:
+        return self.study.size_of(metric.name, self.board.dataset)
 
     def _margin_in_words(self, margin: Interval) -> str:
         if not (margin.low > 0 or margin.high < 0):

@@ -14,6 +14,8 @@ from brstudy.reports.scores import scores_of
 
 NONE = "–"
 DIFFERENCE = ["difference", "ci_low", "ci_high", "n_seeds"]  # a table's columns for its `Interval`
+_SIGNIFICANT = 4  # digits, for a number in the target's unit
+_PLAIN_POWERS = range(-3, 7)  # of ten; a size beyond these is written with an exponent
 
 
 def summarise(
@@ -52,25 +54,55 @@ def by_seed(runs: pd.DataFrame, column: str, metric: str) -> pd.DataFrame:
     return finished(runs).pivot(index="seed", columns=column, values=metric).astype(float)
 
 
-def number(value: float, metric: str, signed: bool = False) -> str:
-    """Write a value of the metric. Shares are written in percent."""
+def number(value: float, metric: str, signed: bool = False, size: float = 0.0) -> str:
+    """Write a value of the metric. Shares are written in percent. `size` is as in `in_unit`."""
     if pd.isna(value):
         return NONE
     sign = "+" if signed else ""
     if METRICS[metric].unit == Unit.SHARE:
         return f"{100 * value:{sign}.2f}"
+    if METRICS[metric].unit == Unit.TARGET:
+        return in_unit(value, size, signed)
     if METRICS[metric].unit == Unit.LOSS:
         return f"{value:{sign}.4f}"
     return f"{value:{sign},.0f}" if abs(value) >= 100 else f"{value:{sign}.3g}"
+
+
+def in_unit(value: float, size: float = 0.0, signed: bool = False) -> str:
+    """Write a number in the target's unit, with the decimals that give `size` four digits.
+
+    Numbers that are compared share a size, and so their decimals and any exponent. One without a
+    size, or far beyond it, has four digits of its own.
+
+    Examples
+    --------
+    >>> in_unit(12.34567, 2.5), in_unit(-0.00000042, 0.00002), in_unit(3.21e9)
+    ('12.346', '-0.42e-6', '3.210e9')
+    """
+    sign = "+" if signed else ""
+    if not math.isfinite(value):
+        return NONE if math.isnan(value) else f"{value:{sign}}"
+    if not abs(value) < 1e6 * size:
+        size = abs(value) or 1.0
+    power = math.floor(math.log10(size))
+    exponent = 0 if power in _PLAIN_POWERS else power // 3 * 3
+    decimals = max(_SIGNIFICANT - 1 - power + exponent, 0)
+    return f"{value / 10.0**exponent:{sign},.{decimals}f}" + (f"e{exponent}" if exponent else "")
+
+
+def numbers(study: StudyResults, data: pd.DataFrame, column: str, metric: str) -> list[str]:
+    """Write a column of a table whose rows name their `dataset`."""
+    sizes = [study.size_of(metric, dataset) for dataset in data["dataset"]]
+    return [number(value, metric, size=size) for value, size in zip(data[column], sizes, strict=True)]
 
 
 def percent(share: float) -> str:
     return NONE if pd.isna(share) else f"{100 * share:.2f}"
 
 
-def amount(value: float, metric: Metric) -> str:
+def amount(value: float, metric: Metric, size: float = 0.0) -> str:
     """Write a value of the metric for use in a sentence, where a share needs its percent sign."""
-    return number(value, metric.name) + ("%" if metric.unit == Unit.SHARE else "")
+    return number(value, metric.name, size=size) + ("%" if metric.unit == Unit.SHARE else "")
 
 
 def with_unit(metric: str) -> str:
@@ -83,35 +115,37 @@ def difference_unit(metric: Metric) -> str:
     return "points" if metric.unit == Unit.SHARE else f"in {metric.title}"
 
 
-def range_cell(values: pd.Series, metric: str) -> str:
+def range_cell(values: pd.Series, metric: str, size: float) -> str:
     """Write the range of the values, or one number if its ends read the same."""
-    return " to ".join(dict.fromkeys([number(values.min(), metric), number(values.max(), metric)]))
+    ends = [number(end, metric, size=size) for end in (values.min(), values.max())]
+    return " to ".join(dict.fromkeys(ends))
 
 
-def interval_cell(mean: float, high: float, metric: str) -> str:
-    if math.isnan(high):
-        return number(mean, metric)
-    return f"{number(mean, metric)} ±{number(high - mean, metric)}"
+def interval_cell(mean: float, high: float, metric: str, size: float) -> str:
+    text = number(mean, metric, size=size)
+    return text if math.isnan(high) else f"{text} ±{number(high - mean, metric, size=size)}"
 
 
-def mean_cell(row: Any, metric: str) -> str:
+def mean_cell(study: StudyResults, row: Any, metric: str) -> str:
     if row.status != RunStatus.FINISHED:
         return str(row.status).replace("_", " ")
-    text = interval_cell(row.mean, row.ci_high, metric)
+    text = interval_cell(row.mean, row.ci_high, metric, study.size_of(metric, row.dataset))
     if row.n_seeds < row.n_planned:
         text += f" ({row.n_seeds} of {row.n_planned})"
     return text
 
 
-def difference_cell(found: Interval, metric: str) -> str:
-    low, mean, high = (number(value, metric, True) for value in (found.low, found.mean, found.high))
+def difference_cell(found: Interval, metric: str, size: float) -> str:
+    mean, low, high = (number(value, metric, True, size) for value in found[:3])
     return mean if math.isnan(found.low) else f"{mean} ({low} to {high})"
 
 
-def difference_cells(data: pd.DataFrame, metric: str) -> list[str]:
+def difference_cells(study: StudyResults, data: pd.DataFrame, metric: str) -> list[str]:
     """Write the difference in each row of a table that has the columns `DIFFERENCE`."""
-    rows = data[DIFFERENCE].itertuples(index=False)
-    return [difference_cell(Interval(*row), metric) for row in rows]
+    return [
+        difference_cell(Interval(*row), metric, study.size_of(metric, dataset))
+        for dataset, *row in data[["dataset", *DIFFERENCE]].itertuples(index=False)
+    ]
 
 
 def p_cell(p: float) -> str:

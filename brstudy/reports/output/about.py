@@ -6,6 +6,7 @@ from html import escape
 from itertools import groupby
 from urllib.parse import quote
 
+from brstudy.reports.findings.task_wording import task_wording
 from brstudy.reports.output.folder import BEST, CODE, RUNS, TRIALS
 from brstudy.reports.results import StudyResults
 
@@ -16,7 +17,7 @@ _TERMS = {
     "M": "The samples in one block of BR's stability test (model.block_size).",
     "m": "How many of the latest blocks that test compares (model.n_blocks).",
     "δ": "BR's stability threshold (model.delta). It switches from RLS to OGD once those blocks' "
-    "error rates have a standard deviation of at most δ points, so a larger δ switches sooner.",
+    "{block_errors} have a standard deviation of at most δ points, so a larger δ switches sooner.",
 }
 
 
@@ -43,7 +44,10 @@ def about(study: StudyResults) -> str:
         "Version": f"brstudy {manifest.version or '0.2 or earlier'}",
         "Seeds": _seed_ranges(study.runs["seed"]),
     }
-    return f'<h2 id="about">About this study</h2>{_terms(facts)}<h2>Terms</h2>{_terms(_TERMS)}'
+    wording = task_wording(study)
+    common = {term: text.format(block_errors=wording.block_errors) for term, text in _TERMS.items()}
+    terms = _terms(wording.terms | common)
+    return f'<h2 id="about">About this study</h2>{_terms(facts)}<h2>Terms</h2>{terms}'
 
 
 def _terms(terms: dict[str, str] | dict[str, str | None]) -> str:

@@ -1,0 +1,142 @@
+"""How the search for drifts reads the winner's trace, for each kind of target."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import ClassVar
+
+import numpy as np
+
+from brstudy.evaluation.classification import Classification
+from brstudy.evaluation.regression import Regression
+from brstudy.evaluation.task import Task
+from brstudy.reports.findings.leaderboards import Leaderboard
+from brstudy.reports.findings.wording import in_unit
+from brstudy.schema import Array
+
+_MOST_CLASSES = 10
+_USUAL = 0.75  # so many of a quantity's errors do not count as large
+
+
+@dataclass
+class Drift:
+    """A change in the stream, and what it cost the winner.
+
+    The samples `before` set the usual error rate, which the winner exceeded during `degraded`.
+    """
+
+    onset: int
+    before: slice
+    after: slice
+    degraded: slice
+    extra_errors: float
+
+
+class Reading(ABC):
+    steady_labels: ClassVar[str]  # it says that the labels did not move
+    all_steady: ClassVar[str]  # and that no column did either
+
+    def __init__(self, board: Leaderboard) -> None:
+        self.board = board
+        self.labels = board.trace["label"].to_numpy()
+        self.predictions = board.trace["prediction"].to_numpy()
+
+    @cached_property
+    def errors(self) -> Array:
+        """Whether each sample counts as an error."""
+        return self._errors()
+
+    @abstractmethod
+    def _errors(self) -> Array: ...
+
+    @abstractmethod
+    def label_series(self) -> Iterator[Array]:
+        """Yield values of each sample whose means describe the labels."""
+
+    @abstractmethod
+    def label_moves(self, drift: Drift, least: float) -> list[str]:
+        """Tell those of the means that moved by over `least` deviations, the largest first."""
+
+    @abstractmethod
+    def cost(self, drift: Drift, winner: str) -> str:
+        """Say how the winner did while it was degraded."""
+
+
+class ClassReading(Reading):
+    steady_labels = "no class share moved much"
+    all_steady = "no class share or column's mean moved much"
+
+    def _errors(self) -> Array:
+        return self.labels != self.predictions
+
+    def label_series(self) -> Iterator[Array]:
+        """Leave out the most frequent class, since its share follows from the others'."""
+        for label in np.argsort(-np.bincount(self.labels), kind="stable")[1:_MOST_CLASSES]:
+            yield self.labels == label
+
+    def label_moves(self, drift: Drift, least: float) -> list[str]:
+        facts = self.board.facts
+        old, new = (
+            np.bincount(self.labels[part], minlength=facts.n_classes) / len(self.labels[part])
+            for part in (drift.before, drift.after)
+        )
+        middle = (old + new) / 2
+        moved = np.flatnonzero(np.abs(new - old) > least * np.sqrt(middle * (1 - middle)))
+        if facts.n_classes == 2:
+            moved = moved[new[moved] > old[moved]]  # the other class's fall would say the same
+        return [
+            f"the share of '{facts.class_name(c)}' went from {old[c]:.0%} to {new[c]:.0%}"
+            for c in sorted(moved.tolist(), key=lambda c: -abs(new[c] - old[c]))
+        ]
+
+    def cost(self, drift: Drift, winner: str) -> str:
+        right = ~self.errors
+        degraded = right[drift.degraded]
+        return (
+            f"The accuracy of {winner} fell from {right[drift.before].mean():.0%} to "
+            f"{degraded.mean():.0%} for {len(degraded):,} samples, which cost "
+            f"{drift.extra_errors:,.0f} extra errors."
+        )
+
+
+class QuantityReading(Reading):
+    steady_labels = "the label's mean did not move much"
+    all_steady = "neither the label's mean nor a column's moved much"
+
+    def _errors(self) -> Array:
+        """Mark the large errors, so that one wild label makes no drift, and the blind samples."""
+        distances = np.abs(self.labels - self.predictions)
+        return ~(distances <= np.nanquantile(distances, _USUAL))
+
+    def label_series(self) -> Iterator[Array]:
+        yield self.labels
+
+    def label_moves(self, drift: Drift, least: float) -> list[str]:
+        old, new = self.labels[drift.before], self.labels[drift.after]
+        if not abs(new.mean() - old.mean()) > least * np.sqrt((old.var() + new.var()) / 2):
+            return []
+        return [f"the label's mean went from {self._write(old.mean())} to {self._write(new.mean())}"]
+
+    def cost(self, drift: Drift, winner: str) -> str:
+        squares = np.square(self.labels - self.predictions)
+        old, new = (np.sqrt(np.nanmean(squares[part])) for part in (drift.before, drift.degraded))
+        change = f"from {self._write(old)} to {self._write(new)}"
+        length = f"{len(squares[drift.degraded]):,} samples"
+        if new > old:
+            return f"The RMSE of {winner} rose {change} for {length}."
+        return f"{winner} made large errors more often for {length}, but its RMSE went {change}."
+
+    def _write(self, value: float) -> str:
+        return in_unit(value, self.board.study.size_of("rmse", self.board.dataset))
+
+
+_READINGS: dict[type[Task], type[Reading]] = {
+    Classification: ClassReading,
+    Regression: QuantityReading,
+}
+
+
+@lru_cache(maxsize=16)
+def reading_of(board: Leaderboard) -> Reading:
+    return _READINGS[type(board.study.task)](board)

@@ -1,0 +1,45 @@
+"""The parts of a verdict that need a quantity: the size of the errors, and the intervals."""
+
+from brstudy.evaluation.task import Unit
+from brstudy.reports.findings.errors import coverage_remark, few_samples_remark, reported
+from brstudy.reports.findings.verdict import Verdict
+from brstudy.reports.findings.wording import in_unit
+
+
+class QuantityVerdict(Verdict):
+    def shortage(self) -> str | None:
+        labels = reported(self.board)["label"]
+        return "the label never varies" if labels.min() == labels.max() else None
+
+    def details(self) -> list[str]:
+        board = self.board
+        return [
+            *self._margin_over_the_best(),
+            self._size_of_errors(),
+            *coverage_remark(self.study, board.runs(self.winner), board.reported_part),
+            *few_samples_remark(self.study, reported(board)),
+        ]
+
+    def baseline_margins(self) -> list[str]:
+        """Give none here: only the best baseline matters, and `details` has its margin."""
+        return []
+
+    def _margin_over_the_best(self) -> list[str]:
+        best = self.best_baseline(self.metric)
+        if best == self.study.trials[self.winner].model:
+            return []
+        text = f"Margin over that baseline, {self.baselines[best]}: {self.margin_over(best)}."
+        own, its = self.mean_score(self.metric.name), self.mean_score(self.metric.name, best)
+        if self.metric.unit == Unit.TARGET and its > 0:
+            direction = "lower" if own <= its else "higher"
+            text += f" The winner's {self.metric.title} is {abs(own / its - 1):.1%} {direction}."
+        return [text]
+
+    def _size_of_errors(self) -> str:
+        labels = reported(self.board)["label"]
+        size = self.study.size_of("mae", self.board.dataset)
+        return (
+            f"In the target's unit, a prediction is off by {in_unit(self.mean_score('mae'), size)} "
+            f"on average (MAE). These labels have a mean of {in_unit(labels.mean(), size)} and a "
+            f"standard deviation of {in_unit(labels.std(ddof=0), size)}."
+        )
