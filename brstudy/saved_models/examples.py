@@ -36,7 +36,7 @@ def rows_per_second(model: Model, batch: Batch) -> float:
         example | dict(zip(names, features, strict=False)) | time_cells
         for features in batch.rows.features[samples][: _N_WARM_UP + _N_TIMED].tolist()
     ]
-    labels = encoder.target.labels[batch.labels[samples]].tolist()
+    labels = model.form.labels(batch.labels[samples]).tolist()
     ends = [time.perf_counter()]
     with suppress(Diverged):  # the saved model has not seen these rows twice
         for row, label in zip(rows, labels, strict=False):

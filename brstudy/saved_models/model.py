@@ -6,11 +6,13 @@ from typing import Any
 from brstudy.errors import UserError
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.steps import Predictions, Steps
+from brstudy.saved_models.answer_forms import form_of
 from brstudy.saved_models.state import arrays_of, restore
 from brstudy.saved_models.waiting_list import WaitingList, checked_ids
 from brstudy.schema import Array, Rows
 from brstudy.support.settings import Settings
 from brstudy.support.words import some
+from brstudy.tabular.columns import Label, TargetColumn
 from brstudy.tabular.encoder import Encoder
 
 
@@ -38,20 +40,21 @@ class Model:
 
     def __post_init__(self) -> None:
         self.encoder = self.encoder.requiring_clock(self.pipeline.reads_clock)
+        self.form = form_of(self.encoder.target)
 
     def predict_rows(self, rows: Any) -> Predictions:
         return self.pipeline.predict_rows(self._encode(rows))
 
     def learn(self, rows: Any, labels: Any, new_classes: bool = False) -> Predictions:
         encoded = self._encode(rows)
-        classes, encoder = self.encoder.encode_labels(labels, new_classes)
-        if len(encoded.features) != len(classes):
-            raise UserError(f"{len(encoded.features)} rows came with {len(classes)} labels.")
+        told, encoder = self.encoder.encode_labels(labels, new_classes)
+        if len(encoded.features) != len(told):
+            raise UserError(f"{len(encoded.features)} rows came with {len(told)} labels.")
         self._adopt(encoder)
-        if len(classes) > 1 and encoder.clock and encoder.clock.simultaneous:
-            predicted = self.pipeline.learn_by_time(encoded, classes, self.waiting.slots)
+        if len(told) > 1 and encoder.clock and encoder.clock.simultaneous:
+            predicted = self.pipeline.learn_by_time(encoded, told, self.waiting.slots)
         else:
-            predicted = self.pipeline.learn(encoded, classes)
+            predicted = self.pipeline.learn(encoded, told)
         self.pipeline.take_events()
         return predicted
 
@@ -69,15 +72,15 @@ class Model:
         return predicted
 
     def tell(self, ids: Any, labels: Any, new_classes: bool = False) -> Array:
-        """Learn the labels of waiting rows, and return the numbers of their classes."""
-        classes, encoder = self.encoder.encode_labels(labels, new_classes)
-        ids = checked_ids(ids, len(classes), "labels")
+        """Learn the labels of waiting rows, and return them as the pipeline took them."""
+        told, encoder = self.encoder.encode_labels(labels, new_classes)
+        ids = checked_ids(ids, len(told), "labels")
         slots = self.waiting.find(ids)
         self._adopt(encoder)
-        self.pipeline.tell(slots, classes)
+        self.pipeline.tell(slots, told)
         self.pipeline.take_events()
         self.waiting.remove(ids)
-        return classes
+        return told
 
     def ask_again(self, rows: Any, ids: Any) -> None:
         """Ask rows from a journal. They were accepted once, so none is refused for its time."""
@@ -89,10 +92,11 @@ class Model:
             self.encoder = strict
 
     def tell_again(self, ids: Any, labels: list[Any]) -> None:
-        """Learn labels from a journal. They were accepted once, so each is taken as a class."""
+        """Learn labels from a journal. They were accepted once, so an unknown one is a class."""
         for label in labels:
-            if self.encoder.target.read(label) is None:
-                self._adopt(replace(self.encoder, target=self.encoder.target.with_class(label)))
+            target = self.encoder.target
+            if isinstance(target, TargetColumn) and target.read(label) is None:
+                self._adopt(replace(self.encoder, target=target.with_class(label)))
         self.tell(ids, labels)
 
     def _encode(self, rows: Any) -> Rows:
@@ -105,17 +109,19 @@ class Model:
         """Switch to this encoder. For new classes, copy the learner into one that has them."""
         if encoder is self.encoder:
             return
-        n_new = len(encoder.target.classes) - self.pipeline.schema.n_classes
+        form = form_of(encoder.target)
+        n_new = len(form.classes) - self.pipeline.schema.n_classes
         if n_new > 0:
-            self.pipeline = self._with_more_classes(encoder, n_new)
+            self.pipeline = self._with_more_classes(form.classes, n_new)
         self.encoder = encoder
+        self.form = form
 
-    def _with_more_classes(self, encoder: Encoder, n_new: int) -> Pipeline:
+    def _with_more_classes(self, classes: list[Label], n_new: int) -> Pipeline:
         old = self.pipeline
         schema = self.pipeline.schema
         if not old.learner.adds_classes:
-            known = encoder.target.classes[:-n_new]
-            label = encoder.target.classes[-n_new]
+            known = classes[:-n_new]
+            label = classes[-n_new]
             raise UserError(
                 f"The label '{label}' is none of the classes: {some(known)}. "
                 f"{type(old.learner).__name__} cannot learn a new class, as ABR and Linear can."

@@ -18,7 +18,7 @@ from brstudy.schema import Array, Schema
 from brstudy.tabular.encoder import Encoder
 from brstudy.upgrades.models import upgraded_arrays, upgraded_header
 
-MODEL_FORMAT = 7
+MODEL_FORMAT = 8
 MODEL_FILE = "data/model.npz"  # within its folder, where an MLflow model keeps its data
 _COUNTS = ("limit", "n_asked", "n_told", "n_expired")  # of the waiting list
 
@@ -136,6 +136,7 @@ def _require_match(encoder: Encoder, schema: Schema) -> None:
         own.n_features == schema.n_features
         and schema.indicators in ((), own.indicators)
         and (own.n_texts, own.entity) == (schema.n_texts, schema.entity)
+        and own.target.noun == schema.target.noun
         and len(schema.entity) <= len(schema.indicators)
     )
     if not has_its_columns or own.target.n_outputs > schema.target.n_outputs:

@@ -13,6 +13,7 @@ import yaml
 from filelock import FileLock
 
 from brstudy.errors import UserError
+from brstudy.saved_models.answer_forms import form_of
 from brstudy.saved_models.examples import example_row
 from brstudy.saved_models.model_file import MODEL_FILE, config_and_encoder
 from brstudy.support.building import resolve, settings_of
@@ -21,7 +22,6 @@ from brstudy.support.paths import PACKAGE
 from brstudy.tabular.columns import CategoryColumn
 from brstudy.tabular.encoder import Encoder, Feature
 
-PROBABILITIES = "probabilities"  # the parameter that asks MLflow's `predict` for them
 _LOADER = "brstudy_model"
 # brstudy's own source travels in the folder: the name on PyPI is not ours.
 _REQUIREMENTS = (
@@ -115,8 +115,9 @@ def _description(encoder: Encoder) -> dict[str, Any]:
         {"name": column.name, "type": "any", "required": reads_clock}
         for column in encoder.clock_columns
     ]
-    outputs = [{"type": _LABEL_TYPES[type(encoder.target.classes[0])], "required": True}]
-    params = [{"name": PROBABILITIES, "type": "boolean", "default": False, "shape": None}]
+    form = form_of(encoder.target)
+    outputs = [{"type": _LABEL_TYPES[type(form.example_label)], "required": True}]
+    params = [{"name": form.parameter, "type": "boolean", "default": False, "shape": None}]
     flavor = {
         "loader_module": _LOADER,
         "code": "code",

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +28,16 @@ class OnlineModel:
         self._model = model
         self._lock = threading.Lock()
         self._saving = threading.Lock()  # so that an older state never replaces a newer one
-        self._one_row: Array = np.empty(0, np.float32)
-        self._one_row_frame = pd.DataFrame()
+        self._output_type = model.pipeline.schema.target.output_type
+        # By the number of columns: a frame of one row, and the array that it shows.
+        self._one_row_frames: dict[int, tuple[pd.DataFrame, Array]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return OnlineModel, (self._model,)
 
     @property
     def classes(self) -> list[Any]:
-        return list(self._model.encoder.target.classes)
+        return list(self._model.form.classes)
 
     @property
     def config(self) -> dict[str, Any]:
@@ -71,8 +73,11 @@ class OnlineModel:
 
     def predict_proba(self, rows: Any) -> pd.DataFrame:
         """Return each row's probabilities, with a column per class. This changes nothing."""
-        with self._lock:
-            return self._frame(self._model.predict_rows(rows))
+        return self._outputs(rows, "predict_proba")
+
+    def predict_interval(self, rows: Any) -> pd.DataFrame:
+        """Return each row's interval, in the columns `low` and `high`. This changes nothing."""
+        return self._outputs(rows, "predict_interval")
 
     def learn(self, rows: Any, labels: Any, *, new_classes: bool = False) -> Array:
         """Learn the rows in order, and return what was predicted for each just before.
@@ -83,12 +88,13 @@ class OnlineModel:
             return self._labels(self._model.learn(rows, labels, new_classes))
 
     def ask(self, rows: Any, ids: Any) -> pd.DataFrame:
-        """Return the rows' probabilities, with a column per class.
+        """Return the rows' probabilities by class, or a quantity's `prediction`, `low` and `high`.
 
         The rows enter the history, and wait for their labels under their ids.
         """
         with self._lock:
-            return self._frame(self._model.ask(rows, ids))
+            predicted = self._model.ask(rows, ids)
+            return self._frame(*self._model.form.answer_table(predicted))
 
     def tell(self, ids: Any, labels: Any, *, new_classes: bool = False) -> None:
         """Learn waiting rows, in the order given. `new_classes` is as in `learn`."""
@@ -103,17 +109,27 @@ class OnlineModel:
             write_model(Path(folder), snapshot.packed())
 
     def _labels(self, predicted: Predictions) -> Array:
-        return self._model.encoder.target.labels[predicted.labels]
+        return self._model.form.labels(predicted.labels)
 
-    def _frame(self, predicted: Predictions) -> pd.DataFrame:
-        if len(predicted.outputs) != 1:
-            return pd.DataFrame(predicted.outputs.astype(np.float32), columns=self.classes)
+    def _outputs(self, rows: Any, method: str) -> pd.DataFrame:
+        with self._lock:
+            form = self._model.form
+            if method != form.method:
+                noun = self._model.pipeline.schema.target.noun
+                raise UserError(f"This model predicts {noun}, so call {form.method}, not {method}.")
+            return self._frame(self._model.predict_rows(rows).outputs, form.output_names)
+
+    def _frame(self, table: Array, columns: Sequence[Any]) -> pd.DataFrame:
+        if len(table) != 1:
+            return pd.DataFrame(table.astype(self._output_type), columns=list(columns))
         # Copying a frame is far cheaper than building one, which costs more than a prediction.
-        if self._one_row.shape != predicted.outputs.shape:
-            self._one_row = np.empty(predicted.outputs.shape, np.float32)
-            self._one_row_frame = pd.DataFrame(self._one_row, columns=self.classes, copy=False)
-        self._one_row[:] = predicted.outputs
-        return self._one_row_frame.copy()
+        if table.size not in self._one_row_frames:
+            row: Array = np.empty(table.shape, self._output_type)
+            frame = pd.DataFrame(row, columns=list(columns), copy=False)
+            self._one_row_frames[table.size] = frame, row
+        frame, row = self._one_row_frames[table.size]
+        row[:] = table
+        return frame.copy()
 
 
 def load_model(folder: str | os.PathLike[str]) -> OnlineModel:

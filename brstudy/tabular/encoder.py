@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from brstudy.errors import UserError
-from brstudy.schema import MAX_TERMS, NO_LABEL, Array, Rows, Schema, Season
+from brstudy.schema import LARGEST_QUANTITY, MAX_TERMS, NO_LABEL, Array, Rows, Schema, Season
 from brstudy.support.words import some
 from brstudy.tabular.clock import Clock, ClockColumn
 from brstudy.tabular.columns import (
@@ -23,7 +23,7 @@ from brstudy.tabular.columns import (
 from brstudy.tabular.indicators import Indicators
 from brstudy.tabular.raw import find_name
 from brstudy.tabular.text import TextColumn
-from brstudy.tabular.values import BadCell
+from brstudy.tabular.values import TRUTH_VALUES, BadCell, text_of
 from brstudy.tabular.vocabulary import Vocabulary
 
 Feature = NumberColumn | CategoryColumn | TextColumn
@@ -31,6 +31,7 @@ Feature = NumberColumn | CategoryColumn | TextColumn
 _NO_CODES = np.zeros((1, 0), np.int64)
 _NO_TIME = np.full(1, np.nan)
 _NO_TERMS = np.zeros((1, 0), np.uint32)
+_LEAVE_OUT = "Leave out the rows that have no label."
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ class Encoder:
         )
 
     def encode_labels(self, labels: Any, new_classes: bool = False) -> tuple[Array, "Encoder"]:
-        """Return the labels' classes, and an encoder that also knows the new ones among them."""
+        """Return the labels as a pipeline takes them, and an encoder that knows any new classes."""
         if isinstance(labels, (Mapping, Set)):
             raise UserError(f"Give the labels as a list, and not as a {type(labels).__name__}.")
         if not isinstance(new_classes, (bool, np.bool_)):
@@ -141,10 +142,12 @@ class Encoder:
         target = self.target
         classes = []
         try:
+            if isinstance(target, QuantityColumn):
+                return _amounts(as_list(labels), target, new_classes), self
             for label in as_list(labels):
                 position = target.read(label)
                 if position == NO_LABEL:
-                    raise BadCell(label, "is a gap", "Leave out the rows that have no label.")
+                    raise BadCell(label, "is a gap", _LEAVE_OUT)
                 if position is None:
                     _check_new_label(label, target, new_classes)
                     position = len(target.classes)
@@ -197,6 +200,22 @@ def as_list(values: Any) -> list[Any]:
 
 def cells_of(records: Sequence[Mapping[Any, Any]], name: str) -> list[Any]:
     return _Records(records).column(name) or [None] * len(records)
+
+
+def _amounts(labels: list[Any], target: QuantityColumn, new_classes: bool) -> Array:
+    if new_classes:
+        raise UserError("new_classes=True does not apply, since the model predicts a quantity.")
+    amounts = np.empty(len(labels))
+    for place, label in enumerate(labels):
+        is_float = isinstance(label, float)  # NumPy's too, which would be read through its text
+        if not is_float and text_of(label).lower() in TRUTH_VALUES:
+            raise BadCell(label, "is a truth value, and no number")
+        amount = amounts[place] = target.read(float(label) if is_float else label)
+        if math.isnan(amount):
+            raise BadCell(label, "is a gap, or is not finite", _LEAVE_OUT)
+        if abs(amount) > LARGEST_QUANTITY:
+            raise BadCell(label, f"is not within ±{LARGEST_QUANTITY:g}")
+    return amounts
 
 
 def _check_new_label(label: Any, target: TargetColumn, new_classes: bool) -> None:

@@ -7,19 +7,21 @@ import pandas as pd
 from mlflow.exceptions import MlflowException
 
 from brstudy.errors import UserError
-from brstudy.saved_models.model_folder import PROBABILITIES
-from brstudy.saved_models.online_model import OnlineModel, load_model
+from brstudy.saved_models.model import Model
+from brstudy.saved_models.model_file import read_model
+from brstudy.saved_models.online_model import OnlineModel
 
 
 class _Wrapper:
-    def __init__(self, model: OnlineModel) -> None:
-        self.model = model
+    def __init__(self, model: Model) -> None:
+        self.model = OnlineModel(model)
+        self.parameter, self.method = model.form.parameter, model.form.method
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
         rows = _as_sent(model_input)
         try:
-            if params and params.get(PROBABILITIES):
-                return self.model.predict_proba(rows)
+            if params and params.get(self.parameter):
+                return getattr(self.model, self.method)(rows)
             return self.model.predict(rows)
         except UserError as error:  # MLflow's server hides the message of any other
             raise MlflowException.invalid_parameter_value(str(error)) from None
@@ -38,4 +40,4 @@ def _as_sent(rows: Any) -> Any:
 
 
 def _load_pyfunc(data_path: str) -> _Wrapper:
-    return _Wrapper(load_model(Path(data_path).parents[1]))
+    return _Wrapper(read_model(Path(data_path).parents[1]))

@@ -3,6 +3,7 @@
 Format 2 renamed the arrays, 3 added the waiting rows and the origin, 4 a clock of several columns,
 5 a forgetting factor, 6 the schema's target and the blocks of features, and 7 entities, seasons,
 text and three of ABR's experts. An older model goes on with the features and experts that it had.
+Format 8 added models of a quantity, and changed nothing for classes.
 """
 
 from collections.abc import Mapping
