@@ -1,6 +1,7 @@
 """How predictions of a quantity are scored: the tally, its metrics and the baselines."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -103,6 +104,13 @@ class Regression(Task):
         "last_week": "the same time of the last week",
         "last_year": "the same time of the last year",
     }
+
+    def __init__(
+        self, target: Any, positive_class: int, has_entities: bool, seasons: Sequence[str]
+    ) -> None:
+        super().__init__(target, positive_class, has_entities, seasons)
+        if has_entities:
+            self.baselines = {name: f"{words} by entity" for name, words in self.baselines.items()}
 
     def baseline_class(self, name: str) -> type[Learner]:
         from brstudy.learners import trivial  # it loads numba

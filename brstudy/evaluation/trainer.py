@@ -99,6 +99,10 @@ class TrainerSettings:
         known[: max(n - self.label_delay, 0)] = True
         return known
 
+    def kept_in_trace(self, stream: Stream) -> Array:
+        """Tell for each sample whether a run's trace has it."""
+        return self.known_by_end(stream) | self.score_pending
+
     def require_something_to_learn(self, stream: Stream) -> None:
         known = self.known_by_end(stream)
         if self.label_share * len(known) < 1:

@@ -39,7 +39,9 @@ def curves_table(study: StudyResults, name: str | None) -> pd.DataFrame:
     table = pd.concat(parts, ignore_index=True)
     if table.empty and name and len(runs):
         can_be_objective = name not in METRICS or METRICS[name].direction
-        remedy = f"study.objective={name}" if can_be_objective else "trainer.keep_probabilities=true"
+        remedy = (
+            f"study.objective={name}" if can_be_objective else "trainer.keep_probabilities=true"
+        )
         raise UserError(
             f"The traces do not give {name} along the stream. Run the study with "
             f"{remedy}, reuse=false and a new name."

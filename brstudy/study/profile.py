@@ -31,8 +31,7 @@ class Profile:
 def write_profile(experiment: Experiment, trial: Trial) -> None:
     name = _file_name(trial.stream_key)
     if experiment.read(name) is None:
-        trainer = trial.point.trainer
-        kept = trainer.known_by_end(trial.stream) | trainer.score_pending
+        kept = trial.point.trainer.kept_in_trace(trial.stream)
         experiment.write_json(name, asdict(_profile(trial.stream, trial.seeds[0], kept)))
 
 

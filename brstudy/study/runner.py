@@ -23,6 +23,7 @@ from brstudy.study.grid import Grid
 from brstudy.study.manifest import DatasetEntry, Recipe, write_manifest
 from brstudy.study.model_checks import usable_part
 from brstudy.study.objectives import with_objectives
+from brstudy.study.places import write_places
 from brstudy.study.profile import write_profile
 from brstudy.study.progress import Progress, UpcomingRuns
 from brstudy.study.race import Race
@@ -101,6 +102,7 @@ class StudyRunner:
                 coordinator.drive(model_plans(self.definition, self.factory, tracker))
             if with_profiles:
                 self._write_profiles(tracker)
+            self._write_places(tracker)
         finally:
             coordinator.close()
         tracker.present(in_study_order(tracker.trials, self.definition))
@@ -172,6 +174,12 @@ class StudyRunner:
             trial = planner.known_trials[0]
             if trial.point.dataset not in self.missing_data:
                 write_profile(tracker.experiment, trial)
+
+    def _write_places(self, tracker: Tracker) -> None:
+        known = (trial for planner in self.sweep_planners for trial in planner.known_trials)
+        for trial in {trial.stream_key: trial for trial in known}.values():
+            if trial.point.dataset not in self.missing_data:
+                write_places(tracker.experiment, trial)
 
     def _executor(self) -> Executor:
         print("Starting workers.", file=sys.stderr)

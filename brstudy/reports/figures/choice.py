@@ -9,9 +9,9 @@ from brstudy.reports.figures.style import Plot, palette, panels
 from brstudy.reports.findings.decisions import forecasts
 from brstudy.reports.findings.drift_causes import find_drifts
 from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
+from brstudy.reports.findings.only_for import only_for
 from brstudy.reports.findings.wording import with_unit
 from brstudy.reports.results import StudyResults
-from brstudy.reports.findings.only_for import only_for
 from brstudy.support.words import capital
 
 FEWEST_IN_BIN = 10

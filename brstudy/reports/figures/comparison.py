@@ -9,8 +9,8 @@ from brstudy.reports.findings.comparison import marked_names, ranking, ranks_tab
 from brstudy.reports.findings.conditions import tuning_legend
 from brstudy.reports.findings.drift_response import by_kind
 from brstudy.reports.findings.pooling import pooling
-from brstudy.support.words import capital
 from brstudy.reports.results import StudyResults
+from brstudy.support.words import capital
 
 
 def critical_difference_figure(study: StudyResults) -> Plot | None:

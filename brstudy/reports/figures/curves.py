@@ -14,7 +14,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from brstudy.evaluation.curves import Curves
 from brstudy.evaluation.task import Metric, Task, Unit
-from brstudy.reports.figures.style import MAX_PANELS, Plot, palette, panels
+from brstudy.reports.figures.style import MAX_PANELS, Plot, palette, panels, short_ticks
 from brstudy.reports.findings.wording import with_unit
 from brstudy.reports.results import RunStatus, StudyResults
 from brstudy.study.manifest import Phase
@@ -157,6 +157,7 @@ def draw_scores(
     mean, deviation = values.mean(axis=0), values.std(axis=0)
     marker = "o" if len(middles) < 10 else None
     ax.plot(middles, mean, color=colour, linewidth=1.1, marker=marker, label=label)
+    short_ticks(ax, score)
     band = np.clip([mean - deviation, mean + deviation], 0, _highest_possible(score))
     ax.fill_between(middles, *band, color=colour, alpha=0.15, linewidth=0)
     columns = {score.name: mean / score.scale, "deviation": deviation / score.scale}
@@ -164,7 +165,7 @@ def draw_scores(
 
 
 def _latest(seeds: list[Curves]) -> Curves:
-    """Return the curves whose windows all seeds have. Their first labels may come at other times."""
+    """Return the curves whose windows all seeds have. Each may get its first label later."""
     return max(seeds, key=lambda curves: curves.start)
 
 

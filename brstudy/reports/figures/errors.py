@@ -12,7 +12,7 @@ from brstudy.evaluation.curves import mean_series
 from brstudy.evaluation.regression import Regression
 from brstudy.reports.curves import metric_series, with_curves
 from brstudy.reports.figures.curves import draw_true_drifts, label_samples, lines_data
-from brstudy.reports.figures.style import MAX_PANELS, Plot, panels
+from brstudy.reports.figures.style import MAX_PANELS, Plot, panels, short_ticks
 from brstudy.reports.findings.errors import BY_SIZE, error_groups, reported, whose
 from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
 from brstudy.reports.findings.only_for import only_for
@@ -32,12 +32,15 @@ def predictions_figure(study: StudyResults) -> Plot | None:
     for series_ax, points_ax, board in zip(axes[::2], axes[1::2], boards, strict=True):
         drawn[board.dataset, "stretch"] = _draw_stretch(series_ax, board)
         drawn[board.dataset, "points"] = _draw_points(points_ax, reported(board))
+        short_ticks(series_ax, study.score)
+        short_ticks(points_ax, study.score, "both")
     caption = (
-        f"Left: the last samples of the series, up to {STRETCH}. With entities, it is one of "
-        "middling size among those with the most samples. Right: each label against its "
+        f"Left: the last samples of the series, up to {STRETCH}. Right: each label against its "
         f"prediction, for up to {MAX_POINTS:,} samples drawn at random; on the dashed line the two "
         f"agree. {whose(study)}"
     )
+    if any("entity" in reported(board) for board in boards):
+        caption += " The entity is one of middling size among those with the most samples."
     return Plot("predictions", caption, figure, lines_data(drawn))
 
 
@@ -61,7 +64,9 @@ def coverage_figure(study: StudyResults) -> Plot | None:
         draw_true_drifts(ax, study, board.runs(winner).assign(line=name), {name: "C0"})
         label_samples(ax, board.n_samples, "coverage %")
         ax.set_title(f"{name} on {board.dataset}", loc="left", fontweight="bold")
-        drawn[board.dataset, name] = pd.DataFrame({"sample": ends, "coverage": values, "level": level})
+        drawn[board.dataset, name] = pd.DataFrame(
+            {"sample": ends, "coverage": values, "level": level}
+        )
     caption = (
         "The share of the labels that lay within their intervals: the seeds' mean at each window's "
         "end. The red line is the stated level, and any dashed ones are true drifts."
@@ -84,6 +89,7 @@ def errors_figure(study: StudyResults) -> Plot | None:
         sns.barplot(x=names, y=rows["rmse"], color="C0", alpha=0.6, errorbar=None, ax=ax)
         ax.plot(range(len(rows)), rows["bias"], "o-", color="C3", markersize=3, linewidth=1)
         ax.axhline(0, color="0.25", linewidth=0.8)
+        short_ticks(ax, study.score)
         step = math.ceil(len(rows) / 12)
         ax.set_xticks(range(0, len(rows), step), names[::step])
         ax.set(xlabel="tenth of the predictions, lowest first" if by == BY_SIZE else by, ylabel="")
@@ -105,9 +111,8 @@ def _draw_stretch(ax: Axes, board: Leaderboard) -> pd.DataFrame:
     trace = reported(board)
     title = board.dataset
     if "entity" in trace and trace["entity"].notna().any():
-        entity = _typical_entity(trace)
-        trace = trace[trace["entity"] == entity]
-        title += f", {entity}"
+        trace = trace[trace["entity"] == _typical_entity(trace)]
+        title += ", one entity"
     trace = _as_drawn(trace.tail(STRETCH))
     x = trace["sample"]
     if "time" in trace and trace["time"].is_unique and np.isfinite(trace["time"]).all():
@@ -125,11 +130,11 @@ def _draw_stretch(ax: Axes, board: Leaderboard) -> pd.DataFrame:
     return trace
 
 
-def _typical_entity(trace: pd.DataFrame) -> str:
+def _typical_entity(trace: pd.DataFrame) -> float:
     """Return the entity with the median mean label, among those with nearly the most samples."""
-    entities = trace.groupby("entity", observed=True)["label"].agg(["size", "mean"])
+    entities = trace.groupby("entity")["label"].agg(["size", "mean"])
     means = entities.loc[entities["size"] >= 0.9 * entities["size"].max(), "mean"]
-    return str(means.sort_values(kind="stable").index[len(means) // 2])
+    return float(means.sort_values(kind="stable").index[len(means) // 2])
 
 
 def _draw_points(ax: Axes, trace: pd.DataFrame) -> pd.DataFrame:

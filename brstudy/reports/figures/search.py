@@ -12,7 +12,7 @@ from brstudy.config.ranges import NumberRange, Space
 from brstudy.evaluation.metrics import METRICS
 from brstudy.evaluation.task import Unit
 from brstudy.reports.figures.settings import effects_figure
-from brstudy.reports.figures.style import Plot, log_x, panels
+from brstudy.reports.figures.style import Plot, log_x, panels, short_ticks
 from brstudy.reports.findings.importance import MAX_SEARCHES
 from brstudy.reports.findings.search import complete_trials, drawn_trials, pareto_front
 from brstudy.reports.findings.wording import with_unit
@@ -29,6 +29,7 @@ def history_figure(study: StudyResults) -> Plot | None:
         best = trials["value"].cummax() if study.objective.sign > 0 else trials["value"].cummin()
         sns.scatterplot(trials, x="number", y="value", ax=ax)
         ax.step(trials["number"], best.ffill(), where="post", color="C3")
+        short_ticks(ax, study.objective)
         _mark_stopped(ax, trials, trials["number"])
         ax.set(title=title, xlabel="trial", ylabel=with_unit(study.objective.name))
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
@@ -56,6 +57,7 @@ def slices_figure(study: StudyResults) -> Plot | None:
         x = trials[key].astype(str) if spec.type == "categorical" else trials[key]
         shade = {"hue": trials["number"], "palette": "crest"} if study.is_search else {"s": 9}
         sns.scatterplot(x=x, y=trials["value"], legend=False, ax=ax, **shade)
+        short_ticks(ax, study.objective)
         _mark_stopped(ax, trials, x)
         if isinstance(spec, NumberRange) and spec.is_log:
             log_x(ax, "{x:g}")
@@ -112,6 +114,7 @@ def pareto_figure(study: StudyResults) -> Plot | None:
             winner[other], winner["value"], 220, "gold", marker="*", edgecolors="black", zorder=3
         )
         ax.set(title=title, xlabel=METRICS[other].title, ylabel=with_unit(study.objective.name))
+        short_ticks(ax, study.objective)
         ax.xaxis.set_major_locator(MaxNLocator(4))
     caption = "All complete trials, with the Pareto front in red. The star is the winner."
     return Plot("pareto", caption, figure, complete_trials(study))

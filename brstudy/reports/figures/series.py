@@ -20,7 +20,7 @@ from brstudy.reports.figures.curves import (
     legend_columns,
     lines_data,
 )
-from brstudy.reports.figures.style import MAX_PANELS, Plot, palette, panels
+from brstudy.reports.figures.style import MAX_PANELS, Plot, palette, panels, short_ticks
 from brstudy.reports.findings.wording import with_unit
 from brstudy.reports.results import StudyResults, finished
 from brstudy.support.words import capital
@@ -46,7 +46,10 @@ def objective_figure(study: StudyResults) -> Plot | None:
         if ends:
             scaled = Series(ends, [metric.scale * value for value in values])
             by_panel[run.panel, with_unit(metric.name)][run.line].append(scaled)
-    return _figure(study, by_panel, "objective_curves", caption)
+    plot = _figure(study, by_panel, "objective_curves", caption)
+    for ax in plot.figure.axes if plot else []:
+        short_ticks(ax, metric)
+    return plot
 
 
 def recorded_figure(study: StudyResults) -> Plot | None:

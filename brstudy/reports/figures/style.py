@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib
 import pandas as pd
@@ -11,6 +11,8 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullFormatter
+
+from brstudy.evaluation.task import Metric, Unit
 
 WIDTH = 11.0  # inches
 MAX_PANELS = 24
@@ -31,7 +33,11 @@ class Plot:
 
 
 def panels(
-    n: int, n_columns: int, height: float, legend_rows: int = 0, widths: Sequence[float] | None = None
+    n: int,
+    n_columns: int,
+    height: float,
+    legend_rows: int = 0,
+    widths: Sequence[float] | None = None,
 ) -> tuple[Figure, list[Axes]]:
     """Return a figure and its `n` axes, each `height` inches high. `widths` are relative.
 
@@ -44,7 +50,12 @@ def panels(
     figure = Figure((WIDTH if n_columns > 1 else 0.8 * WIDTH, total))
     margins = {"left": 0.08, "right": 0.98, "top": 1 - top / total, "bottom": 0.55 / total}
     grid = figure.add_gridspec(
-        n_rows, n_columns, hspace=0.75 / height, wspace=0.09 * n_columns, width_ratios=widths, **margins
+        n_rows,
+        n_columns,
+        hspace=0.75 / height,
+        wspace=0.09 * n_columns,
+        width_ratios=widths,
+        **margins,
     )
     return figure, [figure.add_subplot(grid[divmod(i, n_columns)]) for i in range(n)]
 
@@ -52,6 +63,12 @@ def panels(
 def palette(names: Sequence[str]) -> dict[str, Any]:
     colours = [*sns.color_palette("tab10"), *sns.color_palette("dark")[::2], (0, 0, 0)]
     return {name: colours[i % len(colours)] for i, name in enumerate(names)}
+
+
+def short_ticks(axes: Axes, metric: Metric, axis: Literal["x", "y", "both"] = "y") -> None:
+    """Take a common power of ten out of ticks in the target's unit, so that they fit the margin."""
+    if metric.unit == Unit.TARGET:
+        axes.ticklabel_format(axis=axis, scilimits=(-2, 4))
 
 
 def log_x(axes: Axes, formatter: Any = None) -> None:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from brstudy.reports.findings.conditions import scored_rows, tuning_legend, untuned_mark
-from brstudy.reports.findings.wording import cells_where, percent, spread
 from brstudy.evaluation.classification import Classification
+from brstudy.reports.findings.conditions import scored_rows, tuning_legend, untuned_mark
 from brstudy.reports.findings.only_for import only_for
+from brstudy.reports.findings.wording import cells_where, percent, spread
 from brstudy.reports.results import StudyResults, finished
 from brstudy.reports.tables import Table
 from brstudy.schema import Array

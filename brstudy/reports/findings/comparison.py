@@ -86,7 +86,9 @@ def metric_table(study: StudyResults, metric: str) -> Table:
     data["p_against_best"] = math.nan
     for dataset, rows in data[data["eligible"]].groupby("dataset"):
         size = study.size_of(metric, dataset)
-        scores = {name: scores_of(study, trials[dataset, name], metric) / size for name in rows["learner"]}
+        scores = {
+            name: scores_of(study, trials[dataset, name], metric) / size for name in rows["learner"]
+        }
         best = rows.loc[rows["best"], "learner"].iloc[0]
         others = rows[~rows["best"]]
         p_values = [difference(scores[best], scores[name]).p_value() for name in others["learner"]]
@@ -325,7 +327,9 @@ def ablation_table(study: StudyResults) -> Table:
     pool = pooling(metric)
     shown["mean"] = [
         pool.reference_cell(data.groupby("learner", sort=False)[metric].mean().iloc[0]),
-        *map(pool.change_cell, _changes(data, metric).groupby(data["learner"], sort=False).mean()[1:]),
+        *map(
+            pool.change_cell, _changes(data, metric).groupby(data["learner"], sort=False).mean()[1:]
+        ),
     ]
     caption = (
         f"{capital(with_unit(metric))} of {reference}, and each variant's difference from it. "

@@ -101,8 +101,8 @@ def _blind_rows(study: StudyResults) -> str:
     }
     if not any(counts):
         return ""
-    which = f"the {max(counts):,}" if len(counts) == 1 else "those"
-    return f", except {which} that came before any label"
+    which = "those" if len(counts) > 1 else f"the {counted(max(counts), 'sample')}"
+    return f", except {which} predicted before any label had come"
 
 
 def label_timing(study: StudyResults, trial: int) -> str:

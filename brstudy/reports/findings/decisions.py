@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from brstudy.evaluation.classification import Classification
 from brstudy.reports.findings.classes import class_counts
 from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
-from brstudy.reports.findings.wording import percent
-from brstudy.evaluation.classification import Classification
 from brstudy.reports.findings.only_for import only_for
+from brstudy.reports.findings.wording import percent
 from brstudy.reports.results import StudyResults
 from brstudy.reports.tables import Table
 from brstudy.schema import Array

@@ -57,7 +57,9 @@ def find_drifts(board: Leaderboard) -> Drifts:
     boundaries = [*sorted(starts), len(errors)]
     drifts = [
         _drift(errors, previous, onset, stop, span, board.n_blind)
-        for previous, onset, stop in zip([board.n_blind, *boundaries], boundaries, boundaries[1:], strict=False)
+        for previous, onset, stop in zip(
+            [board.n_blind, *boundaries], boundaries, boundaries[1:], strict=False
+        )
     ]
     largest = sorted(drifts, key=lambda drift: -drift.extra_errors)[:N_EXPLAINED]
     nearest = {min(starts, key=lambda start: abs(start - onset)) for onset in alarmed}
@@ -176,4 +178,6 @@ def _cost(board: Leaderboard, drift: Drift) -> str:
     if drift.extra_errors < 1:
         return f"It cost {name} nothing."
     lasts = drift.degraded.stop > board.n_samples - _span(board) // 2
-    return reading_of(board).cost(drift, name) + (" It had not recovered by the end." if lasts else "")
+    return reading_of(board).cost(drift, name) + (
+        " It had not recovered by the end." if lasts else ""
+    )

@@ -116,7 +116,9 @@ class QuantityReading(Reading):
         old, new = self.labels[drift.before], self.labels[drift.after]
         if not abs(new.mean() - old.mean()) > least * np.sqrt((old.var() + new.var()) / 2):
             return []
-        return [f"the label's mean went from {self._write(old.mean())} to {self._write(new.mean())}"]
+        return [
+            f"the label's mean went from {self._write(old.mean())} to {self._write(new.mean())}"
+        ]
 
     def cost(self, drift: Drift, winner: str) -> str:
         squares = np.square(self.labels - self.predictions)

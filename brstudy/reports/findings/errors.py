@@ -40,7 +40,7 @@ def reported(board: Leaderboard) -> pd.DataFrame:
 @lru_cache(maxsize=4)
 def _with_places(board: Leaderboard) -> pd.DataFrame:
     stream = board.study.trials[board.ranked[0]].stream
-    places = read_places(board.study.experiment, stream, board.n_samples)
+    places = read_places(board.study.experiment, stream)
     return board.trace if places is None else board.trace.join(places)
 
 
@@ -147,7 +147,9 @@ def errors_table(study: StudyResults) -> Table | None:
         shown[title] = numbers(study, data, column, "rmse")
     shown["worst 1%'s share %"] = data["worst_share"].map(percent)
     shown["level %"] = [f"{100 * level:g}" for level in data["level"]]
-    shown["coverage %"] = [interval_cell(r.coverage, r.ci_high, "coverage", 1) for r in data.itertuples()]
+    shown["coverage %"] = [
+        interval_cell(r.coverage, r.ci_high, "coverage", 1) for r in data.itertuples()
+    ]
     shown["intervals"] = data["intervals"]
     shown["width"] = numbers(study, data, "interval_width", "interval_width")
     caption = (
@@ -165,7 +167,7 @@ def _scored(study: StudyResults, run: Any) -> pd.DataFrame:
 
 @lru_cache(maxsize=16)
 def error_groups(board: Leaderboard) -> pd.DataFrame:
-    """Return the winner's errors by the size of its prediction, and by the clock if there is one."""
+    """Return the winner's errors by the size of its prediction, and by any clock."""
     trace = reported(board)
     errors = trace["prediction"] - trace["label"]
     samples = pd.DataFrame({"prediction": trace["prediction"], "bias": errors, "rmse": errors**2})

@@ -45,7 +45,15 @@ def tests_table(study: StudyResults) -> Table | None:
             means = effect.mean(axis=1)
             is_whole = len(scores) == len(labels)
             size = means.max() - means.min()
-            rows.append([*pair, name, size, *effect_test(effect.T / study.size_of(metric, pair[0])), is_whole])
+            rows.append(
+                [
+                    *pair,
+                    name,
+                    size,
+                    *effect_test(effect.T / study.size_of(metric, pair[0])),
+                    is_whole,
+                ]
+            )
     data = pd.DataFrame(rows, columns=[*PAIR, "setting", "size", *EffectTest._fields, "is_whole"])
     data["p_value"] = holm(data["p_value"])
     tests = data[list(EffectTest._fields)].itertuples(index=False)

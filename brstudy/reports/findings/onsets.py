@@ -29,7 +29,14 @@ class ChangeScores:
     `labels` and `errors` are as a `Reading` gives them. The first `n_blind` have no prediction.
     """
 
-    def __init__(self, errors: Array, labels: Iterable[Array], profile: Profile | None, span: int, n_blind: int) -> None:
+    def __init__(
+        self,
+        errors: Array,
+        labels: Iterable[Array],
+        profile: Profile | None,
+        span: int,
+        n_blind: int,
+    ) -> None:
         rises = _error_rise_scores(errors, span)
         steps = _step_scores(profile, labels, len(errors), span) if profile else 0.0
         has_level = np.arange(len(errors)) > n_blind + span // 2

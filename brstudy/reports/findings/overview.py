@@ -123,23 +123,25 @@ def scores_table(study: StudyResults) -> Table:
 
 def run_findings(study: StudyResults) -> list[str]:
     score = study.score
-    methods = {study.task.baseline_metric(name): how for name, how in study.task.baselines.items()}
-    columns = list(dict.fromkeys([score.name, *study.objectives, *methods]))
+    names = {study.task.baseline_metric(name): name for name in study.task.baselines}
+    columns = list(dict.fromkeys([score.name, *study.objectives, *names]))
     groups = study.final.groupby(["dataset", "learner"], sort=False)
     means = groups[columns].mean().astype(float)
     lines = []
     for _, row in means.dropna(subset=score.name).head(12).reset_index().iterrows():
-        best = str((score.sign * row[list(methods)].astype(float)).idxmax())
+        runs = groups.get_group((row["dataset"], row["learner"]))
+        best = str((score.sign * row[list(names)].astype(float)).idxmax())
         sizes = {name: study.size_of(name, row["dataset"]) for name in columns}
         sentence = task_wording(study).run_sentence.format(
             learner=row["learner"],
             score=amount(row[score.name], score, sizes[score.name]),
-            method=methods[best],
+            method=study.stream(runs["trial"].iloc[0]).task.baselines[names[best]],
             baseline=amount(row[best], score, sizes[best]),
         )
         others = [METRICS[name] for name in study.objectives if name != score.name]
-        also = listed(f"{amount(row[each.name], each, sizes[each.name])} {each.title}" for each in others)
+        also = listed(
+            f"{amount(row[each.name], each, sizes[each.name])} {each.title}" for each in others
+        )
         lines.append(f"On {row['dataset']}, {sentence}." + (f" It has {also}." if also else ""))
-        runs = groups.get_group((row["dataset"], row["learner"]))
         lines += task_wording(study).run_remarks(study, finished(runs))
     return lines

@@ -42,7 +42,9 @@ class Pooling:
         """The same for a mean of `changes`."""
         return ""
 
-    def over_streams(self, study: StudyResults, runs: pd.DataFrame, scores: pd.DataFrame) -> pd.Series:
+    def over_streams(
+        self, study: StudyResults, runs: pd.DataFrame, scores: pd.DataFrame
+    ) -> pd.Series:
         """Return each learner's mean. `scores` are those of the runs, with a row per stream."""
         return scores.mean()
 
@@ -100,7 +102,9 @@ class RatioPooling(Pooling):
     def change_legend(self) -> str:
         return " Each target has its own unit, so the mean is that of the ratios, and is geometric."
 
-    def over_streams(self, study: StudyResults, runs: pd.DataFrame, scores: pd.DataFrame) -> pd.Series:
+    def over_streams(
+        self, study: StudyResults, runs: pd.DataFrame, scores: pd.DataFrame
+    ) -> pd.Series:
         return learner_means(study, runs, self.metric.name)
 
     def of_runs(self, study: StudyResults, runs: pd.DataFrame) -> pd.Series:

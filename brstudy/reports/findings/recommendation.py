@@ -10,10 +10,10 @@ from brstudy.config.labels import settings_label
 from brstudy.evaluation.classification import Classification
 from brstudy.evaluation.metrics import LEARNER, METRICS, Part
 from brstudy.evaluation.regression import Regression
-from brstudy.reports.findings.quantity_verdict import QuantityVerdict
 from brstudy.evaluation.task import Task
 from brstudy.reports.findings.class_verdict import ClassVerdict
 from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
+from brstudy.reports.findings.quantity_verdict import QuantityVerdict
 from brstudy.reports.findings.verdict import Verdict
 from brstudy.reports.findings.wording import interval_cell, number, numbers, with_unit
 from brstudy.reports.results import StudyResults
@@ -21,7 +21,10 @@ from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
 from brstudy.support.words import capital
 
-_VERDICTS: dict[type[Task], type[Verdict]] = {Classification: ClassVerdict, Regression: QuantityVerdict}
+_VERDICTS: dict[type[Task], type[Verdict]] = {
+    Classification: ClassVerdict,
+    Regression: QuantityVerdict,
+}
 
 
 @lru_cache(maxsize=1)
@@ -46,7 +49,10 @@ def standings_table(study: StudyResults) -> Table:
     if is_checked:
         shown["choosing part"] = numbers(study, data, "choice", metric)
     title = "checking part" if is_checked else METRICS[metric].title
-    shown[title] = [interval_cell(row.mean, row.ci_high, metric, study.size_of(metric, row.dataset)) for row in data.itertuples()]
+    shown[title] = [
+        interval_cell(row.mean, row.ci_high, metric, study.size_of(metric, row.dataset))
+        for row in data.itertuples()
+    ]
     if metric != score:
         shown[with_unit(score)] = numbers(study, data, score, score)
     shown["samples/s"] = [

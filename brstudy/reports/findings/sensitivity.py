@@ -61,7 +61,10 @@ def sensitivity_table(study: StudyResults) -> Table:
     ]
 
     grids = runs.groupby(PAIR, sort=False)
-    tests = {pair: effect_test(testable_scores(group, metric) / study.size_of(metric, pair[0])) for pair, group in grids}
+    tests = {
+        pair: effect_test(testable_scores(group, metric) / study.size_of(metric, pair[0]))
+        for pair, group in grids
+    }
     adjusted = holm([test.p_value for test in tests.values()])
     tests = {pair: tests[pair]._replace(p_value=p) for pair, p in zip(tests, adjusted, strict=True)}
     own = [tests[pair] for pair in zip(data["dataset"], data["model"], strict=True)]
@@ -134,7 +137,8 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
             untested.append(name)
         elif best["p_value"] < ALPHA:
             ends = [
-                f"{amount(end['mean'], objective, size)} at {end['setting']}" for end in (worst, best)
+                f"{amount(end['mean'], objective, size)} at {end['setting']}"
+                for end in (worst, best)
             ]
             text = f"{name}: from {ends[0]} to {ends[1]}."
             if (rows["ci_high"] - rows["ci_low"]).max() < 1e-12 * size:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from brstudy.evaluation.classification import Classification
 from brstudy.evaluation.regression import Regression
-from brstudy.reports.findings import errors
 from brstudy.evaluation.task import Task
+from brstudy.reports.findings import errors
 from brstudy.reports.findings.wording import percent
 from brstudy.reports.results import StudyResults
 

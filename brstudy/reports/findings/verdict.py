@@ -137,8 +137,8 @@ class Verdict:
     def _scores_in_words(self, metrics: list[Metric], who: str) -> str:
         """Name the scores. The plain one, which everyone knows, stands beside any objective."""
         return listed(
-            f"{amount(self.mean_score(metric.name, who), metric, self._size(metric))} {metric.title}"
-            for metric in dict.fromkeys(metrics)
+            f"{amount(self.mean_score(each.name, who), each, self._size(each))} {each.title}"
+            for each in dict.fromkeys(metrics)
         )
 
     def _settings(self) -> list[str]:
@@ -248,11 +248,12 @@ class Verdict:
             if run.status != RunStatus.FINISHED:  # the caveats say why
                 continue
             folder = study.model_folder(dataset).relative_to(study.directory).as_posix()
-            n_learnt = run.n_samples if pd.isna(run.n_learnt) else run.n_learnt
-            if n_learnt == run.n_samples:
+            n_samples = run.n_samples + study.n_blind(run)
+            n_learnt = n_samples if pd.isna(run.n_learnt) else run.n_learnt
+            if n_learnt == n_samples:
                 learnt = f"all {n_learnt:,}"
             else:
-                learnt = f"{n_learnt:,} of the {run.n_samples:,}"
+                learnt = f"{n_learnt:,} of the {n_samples:,}"
             lines.append(f"{run.model} has learnt {learnt} samples, and is saved in {folder}.")
         return lines
 

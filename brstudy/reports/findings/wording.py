@@ -93,7 +93,9 @@ def in_unit(value: float, size: float = 0.0, signed: bool = False) -> str:
 def numbers(study: StudyResults, data: pd.DataFrame, column: str, metric: str) -> list[str]:
     """Write a column of a table whose rows name their `dataset`."""
     sizes = [study.size_of(metric, dataset) for dataset in data["dataset"]]
-    return [number(value, metric, size=size) for value, size in zip(data[column], sizes, strict=True)]
+    return [
+        number(value, metric, size=size) for value, size in zip(data[column], sizes, strict=True)
+    ]
 
 
 def percent(share: float) -> str:
