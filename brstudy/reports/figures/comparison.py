@@ -76,7 +76,7 @@ def kinds_figure(study: StudyResults) -> Plot:
     pool = pooling(study.score.name)
     data = means.assign(score=study.score.scale * means[pool.column])
     figure, (ax,) = panels(1, 1, 3.2, legend_rows=1)
-    colours = palette(study.compared["learner"].unique())
+    colours = palette(study.final["learner"].unique())
     sns.barplot(data, x="drift", y="score", hue="learner", palette=colours, saturation=1, ax=ax)
     ax.set(xlabel="", ylabel=f"mean {pool.title}")
     sns.move_legend(ax, "lower center", bbox_to_anchor=(0.5, 1), ncols=7, title=None, frameon=False)

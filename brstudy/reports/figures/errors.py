@@ -20,7 +20,6 @@ from brstudy.reports.results import StudyResults
 
 STRETCH = 200  # samples of the series
 MAX_POINTS = 3000  # of the predictions against their labels
-_GUIDE = {"color": "0.25", "linestyle": "--", "linewidth": 0.8}
 
 
 @only_for(Regression)
@@ -141,7 +140,7 @@ def _draw_points(ax: Axes, trace: pd.DataFrame) -> pd.DataFrame:
     points = _as_drawn(trace.sample(min(len(trace), MAX_POINTS), random_state=0).sort_index())
     sns.scatterplot(points, x="prediction", y="label", s=7, alpha=0.4, linewidth=0, ax=ax)
     middle = points["label"].median()
-    ax.axline((middle, middle), slope=1, **_GUIDE)
+    ax.axline((middle, middle), slope=1, color="0.25", linestyle="--", linewidth=0.8)
     return points
 
 

@@ -12,7 +12,7 @@ from brstudy.evaluation.classification import Classification
 from brstudy.evaluation.regression import Regression
 from brstudy.evaluation.task import Task
 from brstudy.reports.findings.leaderboards import Leaderboard
-from brstudy.reports.findings.wording import in_unit
+from brstudy.reports.findings.wording import level_in_unit
 from brstudy.schema import Array
 
 _MOST_CLASSES = 10
@@ -130,7 +130,7 @@ class QuantityReading(Reading):
         return f"{winner} made large errors more often for {length}, but its RMSE went {change}."
 
     def _write(self, value: float) -> str:
-        return in_unit(value, self.board.study.size_of("rmse", self.board.dataset))
+        return level_in_unit(value, self.board.study.size_of("rmse", self.board.dataset))
 
 
 _READINGS: dict[type[Task], type[Reading]] = {

@@ -3,7 +3,7 @@
 from brstudy.evaluation.task import Unit
 from brstudy.reports.findings.errors import coverage_remark, few_samples_remark, reported
 from brstudy.reports.findings.verdict import Verdict
-from brstudy.reports.findings.wording import in_unit
+from brstudy.reports.findings.wording import in_unit, level_in_unit
 
 
 class QuantityVerdict(Verdict):
@@ -40,6 +40,6 @@ class QuantityVerdict(Verdict):
         size = self.study.size_of("mae", self.board.dataset)
         return (
             f"In the target's unit, a prediction is off by {in_unit(self.mean_score('mae'), size)} "
-            f"on average (MAE). These labels have a mean of {in_unit(labels.mean(), size)} and a "
-            f"standard deviation of {in_unit(labels.std(ddof=0), size)}."
+            f"on average (MAE). These labels have a mean of {level_in_unit(labels.mean(), size)} "
+            f"and a standard deviation of {in_unit(labels.std(ddof=0), size)}."
         )

@@ -90,6 +90,11 @@ def in_unit(value: float, size: float = 0.0, signed: bool = False) -> str:
     return f"{value / 10.0**exponent:{sign},.{decimals}f}" + (f"e{exponent}" if exponent else "")
 
 
+def level_in_unit(value: float, size: float) -> str:
+    """Write a level of the labels. One far beyond the errors' size keeps up to nine digits."""
+    return in_unit(value, max(size, abs(value) / 1e5))
+
+
 def numbers(study: StudyResults, data: pd.DataFrame, column: str, metric: str) -> list[str]:
     """Write a column of a table whose rows name their `dataset`."""
     sizes = [study.size_of(metric, dataset) for dataset in data["dataset"]]
