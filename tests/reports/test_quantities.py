@@ -25,6 +25,8 @@ from brstudy.reports import (
     page,
     sensitivity,
 )
+from brstudy.reports.findings.drift_readings import Drift, reading_of
+from brstudy.reports.findings.leaderboards import leaderboards
 from brstudy.reports.findings.wording import in_unit, level_in_unit
 
 QUIET = ["report=false", "workers=1"]
@@ -298,3 +300,13 @@ def test_a_trace_without_intervals_leaves_out_only_their_figures(tmp_path):
     assert "low" not in error_figures.predictions_figure(done.load()).data
     with pytest.raises(UserError, match=r"trainer\.keep_probabilities=true"):
         load_curves("adhoc", "coverage", tmp_path)
+
+
+def test_a_wild_label_is_not_passed_off_as_a_drift(compared):
+    board = leaderboards(compared.load())[-1]
+    drift = Drift(703, slice(500, 703), slice(703, 783), slice(703, 760), extra_errors=10)
+    assert (
+        reading_of(board)
+        .cost(drift, "fast")
+        .endswith("It may be no drift: sample 701 alone makes most of the squared error there.")
+    )

@@ -17,6 +17,7 @@ from brstudy.schema import Array
 
 _MOST_CLASSES = 10
 _USUAL = 0.75  # so many of a quantity's errors do not count as large
+_SPIKE_REACH = 10  # samples before an onset, in which a wild label may have upset the learner
 
 
 @dataclass
@@ -125,9 +126,17 @@ class QuantityReading(Reading):
         old, new = (np.sqrt(np.nanmean(squares[part])) for part in (drift.before, drift.degraded))
         change = f"from {self._write(old)} to {self._write(new)}"
         length = f"{len(squares[drift.degraded]):,} samples"
-        if new > old:
-            return f"The RMSE of {winner} rose {change} for {length}."
-        return f"{winner} made large errors more often for {length}, but its RMSE went {change}."
+        text = f"The RMSE of {winner} rose {change} for {length}."
+        if new <= old:
+            text = f"{winner} made more large errors for {length}, but its RMSE went {change}."
+        first = max(drift.onset - _SPIKE_REACH, drift.before.start)
+        near = squares[first : drift.degraded.stop]
+        if near.max() > near.sum() / 2:
+            text += (
+                f" It may be no drift: sample {first + near.argmax() + 1:,} alone makes most of "
+                "the squared error there."
+            )
+        return text
 
     def _write(self, value: float) -> str:
         return level_in_unit(value, self.board.study.size_of("rmse", self.board.dataset))
