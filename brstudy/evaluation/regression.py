@@ -1,6 +1,7 @@
 """How predictions of a quantity are scored: the tally, its metrics and the baselines."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -81,9 +82,9 @@ class Regression(Task):
     target: Quantity
     tally_class = ErrorTally
     main_metrics: ClassVar[list[Metric]] = [
-        Metric.of_tally("rmse", _DOWN, Unit.TARGET, ErrorTally.rmse),
-        Metric.of_tally("mae", _DOWN, Unit.TARGET, ErrorTally.mae),
-        Metric.of_tally("r2", _UP, Unit.LOSS, ErrorTally.r2),
+        Metric.of_tally("rmse", _DOWN, Unit.TARGET, ErrorTally.rmse, symbol="RMSE"),
+        Metric.of_tally("mae", _DOWN, Unit.TARGET, ErrorTally.mae, symbol="MAE"),
+        Metric.of_tally("r2", _UP, Unit.LOSS, ErrorTally.r2, symbol="R²"),
     ]
     more_metrics: ClassVar[list[Metric]] = [
         Metric.of_tally("coverage", None, Unit.SHARE, ErrorTally.coverage),
@@ -103,6 +104,13 @@ class Regression(Task):
         "last_week": "the same time of the last week",
         "last_year": "the same time of the last year",
     }
+
+    def __init__(
+        self, target: Any, positive_class: int, has_entities: bool, seasons: Sequence[str]
+    ) -> None:
+        super().__init__(target, positive_class, has_entities, seasons)
+        if has_entities:
+            self.baselines = {name: f"{words} by entity" for name, words in self.baselines.items()}
 
     def baseline_class(self, name: str) -> type[Learner]:
         from brstudy.learners import trivial  # it loads numba
