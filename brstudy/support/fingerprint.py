@@ -3,13 +3,14 @@
 import ast
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from brstudy.support.cache_files import read_cached, write_cached
-from brstudy.support.paths import PACKAGE, cache_dir
+from brstudy.support.paths import PACKAGE, cache_dir, is_bundled
 
 # These modules only check and explain. No result depends on them, so they are not hashed.
 _NOT_NUMERICAL = {
@@ -23,6 +24,7 @@ _NOT_NUMERICAL = {
         )
     ),
 }
+_OWN_ROOTS = [PACKAGE.parent]
 _OWN_SOURCE = Path(__file__).read_bytes()
 _ANY_MODULE = "(any)"  # stands for every module of a package, when an import's name is computed
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
@@ -45,21 +47,26 @@ def source_files(module: str, roots: Sequence[Path] = ()) -> dict[Path, Path]:
         if name in seen:
             continue
         seen.add(name)
-        parts = name.split(".")
-        if len(parts) > 1:
-            pending.append(".".join(parts[:-1]))  # importing a module runs its package too
-        searched_roots = [PACKAGE.parent] if parts[0] == PACKAGE.name else roots
-        for root in searched_roots:
-            base = root.joinpath(*parts)
-            if parts[-1] == _ANY_MODULE:
-                pending += [module_name(path, root) for path in base.parent.rglob("*.py")]
-            candidates = base / "__init__.py", base.with_suffix(".py")
-            files = [path for path in candidates if path.is_file()]
-            if files and files[0] not in _NOT_NUMERICAL:
-                found[files[0]] = root
-                pending.extend(imports_of(files[0], root))
+        package, _, last = name.rpartition(".")
+        if package:
+            pending.append(package)  # importing a module runs its package too
+        for root in _OWN_ROOTS if is_bundled(name) else roots:
+            if last == _ANY_MODULE:
+                folder = root.joinpath(*package.split("."))
+                pending += [module_name(path, root) for path in folder.rglob("*.py")]
+            file = next(filter(os.path.isfile, _possible_files(name, root)), None)
+            if file and file not in _NOT_NUMERICAL:
+                found[file] = root
+                pending += imports_of(file, root)
                 break
     return found
+
+
+@cache
+def _possible_files(module: str, root: Path) -> tuple[Path, Path]:
+    """It is cached because a process asks thousands of times, and paths are slow to build."""
+    base = root.joinpath(*module.split("."))
+    return base / "__init__.py", base.with_suffix(".py")
 
 
 def module_name(path: Path, root: Path) -> str:
@@ -72,13 +79,20 @@ def code_digest(module: str, roots: Sequence[Path] = ()) -> str:
     return digest(sorted(_parse(path.read_bytes())[0] for path in source_files(module, roots)))
 
 
-def imports_of(path: Path, root: Path) -> Iterator[str]:
+def imports_of(path: Path, root: Path) -> tuple[str, ...]:
+    return _imports_in(path.read_bytes(), path, root)
+
+
+@cache
+def _imports_in(source: bytes, path: Path, root: Path) -> tuple[str, ...]:
     folders = path.relative_to(root).parts[:-1]
-    for level, name in _parse(path.read_bytes())[1]:
+    modules = []
+    for level, name in _parse(source)[1]:
         package = folders[: len(folders) - level + 1] if level else ()
         module = ".".join(part for part in (*package, *name.split(".")) if part)
         if module not in ("", _ANY_MODULE):
-            yield module
+            modules.append(module)
+    return tuple(modules)
 
 
 @cache
