@@ -9,7 +9,7 @@ import sys
 import textwrap
 from collections.abc import Collection
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -127,7 +127,7 @@ class CellContent(NumpyHasher):
         return "\n\n".join([*parts, *filter(None, map(_source_of, outermost))])
 
     def _definition(self, value: Any) -> tuple[Any, ...]:
-        is_imported = is_importable(value) and value.__module__ not in self.by_value
+        is_imported = value.__module__ not in self.by_value and is_importable(value)
         if is_imported or value.__module__ == "builtins":
             self.modules.add(value.__module__)
             return "imported", value.__module__, value.__qualname__
@@ -163,8 +163,9 @@ def _globals_read(function: FunctionType) -> list[str]:
     return sorted(names & function.__globals__.keys())
 
 
-def _arguments_of(code: CodeType, *operations: str) -> list[str]:
-    return [each.argval for each in dis.get_instructions(code) if each.opname in operations]
+@lru_cache(maxsize=4096)  # a worker hashes the same code before and after every run
+def _arguments_of(code: CodeType, *operations: str) -> tuple[str, ...]:
+    return tuple(each.argval for each in dis.get_instructions(code) if each.opname in operations)
 
 
 def _source_of(definition: Any) -> str | None:

@@ -5,6 +5,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib.util import cache_from_source
 from pathlib import Path
 from types import ModuleType
@@ -100,6 +101,7 @@ def set_aside() -> dict[str, ModuleType | None]:
     return _under_way[-1].set_aside
 
 
+@cache  # it is asked for every class and function that a run's code can reach
 def is_installed(path: Path) -> bool:
     in_packages = {"site-packages", "dist-packages"} & set(path.parts)
     return bool(in_packages) or path.is_relative_to(sysconfig.get_path("stdlib"))
