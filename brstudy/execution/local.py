@@ -31,7 +31,8 @@ class LocalExecutor(Executor):
     def __init__(self, n_workers: int, folder: Path) -> None:
         self.most_workers = n_workers
         self.workers = [WorkerProcess(folder) for _ in range(n_workers)]
-        self.idle: queue.SimpleQueue[WorkerProcess] = queue.SimpleQueue()
+        # The latest worker goes first, so that runs which follow one another start no second one.
+        self.idle: queue.LifoQueue[WorkerProcess] = queue.LifoQueue()
         for worker in self.workers:
             self.idle.put(worker)
         self.threads = ThreadPoolExecutor(n_workers)
