@@ -14,6 +14,8 @@ os.environ |= {
     "BRSTUDY_CACHE_DIR": str(Path(__file__).parents[1] / ".pytest_cache" / "brstudy"),
     "BRSTUDY_CHECK_CALLS": "1",  # a kernel refuses arguments of other types than its first
     "BRSTUDY_DATA_URL": "http://127.0.0.1:9",  # nothing listens there: no test leaves the machine
+    # CapyMOA's defaults, less Java's second compiler, whose work a short run never earns back.
+    "CAPYMOA_JVM_ARGS": "-Xmx8g -Xss10M -XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
