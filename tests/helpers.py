@@ -217,7 +217,7 @@ def running(command, url=None, **options):
 
 # A user's learner whose faults the tests switch on.
 FAULTY = """
-    import os, time
+    import ctypes, os, time
     from pathlib import Path
     from brstudy.learners.base import RowLearner
 
@@ -235,7 +235,7 @@ FAULTY = """
                 raise RuntimeError("out of luck")
             if self.fault == "hang" and self.seed == 1:
                 Path("hanging").touch()
-                sum(range(10**15))  # holds the GIL
+                ctypes.PyDLL(None).sleep(10**6)  # holds the GIL, and leaves the core free
             if self.fault == "kill" and self.seed == 1:
                 os.kill(os.getpid(), 9)
             if self.fault == "kill_once" and not Path("killed").exists():
