@@ -233,7 +233,7 @@ def test_a_comparison_draws_its_figures(compared):
         ("drift_types", ["study.datasets=[sea,regions]"], ["drift_types.csv", "drift_types.pdf"]),
         (
             "real_streams",
-            ["dataset=rbf", "study.models=[br,refit,label_history]"],
+            ["dataset=rbf", "study.models=[br,refit,label_history]", "model.n_trees=3"],
             ["accuracy.csv", "log_loss.csv"],
         ),
         ("label_delay", ["dataset=rbf"], ["sensitivity.csv", "curves.pdf"]),
