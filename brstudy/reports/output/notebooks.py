@@ -17,6 +17,11 @@ from brstudy.support.paths import bundled, import_path
 if TYPE_CHECKING:
     from brstudy.reports.results import StudyResults
 
+# The libraries' objects last as long as the kernel, so searching them for garbage is wasted time.
+_PRELOAD = (
+    "import gc; gc.disable(); import brstudy.reports.figures.curves; gc.freeze(); gc.enable()"
+)
+
 
 class ReportKernel(NamedTuple):
     manager: Any
@@ -96,7 +101,7 @@ def report_kernel(name: str, directory: Path) -> Iterator[ReportKernel]:
             client_class="jupyter_client.asynchronous.AsyncKernelClient",
             **sockets,
         )
-        preload = "--IPKernelApp.exec_lines=import brstudy.reports.figures.curves"
+        preload = f"--IPKernelApp.exec_lines={_PRELOAD}"
         kernel.start_kernel(env=environment, cwd=str(directory), extra_arguments=[preload])
         try:
             yield ReportKernel(kernel, Path(private))
