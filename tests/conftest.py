@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -22,6 +23,7 @@ os.environ |= {
 }
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
+gc.set_threshold(50_000)  # with every library loaded, a full collection takes about a second
 
 
 @pytest.fixture
