@@ -25,7 +25,26 @@ RIVER = {
     "river_lb": ensemble.LeveragingBaggingClassifier(tree.HoeffdingTreeClassifier(), seed=3),
 }
 MOA = ["moa_arf", "moa_srp", "moa_samknn", "moa_sgbt"]
-CAPYMOA_LOOP = f"""
+MOA_STUDIES = {
+    "all": [
+        *(f"study.models=[{','.join(MOA)}]", "model.standardise=false"),
+        *("model.classifier.ensemble_size=10", "model.classifier.boosting_iterations=10"),
+    ],
+    "repeated": [
+        *("model=moa_samknn", "dataset.n_samples=3000", "model.classifier.limit=200"),
+        "study.grid.trainer.window=[100,101]",  # two runs that differ in nothing that matters
+    ],
+    "tuned": [
+        *("model=moa_arf", "study.n_trials=3", "trainer.label_delay=9"),
+        "model.classifier.ensemble_size=3",
+    ],
+}
+MOA_SCRIPT = f"""
+    from brstudy import run_study
+
+    for name, words in {MOA_STUDIES}.items():
+        run_study(*{STUDY}, *words, "workers=1", "name=" + name)
+
     from capymoa import classifier
     from capymoa.evaluation import prequential_evaluation
     from capymoa.stream import NumpyStream
@@ -36,7 +55,8 @@ CAPYMOA_LOOP = f"""
                        ("StreamingGradientBoostedTrees", dict(boosting_iterations=10))]:
         stream = NumpyStream(*RBF(**{STREAM}).arrays(3), target_type="categorical")
         learner = getattr(classifier, name)(schema=stream.get_schema(), random_seed=3, **size)
-        print(prequential_evaluation(stream, learner).cumulative.accuracy() / 100)
+        with open("loop.txt", "a") as file:
+            print(prequential_evaluation(stream, learner).cumulative.accuracy() / 100, file=file)
 """
 
 
@@ -50,27 +70,31 @@ def test_rivers_classifiers_equal_rivers_loop(here):
         assert runs.loc[name, "accuracy"] == n_right / len(y), name
 
 
-def test_moas_classifiers_equal_capymoas_loop(here):
-    small = ["model.classifier.ensemble_size=10", "model.classifier.boosting_iterations=10"]
-    cli(*STUDY, f"study.models=[{','.join(MOA)}]", "model.standardise=false", *small, "workers=1")
-    write("loop.py", CAPYMOA_LOOP)
-    printed = subprocess.run([sys.executable, "loop.py"], capture_output=True, check=True).stdout
-    assert list(load_results("adhoc")["accuracy"]) == pytest.approx(
-        list(map(float, printed.split()))
-    )
+@pytest.fixture(scope="module")
+def moa(tmp_path_factory):
+    """A directory with the MOA studies and `loop.txt`.
+
+    One process makes them all, since loading CapyMOA takes longer than a study.
+    """
+    directory = tmp_path_factory.mktemp("moa")
+    write(directory / "script.py", MOA_SCRIPT)
+    command = [sys.executable, "script.py"]
+    done = subprocess.run(command, cwd=directory, capture_output=True, text=True)
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
+    return directory
 
 
-def test_sam_knn_repeats_itself_once_it_clusters_its_memory(here):
-    longer = ["dataset.n_samples=3000", "model.classifier.limit=200", "workers=1"]
-    grid = "study.grid.trainer.window=[100,101]"  # two runs that differ in nothing that matters
-    cli(*STUDY, "model=moa_samknn", *longer, grid)
-    assert load_results("adhoc")["log_loss"].nunique() == 1
+def test_moas_classifiers_equal_capymoas_loop(moa):
+    expected = list(map(float, (moa / "loop.txt").read_text().split()))
+    assert list(load_results("all", moa)["accuracy"]) == pytest.approx(expected)
 
 
-def test_a_moa_learner_is_tuned_under_late_labels(here):
-    search = ["study.n_trials=3", "trainer.label_delay=9", "model.classifier.ensemble_size=3"]
-    cli(*STUDY, "model=moa_arf", *search, "workers=1")
-    runs = load_results("adhoc")
+def test_sam_knn_repeats_itself_once_it_clusters_its_memory(moa):
+    assert load_results("repeated", moa)["log_loss"].nunique() == 1
+
+
+def test_a_moa_learner_is_tuned_under_late_labels(moa):
+    runs = load_results("tuned", moa)
     assert set(runs["status"]) == {"finished"}
     assert runs.query("phase == 'tuning'")["log_loss"].nunique() == 3
 
