@@ -17,7 +17,7 @@ from brstudy.streams.generators import RBF
 
 STREAM = {"n_samples": 500, "concept_length": 250, "n_features": 4, "n_classes": 3}
 STUDY = ["dataset=rbf", *(f"dataset.{key}={value}" for key, value in STREAM.items()), "seed=3"]
-STUDY += ["dataset.n_centroids=50", "report=false"]
+STUDY += ["dataset.n_centroids=50", "report=false", "workers=1"]
 RIVER = {
     "river_ht": tree.HoeffdingTreeClassifier(),
     "river_hat": tree.HoeffdingAdaptiveTreeClassifier(seed=3),
@@ -43,7 +43,7 @@ MOA_SCRIPT = f"""
     from brstudy import run_study
 
     for name, words in {MOA_STUDIES}.items():
-        run_study(*{STUDY}, *words, "workers=1", "name=" + name)
+        run_study(*{STUDY}, *words, "name=" + name)
 
     from capymoa import classifier
     from capymoa.evaluation import prequential_evaluation

@@ -53,7 +53,7 @@ def test_a_tie_in_ranks_is_called_a_tie(here, capsys):
 def test_a_search_over_learners_gives_a_comparison_that_marks_the_untuned(here):
     write("conf/model/fixed.yaml", "_target_: brstudy.learners.linear.Linear\n")
     models = "study.models=[linear,fixed,majority]"
-    run_study(*SMALL[:2], "dataset=led", models, "study.n_trials=2", "study.seeds=2")
+    run_study(*SMALL, "dataset=led", models, "study.n_trials=2", "study.seeds=2", "report=true")
     folder = here / "reports/adhoc"
     for name in ("accuracy", "ranks", "by_class"):
         assert r"$^\circ$ was not tuned" in (folder / f"{name}.tex").read_text()

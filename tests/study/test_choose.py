@@ -206,6 +206,6 @@ def test_on_pure_noise_a_learner_is_rarely_recommended(here, capsys):
     files = ",".join(f"noise{number}.csv" for number in range(20))
     study = [f"study.datasets=[{files}]", "study.models=[linear,linear_history]"]
     small = ["study.n_trials=2", "study.seeds=1", "study.save_model=false", "report=false"]
-    brstudy.run_study("+study=choose", "dataset.target=state", *study, *small)
+    brstudy.run_study("+study=choose", "dataset.target=state", *study, *small, "workers=1")
     output = capsys.readouterr().out
     assert output.count("Nothing clearly beats") >= 19

@@ -205,7 +205,7 @@ def test_a_store_from_a_newer_release_is_refused(copied):
 
 def test_a_bundled_study_marks_missing_data_and_fills_it_in_later(here, request):
     arguments = ["+study=delta_sensitivity", "study.seeds=1", "model.width=8", "report=false"]
-    arguments += ["trainer.max_samples=300", "model.delta=2"]
+    arguments += ["trainer.max_samples=300", "model.delta=2", "workers=1"]
     output = cli(*arguments).stdout
     assert "no data" in output and "No data for mnist" in output and "BRSTUDY_DATA_DIR" in output
     before = load_results(NAME)
