@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -14,12 +15,15 @@ os.environ |= {
     "BRSTUDY_CACHE_DIR": str(Path(__file__).parents[1] / ".pytest_cache" / "brstudy"),
     "BRSTUDY_CHECK_CALLS": "1",  # a kernel refuses arguments of other types than its first
     "BRSTUDY_DATA_URL": "http://127.0.0.1:9",  # nothing listens there: no test leaves the machine
+    # CapyMOA's defaults, less Java's second compiler, whose work a short run never earns back.
+    "CAPYMOA_JVM_ARGS": "-Xmx8g -Xss10M -XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
+gc.set_threshold(50_000)  # with every library loaded, a full collection takes about a second
 
 
 @pytest.fixture
