@@ -16,7 +16,7 @@ from brstudy.support.words import counted, listed
 
 SERVICE_PORT = 8000
 USAGE = """\
-Tracked hyperparameter studies of classifiers on drifting data streams.
+Tracked hyperparameter studies of learners on drifting data streams.
 
   brstudy +study=delta_sensitivity                 run a study, or what is left of it
   brstudy +study=br_search study.n_trials=40       any key can be overridden

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -29,6 +29,10 @@ class AnswerForm(ABC):
         """Return a pipeline's labels or predictions as the user's own."""
 
     @abstractmethod
+    def label(self, encoded: Any) -> Label:
+        """Return one of them, as Python's own value."""
+
+    @abstractmethod
     def answer_table(self, predicted: Predictions) -> tuple[Array, Sequence[Label]]:
         """Return the whole answers, with a row each, and the names of the columns."""
 
@@ -48,6 +52,9 @@ class ClassForm(AnswerForm):
 
     def labels(self, encoded: Array) -> Array:
         return self.column.labels[encoded]
+
+    def label(self, encoded: Any) -> Label:
+        return self.column.classes[encoded]
 
     def answer_table(self, predicted: Predictions) -> tuple[Array, Sequence[Label]]:
         return predicted.outputs, self.output_names
@@ -69,6 +76,9 @@ class QuantityForm(AnswerForm):
 
     def labels(self, encoded: Array) -> Array:
         return encoded
+
+    def label(self, encoded: Any) -> Label:
+        return float(encoded)
 
     def answer_table(self, predicted: Predictions) -> tuple[Array, Sequence[Label]]:
         table = np.concatenate([predicted.labels[:, None], predicted.outputs], axis=1)

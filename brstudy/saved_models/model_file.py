@@ -4,7 +4,7 @@ import io
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -86,11 +86,22 @@ def _unpacked(packed: bytes) -> Model:
         raise UserError(str(error).partition("\n")[0]) from None
 
 
-def config_and_encoder(packed: bytes) -> tuple[dict[str, Any], Encoder]:
-    """Read a packed model's config and encoder, without building its learner."""
+class Outline(NamedTuple):
+    config: dict[str, Any]
+    schema: Schema
+    encoder: Encoder
+
+    @classmethod
+    def of(cls, header: dict[str, Any]) -> "Outline":
+        schema = TypeAdapter(Schema).validate_python(header["schema"])
+        encoder = TypeAdapter(Encoder).validate_python(header["encoder"])
+        return cls(header["config"], schema, encoder)
+
+
+def outline_of(packed: bytes) -> Outline:
+    """Read what a packed model is, without building its learner."""
     with np.load(io.BytesIO(packed), allow_pickle=False) as stored:
-        header = _current(json.loads(stored["header"].tobytes()))
-    return header["config"], TypeAdapter(Encoder).validate_python(header["encoder"])
+        return Outline.of(_current(json.loads(stored["header"].tobytes())))
 
 
 def _current(header: dict[str, Any]) -> dict[str, Any]:
@@ -102,11 +113,10 @@ def _current(header: dict[str, Any]) -> dict[str, Any]:
 
 def _model_of(stored_header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     header = _current(stored_header)
-    schema = TypeAdapter(Schema).validate_python(header["schema"])
-    encoder = TypeAdapter(Encoder).validate_python(header["encoder"])
+    config, schema, encoder = Outline.of(header)
     origin = Origin(**header["origin"]) if header["origin"] else None
-    pipeline = Pipeline.from_config(header["config"], header["features"], schema, seed=0)
-    model = Model(header["config"], header["features"], encoder, pipeline, origin)
+    pipeline = Pipeline.from_config(config, header["features"], schema, seed=0)
+    model = Model(config, header["features"], encoder, pipeline, origin)
     arrays = upgraded_arrays(stored_header, arrays, arrays_of(pipeline) | _waiting_arrays(model))
     waiting_rows = {name: arrays.pop(f"waiting.{name}") for name in pipeline.waiting_rows.arrays()}
     _restore_waiting(model, header["waiting"], waiting_rows)

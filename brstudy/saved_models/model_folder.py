@@ -15,7 +15,7 @@ from filelock import FileLock
 from brstudy.errors import UserError
 from brstudy.saved_models.answer_forms import form_of
 from brstudy.saved_models.examples import example_row
-from brstudy.saved_models.model_file import MODEL_FILE, config_and_encoder
+from brstudy.saved_models.model_file import MODEL_FILE, outline_of
 from brstudy.support.building import resolve, settings_of
 from brstudy.support.files import remove_unfinished, write_whole
 from brstudy.support.paths import PACKAGE
@@ -47,7 +47,7 @@ def model_files(packed: bytes) -> dict[str, bytes]:
 
     They are in the order in which to write them, since `MLmodel` says that all are there.
     """
-    config, encoder = config_and_encoder(packed)
+    config, _, encoder = outline_of(packed)
     names = [*_REQUIREMENTS, *resolve(config["_target_"]).libraries(settings_of(config))]
     requirements = [_pinned(name) for name in names]
     python = platform.python_version()

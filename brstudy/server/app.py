@@ -8,15 +8,16 @@ from typing import Annotated, Any
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StrictStr
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StrictStr, create_model
 
 from brstudy import __version__
 from brstudy.errors import Diverged, UserError
+from brstudy.evaluation.metrics import task_of
 from brstudy.saved_models.examples import example_row
 from brstudy.server.durable import Conflict, DurableModel
 from brstudy.server.guard import Guard, json_response, refusal
 from brstudy.server.scoreboard import Scoreboard
-from brstudy.tabular.columns import Label
+from brstudy.server.service_forms import ServiceForm, service_form
 
 MAX_ROWS = 10_000  # per request
 _Ids = Annotated[list[StrictStr | StrictInt], Field(max_length=MAX_ROWS)]
@@ -26,11 +27,6 @@ class AskRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
     rows: Annotated[list[dict[str, Any]], Field(max_length=MAX_ROWS)]
     ids: _Ids
-
-
-class AskResponse(BaseModel):
-    labels: list[Label]
-    probabilities: list[dict[str, float]]
 
 
 class TellRequest(BaseModel):
@@ -44,15 +40,11 @@ class TellResponse(BaseModel):
     n_new: int = Field(description="The labels that were not a retry.")
 
 
-class Status(BaseModel):
-    n_asked: int
-    n_learnt: int
-    n_waiting: int
-    n_expired: int
-    classes: list[Label]
-    accuracy: float | None = None
-    log_loss: float | None = None
-    n_drifts: int = 0
+def _status_model(form: ServiceForm) -> type[BaseModel]:
+    fields: dict[str, Any] = dict.fromkeys(["n_asked", "n_learnt", "n_waiting", "n_expired"], int)
+    fields |= form.status_fields
+    fields |= dict.fromkeys(task_of(form.target).headline_metrics, (float | None, None))
+    return create_model("Status", **fields, n_drifts=(int, 0))
 
 
 def new_app(
@@ -64,15 +56,18 @@ def new_app(
         app.add_exception_handler(kind, _explain)
     encoder = durable.model.encoder
     ask_example = {"rows": [example_row(encoder)], "ids": ["a1"]}
-    tell_example = {"ids": ["a1"], "labels": encoder.target.classes[:1]}
+    tell_example = {"ids": ["a1"], "labels": [durable.model.form.example_label]}
+    form = service_form(durable.model.pipeline.schema.target)
+    ask_model = create_model("AskResponse", **form.answer_fields)
+    status_model = _status_model(form)
 
-    @app.post("/ask", response_model=AskResponse, openapi_extra=_with_example(ask_example))
+    @app.post("/ask", response_model=ask_model, openapi_extra=_with_example(ask_example))
     async def ask(request: AskRequest) -> Response:
         """Predict the rows. Each then waits for its label under its id."""
         answers = durable.ask(request.rows, request.ids)
         labels = [label for label, _ in answers]
-        probabilities = [by_class for _, by_class in answers]
-        return json_response({"labels": labels, "probabilities": probabilities})
+        outputs = [by_name for _, by_name in answers]
+        return json_response({"labels": labels, form.outputs_key: outputs})
 
     @app.post("/tell", response_model=TellResponse, openapi_extra=_with_example(tell_example))
     async def tell(request: TellRequest) -> Response:
@@ -80,17 +75,17 @@ def new_app(
         n_new = durable.tell(request.ids, request.labels, request.new_classes)
         return json_response({"n_new": n_new})
 
-    @app.get("/status", response_model=Status)
+    @app.get("/status", response_model=status_model)
     async def status() -> Response:
         """Return the counts of rows, and the scores of all answers whose labels have come."""
         scores: dict[str, Any] = await run_in_threadpool(scoreboard.overall)
         waiting = durable.model.waiting
-        found = Status(
+        found = status_model(
             n_asked=waiting.n_asked,
             n_learnt=waiting.n_told,
             n_waiting=len(waiting.slot_of),
             n_expired=waiting.n_expired,
-            classes=durable.model.encoder.target.classes,
+            **form.status(durable.model),
             **scores,
         )
         return json_response(found.model_dump())

@@ -11,15 +11,18 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
+
 from brstudy.errors import Diverged, UserError
 from brstudy.saved_models.examples import example_row
 from brstudy.saved_models.model import Model
 from brstudy.saved_models.model_file import Snapshot, read_model
 from brstudy.saved_models.model_folder import write_model
 from brstudy.saved_models.waiting_list import Id, checked_ids, named
-from brstudy.server.journal import PROBABILITY_TYPE, Ask, Journal, Tell, as_text
+from brstudy.server.journal import Ask, Journal, Tell, as_text, stored_type
 from brstudy.server.state_folder import StateFolder
 from brstudy.tabular.columns import Label
+from brstudy.tabular.encoder import Encoder
 from brstudy.tabular.times import moment_of
 
 CHECKPOINT_EVERY = 10_000  # rows and labels; a restart has to apply about so many at most
@@ -44,6 +47,7 @@ class DurableModel:
         self._saving: Future[None] | None = None
         self._model: Model | None = None
         self._n_unsaved = 0
+        self._output_type = stored_type(self.model.pipeline.schema.target)
         with suppress(Diverged):  # the answers to requests will report it
             self.model.predict_rows(example_row(self.model.encoder))  # compiles its kernels
 
@@ -54,7 +58,7 @@ class DurableModel:
         return self._model
 
     def ask(self, rows: list[RawRow], ids: list[Any]) -> list[tuple[Label, dict[Label, float]]]:
-        """Return each row's predicted label and probabilities. A retry gets its first answer."""
+        """Return each row's predicted label and named outputs. A retry gets its first answer."""
         ids = checked_ids(ids, len(rows), "rows")
         entries = [self.journal.ask_of(as_text(each)) for each in ids]
         known = [(i, entry) for i, entry in enumerate(entries) if entry]
@@ -69,10 +73,10 @@ class DurableModel:
     def tell(self, ids: list[Any], labels: list[Any], new_classes: bool = False) -> int:
         """Learn the labels that are not retries, and return how many those were."""
         ids = checked_ids(ids, len(labels), "labels")
-        classes, _ = self.model.encoder.encode_labels(labels, new_classes)
+        told, _ = self.model.encoder.encode_labels(labels, new_classes)
         entries = [self.journal.tell_of(as_text(each)) for each in ids]
         known = [(i, entry) for i, entry in enumerate(entries) if entry]
-        if changed := [ids[i] for i, entry in known if entry.position != classes[i]]:
+        if changed := [ids[i] for i, entry in known if entry.encoded != told[i]]:
             raise Conflict(f"These ids were told before, with other labels: {named(changed)}.")
         if new := [i for i, entry in enumerate(entries) if entry is None]:
             self._tell_new([ids[i] for i in new], [labels[i] for i in new], new_classes)
@@ -87,7 +91,7 @@ class DurableModel:
     def _ask_new(self, rows: list[RawRow], ids: list[Id]) -> list[Ask]:
         model = self.model
         times = self.journal.next_times(len(ids))
-        timed = [_with_time(model, row, time) for row, time in zip(rows, times, strict=True)]
+        timed = [with_time(model.encoder, row, at) for row, at in zip(rows, times, strict=True)]
         if len(timed) > 1:
             model.encoder.require_columns(timed)
         with self._transaction(len(ids)):
@@ -100,8 +104,8 @@ class DurableModel:
                     time=times[k],
                     id=as_text(ids[k]),
                     row=as_text(rows[k]),
-                    prediction=int(predicted.labels[k]),
-                    probabilities=predicted.outputs[k].astype(PROBABILITY_TYPE).tobytes(),
+                    prediction=predicted.labels[k].item(),
+                    outputs=predicted.outputs[k].astype(self._output_type).tobytes(),
                 )
                 for k in range(len(ids))
             ]
@@ -113,18 +117,17 @@ class DurableModel:
         times = self.journal.next_times(len(ids))
         with self._transaction(len(ids)):
             first = model.waiting.n_told + 1
-            positions = model.tell(ids, labels, new_classes).tolist()
-            classes = model.encoder.target.classes
+            told = model.tell(ids, labels, new_classes).tolist()
             entries = [
                 Tell(
                     number=first + k,
                     request=times[0],
                     time=times[k],
                     id=as_text(ids[k]),
-                    label=as_text(classes[position]),
-                    position=position,
+                    label=as_text(model.form.label(encoded)),
+                    encoded=encoded,
                 )
-                for k, position in enumerate(positions)
+                for k, encoded in enumerate(told)
             ]
             self.journal.add_tells(entries)
 
@@ -144,8 +147,9 @@ class DurableModel:
             self._n_unsaved = 0
 
     def _answer(self, entry: Ask) -> tuple[Label, dict[Label, float]]:
-        classes = self.model.encoder.target.classes
-        return classes[entry.prediction], dict(zip(classes, entry.shares, strict=False))
+        form = self.model.form
+        outputs = np.frombuffer(entry.outputs, self._output_type).tolist()
+        return form.label(entry.prediction), dict(zip(form.output_names, outputs, strict=False))
 
     def _recovered(self) -> Model:
         """Load the saved model, and apply the journal's later entries to it."""
@@ -154,7 +158,7 @@ class DurableModel:
         for entries in self.journal.requests_after(model.waiting.n_asked, model.waiting.n_told):
             ids = [json.loads(entry.id) for entry in entries]
             if asks := [entry for entry in entries if isinstance(entry, Ask)]:
-                rows = [_with_time(model, json.loads(ask.row), ask.time) for ask in asks]
+                rows = [with_time(model.encoder, json.loads(ask.row), ask.time) for ask in asks]
                 model.ask_again(rows, ids)
             else:
                 labels = [json.loads(entry.label) for entry in entries if isinstance(entry, Tell)]
@@ -172,8 +176,9 @@ class DurableModel:
             print(f"The model was not saved, but the journal is whole: {error}", file=sys.stderr)
 
 
-def _with_time(model: Model, row: RawRow, time: int) -> RawRow:
-    clock = model.encoder.clock
+def with_time(encoder: Encoder, row: RawRow, time: int) -> RawRow:
+    """Give the row the server's time, if that is the model's clock."""
+    clock = encoder.clock
     if clock and clock.names == [ASKED_AT] and ASKED_AT not in row:
         return row | {ASKED_AT: moment_of(time / 1e6)}
     return row

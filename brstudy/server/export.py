@@ -12,15 +12,17 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from brstudy.errors import UserError
+from brstudy.saved_models.model import Model
 from brstudy.saved_models.model_file import read_model
 from brstudy.server.durable import ASKED_AT
 from brstudy.server.journal import Ask, Journal, Tell
+from brstudy.server.service_forms import service_form
 from brstudy.server.state_folder import StateFolder
 from brstudy.support.command_line import setting
 from brstudy.support.files import replacing
 from brstudy.support.words import counted, is_formula
 from brstudy.tabular.columns import Column, NumberColumn
-from brstudy.tabular.encoder import Encoder, cells_of
+from brstudy.tabular.encoder import cells_of
 from brstudy.tabular.values import looks_numeric, text_of
 
 _WRITERS = {".parquet": pyarrow.parquet.ParquetWriter, ".csv": pyarrow.csv.CSVWriter}
@@ -36,7 +38,7 @@ def export(folder: StateFolder, path: Path) -> None:
         raise UserError(f"{path} exists. Name a new file.")
     if not folder.journal.exists():
         raise UserError(f"No service has run in {folder.root}.")
-    layout = _Layout(read_model(folder.model).encoder)
+    layout = _Layout(read_model(folder.model))
     n_rows = 0
     n_labels = 0
     with (
@@ -60,8 +62,9 @@ class _Layout:
     A row's other keys are left out, since the model never read them.
     """
 
-    def __init__(self, encoder: Encoder) -> None:
-        self.encoder = encoder
+    def __init__(self, model: Model) -> None:
+        self.encoder = encoder = model.encoder
+        self.form = service_form(model.pipeline.schema.target)
         self.label = encoder.target.name
         self.own_times = [column for column in encoder.clock_columns if column.name != ASKED_AT]
         self.columns: list[Column] = [*encoder.features, *self.own_times]
@@ -73,7 +76,7 @@ class _Layout:
             (column.name, pa.float64() if isinstance(column, NumberColumn) else pa.string())
             for column in self.columns
         ]
-        label = (self.label, pa.array(encoder.target.classes).type)
+        label = (self.label, pa.array([model.form.example_label]).type)
         times = [(self.asked_at, _TIME), (self.told_at, _TIME)]
         self.schema = pa.schema([(self.id, pa.string()), *times, *own, label])
 
@@ -96,7 +99,8 @@ class _Layout:
             settings["text"] = names
         if self.encoder.entity:
             settings["entity"] = self.encoder.entity
-        return ["dataset=file", *(setting(f"dataset.{k}", value) for k, value in settings.items())]
+        words = [setting(f"dataset.{key}", value) for key, value in settings.items()]
+        return ["dataset=file", *words, *self.form.export_settings()]
 
     def _table(self, part: list[tuple[Ask, Tell | None]]) -> pa.Table:
         rows = [json.loads(ask.row) for ask, _ in part]

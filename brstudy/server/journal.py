@@ -10,16 +10,20 @@ from contextlib import closing
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from brstudy.errors import UserError
-from brstudy.schema import Array, Classes, Target
+from brstudy.evaluation.metrics import task_of
+from brstudy.evaluation.task import Tally
+from brstudy.schema import Array, Target
+from brstudy.server.service_forms import ServiceForm
 from brstudy.support.files import replacing
 
 JOURNAL_FORMAT = 1
-PROBABILITY_TYPE = "<f4"
+# For a quantity, `prediction` and `class` hold numbers, and `probabilities` the interval's ends.
+# SQLite keeps a float in such a column as it is, or as the whole number that equals it.
 _TABLES = f"""
     PRAGMA user_version = {JOURNAL_FORMAT};
     CREATE TABLE service (id TEXT, source TEXT);
@@ -40,13 +44,8 @@ class Ask(NamedTuple):
     time: int  # microseconds since 1970; no two entries share one
     id: str  # JSON, like the row
     row: str
-    prediction: int
-    probabilities: bytes
-
-    @property
-    def shares(self) -> list[float]:
-        """The probabilities of the classes that the model knew when it answered."""
-        return np.frombuffer(self.probabilities, PROBABILITY_TYPE).tolist()
+    prediction: float  # as the pipeline gave it
+    outputs: bytes  # in the `stored_type`; of classes, for those that the model knew by then
 
 
 class Tell(NamedTuple):
@@ -55,7 +54,7 @@ class Tell(NamedTuple):
     time: int
     id: str
     label: str  # JSON
-    position: int  # among the classes
+    encoded: float  # as the pipeline took it
 
 
 class Answers(NamedTuple):
@@ -64,29 +63,37 @@ class Answers(NamedTuple):
     target: Target
     labels: Array
     predictions: Array
-    probabilities: Array  # (classes, answers); a class that was new to the model had none
+    outputs: Array  # (outputs, answers); a class that was new to the model had no probability
+    rows: list[str]  # JSON
     asked_at: Array
     told_at: Array
     last_number: int  # the journal's number of the last of these labels
 
     @classmethod
-    def of(cls, entries: Sequence[tuple[Ask, Tell]]) -> "Answers":
+    def of(cls, entries: Sequence[tuple[Ask, Tell]], form: ServiceForm) -> "Answers":
         asks, tells = zip(*entries, strict=True)
-        labels = np.array([tell.position for tell in tells])
-        shares = [ask.shares for ask in asks]
-        n_classes = max(int(labels.max()) + 1, *map(len, shares), 2)
-        probabilities = np.zeros((n_classes, len(asks)), np.float32)
-        for column, own in zip(probabilities.T, shares, strict=True):
+        label_type, output_type = form.target.label_type, stored_type(form.target)
+        labels = np.array([tell.encoded for tell in tells], label_type)
+        given = [np.frombuffer(ask.outputs, output_type) for ask in asks]
+        target = form.target_of(labels, given)
+        outputs = np.zeros((target.n_outputs, len(asks)), output_type)
+        for column, own in zip(outputs.T, given, strict=True):
             column[: len(own)] = own
         return cls(
-            target=Classes(n_classes),
+            target=target,
             labels=labels,
-            predictions=np.array([ask.prediction for ask in asks]),
-            probabilities=probabilities,
+            predictions=np.array([ask.prediction for ask in asks], label_type),
+            outputs=outputs,
+            rows=[ask.row for ask in asks],
             asked_at=np.array([ask.time for ask in asks]),
             told_at=np.array([tell.time for tell in tells]),
             last_number=tells[-1].number,
         )
+
+    def tally(self, among: Array | slice = slice(None)) -> Tally:
+        labels, predictions = self.labels[among], self.predictions[among]
+        no_reference = np.zeros(len(labels))  # no headline metric needs one
+        return task_of(self.target).tally(labels, predictions, self.outputs[:, among], no_reference)
 
 
 class Journal:
@@ -143,14 +150,14 @@ class Journal:
         for _, own in groupby(entries, attrgetter("request")):
             yield list(own)
 
-    def answered(self, after: int, most: int) -> Answers | None:
+    def answered(self, after: int, most: int, form: ServiceForm) -> Answers | None:
         """Return the answers whose labels follow number `after`, or None if there are none."""
         query = """SELECT asks.*, tells.* FROM tells CROSS JOIN asks ON asks.id = tells.id
                    WHERE tells.number > ? ORDER BY tells.number LIMIT ?"""
         n = len(Ask._fields)
         rows = self.db.execute(query, [after, most])
         entries = [(Ask(*both[:n]), Tell(*both[n:])) for both in rows]
-        return Answers.of(entries) if entries else None
+        return Answers.of(entries, form) if entries else None
 
     def seen(self) -> Iterator[tuple[Ask, Tell | None]]:
         """Yield every row, with its label if that has come."""
@@ -167,6 +174,11 @@ class Journal:
         query = f"SELECT time FROM {table} ORDER BY number DESC LIMIT 1"
         latest = self.db.execute(query).fetchone()
         return latest[0] if latest else 0
+
+
+def stored_type(target: Target) -> np.dtype[Any]:
+    """Return the type of the outputs in a journal, which is the same on every processor."""
+    return np.dtype(target.output_type).newbyteorder("<")
 
 
 def as_text(value: object) -> str:

@@ -8,14 +8,14 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from brstudy.evaluation.metrics import task_of
-from brstudy.evaluation.scoring import LabelStream, scorer_for
 from brstudy.evaluation.task import Tally
-from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.learners.detectors import DRIFT, hddm_a
+from brstudy.saved_models.model_file import MODEL_FILE, outline_of
 from brstudy.schema import Target
 from brstudy.server.journal import Answers, Journal
+from brstudy.server.recent import recent_scores, series_encoder
+from brstudy.server.service_forms import service_form
 from brstudy.server.state_folder import StateFolder
-from brstudy.streams.base import Timeline
 from brstudy.support.files import write_whole
 
 N_RECENT = 10_000  # labels
@@ -31,6 +31,7 @@ class _ScoringState:
     n_scored: int = 0
     n_drifts: int = 0
     detector: list[float] = field(default_factory=lambda: hddm_a().memory.tolist())
+    first_errors: list[float] = field(default_factory=list)  # see `ServiceForm.detector_error`
 
 
 class Scoreboard:
@@ -39,6 +40,9 @@ class Scoreboard:
     def __init__(self, folder: StateFolder) -> None:
         self.file = folder.tally
         self.journal = Journal(folder.journal)
+        _, schema, encoder = outline_of((folder.model / MODEL_FILE).read_bytes())
+        self._form = service_form(schema.target)
+        self._series = series_encoder(encoder) if self._form.follows_series else None
         self._lock = threading.Lock()
         self._progress = _ScoringState()
         self._tally: Tally | None = None
@@ -49,7 +53,7 @@ class Scoreboard:
         """Score every answer since the first start. Drifts are HDDM-A's alarms on the errors."""
         with self._lock:
             progress = self._progress
-            while answers := self.journal.answered(progress.latest, _AT_ONCE):
+            while answers := self.journal.answered(progress.latest, _AT_ONCE, self._form):
                 self._count(answers)
             if self._tally is None or progress.target is None:
                 return {}
@@ -59,15 +63,8 @@ class Scoreboard:
     def recent(self) -> dict[str, float]:
         """Score the latest labels, beside the baselines, which get those labels just as late."""
         with self._lock:
-            answers = self.journal.answered(self._progress.latest - N_RECENT, N_RECENT)
-        if answers is None:
-            return {}
-        task = task_of(answers.target)
-        scores = task.tally_scores(_tally_of(answers))
-        scorer = scorer_for(_as_stream(answers), TrainerSettings())
-        for name, score in scorer.baseline_scores.items():
-            scores[task.baseline_metric(name)] = score
-        return scores
+            answers = self.journal.answered(self._progress.latest - N_RECENT, N_RECENT, self._form)
+        return recent_scores(answers, self._series) if answers else {}
 
     def save(self) -> None:
         """Write the counts down, so that a restart need not count from the beginning."""
@@ -75,7 +72,8 @@ class Scoreboard:
             if self._tally is None:
                 return
             sums = {name: np.asarray(each).tolist() for name, each in asdict(self._tally).items()}
-            text = json.dumps({"progress": asdict(self._progress), "tally": sums})
+            progress = {name: each for name, each in asdict(self._progress).items() if each != []}
+            text = json.dumps({"progress": progress, "tally": sums})
         write_whole(self.file, text.encode())
 
     def _load(self) -> None:
@@ -86,30 +84,16 @@ class Scoreboard:
         self._tally = task_of(self._progress.target).tally_class(**sums)
 
     def _count(self, answers: Answers) -> None:
-        tally = _tally_of(answers)
+        tally = answers.tally()
         progress = self._progress
         self._tally = tally if self._tally is None else self._tally + tally
         detector = hddm_a()._replace(memory=np.array(progress.detector))
         for score in task_of(answers.target).sample_scores(answers.labels, answers.predictions):
-            if detector.update(not score) == DRIFT:
+            error = self._form.detector_error(score, progress.first_errors)
+            if error is not None and detector.update(error) == DRIFT:
                 progress.n_drifts += 1
+                progress.first_errors.clear()
         progress.target = answers.target
         progress.latest = answers.last_number
         progress.n_scored += len(answers.labels)
         progress.detector = detector.memory.tolist()
-
-
-def _tally_of(answers: Answers) -> Tally:
-    no_reference = np.zeros(len(answers.labels))  # neither the score nor the loss needs one
-    task = task_of(answers.target)
-    return task.tally(answers.labels, answers.predictions, answers.probabilities, no_reference)
-
-
-def _as_stream(answers: Answers) -> LabelStream:
-    """Return the labels in the order of their rows, each with the time at which it came."""
-    order = np.argsort(answers.asked_at)
-    start = answers.asked_at.min()
-    times = (answers.asked_at[order] - start).astype(float)
-    label_times = (answers.told_at[order] - start).astype(float)
-    timeline = Timeline(times, label_times)
-    return LabelStream(answers.labels[order], answers.target, recorded=False, timeline=timeline)
