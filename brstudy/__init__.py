@@ -9,8 +9,12 @@ __version__ = "0.8.0"
 _EXPORTS = {
     "BRClassifier": "brstudy.adapters.sklearn",
     "ABRClassifier": "brstudy.adapters.sklearn",
+    "BRRegressor": "brstudy.adapters.sklearn",
+    "ABRRegressor": "brstudy.adapters.sklearn",
     "RiverBRClassifier": "brstudy.adapters.river",
     "RiverABRClassifier": "brstudy.adapters.river",
+    "RiverBRRegressor": "brstudy.adapters.river",
+    "RiverABRRegressor": "brstudy.adapters.river",
     "load_model": "brstudy.saved_models.online_model",
     "run_study": "brstudy.api",
     "load_results": "brstudy.api",

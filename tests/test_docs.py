@@ -62,6 +62,7 @@ PUBLIC = [
     "brstudy.learners.base.Learner",
     "brstudy.learners.base.RowLearner",
     "brstudy.learners.river.RiverLearner",
+    "brstudy.learners.river.RiverRegressor",
     *(f"brstudy.learners.detectors.{name}" for name in ("hddm_a", "hddm_w", "periodic")),
 ]
 

@@ -1,26 +1,63 @@
-"""scikit-learn classifiers. Features are scaled inside, and NaN marks a gap."""
+"""scikit-learn classifiers and regressors. Features are scaled inside, and NaN marks a gap."""
 
 import copy
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from brstudy.adapters.coverage import quantity_at
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.abr import ABR
 from brstudy.learners.abr import defaults as abr_defaults
 from brstudy.learners.br import BR
 from brstudy.learners.br import defaults as br_defaults
-from brstudy.schema import Array, Schema
+from brstudy.learners.steps import Predictions
+from brstudy.schema import COVERAGE, Array, Classes, Rows, Schema, Target
 from brstudy.support.settings import checked
 
 
-class _OnlineClassifier(ClassifierMixin, BaseEstimator):
+class _OnlineEstimator(BaseEstimator):
     _learner: ClassVar[Any]
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # joblib may hand back read-only memory maps, and even predicting needs scratch arrays.
+        super().__setstate__(copy.deepcopy(state))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _validated(self, X: Any, **options: Any) -> Any:
+        return validate_data(self, X, ensure_all_finite="allow-nan", dtype=np.float64, **options)
+
+    def _predictions(self, X: Any) -> Predictions:
+        check_is_fitted(self)
+        rows = Rows.plain(self._validated(X, reset=False))
+        return self.learner_.predict_rows(self.learner_.checked(rows))
+
+    def _build(self, target: Target) -> None:
+        settings = self.get_params(deep=False)
+        settings.pop("coverage", None)  # it is part of the target
+        seed = settings.pop("random_state")
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        plain = {key: v.item() if isinstance(v, np.generic) else v for key, v in settings.items()}
+        schema = Schema(self.n_features_in_, target=target)
+        self.learner_ = Pipeline.of(self._learner, schema, seed, **checked(self._learner, plain))
+
+    def _train(self, X: Array, labels: Array) -> Self:
+        self.learner_.test_then_train(X, labels)
+        self.learner_.take_events()
+        return self
+
+
+class _OnlineClassifier(ClassifierMixin, _OnlineEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Start afresh and pass once over the rows, in order."""
         X, y = self._validated(X, y=y, reset=True)
@@ -42,48 +79,49 @@ class _OnlineClassifier(ClassifierMixin, BaseEstimator):
         return self._learn(X, y)
 
     def predict(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.classes_[self.learner_.predict(self._validated(X, reset=False))]
+        positions = self._predictions(X).labels
+        return self.classes_[positions]
 
     def predict_proba(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.learner_.predict_proba(self._validated(X, reset=False))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # joblib may hand back read-only memory maps, and even predicting needs scratch arrays.
-        super().__setstate__(copy.deepcopy(state))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-    def _validated(self, X: Any, **options: Any) -> Any:
-        return validate_data(self, X, ensure_all_finite="allow-nan", dtype=np.float64, **options)
+        return self._predictions(X).outputs
 
     def _start(self, classes: Array) -> None:
-        settings = self.get_params(deep=False)
-        seed = settings.pop("random_state")
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31)
-        plain = {key: v.item() if isinstance(v, np.generic) else v for key, v in settings.items()}
-        schema = Schema(self.n_features_in_, len(classes))
-        self.learner_ = Pipeline.of(self._learner, schema, seed, **checked(self._learner, plain))
+        self._build(Classes(len(classes)))
         self.classes_ = classes
 
     def _learn(self, X: Array, y: Array) -> Self:
         unknown = np.setdiff1d(y, self.classes_)
         if len(unknown):
             raise ValueError(f"The labels {unknown} are not among the classes {self.classes_}.")
-        self.learner_.test_then_train(X, np.searchsorted(self.classes_, y))
-        self.learner_.take_events()
-        return self
+        return self._train(X, np.searchsorted(self.classes_, y))
 
 
-class BRClassifier(_OnlineClassifier):
-    """BR as a scikit-learn classifier. `fit` is one pass in row order.
+class _OnlineRegressor(RegressorMixin, _OnlineEstimator):
+    coverage: float
 
-    Parameters
+    def fit(self, X: Any, y: Any) -> Self:
+        """Start afresh and pass once over the rows, in order."""
+        return self._learn(X, y, afresh=True)
+
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        """Learn more rows."""
+        return self._learn(X, y, afresh=not hasattr(self, "learner_"))
+
+    def predict(self, X: Any) -> Array:
+        return self._predictions(X).labels
+
+    def predict_interval(self, X: Any) -> Array:
+        """Return each row's low and high end, in two columns."""
+        return self._predictions(X).outputs
+
+    def _learn(self, X: Any, y: Any, afresh: bool) -> Self:
+        X, y = self._validated(X, y=y, y_numeric=True, reset=afresh)
+        if afresh:
+            self._build(quantity_at(self.coverage))
+        return self._train(X, y)
+
+
+_BR_PARAMETERS = """Parameters
     ----------
     delta
         δ: RLS gives way to gradient descent once the blocks' error rates vary by at most this.
@@ -100,7 +138,7 @@ class BRClassifier(_OnlineClassifier):
     stability
         Whether δ bounds the `"std"` or the `"variance"` of the error rates, in points.
     calibrate
-        Whether to rescale the output layer at the switch to gradient descent.
+        Whether to rescale the output layer at the switch to gradient descent, for classes.
     engine, device
         `"numba"`, or `"torch"` on the named device.
     random_state
@@ -108,7 +146,36 @@ class BRClassifier(_OnlineClassifier):
     forgetting
         The factor by which a sample's weight in the least-squares fit falls with each later one.
     switch
-        A `Switch` that decides when RLS mode ends, in place of δ.
+        A `Switch` that decides when RLS mode ends, in place of δ."""
+
+
+@dataclass(eq=False, repr=False)
+class _BRSettings(_OnlineEstimator):
+    """The settings that BR's classifier and regressor share."""
+
+    _learner = BR
+
+    delta: float = br_defaults.DELTA
+    lr: float = br_defaults.LR
+    block_size: int = br_defaults.BLOCK_SIZE
+    n_blocks: int = br_defaults.N_BLOCKS
+    depth: int = br_defaults.DEPTH
+    width: int = br_defaults.WIDTH
+    ridge: float = br_defaults.RIDGE
+    detector: Any = br_defaults.DETECTOR
+    stability: str = br_defaults.STABILITY
+    calibrate: bool = br_defaults.CALIBRATE
+    engine: str = br_defaults.ENGINE
+    device: str = br_defaults.DEVICE
+    random_state: Any = 0
+    forgetting: float = br_defaults.FORGETTING
+    switch: Any = None
+
+
+class BRClassifier(_OnlineClassifier, _BRSettings):
+    __doc__ = f"""BR as a scikit-learn classifier. `fit` is one pass in row order.
+
+    {_BR_PARAMETERS}
 
     Examples
     --------
@@ -118,47 +185,27 @@ class BRClassifier(_OnlineClassifier):
     ['up', 'down']
     """
 
-    _learner = BR
 
-    def __init__(
-        self,
-        delta: float = br_defaults.DELTA,
-        lr: float = br_defaults.LR,
-        block_size: int = br_defaults.BLOCK_SIZE,
-        n_blocks: int = br_defaults.N_BLOCKS,
-        depth: int = br_defaults.DEPTH,
-        width: int = br_defaults.WIDTH,
-        ridge: float = br_defaults.RIDGE,
-        detector: Any = br_defaults.DETECTOR,
-        stability: str = br_defaults.STABILITY,
-        calibrate: bool = br_defaults.CALIBRATE,
-        engine: str = br_defaults.ENGINE,
-        device: str = br_defaults.DEVICE,
-        random_state: Any = 0,
-        forgetting: float = br_defaults.FORGETTING,
-        switch: Any = None,
-    ) -> None:
-        self.delta = delta
-        self.lr = lr
-        self.block_size = block_size
-        self.n_blocks = n_blocks
-        self.depth = depth
-        self.width = width
-        self.ridge = ridge
-        self.detector = detector
-        self.stability = stability
-        self.calibrate = calibrate
-        self.engine = engine
-        self.device = device
-        self.random_state = random_state
-        self.forgetting = forgetting
-        self.switch = switch
+@dataclass(eq=False, repr=False)
+class BRRegressor(_OnlineRegressor, _BRSettings):
+    __doc__ = f"""BR as a scikit-learn regressor. `fit` is one pass in row order.
+
+    {_BR_PARAMETERS}
+    coverage
+        The share of the labels that its intervals are to hold.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(2000, 2))
+    >>> model = BRRegressor().fit(X, 100 + 10 * X[:, 0] + X[:, 1])
+    >>> model.predict([[1.0, 0.0]]).round(-1).tolist()
+    [110.0]
+    """
+
+    coverage: float = COVERAGE
 
 
-class ABRClassifier(_OnlineClassifier):
-    """Adaptive BR as a scikit-learn classifier. `fit` is one pass in row order.
-
-    Parameters
+_ABR_PARAMETERS = """Parameters
     ----------
     lr
         The rate of the network's gradient descent.
@@ -169,7 +216,27 @@ class ABRClassifier(_OnlineClassifier):
     history
         Whether earlier rows and labels are among its inputs. Turn it off for shuffled rows.
     random_state
-        The seed of the initial weights.
+        The seed of the initial weights."""
+
+
+@dataclass(eq=False, repr=False)
+class _ABRSettings(_OnlineEstimator):
+    """The settings that ABR's classifier and regressor share."""
+
+    _learner = ABR
+
+    lr: float = abr_defaults.LR
+    stack_lr: float = abr_defaults.STACK_LR
+    depth: int = abr_defaults.DEPTH
+    width: int = abr_defaults.WIDTH
+    random_state: Any = 0
+    history: bool = abr_defaults.HISTORY
+
+
+class ABRClassifier(_OnlineClassifier, _ABRSettings):
+    __doc__ = f"""Adaptive BR as a scikit-learn classifier. `fit` is one pass in row order.
+
+    {_ABR_PARAMETERS}
 
     Examples
     --------
@@ -179,20 +246,21 @@ class ABRClassifier(_OnlineClassifier):
     ['up', 'down']
     """
 
-    _learner = ABR
 
-    def __init__(
-        self,
-        lr: float = abr_defaults.LR,
-        stack_lr: float = abr_defaults.STACK_LR,
-        depth: int = abr_defaults.DEPTH,
-        width: int = abr_defaults.WIDTH,
-        random_state: Any = 0,
-        history: bool = abr_defaults.HISTORY,
-    ) -> None:
-        self.lr = lr
-        self.stack_lr = stack_lr
-        self.depth = depth
-        self.width = width
-        self.history = history
-        self.random_state = random_state
+@dataclass(eq=False, repr=False)
+class ABRRegressor(_OnlineRegressor, _ABRSettings):
+    __doc__ = f"""Adaptive BR as a scikit-learn regressor. `fit` is one pass in row order.
+
+    {_ABR_PARAMETERS}
+    coverage
+        The share of the labels that its intervals are to hold.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(2000, 2))
+    >>> model = ABRRegressor().fit(X, 100 + 10 * X[:, 0] + X[:, 1])
+    >>> model.predict([[1.0, 0.0]]).round(-1).tolist()
+    [110.0]
+    """
+
+    coverage: float = COVERAGE

@@ -1,23 +1,40 @@
-"""The base of learners that hand each row to another library's classifier."""
+"""The bases of learners that hand each row to another library's classifier or regressor."""
 
 from abc import abstractmethod
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from brstudy.learners.base import RowLearner
 from brstudy.learners.overrides import overridden
 from brstudy.learners.steps import Predictions
-from brstudy.schema import LEAST_PROBABILITY, Array
+from brstudy.schema import LEAST_PROBABILITY, Array, Schema
+from brstudy.support.words import listed
 
 
-class ClassifierWrapper(RowLearner):
+class Wrapper(RowLearner):
+    """A learner around another library's estimator."""
+
+    reports_alarms = False  # the alarms of the estimator's own detectors stay inside it
+    counterparts: ClassVar[tuple[str, ...]]  # the library's configs for the other kind of target
+
+    @classmethod
+    def refusal(cls, schema: Schema) -> str | None:
+        reason = super().refusal(schema)
+        return reason and f"{reason} For that, its library has {listed(cls.counterparts)}."
+
+    @cached_property
+    def _columns(self) -> Array:
+        """The positions of the features, in the order in which their source has them."""
+        return np.array(self.schema.source_order or range(self.schema.n_features), np.int64)
+
+
+class ClassifierWrapper(Wrapper):
     """A learner around another library's classifier.
 
     A forest is slow to predict, so one call of it gives both the class and the probabilities.
     """
-
-    reports_alarms = False  # the alarms of the classifier's own detectors stay inside it
 
     @abstractmethod
     def _ask(self, x: Array, votes: Array) -> int:
@@ -27,11 +44,6 @@ class ClassifierWrapper(RowLearner):
         if "predict_proba_one" in overridden(self):
             return super().predict_proba(X)
         return self._ask_rows(X).outputs
-
-    @cached_property
-    def _columns(self) -> Array:
-        """The positions of the features, in the order in which their source has them."""
-        return np.array(self.schema.source_order or range(self.schema.n_features), np.int64)
 
     def _predict_rows(self, X: Array) -> Predictions:
         if overridden(self) & {"predict_one", "predict", "predict_proba", "predict_proba_one"}:
