@@ -162,6 +162,17 @@ def panel_frame(n_times=120, n_machines=8, seed=0):
     )
 
 
+def sales_frame(n_days=60, seed=0):
+    """Generated, in time order: three shops of very different sizes, each busy at the weekend."""
+    rng = np.random.default_rng(seed)
+    days = pd.Series(np.repeat(pd.date_range("2024-01-01", periods=n_days), 3))
+    price = rng.normal(size=len(days)).round(2)
+    sales = np.tile([1, 10, 100], n_days) * (20 + 10 * (days.dt.day_of_week > 4) - price)
+    frame = pd.DataFrame({"day": days, "counted": days + pd.Timedelta(hours=36)}).astype(str)
+    sales = (sales * rng.normal(1, 0.02, len(days))).round()
+    return frame.assign(shop=np.tile(list("abc"), n_days), price=price, sales=sales)
+
+
 def texts_and_labels(n=1000, seed=0, letters="abcdefghijklmnopqrstuvwxyz", space=" "):
     """Generated: eight words of 300, one of which is among the ten of the text's label."""
     rng = np.random.default_rng(seed)

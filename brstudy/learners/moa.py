@@ -129,6 +129,7 @@ class MoaRegressor(_MoaWrapper):
         label_scale: LabelScaleName = "raw",
     ) -> None:
         super().__init__(schema, seed)
+        from capymoa.base import MOAClassifier, MOARegressor
         from capymoa.instance import RegressionInstance
 
         self.regressor = self._built(
@@ -136,9 +137,12 @@ class MoaRegressor(_MoaWrapper):
         )
         self.standardise = standardise
         self.label_scale = label_scale
+        self._predict = self.regressor.predict
+        if isinstance(self.regressor, MOAClassifier):  # as SGBR is, whose `predict` always gives 0
+            self._predict = partial(MOARegressor.predict, self.regressor)
 
     def predict_one(self, x: Array) -> float:
-        return float(self.regressor.predict(self._unlabelled(x[self._columns])) or 0)
+        return float(self._predict(self._unlabelled(x[self._columns])) or 0)
 
     def learn_one(self, x: Array, y: float) -> None:
         self.regressor.train(self._labelled(x[self._columns], y))

@@ -15,10 +15,18 @@ from river import (
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import brstudy
-from brstudy.streams.generators import LED
+from brstudy.schema import Quantity, Schema
+from brstudy.streams.generators import LED, Friedman
 
 
-@parametrize_with_checks([brstudy.BRClassifier(depth=2, width=64), brstudy.ABRClassifier(width=32)])
+@parametrize_with_checks(
+    [
+        brstudy.BRClassifier(depth=2, width=64),
+        brstudy.ABRClassifier(width=32),
+        brstudy.BRRegressor(depth=2, width=64),
+        brstudy.ABRRegressor(width=32),
+    ]
+)
 def test_scikit_learns_estimator_checks(estimator, check):
     check(estimator)
 
@@ -33,13 +41,39 @@ def test_partial_fit_is_the_learner_that_studies_run():
     assert (classifier.predict(rows[800:]) == names[learner.predict(rows[800:])]).all()
 
 
+def test_both_regressors_give_the_numbers_and_intervals_of_the_learner_that_studies_run():
+    rows, labels = Friedman(n_samples=301).arrays(0)
+    schema = Schema(rows.shape[1], target=Quantity(0.5))
+    learner = make_learner(model_config("br", "depth=2", "width=64"), schema)
+    learner.test_then_train(rows[:300], labels[:300])
+    expected = [*learner.predict(rows[300:]), *learner.predict_interval(rows[300:])[0]]
+
+    fitted = brstudy.BRRegressor(depth=2, width=64, coverage=0.5)
+    for part in np.split(np.arange(300), 3):
+        fitted.partial_fit(rows[part], labels[part])
+    assert [*fitted.predict(rows[300:]), *fitted.predict_interval(rows[300:])[0]] == expected
+
+    online = brstudy.RiverBRRegressor(depth=2, width=64, coverage=0.5)
+    *earlier, last = (dict(enumerate(row)) for row in rows)
+    for x, y in zip(earlier, labels, strict=False):
+        online.learn_one(x, y)
+    with pytest.raises(ValueError, match="must be numbers"):
+        online.learn_one({"new": 1}, np.nan)
+    assert [online.predict_one(last), *online.predict_interval_one(last)] == expected
+
+
+def test_a_regressor_refuses_a_coverage_in_percent():
+    with pytest.raises(ValueError, match="coverage=90"):
+        brstudy.RiverBRRegressor(coverage=90)
+
+
 def test_fit_refuses_a_setting_outside_its_range():
     rows, labels = LED(n_samples=900).arrays(0)
     with pytest.raises(ValueError, match="greater than 0"):
         brstudy.BRClassifier(lr=-1).fit(rows, labels)
 
 
-@pytest.mark.parametrize("kind", ["RiverBRClassifier", "RiverABRClassifier"])
+@pytest.mark.parametrize("kind", [name for name in brstudy.__all__ if name.startswith("River")])
 def test_rivers_estimator_checks(kind):
     model = getattr(brstudy, kind)
     checks.check_estimator(model(**next(model._unit_test_params())))

@@ -1,19 +1,24 @@
-"""River's and MOA's classifiers score in a study what they score in their library's own loop."""
+"""River's and MOA's learners score in a study what they score in their library's own loop."""
 
 import json
 import os
+import re
 import subprocess
 import sys
+from textwrap import dedent
 
+import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, cli, events_frame, write
+from helpers import ROOT, cli, events_frame, make_learner, model_config, write
 from river import compose, datasets, ensemble, evaluate, forest, metrics, naive_bayes, tree
 
 from brstudy import from_frame, load_results, load_trace, run_study
 from brstudy.config.definition import define
 from brstudy.errors import UserError
-from brstudy.streams.generators import RBF
+from brstudy.learners.moa import MoaLearner, MoaRegressor
+from brstudy.learners.river import RiverLearner, RiverRegressor
+from brstudy.streams.generators import RBF, Friedman
 
 STREAM = {"n_samples": 500, "concept_length": 250, "n_features": 4, "n_classes": 3}
 STUDY = ["dataset=rbf", *(f"dataset.{key}={value}" for key, value in STREAM.items()), "seed=3"]
@@ -25,6 +30,8 @@ RIVER = {
     "river_lb": ensemble.LeveragingBaggingClassifier(tree.HoeffdingTreeClassifier(), seed=3),
 }
 MOA = ["moa_arf", "moa_srp", "moa_samknn", "moa_sgbt"]
+RIVER_REGRESSORS = ["river_arf_regressor", "river_ht_regressor", "river_hat_regressor"]
+MOA_REGRESSORS = ["moa_arf_regressor", "moa_sgbr", "moa_soknl"]
 CAPYMOA_LOOP = f"""
     from capymoa import classifier
     from capymoa.evaluation import prequential_evaluation
@@ -38,6 +45,34 @@ CAPYMOA_LOOP = f"""
         learner = getattr(classifier, name)(schema=stream.get_schema(), random_seed=3, **size)
         print(prequential_evaluation(stream, learner).cumulative.accuracy() / 100)
 """
+# It prints errors: of MOA's own loop, of a user's config, and of the bundled one in two units.
+REGRESSORS_LOOP = """
+    import numpy as np
+    from capymoa import regressor
+    from capymoa.stream import NumpyStream
+    from helpers import make_learner, model_config
+    from brstudy.streams.generators import Friedman
+
+    X, y = Friedman(n_samples=200).arrays(0)
+    for name in ["moa_arf_regressor", "moa_sgbr", "moa_soknl"]:
+        size = {"boosting_iterations" if name == "moa_sgbr" else "ensemble_size": 2}
+        bundled = model_config(name)
+        bundled["regressor"] |= size
+        stream = NumpyStream(X, y, target_type="numeric")
+        kind = getattr(regressor, bundled["regressor"]["_target_"].rpartition(".")[2])
+        java = kind(schema=stream.get_schema(), random_seed=3, **size).moa_learner
+        theirs = []
+        for instance in stream:
+            theirs.append([*java.getVotesForInstance(instance.java_instance), 0][0])
+            java.trainOnInstance(instance.java_instance)
+        own = {key: bundled[key] for key in ("_target_", "regressor")}
+        raw, scaled, moved = (
+            make_learner(config, Friedman.schema, seed=3).test_then_train(X, labels)
+            for config, labels in [(own, y), (bundled, y), (bundled, 1024 * y + 1e6)]
+        )
+        errors = [theirs - y, raw - y, scaled - y, (moved - 1e6) / 1024 - y]
+        print(*(np.sqrt(np.mean(each[100:] ** 2)) for each in errors))
+"""
 
 
 def test_rivers_classifiers_equal_rivers_loop(here):
@@ -50,14 +85,60 @@ def test_rivers_classifiers_equal_rivers_loop(here):
         assert runs.loc[name, "accuracy"] == n_right / len(y), name
 
 
-def test_moas_classifiers_equal_capymoas_loop(here):
+@pytest.fixture(scope="module")
+def capymoa_scores():
+    """The classifiers' accuracies, and each regressor's errors, from one Java process."""
+    command = [sys.executable, "-c", dedent(CAPYMOA_LOOP + REGRESSORS_LOOP)]
+    done = subprocess.run(command, cwd=ROOT / "tests", capture_output=True, check=True)
+    scores = np.array(done.stdout.split(), float)
+    return scores[: len(MOA)], scores[len(MOA) :].reshape(len(MOA_REGRESSORS), -1)
+
+
+def test_moas_classifiers_equal_capymoas_loop(here, capymoa_scores):
     small = ["model.classifier.ensemble_size=10", "model.classifier.boosting_iterations=10"]
     cli(*STUDY, f"study.models=[{','.join(MOA)}]", "model.standardise=false", *small, "workers=1")
-    write("loop.py", CAPYMOA_LOOP)
-    printed = subprocess.run([sys.executable, "loop.py"], capture_output=True, check=True).stdout
-    assert list(load_results("adhoc")["accuracy"]) == pytest.approx(
-        list(map(float, printed.split()))
-    )
+    assert list(load_results("adhoc")["accuracy"]) == pytest.approx(list(capymoa_scores[0]))
+
+
+def test_moas_regressors_equal_moas_loop_and_the_bundled_ones_ignore_the_unit(capymoa_scores):
+    theirs, ours, bundled, in_another_unit = capymoa_scores[1].T
+    assert list(ours) == list(theirs)
+    assert list(in_another_unit) == pytest.approx(list(bundled))
+    assert bundled.max() < 6  # as the labels' deviation is 5, and their mean 14
+
+
+def test_a_river_regressor_equals_rivers_loop():
+    X, y = Friedman(n_samples=300).arrays(0)
+    own = {"_target_": "river.tree.HoeffdingAdaptiveTreeRegressor"}
+    config = {"_target_": "brstudy.learners.river.RiverRegressor", "regressor": own}
+    predictions = make_learner(config, Friedman.schema, seed=3).test_then_train(X, y)
+    samples = [(dict(enumerate(x)), label) for x, label in zip(X.tolist(), y.tolist(), strict=True)]
+    model = tree.HoeffdingAdaptiveTreeRegressor(seed=3)
+    score = evaluate.progressive_val_score(samples, model, metrics.MAE())
+    assert np.abs(predictions - y).mean() == pytest.approx(score.get(), rel=1e-12)
+
+
+@pytest.mark.parametrize("name", RIVER_REGRESSORS)
+def test_rivers_bundled_regressors_ignore_the_units_of_labels_and_features(name):
+    X, y = Friedman(n_samples=250).arrays(0)
+    config = model_config(name, *(["regressor.n_models=2"] if "arf" in name else []))
+    plain = make_learner(config, Friedman.schema).test_then_train(X, y)
+    moved = make_learner(config, Friedman.schema).test_then_train(1024 * X, 1024 * y + 1e6)
+    assert list((moved[2:] - 1e6) / 1024) == pytest.approx(list(plain[2:]))
+    assert np.abs(plain - y)[100:].mean() < np.abs(y - y.mean()).mean()
+
+
+@pytest.mark.parametrize(
+    ("learner", "schema", "configs"),
+    [
+        (RiverLearner, Friedman.schema, RIVER_REGRESSORS),
+        (MoaLearner, Friedman.schema, MOA_REGRESSORS),
+        (RiverRegressor, RBF().schema, list(RIVER)),
+        (MoaRegressor, RBF().schema, MOA),
+    ],
+)
+def test_a_rival_for_the_other_target_names_the_right_configs(learner, schema, configs):
+    assert set(configs) <= set(re.findall(r"\w+", learner.refusal(schema)))
 
 
 def test_sam_knn_repeats_itself_once_it_clusters_its_memory(here):
@@ -75,7 +156,7 @@ def test_a_moa_learner_is_tuned_under_late_labels(here):
     assert runs.query("phase == 'tuning'")["log_loss"].nunique() == 3
 
 
-@pytest.mark.parametrize("name", [*RIVER, *MOA])
+@pytest.mark.parametrize("name", [*RIVER, *MOA, *RIVER_REGRESSORS, *MOA_REGRESSORS])
 def test_a_rivals_space_holds_its_defaults(name):
     (sweep,) = define([f"model={name}", "study.n_trials=1"], ROOT).sweeps
     assert sweep.space and all(sweep.base.value(key) in sweep.space[key] for key in sweep.space)
