@@ -131,20 +131,27 @@ class MoaRegressor(_MoaWrapper):
         super().__init__(schema, seed)
         from capymoa.base import MOAClassifier, MOARegressor
         from capymoa.instance import RegressionInstance
+        from capymoa.regressor import SOKNL
 
         self.regressor = self._built(
             regressor, "regressor", RegressionInstance, target_type="numeric"
         )
         self.standardise = standardise
         self.label_scale = label_scale
+        self._is_soknl = isinstance(self.regressor, SOKNL)
         self._predict = self.regressor.predict
         if isinstance(self.regressor, MOAClassifier):  # as SGBR is, whose `predict` always gives 0
             self._predict = partial(MOARegressor.predict, self.regressor)
 
     def predict_one(self, x: Array) -> float:
-        return float(self._predict(self._unlabelled(x[self._columns])) or 0)
+        instance = self._unlabelled(x[self._columns])
+        if self._is_soknl:  # it scores each k on the row that it predicts, if that has a weight
+            instance.java_instance.getData().setWeight(0.0)
+        return float(self._predict(instance) or 0)
 
     def learn_one(self, x: Array, y: float) -> None:
+        if self._is_soknl:  # it takes its latest prediction for this row's, even if labels are late
+            self.predict_one(x)
         self.regressor.train(self._labelled(x[self._columns], y))
 
 

@@ -63,8 +63,11 @@ REGRESSORS_LOOP = """
         java = kind(schema=stream.get_schema(), random_seed=3, **size).moa_learner
         theirs = []
         for instance in stream:
-            theirs.append([*java.getVotesForInstance(instance.java_instance), 0][0])
-            java.trainOnInstance(instance.java_instance)
+            row = instance.java_instance.getData()
+            row.setWeight(float(name != "moa_soknl"))  # or it would read the label that it predicts
+            theirs.append([*java.getVotesForInstance(row), 0][0])
+            row.setWeight(1.0)
+            java.trainOnInstance(row)
         own = {key: bundled[key] for key in ("_target_", "regressor")}
         raw, scaled, moved = (
             make_learner(config, Friedman.schema, seed=3).test_then_train(X, labels)

@@ -48,6 +48,7 @@ def client_of(durable):
     app = new_app(durable, Scoreboard(durable.folder), None, None)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         pool.submit(server.run, [listener])
         try:
