@@ -37,6 +37,7 @@ MAX_DIRECT = 128  # wider inputs are projected down to this for the experts of q
 class Panel(NamedTuple):
     rate: float
     reads_last_label: bool
+    has_memories: bool
     scaler: Scaler
     projection: Array  # empty for narrow inputs
     axes: Array  # 0, 1, 2, ...
@@ -73,8 +74,9 @@ class Panel(NamedTuple):
             if not self.has_voted_on(x, last_label):
                 self.collect_votes(x, last_label)
             if row != NONE:
-                compact = self.compact[: len(self.neighbours.axes)]
-                self.neighbours.vote_by_span(compact, self.votes[MEMORIES:])
+                if self.has_memories:
+                    compact = self.compact[: len(self.neighbours.axes)]
+                    self.neighbours.vote_by_span(compact, self.votes[MEMORIES:])
                 memo = memos[steps.ask_slots[row]]
                 for expert in range(len(self.votes)):
                     copy(memo[first + expert], self.votes[expert], memos.shape[2])
@@ -147,7 +149,8 @@ class Panel(NamedTuple):
         self.network.backward(rate)
 
         self.logistic.learn_evaluated(label)
-        self.neighbours.remember(self.compact[: len(self.neighbours.axes)], label)
+        if self.has_memories:
+            self.neighbours.remember(self.compact[: len(self.neighbours.axes)], label)
         self.scaler.observe(x)
         return restart
 
@@ -160,12 +163,14 @@ class Panel(NamedTuple):
             "network": self.network.state(),
             "head": self.head.state(),
             "logistic": self.logistic.state(),
-            "neighbours": self.neighbours.state(),
+            "neighbours": self.neighbours.state() if self.has_memories else None,
             "last_label": self.last_label,
         }
 
 
-def new_panel(n_features: int, schema: Schema, tuning: Tuning, rng: Generator) -> Panel:
+def new_panel(
+    n_features: int, schema: Schema, tuning: Tuning, rng: Generator, has_memories: bool = True
+) -> Panel:
     depth, width = tuning.depth, tuning.width
     target, n_classes = schema.target, schema.n_scores
     n_last = 0 if schema.is_quantity else schema.classes.n_first  # of the one-hot last label
@@ -184,6 +189,7 @@ def new_panel(n_features: int, schema: Schema, tuning: Tuning, rng: Generator) -
     return Panel(
         rate=float(tuning.lr),
         reads_last_label=tuning.history and not schema.is_quantity,
+        has_memories=has_memories,
         scaler=new_scaler(n_features),
         projection=projection,
         axes=np.arange(n_features, dtype=np.uint32),

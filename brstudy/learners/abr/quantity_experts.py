@@ -74,6 +74,7 @@ FORESTS = {
 }
 _AS_THEY_ARE = -1  # all the features, and the labels on the fixed scale
 _VIEW_OF_FOREST = (FIXED, FIXED, _AS_THEY_ARE, LOCAL, SEASONAL)
+ROW_NARROWING = [2, 3]
 NAIVE_ROLES = (Role.LAST_LABEL, Role.RUNNING_MEAN, Role.LAST_DAY, Role.LAST_WEEK, Role.SEASONAL)
 LOCAL_EXPERTS = tuple(f"local_{name}" for name in panel.EXPERTS)
 EXPERTS = (*panel.EXPERTS, *LOCAL_EXPERTS, *FORESTS, "label_history")
@@ -100,7 +101,13 @@ class Experts(NamedTuple):
 def silent_experts(schema: Schema, history: bool, last_label: bool) -> list[str]:
     """Name the experts that have nothing to read. The last label is a naive forecast here."""
     has_past = history and Role.SPREAD in schema.roles
-    return ["last_label", "local_last_label", *(() if has_past else _READ_THE_PAST)]
+    return [
+        "last_label",
+        "local_last_label",
+        "local_short_memory",
+        "local_long_memory",
+        *(() if has_past else _READ_THE_PAST),
+    ]
 
 
 def new_experts(schema: Schema, silent: Collection[str], tuning: Tuning, rng: Generator) -> Experts:
@@ -119,12 +126,22 @@ def new_experts(schema: Schema, silent: Collection[str], tuning: Tuning, rng: Ge
     has_local_panel = enabled[LOCAL_PANEL:TREES].any()
     return Experts(
         views=own_views,
-        panel=new_panel(n_row, schema, tuning, rng),
-        local_panel=new_panel(n_local if has_local_panel else 1, schema, tuning, rng),
+        panel=new_panel(n_row, schema, _narrowed(tuning, ROW_NARROWING[0]), rng),
+        local_panel=new_panel(
+            n_local if has_local_panel else 1,
+            schema,
+            _narrowed(tuning, ROW_NARROWING[1]),
+            rng,
+            has_memories=False,
+        ),
         forests=tuple(forests),
         naive=np.array(naive, np.int64),
         stack=new_quantity_stack(enabled, tuning.noise_factor),
     )
+
+
+def _narrowed(tuning: Tuning, divisor: int) -> Tuning:
+    return tuning._replace(width=max(tuning.width // divisor, 1))
 
 
 def state_of(experts: Experts, silent: Collection[str]) -> State:

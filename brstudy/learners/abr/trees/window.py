@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from brstudy.kernels.jit import compiled
+from brstudy.kernels.jit import compiled, kernel
 from brstudy.kernels.linalg import copy
 from brstudy.schema import Array, Schema, State
 
@@ -97,13 +97,32 @@ def rebin(window: SlidingWindow) -> None:
     if n > EDGE_ROWS:
         ages = (ages**2 * n) // EDGE_ROWS**2
     columns = np.sort(window.rows[(n_stored - 1 - ages) % size].T, axis=1)
-    places = np.arange(1, N_BINS) * len(ages) // N_BINS
-    for edges, values in zip(window.edges, columns, strict=True):
-        distinct = values[np.append(True, values[1:] != values[:-1])]
-        below = np.arange(len(distinct) - 1)
-        if len(distinct) > N_BINS:
-            at_quantiles = np.searchsorted(distinct, values[places])
-            below = np.unique(np.minimum(at_quantiles, below[-1]))
-        cuts = np.append(distinct[below] / 2 + distinct[below + 1] / 2, np.inf)
-        edges[:] = cuts[np.arange(N_BINS) * len(cuts) // N_BINS]  # few values fill all bins too
+    _place_edges(np.ascontiguousarray(columns), window.edges, np.empty(len(ages), np.float32))
     window.bin_all()
+
+
+@kernel
+def _place_edges(columns: Array, all_edges: Array, cuts: Array) -> None:
+    """Write each feature's edges, from its sorted values. `cuts` is scratch."""
+    for j in range(len(columns)):
+        values, edges = columns[j], all_edges[j]
+        n_cuts = 0
+        for i in range(1, len(values)):
+            n_cuts += values[i] != values[i - 1]
+        takes_all = n_cuts < N_BINS
+        n_cuts = 0
+        quantile = 1
+        for i in range(1, len(values)):
+            if values[i] == values[i - 1]:
+                continue
+            # A cut follows each value that holds a quantile. The last cut serves the last value too.
+            is_wanted = takes_all or (values[i] == values[-1] and quantile < N_BINS)
+            while quantile < N_BINS and quantile * len(values) // N_BINS < i:
+                is_wanted = True
+                quantile += 1
+            if is_wanted:
+                cuts[n_cuts] = values[i - 1] / np.float32(2) + values[i] / np.float32(2)
+                n_cuts += 1
+        cuts[n_cuts] = np.inf
+        for b in range(N_BINS):  # few values fill all bins too
+            edges[b] = cuts[b * (n_cuts + 1) // N_BINS]
