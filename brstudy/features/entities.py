@@ -9,6 +9,7 @@ from brstudy.features.history import without_spike
 from brstudy.features.keyed_means import KeyedMeans, new_keyed_means
 from brstudy.features.keyed_slots import (
     NO_KEY,
+    WAYS,
     KeyedSlots,
     joint_key,
     new_keyed_slots,
@@ -21,6 +22,7 @@ from brstudy.kernels.scaler import Scaler
 from brstudy.schema import GAP_CODE, Array, Rows, Schema, State
 
 MAX_NUMBERS = 2**24  # in each block's table
+ALL_ENTITIES = 1  # it stands where an entity's key would
 SHORT_SPAN = 6.0  # rows of an entity; the long one is a setting
 BEFORE, AFTER = range(2)  # an entity's record without the rows of its latest time, and with them
 # A record holds these two, and then each number's previous value, its short mean and its long mean.
@@ -36,6 +38,16 @@ def entity_key(codes: Array, columns: Array) -> int:
             return NO_KEY
         key = joint_key(key, codes[column])
     return key
+
+
+@helper
+def series_key(codes: Array, columns: Array) -> int:
+    """Return the key of a row's entity or, in a stream that has none, one key for all rows."""
+    return entity_key(codes, columns) if len(columns) else ALL_ENTITIES
+
+
+def series_slots(schema: Schema) -> int:
+    return slots_for(schema.n_entities) if schema.entity else WAYS
 
 
 @compiled

@@ -4,6 +4,8 @@ A model first estimates how large this row's error will be. The logarithm of tha
 
 - of weights times the logarithms of earlier errors' means: the latest of all, the entity's, and
   those in the row's phase of each season;
+- of weights times the logarithms of how far the prediction is above the lowest label, and from the
+  entity's usual prediction;
 - of a term for the bin of each feature, and for that of the prediction.
 
 Each end of the interval then lies a factor times that size from the prediction. The factor rises
@@ -21,12 +23,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from brstudy.features.entities import MAX_NUMBERS, entity_key
+from brstudy.features.entities import (
+    ALL_ENTITIES,
+    MAX_NUMBERS,
+    entity_key,
+    series_key,
+    series_slots,
+)
 from brstudy.features.keyed_means import KeyedMeans, new_keyed_means
-from brstudy.features.keyed_slots import NO_KEY, joint_key, slots_for
+from brstudy.features.keyed_slots import NO_KEY, slots_for
 from brstudy.features.label_scale import HIGH, LOW, ORIGIN, UNIT, ScaledSteps
 from brstudy.features.label_vectors import vector_form
-from brstudy.features.seasons import ALL_ENTITIES, SeasonalLabels, new_seasonal_labels
+from brstudy.features.seasons import SeasonalLabels, new_seasonal_labels
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.linalg import faded
 from brstudy.kernels.scaler import Scaler, new_scaler
@@ -36,20 +44,26 @@ SPANS = (6.0, 48.0)  # of the mean errors under each key
 SHRINKAGE = 0.1
 N_BINS = 12
 BIN_WIDTH = 0.4  # deviations
-WEIGHT_RATE = 0.05
-BIN_RATE = 0.1  # it is divided among the features
-FIRST_SQUARES = 10.0
-SQUARES_MEMORY = 10_000.0  # labels; the steps shrink no further, so that the model can change
+WEIGHT_RATE, WEIGHT_SQUARES = 0.03, 10.0  # of AdaGrad; the squares damp its first steps
+BIN_RATE, BIN_SQUARES = 0.07, 300.0  # this rate is divided among the features
+PREDICTION_SPAN = 32.0
+MEMORY = 2000.0  # labels, of the `running` means
+SQUARES_MEMORY = 100_000.0  # labels; the steps shrink no further, so that the model can change
 MOST_SIZES = 6.0  # an error counts as at most so many times its estimated size
 LEAST_RATIO = 1e-3  # of a mean error to the overall one
 LEAST_SIZE = 1e-9  # on the fixed scale, for a learner that makes no error
 FIRST_STEP, LAST_STEP = 0.05, 0.004  # of a factor's logarithm, per deviation of a miss
+# Labels that are on their way together mostly miss together, so their steps add up to 1 at most.
+# That bound falls over so many such rounds, but no further than the second number.
+SLOWING_ROUNDS, LAST_ROUND_STEP = 6.0, 0.15
 LARGEST_LOG_FACTOR = 5.0
 MEAN_ABSOLUTE = math.sqrt(2 / math.pi)  # of a standard normal variable
 BOTH_ENDS, ONE_END = range(2)
 
-# A memo holds the interval's two ends, then these, and then the logarithms of the mean errors.
+# A memo holds the interval's two ends, then these, and then the inputs that the weights multiply.
 PREDICTION, SIZE, BASE, N_LABELS, IS_OPEN, INPUTS = 2, 3, 4, 5, 6, 8
+CONSTANT, HEIGHT, RISE, FALL, MEAN_ERRORS = range(5)  # the inputs
+N_WAITING, MEAN_HEIGHT = range(2)  # the running means
 
 
 @compiled
@@ -59,6 +73,8 @@ class IntervalModel(NamedTuple):
     seasons: SeasonalLabels  # it only gives the phases' keys
     form: Any  # the vector form in which `errors` takes an error
     errors: KeyedMeans  # on the fixed scale
+    predictions: KeyedMeans  # by entity
+    running: Array
     scaler: Scaler  # of the features, and last of the prediction
     weights: Array  # (value and squared gradients, inputs)
     terms: Array  # (value and squared gradients, features, bins)
@@ -79,7 +95,8 @@ class IntervalModel(NamedTuple):
         memo[SIZE] = memo[BASE] = math.nan
         size = MEAN_ABSOLUTE * scaled.standard_scales[row, UNIT]  # while no error is known
         if self.errors.n_labels[0] > 0:
-            self.read_errors(rows, row, scaled, memo)
+            self.read_errors(rows, row, memo)
+            self.read_prediction(rows, row, (prediction - scaled.lowest[row]) / unit, memo)
             self.find_bins(x, memo[PREDICTION])
             memo[SIZE] = self.error_size(memo)
             size = unit * memo[SIZE]
@@ -97,20 +114,33 @@ class IntervalModel(NamedTuple):
         memo[IS_OPEN + LOW] = low > lowest
         memo[IS_OPEN + HIGH] = high < highest
 
-    def read_errors(self, rows: Rows, row: int, scaled: ScaledSteps, memo: Array) -> None:
-        """Write the overall mean error into the memo, and the inputs that the weights multiply."""
+    def read_errors(self, rows: Rows, row: int, memo: Array) -> None:
+        """Write the overall mean error into the memo, and the other means as inputs."""
         base = memo[BASE] = max(self.errors.overall_mean(1), LEAST_SIZE)
-        at = INPUTS
+        at = INPUTS + MEAN_ERRORS
         for kind in range(2 + len(self.seasons.steps)):
             self.errors.write_means(self.error_key(rows, row, kind), self.means)
             for mean in self.means:
                 memo[at] = math.log(mean / base + LEAST_RATIO)
                 at += 1
 
+    def read_prediction(self, rows: Rows, row: int, height: float, memo: Array) -> None:
+        """Write the inputs that tell of the prediction, which is so far above the lowest label."""
+        inputs = memo[INPUTS:]
+        inputs[CONSTANT] = 1.0
+        inputs[HEIGHT] = math.log(max(height, 0) / memo[BASE] + 0.1) - self.running[MEAN_HEIGHT]
+        inputs[RISE] = inputs[FALL] = 0.0
+        key = series_key(rows.codes[row], self.columns)
+        if self.predictions.write_means(key, self.means) > 0:
+            distance = memo[PREDICTION] - self.means[0]
+            self.errors.write_means(key, self.means)
+            n_errors = abs(distance) / (self.means[-1] + LEAST_RATIO * memo[BASE])
+            inputs[RISE if distance > 0 else FALL] = math.log1p(n_errors)
+
     def error_key(self, rows: Rows, row: int, kind: int) -> int:
         """Return the key of all rows, of the row's entity, or of its phase in a season."""
         if kind == 0:
-            return joint_key(ALL_ENTITIES, -1)
+            return ALL_ENTITIES
         if kind == 1:
             return entity_key(rows.codes[row], self.columns)
         return self.seasons.phase_key(rows, row, kind - 2)
@@ -138,8 +168,11 @@ class IntervalModel(NamedTuple):
     ) -> None:
         """Learn from a row's label, which `amounts` holds as it came and on the fixed scale."""
         label, fixed_label = amounts
-        n_on_their_way = self.n_labels[0] - memo[N_LABELS]
+        n_waiting = self.n_labels[0] - memo[N_LABELS]
         self.n_labels[0] += 1
+        memory = min(self.n_labels[0], MEMORY)
+        self.running[N_WAITING] += (n_waiting - self.running[N_WAITING]) / memory
+        n_waiting = max(n_waiting, self.running[N_WAITING])
         if math.isnan(memo[PREDICTION]):  # it was a guess, made before the labels had a scale
             return
         error = abs(fixed_label - memo[PREDICTION])
@@ -147,7 +180,13 @@ class IntervalModel(NamedTuple):
         self.scaler.observe(self.values)
         if not math.isnan(memo[SIZE]):
             self.fit_size(error, memo)
-            self.move_factors(label, n_on_their_way, memo)
+            self.move_factors(label, n_waiting, memo)
+            self.running[MEAN_HEIGHT] += memo[INPUTS + HEIGHT] / max(memory, 2 * n_waiting)
+        key = series_key(rows.codes[row], self.columns)
+        self.form.write_vector(memo[PREDICTION])
+        self.predictions.count_label(self.form.vector)
+        if key != NO_KEY:
+            self.predictions.add_under(key, self.form.vector)
         self.form.write_vector(error)
         self.errors.count_label(self.form.vector)
         for kind in range(2 + len(self.seasons.steps)):
@@ -161,14 +200,14 @@ class IntervalModel(NamedTuple):
         for i in range(self.weights.shape[1]):
             gradient = slope * memo[INPUTS + i]
             squares = self.weights[1, i] = faded(self.weights[1, i], SQUARES_MEMORY) + gradient**2
-            self.weights[0, i] += WEIGHT_RATE * gradient / math.sqrt(FIRST_SQUARES + squares)
+            self.weights[0, i] += WEIGHT_RATE * gradient / math.sqrt(WEIGHT_SQUARES + squares)
         for j in range(len(self.bins)):
             at = self.bins[j]
             rate = BIN_RATE if j == len(self.bins) - 1 else BIN_RATE / math.sqrt(len(self.bins))
             squares = self.terms[1, j, at] = faded(self.terms[1, j, at], SQUARES_MEMORY) + slope**2
-            self.terms[0, j, at] += rate * slope / math.sqrt(FIRST_SQUARES + squares)
+            self.terms[0, j, at] += rate * slope / math.sqrt(BIN_SQUARES + squares)
 
-    def move_factors(self, label: float, n_on_their_way: float, memo: Array) -> None:
+    def move_factors(self, label: float, n_waiting: float, memo: Array) -> None:
         has_both = memo[IS_OPEN + LOW] > 0 and memo[IS_OPEN + HIGH] > 0
         kind = BOTH_ENDS if has_both else ONE_END
         allowed = self.miss_share / 2 if has_both else self.miss_share
@@ -178,13 +217,17 @@ class IntervalModel(NamedTuple):
             is_miss = label < memo[LOW] if end == LOW else label > memo[HIGH]
             self.n_judged[kind, end] += 1
             pace = max(FIRST_STEP / math.sqrt(1 + self.n_judged[kind, end] / 100), LAST_STEP)
-            step = min(pace / math.sqrt(allowed), 1 / (1 + n_on_their_way))
+            n_rounds = self.n_judged[kind, end] / (1 + n_waiting)
+            per_round = max(1 / (1 + n_rounds / SLOWING_ROUNDS), LAST_ROUND_STEP)
+            step = min(pace / math.sqrt(allowed), per_round / (1 + n_waiting))
             moved = self.log_factors[kind, end] + step * (is_miss - allowed)
             self.log_factors[kind, end] = min(max(moved, -LARGEST_LOG_FACTOR), LARGEST_LOG_FACTOR)
 
     def state(self) -> State:
         return {
             "errors": self.errors.state(),
+            "predictions": self.predictions.state(),
+            "running": self.running,
             "scaler": self.scaler.state(),
             "weights": self.weights,
             "terms": self.terms,
@@ -206,8 +249,9 @@ def new_interval_model(schema: Schema, made: Schema) -> IntervalModel:
     shared = tuple(each for each in schema.seasons if not each.by_entity)
     seasons = new_seasonal_labels(Schema(0, target=schema.target, seasons=shared), form, SPANS)
     n_keys = schema.n_entities + sum(each.n_phases for each in shared)
-    weights = np.zeros((2, 2 + len(shared), len(SPANS)))
-    weights[0, 1 if schema.entity else 0] = 0.3, 0.6  # a series' own errors say most
+    weights = np.zeros((2, MEAN_ERRORS + (2 + len(shared)) * len(SPANS)))
+    own = MEAN_ERRORS + (len(SPANS) if schema.entity else 0)
+    weights[0, own : own + len(SPANS)] = 0.3, 0.6  # a series' own errors say most
     n_values = min(made.n_features, MAX_FOLLOWED) + 1
     quantiles = [NormalDist().inv_cdf(1 - share) for share in (miss_share / 2, miss_share)]
     factors = np.maximum(quantiles, 0.1) / MEAN_ABSOLUTE
@@ -217,8 +261,10 @@ def new_interval_model(schema: Schema, made: Schema) -> IntervalModel:
         seasons=seasons,
         form=form,
         errors=new_keyed_means(slots_for(n_keys), MAX_NUMBERS, form, SPANS, SHRINKAGE),
+        predictions=new_keyed_means(series_slots(schema), MAX_NUMBERS, form, [PREDICTION_SPAN], 0),
+        running=np.zeros(2),
         scaler=new_scaler(n_values),
-        weights=weights.reshape(2, -1),
+        weights=weights,
         terms=np.zeros((2, n_values, N_BINS)),
         log_factors=np.log(factors).repeat(2).reshape(2, 2),
         n_judged=np.zeros((2, 2), np.int64),

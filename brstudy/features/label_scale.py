@@ -36,6 +36,7 @@ class ScaledSteps(NamedTuple):
     fixed_scales: Array  # per row: ORIGIN and UNIT; the standard ones until that scale is set
     standard_scales: Array
     is_fixed: Array  # per row: whether the fixed scale was set by then
+    lowest: Array  # per row: the lowest label so far that was not wild
     limits: Array  # per row: LOW and HIGH, beyond which no label seems possible
 
 
@@ -67,6 +68,7 @@ class LabelScale(NamedTuple):
         scale = self.fixed_scale if out.is_fixed[row] else out.standard_scales[row]
         out.fixed_scales[row, ORIGIN] = scale[ORIGIN]
         out.fixed_scales[row, UNIT] = scale[UNIT]
+        out.lowest[row] = min(self.extremes[LOW], self.scaler.centre[0])
         for end in (LOW, HIGH):
             no_limit = -math.inf if end == LOW else math.inf
             is_limit = self.n_visits[end] >= FEWEST_VISITS
@@ -144,4 +146,5 @@ def new_scaled_steps(steps: Steps) -> ScaledSteps:
     fixed, standard, either = np.empty((3, len(steps.labels)))
     fixed_scales, standard_scales, limits = np.empty((3, steps.n_rows, 2))
     is_fixed = np.empty(steps.n_rows, bool)
-    return ScaledSteps(fixed, standard, either, fixed_scales, standard_scales, is_fixed, limits)
+    by_row = fixed_scales, standard_scales, is_fixed, np.empty(steps.n_rows), limits
+    return ScaledSteps(fixed, standard, either, *by_row)

@@ -6,13 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from brstudy.features.entities import MAX_NUMBERS, entity_key
+from brstudy.features.entities import ALL_ENTITIES, MAX_NUMBERS, entity_key
 from brstudy.features.keyed_means import KeyedMeans, new_keyed_means
 from brstudy.features.keyed_slots import NO_KEY, joint_key, slots_for
 from brstudy.kernels.jit import compiled
 from brstudy.schema import Array, Rows, Schema, State
-
-ALL_ENTITIES = 1  # it stands where an entity's key would
 
 
 @compiled

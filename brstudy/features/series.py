@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from brstudy.features.entities import MAX_NUMBERS, entity_key
+from brstudy.features.entities import ALL_ENTITIES, MAX_NUMBERS, series_key, series_slots
 from brstudy.features.keyed_means import KeyedMeans, new_keyed_means
-from brstudy.features.keyed_slots import NO_KEY, WAYS, KeyedSlots, new_keyed_slots, slots_for
-from brstudy.features.seasons import ALL_ENTITIES, SeasonalLabels, new_seasonal_labels
+from brstudy.features.keyed_slots import NO_KEY, KeyedSlots, new_keyed_slots, slots_for
+from brstudy.features.seasons import SeasonalLabels, new_seasonal_labels
 from brstudy.features.settings import FeatureSettings, memory_of
 from brstudy.kernels.jit import compiled, helper
 from brstudy.kernels.linalg import fill
@@ -60,7 +60,7 @@ class SeriesHistory(NamedTuple):
     means: Array  # scratch: one per span
 
     def write_features(self, rows: Rows, row: int, out: Array) -> None:
-        slot, is_known = self.slots.find_slot(self.series_key(rows, row))
+        slot, is_known = self.slots.find_slot(series_key(rows.codes[row], self.columns))
         record = self.records[slot]
         usual = self.overall[TOTAL] / max(self.overall[COUNT], 1)
         for lag in range(self.n_lags):
@@ -117,7 +117,7 @@ class SeriesHistory(NamedTuple):
         label = vector[1]
         self.overall[COUNT] += 1
         self.overall[TOTAL] += label
-        key = self.series_key(rows, row)
+        key = series_key(rows.codes[row], self.columns)
         if key == NO_KEY:
             return
         slot, is_known = self.slots.claim_slot(key, int(self.overall[COUNT]))
@@ -167,9 +167,6 @@ class SeriesHistory(NamedTuple):
             if key != NO_KEY and not self.is_own[season]:
                 self.shared.add_under(key, self.form.vector)
 
-    def series_key(self, rows: Rows, row: int) -> int:
-        return entity_key(rows.codes[row], self.columns) if len(self.columns) else ALL_ENTITIES
-
     def state(self) -> State:
         return {
             "seasons": self.seasons.state(),
@@ -215,8 +212,7 @@ def new_series_history(
     """Build the block, with the changes of the first `n_numbers` features."""
     n_lags = _n_lags(schema)
     record_size = LAGS + n_lags + PER_SEASON * len(schema.seasons) + n_numbers
-    wanted = slots_for(schema.n_entities) if schema.entity else WAYS
-    slots = new_keyed_slots(wanted, MAX_NUMBERS // record_size)
+    slots = new_keyed_slots(series_slots(schema), MAX_NUMBERS // record_size)
     spans = sorted({1.0, max(settings.season_spans)})
     n_shared = sum(each.n_phases for each in schema.seasons if not each.by_entity)
     n_shared_slots = slots_for(n_shared) if schema.entity else 0

@@ -63,6 +63,7 @@ FORESTS = {
         n_rows=4000,
     ),
 }
+BINS_EVERY = 2048  # labels, at most
 EXPERTS = (*panel.EXPERTS, "label_history", *FORESTS, "past_logistic", "pool")
 _READ_THE_PAST = ("past_trees", "calm_trees")  # among the forests
 

@@ -81,12 +81,13 @@ class ABR(BlockLearner):
 
     def _score(self, steps: Steps, X: Array, told: Array, memos: Array) -> Array:
         """Take the steps, with pauses in which NumPy computes the forests' bins anew."""
-        if len(told) < labels_until_rebin(self.n_learnt):
+        most = self._kind.BINS_EVERY
+        if len(told) < labels_until_rebin(self.n_learnt, most):
             return self._take_steps(steps, X, told, memos, self.n_learnt)
         scores = np.empty((len(X), self.schema.n_scores))
         pauses = [0]
         while pauses[-1] < len(told):
-            pauses.append(pauses[-1] + labels_until_rebin(self.n_learnt + pauses[-1]))
+            pauses.append(pauses[-1] + labels_until_rebin(self.n_learnt + pauses[-1], most))
         for part, rows, labels in steps.cut_after(pauses):
             n_learnt = self.n_learnt + labels.start
             scores[rows] = self._take_steps(part, X[rows], told[labels], memos, n_learnt)

@@ -168,9 +168,7 @@ class Panel(NamedTuple):
         }
 
 
-def new_panel(
-    n_features: int, schema: Schema, tuning: Tuning, rng: Generator, has_memories: bool = True
-) -> Panel:
+def new_panel(n_features: int, schema: Schema, tuning: Tuning, rng: Generator) -> Panel:
     depth, width = tuning.depth, tuning.width
     target, n_classes = schema.target, schema.n_scores
     n_last = 0 if schema.is_quantity else schema.classes.n_first  # of the one-hot last label
@@ -189,7 +187,7 @@ def new_panel(
     return Panel(
         rate=float(tuning.lr),
         reads_last_label=tuning.history and not schema.is_quantity,
-        has_memories=has_memories,
+        has_memories=not schema.is_quantity,
         scaler=new_scaler(n_features),
         projection=projection,
         axes=np.arange(n_features, dtype=np.uint32),

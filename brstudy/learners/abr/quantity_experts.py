@@ -1,5 +1,6 @@
 """ABR's experts for a quantity. They are those of classes, each in one of the `views`."""
 
+import math
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from brstudy.kernels.calls import Packed, contents
 from brstudy.kernels.jit import helper
 from brstudy.kernels.linalg import any_of
 from brstudy.learners.abr import panel, quantity_stack, views
+from brstudy.learners.abr.local_rls import LocalRLS, new_local_rls
 from brstudy.learners.abr.panel import Panel, new_panel
 from brstudy.learners.abr.quantity_stack import QuantityStack, new_quantity_stack
 from brstudy.learners.abr.settings import Tuning, enabled_votes
@@ -23,67 +25,76 @@ FORESTS = {
     "long_trees": ForestSettings(
         span=20_000,
         half_age=80_000.0,
-        pace=0.01,
-        n_trees=64,
-        n_leaves=31,
+        pace=0.04,
+        n_trees=48,
+        n_leaves=28,
         min_leaf=5,
-        rate=0.2,
-        nimble_rate=0.001,
+        rate=0.22,
+        nimble_rate=0.003,
+        row_share=0.3,
     ),
     "short_trees": ForestSettings(
         span=1_500,
         half_age=1_500.0,
-        pace=0.012,
-        n_trees=32,
-        n_leaves=15,
+        pace=0.08,
+        n_trees=16,
+        n_leaves=8,
         min_leaf=10,
-        rate=0.2,
-        nimble_rate=0.003,
+        rate=0.4,
+        nimble_rate=0.005,
     ),
     "past_trees": ForestSettings(
-        span=40_000,
-        half_age=80_000.0,
-        pace=0.004,
-        n_trees=96,
-        n_leaves=32,
+        span=50_000,
+        half_age=100_000.0,
+        pace=0.04,
+        n_trees=48,
+        n_leaves=18,
         min_leaf=8,
-        rate=0.1,
-        nimble_rate=0.0005,
+        rate=0.2,
+        nimble_rate=0.004,
+        n_features=28,
+        n_rows=15_000,
+        row_share=0.25,
     ),
     "local_trees": ForestSettings(
         span=20_000,
         half_age=40_000.0,
-        pace=0.004,
-        n_trees=96,
-        n_leaves=32,
-        min_leaf=8,
-        rate=0.1,
-        nimble_rate=0.001,
+        pace=0.03,
+        n_trees=56,
+        n_leaves=22,
+        min_leaf=6,
+        rate=0.15,
+        nimble_rate=0.004,
+        row_share=0.2,
     ),
     "calm_trees": ForestSettings(
-        span=40_000,
+        span=80_000,
         half_age=1e6,
-        pace=0.007,
-        n_trees=96,
-        n_leaves=16,
+        pace=0.025,
+        n_trees=40,
+        n_leaves=12,
         min_leaf=20,
-        rate=0.1,
-        nimble_rate=0.001,
-        n_rows=6000,
+        rate=0.17,
+        nimble_rate=0.003,
+        n_features=28,
+        n_rows=20_000,
+        row_share=0.2,
     ),
 }
 _AS_THEY_ARE = -1  # all the features, and the labels on the fixed scale
 _VIEW_OF_FOREST = (FIXED, FIXED, _AS_THEY_ARE, LOCAL, SEASONAL)
-ROW_NARROWING = [2, 3]
+NARROWING = 6  # the panel is so many times narrower than for classes: trees serve better here
+BINS_EVERY = 8192  # labels, at most; in the local views, features keep their range for long
 NAIVE_ROLES = (Role.LAST_LABEL, Role.RUNNING_MEAN, Role.LAST_DAY, Role.LAST_WEEK, Role.SEASONAL)
-LOCAL_EXPERTS = tuple(f"local_{name}" for name in panel.EXPERTS)
-EXPERTS = (*panel.EXPERTS, *LOCAL_EXPERTS, *FORESTS, "label_history")
-_READ_THE_PAST = (*LOCAL_EXPERTS, "past_trees", "local_trees", "calm_trees", "label_history")
+EXPERTS = (*panel.EXPERTS, "local_rls", *FORESTS, "label_history")
+_READ_THE_PAST = ("local_rls", "past_trees", "local_trees", "calm_trees", "label_history")
+# The last label is among the naive forecasts, and neighbours add nothing to these experts.
+_UNUSED = ("last_label", "short_memory", "long_memory")
 
-# The rows of a memo: the votes of both panels, two of each forest, the naive forecasts, and then
-# what the stack and the views note.
-LOCAL_PANEL = len(panel.EXPERTS)
-TREES = 2 * LOCAL_PANEL
+# The rows of a memo: the votes of the panel and of `local_rls`, two of each forest, the naive
+# forecasts, and then what the stack and the views note.
+LOCAL_RLS = len(panel.EXPERTS)
+TREES = LOCAL_RLS + 1
 NAIVE = TREES + 2 * len(FORESTS)
 VIEWS = NAIVE + len(NAIVE_ROLES) + N_REGRESSIONS + quantity_stack.N_NOTES
 MEMO_SIZE = VIEWS + views.MEMO_SIZE
@@ -92,22 +103,16 @@ MEMO_SIZE = VIEWS + views.MEMO_SIZE
 class Experts(NamedTuple):
     views: Views
     panel: Panel
-    local_panel: Panel
+    local_rls: LocalRLS
     forests: tuple[Forest, ...]
     naive: Array  # the position of each naive forecast among the features
     stack: QuantityStack
 
 
 def silent_experts(schema: Schema, history: bool, last_label: bool) -> list[str]:
-    """Name the experts that have nothing to read. The last label is a naive forecast here."""
+    """Name the experts that have nothing to read."""
     has_past = history and Role.SPREAD in schema.roles
-    return [
-        "last_label",
-        "local_last_label",
-        "local_short_memory",
-        "local_long_memory",
-        *(() if has_past else _READ_THE_PAST),
-    ]
+    return [*_UNUSED, *(() if has_past else _READ_THE_PAST)]
 
 
 def new_experts(schema: Schema, silent: Collection[str], tuning: Tuning, rng: Generator) -> Experts:
@@ -123,34 +128,23 @@ def new_experts(schema: Schema, silent: Collection[str], tuning: Tuning, rng: Ge
     enabled = enabled_votes(EXPERTS, n_votes, silent)
     enabled[NAIVE:] &= [role in schema.roles for role in NAIVE_ROLES]
     naive = [schema.roles.index(role) if role in schema.roles else 0 for role in NAIVE_ROLES]
-    has_local_panel = enabled[LOCAL_PANEL:TREES].any()
+    narrow = tuning._replace(width=math.ceil(tuning.width / NARROWING))
     return Experts(
         views=own_views,
-        panel=new_panel(n_row, schema, _narrowed(tuning, ROW_NARROWING[0]), rng),
-        local_panel=new_panel(
-            n_local if has_local_panel else 1,
-            schema,
-            _narrowed(tuning, ROW_NARROWING[1]),
-            rng,
-            has_memories=False,
-        ),
+        panel=new_panel(n_row, schema, narrow, rng),
+        local_rls=new_local_rls(schema),
         forests=tuple(forests),
         naive=np.array(naive, np.int64),
         stack=new_quantity_stack(enabled, tuning.noise_factor),
     )
 
 
-def _narrowed(tuning: Tuning, divisor: int) -> Tuning:
-    return tuning._replace(width=max(tuning.width // divisor, 1))
-
-
 def state_of(experts: Experts, silent: Collection[str]) -> State:
     """Return the state of all but the forests."""
-    has_local_panel = experts.stack.enabled[LOCAL_PANEL:TREES].any()
     return {
         "views": experts.views.state(),
         "panel": experts.panel.state(),
-        "local_panel": experts.local_panel.state() if has_local_panel else None,
+        "local_rls": None if "local_rls" in silent else experts.local_rls.state(),
         "stack": experts.stack.state(),
     }
 
@@ -161,16 +155,11 @@ class Scratch(NamedTuple):
     X: Array
     told: Array
     labels: Array
-    restarts: Array  # of the local panel, which nobody is told
 
 
 def new_scratch(X: Array, told: Array) -> Scratch:
     width = X.shape[1] + N_ADDED
-    n_rows, n_labels = len(X), len(told)
-    restarts = np.empty(n_labels, np.int64)
-    return Scratch(
-        np.empty((n_rows, width)), np.empty((n_labels, width)), np.empty(n_labels), restarts
-    )
+    return Scratch(np.empty((len(X), width)), np.empty((len(told), width)), np.empty(len(told)))
 
 
 def run_experts(
@@ -184,7 +173,7 @@ def run_experts(
     restarts: Array,
 ) -> bool:
     """Run every expert and then the stack on the steps, and tell whether there was any restart."""
-    own_views, row_panel, local_panel, forests, naive, stack = contents(experts)
+    own_views, row_panel, local_rls, forests, naive, stack = contents(experts)
     frames = memos[:, VIEWS:]
     own_views.place_rows(steps, X, told, frames)
     viewed = Steps(
@@ -193,12 +182,11 @@ def run_experts(
 
     _write_view(own_views, STANDARD, steps, X, told, frames, scratch)
     row_panel.vote_and_learn(viewed, scratch.X, scratch.told, memos, 0, restarts)
-    own_views.restore_votes(STANDARD, steps.ask_slots, frames, memos[:, :LOCAL_PANEL])
-    if any_of(stack.enabled[LOCAL_PANEL:TREES]):
+    own_views.restore_votes(STANDARD, steps.ask_slots, frames, memos[:, :LOCAL_RLS])
+    if stack.enabled[LOCAL_RLS]:
         _write_view(own_views, LOCAL, steps, X, told, frames, scratch)
-        untold = scratch.restarts
-        local_panel.vote_and_learn(viewed, scratch.X, scratch.told, memos, LOCAL_PANEL, untold)
-        own_views.restore_votes(LOCAL, steps.ask_slots, frames, memos[:, LOCAL_PANEL:TREES])
+        local_rls.fit_and_vote(viewed, scratch.X, scratch.told, memos, LOCAL_RLS)
+        own_views.restore_votes(LOCAL, steps.ask_slots, frames, memos[:, LOCAL_RLS:TREES])
 
     for place in range(len(forests)):
         first = TREES + 2 * place

@@ -36,6 +36,7 @@ class ForestSettings(NamedTuple):
     nimble_rate: float  # the learning rate of their offsets
     n_features: int = 32  # the most that one tree may split on
     n_rows: int = 10_000  # the most that one tree is fitted to
+    row_share: float = 1.0  # and the largest share of a long window that these may be
 
 
 @compiled
@@ -249,7 +250,9 @@ def new_forest(settings: ForestSettings, n_features: int, schema: Schema, seed: 
         margins=np.zeros((span, n_classes), np.float32),
         n_grown=np.zeros(1, np.int64),
         n_until_next=np.zeros(1, np.int64),
-        sampler=new_sampler(n_drawn, n_features, schema, settings.half_age, seed),
+        sampler=new_sampler(
+            n_drawn, n_features, schema, settings.half_age, settings.row_share, seed
+        ),
         grower=new_grower(n_drawn, min(n_features, settings.n_features), settings.n_leaves),
         row=np.zeros(n_features, np.float32),
         path=np.zeros(settings.n_trees, np.uint8),

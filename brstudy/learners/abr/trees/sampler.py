@@ -11,6 +11,7 @@ from brstudy.learners.abr.trees.window import SlidingWindow
 from brstudy.schema import Array, Schema, State
 
 MIN_STEP = 1.25  # at least one row in five is left out, so that trees differ
+FEWEST_ROWS = 1000
 EASY_SHARE = 0.05  # so many of the rows that the forest gets right are kept, with a higher weight
 CREDIT_KEPT = 0.98  # the share of a feature's credit that passes from one tree to the next
 
@@ -18,6 +19,7 @@ CREDIT_KEPT = 0.98  # the share of a feature's credit that passes from one tree 
 @compiled
 class Subsampler(NamedTuple):
     half_age: float  # the age at which a row is drawn half as often as the newest
+    row_share: float  # of the rows beyond the first few, at most
     is_quantity: bool
     random: Array  # the state of its random number generator
     credit: Array  # per feature: its recent gains
@@ -54,6 +56,8 @@ class Subsampler(NamedTuple):
         """Draw from the window's `n` rows, favouring new and hard ones, and return how many."""
         newest = (window.n_stored[0] - 1) % len(window.labels)
         step = max(n / (len(self.weights) - 1), MIN_STEP)
+        if self.row_share < 1:
+            step = max(step, n / (FEWEST_ROWS + self.row_share * n))
         count = 0
         reach = 0.0  # the age at which the next stride starts
         while count < len(self.weights):
@@ -116,11 +120,12 @@ class Subsampler(NamedTuple):
 
 
 def new_sampler(
-    n_rows: int, n_features: int, schema: Schema, half_age: float, seed: int
+    n_rows: int, n_features: int, schema: Schema, half_age: float, row_share: float, seed: int
 ) -> Subsampler:
     n_classes = schema.n_scores
     return Subsampler(
         half_age=float(half_age),
+        row_share=float(row_share),
         is_quantity=schema.is_quantity,
         random=np.array([seed], np.uint64),
         credit=np.zeros(n_features),

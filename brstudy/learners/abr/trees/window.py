@@ -12,7 +12,7 @@ N_BINS = 256
 _N_LEVELS = N_BINS.bit_length() - 1  # of a binary search among them
 MAX_VALUES = 2**23  # a wide stream keeps fewer rows
 FEWEST_ROWS = 1000
-FIRST_BINS, BINS_EVERY = 8, 2048  # rows until the first bins, and the most between two sets
+FIRST_BINS = 8  # rows until the first bins
 EDGE_ROWS = 4096  # the most rows from which the edges are computed
 
 
@@ -76,12 +76,12 @@ def new_window(size: int, n_features: int, schema: Schema) -> SlidingWindow:
     )
 
 
-def labels_until_rebin(n_stored: int) -> int:
+def labels_until_rebin(n_stored: int, most: int) -> int:
     """Return the number of labels until the bins are next computed.
 
-    That happens at each doubling of the rows, and later at regular intervals.
+    That happens at each doubling of the rows, until `most` labels lie between two times.
     """
-    period = min(max(1 << n_stored.bit_length(), FIRST_BINS), BINS_EVERY)
+    period = min(max(1 << n_stored.bit_length(), FIRST_BINS), most)
     return period - n_stored % period
 
 
