@@ -15,7 +15,7 @@ MAX_NUMBERS = 2**23
 
 
 @helper
-def _key(column: int, code: int) -> int:
+def category_key(column: int, code: int) -> int:
     return code * 8192 + column + 1
 
 
@@ -41,13 +41,13 @@ class TargetEncoding(NamedTuple):
             if codes[column] > self.n_indicators[column]:
                 start = self.groups[column] * self.group_width
                 group = out[start : start + self.group_width]
-                slot, is_known = self.means.slots.find_slot(_key(column, codes[column]))
+                slot, is_known = self.means.slots.find_slot(category_key(column, codes[column]))
                 self.means.add_means(slot, is_known, self.longest_span, True, group)
 
     def observe_label(self, rows: Rows, row: int, vector: Array) -> None:
         self.means.count_label(vector)
         for column in range(len(self.groups)):
-            self.means.add_under(_key(column, rows.codes[row, column]), vector)
+            self.means.add_under(category_key(column, rows.codes[row, column]), vector)
 
     def state(self) -> State:
         return self.means.state()
@@ -64,7 +64,7 @@ class CategoryHistory(NamedTuple):
     def write_features(self, rows: Rows, row: int, out: Array) -> None:
         per_column = len(self.means.memories) * self.means.group_width
         for column in range(rows.codes.shape[1]):
-            key = _key(column, rows.codes[row, column])
+            key = category_key(column, rows.codes[row, column])
             self.means.write_means(key, out[column * per_column :])
 
     def state(self) -> State:

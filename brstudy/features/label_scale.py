@@ -4,8 +4,8 @@ There are two scales. The standard one has the running mean at 0 and the running
 as gradient steps need. The fixed one is the standard one as it stood after the first few labels.
 Whatever remembers labels needs that, since old and new ones must be comparable.
 
-A label that lies far outside the range of the earlier ones is clipped, and the range then reaches
-as far as the clipped label. So one wild label counts for little, and a new level within a few.
+A label that lies far outside the range of the earlier ones counts as that range's end, and the range
+then triples. So one wild label does no harm, and a new level counts in full within a few labels.
 """
 
 import math
@@ -13,16 +13,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brstudy.kernels.jit import compiled
-from brstudy.kernels.scaler import Scaler, new_scaler
+from brstudy.kernels.jit import compiled, helper
+from brstudy.kernels.scaler import OPENING, Scaler, new_scaler
 from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, Schema, State
 
 FEWEST_VALUES = 5  # among so many, the scaler's median can tell a wild one
 FIRST_REACH = 3.0  # deviations to either side, at which the range starts
-MOST_RANGES = 2.0  # a label counts as at most so many lengths of the range outside it
+MOST_RANGES = 2.0  # a label is wild if it lies more than so many lengths of the range outside it
 RANGE_MEMORY = 2000.0  # changes of the label, over which the range closes in again
 FEWEST_VISITS = 3  # to the lowest or the highest label, before that is taken for a limit
+LARGEST_STANDARD = 10.0
+# The standard scale starts to learn anew once its latest labels have been so far out for a while.
+OUTGROWN, OUTGROWN_MEMORY = 5.0, 32.0
+# Scaled labels are rounded to this, so that another unit's rounding errors seldom reach a learner.
+RESOLUTION = 2.0**-20
 LOW, HIGH = range(2)
 ORIGIN, UNIT = range(2)
 
@@ -32,7 +37,7 @@ class ScaledSteps(NamedTuple):
 
     fixed: Array  # per label; NaN until that scale is set
     standard: Array
-    fixed_or_standard: Array
+    fixed_or_zero: Array
     fixed_scales: Array  # per row: ORIGIN and UNIT; the standard ones until that scale is set
     standard_scales: Array
     is_fixed: Array  # per row: whether the fixed scale was set by then
@@ -46,6 +51,7 @@ class LabelScale(NamedTuple):
     scaler: Scaler  # of the label alone
     fixed_scale: Array  # ORIGIN and UNIT; the unit is 0 until it is set
     reach: Array  # LOW and HIGH of the range
+    recent_square: Array  # the running mean of the squares of the standard labels
     extremes: Array  # the lowest and the highest label
     n_visits: Array  # how often the labels have come to each of those from another value
     value: Array  # scratch
@@ -75,21 +81,26 @@ class LabelScale(NamedTuple):
             out.limits[row, end] = self.extremes[end] if is_limit else no_limit
 
     def scale_label(self, label: float, out: ScaledSteps, at: int) -> None:
-        reach = self.reach
+        reach, scaler = self.reach, self.scaler
         margin = MOST_RANGES * (reach[HIGH] - reach[LOW])
-        clipped = min(max(label, reach[LOW] - margin), reach[HIGH] + margin)
-        centre = self.scaler.centre[0]
-        out.standard[at] = (clipped - centre) / self.scaler.spread[0]
-        out.fixed[at] = (clipped - self.fixed_scale[ORIGIN]) / self.fixed_scale[UNIT]
-        out.fixed_or_standard[at] = out.fixed[at]
+        reached = min(max(label, reach[LOW] - margin), reach[HIGH] + margin)
+        counted = label if reached == label else min(max(label, reach[LOW]), reach[HIGH])
+        fixed = (counted - self.fixed_scale[ORIGIN]) / self.fixed_scale[UNIT]
+        out.fixed[at] = out.fixed_or_zero[at] = _rounded(fixed)
+        centre = scaler.centre[0]
+        standard = (counted - centre) / scaler.spread[0]
+        out.standard[at] = _rounded(min(max(standard, -LARGEST_STANDARD), LARGEST_STANDARD))
 
-        if clipped != self.scaler.previous[0]:
-            reach[LOW] = min(reach[LOW] + (centre - reach[LOW]) / self.range_memory, clipped)
-            reach[HIGH] = max(reach[HIGH] + (centre - reach[HIGH]) / self.range_memory, clipped)
-            if clipped == label:
+        if label != scaler.previous[0]:
+            reach[LOW] = min(reach[LOW] + (centre - reach[LOW]) / self.range_memory, reached)
+            reach[HIGH] = max(reach[HIGH] + (centre - reach[HIGH]) / self.range_memory, reached)
+            if counted == label:
                 self.count_visit(label)
-        self.value[0] = clipped
-        self.scaler.observe(self.value)
+        self.recent_square[0] += (out.standard[at] ** 2 - self.recent_square[0]) / OUTGROWN_MEMORY
+        if self.recent_square[0] > OUTGROWN**2 and scaler.n_changes[0] > OPENING:
+            scaler.n_values[0] = scaler.n_changes[0] = OPENING + 1
+        self.value[0] = counted
+        scaler.observe(self.value)
 
     def scale_early_label(self, label: float, out: ScaledSteps, at: int) -> None:
         """Take a label that may be wild, and set the fixed scale once that can be told.
@@ -101,8 +112,9 @@ class LabelScale(NamedTuple):
         self.value[0] = label
         scaler.observe(self.value)
         scaler.scale_row(self.value, self.scaled)
-        out.standard[at] = out.fixed_or_standard[at] = self.scaled[0]
+        out.standard[at] = _rounded(self.scaled[0])
         out.fixed[at] = math.nan
+        out.fixed_or_zero[at] = 0.0
         if is_confirmed or scaler.n_changes[0] >= FEWEST_VALUES:
             centre, spread = scaler.centre[0], scaler.spread[0]
             self.fixed_scale[ORIGIN] = centre
@@ -123,9 +135,15 @@ class LabelScale(NamedTuple):
             "scaler": self.scaler.state(),
             "fixed_scale": self.fixed_scale,
             "reach": self.reach,
+            "recent_square": self.recent_square,
             "extremes": self.extremes,
             "n_visits": self.n_visits,
         }
+
+
+@helper
+def _rounded(value: float) -> float:
+    return np.rint(value / RESOLUTION) * RESOLUTION
 
 
 def new_label_scale(schema: Schema) -> LabelScale:
@@ -135,6 +153,7 @@ def new_label_scale(schema: Schema) -> LabelScale:
         scaler=new_scaler(1),
         fixed_scale=np.zeros(2),
         reach=np.zeros(2),
+        recent_square=np.zeros(1),
         extremes=np.array([np.inf, -np.inf]),
         n_visits=np.zeros(2, np.int64),
         value=np.zeros(1),
@@ -143,8 +162,8 @@ def new_label_scale(schema: Schema) -> LabelScale:
 
 
 def new_scaled_steps(steps: Steps) -> ScaledSteps:
-    fixed, standard, either = np.empty((3, len(steps.labels)))
+    fixed, standard, fixed_or_zero = np.empty((3, len(steps.labels)))
     fixed_scales, standard_scales, limits = np.empty((3, steps.n_rows, 2))
     is_fixed = np.empty(steps.n_rows, bool)
     by_row = fixed_scales, standard_scales, is_fixed, np.empty(steps.n_rows), limits
-    return ScaledSteps(fixed, standard, either, *by_row)
+    return ScaledSteps(fixed, standard, fixed_or_zero, *by_row)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from brstudy.features.categories import category_key
 from brstudy.features.entities import ALL_ENTITIES, MAX_NUMBERS, series_key, series_slots
 from brstudy.features.keyed_means import KeyedMeans, new_keyed_means
 from brstudy.features.keyed_slots import NO_KEY, KeyedSlots, new_keyed_slots, slots_for
@@ -50,12 +51,13 @@ class SeriesHistory(NamedTuple):
     n_numbers: int
     has_clock: bool
     columns: Array  # the entity's, among the codes
+    groups: Array  # the categorical columns by which entities can be grouped
     seasons: SeasonalLabels  # it gives the phases' keys, and holds the means of the series' own
     is_own: Array  # per season: whether it is a series' own
     slots: KeyedSlots
     records: Array
     overall: Array  # the number and the sum of all labels
-    shared: KeyedMeans  # departures, by phase; under the key `ALL_ENTITIES`, the latest of all
+    shared: KeyedMeans  # departures, by phase and by category; under the key `ALL_ENTITIES`, the latest of all
     form: Any  # the labels' vector form
     means: Array  # scratch: one per span
 
@@ -81,6 +83,9 @@ class SeriesHistory(NamedTuple):
 
         if len(self.columns):
             at += self.write_shared(ALL_ENTITIES, level, spread, out[at:])
+        for column in self.groups:
+            key = category_key(column, rows.codes[row, column])
+            at += self.write_shared(key, level, spread, out[at:])
         for season in range(len(self.is_own)):
             key = self.seasons.phase_key(rows, row, season)
             if self.is_own[season]:
@@ -162,6 +167,8 @@ class SeriesHistory(NamedTuple):
         self.form.write_vector(min(max(n_spreads, -MOST_SPREADS), MOST_SPREADS))
         self.shared.count_label(self.form.vector)
         self.shared.add_under(ALL_ENTITIES, self.form.vector)
+        for column in self.groups:
+            self.shared.add_under(category_key(column, rows.codes[row, column]), self.form.vector)
         for season in range(len(self.is_own)):
             key = self.seasons.phase_key(rows, row, season)
             if key != NO_KEY and not self.is_own[season]:
@@ -187,7 +194,7 @@ def series_roles(schema: Schema, n_numbers: int) -> list[Role]:
     roles += [Role.LEVEL, Role.SPREAD, Role.DIFFERENCE, Role.PAST]
     roles += [Role.PAST] * n_numbers
     if schema.entity:
-        roles += [Role.FORECAST, Role.FORECAST]
+        roles += [Role.FORECAST] * len(SHARED_SPANS) * (1 + len(_groups(schema)))
     of_all_rows = replace(schema, entity=())
     telling = [
         each for each in of_all_rows.series_seasons if each.name in of_all_rows.naive_seasons
@@ -200,6 +207,11 @@ def series_roles(schema: Schema, n_numbers: int) -> list[Role]:
         else:
             roles += [Role.FORECAST, forecast]
     return roles + [Role.ROW] * 2 * len(of_all_rows.series_seasons)
+
+
+def _groups(schema: Schema) -> list[int]:
+    columns = range(len(schema.indicators) if schema.entity else 0)
+    return [column for column in columns if (column,) != schema.entity]
 
 
 def _n_lags(schema: Schema) -> int:
@@ -223,6 +235,7 @@ def new_series_history(
         n_numbers=n_numbers,
         has_clock=schema.has_clock,
         columns=np.array(schema.entity, np.int64),
+        groups=np.array(_groups(schema), np.int64),
         seasons=new_seasonal_labels(schema, form, spans),
         is_own=np.array([each in schema.series_seasons for each in schema.seasons], bool),
         slots=slots,

@@ -16,6 +16,16 @@ LARGEST_ERROR = 4.0  # deviations of the label; a larger error moves a network n
 
 
 @helper
+def damping(rate: float, squared_features: float, squared_weights: float) -> float:
+    """Return what a network's step on a quantity is divided by, so that it cannot overshoot.
+
+    No softmax bounds the effect of a step here. That effect grows with the squared lengths of the
+    head's features and, through the layers below, of its weights.
+    """
+    return 1 + rate * squared_features * (1 + CURVATURE_RATIO * squared_weights)
+
+
+@helper
 def is_amount(label: Any) -> bool:
     return isinstance(label, float)
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from brstudy.kernels.forgetting import Forgetting
 from brstudy.kernels.jit import compiled
-from brstudy.kernels.labels import to_gradient
+from brstudy.kernels.labels import damping, is_amount, to_gradient
 from brstudy.kernels.layers import Layers
-from brstudy.kernels.linalg import add_scaled, argmax, copy, fill
+from brstudy.kernels.linalg import add_scaled, argmax, copy, dot, fill
 from brstudy.kernels.rls import BLOCK, RLS
 from brstudy.kernels.simd import padded_zeros
 from brstudy.schema import Array, State
@@ -65,6 +65,9 @@ class NumbaEngine(NamedTuple):
         predicted = self.classify(x)
         error = self.head.scores
         to_gradient(error, label)
+        if is_amount(label):
+            features, weights = self.head.query, self.head.weights[0]
+            error[0] /= damping(self.rate, dot(features, features), dot(weights, weights))
         fill(self.feature_gradient, 0.0)
         for c in range(len(error)):
             add_scaled(self.feature_gradient, error[c], self.head.weights[c])

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from brstudy.errors import UserError
 from brstudy.kernels.forgetting import period_of
-from brstudy.kernels.labels import CURVATURE_RATIO, LARGEST_ERROR, is_amount
+from brstudy.kernels.labels import CURVATURE_RATIO, LARGEST_ERROR, damping, is_amount
 from brstudy.kernels.layers import Layers
 from brstudy.schema import Array
 
@@ -66,10 +66,12 @@ class TorchEngine:
         return self._keep_scores(scores)
 
     def ogd_step(self, x: Array, label: Any) -> int:
-        scores = self.head @ self._features(x[None])[0]
+        z = self._features(x[None])[0]
+        scores = self.head @ z
         if is_amount(label):
             target = self._targets(np.array([label]))[0]
             loss = nn.functional.huber_loss(scores, target, delta=LARGEST_ERROR) / CURVATURE_RATIO
+            loss = loss / damping(self.rate, (z @ z).item(), self.head.square().sum().item())
         else:
             loss = -scores.log_softmax(0)[label]
         loss.backward()
