@@ -37,6 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     for stream in (sys.stdout, sys.stderr):  # tables hold δ and ±
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(50_000)  # the default would spend a seventh of a short study on collecting
     try:
         _dispatch(arguments, Path.cwd())
     except UserError as error:

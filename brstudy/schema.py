@@ -84,7 +84,20 @@ class Target(ABC):
 
 @dataclass(frozen=True)
 class Classes(Target):
-    """Labels are classes, numbered from 0. The last `n_added` first appeared in service."""
+    """Labels are classes, numbered from 0.
+
+    Parameters
+    ----------
+    n_classes, n_added
+        How many there are, and how many of the last ones first appeared in service.
+    kind
+        It tells a stored target's class.
+
+    Examples
+    --------
+    >>> Schema(n_features=2, target=Classes(3)).n_classes
+    3
+    """
 
     n_classes: int
     n_added: int = 0
@@ -144,8 +157,12 @@ class Classes(Target):
 class Quantity(Target):
     """Labels are numbers in any unit, and NaN marks a missing one.
 
-    A prediction's outputs are the two ends of an interval, which is to hold the share `coverage` of
-    the labels.
+    Parameters
+    ----------
+    coverage
+        The share of the labels that the predictions' intervals are to hold.
+    kind
+        It tells a stored target's class.
 
     Examples
     --------

@@ -27,9 +27,11 @@ SETTINGS = {
 }
 BLIND = ["no_change", "majority", "label_history"]
 # MOA's need a Java machine, which one process cannot leave again: test_moa.py gives them their own.
-LEARNERS = sorted(
+NAMES = sorted(
     name for name in {*config_files("model", ROOT), *SETTINGS} if not name.startswith("moa_")
 )
+FOR_QUANTITIES_ONLY = ("running_mean", "last_day", "last_week", "last_year", "_regressor")
+LEARNERS = [name for name in NAMES if not name.endswith(FOR_QUANTITIES_ONLY)]
 UNSAVABLE = ["br torch", "br adwin", *(name for name in LEARNERS if name.startswith("river_"))]
 STREAM = RBF(n_samples=500, concept_length=250, n_features=5, n_classes=3, n_centroids=6)
 X, y = STREAM.arrays(3)

@@ -4,8 +4,8 @@ There are two scales. The standard one has the running mean at 0 and the running
 as gradient steps need. The fixed one is the standard one as it stood after the first few labels.
 Whatever remembers labels needs that, since old and new ones must be comparable.
 
-A label that lies far outside the range of the earlier ones counts as that range's end, and the range
-then triples. So one wild label does no harm, and a new level counts in full within a few labels.
+A label that lies far outside the range of the earlier ones counts as that range's end, and the
+range then triples. So one wild label does no harm, and a new level counts within a few labels.
 """
 
 import math

@@ -57,7 +57,7 @@ class SeriesHistory(NamedTuple):
     slots: KeyedSlots
     records: Array
     overall: Array  # the number and the sum of all labels
-    shared: KeyedMeans  # departures, by phase and by category; under the key `ALL_ENTITIES`, the latest of all
+    shared: KeyedMeans  # the departures of all entities, of each category and of each phase
     form: Any  # the labels' vector form
     means: Array  # scratch: one per span
 

@@ -17,6 +17,7 @@ from brstudy.study.trials import Trial
 from brstudy.support.command_line import shell_command
 from brstudy.support.paths import report_folder
 from brstudy.support.words import one_line
+from brstudy.tabular.columns import TargetColumn
 from brstudy.tracking.base import Experiment
 
 MAX_DRIFTS_LISTED = 200  # more would only blacken a figure
@@ -103,9 +104,8 @@ def _stream_facts(trial: Trial) -> StreamFacts:
     n_samples = trial.n_samples
     drifts = [drift for drift in stream.drift_points or [] if drift < n_samples]
     timeline = stream.timeline()
-    classes = (
-        stream.encoder().target.classes if stream.recorded and not stream.schema.is_quantity else []
-    )
+    column = stream.encoder().target if stream.recorded else None
+    classes = column.classes if isinstance(column, TargetColumn) else []
     return StreamFacts(
         n_samples=n_samples,
         n_features=stream.schema.n_features,

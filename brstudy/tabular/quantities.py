@@ -29,8 +29,10 @@ def is_quantity(cells: Cells, reading: ReadOptions) -> bool:
     unit = unit_of(cells, reading)
     if unit is None:
         return False
-    if unit:  # "12 GB" and "3A" may be names, unless there are more than classes can be
-        return len(filled_counts(cells, reading, GAPS)) > most_classes(cells)
+    if unit:  # "12 GB" and "3A" may be names, unless they are many
+        return len(filled_counts(cells, reading, GAPS)) > min(
+            MAX_WHOLE_NUMBERS, most_classes(cells)
+        )
     decimal = fit_number(cells, reading, shown_decimal(cells)).decimal
     first = filled_counts(cells.head(_N_FIRST), reading, NUMBER_GAPS)
     if _are_many(first, decimal, MAX_WHOLE_NUMBERS):

@@ -10,7 +10,7 @@ from brstudy.errors import Failure, FailureKind, UserError
 from brstudy.evaluation.trace import TRACE
 from brstudy.upgrades.store import failure_kind, upgraded_document
 
-STORE_FORMAT = 5
+STORE_FORMAT = 6
 MANIFEST = "study.json"  # an experiment's document
 
 # A run's artifacts

@@ -1,7 +1,8 @@
 """Upgrades the documents of a stored study to the current format.
 
 Format 2 added probabilities, stored scores and a stream per trial, 3 the learners' own curves and
-the recipe, 4 stopped runs and races, and 5 the streams' target and what reports ask of a learner.
+the recipe, 4 stopped runs and races, 5 the streams' target and what reports ask of a learner, and 6
+quantities.
 """
 
 import io

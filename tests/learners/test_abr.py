@@ -13,8 +13,8 @@ from brstudy.evaluation.prequential import run_prequential
 from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.abr import ABR
-from brstudy.learners.abr.experts import SPANS, empty_neighbours
 from brstudy.learners.abr.class_experts import EXPERTS
+from brstudy.learners.abr.experts import SPANS, empty_neighbours
 from brstudy.learners.abr.pool import new_pool
 from brstudy.learners.abr.stack import EPSILON, new_stack
 from brstudy.learners.abr.trees.grower import new_grower

@@ -69,7 +69,7 @@ class RestartedRLS(NamedTuple):
 
 def restarted_rls(n_inputs: int, target: Target, ridge: float, detector: Detector) -> RestartedRLS:
     rows = padded_zeros(REPLAY, n_inputs)
-    labels = np.zeros(REPLAY, target.label_type)
+    labels: Array = np.zeros(REPLAY, target.label_type)
     rls = new_rls(n_inputs, target.n_scores, ridge)
     return RestartedRLS(
         rls, detector, rows, labels, np.zeros(1, np.int64), isinstance(target, Quantity)

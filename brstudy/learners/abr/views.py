@@ -1,4 +1,4 @@
-"""The views in which ABR's experts see a quantity. Each takes a base from it, and divides by a unit.
+"""The views in which ABR's experts see a quantity. Each takes away a base, and divides by a unit.
 
     FIXED      nothing is taken away, so what is remembered stays comparable
     STANDARD   the running mean and deviation of all labels, which gradient steps need

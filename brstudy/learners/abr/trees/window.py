@@ -115,7 +115,7 @@ def _place_edges(columns: Array, all_edges: Array, cuts: Array) -> None:
         for i in range(1, len(values)):
             if values[i] == values[i - 1]:
                 continue
-            # A cut follows each value that holds a quantile. The last cut serves the last value too.
+            # A cut follows each value that holds a quantile, or precedes it if it is the last.
             is_wanted = takes_all or (values[i] == values[-1] and quantile < N_BINS)
             while quantile < N_BINS and quantile * len(values) // N_BINS < i:
                 is_wanted = True
