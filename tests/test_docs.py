@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import json
 import re
 import sys
 from pkgutil import resolve_name
@@ -23,6 +24,15 @@ def test_the_tutorial(here):
     )
     assert output.count("['fault' 'ok']") == 3
     assert (here / "reports/choose/report.html").exists()
+    answer = json.loads(re.search(r'{"labels".*?]}', output)[0])
+    (interval,) = answer["intervals"]
+    assert 100 < interval["low"] < answer["labels"][0] < interval["high"] < 108
+    assert "a quantity in flow" in output and '{"n_new": 1}' in output
+
+
+def test_the_examples_of_quantities(here):
+    output = follow((ROOT / "docs/quantities.md").read_text())
+    assert "rls ranks first in RMSE" in output and "Its 90% intervals held" in output
 
 
 def test_the_examples_of_adding_a_learner_a_stream_and_a_study(here):

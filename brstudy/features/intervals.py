@@ -53,9 +53,10 @@ MOST_SIZES = 6.0  # an error counts as at most so many times its estimated size
 LEAST_RATIO = 1e-3  # of a mean error to the overall one
 LEAST_SIZE = 1e-9  # on the fixed scale, for a learner that makes no error
 FIRST_STEP, LAST_STEP = 0.05, 0.004  # of a factor's logarithm, per deviation of a miss
-# Labels that are on their way together mostly miss together, so their steps add up to 1 at most.
-# That bound falls over so many such rounds, but no further than the second number.
-SLOWING_ROUNDS, LAST_ROUND_STEP = 6.0, 0.15
+# Labels that are on their way together mostly miss together, so the sum of their steps is bounded
+# too. That bound is halved after so many such rounds.
+FIRST_ROUND_STEP, LAST_ROUND_STEP = 0.22, 0.033
+SLOWING_ROUNDS = 6.0
 LARGEST_LOG_FACTOR = 5.0
 MEAN_ABSOLUTE = math.sqrt(2 / math.pi)  # of a standard normal variable
 BOTH_ENDS, ONE_END = range(2)
@@ -218,8 +219,8 @@ class IntervalModel(NamedTuple):
             self.n_judged[kind, end] += 1
             pace = max(FIRST_STEP / math.sqrt(1 + self.n_judged[kind, end] / 100), LAST_STEP)
             n_rounds = self.n_judged[kind, end] / (1 + n_waiting)
-            per_round = max(1 / (1 + n_rounds / SLOWING_ROUNDS), LAST_ROUND_STEP)
-            step = min(pace / math.sqrt(allowed), per_round / (1 + n_waiting))
+            per_round = max(FIRST_ROUND_STEP / (1 + n_rounds / SLOWING_ROUNDS), LAST_ROUND_STEP)
+            step = min(pace, per_round / (1 + n_waiting)) / math.sqrt(allowed)
             moved = self.log_factors[kind, end] + step * (is_miss - allowed)
             self.log_factors[kind, end] = min(max(moved, -LARGEST_LOG_FACTOR), LARGEST_LOG_FACTOR)
 

@@ -20,7 +20,7 @@ from brstudy.learners.abr.stack import EPSILON, new_stack
 from brstudy.learners.abr.trees.grower import new_grower
 from brstudy.learners.br import BR, OGDOnly, RLSOnly
 from brstudy.learners.steps import Steps
-from brstudy.schema import Schema
+from brstudy.schema import Classes, Schema
 from brstudy.streams.generators import LED, RBF, SEA, Agrawal, Hyperplane
 
 X, y = Hyperplane(n_samples=4000, n_features=4).arrays(0)
@@ -29,7 +29,7 @@ X, y = Hyperplane(n_samples=4000, n_features=4).arrays(0)
 def test_the_memories_are_distance_weighted_nearest_neighbours():
     rng = np.random.default_rng(0)
     points, labels = rng.normal(size=(4520, 3)).astype(np.float32), rng.integers(4, size=4520)
-    memory, votes = empty_neighbours(3), np.zeros((2, 4))
+    memory, votes = empty_neighbours(3, Classes(4)), np.zeros((2, 4))
     for point, label in zip(points[:4500], labels, strict=False):
         memory.remember(point, label)
     for query in points[4500:]:

@@ -205,6 +205,8 @@ class BR(CompiledLearner):
         head = np.zeros((self.schema.n_scores, width + 1))
         if self.initial_mode == "ogd":
             head[:, :width] = rng.normal(0, (2 / width) ** 0.5, (len(head), width))
+            if self.schema.is_quantity:  # its random answers would be larger than the labels
+                head /= 10
         return head
 
 
