@@ -225,6 +225,7 @@ class Role(Enum):
     FORECAST = auto()  # of the label; so are all that follow
     LEVEL = auto()  # the series' recent mean
     SEASONAL = auto()  # that level, moved by the season that tells most
+    MOVED_SEASONAL = auto()  # the last season's label, plus the series' change since then
     LAST_LABEL = auto()
     RUNNING_MEAN = auto()
     LAST_DAY = auto()  # the latest label at the same time of day

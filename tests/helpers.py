@@ -166,7 +166,7 @@ def sales_frame(n_days=60, seed=0):
     """Generated, in time order: three shops of very different sizes, each busy at the weekend."""
     rng = np.random.default_rng(seed)
     days = pd.Series(np.repeat(pd.date_range("2024-01-01", periods=n_days), 3))
-    price = rng.normal(size=len(days)).round(2)
+    price = rng.normal(size=len(days)).round(2) + 0.0  # JSON would lose the sign of a -0.0
     sales = np.tile([1, 10, 100], n_days) * (20 + 10 * (days.dt.day_of_week > 4) - price)
     frame = pd.DataFrame({"day": days, "counted": days + pd.Timedelta(hours=36)}).astype(str)
     sales = (sales * rng.normal(1, 0.02, len(days))).round()

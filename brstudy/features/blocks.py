@@ -119,7 +119,7 @@ def new_blocks(schema: Schema, settings: FeatureSettings, form: Any) -> Blocks:
 def new_naive_blocks(schema: Schema, form: Any) -> Blocks:
     """Return the blocks for the baselines of a quantity, which read only the naive forecasts."""
     settings = FeatureSettings()
-    series = new_series_history(schema, 0, form, settings, is_on=True)
+    series = new_series_history(schema, 0, form, settings, is_on=True, is_naive=True)
     return new_blocks(Schema(0, target=schema.target), settings, form)._replace(seasons=series)
 
 

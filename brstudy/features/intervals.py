@@ -5,7 +5,7 @@ A model first estimates how large this row's error will be. The logarithm of tha
 - of weights times the logarithms of earlier errors' means: the latest of all, the entity's, and
   those in the row's phase of each season;
 - of weights times the logarithms of how far the prediction is above the lowest label, and from the
-  entity's usual prediction;
+  entity's usual prediction, or that the entity is new;
 - of a term for the bin of each feature, and for that of the prediction.
 
 Each end of the interval then lies a factor times that size from the prediction. The factor rises
@@ -13,8 +13,8 @@ after a miss at that end and sinks otherwise, as in adaptive conformal inference
 2021), so the share of misses tends to the stated one whatever the errors do. It learns from the
 interval as it was issued, and takes smaller steps the more labels are still on their way.
 
-Where one end is at a limit of the labels, such as zero sales, no label can miss on that side. The
-other end then takes all the misses that are allowed, with a factor of its own.
+Where one end is at a limit at which the labels crowd, such as zero sales, no end could miss just its
+share of them. The other end then takes all the misses that are allowed, with a factor of its own.
 """
 
 import math
@@ -32,7 +32,8 @@ from brstudy.features.entities import (
 )
 from brstudy.features.keyed_means import KeyedMeans, new_keyed_means
 from brstudy.features.keyed_slots import NO_KEY, slots_for
-from brstudy.features.label_scale import HIGH, LOW, ORIGIN, UNIT, ScaledSteps
+from brstudy.features.label_limits import HIGH, LOW
+from brstudy.features.label_scale import ORIGIN, UNIT, ScaledSteps
 from brstudy.features.label_vectors import vector_form
 from brstudy.features.seasons import SeasonalLabels, new_seasonal_labels
 from brstudy.kernels.jit import compiled
@@ -50,20 +51,22 @@ PREDICTION_SPAN = 32.0
 MEMORY = 2000.0  # labels, of the `running` means
 SQUARES_MEMORY = 100_000.0  # labels; the steps shrink no further, so that the model can change
 MOST_SIZES = 6.0  # an error counts as at most so many times its estimated size
+WILD_SIZES = 20.0  # the same in the mean errors, which must follow a real change sooner
 LEAST_RATIO = 1e-3  # of a mean error to the overall one
 LEAST_SIZE = 1e-9  # on the fixed scale, for a learner that makes no error
 FIRST_STEP, LAST_STEP = 0.05, 0.004  # of a factor's logarithm, per deviation of a miss
 # Labels that are on their way together mostly miss together, so the sum of their steps is bounded
 # too. That bound is halved after so many such rounds.
-FIRST_ROUND_STEP, LAST_ROUND_STEP = 0.22, 0.033
-SLOWING_ROUNDS = 6.0
+FIRST_ROUND_STEP, LAST_ROUND_STEP = 0.22, 0.05
+SLOWING_ROUNDS = 5.0
 LARGEST_LOG_FACTOR = 5.0
 MEAN_ABSOLUTE = math.sqrt(2 / math.pi)  # of a standard normal variable
 BOTH_ENDS, ONE_END = range(2)
 
 # A memo holds the interval's two ends, then these, and then the inputs that the weights multiply.
-PREDICTION, SIZE, BASE, N_LABELS, IS_OPEN, INPUTS = 2, 3, 4, 5, 6, 8
-CONSTANT, HEIGHT, RISE, FALL, MEAN_ERRORS = range(5)  # the inputs
+PREDICTION, SIZE, BASE, N_LABELS, IS_CLIPPED, IS_OPEN, INPUTS = 2, 3, 4, 5, 6, 8, 10
+CONSTANT, HEIGHT, RISE, FALL, NEWNESS, MEAN_ERRORS = range(6)  # the inputs
+SHARE, N_CLIPPED = range(2)  # of the labels that lay on an end that was clipped to a limit
 N_WAITING, MEAN_HEIGHT = range(2)  # the running means
 
 
@@ -76,6 +79,7 @@ class IntervalModel(NamedTuple):
     errors: KeyedMeans  # on the fixed scale
     predictions: KeyedMeans  # by entity
     running: Array
+    at_limits: Array  # (SHARE and N_CLIPPED, LOW and HIGH)
     scaler: Scaler  # of the features, and last of the prediction
     weights: Array  # (value and squared gradients, inputs)
     terms: Array  # (value and squared gradients, features, bins)
@@ -97,7 +101,8 @@ class IntervalModel(NamedTuple):
         size = MEAN_ABSOLUTE * scaled.standard_scales[row, UNIT]  # while no error is known
         if self.errors.n_labels[0] > 0:
             self.read_errors(rows, row, memo)
-            self.read_prediction(rows, row, (prediction - scaled.lowest[row]) / unit, memo)
+            height = (prediction - scaled.lowest[row]) / unit
+            self.read_prediction(rows, row, height, size / unit, memo)
             self.find_bins(x, memo[PREDICTION])
             memo[SIZE] = self.error_size(memo)
             size = unit * memo[SIZE]
@@ -106,14 +111,17 @@ class IntervalModel(NamedTuple):
         highest = max(scaled.limits[row, HIGH], prediction)
         low = prediction - size * math.exp(self.log_factors[BOTH_ENDS, LOW])
         high = prediction + size * math.exp(self.log_factors[BOTH_ENDS, HIGH])
-        if low <= lowest and high < highest:
+        memo[IS_CLIPPED + LOW] = low <= lowest
+        memo[IS_CLIPPED + HIGH] = high >= highest
+        for end in (LOW, HIGH):
+            is_crowded = self.at_limits[SHARE, end] > self.miss_share / 2
+            memo[IS_OPEN + end] = not (memo[IS_CLIPPED + end] and is_crowded)
+        if not memo[IS_OPEN + LOW]:
             high = prediction + size * math.exp(self.log_factors[ONE_END, HIGH])
-        elif low > lowest and high >= highest:
+        elif not memo[IS_OPEN + HIGH]:
             low = prediction - size * math.exp(self.log_factors[ONE_END, LOW])
         memo[LOW] = max(low, lowest)
         memo[HIGH] = min(high, highest)
-        memo[IS_OPEN + LOW] = low > lowest
-        memo[IS_OPEN + HIGH] = high < highest
 
     def read_errors(self, rows: Rows, row: int, memo: Array) -> None:
         """Write the overall mean error into the memo, and the other means as inputs."""
@@ -125,18 +133,25 @@ class IntervalModel(NamedTuple):
                 memo[at] = math.log(mean / base + LEAST_RATIO)
                 at += 1
 
-    def read_prediction(self, rows: Rows, row: int, height: float, memo: Array) -> None:
-        """Write the inputs that tell of the prediction, which is so far above the lowest label."""
+    def read_prediction(
+        self, rows: Rows, row: int, height: float, blind_size: float, memo: Array
+    ) -> None:
+        """Write the inputs that tell of the prediction, which is so far above the lowest label.
+
+        A new entity starts from `blind_size`: the error of one who knows only the labels' mean.
+        """
         inputs = memo[INPUTS:]
         inputs[CONSTANT] = 1.0
         inputs[HEIGHT] = math.log(max(height, 0) / memo[BASE] + 0.1) - self.running[MEAN_HEIGHT]
-        inputs[RISE] = inputs[FALL] = 0.0
+        inputs[RISE] = inputs[FALL] = inputs[NEWNESS] = 0.0
         key = series_key(rows.codes[row], self.columns)
         if self.predictions.write_means(key, self.means) > 0:
             distance = memo[PREDICTION] - self.means[0]
             self.errors.write_means(key, self.means)
             n_errors = abs(distance) / (self.means[-1] + LEAST_RATIO * memo[BASE])
             inputs[RISE if distance > 0 else FALL] = math.log1p(n_errors)
+        else:
+            inputs[NEWNESS] = math.log(max(blind_size / memo[BASE], 1))
 
     def error_key(self, rows: Rows, row: int, kind: int) -> int:
         """Return the key of all rows, of the row's entity, or of its phase in a season."""
@@ -181,6 +196,7 @@ class IntervalModel(NamedTuple):
         self.scaler.observe(self.values)
         if not math.isnan(memo[SIZE]):
             self.fit_size(error, memo)
+            error = min(error, WILD_SIZES * memo[SIZE] + self.errors.overall_mean(1))
             self.move_factors(label, n_waiting, memo)
             self.running[MEAN_HEIGHT] += memo[INPUTS + HEIGHT] / max(memory, 2 * n_waiting)
         key = series_key(rows.codes[row], self.columns)
@@ -213,6 +229,10 @@ class IntervalModel(NamedTuple):
         kind = BOTH_ENDS if has_both else ONE_END
         allowed = self.miss_share / 2 if has_both else self.miss_share
         for end in (LOW, HIGH):
+            if memo[IS_CLIPPED + end]:
+                shares = self.at_limits[:, end]
+                shares[N_CLIPPED] = min(shares[N_CLIPPED] + 1, MEMORY)
+                shares[SHARE] += ((label == memo[end]) - shares[SHARE]) / shares[N_CLIPPED]
             if memo[IS_OPEN + end] == 0:
                 continue
             is_miss = label < memo[LOW] if end == LOW else label > memo[HIGH]
@@ -228,6 +248,7 @@ class IntervalModel(NamedTuple):
         return {
             "errors": self.errors.state(),
             "predictions": self.predictions.state(),
+            "at_limits": self.at_limits,
             "running": self.running,
             "scaler": self.scaler.state(),
             "weights": self.weights,
@@ -253,6 +274,7 @@ def new_interval_model(schema: Schema, made: Schema) -> IntervalModel:
     weights = np.zeros((2, MEAN_ERRORS + (2 + len(shared)) * len(SPANS)))
     own = MEAN_ERRORS + (len(SPANS) if schema.entity else 0)
     weights[0, own : own + len(SPANS)] = 0.3, 0.6  # a series' own errors say most
+    weights[0, NEWNESS] = 1.0
     n_values = min(made.n_features, MAX_FOLLOWED) + 1
     quantiles = [NormalDist().inv_cdf(1 - share) for share in (miss_share / 2, miss_share)]
     factors = np.maximum(quantiles, 0.1) / MEAN_ABSOLUTE
@@ -263,6 +285,7 @@ def new_interval_model(schema: Schema, made: Schema) -> IntervalModel:
         form=form,
         errors=new_keyed_means(slots_for(n_keys), MAX_NUMBERS, form, SPANS, SHRINKAGE),
         predictions=new_keyed_means(series_slots(schema), MAX_NUMBERS, form, [PREDICTION_SPAN], 0),
+        at_limits=np.zeros((2, 2)),
         running=np.zeros(2),
         scaler=new_scaler(n_values),
         weights=weights,

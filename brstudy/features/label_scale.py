@@ -5,7 +5,8 @@ as gradient steps need. The fixed one is the standard one as it stood after the 
 Whatever remembers labels needs that, since old and new ones must be comparable.
 
 A label that lies far outside the range of the earlier ones counts as that range's end, and the
-range then triples. So one wild label does no harm, and a new level counts within a few labels.
+range then triples. The next label is believed if it agrees. So one wild label does little harm, and
+a new level counts from its second label on.
 """
 
 import math
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from brstudy.features.label_limits import HIGH, LOW, LabelLimits, new_label_limits
 from brstudy.kernels.jit import compiled, helper
 from brstudy.kernels.scaler import OPENING, Scaler, new_scaler
 from brstudy.learners.steps import NONE, Steps
@@ -22,13 +24,11 @@ FEWEST_VALUES = 5  # among so many, the scaler's median can tell a wild one
 FIRST_REACH = 3.0  # deviations to either side, at which the range starts
 MOST_RANGES = 2.0  # a label is wild if it lies more than so many lengths of the range outside it
 RANGE_MEMORY = 2000.0  # changes of the label, over which the range closes in again
-FEWEST_VISITS = 3  # to the lowest or the highest label, before that is taken for a limit
 LARGEST_STANDARD = 10.0
 # The standard scale starts to learn anew once its latest labels have been so far out for a while.
 OUTGROWN, OUTGROWN_MEMORY = 5.0, 32.0
 # Scaled labels are rounded to this, so that another unit's rounding errors seldom reach a learner.
 RESOLUTION = 2.0**-20
-LOW, HIGH = range(2)
 ORIGIN, UNIT = range(2)
 
 
@@ -52,8 +52,9 @@ class LabelScale(NamedTuple):
     fixed_scale: Array  # ORIGIN and UNIT; the unit is 0 until it is set
     reach: Array  # LOW and HIGH of the range
     recent_square: Array  # the running mean of the squares of the standard labels
-    extremes: Array  # the lowest and the highest label
-    n_visits: Array  # how often the labels have come to each of those from another value
+    previous: Array  # the latest label, as it came
+    lowest: Array  # of those that were not wild
+    limits: LabelLimits
     value: Array  # scratch
     scaled: Array  # scratch
 
@@ -62,10 +63,15 @@ class LabelScale(NamedTuple):
             row, label = steps.asks[step], steps.tells[step]
             if row != NONE:
                 self.describe_scales(out, row)
-            if label != NONE and self.fixed_scale[UNIT] > 0:
-                self.scale_label(steps.labels[label], out, label)
-            elif label != NONE:
-                self.scale_early_label(steps.labels[label], out, label)
+            if label == NONE:
+                continue
+            amount = steps.labels[label]
+            if self.fixed_scale[UNIT] > 0:
+                self.scale_label(amount, out, label)
+            else:
+                self.scale_early_label(amount, out, label)
+            self.limits.observe_extreme(amount, amount != self.previous[0])
+            self.previous[0] = amount
 
     def describe_scales(self, out: ScaledSteps, row: int) -> None:
         out.standard_scales[row, ORIGIN] = self.scaler.centre[0]
@@ -74,14 +80,16 @@ class LabelScale(NamedTuple):
         scale = self.fixed_scale if out.is_fixed[row] else out.standard_scales[row]
         out.fixed_scales[row, ORIGIN] = scale[ORIGIN]
         out.fixed_scales[row, UNIT] = scale[UNIT]
-        out.lowest[row] = min(self.extremes[LOW], self.scaler.centre[0])
+        out.lowest[row] = min(self.lowest[0], self.scaler.centre[0])
         for end in (LOW, HIGH):
-            no_limit = -math.inf if end == LOW else math.inf
-            is_limit = self.n_visits[end] >= FEWEST_VISITS
-            out.limits[row, end] = self.extremes[end] if is_limit else no_limit
+            out.limits[row, end] = self.limits.limit_at(end)
 
     def scale_label(self, label: float, out: ScaledSteps, at: int) -> None:
         reach, scaler = self.reach, self.scaler
+        if label > reach[HIGH] and self.previous[0] > reach[HIGH]:
+            reach[HIGH] = min(label, self.previous[0])
+        elif label < reach[LOW] and self.previous[0] < reach[LOW]:
+            reach[LOW] = max(label, self.previous[0])
         margin = MOST_RANGES * (reach[HIGH] - reach[LOW])
         reached = min(max(label, reach[LOW] - margin), reach[HIGH] + margin)
         counted = label if reached == label else min(max(label, reach[LOW]), reach[HIGH])
@@ -91,11 +99,10 @@ class LabelScale(NamedTuple):
         standard = (counted - centre) / scaler.spread[0]
         out.standard[at] = _rounded(min(max(standard, -LARGEST_STANDARD), LARGEST_STANDARD))
 
-        if label != scaler.previous[0]:
+        if label != self.previous[0]:
             reach[LOW] = min(reach[LOW] + (centre - reach[LOW]) / self.range_memory, reached)
             reach[HIGH] = max(reach[HIGH] + (centre - reach[HIGH]) / self.range_memory, reached)
-            if counted == label:
-                self.count_visit(label)
+        self.lowest[0] = min(self.lowest[0], counted)
         self.recent_square[0] += (out.standard[at] ** 2 - self.recent_square[0]) / OUTGROWN_MEMORY
         if self.recent_square[0] > OUTGROWN**2 and scaler.n_changes[0] > OPENING:
             scaler.n_values[0] = scaler.n_changes[0] = OPENING + 1
@@ -122,22 +129,15 @@ class LabelScale(NamedTuple):
             self.reach[LOW] = centre - FIRST_REACH * spread
             self.reach[HIGH] = centre + FIRST_REACH * spread
 
-    def count_visit(self, label: float) -> None:
-        for end in (LOW, HIGH):
-            is_beyond = label < self.extremes[end] if end == LOW else label > self.extremes[end]
-            if is_beyond:
-                self.extremes[end] = label
-                self.n_visits[end] = 0
-            self.n_visits[end] += label == self.extremes[end]
-
     def state(self) -> State:
         return {
             "scaler": self.scaler.state(),
             "fixed_scale": self.fixed_scale,
             "reach": self.reach,
             "recent_square": self.recent_square,
-            "extremes": self.extremes,
-            "n_visits": self.n_visits,
+            "previous": self.previous,
+            "lowest": self.lowest,
+            "limits": self.limits.state(),
         }
 
 
@@ -154,8 +154,9 @@ def new_label_scale(schema: Schema) -> LabelScale:
         fixed_scale=np.zeros(2),
         reach=np.zeros(2),
         recent_square=np.zeros(1),
-        extremes=np.array([np.inf, -np.inf]),
-        n_visits=np.zeros(2, np.int64),
+        previous=np.full(1, np.nan),
+        lowest=np.full(1, np.inf),
+        limits=new_label_limits(),
         value=np.zeros(1),
         scaled=np.zeros(1),
     )

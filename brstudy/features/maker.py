@@ -241,6 +241,7 @@ def _show_row(packed: Packed, rows: Rows, row: int) -> None:
 def _show_label(packed: Packed, rows: Rows, row: int, label: Any, standard_label: Any) -> None:
     form = contents(packed).form
     vector = form.vector
+    label = contents(packed).blocks.seasons.counted_label(rows, row, label)
     form.write_vector(label)
     _observe_label(contents(packed).blocks.categories, rows, row, vector)
     _observe_label(contents(packed).blocks.labels, rows, row, vector)

@@ -4,9 +4,8 @@ import numpy as np
 
 from brstudy.errors import Diverged
 from brstudy.features.intervals import IntervalModel, memo_size, new_interval_model
+from brstudy.features.label_limits import HIGH, LOW
 from brstudy.features.label_scale import (
-    HIGH,
-    LOW,
     ORIGIN,
     UNIT,
     LabelScale,

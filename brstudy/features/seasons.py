@@ -45,6 +45,9 @@ class SeasonalLabels(NamedTuple):
                 out[at + 1] = math.cos(angle)
                 at += 2
 
+    def counted_label(self, rows: Rows, row: int, label: Any) -> Any:
+        return label  # no class is wild
+
     def observe_label(self, rows: Rows, row: int, vector: Array) -> None:
         self.means.count_label(vector)
         for season in range(len(self.steps)):

@@ -25,15 +25,22 @@ LEVEL_MEMORY = memory_of(32.0)
 SPREAD_MEMORY = memory_of(64.0)
 SHORT_MEMORY = memory_of(8.0)
 MOST_SPREADS = 6.0  # a label counts as at most so far from its level, in what all series share
+# An entity's label is wild if it lies so many times further from its level than any before it. It
+# then counts as lying the second number of times as far, unless the one before it was wild too.
+WILD_FACTOR, COUNTED_FACTOR = 10.0, 2.0
+FEWEST_TO_JUDGE = 5  # labels of the entity
 SHARED_SPANS = (16.0, 256.0)
 SHARED_SHRINKAGE = 3.0
 
-# A series' record holds these, then its latest labels, then three numbers for each season, and
+# A series' record holds these, then its latest labels, then five numbers for each season, and
 # last the numbers of the row that had its latest label.
-COUNT, TOTAL, TIME, LEVEL, SPREAD, MOVE, LAGS = range(7)
-# A season's three: how far the latest label was from the one before it in its phase, how far from
-# its phase's mean, and the running mean of that.
-RISE, EXCESS, MEAN_EXCESS, PER_SEASON = range(4)
+COUNT, TOTAL, TIME, LEVEL, SPREAD, MOVE, FURTHEST, WAS_WILD, LAGS = range(9)
+# A season's five: how far the latest label was from the one before it in its phase, how far from
+# its phase's mean, the running mean of that, the labels in this mean, and that phase's weight.
+RISE, EXCESS, MEAN_EXCESS, N_COMPARED, WEIGHT, PER_SEASON = range(6)
+# The means of two phases reach equally far back if their weights differ by less. If they do not,
+# a trend sets them apart, and the excess over one says nothing of the other.
+LIKE_WEIGHTS = 0.1
 
 
 @compiled
@@ -50,6 +57,7 @@ class SeriesHistory(NamedTuple):
     n_lags: int
     n_numbers: int
     has_clock: bool
+    guards_entities: bool  # from wild labels
     columns: Array  # the entity's, among the codes
     groups: Array  # the categorical columns by which entities can be grouped
     seasons: SeasonalLabels  # it gives the phases' keys, and holds the means of the series' own
@@ -97,16 +105,18 @@ class SeriesHistory(NamedTuple):
 
     def write_own(self, key: int, last: float, moves: Array, out: Array) -> int:
         """Write the features of one of the series' own seasons, and return their number."""
-        if self.seasons.means.write_means(key, self.means) == 0:
+        weight = self.seasons.means.write_means(key, self.means)
+        if weight == 0:
             fill(out[:5], last)
             fill(out[5:7], 0.0)
             return 7
         latest, mean = self.means[0], self.means[len(self.seasons.means.memories) - 1]
         out[0] = latest
         out[1] = mean
-        out[2] = latest + moves[RISE]
-        out[3] = mean + moves[EXCESS]
-        out[4] = mean + moves[MEAN_EXCESS]
+        fill(out[2:5], latest + moves[RISE] if moves[N_COMPARED] else last)
+        if abs(weight - moves[WEIGHT]) < LIKE_WEIGHTS:
+            out[3] = mean + moves[EXCESS]
+            out[4] = mean + moves[MEAN_EXCESS]
         out[5] = moves[EXCESS]
         out[6] = moves[MEAN_EXCESS]
         return 7
@@ -117,6 +127,21 @@ class SeriesHistory(NamedTuple):
         for span in range(len(SHARED_SPANS)):
             out[span] = level + spread * self.means[span]
         return len(SHARED_SPANS)
+
+    def counted_label(self, rows: Rows, row: int, label: Any) -> Any:
+        """Return a label as the history is to count it. It may be wild for its own entity alone."""
+        if not self.guards_entities:
+            return label
+        slot, is_known = self.slots.find_slot(series_key(rows.codes[row], self.columns))
+        record = self.records[slot]
+        if not is_known or record[COUNT] < FEWEST_TO_JUDGE or record[FURTHEST] == 0:
+            return label
+        distance = label - record[LEVEL]
+        is_wild = abs(distance) > WILD_FACTOR * record[FURTHEST] and not record[WAS_WILD]
+        record[WAS_WILD] = is_wild
+        if is_wild:
+            return record[LEVEL] + math.copysign(COUNTED_FACTOR * record[FURTHEST], distance)
+        return label
 
     def observe_label(self, rows: Rows, row: int, vector: Array) -> None:
         label = vector[1]
@@ -137,6 +162,7 @@ class SeriesHistory(NamedTuple):
 
         n_before = record[COUNT]
         if n_before:
+            record[FURTHEST] = max(record[FURTHEST], abs(label - record[LEVEL]))
             _follow(record, SPREAD, abs(label - record[LEVEL]), min(n_before, SPREAD_MEMORY))
             _follow(record, MOVE, abs(label - record[LAGS]), min(n_before, SHORT_MEMORY))
         _follow(record, LEVEL, label, min(n_before + 1, LEVEL_MEMORY))
@@ -157,10 +183,14 @@ class SeriesHistory(NamedTuple):
             if key == NO_KEY or not self.is_own[season]:
                 continue
             moves = record[LAGS + self.n_lags + PER_SEASON * season :]
-            is_known = own.write_means(key, self.means) > 0
-            moves[RISE] = vector[1] - self.means[0] if is_known else 0.0
-            moves[EXCESS] = vector[1] - self.means[len(own.memories) - 1] if is_known else 0.0
-            _follow(moves, MEAN_EXCESS, moves[EXCESS], SHORT_MEMORY)
+            weight = own.write_means(key, self.means)
+            if weight > 0:
+                is_like = abs(weight - moves[WEIGHT]) < LIKE_WEIGHTS
+                moves[N_COMPARED] = moves[N_COMPARED] + 1 if is_like else 1
+                moves[WEIGHT] = weight
+                moves[RISE] = vector[1] - self.means[0]
+                moves[EXCESS] = vector[1] - self.means[len(own.memories) - 1]
+                _follow(moves, MEAN_EXCESS, moves[EXCESS], min(moves[N_COMPARED], SHORT_MEMORY))
             own.add_under(key, vector)
 
     def observe_departure(self, rows: Rows, row: int, n_spreads: float) -> None:
@@ -203,7 +233,11 @@ def series_roles(schema: Schema, n_numbers: int) -> list[Role]:
         forecast = Role.SEASONAL if [season] == telling[-1:] else Role.FORECAST
         if season in schema.series_seasons:
             latest = Role[f"LAST_{season.name.upper()}"]
-            roles += [latest, *[Role.FORECAST] * 3, forecast, Role.DIFFERENCE, Role.DIFFERENCE]
+            moved = (
+                Role.MOVED_SEASONAL if season.name in schema.naive_seasons[-1:] else Role.FORECAST
+            )
+            roles += [latest, Role.FORECAST, moved, Role.FORECAST, forecast]
+            roles += [Role.DIFFERENCE, Role.DIFFERENCE]
         else:
             roles += [Role.FORECAST, forecast]
     return roles + [Role.ROW] * 2 * len(of_all_rows.series_seasons)
@@ -219,7 +253,12 @@ def _n_lags(schema: Schema) -> int:
 
 
 def new_series_history(
-    schema: Schema, n_numbers: int, form: Any, settings: FeatureSettings, is_on: bool
+    schema: Schema,
+    n_numbers: int,
+    form: Any,
+    settings: FeatureSettings,
+    is_on: bool,
+    is_naive: bool = False,
 ) -> SeriesHistory:
     """Build the block, with the changes of the first `n_numbers` features."""
     n_lags = _n_lags(schema)
@@ -234,6 +273,7 @@ def new_series_history(
         n_lags=n_lags,
         n_numbers=n_numbers,
         has_clock=schema.has_clock,
+        guards_entities=is_on and bool(schema.entity) and not is_naive,
         columns=np.array(schema.entity, np.int64),
         groups=np.array(_groups(schema), np.int64),
         seasons=new_seasonal_labels(schema, form, spans),

@@ -9,10 +9,9 @@ from brstudy.kernels.jit import helper
 from brstudy.kernels.linalg import softmax
 from brstudy.schema import Array
 
-# The squared error's gradient is divided by this, which gives it the log loss's greatest curvature.
-# One learning rate then suits both.
-CURVATURE_RATIO = 4.0
 LARGEST_ERROR = 4.0  # deviations of the label; a larger error moves a network no further
+LAYERS_BELOW = 4.0  # about so many add to the effect of a step
+CAUTION = 4.0  # a step then corrects at most about a quarter of its error
 
 
 @helper
@@ -22,7 +21,7 @@ def damping(rate: float, squared_features: float, squared_weights: float) -> flo
     No softmax bounds the effect of a step here. That effect grows with the squared lengths of the
     head's features and, through the layers below, of its weights.
     """
-    return 1 + rate * squared_features * (1 + CURVATURE_RATIO * squared_weights)
+    return 1 + CAUTION * rate * squared_features * (1 + LAYERS_BELOW * squared_weights)
 
 
 @helper
@@ -54,8 +53,7 @@ def error_of(scores: Array, predicted: int, label: Any) -> Any:
 def to_gradient(scores: Array, label: Any) -> None:
     """Replace a network's scores by the gradient of its loss with respect to them."""
     if isinstance(label, float):
-        error = min(max(scores[0] - label, -LARGEST_ERROR), LARGEST_ERROR)
-        scores[0] = error / CURVATURE_RATIO
+        scores[0] = min(max(scores[0] - label, -LARGEST_ERROR), LARGEST_ERROR)
     else:
         softmax(scores)
         scores[label] -= 1

@@ -250,22 +250,23 @@ class Learner(ABC):
 
     @cached_property
     def _has_probabilities(self) -> bool:
-        if self.schema.is_quantity:
-            return False
         if overridden(self) & {"predict_proba", "predict_proba_one"}:
             return True
         return type(self).predict_proba not in (Learner.predict_proba, RowLearner.predict_proba)
 
     @property
     def _needs_single_rows(self) -> bool:
-        """Whether training on a whole block would skip its probabilities, curves or `predict`."""
+        """Whether training on a whole block would skip its probabilities, curves or `predict`.
+
+        That holds for every subclass of a bundled learner, also on a quantity.
+        """
         skips_predict = isinstance(self, RowLearner) and "predict" in overridden(self)
         return self._has_probabilities or calls_record(type(self)) or skips_predict
 
     def _predict_rows(self, X: Array) -> Predictions:
         predictions = np.asarray(self.predict(X))
         probabilities = self.schema.target.certain_of(predictions, len(X))
-        if self._has_probabilities:
+        if self._has_probabilities and not self.schema.is_quantity:
             shape = probabilities.shape
             probabilities = np.asarray(self.predict_proba(X), float)
             if np.isnan(probabilities).any():

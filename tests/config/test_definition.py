@@ -88,7 +88,8 @@ def test_every_learner_has_a_search_space(here):
     models = ",".join(config_files("model", ROOT))
     sweeps = define([f"study.models=[{models}]", "study.n_trials=5"], here).sweeps
     without_space = {sweep.base.model for sweep in sweeps if not sweep.space}
-    assert without_space == {"no_change", "majority", "label_history"}
+    naive = {"running_mean", "last_day", "last_week", "last_year"}
+    assert without_space == {"no_change", "majority", "label_history", *naive}
 
 
 def test_the_command_line_narrows_and_pins_a_grid(here):

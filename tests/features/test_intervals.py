@@ -83,3 +83,27 @@ def test_they_stop_at_zero_if_the_labels_do_and_still_miss_one_in_ten():
     found = intervals((rng.random(N) < 0.4) * rng.exponential(scale), means=0.4 * scale)
     assert found["low"].min() == 0 and (found["low"] == 0).mean() > 0.99
     assert found["holds"].mean() == pytest.approx(0.9, abs=0.01)
+
+
+@pytest.mark.parametrize("row", [8, 3000])
+def test_one_refund_does_not_take_away_the_limit_at_zero(row):
+    rng = np.random.default_rng(1)
+    labels = (rng.random(N) < 0.4) * rng.exponential(size=N)
+    labels[row] = -1
+    assert intervals(labels, means=0.4 + MEAN / 100)["low"].min() == 0
+
+
+def test_a_limit_gives_way_once_the_labels_pass_it():
+    labels = np.where(np.arange(N) < 4000, np.maximum(MEAN + NOISE, 0), MEAN + NOISE)
+    found = intervals(labels)
+    assert found["holds"].loc[4100:].mean() == pytest.approx(0.9, abs=0.02)
+    assert found["low"].loc[4100:].mean() < -1
+
+
+def test_a_new_entity_gets_an_interval_as_wide_as_the_entities_differ():
+    shops = np.where(np.arange(N) % 400 == 399, 100 + np.arange(N), np.arange(N) % 50)
+    levels = np.random.default_rng(1).normal(0, 100, 100 + N)[shops]
+    means = np.where(pd.Series(shops).duplicated(), levels, 0) + MEAN  # nothing of a new shop
+    found = intervals(levels + MEAN + NOISE, means, {"shop": shops}, entity="shop")
+    assert found["holds"][shops[LATER] >= 100].mean() > 0.7
+    assert found["width"][shops[LATER] < 100].median() < 10

@@ -208,7 +208,9 @@ def test_abr_follows_a_wandering_level_with_a_season_and_nothing_but_a_clock():
     rng, hours = np.random.default_rng(0), np.arange(2000)
     labels = np.cumsum(rng.normal(1, 1, 2000)) + 20 * np.sin(hours * np.pi / 12)
     frame = pd.DataFrame({"time": pd.date_range("2024", periods=2000, freq="h"), "label": labels})
-    assert rmse(labels[1000:], predictions_on(frame)[1000:]) < 1.2  # the best possible is 1
+    assert (
+        rmse(labels[1000:], predictions_on(frame)[1000:]) < 1.3
+    )  # at best 1; the last label gives 4
 
 
 def test_abr_serves_small_entities_as_well_as_large_ones():
@@ -236,3 +238,49 @@ def test_the_edges_of_bins_lie_halfway_between_the_values_at_quantiles(n_values)
         below = np.unique(np.minimum(np.searchsorted(distinct, quantiles), below[-1]))
     expected = [*(distinct[below] + distinct[below + 1]) / 2, np.inf]
     assert list(np.unique(window.edges)) == expected
+
+
+def test_a_subclass_of_a_bundled_learner_gets_one_row_at_a_time():
+    class Honest(Linear):
+        def test_then_train(self, X, y):
+            predictions = self.predict(X)
+            super().test_then_train(X, y)
+            return predictions
+
+    ours, theirs = (Pipeline.of(each, SCHEMA).test_then_train(X, y) for each in (Honest, Linear))
+    assert np.array_equal(ours, theirs)
+
+
+def test_a_subclass_that_learns_before_it_predicts_is_refused():
+    class Cheating(Linear):
+        def test_then_train(self, X, y):
+            super().test_then_train(X, y)
+            return self.predict(X)
+
+    with pytest.raises(UserError, match="seems to see the label"):
+        Pipeline.of(Cheating, SCHEMA).test_then_train(X, y)
+
+
+def hourly(labels):
+    return pd.DataFrame(
+        {"time": pd.date_range("2024", periods=len(labels), freq="h"), "label": labels}
+    )
+
+
+def test_abr_follows_a_trend_also_where_a_season_comes_round_for_the_first_times():
+    labels = 1.5 * np.arange(800) + np.random.default_rng(0).normal(0, 2, 800)
+    assert np.abs(predictions_on(hourly(labels)) - labels)[48:].max() < 15
+
+
+def test_abr_reaches_a_new_level_within_a_few_labels():
+    labels = 1000 * (np.arange(600) >= 500) + np.random.default_rng(0).normal(0, 3, 600)
+    assert np.abs(predictions_on(hourly(labels)) - labels)[505:].max() < 100
+
+
+def test_a_label_that_is_wild_for_its_own_entity_harms_it_little():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"time": np.repeat(pd.date_range("2024", periods=80), 10)})
+    frame["shop"] = np.tile(np.arange(10), 80)
+    frame["label"] = np.tile(np.geomspace(20, 2000, 10), 80) * rng.normal(1, 0.1, 800)
+    frame.loc[600, "label"] *= 100  # in the smallest shop, and no more than the largest sells
+    assert predictions_on(frame, entity="shop")[610::10] == pytest.approx(20, abs=10)

@@ -84,8 +84,9 @@ FORESTS = {
 _AS_THEY_ARE = -1  # all the features, and the labels on the fixed scale
 _VIEW_OF_FOREST = (FIXED, FIXED, _AS_THEY_ARE, LOCAL, SEASONAL)
 NARROWING = 6  # the panel is so many times narrower than for classes: trees serve better here
+SLOWING = 4  # of its network, since the squared error curves four times as much as the log loss
 BINS_EVERY = 8192  # labels, at most; in the local views, features keep their range for long
-NAIVE_ROLES = (Role.LAST_LABEL, Role.RUNNING_MEAN, Role.LAST_DAY, Role.LAST_WEEK, Role.SEASONAL)
+NAIVE_ROLES = (Role.LAST_LABEL, Role.RUNNING_MEAN, Role.SEASONAL, Role.MOVED_SEASONAL)
 EXPERTS = (*panel.EXPERTS, "local_rls", *FORESTS, "label_history")
 _READ_THE_PAST = ("local_rls", "past_trees", "local_trees", "calm_trees", "label_history")
 # The last label is among the naive forecasts, and neighbours add nothing to these experts.
@@ -128,7 +129,7 @@ def new_experts(schema: Schema, silent: Collection[str], tuning: Tuning, rng: Ge
     enabled = enabled_votes(EXPERTS, n_votes, silent)
     enabled[NAIVE:] &= [role in schema.roles for role in NAIVE_ROLES]
     naive = [schema.roles.index(role) if role in schema.roles else 0 for role in NAIVE_ROLES]
-    narrow = tuning._replace(width=math.ceil(tuning.width / NARROWING))
+    narrow = tuning._replace(width=math.ceil(tuning.width / NARROWING), lr=tuning.lr / SLOWING)
     return Experts(
         views=own_views,
         panel=new_panel(n_row, schema, narrow, rng),

@@ -20,7 +20,6 @@ from brstudy.kernels.simd import padded_zeros
 from brstudy.learners.abr.stack import (
     INITIAL_EXPERT_WEIGHT,
     N_REGRESSIONS,
-    PRIORS,
     PROCESS_NOISES,
     kalman_step,
     new_covariances,
@@ -28,16 +27,18 @@ from brstudy.learners.abr.stack import (
 )
 from brstudy.schema import Array, State
 
-MIXING_RATE = 0.005
+PRIORS = (0.01, 0.1)  # the variance of a weight at the start, and at most
+FIRST_MIXING_RATE, MIXING_RATE = 0.1, 0.005
+LARGEST_EXPONENT = 30.0  # so that some weight is always left
 FEW_WAITING = 20.0  # labels on their way, at which the mixes move half as fast
 SIZE_POWER = 0.8  # errors grow a little more slowly than a series' spread
 MEMORY = 2000.0  # labels, of the mean squared error and the mean number on their way
 RECENT_MEMORY = 16.0  # of the consensus's mean error
-FEWEST_LABELS = 6  # votes that were given before so many had come teach nothing
-LARGEST_DISTANCE = 20.0  # of a vote from the consensus, in usual errors; so are the next three
+FEWEST_LABELS = 3  # votes that were given before so many had come teach nothing
+LARGEST_DISTANCE = 20.0  # of a vote from the consensus, in usual errors; so are the next two
 LARGEST_RECENT = 4.0
-LARGEST_ERROR = 10.0  # as it counts towards the usual error
-LARGE_ERROR = 6.0  # a larger one counts as in Huber's loss
+LARGEST_ERROR = 30.0  # as it counts towards the usual error, and in the regressions
+FEWEST_ERRORS = 10  # from which the usual one can tell a large one
 INTERCEPT_INPUT = 0.3
 
 # A memo holds the votes, then the regressions' answers, and then these.
@@ -106,17 +107,24 @@ class QuantityStack(NamedTuple):
         self.read_amounts(memo, usual)
         for k in range(N_REGRESSIONS):
             error = (label - notes[CONSENSUS]) / usual - dot(self.weights[k], self.inputs)
-            weight = min(1.0, LARGE_ERROR / abs(error))
+            weight = min(LARGEST_ERROR / abs(error), 1.0)  # as in Huber's loss
             noise = self.wandering * PROCESS_NOISES[k]
             regression = self.weights[k], self.covariances[k], self.steps
             kalman_step(regression, self.inputs, weight * error, weight, PRIORS[k], noise)
+        self.reweigh(memo, label, usual)
 
-        rate = MIXING_RATE / (1 + self.running[N_WAITING] / FEW_WAITING)
+    def reweigh(self, memo: Array, label: float, usual: float) -> None:
+        """Move both mixes. A spike counts in full, since it does so in the RMSE."""
+        rate = max(FIRST_MIXING_RATE / math.sqrt(self.running[N_LEARNT]), MIXING_RATE)
+        rate /= 1 + self.running[N_WAITING] / FEW_WAITING
+        least = math.inf
         for member in range(len(self.mix)):
             if self.enabled[member]:
-                error = min(abs(memo[member] - label) / usual, LARGEST_DISTANCE)
-                loss = error**2 if error < LARGE_ERROR else LARGE_ERROR * (2 * error - LARGE_ERROR)
-                kept = math.exp(-rate * loss)
+                least = min(least, ((memo[member] - label) / usual) ** 2)
+        for member in range(len(self.mix)):
+            if self.enabled[member]:
+                regret = ((memo[member] - label) / usual) ** 2 - least
+                kept = math.exp(-min(rate * regret, LARGEST_EXPONENT))
                 self.mix[member] *= kept
                 if member < len(self.consensus):
                     self.consensus[member] *= kept
@@ -129,7 +137,7 @@ class QuantityStack(NamedTuple):
         n_waiting = running[N_LEARNT] - 1 - notes[N_LABELS]
         running[N_WAITING] += (n_waiting - running[N_WAITING]) / memory
         square = ((label - notes[ANSWER]) / notes[SIZE]) ** 2
-        if memory > LARGEST_ERROR and running[VARIANCE] > 0:
+        if memory > FEWEST_ERRORS and running[VARIANCE] > 0:
             square = min(square, LARGEST_ERROR**2 * running[VARIANCE])
         running[VARIANCE] += (square - running[VARIANCE]) / memory
         reach = LARGEST_RECENT * math.sqrt(running[VARIANCE])
@@ -149,7 +157,7 @@ def new_quantity_stack(enabled: Array, noise_factor: float) -> QuantityStack:
         wandering=float(noise_factor),
         enabled=mix > 0,
         weights=padded_zeros(N_REGRESSIONS, n_inputs),
-        covariances=new_covariances(n_inputs),
+        covariances=new_covariances(n_inputs, PRIORS),
         consensus=enabled / enabled.sum(),
         mix=mix / mix.sum(),
         running=np.zeros(N_RUNNING),

@@ -168,9 +168,9 @@ def share_out(mix: Array, enabled: Array) -> None:
             mix[member] = kept + FIXED_SHARE / n_enabled
 
 
-def new_covariances(n_inputs: int) -> Array:
+def new_covariances(n_inputs: int, priors: tuple[float, ...]) -> Array:
     covariances = padded_zeros(N_REGRESSIONS, n_inputs, n_inputs)
-    for covariance, prior in zip(covariances, PRIORS, strict=True):
+    for covariance, prior in zip(covariances, priors, strict=True):
         np.fill_diagonal(covariance, prior)
     return covariances
 
@@ -185,7 +185,7 @@ def new_stack(enabled: Array, n_classes: int, noise_factor: float) -> Stack:
         wandering=float(noise_factor),
         enabled=mix > 0,
         weights=weights,
-        covariances=new_covariances(n_inputs),
+        covariances=new_covariances(n_inputs, PRIORS),
         mix=mix / mix.sum(),
         has_labels=np.zeros(1, bool),
         inputs=padded_zeros(n_classes, n_inputs),

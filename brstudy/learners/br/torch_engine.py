@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from brstudy.errors import UserError
 from brstudy.kernels.forgetting import period_of
-from brstudy.kernels.labels import CURVATURE_RATIO, LARGEST_ERROR, damping, is_amount
+from brstudy.kernels.labels import LARGEST_ERROR, damping, is_amount
 from brstudy.kernels.layers import Layers
 from brstudy.schema import Array
 
@@ -70,7 +70,7 @@ class TorchEngine:
         scores = self.head @ z
         if is_amount(label):
             target = self._targets(np.array([label]))[0]
-            loss = nn.functional.huber_loss(scores, target, delta=LARGEST_ERROR) / CURVATURE_RATIO
+            loss = nn.functional.huber_loss(scores, target, delta=LARGEST_ERROR)
             loss = loss / damping(self.rate, (z @ z).item(), self.head.square().sum().item())
         else:
             loss = -scores.log_softmax(0)[label]
