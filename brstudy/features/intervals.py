@@ -13,7 +13,7 @@ after a miss at that end and sinks otherwise, as in adaptive conformal inference
 2021), so the share of misses tends to the stated one whatever the errors do. It learns from the
 interval as it was issued, and takes smaller steps the more labels are still on their way.
 
-Where one end is at a limit at which the labels crowd, such as zero sales, no end could miss just its
+Where one end is at a limit at which the labels crowd, such as zero sales, it cannot miss just its
 share of them. The other end then takes all the misses that are allowed, with a factor of its own.
 """
 

@@ -37,7 +37,6 @@ class ScaledSteps(NamedTuple):
 
     fixed: Array  # per label; NaN until that scale is set
     standard: Array
-    fixed_or_zero: Array
     fixed_scales: Array  # per row: ORIGIN and UNIT; the standard ones until that scale is set
     standard_scales: Array
     is_fixed: Array  # per row: whether the fixed scale was set by then
@@ -94,7 +93,7 @@ class LabelScale(NamedTuple):
         reached = min(max(label, reach[LOW] - margin), reach[HIGH] + margin)
         counted = label if reached == label else min(max(label, reach[LOW]), reach[HIGH])
         fixed = (counted - self.fixed_scale[ORIGIN]) / self.fixed_scale[UNIT]
-        out.fixed[at] = out.fixed_or_zero[at] = _rounded(fixed)
+        out.fixed[at] = _rounded(fixed)
         centre = scaler.centre[0]
         standard = (counted - centre) / scaler.spread[0]
         out.standard[at] = _rounded(min(max(standard, -LARGEST_STANDARD), LARGEST_STANDARD))
@@ -121,7 +120,6 @@ class LabelScale(NamedTuple):
         scaler.scale_row(self.value, self.scaled)
         out.standard[at] = _rounded(self.scaled[0])
         out.fixed[at] = math.nan
-        out.fixed_or_zero[at] = 0.0
         if is_confirmed or scaler.n_changes[0] >= FEWEST_VALUES:
             centre, spread = scaler.centre[0], scaler.spread[0]
             self.fixed_scale[ORIGIN] = centre
@@ -163,8 +161,8 @@ def new_label_scale(schema: Schema) -> LabelScale:
 
 
 def new_scaled_steps(steps: Steps) -> ScaledSteps:
-    fixed, standard, fixed_or_zero = np.empty((3, len(steps.labels)))
+    fixed, standard = np.empty((2, len(steps.labels)))
     fixed_scales, standard_scales, limits = np.empty((3, steps.n_rows, 2))
     is_fixed = np.empty(steps.n_rows, bool)
     by_row = fixed_scales, standard_scales, is_fixed, np.empty(steps.n_rows), limits
-    return ScaledSteps(fixed, standard, fixed_or_zero, *by_row)
+    return ScaledSteps(fixed, standard, *by_row)

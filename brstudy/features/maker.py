@@ -88,6 +88,7 @@ class FeatureMaker:
 
         Unless the steps are prompt, rows wait in their slots of `waiting`. A quantity's labels come
         on the fixed scale, and once more on the standard one for the blocks that fit a model.
+        One that is wild for its entity is replaced in `steps` by what it counts as.
         """
         X = np.empty((steps.n_rows, self.schema.n_features))
         labels = steps.labels if standard_labels is None else standard_labels
@@ -197,7 +198,10 @@ def _make(
             if mode == _LATE:
                 copy(told[label], waiting_features[slot], told.shape[1])
             if follows_labels and not math.isnan(steps.labels[label]):
-                _show_label(packed, waiting, slot, steps.labels[label], standard_labels[label])
+                counted = _counted_label(packed, waiting, slot, steps.labels[label])
+                if counted != steps.labels[label]:
+                    steps.labels[label] = counted
+                _show_label(packed, waiting, slot, counted, standard_labels[label])
 
 
 @helper
@@ -238,10 +242,14 @@ def _show_row(packed: Packed, rows: Rows, row: int) -> None:
 
 
 @helper
+def _counted_label(packed: Packed, rows: Rows, row: int, label: Any) -> Any:
+    return contents(packed).blocks.seasons.counted_label(rows, row, label)
+
+
+@helper
 def _show_label(packed: Packed, rows: Rows, row: int, label: Any, standard_label: Any) -> None:
     form = contents(packed).form
     vector = form.vector
-    label = contents(packed).blocks.seasons.counted_label(rows, row, label)
     form.write_vector(label)
     _observe_label(contents(packed).blocks.categories, rows, row, vector)
     _observe_label(contents(packed).blocks.labels, rows, row, vector)

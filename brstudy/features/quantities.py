@@ -82,7 +82,8 @@ class QuantityHandler:
         else:
             labels, scales = scaled.standard, scaled.standard_scales
             if learner.label_scale == "fixed":
-                labels, scales = scaled.fixed_or_zero, scaled.fixed_scales
+                labels = np.where(np.isnan(scaled.fixed), 0.0, scaled.fixed)
+                scales = scaled.fixed_scales
             answers = learner.run_steps(steps._replace(labels=labels), X, told, memos).labels
             predictions = scales[:, ORIGIN] + scales[:, UNIT] * answers
         is_finite = np.abs(predictions) <= _LARGEST_PREDICTION

@@ -129,7 +129,7 @@ class SeriesHistory(NamedTuple):
         return len(SHARED_SPANS)
 
     def counted_label(self, rows: Rows, row: int, label: Any) -> Any:
-        """Return a label as the history is to count it. It may be wild for its own entity alone."""
+        """Return what a label counts as. It may be wild for its own entity alone."""
         if not self.guards_entities:
             return label
         slot, is_known = self.slots.find_slot(series_key(rows.codes[row], self.columns))

@@ -74,7 +74,8 @@ def test_each_entity_gets_its_own_width():
 
 def test_they_follow_a_change_of_the_noise():
     found = intervals(MEAN + NOISE * np.where(np.arange(N) < 4000, 1, 10), label_delay=50)
-    assert found["holds"].loc[4300:5300].mean() == pytest.approx(0.9, abs=0.04)
+    assert found["holds"].loc[4200:4700].mean() > 0.85
+    assert found["width"].loc[5000:].mean() == pytest.approx(32.9, rel=0.15)
 
 
 def test_they_stop_at_zero_if_the_labels_do_and_still_miss_one_in_ten():

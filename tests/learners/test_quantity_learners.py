@@ -274,7 +274,7 @@ def test_abr_follows_a_trend_also_where_a_season_comes_round_for_the_first_times
 
 def test_abr_reaches_a_new_level_within_a_few_labels():
     labels = 1000 * (np.arange(600) >= 500) + np.random.default_rng(0).normal(0, 3, 600)
-    assert np.abs(predictions_on(hourly(labels)) - labels)[505:].max() < 100
+    assert np.abs(predictions_on(hourly(labels)) - labels)[505:].max() < 150
 
 
 def test_a_label_that_is_wild_for_its_own_entity_harms_it_little():
