@@ -14,7 +14,14 @@ import pandas as pd
 from brstudy.config.labels import settings_label
 from brstudy.errors import UserError
 from brstudy.evaluation.curves import Curves
-from brstudy.evaluation.metrics import METRICS, ROW_SPEED, main_metrics, more_metrics
+from brstudy.evaluation.metrics import (
+    METRICS,
+    ROW_SPEED,
+    Part,
+    main_metrics,
+    metric_key,
+    more_metrics,
+)
 from brstudy.evaluation.task import Task, Unit
 from brstudy.evaluation.trace import TRACE
 from brstudy.schema import COVERAGE
@@ -137,13 +144,18 @@ class StudyResults:
     def size_of(self, metric: str, dataset: Any) -> float:
         """Return the size against which a metric's values on a dataset are rounded.
 
-        In the target's own unit, that is the least error there. `dataset` may be as in `compared`.
+        In the target's own unit, that is the least error on any part there, since a wild label
+        inflates only the part that has it. `dataset` may be as in `compared`.
         """
         return self._least_errors.get(dataset, 1.0) if METRICS[metric].unit == Unit.TARGET else 1.0
 
     @cached_property
     def _least_errors(self) -> dict[Any, float]:
-        errors = self.compared.groupby(["source", "dataset", "learner"])[self.score.name].mean()
+        runs = self.compared
+        keys = [metric_key(self.score.name, part) for part in (Part.ALL, Part.CHOICE, Part.CHECK)]
+        stored = [self._metrics.get(run_id, {}) for run_id in runs["run_id"]]
+        by_part = pd.DataFrame(stored, runs.index, keys, dtype=float)
+        errors = by_part.groupby([runs.source, runs.dataset, runs.learner]).mean().min(axis=1)
         errors = errors[errors > 0]
         return errors.groupby("dataset").min().to_dict() | errors.groupby("source").min().to_dict()
 

@@ -12,7 +12,7 @@ from brstudy.evaluation.classification import Classification
 from brstudy.evaluation.regression import Regression
 from brstudy.evaluation.task import Task
 from brstudy.reports.findings.leaderboards import Leaderboard
-from brstudy.reports.findings.wording import level_in_unit
+from brstudy.reports.findings.wording import error_in_unit, level_in_unit
 from brstudy.schema import Array
 
 _MOST_CLASSES = 10
@@ -124,7 +124,7 @@ class QuantityReading(Reading):
     def cost(self, drift: Drift, winner: str) -> str:
         squares = np.square(self.labels - self.predictions)
         old, new = (np.sqrt(np.nanmean(squares[part])) for part in (drift.before, drift.degraded))
-        change = f"from {self._write(old)} to {self._write(new)}"
+        change = f"from {error_in_unit(old, self._size)} to {error_in_unit(new, self._size)}"
         length = f"{len(squares[drift.degraded]):,} samples"
         text = f"The RMSE of {winner} rose {change} for {length}."
         if new <= old:
@@ -139,7 +139,11 @@ class QuantityReading(Reading):
         return text
 
     def _write(self, value: float) -> str:
-        return level_in_unit(value, self.board.study.size_of("rmse", self.board.dataset))
+        return level_in_unit(value, self._size)
+
+    @property
+    def _size(self) -> float:
+        return self.board.study.size_of("rmse", self.board.dataset)
 
 
 _READINGS: dict[type[Task], type[Reading]] = {

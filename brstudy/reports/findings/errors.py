@@ -14,7 +14,7 @@ from brstudy.evaluation.regression import Regression
 from brstudy.reports.findings.conditions import interval_method, scored_rows
 from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
 from brstudy.reports.findings.only_for import only_for
-from brstudy.reports.findings.wording import NONE, in_unit, interval_cell, numbers, percent
+from brstudy.reports.findings.wording import NONE, error_in_unit, interval_cell, numbers, percent
 from brstudy.reports.results import StudyResults, finished
 from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
@@ -99,7 +99,7 @@ def coverage_remark(study: StudyResults, runs: pd.DataFrame, part: Part) -> list
     size = study.size_of("interval_width", runs["dataset"].iloc[0])
     return [
         f"Its {100 * level:g}% intervals {outcome}: they covered {coverage.mean:.1%} of the "
-        f"labels, and were {in_unit(width, size)} wide on average."
+        f"labels, and were {error_in_unit(width, size)} wide on average."
     ]
 
 

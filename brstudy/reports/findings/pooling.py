@@ -134,7 +134,7 @@ class RatioPooling(Pooling):
         return NONE
 
     def change_cell(self, change: float) -> str:
-        return NONE if pd.isna(change) else f"{np.expm1(change):+.2%}"
+        return NONE if pd.isna(change) else f"{np.expm1(change):+z.2%}"
 
 
 def pooling(metric: str) -> Pooling:

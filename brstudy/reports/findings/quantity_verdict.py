@@ -3,7 +3,7 @@
 from brstudy.evaluation.task import Unit
 from brstudy.reports.findings.errors import coverage_remark, few_samples_remark, reported
 from brstudy.reports.findings.verdict import Verdict
-from brstudy.reports.findings.wording import in_unit, level_in_unit
+from brstudy.reports.findings.wording import error_in_unit, level_in_unit
 
 
 class QuantityVerdict(Verdict):
@@ -38,8 +38,9 @@ class QuantityVerdict(Verdict):
     def _size_of_errors(self) -> str:
         labels = reported(self.board)["label"]
         size = self.study.size_of("mae", self.board.dataset)
+        mae = error_in_unit(self.mean_score("mae"), size)
         return (
-            f"In the target's unit, a prediction is off by {in_unit(self.mean_score('mae'), size)} "
+            f"In the target's unit, a prediction is off by {mae} "
             f"on average (MAE). These labels have a mean of {level_in_unit(labels.mean(), size)} "
-            f"and a standard deviation of {in_unit(labels.std(ddof=0), size)}."
+            f"and a standard deviation of {error_in_unit(labels.std(ddof=0), size)}."
         )

@@ -58,11 +58,11 @@ def number(value: float, metric: str, signed: bool = False, size: float = 0.0) -
     """Write a value of the metric. Shares are written in percent. `size` is as in `in_unit`."""
     if pd.isna(value):
         return NONE
-    sign = "+" if signed else ""
+    sign = _sign(signed)
     if METRICS[metric].unit == Unit.SHARE:
         return f"{100 * value:{sign}.2f}"
     if METRICS[metric].unit == Unit.TARGET:
-        return in_unit(value, size, signed)
+        return in_unit(value, size, signed) if signed else error_in_unit(value, size)
     if METRICS[metric].unit == Unit.LOSS:
         return f"{value:{sign}.4f}"
     return f"{value:{sign},.0f}" if abs(value) >= 100 else f"{value:{sign}.3g}"
@@ -79,7 +79,7 @@ def in_unit(value: float, size: float = 0.0, signed: bool = False) -> str:
     >>> in_unit(12.34567, 2.5), in_unit(-0.00000042, 0.00002), in_unit(3.21e9)
     ('12.346', '-0.42e-6', '3.210e9')
     """
-    sign = "+" if signed else ""
+    sign = _sign(signed)
     if not math.isfinite(value):
         return NONE if math.isnan(value) else f"{value:{sign}}"
     if not abs(value) < 1e6 * size:
@@ -88,6 +88,20 @@ def in_unit(value: float, size: float = 0.0, signed: bool = False) -> str:
     exponent = 0 if power in _PLAIN_POWERS else power // 3 * 3
     decimals = max(_SIGNIFICANT - 1 - power + exponent, 0)
     return f"{value / 10.0**exponent:{sign},.{decimals}f}" + (f"e{exponent}" if exponent else "")
+
+
+def _sign(signed: bool) -> str:
+    """Return a format's sign. With `z`, what rounds to zero loses its minus."""
+    return "+z" if signed else "z"
+
+
+def error_in_unit(value: float, size: float) -> str:
+    """Write an error or a width. One far below `size` still gets three digits."""
+    return in_unit(value, _size_for(value, size))
+
+
+def _size_for(error: float, size: float) -> float:
+    return min(size, 10 * abs(error)) if abs(error) > 0 else size
 
 
 def level_in_unit(value: float, size: float) -> str:
@@ -104,7 +118,7 @@ def numbers(study: StudyResults, data: pd.DataFrame, column: str, metric: str) -
 
 
 def percent(share: float) -> str:
-    return NONE if pd.isna(share) else f"{100 * share:.2f}"
+    return NONE if pd.isna(share) else f"{100 * share:z.2f}"
 
 
 def amount(value: float, metric: Metric, size: float = 0.0) -> str:
@@ -130,7 +144,11 @@ def range_cell(values: pd.Series, metric: str, size: float) -> str:
 
 def interval_cell(mean: float, high: float, metric: str, size: float) -> str:
     text = number(mean, metric, size=size)
-    return text if math.isnan(high) else f"{text} ±{number(high - mean, metric, size=size)}"
+    if math.isnan(high):
+        return text
+    if METRICS[metric].unit == Unit.TARGET:  # the margin has the mean's decimals
+        return f"{text} ±{in_unit(high - mean, _size_for(mean, size))}"
+    return f"{text} ±{number(high - mean, metric)}"
 
 
 def mean_cell(study: StudyResults, row: Any, metric: str) -> str:
