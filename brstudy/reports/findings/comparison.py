@@ -81,7 +81,8 @@ def metric_table(study: StudyResults, metric: str) -> Table:
         data[f"loses_to_{name}"] = is_behind & ~is_baseline
     # If half of a learner's runs or more have no score, its mean is that of a few lucky ones.
     data["eligible"] = data["n_seeds"] > data["n_planned"] / 2
-    merits = sign * (data["mean"] / sizes).round(DIGITS).where(data["eligible"])
+    data["shared_mean"] = _shared_means(study, data[data["eligible"]], metric)
+    merits = sign * (data["shared_mean"] / sizes).round(DIGITS)
     data["best"] = merits == merits.groupby(data["dataset"]).transform("max")
     data["p_against_best"] = math.nan
     for dataset, rows in data[data["eligible"]].groupby("dataset"):
@@ -106,6 +107,26 @@ def metric_table(study: StudyResults, metric: str) -> Table:
         f"{tuning_legend(study)} {scored_rows(study)}"
     )
     return Table(metric, caption, data, *_marked(study, data, metric))
+
+
+def _shared_means(study: StudyResults, rows: pd.DataFrame, metric: str) -> pd.Series:
+    """Return each row's mean over the seeds on which all of its stream's rows have a score.
+
+    Its own mean would flatter a learner that fails on the hardest seeds. That is kept only where
+    no seed is shared.
+    """
+    means = rows["mean"].copy()
+    for dataset, own in rows.groupby("dataset"):
+        runs = study.compared[study.compared["dataset"] == dataset]
+        learners = runs.groupby("learner")
+        scores = {
+            row: scores_of(study, learners.get_group(name), metric)[0]
+            for row, name in own["learner"].items()
+        }
+        shared = pd.DataFrame(scores).dropna()
+        if 0 < len(shared) < own["n_seeds"].max():
+            means[own.index] = shared.mean()
+    return means
 
 
 def _marked(
@@ -189,6 +210,11 @@ def comparison_findings(study: StudyResults) -> list[str]:
         lines = [_lead(study, found), *lines, *_ranking_tests(found)]
         lines += _without_baselines(study, found)
     lines += _unranked(study)
+    if streams := listed(scored.loc[scored["shared_mean"] != scored["mean"], "dataset"].unique()):
+        lines.append(
+            f"On {streams}, the best and the ranks rest on the seeds that the learners share, "
+            "while each mean in the table is over the learner's own."
+        )
     lines += _one_sided_objective(study, scored)
     if scored["ci_high"].isna().any():
         lines.append("There are too few seeds for intervals or ties: they need two.")
@@ -336,8 +362,7 @@ def ablation_table(study: StudyResults) -> Table:
         f"* the 95% interval of the paired difference, {interval_method(study, study.compared)}, "
         f"excludes zero.{pool.change_legend}{tuning_legend(study)} {scored_rows(study)}"
     )
-    merits = study.objective.sign * data[metric]
-    is_best = merits == merits.groupby(data["dataset"]).transform("max")
+    is_best = data[KEYS].merge(objective_table(study).data, how="left", on=KEYS)["best"]
     winners = cells_where(data, ["learner"], "dataset", is_best)
     return Table("ablation", caption, data, shown, winners)
 
@@ -375,6 +400,6 @@ def _complete_scores(study: StudyResults) -> pd.DataFrame:
     # A baseline that only some streams allow would take all the others out of the ranks.
     is_partial = data.groupby("learner")["dataset"].transform("size") < data["dataset"].nunique()
     data = data[data["eligible"] & ~(is_partial & data["learner"].isin(list(study.task.baselines)))]
-    scores = data.pivot(index="dataset", columns="learner", values="mean").dropna()
+    scores = data.pivot(index="dataset", columns="learner", values="shared_mean").dropna()
     sources = study.compared.groupby("dataset")["source"].first()
     return scores.groupby(sources.reindex(scores.index)).mean()
