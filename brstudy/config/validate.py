@@ -17,6 +17,7 @@ from brstudy.config.points import PARTS, Template
 from brstudy.config.references import has_references
 from brstudy.errors import UserError, unknown
 from brstudy.evaluation.metrics import OBJECTIVES
+from brstudy.evaluation.regression import Regression
 from brstudy.support.dotted import dotted
 from brstudy.support.settings import Settings, checked, parameters
 
@@ -77,6 +78,7 @@ def _check_search(study: StudyOptions) -> None:
 
 def check_sweeps(sweeps: list[Sweep], study: StudyOptions) -> None:
     for sweep in sweeps:
+        _require_one_level(sweep, study)
         for key in sweep.space:
             if key in _DECIDE_HELD_OUT:
                 raise UserError(f"{key} cannot be searched: it decides which samples are held out.")
@@ -100,6 +102,21 @@ def check_overrides(overrides: Overrides, sweeps: list[Sweep], study: StudyOptio
     models = {sweep.base.model for sweep in sweeps}
     if overrides.pins("study.incumbent") and study.incumbent not in (*models, None):
         raise unknown("model in study.incumbent", str(study.incumbent), models)
+
+
+def _require_one_level(sweep: Sweep, study: StudyOptions) -> None:
+    """Refuse to choose among coverages: the lowest would win, by asking the least."""
+    key = "trainer.coverage"
+    if key in sweep.space:
+        raise UserError(
+            f"{key} cannot be searched: it says what the intervals are to hold, and scores at "
+            "different levels are not comparable."
+        )
+    if len(sweep.grid.get(key, [])) > 1 and Regression.loss in study.objectives:
+        raise UserError(
+            f"A grid over {key} cannot have the objective {Regression.loss}: scores at different "
+            "levels are not comparable. Use another objective, or a study for each level."
+        )
 
 
 def _require_whole_numbers(key: str, sweep: Sweep) -> None:

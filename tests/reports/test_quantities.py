@@ -112,7 +112,7 @@ def compared(tmp_path_factory):
 @pytest.fixture(scope="module")
 def levels(tmp_path_factory):
     stream = ["dataset=friedman", "dataset.n_samples=1500", "dataset.concept_length=900"]
-    grid = ["study.grid.trainer.coverage=[0.5,0.9]", "study.objective=interval_score"]
+    grid = ["study.grid.trainer.coverage=[0.5,0.9]"]
     directory = tmp_path_factory.mktemp("levels")
     return finish_study(
         directory, *stream, *grid, "model=linear", "trainer.label_delay=149", *QUIET
@@ -283,7 +283,6 @@ def test_each_trial_is_judged_at_its_own_level(levels):
     study = levels.load()
     assert list(errors.errors_table(study).data["level"]) == [0.5, 0.9]
     assert [study.task_of(trial).target.coverage for trial in (0, 1)] == [0.5, 0.9]
-    assert "compare only within one level" in levels.output
 
 
 def test_a_grid_stands_beside_the_best_baseline(levels):

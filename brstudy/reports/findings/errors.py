@@ -108,13 +108,6 @@ def run_remarks(study: StudyResults, runs: pd.DataFrame) -> list[str]:
     return [*coverage_remark(study, runs, Part.ALL), *few_samples_remark(study, trace)]
 
 
-def level_remarks(study: StudyResults) -> list[str]:
-    """Warn if a grid sets interval scores against each other that answer different questions."""
-    if study.objective.name != Regression.loss or "trainer.coverage" not in study.varied_axes:
-        return []
-    return ["A higher coverage has a higher interval score, so compare only within one level."]
-
-
 def comparison_remarks(study: StudyResults) -> list[str]:
     """Name the learners whose intervals failed, and the streams that a few samples decide."""
     if (table := errors_table(study)) is None:

@@ -7,7 +7,6 @@ import pandas as pd
 from brstudy.analysis.statistics import ALPHA, holm
 from brstudy.config.labels import key_label, settings_label
 from brstudy.reports.findings.conditions import scored_rows, unequal_conditions
-from brstudy.reports.findings.errors import level_remarks
 from brstudy.reports.findings.grid_gaps import (
     effect_test,
     gap_findings,
@@ -174,7 +173,7 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
         lines.append(f"Too few seeds or settings to tell on {listed(untested)}.")
     if below_yardstick:
         lines.append(f"{yardstick.subject} beats some settings on {listed(below_yardstick)}.")
-    return [*lines, *level_remarks(study), *unequal_conditions(study, by="model")]
+    return [*lines, *unequal_conditions(study, by="model")]
 
 
 def _gaps(study: StudyResults) -> dict[str, list[str]]:
