@@ -19,6 +19,18 @@ from brstudy.support.seeding import seeded_clone
 from brstudy.tracking.stores import cells_folder
 
 
+def _river_wrapper(model: Any) -> tuple[str, str]:
+    """Return the learner that runs a River estimator or its class, and the setting for it."""
+    from river.base import Regressor
+    from river.compose import Pipeline
+
+    while isinstance(model, Pipeline) and model.steps:
+        *_, model = model.steps.values()
+    if issubclass(model if inspect.isclass(model) else type(model), Regressor):
+        return "brstudy.learners.river.RiverRegressor", "regressor"
+    return "brstudy.learners.river.RiverLearner", "classifier"
+
+
 class Arguments:
     """A writer of command-line words.
 
@@ -69,8 +81,8 @@ class Arguments:
             )
         is_learner = inspect.isclass(model) and issubclass(model, Learner)
         if hasattr(model, "learn_one") and hasattr(model, "clone") and not is_learner:
-            wrapper = "brstudy.learners.river.RiverLearner"
-            return {"base": None, "_target_": wrapper, "classifier": self._estimator(model)}
+            wrapper, setting = _river_wrapper(model)
+            return {"base": None, "_target_": wrapper, setting: self._estimator(model)}
         if not callable(model):
             raise UserError(
                 f"models['{name}'] is no learner's class, but a {type(model).__name__}."
