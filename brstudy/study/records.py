@@ -215,14 +215,15 @@ def _score_series(
     """Return the mean score by window and cumulatively. `most_points` joins adjacent windows."""
     curves = [each for each in curves if each.ends == curves[0].ends]
     ends, start = np.array(curves[0].ends), curves[0].start
-    windowed = np.mean([each.mean_scores for each in curves], axis=0)
-    totals = np.cumsum(windowed * np.diff(ends, prepend=start))
+    windowed = np.array([each.mean_scores for each in curves])  # a row per seed
+    totals = np.cumsum(windowed * np.diff(ends, prepend=start), axis=1)
     if most_points and len(ends) > most_points:
         kept = _spaced(len(ends), most_points)
-        ends, totals = ends[kept], totals[kept]
+        ends, totals = ends[kept], totals[:, kept]
         windowed = np.diff(totals, prepend=0) / np.diff(ends, prepend=start)
     kept = _spaced(len(ends), most_points // 4 if most_points else _CUMULATIVE_POINTS)
-    windowed, so_far = task.score_of(windowed), task.score_of(totals / (ends - start))
+    so_far = task.score_of(totals / (ends - start)).mean(axis=0)
+    windowed = task.score_of(windowed).mean(axis=0)
     return {
         f"curve/window_{task.score}": list(zip(ends.tolist(), windowed.tolist(), strict=True)),
         f"curve/cumulative_{task.score}": [(int(ends[i]), float(so_far[i])) for i in kept],

@@ -1,5 +1,6 @@
 """Trials and their runs, with the identity of each."""
 
+import inspect
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -16,6 +17,7 @@ from brstudy.streams.base import FILE_STREAM, Stream
 from brstudy.study.manifest import Phase, Pick, TrialState
 from brstudy.support.building import build, resolve
 from brstudy.support.fingerprint import digest
+from brstudy.support.words import listed
 
 
 @dataclass
@@ -95,6 +97,17 @@ class Run:
         return digest(self.trial.key, self.seed, *map(vars, self.rungs))
 
 
+def _require_complete_class(point: Point) -> None:
+    target = resolve(point.config["dataset"]["_target_"])
+    if not inspect.isabstract(target):
+        return
+    missing = sorted(target.__abstractmethods__)
+    message = f"The dataset {point.dataset} must define {listed(missing)} in its class."
+    if "schema" in missing:
+        message += " Make schema a class attribute or a property; __init__ is too late."
+    raise UserError(message)
+
+
 class TrialFactory:
     """Builds each stream once, however many trials use it."""
 
@@ -106,6 +119,7 @@ class TrialFactory:
         """Return the point's whole dataset."""
         name = digest(point.config["dataset"])
         if name not in self.streams:
+            _require_complete_class(point)
             self.streams[name] = build(point.config["dataset"])
             if not isinstance(self.streams[name], Stream):
                 raise UserError(f"The dataset {point.dataset} must subclass brstudy's Stream.")

@@ -98,7 +98,9 @@ def metric_table(study: StudyResults, metric: str) -> Table:
     data["untuned"] = [position in untuned_trials(study) for position in positions]
 
     *others, last = study.task.baselines
-    dagger = f"; † loses to {', '.join(others)} or {last}, which see no feature"
+    dagger = (
+        f"; † loses to {', '.join(others)} or {last}, which see no feature (by the means alone)"
+    )
     dagger = dagger if METRICS[metric].pooled else ""
     caption = (
         f"{capital(with_unit(metric))}: the mean ± its 95% interval "
