@@ -12,6 +12,7 @@ from brstudy.schema import Array
 
 ALPHA = 0.05
 DIGITS = 12  # scores that agree to so many decimals differ by rounding alone
+DECISIVE = 0.5  # of the squared error; samples that make more decide the RMSE
 N_COSINES = 4  # more would narrow the intervals, but miss slow dependence
 
 
@@ -72,6 +73,11 @@ def difference(first: pd.DataFrame, second: pd.DataFrame) -> Estimate:
     if first.shape[1] != second.shape[1]:  # other samples were scored
         first, second = first[[0]], second[[0]]
     return estimate(first - second)
+
+
+def decisive_sample(squares: Array) -> int | None:
+    """Return the position of a sample that alone makes most of these squared errors, if any."""
+    return int(squares.argmax()) if squares.max(initial=0) > DECISIVE * squares.sum() else None
 
 
 def _variance_over_time(scores: Array) -> tuple[float, int]:

@@ -35,6 +35,11 @@ def mark_winner(ranked: Sequence[Trial], incumbent_name: str, tracker: Tracker) 
             eligible = [incumbent, *same_class]
             pick = Pick.INCUMBENT
     winner = eligible[0]
+    if pick == Pick.BEST:
+        for trial in eligible[1:]:  # a wild label may have set their order
+            margin = margins.without_wild_label(trial, winner)
+            if margin and margin.mean > 0:
+                winner = trial
     if winner.inputs == Inputs.HISTORY:
         for trial in eligible:
             if trial.inputs == Inputs.ROW and _is_level(trial, winner, margins):
@@ -49,15 +54,22 @@ def _is_clearly_better(own: Trial, rival: Trial, margins: Margins) -> bool:
 
     One seed gives a size or a speed no interval, and then the margin itself decides.
     """
-    margin = margins.between(own, rival)
+    margin = margins.telling(own, rival)
     return (margin.mean if math.isnan(margin.low) else margin.low) > 0
 
 
 def _is_level(own: Trial, rival: Trial, margins: Margins) -> bool:
+    """Tell whether `own` is near, also without the heaviest stretch, which can make all tie."""
+    is_near = margins.between(own, rival).mean >= -_tolerance(margins.merit(rival), margins)
+    if rests := margins.without_heaviest_stretch(own, rival):
+        is_near &= rests[0] - rests[1] >= -_tolerance(rests[1], margins)
+    return is_near and not _is_clearly_better(rival, own, margins)
+
+
+def _tolerance(merit: float, margins: Margins) -> float:
     tolerance = _TOLERANCES.get(margins.metric.unit, 0)
     if margins.metric.unit != Unit.SHARE:
         # A loss is perfect at 0, and R² at 1.
         perfect = 1 if margins.metric.unit == Unit.LOSS and margins.metric.sign > 0 else 0
-        tolerance = max(tolerance, _RELATIVE_TOLERANCE * abs(perfect - margins.merit(rival)))
-    is_near = margins.between(own, rival).mean >= -tolerance
-    return is_near and not _is_clearly_better(rival, own, margins)
+        tolerance = max(tolerance, _RELATIVE_TOLERANCE * abs(perfect - merit))
+    return tolerance

@@ -133,10 +133,12 @@ class Race:
         reference = ranked[race_reference(list(ranked), self.study.incumbent)]
         behind = []
         for search, trial in trials.items():
-            margin = margins.between(trials[reference], trial)
+            whole = margins.between(trials[reference], trial)  # the one that the report gives
+            margin = margins.telling(trials[reference], trial)
+            is_behind = whole.low > 0 and margin.low > 0
             if tracker.has_failed(trial):
                 behind.append(search)
-            elif margin.low > 0 and not self._may_catch_up(search, place, margin.mean):
+            elif is_behind and not self._may_catch_up(search, place, margin.mean):
                 behind.append(search)
                 self.dropped_for[search] = reference
             self.gaps[search] = margin.mean
