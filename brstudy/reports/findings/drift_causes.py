@@ -61,8 +61,10 @@ def find_drifts(board: Leaderboard) -> Drifts:
             [board.n_blind, *boundaries], boundaries, boundaries[1:], strict=False
         )
     ]
+    drifts = [d for d in drifts if not reading.rests_on_spikes(d) or _moved(board, d, profile)]
     largest = sorted(drifts, key=lambda drift: -drift.extra_errors)[:N_EXPLAINED]
     nearest = {min(starts, key=lambda start: abs(start - onset)) for onset in alarmed}
+    nearest &= {drift.onset for drift in drifts}
     largest.sort(key=lambda drift: drift.onset)
     return Drifts(name, alarms, profile, sorted(nearest), largest)
 
@@ -140,15 +142,17 @@ def _when(drift: Drift, profile: Profile | None) -> str:
 
 
 def _moves(board: Leaderboard, drift: Drift, profile: Profile | None) -> str:
+    reading = reading_of(board)
+    steady = reading.all_steady if profile else reading.steady_labels
+    return listed(_moved(board, drift, profile)) or steady
+
+
+def _moved(board: Leaderboard, drift: Drift, profile: Profile | None) -> list[str]:
     """Say which columns' means moved at the drift, and how the labels did."""
     sizes = [part.stop - part.start for part in (drift.before, drift.after)]
     least = max(SMALLEST_MOVE, NOISE * np.sqrt(1 / sizes[0] + 1 / sizes[1]))
     moves = _column_moves(drift, profile, least)[:3] if profile else []
-    reading = reading_of(board)
-    moves += reading.label_moves(drift, least)[:2]
-    if moves:
-        return listed(moves)
-    return reading.all_steady if profile else reading.steady_labels
+    return moves + reading_of(board).label_moves(drift, least)[:2]
 
 
 def _column_moves(drift: Drift, profile: Profile, least: float) -> list[str]:

@@ -1,5 +1,6 @@
 """How the search for drifts reads the winner's trace, for each kind of target."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,9 +9,11 @@ from typing import ClassVar
 
 import numpy as np
 
+from brstudy.analysis.statistics import DECISIVE, decisive_sample
 from brstudy.evaluation.classification import Classification
 from brstudy.evaluation.regression import Regression
 from brstudy.evaluation.task import Task
+from brstudy.reports.findings.errors import WORST
 from brstudy.reports.findings.leaderboards import Leaderboard
 from brstudy.reports.findings.wording import error_in_unit, level_in_unit
 from brstudy.schema import Array
@@ -62,6 +65,10 @@ class Reading(ABC):
     @abstractmethod
     def cost(self, drift: Drift, winner: str) -> str:
         """Say how the winner did while it was degraded."""
+
+    def rests_on_spikes(self, drift: Drift) -> bool:
+        """Tell whether the winner did no worse than before, but for a few samples."""
+        return False
 
 
 class ClassReading(Reading):
@@ -131,12 +138,22 @@ class QuantityReading(Reading):
             text = f"{winner} made more large errors for {length}, but its RMSE went {change}."
         first = max(drift.onset - _SPIKE_REACH, drift.before.start)
         near = squares[first : drift.degraded.stop]
-        if near.max() > near.sum() / 2:
+        if (wild := decisive_sample(near)) is not None:
             text += (
-                f" It may be no drift: sample {first + near.argmax() + 1:,} alone makes most of "
+                f" It may be no drift: sample {first + wild + 1:,} alone makes most of "
                 "the squared error there."
             )
         return text
+
+    def rests_on_spikes(self, drift: Drift) -> bool:
+        squares = np.square(self.labels - self.predictions)
+        during = np.sort(squares[drift.degraded])
+        rest = during[: len(during) - math.ceil(WORST * len(during))]
+        if not rest.sum() < (1 - DECISIVE) * during.sum():
+            return False
+        # Before the first spike, labels that are all alike give no error to compare with.
+        is_flat = np.ptp(self.labels[drift.before]) == 0
+        return bool(is_flat or rest.sum() <= len(rest) * np.nanmean(squares[drift.before]))
 
     def _write(self, value: float) -> str:
         return level_in_unit(value, self._size)

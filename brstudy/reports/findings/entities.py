@@ -14,7 +14,7 @@ _TITLES = {Part.NEW_ENTITIES: "new", Part.KNOWN_ENTITIES: "known"}
 
 def entities_table(study: StudyResults) -> Table | None:
     """Return each learner's and baseline's scores by kind of entity, if any stream has entities."""
-    metrics = list(dict.fromkeys([study.task.score, study.task.loss]))
+    metrics = [study.task.score, study.task.loss, *task_wording(study).entity_metrics]
     rows = []
     for run in finished(study.compared).itertuples():
         facts = study.stream(run.trial)

@@ -7,23 +7,24 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from brstudy.analysis.statistics import Interval, interval
-from brstudy.evaluation.metrics import Part
+from brstudy.analysis.statistics import ALPHA, DECISIVE, Interval, interval
+from brstudy.evaluation.metrics import LEARNER, Part
 from brstudy.evaluation.regression import Regression
 from brstudy.reports.findings.conditions import interval_method, scored_rows
 from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
 from brstudy.reports.findings.only_for import only_for
 from brstudy.reports.findings.wording import NONE, error_in_unit, interval_cell, numbers, percent
 from brstudy.reports.results import StudyResults, finished
-from brstudy.reports.scores import scores_of
+from brstudy.reports.scores import scores_of, stored_parts
 from brstudy.reports.tables import Table
 from brstudy.study.places import read_places
 from brstudy.support.words import counted, listed
 from brstudy.tabular.times import DAY, HOUR
 
 WORST = 0.01  # of the samples; with normal errors, they make 8% of the squared error
-DECISIVE = 0.5  # of the squared error
+FEWEST_NEW = 30  # samples of new entities, for a word on their intervals
 N_SIZES = 10  # groups of predictions
 HELD, UNCLEAR, NARROW, WIDE = "held", "within noise", "too narrow", "too wide"
 BY_SIZE, BY_HOUR, BY_WEEKDAY = "prediction", "hour of the day", "weekday"
@@ -56,14 +57,50 @@ def _n_worst(trace: pd.DataFrame) -> int:
     return math.ceil(WORST * len(trace))
 
 
-def few_samples_remark(study: StudyResults, trace: pd.DataFrame) -> list[str]:
+def error_remarks(study: StudyResults, runs: pd.DataFrame, part: Part) -> list[str]:
+    """Say if a few samples decide the RMSE of one trial's runs, or if a constant wins in MAE."""
+    _, trace = _split(study, next(runs.itertuples()), part)
     share = worst_share(trace)
     if not share > DECISIVE:
-        return []
-    return [
+        return _constant_remark(study, runs, part) if study.objective.name == "mae" else []
+    text = (
         f"A few samples decide the RMSE: {share:.0%} of the squared error comes from the worst "
-        f"{WORST:.0%}, which is {counted(_n_worst(trace), 'sample')}.{_mae_advice(study)}"
+        f"{WORST:.0%}, which is {counted(_n_worst(trace), 'sample')}."
+    )
+    constant = _constant_remark(study, runs, part)
+    return [text, *constant] if constant else [text + _mae_advice(study)]
+
+
+def _constant_remark(
+    study: StudyResults, runs: pd.DataFrame, part: Part, where: str = ""
+) -> list[str]:
+    """Say if one constant has no higher MAE than a trial, as where most labels are zero."""
+    found = []
+    for run in runs.itertuples():
+        earlier, trace = _split(study, run, part)
+        median = (trace if earlier.empty else earlier)["label"].median()
+        found.append((median, (trace["label"] - median).abs().mean()))
+    median, constant = np.mean(found, axis=0)
+    own = scores_of(study, runs, "mae", part)[0].mean()
+    if not constant <= own:
+        return []
+    size = study.size_of("mae", runs["dataset"].iloc[0])
+    return [
+        f"MAE is a poor guide{where or ' here'}: always answering {median:z,.6g}, the median of "
+        f"the {'labels' if earlier.empty else 'earlier labels'}, does "
+        f"{'better than' if constant < own else 'as well as'} {runs['model'].iloc[0]}, with "
+        f"{error_in_unit(constant, size)} against {error_in_unit(own, size)}."
     ]
+
+
+def _split(study: StudyResults, run: Any, part: Part) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return a run's samples before the checking part, if that is `part`, and those of `part`."""
+    trace = study.trace(run.run_id, ["prediction", "label"])
+    first = study.first_scored(run)
+    if part != Part.CHECK:
+        return trace[:0], trace[first:]
+    first = max(first, study.first_in_trace(run.trial, "check_from"))
+    return trace[:first], trace[first:]
 
 
 def _mae_advice(study: StudyResults) -> str:
@@ -97,15 +134,34 @@ def coverage_remark(study: StudyResults, runs: pd.DataFrame, part: Part) -> list
         return []
     width = scores_of(study, runs, "interval_width", part)[0].mean()
     size = study.size_of("interval_width", runs["dataset"].iloc[0])
+    seeds = f", as a mean over {coverage.n} seeds" if coverage.n > 1 else ""
     return [
         f"Its {100 * level:g}% intervals {outcome}: they covered {coverage.mean:.1%} of the "
-        f"labels, and were {error_in_unit(width, size)} wide on average."
+        f"labels{seeds}, and were {error_in_unit(width, size)} wide on average."
+        + _new_entities_remark(study, runs, level)
     ]
 
 
+def _new_entities_remark(study: StudyResults, runs: pd.DataFrame, level: float) -> str:
+    """Say if the intervals of new entities were clearly too narrow, which the whole can hide."""
+    part = Part.NEW_ENTITIES
+    found = []
+    for run in runs.itertuples():
+        if n := study.metrics_of(run.run_id).get(f"{part}/n_samples"):
+            scores = stored_parts(study, run.run_id, run.trial, LEARNER)[part]
+            found.append((n, scores["coverage"][0]))
+    n, coverage = np.mean(found, axis=0) if found else (0, math.nan)
+    if n < FEWEST_NEW:
+        return ""
+    # Clopper and Pearson's upper end. The seeds share their samples, so they do not narrow it.
+    high = special.betaincinv(n * coverage + 1, n * (1 - coverage), 1 - ALPHA / 2)
+    if coverage_verdict(Interval(coverage, 0, high, len(found)), level) != NARROW:
+        return ""
+    return f" For new entities they were too narrow, and covered {coverage:.1%} of {n:,.0f}."
+
+
 def run_remarks(study: StudyResults, runs: pd.DataFrame) -> list[str]:
-    trace = _scored(study, next(runs.itertuples()))
-    return [*coverage_remark(study, runs, Part.ALL), *few_samples_remark(study, trace)]
+    return [*coverage_remark(study, runs, Part.ALL), *error_remarks(study, runs, Part.ALL)]
 
 
 def comparison_remarks(study: StudyResults) -> list[str]:
@@ -116,12 +172,19 @@ def comparison_remarks(study: StudyResults) -> list[str]:
     narrow = data[data["intervals"] == NARROW].groupby("dataset", sort=False)["learner"]
     lines = [f"On {on}, the intervals of {listed(who)} were too narrow." for on, who in narrow]
     best = data.loc[data.groupby("dataset", sort=False)["rmse"].idxmin()]
-    if streams := listed(best.loc[best["worst_share"] > DECISIVE, "dataset"]):
+    is_decided = best["worst_share"] > DECISIVE
+    constants = []
+    trials = finished(study.compared).groupby(["dataset", "learner"])
+    for dataset in best["dataset"][is_decided | (study.objective.name == "mae")]:
+        maes = data[data["dataset"] == dataset].set_index("learner")["mae"]
+        runs = trials.get_group((dataset, maes.idxmin()))
+        constants += _constant_remark(study, runs, Part.ALL, f" on {dataset}")
+    if streams := listed(best.loc[is_decided, "dataset"]):
         lines.append(
             f"A few samples decide the RMSE on {streams}: the worst {WORST:.0%} make most of the "
-            f"squared error, even where it is lowest.{_mae_advice(study)}"
+            f"squared error, even where it is lowest.{'' if constants else _mae_advice(study)}"
         )
-    return lines
+    return lines + constants
 
 
 @only_for(Regression)
@@ -130,7 +193,7 @@ def errors_table(study: StudyResults) -> Table | None:
     """Return how each learner's errors are made up, and how its intervals did."""
     rows = []
     for key, runs in finished(study.compared).groupby(["dataset", "learner"], sort=False):
-        traces = (_scored(study, run) for run in runs.itertuples())
+        traces = (_split(study, run, Part.ALL)[1] for run in runs.itertuples())
         shapes = [((t["prediction"] - t["label"]).mean(), worst_share(t)) for t in traces]
         level = study.level(runs["trial"].iloc[0])
         coverage = interval(scores_of(study, runs, "coverage"))
@@ -159,10 +222,6 @@ def errors_table(study: StudyResults) -> Table | None:
         f"{interval_method(study, study.compared)}. {scored_rows(study)}"
     )
     return Table("errors", caption, data, shown)
-
-
-def _scored(study: StudyResults, run: Any) -> pd.DataFrame:
-    return study.trace(run.run_id, ["prediction", "label"])[study.first_scored(run) :]
 
 
 @lru_cache(maxsize=16)

@@ -1,12 +1,19 @@
 """The parts of a verdict that need a quantity: the size of the errors, and the intervals."""
 
+import numpy as np
+
+from brstudy.analysis.statistics import decisive_sample
+from brstudy.evaluation.metrics import Part
 from brstudy.evaluation.task import Unit
-from brstudy.reports.findings.errors import coverage_remark, few_samples_remark, reported
+from brstudy.reports.findings.errors import coverage_remark, error_remarks, reported
 from brstudy.reports.findings.verdict import Verdict
 from brstudy.reports.findings.wording import error_in_unit, level_in_unit
+from brstudy.study.manifest import Pick
 
 
 class QuantityVerdict(Verdict):
+    best_learner = "The best learner is"
+
     def shortage(self) -> str | None:
         labels = reported(self.board)["label"]
         return "the label never varies" if labels.min() == labels.max() else None
@@ -17,8 +24,28 @@ class QuantityVerdict(Verdict):
             *self._margin_over_the_best(),
             self._size_of_errors(),
             *coverage_remark(self.study, board.runs(self.winner), board.reported_part),
-            *few_samples_remark(self.study, reported(board)),
+            *error_remarks(self.study, board.runs(self.winner), board.reported_part),
         ]
+
+    def why_this_one(self) -> list[str]:
+        """Name a sample that swamps the scores of the choosing part."""
+        board, lines = self.board, super().why_this_one()
+        if board.reported_part != Part.CHECK:
+            return lines
+        first = self.study.first_scored(next(board.runs(self.winner).itertuples()))
+        choosing = board.trace[first : board.first_reported]
+        wild = decisive_sample(np.square(choosing["prediction"] - choosing["label"]).to_numpy())
+        if wild is None:
+            return lines
+        text = (
+            f"Sample {first + wild + 1:,}, whose label is {choosing['label'].iloc[wild]:z,.7g}, "
+            "alone makes most of the choosing part's squared error. Check that label."
+        )
+        pick = self.study.trials[self.winner].pick
+        if pick is None or not self.study.objective.pooled:
+            return [text]
+        text += " Learners that both missed it were compared without it."
+        return [text, *lines] if pick == Pick.SIMPLER else [text]
 
     def baseline_margins(self) -> list[str]:
         """Give none here: only the best baseline matters, and `details` has its margin."""

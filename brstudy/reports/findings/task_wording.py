@@ -43,6 +43,7 @@ class TaskWording:
     dip_title: str
     dip_caption: str  # what the dip and the recovery are
     block_errors: str  # what BR's stability test compares
+    entity_metrics: tuple[str, ...] = ()  # by kind of entity, beside the score and the loss
     terms: dict[str, str] = field(default_factory=dict)  # explained at the foot of each page
     # It takes a stream's name and its baselines' mean scores, and returns a warning or None.
     baseline_remark: Callable[[str, "pd.Series[float]"], str | None] = lambda *_: None
@@ -134,6 +135,7 @@ _WORDING: dict[type[Task], TaskWording] = {
         best_learner="the learner with the lowest RMSE",
         yardstick=Yardstick("best_baseline", "best baseline", "The best baseline"),
         entities_caption="The baselines follow the entity's own labels once it is known.",
+        entity_metrics=("coverage",),
         dip_title="rise in RMSE, %",
         dip_caption=(
             "how far the RMSE of the worst window after one lies above the earlier level, how long "

@@ -26,6 +26,8 @@ RivalFinder = Callable[[dict[int, TrialEntry]], tuple[int, int] | None]
 class Verdict:
     """The findings on one dataset. A subclass adds what only its kind of target allows."""
 
+    best_learner = "Best is"  # it names a learner that the baselines may beat
+
     def __init__(self, study: StudyResults, board: Leaderboard) -> None:
         self.study = study
         self.board = board
@@ -42,7 +44,7 @@ class Verdict:
             *self.details(),
             *self._settings(),
             self._label_assumptions(),
-            *self._why_this_one(),
+            *self.why_this_one(),
             *race_findings(self.study, self.board.dataset),
             *self._runner_up(),
             *self.baseline_margins(),
@@ -68,6 +70,8 @@ class Verdict:
         return []
 
     def why_baselines_suffice(self) -> str:
+        if not self.board.facts.n_features:
+            return "With no columns, a learner has only the earlier labels and any clock."
         return "These samples do not show that the columns add to what the earlier labels say."
 
     def details(self) -> list[str]:
@@ -123,7 +127,8 @@ class Verdict:
                 )
                 return [verdict, self._baseline_scores(), *self.advice()]
         doubt = f"Nothing clearly beats the trivial baselines{self.where}."
-        verdict = f"{doubt} Best is {name}, at {self._reported_scores()}."
+        best = self.best_learner if self.study.trials[self.winner].reads_features else "Best is"
+        verdict = f"{doubt} {best} {name}, at {self._reported_scores()}."
         return [verdict, self._baseline_scores(), self.why_baselines_suffice()]
 
     def _reported_scores(self) -> str:
@@ -176,7 +181,7 @@ class Verdict:
         margin = self._margin_in_words(self._margin(self.winner, rival))
         return [f"Margin over the runner-up, {self.board.name(rival)}: {margin}."]
 
-    def _why_this_one(self) -> list[str]:
+    def why_this_one(self) -> list[str]:
         """Explain the choice of the winner, if its score did not decide alone."""
         board = self.board
         trial = self.study.trials[self.winner]
