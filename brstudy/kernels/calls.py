@@ -13,6 +13,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
+from numba.core import cgutils
 from numba.extending import NativeValue, intrinsic, models, register_model, typeof_impl, unbox
 
 from brstudy.kernels.jit import kernel, require_compiled
@@ -79,7 +80,7 @@ def _layout(value: Any) -> Any:
         return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable
     if isinstance(value, tuple):
         return type(value), *map(_layout, value)
-    return value.numba_type if isinstance(value, Packed) else type(value)
+    return value.layout if isinstance(value, Packed) else type(value)
 
 
 def are_same(parts: tuple[Any, ...], others: tuple[Any, ...]) -> bool:
@@ -111,19 +112,29 @@ class Packed:
     def __init__(self, value: tuple[Any, ...], owner: type, kind: type | None = None) -> None:
         self.value = value  # this reference keeps the arrays alive
         self.owner = owner
-        if kind:
-            pack = shared_call(_pack, owner, kind)
-        else:
+        self.kind = kind
+        if not kind:
             require_compiled(value)
-            pack = Specialised(_pack, owner)
-        n_bytes = pack.call((), value, np.empty(0, np.uint8))
-        self.memory = np.empty(n_bytes, np.uint8)
-        pack.call((), value, self.memory)
-        self.address = self.memory.ctypes.data
+
+    @cached_property
+    def address(self) -> int:
+        """Where the tuple lies. It is unpacked at its first use: a mere copy compiles nothing."""
+        if self.kind:
+            pack = shared_call(_pack, self.owner, self.kind)
+        else:
+            pack = Specialised(_pack, self.owner)
+        n_bytes = pack.call((), self.value, np.empty(0, np.uint8))
+        self._memory = np.empty(n_bytes, np.uint8)
+        pack.call((), self.value, self._memory)
+        return int(self._memory.ctypes.data)
 
     @cached_property
     def numba_type(self) -> Any:
         return _PackedType(numba.typeof(self.value))
+
+    @cached_property
+    def layout(self) -> Any:
+        return _layout(self.value)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pack a copy anew, since its arrays are at other addresses."""
@@ -144,9 +155,12 @@ typeof_impl.register(Packed)(lambda packed, _: packed.numba_type)
 @unbox(_PackedType)
 def _unbox(_: Any, packed: Any, context: Any) -> Any:
     number = context.pyapi.object_getattr_string(packed, "address")
-    address = context.pyapi.long_as_voidptr(number)
-    context.pyapi.decref(number)
-    return NativeValue(address)
+    address = cgutils.alloca_once(context.builder, context.pyapi.voidptr, zfill=True)
+    has_failed = cgutils.is_null(context.builder, number)  # as after Ctrl-C during its first use
+    with context.builder.if_then(context.builder.not_(has_failed)):
+        context.builder.store(context.pyapi.long_as_voidptr(number), address)
+        context.pyapi.decref(number)
+    return NativeValue(context.builder.load(address), is_error=has_failed)
 
 
 @intrinsic

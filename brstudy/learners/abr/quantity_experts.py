@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +22,9 @@ from brstudy.learners.abr.views import FIXED, LOCAL, N_ADDED, SEASONAL, STANDARD
 from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, Role, Schema, State
 
+_forest = partial(ForestSettings, warm_up=64)
 FORESTS = {
-    "long_trees": ForestSettings(
+    "long_trees": _forest(
         span=20_000,
         half_age=80_000.0,
         pace=0.04,
@@ -33,7 +35,7 @@ FORESTS = {
         nimble_rate=0.003,
         row_share=0.3,
     ),
-    "short_trees": ForestSettings(
+    "short_trees": _forest(
         span=1_500,
         half_age=1_500.0,
         pace=0.08,
@@ -43,7 +45,7 @@ FORESTS = {
         rate=0.4,
         nimble_rate=0.005,
     ),
-    "past_trees": ForestSettings(
+    "past_trees": _forest(
         span=50_000,
         half_age=100_000.0,
         pace=0.04,
@@ -56,7 +58,7 @@ FORESTS = {
         n_rows=15_000,
         row_share=0.25,
     ),
-    "local_trees": ForestSettings(
+    "local_trees": _forest(
         span=20_000,
         half_age=40_000.0,
         pace=0.03,
@@ -67,7 +69,7 @@ FORESTS = {
         nimble_rate=0.004,
         row_share=0.2,
     ),
-    "calm_trees": ForestSettings(
+    "calm_trees": _forest(
         span=80_000,
         half_age=1e6,
         pace=0.025,

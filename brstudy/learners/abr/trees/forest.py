@@ -21,7 +21,6 @@ from brstudy.schema import Array, Schema, State
 STEADY, NIMBLE = range(2)
 LARGEST_STEP = 8.0  # a leaf's Newton step is clipped to this, before the rate is applied
 LARGEST = 1e37  # a feature's value is clipped to this, so that it fits a float32
-WARM_UP_ROWS = 256  # with fewer rows than this, every label brings a new tree
 _ROWS_AT_ONCE = 128  # so few that their margins stay in the cache
 
 
@@ -37,6 +36,7 @@ class ForestSettings(NamedTuple):
     n_features: int = 32  # the most that one tree may split on
     n_rows: int = 10_000  # the most that one tree is fitted to
     row_share: float = 1.0  # and the largest share of a long window that these may be
+    warm_up: int = 256  # with fewer rows than this, every label brings a new tree
 
 
 @compiled
@@ -160,7 +160,7 @@ class Forest(NamedTuple):
         self.n_until_next[0] -= 1
         if self.n_until_next[0] <= 0 and n_stored > FIRST_BINS:
             n = min(n_stored, len(self.margins))
-            self.n_until_next[0] = 1 if n < WARM_UP_ROWS else max(int(self.plan.pace * n), 6)
+            self.n_until_next[0] = 1 if n < self.plan.warm_up else max(int(self.plan.pace * n), 6)
             self.replace_oldest(n)
 
     def replace_oldest(self, n: int) -> None:
