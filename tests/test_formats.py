@@ -7,7 +7,7 @@ import mlflow
 import pandas as pd
 import pytest
 from helpers import ROOT, events_frame
-from sklearn.metrics import brier_score_loss
+from sklearn.metrics import brier_score_loss, root_mean_squared_error
 
 from brstudy import load_curves, load_model, load_results, load_trace
 from brstudy.api import publish
@@ -32,7 +32,7 @@ def unpacked(version):
 
 
 version_1, version_2, version_3, version_4, version_5 = map(unpacked, (1, 2, 3, 4, 5))
-version_6, version_7, version_8 = map(unpacked, (6, 7, 8))
+version_6, version_7, version_8, version_9 = map(unpacked, (6, 7, 8, 9))
 
 
 def test_a_store_and_its_traces_open_whole(version_1):
@@ -162,6 +162,33 @@ def test_a_store_whose_streams_name_their_target_opens_whole(version_7):
 def test_a_store_with_scores_by_kind_of_entity_opens_whole(version_8):
     found = entities_table(load_study("adhoc", version_8)).data
     pd.testing.assert_frame_equal(found, pd.read_csv(version_8 / "entities.csv"), check_dtype=False)
+
+
+def test_every_learner_of_a_quantity_goes_on_as_it_did(version_9):
+    rest, expected = (pd.read_csv(version_9 / name) for name in ("rest.csv", "continued.csv"))
+    assert expected.shape == (99, 9)
+    for name in expected:
+        model = load_model(version_9 / "models" / name)
+        model.tell(range(51), rest["sales"][:51])
+        model.learn(rest[51:], rest["sales"][51:])
+        found = model.predict_interval(rest)["high"]
+        assert list(found) == pytest.approx(list(expected[name]), rel=0.01), name
+
+
+def test_a_store_of_a_quantity_opens_whole(version_9):
+    publish_study(load_study("adhoc", version_9), kernel=None)
+    (expected,) = pd.read_csv(version_9 / "runs.csv").itertuples()
+    trace = load_trace("adhoc", expected.run_id, version_9).dropna()
+    found = root_mean_squared_error(trace["label"], trace["prediction"])
+    assert [found, *load_results("adhoc", version_9)["rmse"]] == pytest.approx([expected.rmse] * 2)
+
+
+def test_the_service_of_a_quantity_keeps_its_scores(version_9):
+    expected = pd.read_csv(version_9 / "scores.csv").iloc[0].to_dict()
+    folder = StateFolder.of(version_9 / "gone", version_9 / "service")
+    assert Scoreboard(folder).overall() == pytest.approx(expected)
+    folder.tally.unlink()
+    assert Scoreboard(folder).overall() == pytest.approx(expected)
 
 
 def test_an_earlier_store_that_meant_the_rarer_class_names_it(version_2):
