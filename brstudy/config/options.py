@@ -42,9 +42,8 @@ class StudyOptions:
     n_trials: Size | Literal["auto"] | None = None
     n_points: Size | None = None
     space: dict[str, Any] = field(default_factory=dict)
-    objective: str | Names | None = (
-        None  # None and `LOSS` give way to a metric of the datasets' task
-    )
+    # None and `LOSS` give way to a metric of the datasets' task.
+    objective: str | Names | None = None
     sampler: Literal["tpe", "random"] | dict[str, Any] = "tpe"
     pruner: Literal["none", "halving", "median", "wilcoxon"] | None = "none"
     batch_size: Annotated[int, Ge(1), Le(1024)] = 4
