@@ -272,10 +272,16 @@ def test_abr_follows_a_trend_also_where_a_season_comes_round_for_the_first_times
     assert np.abs(predictions_on(hourly(labels)) - labels)[48:].max() < 15
 
 
-@pytest.mark.xfail(strict=True, reason="A dozen labels after the step, ABR is still 16% of it off")
 def test_abr_reaches_a_new_level_within_a_few_labels():
     labels = 1000 * (np.arange(600) >= 500) + np.random.default_rng(0).normal(0, 3, 600)
-    assert np.abs(predictions_on(hourly(labels)) - labels)[505:].max() < 150
+    assert np.abs(predictions_on(hourly(labels)) - labels)[505:].max() < 30
+
+
+def test_abr_does_not_take_a_step_once_more_a_week_later():
+    hours = np.arange(1800)
+    labels = 20 * np.sin(hours * np.pi / 12) - 1000 * (hours >= 1500)
+    labels += np.random.default_rng(3).normal(0, 3, 1800)
+    assert np.abs(predictions_on(hourly(labels)) - labels)[1505:].max() < 250
 
 
 def test_a_label_that_is_wild_for_its_own_entity_harms_it_little():

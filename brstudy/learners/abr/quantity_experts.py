@@ -89,6 +89,7 @@ NARROWING = 6  # the panel is so many times narrower than for classes: trees ser
 SLOWING = 4  # of its network, since the squared error curves four times as much as the log loss
 BINS_EVERY = 8192  # labels, at most; in the local views, features keep their range for long
 NAIVE_ROLES = (Role.LAST_LABEL, Role.RUNNING_MEAN, Role.SEASONAL, Role.MOVED_SEASONAL)
+_LAST, _MEAN, _SEASONAL, _MOVED = range(len(NAIVE_ROLES))
 EXPERTS = (*panel.EXPERTS, "local_rls", *FORESTS, "label_history")
 _READ_THE_PAST = ("local_rls", "past_trees", "local_trees", "calm_trees", "label_history")
 # The last label is among the naive forecasts, and neighbours add nothing to these experts.
@@ -207,13 +208,22 @@ def run_experts(
         row, label = steps.asks[step], steps.tells[step]
         if row != NONE:
             memo = memos[steps.ask_slots[row], :, 0]
-            for k in range(len(naive)):
-                if stack.enabled[NAIVE + k]:
-                    memo[NAIVE + k] = X[row, naive[k]]
+            _write_naive_votes(X[row], naive, stack.enabled[NAIVE:], memo[NAIVE:])
             scores[row, 0] = stack.combine_amounts(memo, memo[VIEWS + views.SIZE])
         if label != NONE:
             stack.learn_amount(memos[steps.tell_slots[label], :, 0], steps.labels[label])
     return any_of(restarts)
+
+
+@helper
+def _write_naive_votes(x: Array, positions: Array, enabled: Array, votes: Array) -> None:
+    for k in range(len(positions)):
+        if enabled[k]:
+            votes[k] = x[positions[k]]
+    # A season after a step, the moved forecast would take that step once more.
+    if enabled[_SEASONAL] and enabled[_MOVED]:
+        low, high = min(votes[_LAST], votes[_SEASONAL]), max(votes[_LAST], votes[_SEASONAL])
+        votes[_MOVED] = min(max(votes[_MOVED], low), high)
 
 
 @helper

@@ -6,7 +6,8 @@ slow and a fast Kalman filter, and the answer mixes them with the experts, all a
 
 Errors are measured against the usual error of a series of this row's size, so that the largest
 entities do not decide alone. Labels that are on their way together mostly err together, so the
-mixes move more slowly the more of them there are.
+mixes move more slowly the more of them there are. Two large errors in a row to one side mean that
+the level has changed, and the mixes then move faster.
 """
 
 import math
@@ -39,6 +40,7 @@ LARGEST_DISTANCE = 20.0  # of a vote from the consensus, in usual errors; so are
 LARGEST_RECENT = 4.0
 LARGEST_ERROR = 30.0  # as it counts towards the usual error, and in the regressions
 FEWEST_ERRORS = 10  # from which the usual one can tell a large one
+LARGE_PRODUCT = 4.0  # of two errors in a row, in usual errors; beyond it the mixes move faster
 INTERCEPT_INPUT = 0.3
 
 # A memo holds the votes, then the regressions' answers, and then these.
@@ -115,8 +117,7 @@ class QuantityStack(NamedTuple):
 
     def reweigh(self, memo: Array, label: float, usual: float) -> None:
         """Move both mixes. A spike counts in full, since it does so in the RMSE."""
-        rate = max(FIRST_MIXING_RATE / math.sqrt(self.running[N_LEARNT]), MIXING_RATE)
-        rate /= 1 + self.running[N_WAITING] / FEW_WAITING
+        rate = self.mixing_rate(memo[len(self.mix) :], usual)
         least = math.inf
         for member in range(len(self.mix)):
             if self.enabled[member]:
@@ -130,6 +131,13 @@ class QuantityStack(NamedTuple):
                     self.consensus[member] *= kept
         share_out(self.mix, self.enabled)
         share_out(self.consensus, self.enabled)
+
+    def mixing_rate(self, notes: Array, usual: float) -> float:
+        running = self.running
+        rate = max(FIRST_MIXING_RATE / math.sqrt(running[N_LEARNT]), MIXING_RATE)
+        rate /= 1 + running[N_WAITING] / FEW_WAITING
+        product = notes[SIZE] * running[LATEST_ERROR] * notes[LATEST] / usual**2
+        return rate * (1 + max(product - LARGE_PRODUCT, 0.0) / (1 + running[N_WAITING]))
 
     def follow_errors(self, notes: Array, label: float) -> None:
         running = self.running
