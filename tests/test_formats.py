@@ -7,6 +7,7 @@ import mlflow
 import pandas as pd
 import pytest
 from helpers import ROOT, events_frame
+from services import scoreboard_of
 from sklearn.metrics import brier_score_loss, root_mean_squared_error
 
 from brstudy import load_curves, load_model, load_results, load_trace
@@ -14,8 +15,7 @@ from brstudy.api import publish
 from brstudy.reports.findings.entities import entities_table
 from brstudy.reports.output.publishing import publish_study
 from brstudy.reports.results import load_study
-from brstudy.server.durable import DurableModel
-from brstudy.server.scoreboard import Scoreboard
+from brstudy.server.service import Service
 from brstudy.server.state_folder import StateFolder
 
 FIXTURES = ROOT / "tests/fixtures"
@@ -137,19 +137,19 @@ def test_a_killed_services_state_opens_whole(version_3):
     rest, expected = (pd.read_csv(version_3 / name) for name in ("rest.csv", "continued.csv"))
     folder = StateFolder.of(version_3 / "gone", version_3 / "service")
     with folder.held():
-        durable = DurableModel(folder)
-        assert durable.tell(list(range(100)), list(rest["status"])) == 40
-        assert Scoreboard(folder).overall()["n_scored"] == 100
-        durable.close()
+        service = Service(folder)
+        assert service.tell(list(range(100)), list(rest["status"])).n_new == 40
+        assert scoreboard_of(folder).overall()["n_scored"] == 100
+        service.close()
     found = load_model(folder.model).predict_proba(rest)["late"]
     assert list(found) == pytest.approx(list(expected["linear"]), abs=0.001)
 
 
-def test_a_services_tally_goes_on_from_its_file(version_7):
+def test_a_service_keeps_its_scores(version_7):
     expected = pd.read_csv(version_7 / "scores.csv").iloc[0].to_dict()
     folder = StateFolder.of(version_7 / "gone", version_7 / "service")
     assert folder.tally.exists()
-    assert Scoreboard(folder).overall() == pytest.approx(expected)
+    assert scoreboard_of(folder).overall() == pytest.approx(expected | {"n_corrected": 0})
 
 
 def test_a_store_whose_streams_name_their_target_opens_whole(version_7):
@@ -187,9 +187,9 @@ def test_a_store_of_a_quantity_opens_whole(version_9):
 def test_the_service_of_a_quantity_keeps_its_scores(version_9):
     expected = pd.read_csv(version_9 / "scores.csv").iloc[0].to_dict()
     folder = StateFolder.of(version_9 / "gone", version_9 / "service")
-    assert Scoreboard(folder).overall() == pytest.approx(expected)
+    assert scoreboard_of(folder).overall() == pytest.approx(expected | {"n_corrected": 0})
     folder.tally.unlink()
-    assert Scoreboard(folder).overall() == pytest.approx(expected)
+    assert scoreboard_of(folder).overall() == pytest.approx(expected | {"n_corrected": 0})
 
 
 def test_an_earlier_store_that_meant_the_rarer_class_names_it(version_2):

@@ -4,12 +4,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from brstudy.evaluation.task import Direction, Jackknife, Metric, Tally, Task, Unit
+from brstudy.evaluation.task import (
+    Direction,
+    Jackknife,
+    Metric,
+    Tally,
+    Task,
+    Unit,
+    whole_and_without_each,
+)
 from brstudy.evaluation.trace import INTERVAL_COLUMNS, Trace
 from brstudy.learners.base import Learner
 from brstudy.schema import Array, Quantity
@@ -66,13 +73,7 @@ class ErrorJackknife(Jackknife):
 
     @cached_property
     def tallies(self) -> list[Tally]:
-        parts = self.stretch_tallies()
-        if len(parts) == 1:
-            return parts
-        up_to = list(accumulate(parts))
-        from_on = list(accumulate(parts[::-1]))[::-1]
-        between = [before + after for before, after in zip(up_to, from_on[2:], strict=False)]
-        return [up_to[-1], from_on[1], *between, up_to[-2]]
+        return whole_and_without_each(self.stretch_tallies())
 
 
 _UP, _DOWN = Direction.MAXIMIZE, Direction.MINIMIZE

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from enum import Enum, StrEnum
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -89,6 +89,16 @@ class Tally:
 
     def _paired_with(self, other: Self) -> list[tuple[Any, Any]]:
         return [(getattr(self, each.name), getattr(other, each.name)) for each in fields(self)]
+
+
+def whole_and_without_each(parts: list[Tally]) -> list[Tally]:
+    """Return the sum of all parts, and then of all but one in turn. It subtracts nothing."""
+    if len(parts) == 1:
+        return parts
+    up_to = list(accumulate(parts))
+    from_on = list(accumulate(parts[::-1]))[::-1]
+    between = [before + after for before, after in zip(up_to, from_on[2:], strict=False)]
+    return [up_to[-1], from_on[1], *between, up_to[-2]]
 
 
 class Task(ABC):

@@ -99,6 +99,19 @@ class TrainerSettings:
         known[: max(n - self.label_delay, 0)] = True
         return known
 
+    def most_waiting(self, stream: Stream) -> int:
+        """Return about how many rows wait for their labels at once, at most."""
+        timeline = stream.timeline()
+        n = self.length(stream)
+        if timeline is None and isinstance(self.label_delay, int):
+            return round(self.label_share * min(self.label_delay, n))
+        will_come = np.ones(n, bool)
+        if timeline and timeline.label_times is not None:
+            will_come = np.isfinite(timeline.label_times[:n])
+        ends = np.minimum(self.first_to_use_label(stream)[will_come], n)
+        changes = will_come - np.bincount(ends, minlength=n + 1)[:n]
+        return round(self.label_share * int(np.cumsum(changes).max()))
+
     def kept_in_trace(self, stream: Stream) -> Array:
         """Tell for each sample whether a run's trace has it."""
         return self.known_by_end(stream) | self.score_pending

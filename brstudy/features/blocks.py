@@ -146,6 +146,13 @@ def schema_of_features(schema: Schema, blocks: Blocks, form: Any) -> Schema:
     return replace(made, share_starts=tuple(shares), log_odds_starts=tuple(log_odds))
 
 
+def follows_from_labels(blocks: Blocks) -> Array:
+    """Tell for each feature whether its block learns from the labels."""
+    of_rows_alone = RowFeatures | NumberChanges | TimeOfWeek | EntityChanges
+    flags = [not isinstance(block, of_rows_alone) for block in blocks]
+    return np.repeat(flags, [block.width for block in blocks])
+
+
 def _roles(block: Any, schema: Schema) -> list[Role]:
     if isinstance(block, SeriesHistory):
         return series_roles(schema, block.n_numbers) if block.width else []

@@ -8,8 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from brstudy.features.blocks import Blocks, new_blocks, new_naive_blocks, schema_of_features
+from brstudy.features.blocks import (
+    Blocks,
+    follows_from_labels,
+    new_blocks,
+    new_naive_blocks,
+    schema_of_features,
+)
 from brstudy.features.categories import n_for_new_categories
+from brstudy.features.compact_rows import CompactRows
 from brstudy.features.held_rows import HeldRows, new_held_rows
 from brstudy.features.label_vectors import vector_form
 from brstudy.features.settings import FeatureSettings
@@ -17,6 +24,7 @@ from brstudy.features.waiting import WaitingRows
 from brstudy.kernels.calls import Packed, contents, shared_call
 from brstudy.kernels.jit import compiled, helper, inlined
 from brstudy.kernels.linalg import copy
+from brstudy.kernels.rounding import MOST_EXACT_CLASSES
 from brstudy.kernels.scaler import Scaler, new_scaler
 from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, Rows, Schema, State
@@ -73,8 +81,10 @@ class FeatureMaker:
         n_numbers = max(
             blocks.entity_models.moments.shape[2], getattr(blocks.seasons, "n_numbers", 0)
         )
-        features = np.zeros((0, self.schema.n_features))
-        return WaitingRows(Rows.empty(n_numbers, stream_schema), features, memos)
+        rows = Rows.empty(n_numbers, stream_schema)
+        if self.schema.n_scores > MOST_EXACT_CLASSES:
+            return CompactRows(rows, follows_from_labels(blocks), memos)
+        return WaitingRows(rows, np.zeros((0, self.schema.n_features)), memos)
 
     def make(
         self,

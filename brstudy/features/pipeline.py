@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from brstudy.errors import UserError
+from brstudy.features.compact_rows import MOST_STEPS, CompactRows
 from brstudy.features.maker import FeatureMaker
 from brstudy.features.quantities import QuantityHandler
 from brstudy.features.settings import FeatureSettings
@@ -86,16 +87,19 @@ class Pipeline:
 
         The rows enter the history, and wait in their slots unless their labels come at once.
         """
-        waiting: WaitingRows | None = None
-        if not steps.is_prompt:
-            waiting = self.waiting_rows
-            if steps.n_rows:
-                waiting.reserve(max(steps.ask_slots.tolist()) + 1)
-        memos = waiting.memos if waiting else self.learner.new_memos(steps.n_rows)
-        if self.quantity:
-            return self.quantity.run(steps, rows, self.standardise, waiting, memos)
-        X, told = self.maker.make(steps, rows, self.standardise, waiting)
-        return self.learner.run_steps(steps, X, told, memos)
+        if steps.is_prompt:
+            return self._take_steps(steps, rows, None)
+        waiting = self.waiting_rows
+        if steps.n_rows:
+            waiting.reserve(max(steps.ask_slots.tolist()) + 1)
+        if not isinstance(waiting, CompactRows):
+            return self._take_steps(steps, rows, waiting)
+        parts = []
+        cuts = range(MOST_STEPS, len(steps.asks), MOST_STEPS)
+        for part, own_rows, _ in steps.cut_at(cuts) if cuts else [(steps, slice(None), None)]:
+            with waiting.opened(part) as (own_steps, full):
+                parts.append(self._take_steps(own_steps, rows.take(own_rows), full))
+        return _joined(parts)
 
     def tell(self, slots: Array, labels: Array) -> None:
         """Learn the rows that wait in these slots."""
@@ -112,6 +116,8 @@ class Pipeline:
         memos = self.learner.new_memos(len(X))
         if self.quantity:
             return self.quantity.preview(steps, rows, X, memos)
+        if isinstance(self.waiting_rows, CompactRows):
+            self.waiting_rows.round_features(X)
         return self.learner.run_steps(steps, X, X[:0], memos)
 
     def learn(self, rows: Rows, labels: Array) -> Predictions:
@@ -173,6 +179,17 @@ class Pipeline:
         codes = feature_rows(rows.codes, len(self.schema.indicators), np.int64)
         terms = feature_rows(rows.terms, self.schema.n_texts * MAX_TERMS, np.uint32)
         return Rows(features, codes, np.array(rows.times, np.float64), terms)
+
+    def _take_steps(self, steps: Steps, rows: Rows, waiting: WaitingRows | None) -> Predictions:
+        memos = waiting.memos if waiting else self.learner.new_memos(steps.n_rows)
+        if self.quantity:
+            return self.quantity.run(steps, rows, self.standardise, waiting, memos)
+        X, told = self.maker.make(steps, rows, self.standardise, waiting)
+        if isinstance(self.waiting_rows, CompactRows):
+            self.waiting_rows.round_features(X)
+            if told is not X:
+                self.waiting_rows.round_features(told)
+        return self.learner.run_steps(steps, X, told, memos)
 
 
 def _blocks(n_rows: int) -> list[slice]:

@@ -1,8 +1,13 @@
 """What is kept of a row while its label has not come."""
 
+import math
+
 import numpy as np
 
+from brstudy.errors import UserError
 from brstudy.schema import Array, Rows
+
+MAX_WAITING_BYTES = 2 * 10**9  # of one learner
 
 
 class Slots:
@@ -44,23 +49,49 @@ class WaitingRows:
         arrays = rows | {"features": self.features, "memos": self.memos}
         return arrays | {"intervals": self.intervals} if self.intervals.shape[1] else arrays
 
+    @property
+    def bytes_per_row(self) -> int:
+        return sum(array.itemsize * math.prod(array.shape[1:]) for array in self.arrays().values())
+
+    @property
+    def capacity(self) -> int:
+        """The most rows that may wait."""
+        return MAX_WAITING_BYTES // self.bytes_per_row
+
+    def require_room(self, n_rows: int, subject: str, fix: str) -> None:
+        """Refuse so many rows if they would not fit. `subject` says why they would wait."""
+        if n_rows > self.capacity:
+            raise UserError(
+                f"{subject}, {n_rows:,} rows would wait for their labels. At "
+                f"{self.bytes_per_row / 1e3:,.1f} kB each, only {self.capacity:,} fit into the "
+                f"limit of {MAX_WAITING_BYTES / 1e9:g} GB. {fix}"
+            )
+
+    def stored_form(self, features: Array, memos: Array) -> dict[str, Array]:
+        """Return whole features and memos as it keeps them, by their names in `arrays`."""
+        return {"features": features, "memos": memos}
+
     def reserve(self, n_slots: int) -> None:
         if n_slots > len(self.memos):
-            size = max(n_slots, len(self.memos) * 3 // 2)
-            self.rows = Rows(*(_longer(array, size) for array in self.rows))
-            self.features = _longer(self.features, size)
-            self.memos = _longer(self.memos, size)
-            self.intervals = _longer(self.intervals, size)
+            self._lengthen(max(n_slots, len(self.memos) * 3 // 2))
 
     def take_over(self, other: "WaitingRows") -> None:
         """Take the rows that waited for a learner with fewer classes."""
-        self.rows = other.rows
-        self.features = other.features
-        self.memos = _longer(self.memos, len(other.memos))
-        self.memos[:, :, : other.memos.shape[2]] = other.memos
+        arrays = other.arrays()
+        if type(other) is not type(self):
+            arrays |= self.stored_form(other.features, other.memos)
+        self.reserve(len(other.memos))
+        for name, own in self.arrays().items():
+            own[tuple(map(slice, arrays[name].shape))] = arrays[name]
+
+    def _lengthen(self, size: int) -> None:
+        self.rows = Rows(*(lengthened(array, size) for array in self.rows))
+        self.features = lengthened(self.features, size)
+        self.memos = lengthened(self.memos, size)
+        self.intervals = lengthened(self.intervals, size)
 
 
-def _longer(array: Array, size: int) -> Array:
+def lengthened(array: Array, size: int) -> Array:
     longer = np.zeros((size, *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer

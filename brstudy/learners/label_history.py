@@ -10,6 +10,7 @@ import numpy as np
 
 from brstudy.kernels.jit import compiled
 from brstudy.kernels.linalg import copy, fade_and_count, fill
+from brstudy.kernels.rounding import round_votes
 from brstudy.learners.steps import NONE, Steps
 from brstudy.learners.trivial import LabelsOnlyLearner
 from brstudy.schema import Array, Schema, State
@@ -111,7 +112,9 @@ class LabelForecast(NamedTuple):
         for step in range(len(steps.asks)):
             row, label = steps.asks[step], steps.tells[step]
             if row != NONE:
-                self.forecast(memos[steps.ask_slots[row], first:])
+                memo = memos[steps.ask_slots[row], first:]
+                self.forecast(memo)
+                round_votes(memo[:N_FORECASTERS])
                 copy(scores[row], self.scores, len(self.scores))
             if label != NONE:
                 self.record_label(steps.labels[label], memos[steps.tell_slots[label], first:])

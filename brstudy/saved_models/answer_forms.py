@@ -18,6 +18,7 @@ class AnswerForm(ABC):
     method: ClassVar[str]  # of a saved model, which gives the outputs
     parameter: ClassVar[str]  # of MLflow's `predict`, which asks for them
     output_names: Sequence[Label]
+    file_columns: Sequence[str]  # the outputs' names in a file of answers
     example_label: Label
 
     @property
@@ -44,6 +45,7 @@ class ClassForm(AnswerForm):
     def __init__(self, column: TargetColumn) -> None:
         self.column = column
         self.output_names = column.classes
+        self.file_columns = [f"p_{label}" for label in column.classes]
         self.example_label = column.classes[0]
 
     @property
@@ -67,7 +69,7 @@ class NoClasses(UserError, AttributeError):
 class QuantityForm(AnswerForm):
     method = "predict_interval"
     parameter = "interval"
-    output_names = ("low", "high")
+    output_names = file_columns = ("low", "high")
     example_label = 0.0
 
     @property

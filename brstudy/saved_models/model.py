@@ -1,5 +1,6 @@
 """All that makes up a model in use, and the four things that it does with raw rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -7,13 +8,15 @@ from brstudy.errors import UserError
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.steps import Predictions, Steps
 from brstudy.saved_models.answer_forms import form_of
+from brstudy.saved_models.background import Background
 from brstudy.saved_models.state import arrays_of, restore
-from brstudy.saved_models.waiting_list import WaitingList, checked_ids
+from brstudy.saved_models.waiting_list import NO_SLOT, Id, WaitingList, checked_ids
 from brstudy.schema import Array, Rows
 from brstudy.support.settings import Settings
 from brstudy.support.words import some
 from brstudy.tabular.columns import Label, TargetColumn
 from brstudy.tabular.encoder import Encoder
+from brstudy.tabular.values import BadCell
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Origin:
 
     study: str
     scores: dict[str, float]
+    dataset: Settings | None = None  # the settings of the user's file, if it was trained on one
 
 
 @dataclass
@@ -36,14 +40,23 @@ class Model:
     encoder: Encoder
     pipeline: Pipeline
     origin: Origin | None = None
+    background: Background | None = None
     waiting: WaitingList = field(default_factory=WaitingList)
 
     def __post_init__(self) -> None:
         self.encoder = self.encoder.requiring_clock(self.pipeline.reads_clock)
         self.form = form_of(self.encoder.target)
+        self.limit_waiting(self.waiting.limit)
+
+    def limit_waiting(self, limit: int) -> None:
+        """Let so many rows wait, or as many as fit."""
+        self.waiting.limit = min(limit, self.pipeline.waiting_rows.capacity)
 
     def predict_rows(self, rows: Any) -> Predictions:
         return self.pipeline.predict_rows(self._encode(rows))
+
+    def predict_encoded(self, encoded: Rows) -> Predictions:
+        return self.pipeline.predict_rows(self._as_read(encoded))
 
     def learn(self, rows: Any, labels: Any, new_classes: bool = False) -> Predictions:
         encoded = self._encode(rows)
@@ -59,9 +72,12 @@ class Model:
         return predicted
 
     def ask(self, rows: Any, ids: Any) -> Predictions:
-        encoded = self._encode(rows)
-        ids = checked_ids(ids, len(encoded.features), "rows")
+        encoded = self.encoder.encode(rows)
+        return self.ask_encoded(encoded, checked_ids(ids, len(encoded.features), "rows"))
+
+    def ask_encoded(self, encoded: Rows, ids: list[Id]) -> Predictions:
         self.waiting.require_new(ids)
+        encoded = self._as_read(encoded)
         slots = self.waiting.slots.take(len(ids))
         try:
             predicted = self.pipeline.run(Steps.asking(slots, self.pipeline.schema.target), encoded)
@@ -77,30 +93,32 @@ class Model:
         ids = checked_ids(ids, len(told), "labels")
         slots = self.waiting.find(ids)
         self._adopt(encoder)
-        self.pipeline.tell(slots, told)
+        if NO_SLOT in slots.tolist():
+            self.pipeline.tell(slots[slots != NO_SLOT], told[slots != NO_SLOT])
+        else:
+            self.pipeline.tell(slots, told)
         self.pipeline.take_events()
         self.waiting.remove(ids)
         return told
 
-    def ask_again(self, rows: Any, ids: Any) -> None:
-        """Ask rows from a journal. They were accepted once, so none is refused for its time."""
-        strict = self.encoder
-        self.encoder = self.encoder.requiring_clock(False)
+    def add_classes(self, labels: Iterable[Label]) -> None:
+        """Make a class of each unknown label. A service has accepted them, so none is a typo."""
+        target = self.encoder.target
+        if not isinstance(target, TargetColumn):
+            return
         try:
-            self.ask(rows, ids)
-        finally:
-            self.encoder = strict
-
-    def tell_again(self, ids: Any, labels: list[Any]) -> None:
-        """Learn labels from a journal. They were accepted once, so an unknown one is a class."""
-        for label in labels:
-            target = self.encoder.target
-            if isinstance(target, TargetColumn) and target.read(label) is None:
-                self._adopt(replace(self.encoder, target=target.with_class(label)))
-        self.tell(ids, labels)
+            for label in labels:
+                if target.read(label) is None:
+                    target = target.with_class(label)
+        except BadCell as error:
+            raise UserError(f"The label {error}") from None
+        if target is not self.encoder.target:
+            self._adopt(replace(self.encoder, target=target))
 
     def _encode(self, rows: Any) -> Rows:
-        encoded = self.encoder.encode(rows)
+        return self._as_read(self.encoder.encode(rows))
+
+    def _as_read(self, encoded: Rows) -> Rows:
         if self.encoder.categories and not self.pipeline.schema.indicators:  # it reads no codes
             return encoded._replace(codes=encoded.codes[:, :0].copy())
         return encoded
@@ -113,6 +131,7 @@ class Model:
         n_new = len(form.classes) - self.pipeline.schema.n_classes
         if n_new > 0:
             self.pipeline = self._with_more_classes(form.classes, n_new)
+            self.limit_waiting(self.waiting.limit)
         self.encoder = encoder
         self.form = form
 

@@ -11,15 +11,19 @@ from pydantic import TypeAdapter
 
 from brstudy.errors import UserError
 from brstudy.features.pipeline import Pipeline
+from brstudy.saved_models.background import Background
 from brstudy.saved_models.model import Model, Origin
 from brstudy.saved_models.savable import require_savable
 from brstudy.saved_models.state import arrays_of, restore
+from brstudy.saved_models.waiting_list import NO_SLOT
 from brstudy.schema import Array, Schema
+from brstudy.support.dotted import prefixed, under
 from brstudy.tabular.encoder import Encoder
 from brstudy.upgrades.models import upgraded_arrays, upgraded_header
 
-MODEL_FORMAT = 8
+MODEL_FORMAT = 9
 MODEL_FILE = "data/model.npz"  # within its folder, where an MLflow model keeps its data
+_BACKGROUND = "background"
 _COUNTS = ("limit", "n_asked", "n_told", "n_expired")  # of the waiting list
 
 
@@ -35,6 +39,7 @@ class Snapshot:
         require_savable(model.config)
         waiting = model.waiting
         counts = {name: getattr(waiting, name) for name in _COUNTS}
+        passed_over = [each for each, slot in waiting.slot_of.items() if slot == NO_SLOT]
         header = {
             "format": MODEL_FORMAT,
             "config": model.config,
@@ -42,9 +47,11 @@ class Snapshot:
             "schema": asdict(model.pipeline.schema),
             "encoder": asdict(model.encoder),
             "origin": model.origin and asdict(model.origin),
-            "waiting": counts | {"ids": list(waiting.slot_of)},
+            "waiting": counts | {"ids": list(waiting.slot_of), "passed_over": passed_over},
         }
         arrays = {name: array.copy() for name, array in arrays_of(model.pipeline).items()}
+        if model.background:
+            arrays |= prefixed(_BACKGROUND, model.background.arrays())
         return cls(header, arrays | _waiting_arrays(model))
 
     def packed(self) -> bytes:
@@ -57,7 +64,7 @@ class Snapshot:
 def _waiting_arrays(model: Model) -> dict[str, Array]:
     """Return copies of the waiting rows, the oldest first."""
     arrays = model.pipeline.waiting_rows.arrays()
-    slots = list(model.waiting.slot_of.values())
+    slots = [slot for slot in model.waiting.slot_of.values() if slot != NO_SLOT]
     return {f"waiting.{name}": array[slots] for name, array in arrays.items()}
 
 
@@ -68,12 +75,12 @@ def read_model(folder: Path) -> Model:
     except (FileNotFoundError, NotADirectoryError):
         raise UserError(f"There is no saved model in {folder}.") from None
     try:
-        return _unpacked(packed)
+        return unpacked(packed)
     except UserError as error:
         raise UserError(f"{path} cannot be loaded: {str(error).rstrip('.')}.") from None
 
 
-def _unpacked(packed: bytes) -> Model:
+def unpacked(packed: bytes) -> Model:
     try:
         with np.load(io.BytesIO(packed), allow_pickle=False) as stored:
             arrays = dict(stored)
@@ -116,8 +123,11 @@ def _model_of(stored_header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     config, schema, encoder = Outline.of(header)
     origin = Origin(**header["origin"]) if header["origin"] else None
     pipeline = Pipeline.from_config(config, header["features"], schema, seed=0)
-    model = Model(config, header["features"], encoder, pipeline, origin)
-    arrays = upgraded_arrays(stored_header, arrays, arrays_of(pipeline) | _waiting_arrays(model))
+    known = {name: arrays.pop(f"{_BACKGROUND}.{name}") for name in under(_BACKGROUND, arrays)}
+    background = Background.from_arrays(known) if known else None
+    model = Model(config, header["features"], encoder, pipeline, origin, background)
+    fresh = arrays_of(pipeline) | _waiting_arrays(model)
+    arrays = upgraded_arrays(stored_header, arrays, fresh, pipeline.waiting_rows.stored_form)
     waiting_rows = {name: arrays.pop(f"waiting.{name}") for name in pipeline.waiting_rows.arrays()}
     _restore_waiting(model, header["waiting"], waiting_rows)
     restore(pipeline, arrays)
@@ -128,10 +138,14 @@ def _model_of(stored_header: dict[str, Any], arrays: dict[str, Array]) -> Model:
 def _restore_waiting(model: Model, stored: dict[str, Any], arrays: dict[str, Array]) -> None:
     waiting = model.waiting
     waiting_rows = model.pipeline.waiting_rows
-    ids = stored["ids"]
+    passed_over = set(stored["passed_over"])
+    ids = [each for each in stored["ids"] if each not in passed_over]
+    waiting.slot_of.update(dict.fromkeys(stored["ids"], NO_SLOT))
     waiting.slot_of.update(zip(ids, waiting.slots.take(len(ids)).tolist(), strict=True))
     for name in _COUNTS:
         setattr(waiting, name, int(stored[name]))
+    # Rows that an earlier release let wait beyond what fits today are not pushed out.
+    waiting.limit = min(waiting.limit, max(waiting_rows.capacity, len(waiting.slot_of)))
     waiting_rows.reserve(len(ids))
     for name, own in waiting_rows.arrays().items():
         if arrays[name].shape != own.shape:

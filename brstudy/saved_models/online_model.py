@@ -64,7 +64,9 @@ class OnlineModel:
         if type(limit) is not int or limit < 1:
             raise UserError(f"max_waiting={limit!r}: it should be a whole number from 1.")
         with self._lock:
-            self._model.waiting.limit = limit
+            waiting_rows = self._model.pipeline.waiting_rows
+            waiting_rows.require_room(limit, f"With max_waiting={limit}", "Set a lower one.")
+            self._model.limit_waiting(limit)
 
     def predict(self, rows: Any) -> Array:
         """Return each row's label, as if it were the next row. This changes nothing."""

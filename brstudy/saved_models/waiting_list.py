@@ -14,6 +14,7 @@ from brstudy.tabular.encoder import as_list
 Id = str | int
 MAX_WAITING = 100_000  # by default
 MAX_ID_LENGTH = 200
+NO_SLOT = -1  # of a row whose label is awaited, but will not be learnt
 _INTEGER_TYPES = (int, np.integer)
 _LARGEST_ID = 2**128
 
@@ -38,7 +39,7 @@ class WaitingList:
         self.n_asked += len(ids)
         while len(self.slot_of) > self.limit:
             _, oldest_slot = self.slot_of.popitem(last=False)
-            self.slots.free([oldest_slot])
+            self._free([oldest_slot])
             self.n_expired += 1
 
     def find(self, ids: list[Id]) -> Array:
@@ -51,8 +52,16 @@ class WaitingList:
         return np.array([self.slot_of[each] for each in ids], np.int64)
 
     def remove(self, ids: list[Id]) -> None:
-        self.slots.free([self.slot_of.pop(each) for each in ids])
+        self._free([self.slot_of.pop(each) for each in ids])
         self.n_told += len(ids)
+
+    def pass_over(self, ids: list[Id]) -> None:
+        """Let go of these waiting rows, but still await their labels."""
+        self._free([self.slot_of[each] for each in ids])
+        self.slot_of.update(dict.fromkeys(ids, NO_SLOT))
+
+    def _free(self, slots: list[int]) -> None:
+        self.slots.free([slot for slot in slots if slot != NO_SLOT])
 
 
 def checked_ids(given: Any, n_wanted: int, what: str) -> list[Id]:

@@ -1,31 +1,42 @@
-"""Every row and label that a service has acknowledged, in a SQLite database."""
+"""Every row and label that a service has acknowledged, and every change of its models.
+
+It is a SQLite database. A model follows it with a cursor, and can be rebuilt from it.
+"""
 
 import heapq
 import json
 import secrets
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import groupby
-from operator import attrgetter
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from brstudy.errors import UserError
-from brstudy.evaluation.metrics import task_of
-from brstudy.evaluation.task import Tally
-from brstudy.schema import Array, Target
-from brstudy.server.service_forms import ServiceForm
+from brstudy.server.entries import (
+    FIRST_MODEL,
+    Ask,
+    Asked,
+    Correction,
+    Cursor,
+    Entrant,
+    Lineup,
+    ShadowAnswer,
+    Tell,
+    Told,
+)
 from brstudy.support.files import replacing
 
-JOURNAL_FORMAT = 1
+Amounts = dict[str, float | None]  # by id
+JOURNAL_FORMAT = 2
+STORAGE_ERRORS = (OSError, sqlite3.Error)  # such as those of a full disk
+SMALL_STEP_BACK = 10_000_000  # microseconds, which the journal's times wait out
 # For a quantity, `prediction` and `class` hold numbers, and `probabilities` the interval's ends.
 # SQLite keeps a float in such a column as it is, or as the whole number that equals it.
-_TABLES = f"""
-    PRAGMA user_version = {JOURNAL_FORMAT};
+_TABLES_OF_FORMAT_1 = """
     CREATE TABLE service (id TEXT, source TEXT);
     CREATE TABLE asks (
         number INTEGER PRIMARY KEY, request INTEGER, time INTEGER, id TEXT UNIQUE,
@@ -36,154 +47,204 @@ _TABLES = f"""
         label TEXT, class INTEGER
     );
 """
-
-
-class Ask(NamedTuple):
-    number: int  # the model's own count, so a saved model says where in the journal it stands
-    request: int  # the time of its request's first row
-    time: int  # microseconds since 1970; no two entries share one
-    id: str  # JSON, like the row
-    row: str
-    prediction: float  # as the pipeline gave it
-    outputs: bytes  # in the `stored_type`; of classes, for those that the model knew by then
-
-
-class Tell(NamedTuple):
-    number: int
-    request: int
-    time: int
-    id: str
-    label: str  # JSON
-    encoded: float  # as the pipeline took it
-
-
-class Answers(NamedTuple):
-    """Answers whose labels have come, in the order of those labels."""
-
-    target: Target
-    labels: Array
-    predictions: Array
-    outputs: Array  # (outputs, answers); a class that was new to the model had no probability
-    rows: list[str]  # JSON
-    asked_at: Array
-    told_at: Array
-    last_number: int  # the journal's number of the last of these labels
-
-    @classmethod
-    def of(cls, entries: Sequence[tuple[Ask, Tell]], form: ServiceForm) -> "Answers":
-        asks, tells = zip(*entries, strict=True)
-        label_type, output_type = form.target.label_type, stored_type(form.target)
-        labels = np.array([tell.encoded for tell in tells], label_type)
-        given = [np.frombuffer(ask.outputs, output_type) for ask in asks]
-        target = form.target_of(labels, given)
-        outputs = np.zeros((target.n_outputs, len(asks)), output_type)
-        for column, own in zip(outputs.T, given, strict=True):
-            column[: len(own)] = own
-        return cls(
-            target=target,
-            labels=labels,
-            predictions=np.array([ask.prediction for ask in asks], label_type),
-            outputs=outputs,
-            rows=[ask.row for ask in asks],
-            asked_at=np.array([ask.time for ask in asks]),
-            told_at=np.array([tell.time for tell in tells]),
-            last_number=tells[-1].number,
-        )
-
-    def tally(self, among: Array | slice = slice(None)) -> Tally:
-        labels, predictions = self.labels[among], self.predictions[among]
-        no_reference = np.zeros(len(labels))  # no headline metric needs one
-        return task_of(self.target).tally(labels, predictions, self.outputs[:, among], no_reference)
+# `amounts` holds the numbers that were told, where the classes are bands of those.
+_TABLES_OF_FORMAT_2 = """
+    CREATE TABLE IF NOT EXISTS {0}.classes (number INTEGER PRIMARY KEY, label TEXT);
+    CREATE TABLE IF NOT EXISTS {0}.amounts (id TEXT PRIMARY KEY, amount REAL) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS {0}.corrections (
+        number INTEGER PRIMARY KEY, time INTEGER, id TEXT, label TEXT, class INTEGER
+    );
+    CREATE INDEX IF NOT EXISTS {0}.corrections_by_id ON corrections (id);
+    CREATE TABLE IF NOT EXISTS {0}.models (
+        number INTEGER PRIMARY KEY, source TEXT, digest TEXT, learner TEXT, study TEXT,
+        time INTEGER, n_asks INTEGER, n_tells INTEGER
+    );
+    CREATE TABLE IF NOT EXISTS {0}.changes (
+        number INTEGER PRIMARY KEY, time INTEGER, token TEXT, n_asks INTEGER,
+        champion INTEGER, challenger INTEGER, predecessor INTEGER
+    );
+    CREATE TABLE IF NOT EXISTS {0}.answers (
+        model INTEGER, number INTEGER, prediction INTEGER, outputs BLOB, PRIMARY KEY (model, number)
+    ) WITHOUT ROWID;
+"""
+# The tells with their latest corrections.
+_LABELS = """
+    CREATE TEMP VIEW labels AS
+    SELECT tells.number, request, tells.time, tells.id,
+           coalesce(corrections.label, tells.label) AS label,
+           coalesce(corrections.class, tells.class) AS class
+    FROM tells LEFT JOIN corrections
+    ON corrections.number = (SELECT max(number) FROM corrections WHERE id = tells.id)
+"""
 
 
 class Journal:
-    """A connection to a journal, for one thread at a time."""
+    """A connection to a journal, for one thread at a time.
 
-    def __init__(self, path: Path) -> None:
+    Only the holder of the state's lock `writes`. A reader leaves a journal of format 1 as it is.
+    """
+
+    def __init__(self, path: Path, writes: bool = False) -> None:
+        self.path = path
         self.db = sqlite3.connect(path, timeout=60, check_same_thread=False)
         try:
-            if self.db.execute("PRAGMA user_version").fetchone()[0] > JOURNAL_FORMAT:
+            self.format = self._value("PRAGMA user_version")
+            if self.format > JOURNAL_FORMAT:
                 raise UserError(f"{path} was written by a newer brstudy. Upgrade to open it.")
             self.service_id, self.source = self.db.execute("SELECT * FROM service").fetchone()
+            if writes and self._value("PRAGMA quick_check(1)") != "ok":
+                raise sqlite3.DatabaseError("some of its pages are damaged")
+            self.db.execute("PRAGMA journal_mode = WAL")
+            self.db.execute("PRAGMA synchronous = FULL")  # a commit outlives a power cut too
+            if self.format < JOURNAL_FORMAT:
+                self.db.executescript(_TABLES_OF_FORMAT_2.format("main" if writes else "temp"))
+            self.db.execute(_LABELS)
+            self._latest_request, self._latest_time = max(map(self._latest_in, ("asks", "tells")))
         except sqlite3.DatabaseError as error:
-            raise UserError(f"{path} cannot be read: {error}.") from None
-        self.db.execute("PRAGMA journal_mode = WAL")
-        self.db.execute("PRAGMA synchronous = FULL")  # a commit outlives a power cut too
-        self.latest_time = max(self._latest_time_in("asks"), self._latest_time_in("tells"))
+            self.db.close()
+            raise UserError(f"{path} cannot be read: {error}. Restore a backup.") from None
 
     @staticmethod
     def create(path: Path, source: str) -> None:
-        """Create an empty journal. `source` is a digest of the service's first model."""
+        """Create a journal that still lacks its first model. `source` is that model's digest."""
         with replacing(path) as unfinished, closing(sqlite3.connect(unfinished)) as db, db:
-            db.executescript(_TABLES)
+            db.executescript(_TABLES_OF_FORMAT_1)
             db.execute("INSERT INTO service VALUES (?, ?)", [secrets.token_hex(8), source])
 
-    def next_times(self, n: int) -> range:
-        """Return `n` new times. They rise even if the clock is set back, so they order events."""
-        first = max(time.time_ns() // 1000, self.latest_time + 1)
-        self.latest_time = first + n - 1
-        return range(first, first + n)
+    def next_request(self, n_entries: int) -> tuple[int, range]:
+        """Return a new request's place in the order, and a time for each of its entries.
+
+        The times rise while the clock is nudged back. After a larger step they follow the clock, so
+        that a date which was wrong for a moment does not stay.
+        """
+        now = time.time_ns() // 1000
+        is_nudged = self._latest_time - SMALL_STEP_BACK < now <= self._latest_time
+        first = self._latest_time + 1 if is_nudged else now
+        self._latest_time = first + n_entries - 1
+        self._latest_request += 1
+        return self._latest_request, range(first, first + n_entries)
 
     def add_asks(self, asks: Sequence[Ask]) -> None:
         with self.db:
             self.db.executemany("INSERT INTO asks VALUES (?, ?, ?, ?, ?, ?, ?)", asks)
 
-    def add_tells(self, tells: Sequence[Tell]) -> None:
+    def add_tells(self, tells: Sequence[Tell], amounts: Amounts) -> None:
         with self.db:
             self.db.executemany("INSERT INTO tells VALUES (?, ?, ?, ?, ?, ?)", tells)
+            self._set_amounts(amounts)
+
+    def add_corrections(self, corrections: Sequence[Correction], amounts: Amounts) -> None:
+        with self.db:
+            self.db.executemany("INSERT INTO corrections VALUES (NULL, ?, ?, ?, ?)", corrections)
+            self._set_amounts(amounts)
+
+    def add_classes(self, labels: Iterable[str]) -> None:
+        with self.db:
+            self.db.executemany("INSERT INTO classes VALUES (NULL, ?)", zip(labels))
+
+    def add_answers(self, answers: Sequence[ShadowAnswer]) -> None:
+        """Keep the answers. A model that is rebuilt gives some of them again."""
+        with self.db:
+            self.db.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?, ?, ?)", answers)
+
+    def add_first_model(self, entrant: Entrant) -> None:
+        """Complete a journal that is new, or of format 1."""
+        with self.db:
+            self._add_entrant(entrant)
+            self.db.execute(f"PRAGMA user_version = {JOURNAL_FORMAT}")
+        self.format = JOURNAL_FORMAT
+
+    def add_change(self, lineup: Lineup, token: str, entrant: Entrant | None) -> None:
+        """Give the models other roles, in one step. `token` names the order that asked for it."""
+        retired = set(self.lineup().roles.values()) - set(lineup)
+        if not lineup.followers:
+            retired.add(lineup.champion)  # its answers have none left to be compared with
+        change = time.time_ns() // 1000, token, self.end().n_asks, *lineup
+        with self.db:
+            if entrant:
+                self._add_entrant(entrant)
+            self.db.execute("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?)", change)
+            self.db.executemany("DELETE FROM answers WHERE model = ?", zip(retired))
 
     def ask_of(self, key: str) -> Ask | None:
         found = self.db.execute("SELECT * FROM asks WHERE id = ?", [key]).fetchone()
         return found and Ask(*found)
 
-    def tell_of(self, key: str) -> Tell | None:
-        found = self.db.execute("SELECT * FROM tells WHERE id = ?", [key]).fetchone()
-        return found and Tell(*found)
+    def codes_of(self, key: str) -> list[float]:
+        """Return the codes of a row's label and of its corrections, if it has been told."""
+        told = self.db.execute("SELECT class FROM tells WHERE id = ?", [key]).fetchone()
+        if told is None:
+            return []
+        query = "SELECT class FROM corrections WHERE id = ? ORDER BY number"
+        return [told[0], *(code for (code,) in self.db.execute(query, [key]))]
 
-    def requests_after(self, n_asked: int, n_told: int) -> Iterator[list[Ask | Tell]]:
-        """Yield the requests that follow these counts in their order, each as its entries."""
-        asks = self.db.execute("SELECT * FROM asks WHERE number > ? ORDER BY number", [n_asked])
-        tells = self.db.execute("SELECT * FROM tells WHERE number > ? ORDER BY number", [n_told])
-        entries: Iterator[Ask | Tell] = heapq.merge(
-            map(Ask._make, asks), map(Tell._make, tells), key=attrgetter("time")
-        )
-        for _, own in groupby(entries, attrgetter("request")):
-            yield list(own)
+    def amount_of(self, key: str) -> float | None:
+        return self._value("SELECT amount FROM amounts WHERE id = ?", key)
 
-    def answered(self, after: int, most: int, form: ServiceForm) -> Answers | None:
-        """Return the answers whose labels follow number `after`, or None if there are none."""
-        query = """SELECT asks.*, tells.* FROM tells CROSS JOIN asks ON asks.id = tells.id
-                   WHERE tells.number > ? ORDER BY tells.number LIMIT ?"""
-        n = len(Ask._fields)
-        rows = self.db.execute(query, [after, most])
-        entries = [(Ask(*both[:n]), Tell(*both[n:])) for both in rows]
-        return Answers.of(entries, form) if entries else None
+    def classes(self) -> list[str]:
+        return [label for (label,) in self.db.execute("SELECT label FROM classes ORDER BY number")]
 
-    def seen(self) -> Iterator[tuple[Ask, Tell | None]]:
-        """Yield every row, with its label if that has come."""
-        query = "SELECT asks.*, tells.* FROM asks LEFT JOIN tells USING (id) ORDER BY asks.number"
-        n = len(Ask._fields)
-        for both in self.db.execute(query):
-            tell = None if both[n] is None else Tell(*both[n:])
-            yield Ask(*both[:n]), tell
+    def entrants(self) -> dict[int, Entrant]:
+        return {each[0]: Entrant(*each) for each in self.db.execute("SELECT * FROM models")}
+
+    def lineup(self) -> Lineup:
+        query = "SELECT champion, challenger, predecessor FROM changes ORDER BY number DESC LIMIT 1"
+        return Lineup(*self.db.execute(query).fetchone() or ())
+
+    def has_change(self, token: str) -> bool:
+        return bool(self._value("SELECT 1 FROM changes WHERE token = ?", token))
+
+    def start(self, otherwise: Cursor | None = None) -> Cursor:
+        """Return the place before its first entries. The first model may have counted some before.
+
+        `otherwise` stands for the first model's place, while the journal does not have that.
+        """
+        if first := self.entrants().get(FIRST_MODEL):
+            return Cursor(first.n_asks, first.n_tells)
+        firsts = [self._value(f"SELECT min(number) FROM {table}") for table in ("asks", "tells")]
+        pairs = zip(firsts, otherwise or (0, 0), strict=True)
+        return Cursor(*(other if own is None else own - 1 for own, other in pairs))
+
+    def end(self, otherwise: Cursor | None = None) -> Cursor:
+        lasts = [self._value(f"SELECT max(number) FROM {table}") for table in ("asks", "tells")]
+        return Cursor(*(a or b for a, b in zip(lasts, self.start(otherwise), strict=True)))
+
+    def requests_after(self, cursor: Cursor, corrected: bool = False) -> Iterator[Asked | Told]:
+        """Yield the requests that follow a place. Their labels are as told, or as `corrected`."""
+        tells = "labels" if corrected else "tells"
+        queries = [
+            "SELECT request, 1, number, id, row, time FROM asks WHERE number > ? ORDER BY number",
+            f"SELECT request, 0, number, id, label FROM {tells} WHERE number > ? ORDER BY number",
+        ]
+        self.db.execute("BEGIN")  # so that both tables are read as they are now
+        try:
+            both = [self.db.execute(query, [n]) for query, n in zip(queries, cursor, strict=True)]
+            for _, entries in groupby(heapq.merge(*both), itemgetter(0)):
+                _, is_ask, numbers, ids, contents, *times = zip(*entries, strict=True)
+                parts = numbers[0], _parsed(ids), _parsed(contents)
+                yield Asked(*parts, list(times[0])) if is_ask[0] else Told(*parts)
+        finally:
+            self.db.rollback()
 
     def close(self) -> None:
+        """Close it. After the last connection, all that it holds is in the one file."""
         self.db.close()
 
-    def _latest_time_in(self, table: str) -> int:
-        query = f"SELECT time FROM {table} ORDER BY number DESC LIMIT 1"
-        latest = self.db.execute(query).fetchone()
-        return latest[0] if latest else 0
+    def _add_entrant(self, entrant: Entrant) -> None:
+        self.db.execute("INSERT INTO models VALUES (?, ?, ?, ?, ?, ?, ?, ?)", entrant)
+
+    def _set_amounts(self, amounts: Amounts) -> None:
+        if amounts:
+            self.db.executemany("REPLACE INTO amounts VALUES (?, ?)", amounts.items())
+
+    def _latest_in(self, table: str) -> tuple[int, int]:
+        query = f"SELECT request, time FROM {table} ORDER BY number DESC LIMIT 1"
+        return self.db.execute(query).fetchone() or (0, 0)
+
+    def _value(self, query: str, *values: object) -> Any:
+        found = self.db.execute(query, values).fetchone()
+        return found and found[0]
 
 
-def stored_type(target: Target) -> np.dtype[Any]:
-    """Return the type of the outputs in a journal, which is the same on every processor."""
-    return np.dtype(target.output_type).newbyteorder("<")
-
-
-def as_text(value: object) -> str:
-    """Return the value as JSON, such that equal values give equal text."""
-    return _ENCODER.encode(value)
-
-
-_ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+def _parsed(texts: Sequence[str]) -> list[Any]:
+    return json.loads(f"[{','.join(texts)}]")

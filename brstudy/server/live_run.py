@@ -1,6 +1,6 @@
 """Sends a service's scores to MLflow, from a thread of its own, so that serving never waits."""
 
-import sys
+import re
 import threading
 import time
 from collections import deque
@@ -8,9 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from brstudy.errors import UserError, without_passwords
-from brstudy.saved_models.model import Origin
+from brstudy.server.entries import FIRST_MODEL
+from brstudy.server.log import log
+from brstudy.server.roster import Roster
 from brstudy.server.scoreboard import Scoreboard
-from brstudy.server.state_folder import StateFolder
+from brstudy.support.dotted import prefixed
 from brstudy.support.files import write_whole
 from brstudy.support.wall_time import now_ms
 from brstudy.tracking.base import KIND, Experiment, MetricPoint, Record
@@ -18,18 +20,18 @@ from brstudy.tracking.stores import open_store
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 2.0, 300.0  # seconds; the pause grows with the uptime
 MAX_UNSENT = 100_000  # metric values that wait while MLflow is unreachable
-_FINAL_SEND_SECONDS = 5.0
+_FINAL_SEND_SECONDS = 4.0
+_RUN_ID = re.compile("[0-9a-f]{32}")
 
 
 class LiveRun:
     """One run for the service's whole life. A metric's step is the number of labels scored."""
 
-    def __init__(
-        self, scoreboard: Scoreboard, folder: StateFolder, origin: Origin | None, directory: Path
-    ) -> None:
+    def __init__(self, scoreboard: Scoreboard, roster: Roster, directory: Path) -> None:
         self.scoreboard = scoreboard
-        self.folder = folder
-        self.origin = origin
+        self.roster = roster
+        self.folder = roster.folder
+        self.study = roster.entrants[FIRST_MODEL].study
         self.directory = directory
         self._unsent: deque[MetricPoint] = deque(maxlen=MAX_UNSENT)
         self._experiment: Experiment | None = None
@@ -54,23 +56,33 @@ class LiveRun:
 
     def _keep_scoring(self) -> None:
         start = time.monotonic()
-        n_scored = 0
+        sent: dict[str, float] = {}
         is_last = False
         while not is_last:
             pause = min(SHORTEST_PAUSE + (time.monotonic() - start) / 10, LONGEST_PAUSE)
             is_last = self._stopping.wait(pause)
-            scores = self.scoreboard.overall()
-            step = int(scores.get("n_scored", 0))
-            if step == n_scored:
+            scores = self._scores()
+            if scores == sent:
                 continue
-            n_scored = step
-            now = now_ms()
-            scores |= {f"recent/{name}": value for name, value in self.scoreboard.recent().items()}
-            scores |= self._estimates()
+            sent = scores
+            now, step = now_ms(), int(scores.get("n_scored", 0))
             self._unsent.extend([(name, value, now, step) for name, value in scores.items()])
             self._should_send.set()
             with suppress(OSError):  # it would only cost a restart some time
                 self.scoreboard.save()
+
+    def _scores(self) -> dict[str, float]:
+        standing = self.roster.standing
+        scores = self.scoreboard.overall() | self._estimates()
+        scores |= {"champion": standing.lineup.champion, "alarms": standing.n_alarms}
+        scores |= prefixed("recent", self.scoreboard.recent(standing.encoder), "/")
+        for role, comparison in self.scoreboard.comparisons(standing).items():
+            own = {"number": standing.lineup.roles[role], "n_paired": comparison.n_paired}
+            for name, margin in comparison.margins.items():
+                ends = margin.model_dump(include={"margin", "low", "high"}, exclude_none=True)
+                own |= prefixed(name, ends, "_")
+            scores |= prefixed(role, own, "/")
+        return scores
 
     def _keep_sending(self) -> None:
         status = "RUNNING"
@@ -86,8 +98,7 @@ class LiveRun:
             except Exception as error:  # whatever is wrong with the store, serving goes on
                 self._unsent.extendleft(reversed(points))
                 if not is_unreachable:
-                    reason = without_passwords(str(error))
-                    print(f"Scores wait until MLflow can be written: {reason}", file=sys.stderr)
+                    log(f"Scores wait until MLflow can be written: {without_passwords(str(error))}")
                 self._experiment = None
                 is_unreachable = True
 
@@ -95,7 +106,8 @@ class LiveRun:
         experiment = self._experiment or self._claim()
         self._experiment = experiment
         file = self.folder.live_run
-        if not (file.exists() and experiment.extend(file.read_text(), points, status)):
+        run_id = file.read_text(errors="replace") if file.exists() else ""
+        if not (_RUN_ID.fullmatch(run_id) and experiment.extend(run_id, points, status)):
             experiment = self._claim()  # the study may have been deleted
             self._experiment = experiment
             (run,) = experiment.add([self._new_record()])
@@ -104,14 +116,14 @@ class LiveRun:
 
     def _claim(self) -> Experiment:
         store = open_store(self.directory)
-        if self.origin and store.find(self.origin.study):
+        if self.study and store.find(self.study):
             with suppress(UserError):  # on a team's server, it may be another's
-                return store.claim(self.origin.study)
+                return store.claim(self.study)
         return store.claim(f"service {self.scoreboard.journal.service_id}")
 
     def _estimates(self) -> dict[str, float]:
-        scores = self.origin.scores if self.origin else {}
-        return {f"study/{name}": value for name, value in scores.items()}
+        origin = self.roster.standing.origin
+        return prefixed("study", origin.scores if origin else {}, "/")
 
     def _new_record(self) -> Record:
         return Record(

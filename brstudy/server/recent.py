@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from brstudy.evaluation.metrics import task_of
-from brstudy.evaluation.task import Task
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.steps import Steps
 from brstudy.schema import Array, Rows, Schema
-from brstudy.server.durable import with_time
-from brstudy.server.journal import Answers
+from brstudy.server.answers import Answers, Traffic
+from brstudy.server.member import with_times
 from brstudy.tabular.encoder import Encoder
 
 
@@ -19,13 +18,16 @@ def series_encoder(encoder: Encoder) -> Encoder | None:
     """Return an encoder of only a row's entity and time, or None if no baseline needs either."""
     if not (encoder.entity or encoder.seasons):
         return None
+    # Rows from before the champion's time may lack its columns.
     entity = [
-        replace(each, wide=True) for each in encoder.categories if each.name in encoder.entity
+        replace(each, wide=True, optional=True)
+        for each in encoder.categories
+        if each.name in encoder.entity
     ]
     return replace(encoder, numbers=[], categories=entity, texts=[]).requiring_clock(False)
 
 
-def recent_scores(answers: Answers, encoder: Encoder | None) -> dict[str, float]:
+def recent_scores(answers: Answers, traffic: Traffic, encoder: Encoder | None) -> dict[str, float]:
     """Score the model and the baselines on the same rows. `encoder` is from `series_encoder`.
 
     The baselines start with these answers, while the model has its whole past. So a quantity's
@@ -35,43 +37,44 @@ def recent_scores(answers: Answers, encoder: Encoder | None) -> dict[str, float]
     rows = Rows.plain(np.zeros((len(answers.labels), 0)))
     if encoder:
         schema = replace(encoder.schema, target=answers.target)
-        raw = zip(answers.rows, answers.asked_at.tolist(), strict=True)
-        rows = encoder.encode([with_time(encoder, json.loads(row), at) for row, at in raw])
-    is_scored = _follows_a_label(answers, rows) | answers.target.scores_blind_guesses
+        raw = [json.loads(row) for row in traffic.rows]
+        rows = encoder.encode(with_times(encoder, raw, list(traffic.times)))
+    is_scored = _follows_a_label(traffic, rows) | answers.target.scores_blind_guesses
     if not is_scored.any():
         return task_of(answers.target).tally_scores(answers.tally())
 
     seasons = []
     for season in schema.series_seasons:
-        is_ready = is_scored & _follows_a_period(answers, rows, season.step * season.n_phases)
+        is_ready = is_scored & _follows_a_period(traffic, rows, season.step * season.n_phases)
         if season.name in schema.naive_seasons and is_ready.sum() >= len(is_ready) / 2:
             seasons.append(season.name)
             is_scored = is_ready
     task = task_of(answers.target, seasons=seasons)
     scores = task.tally_scores(answers.tally(is_scored))
     for name in task.baselines:
-        own = answers._replace(predictions=_predictions(task, name, schema, answers, rows))
+        baseline = Pipeline.of(task.baseline_class(name), schema)
+        own = answers._replace(predictions=_predictions(baseline, answers, traffic, rows))
         scores[task.baseline_metric(name)] = task.tally_scores(own.tally(is_scored))[task.score]
     return scores
 
 
-def _follows_a_label(answers: Answers, rows: Rows) -> Array:
+def _follows_a_label(traffic: Traffic, rows: Rows) -> Array:
     """Tell for each row whether a label of its entity had come when it was asked."""
     _, first, entities = np.unique(rows.codes, axis=0, return_index=True, return_inverse=True)
-    return np.asarray(answers.asked_at > answers.told_at[first][entities])
+    return np.asarray(traffic.asked_in > traffic.told_in[first][entities])
 
 
-def _follows_a_period(answers: Answers, rows: Rows, seconds: float) -> Array:
+def _follows_a_period(traffic: Traffic, rows: Rows, seconds: float) -> Array:
     """Tell for each row whether the labels that had come by then spanned so many seconds."""
     spans = np.fmax.accumulate(rows.times) - np.fmin.accumulate(rows.times)
     never = np.iinfo(np.int64).max
-    return np.asarray(answers.asked_at > answers.told_at[spans >= seconds].min(initial=never))
+    return np.asarray(traffic.asked_in > traffic.told_in[spans >= seconds].min(initial=never))
 
 
-def _predictions(task: Task, baseline: str, schema: Schema, answers: Answers, rows: Rows) -> Array:
+def _predictions(baseline: Pipeline, answers: Answers, traffic: Traffic, rows: Rows) -> Array:
     """Ask and tell a baseline as the model was, and return its predictions by label."""
-    order = np.argsort(answers.asked_at)
-    after = np.searchsorted(answers.asked_at[order], answers.told_at)
+    order = np.argsort(traffic.numbers)
+    after = np.searchsorted(traffic.asked_in[order], traffic.told_in)
     steps = Steps.mixed(order, np.arange(len(order)), answers.labels, after)
-    predicted = Pipeline.of(task.baseline_class(baseline), schema).run(steps, rows.take(order))
+    predicted = baseline.run(steps, rows.take(order))
     return predicted.labels[np.argsort(order)]

@@ -2,33 +2,36 @@
 
 import json
 import threading
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from brstudy.evaluation.metrics import task_of
-from brstudy.evaluation.task import Tally
 from brstudy.learners.detectors import DRIFT, hddm_a
-from brstudy.saved_models.model_file import MODEL_FILE, outline_of
 from brstudy.schema import Target
-from brstudy.server.journal import Answers, Journal
+from brstudy.server.answers import corrected_since, first_told, served_answers, traffic_of
+from brstudy.server.entries import Role
+from brstudy.server.journal import JOURNAL_FORMAT, Journal
+from brstudy.server.margins import Comparison, PairedScores
 from brstudy.server.recent import recent_scores, series_encoder
+from brstudy.server.roster import Standing
 from brstudy.server.service_forms import service_form
 from brstudy.server.state_folder import StateFolder
+from brstudy.server.stretches import Stretch, Stretches, in_chunks
 from brstudy.support.files import write_whole
+from brstudy.support.fingerprint import digest
+from brstudy.tabular.encoder import Encoder
 
 N_RECENT = 10_000  # labels
-_AT_ONCE = 10_000
 
 
 @dataclass
-class _ScoringState:
-    """What is kept beside the tally. All of it can be counted again from the journal."""
+class _Drifts:
+    """HDDM-A's alarms on the errors, as the labels were first told."""
 
-    target: Target | None = None
-    latest: int = 0  # the number of the last label that is counted
-    n_scored: int = 0
     n_drifts: int = 0
     detector: list[float] = field(default_factory=lambda: hddm_a().memory.tolist())
     first_errors: list[float] = field(default_factory=list)  # see `ServiceForm.detector_error`
@@ -37,63 +40,104 @@ class _ScoringState:
 class Scoreboard:
     """Scores the answer that each label's row was given, with the tally that a study uses."""
 
-    def __init__(self, folder: StateFolder) -> None:
+    def __init__(self, folder: StateFolder, target: Target) -> None:
         self.file = folder.tally
         self.journal = Journal(folder.journal)
-        _, schema, encoder = outline_of((folder.model / MODEL_FILE).read_bytes())
-        self._form = service_form(schema.target)
-        self._series = series_encoder(encoder) if self._form.follows_series else None
+        self._form = service_form(target)
+        self._task = task_of(target)
         self._lock = threading.Lock()
-        self._progress = _ScoringState()
-        self._tally: Tally | None = None
-        if self.file.exists():
+        first = self.journal.start().n_tells + 1
+        self._stretches = Stretches(first, first)
+        self._drifts = _Drifts()
+        self._pairs: dict[tuple[int, int], PairedScores] = {}
+        self._recent: tuple[Any, dict[str, float]] = None, {}  # and what it was computed from
+        with suppress(OSError, ValueError, LookupError, TypeError):  # all can be counted again
             self._load()
 
     def overall(self) -> dict[str, float]:
-        """Score every answer since the first start. Drifts are HDDM-A's alarms on the errors."""
+        """Score every answer since the first start."""
         with self._lock:
-            progress = self._progress
-            while answers := self.journal.answered(progress.latest, _AT_ONCE, self._form):
-                self._count(answers)
-            if self._tally is None or progress.target is None:
+            stretches = self._stretches
+            numbers = range(stretches.stop, self.journal.end().n_tells + 1)
+            read = partial(served_answers, self.journal, self._form)
+            stretches.update(self.journal, read, numbers.stop)
+            for chunk in in_chunks(numbers):
+                self._look_for_drifts(chunk)
+            whole = stretches.whole
+            if not whole.tallies:
                 return {}
-            scores = task_of(progress.target).tally_scores(self._tally)
-            return {"n_scored": progress.n_scored, **scores, "n_drifts": progress.n_drifts}
+            counts = {"n_drifts": self._drifts.n_drifts, "n_corrected": stretches.n_corrections}
+            return {"n_scored": whole.n_answers} | self._task.tally_scores(*whole.tallies) | counts
 
-    def recent(self) -> dict[str, float]:
+    def recent(self, encoder: Encoder) -> dict[str, float]:
         """Score the latest labels, beside the baselines, which get those labels just as late."""
         with self._lock:
-            answers = self.journal.answered(self._progress.latest - N_RECENT, N_RECENT, self._form)
-        return recent_scores(answers, self._series) if answers else {}
+            stop = self.journal.end().n_tells + 1
+            basis = stop, len(corrected_since(self.journal, 0)), encoder
+            if basis != self._recent[0]:
+                self._recent = basis, self._recent_scores(range(stop - N_RECENT, stop), encoder)
+            return self._recent[1]
+
+    def comparisons(self, standing: Standing) -> dict[Role, Comparison]:
+        """Compare each follower with the champion."""
+        champion = standing.lineup.champion
+        pairs = {role: (number, champion) for role, number in standing.lineup.followers.items()}
+        with self._lock:
+            self._pairs = {
+                pair: self._pairs.get(pair)
+                or PairedScores(self._form, *pair, standing.entrants[max(pair)].n_tells)
+                for pair in pairs.values()
+            }
+            return {
+                role: self._pairs[pair].comparison(self.journal, standing.n_tells)
+                for role, pair in pairs.items()
+            }
 
     def save(self) -> None:
         """Write the counts down, so that a restart need not count from the beginning."""
         with self._lock:
-            if self._tally is None:
-                return
-            sums = {name: np.asarray(each).tolist() for name, each in asdict(self._tally).items()}
-            progress = {name: each for name, each in asdict(self._progress).items() if each != []}
-            text = json.dumps({"progress": progress, "tally": sums})
-        write_whole(self.file, text.encode())
+            counts = {"stretches": asdict(self._stretches), "drifts": asdict(self._drifts)}
+            text = json.dumps(counts, default=lambda array: array.tolist())
+        document = {"format": JOURNAL_FORMAT, "digest": self._digest(text), "counts": text}
+        write_whole(self.file, json.dumps(document).encode())
+
+    def close(self) -> None:
+        with self._lock:
+            self.journal.close()
 
     def _load(self) -> None:
-        stored = json.loads(self.file.read_text())
-        self._progress = TypeAdapter(_ScoringState).validate_python(stored["progress"])
-        assert self._progress.target
-        sums = {name: np.array(each) for name, each in stored["tally"].items()}
-        self._tally = task_of(self._progress.target).tally_class(**sums)
+        """Take the saved counts, unless they are of another format, or not this journal's."""
+        document = json.loads(self.file.read_bytes())
+        if document["digest"] != self._digest(document["counts"]):
+            return
+        counts = json.loads(document["counts"])
+        parts = [self._stretch(**part) for part in counts["stretches"].pop("parts")]
+        stretches = Stretches(**counts["stretches"], parts=parts)
+        has_labels = stretches.stop <= self.journal.end().n_tells + 1
+        if has_labels and stretches.n_corrections <= len(corrected_since(self.journal, 0)):
+            self._stretches, self._drifts = stretches, _Drifts(**counts["drifts"])
 
-    def _count(self, answers: Answers) -> None:
-        tally = answers.tally()
-        progress = self._progress
-        self._tally = tally if self._tally is None else self._tally + tally
-        detector = hddm_a()._replace(memory=np.array(progress.detector))
-        for score in task_of(answers.target).sample_scores(answers.labels, answers.predictions):
-            error = self._form.detector_error(score, progress.first_errors)
+    def _digest(self, text: str) -> str:
+        return digest(self.journal.service_id, text)
+
+    def _stretch(self, n_answers: int, tallies: list[dict[str, Any]]) -> Stretch:
+        sums = [{name: np.array(each) for name, each in tally.items()} for tally in tallies]
+        return Stretch(n_answers, [self._task.tally_class(**each) for each in sums])
+
+    def _recent_scores(self, numbers: range, encoder: Encoder) -> dict[str, float]:
+        answers = served_answers(self.journal, self._form, numbers)
+        if not answers:
+            return {}
+        series = series_encoder(encoder) if self._form.follows_series else None
+        return recent_scores(answers[0], traffic_of(self.journal, numbers), series)
+
+    def _look_for_drifts(self, numbers: range) -> None:
+        drifts = self._drifts
+        told = first_told(self.journal, numbers)
+        detector = hddm_a()._replace(memory=np.array(drifts.detector))
+        for score in self._task.sample_scores(*np.array(told, float)) if told else []:
+            error = self._form.detector_error(score, drifts.first_errors)
             if error is not None and detector.update(error) == DRIFT:
-                progress.n_drifts += 1
-                progress.first_errors.clear()
-        progress.target = answers.target
-        progress.latest = answers.last_number
-        progress.n_scored += len(answers.labels)
-        progress.detector = detector.memory.tolist()
+                drifts.n_drifts += 1
+                drifts.first_errors.clear()
+        drifts.detector = detector.memory.tolist()

@@ -2,7 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from statistics import median
 from typing import Any, ClassVar
 
@@ -36,8 +35,8 @@ class ServiceForm(ABC):
     def status(self, model: Model) -> dict[str, Any]:
         """Return the values of `status_fields`."""
 
-    def target_of(self, labels: Array, outputs: Sequence[Array]) -> Target:
-        """Return the target by which these labels and their answers are scored."""
+    def target_of(self, labels: Array, n_outputs: int) -> Target:
+        """Return the target for scoring these labels, whose longest answer has so many outputs."""
         return self.target
 
     @abstractmethod
@@ -61,9 +60,9 @@ class ClassService(ServiceForm):
     def status(self, model: Model) -> dict[str, Any]:
         return {"classes": model.form.classes}
 
-    def target_of(self, labels: Array, outputs: Sequence[Array]) -> Target:
+    def target_of(self, labels: Array, n_outputs: int) -> Target:
         """Count the classes, since the model may have learnt new ones meanwhile."""
-        return Classes(max(int(labels.max()) + 1, *map(len, outputs), 2))
+        return Classes(max(int(labels.max()) + 1, n_outputs, 2))
 
     def detector_error(self, score: Any, first_errors: list[float]) -> float | None:
         return not score

@@ -9,10 +9,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from brstudy.errors import UserError
-from brstudy.saved_models.model_file import MODEL_FILE, Snapshot, read_model
-from brstudy.saved_models.model_folder import write_model
-from brstudy.server.journal import Journal
+from brstudy.saved_models.model_file import MODEL_FILE
 from brstudy.support.paths import REPORTS
+
+_MOMENT = 0.1  # seconds
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class StateFolder:
         """
         source = source.parent.resolve() / source.name if source.name else source.resolve()
         if given is None:
-            project = _project_of(source)
+            project = project_of(source)
             name = "-".join(source.relative_to(project / REPORTS).parts) if project else source.name
             return cls(source, (project or source.parent) / "services" / name)
         folder = cls(source, given.resolve())
@@ -39,7 +39,7 @@ class StateFolder:
     @property
     def project(self) -> Path | None:
         """The directory whose study wrote the model, if it still lies in that study's report."""
-        return _project_of(self.source)
+        return project_of(self.source)
 
     @property
     def journal(self) -> Path:
@@ -47,8 +47,15 @@ class StateFolder:
 
     @property
     def model(self) -> Path:
-        """The folder of the model as it was at the latest checkpoint."""
+        """The champion as a saved model, as it was at the latest checkpoint."""
         return self.root / "model"
+
+    @property
+    def members(self) -> Path:
+        return self.root / "models"
+
+    def member(self, number: int) -> Path:
+        return self.members / str(number)
 
     @property
     def tally(self) -> Path:
@@ -58,39 +65,51 @@ class StateFolder:
     def live_run(self) -> Path:
         return self.root / "mlflow_run.txt"
 
+    @property
+    def lock(self) -> FileLock:
+        """Whoever writes the journal holds it. It ends with the process, however that ends."""
+        return FileLock(self.root / "lock")
+
+    @property
+    def command_lock(self) -> FileLock:
+        """A command holds it while it changes the models or copies them."""
+        return FileLock(self.root / "command.lock")
+
+    def require_service(self) -> None:
+        if not self.journal.exists():
+            raise UserError(f"No service has run in {self.root}.")
+
+    def has_command(self) -> bool:
+        """Tell whether a command is at work on this state."""
+        try:
+            with self.command_lock.acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Lock the folder, and create the state if there is none.
-
-        The lock ends with the process, however that ends.
-        """
-        first_model = None if self.journal.exists() else read_model(self.source)
+        """Hold the `lock` for a server, which waits for a command that has it."""
         self.root.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.root / "lock").acquire(blocking=False)
-        except Timeout:
-            raise UserError(f"Another server is using {self.root}.") from None
-        with lock:
-            if first_model and not self.journal.exists():
-                packed = Snapshot.of(first_model).packed()
-                self._require_unused(packed)
-                write_model(self.model, packed)
-                Journal.create(self.journal, self.source_digest() or "")
+        lock = self.lock
+        while True:
+            had_command = self.has_command()
+            try:
+                held = lock.acquire(timeout=_MOMENT)
+                break
+            except Timeout:
+                if not (had_command or self.has_command()):
+                    raise UserError(f"Another server is using {self.root}.") from None
+        with held:
             yield
 
-    def source_digest(self) -> str | None:
-        path = self.source / MODEL_FILE
-        return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
 
-    def _require_unused(self, packed: bytes) -> None:
-        earlier = self.model / MODEL_FILE
-        if earlier.exists() and Snapshot.of(read_model(self.model)).packed() != packed:
-            raise UserError(
-                f"{self.root} holds another model, and no journal. Set another --state."
-            )
+def digest_of(model_folder: Path) -> str | None:
+    path = model_folder / MODEL_FILE
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
 
 
-def _project_of(source: Path) -> Path | None:
+def project_of(source: Path) -> Path | None:
     """Return the directory whose reports hold this model, or None.
 
     The deepest that a study's model lies is `reports/NAME/earlier/1/model`.

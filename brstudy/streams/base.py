@@ -1,10 +1,10 @@
 """The interface of a stream."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import numpy as np
 from annotated_types import MaxLen
@@ -18,6 +18,14 @@ if TYPE_CHECKING:
 
 FILE_STREAM = "brstudy.streams.files.stream.FileStream"  # the `_target_` of dataset=file
 DriftPoints = Annotated[list[Count], MaxLen(100_000)] | None  # as a config gives them
+
+
+def files_of(dataset: Mapping[str, Any]) -> list[str]:
+    """Return the user's paths in a dataset's config: its own file, and then any exports."""
+    if dataset["_target_"] != FILE_STREAM:
+        return []
+    served = dataset.get("served") or []
+    return [dataset["path"], *([served] if isinstance(served, str) else served)]
 
 
 class Batch(NamedTuple):
@@ -123,6 +131,10 @@ class Stream(ABC):
 
     def entities(self) -> Array | None:
         """Return each sample's entity as a number from 0, or None if the rows have no entity."""
+        return None
+
+    def served_ids(self) -> Array | None:
+        """Return each row's id in the service that saw it, or None for one that no service saw."""
         return None
 
     @property

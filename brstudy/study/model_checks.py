@@ -1,19 +1,24 @@
 """Finds out, before any run, whether a study's learners can be built."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from brstudy.config.definition import Definition
 from brstudy.config.expand import Sweep
 from brstudy.errors import LibraryUnavailable, UserError
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.execution.identity import late_libraries
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.base import Inputs, Learner, learner_class
 from brstudy.learners.overrides import refuse_patches
 from brstudy.schema import Schema
+from brstudy.study.trials import Trial
 from brstudy.support.building import resolve
 from brstudy.support.libraries import require_library
 from brstudy.support.paths import is_bundled
+
+_FEW_WAITING = 2000  # rows, which fit at any size; it spares most studies building the learners
 
 
 def usable_part(
@@ -48,6 +53,30 @@ def usable_part(
     if not sweeps:
         raise UserError(next(iter(missing.values()), "No learner of the study takes this target."))
     return replace(definition, sweeps=sweeps), missing
+
+
+def require_room_to_wait(trials: Iterable[Trial]) -> None:
+    """Refuse a study in which the rows that wait for their labels would take too much memory."""
+    distinct = {(each.point.model, each.stream_key, each.point.trainer): each for each in trials}
+    n_waiting: dict[tuple[str, TrainerSettings], int] = {}
+    for (model, stream_key, trainer), trial in distinct.items():
+        if (stream_key, trainer) not in n_waiting:
+            n_waiting[stream_key, trainer] = trainer.most_waiting(trial.stream)
+        n_rows = n_waiting[stream_key, trainer]
+        if n_rows <= _FEW_WAITING:
+            continue
+        config = trial.point.config
+        try:
+            pipeline = Pipeline.from_config(
+                config["model"], config["features"], trainer.schema_of(trial.stream), seed=0
+            )
+        except Exception:  # it is left to fail its runs
+            continue
+        pipeline.waiting_rows.require_room(
+            n_rows,
+            f"With model={model} on {trial.point.dataset}",
+            "Merge rare classes, drop columns of categories, or take a learner without history.",
+        )
 
 
 def _small(schema: Schema) -> Schema:

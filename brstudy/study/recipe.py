@@ -8,7 +8,7 @@ from brstudy.config.definition import Definition
 from brstudy.errors import without_passwords
 from brstudy.evaluation.trainer import RunConfig
 from brstudy.execution.identity import CodeIdentity, user_sources
-from brstudy.streams.base import FILE_STREAM
+from brstudy.streams.base import files_of
 from brstudy.study.manifest import Recipe
 from brstudy.support.building import targets_in
 from brstudy.tracking.base import Experiment
@@ -42,7 +42,7 @@ def store_recipe(
         configs={
             path: store(path, without_passwords(text).encode()) for path, text in texts.items()
         },
-        data=sorted({each["path"] for each in datasets if each["_target_"] == FILE_STREAM}),
+        data=sorted({path for dataset in datasets for path in files_of(dataset)}),
         versions=versions,
     )
 

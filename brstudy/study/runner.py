@@ -21,7 +21,7 @@ from brstudy.study.describe import describe, in_study_order, link_to_report
 from brstudy.study.file_checks import check_file
 from brstudy.study.grid import Grid
 from brstudy.study.manifest import DatasetEntry, Recipe, write_manifest
-from brstudy.study.model_checks import usable_part
+from brstudy.study.model_checks import require_room_to_wait, usable_part
 from brstudy.study.objectives import with_objectives
 from brstudy.study.places import write_places
 from brstudy.study.profile import write_profile
@@ -58,6 +58,7 @@ class StudyRunner:
         self.sweep_planners = [self._sweep_planner(sweep) for sweep in definition.sweeps]
         self.missing_data = self._load_data()
         self.datasets = {name: self._dataset_entry(name) for name in self.streams}
+        require_room_to_wait(trial for each in self.sweep_planners for trial in each.known_trials)
         self.planners = self._planners()
         self._has_models_to_save = definition.study.save_model
 

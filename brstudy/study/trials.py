@@ -143,6 +143,7 @@ class TrialFactory:
         settings = dict(point.config["dataset"])
         if settings["_target_"] == FILE_STREAM:  # the same rows are the same under any name
             settings.pop("path", None)
+            settings.pop("served", None)
         return self.streams[name], digest(settings, trainer.max_samples, delay, content)
 
     def trial(self, point: Point, phase: Phase, seeds: range, number: int | None = None) -> Trial:

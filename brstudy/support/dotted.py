@@ -47,3 +47,13 @@ def dotted(mapping: Mapping[str, Any], leaf_key: str = "") -> dict[str, Any]:
         else:
             result[str(key)] = value
     return result
+
+
+def prefixed(prefix: str, values: Mapping[str, Any], mark: str = ".") -> dict[str, Any]:
+    return {f"{prefix}{mark}{key}": value for key, value in values.items()}
+
+
+def under(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the values whose dotted keys start with the prefix, by the rest of their keys."""
+    start = f"{prefix}."
+    return {key.removeprefix(start): each for key, each in values.items() if key.startswith(start)}

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+FORMULA_STARTS = tuple("=+-@\t\r")
+
 
 def listed(names: Iterable[Any]) -> str:
     """Join names as in "a, b and c"."""
@@ -32,7 +34,7 @@ def capital(text: str) -> str:
 
 def is_formula(cell: str) -> bool:
     """Tell whether a spreadsheet would run a cell as a formula."""
-    return cell.startswith(tuple("=+-@\t\r"))
+    return cell.startswith(FORMULA_STARTS)
 
 
 def one_line(text: str) -> str:

@@ -42,6 +42,14 @@ class Terms(NamedTuple):
         positions = np.repeat(self.edges[texts] - edges[:-1], sizes) + np.arange(edges[-1])
         return Terms(self.hashes[positions], edges)
 
+    def followed_by(self, other: "Terms") -> "Terms":
+        edges = np.append(self.edges, self.edges[-1] + other.edges[1:])
+        return Terms(np.append(self.hashes, other.hashes), edges)
+
+    def sums(self) -> Array:
+        """Return a number for each text, which is the same for equal texts."""
+        return np.diff(np.append(0, np.cumsum(self.hashes, dtype=np.int64))[self.edges])
+
     def head(self, n_texts: int) -> "Terms":
         return Terms(self.hashes[: self.edges[n_texts]], self.edges[: n_texts + 1])
 

@@ -3,15 +3,17 @@
 Format 2 renamed the arrays, 3 added the waiting rows and the origin, 4 a clock of several columns,
 5 a forgetting factor, 6 the schema's target and the blocks of features, and 7 entities, seasons,
 text and three of ABR's experts. An older model goes on with the features and experts that it had.
-Format 8 added models of a quantity, and changed nothing for classes.
+Format 8 added models of a quantity, and changed nothing for classes. Format 9 added the model's
+background, which an older one lacks, and keeps the waiting rows of many classes in 16 bits.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from brstudy.schema import Array
+from brstudy.support.dotted import prefixed, under
 from brstudy.upgrades import model_1
 
 _EPOCH_UNITS = ("s", "ms", "us", "ns")
@@ -41,15 +43,21 @@ def upgraded_header(stored: Mapping[str, Any]) -> dict[str, Any]:
         header["schema"] = _with_target(header["schema"])
     if version < 7 and _is_abr(header):
         header["config"] = _with_the_experts_before_7(header["config"])
+    if version < 9:
+        header["waiting"] = header["waiting"] | {"passed_over": []}
     return header
 
 
 def upgraded_arrays(
-    stored_header: Mapping[str, Any], stored: Mapping[str, Array], fresh: Mapping[str, Array]
+    stored_header: Mapping[str, Any],
+    stored: Mapping[str, Array],
+    fresh: Mapping[str, Array],
+    stored_form: Callable[[Array, Array], dict[str, Array]],
 ) -> dict[str, Array]:
     """Return the arrays in today's format.
 
     What the file lacks comes from `fresh`, the arrays of a new model with the same header.
+    `stored_form` is that of its waiting rows.
     """
     arrays = dict(stored)
     version = stored_header["format"]
@@ -69,6 +77,11 @@ def upgraded_arrays(
         arrays["learner.stack.has_labels"] = np.ones(1, bool)
         if version >= 2:  # the stack of format 1 has been laid out anew already
             arrays |= _with_places_for_new_votes(arrays, fresh)
+    if version < 9 and len(arrays["waiting.features"]):
+        features, memos = arrays["waiting.features"], arrays["waiting.memos"]
+        arrays |= prefixed("waiting", stored_form(features, memos))
+    elif version < 9:
+        arrays |= prefixed("waiting", under("waiting", fresh))
     return arrays
 
 

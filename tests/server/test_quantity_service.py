@@ -1,29 +1,22 @@
 """The service of a quantity, within this process."""
 
 import shlex
-import socket
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
-import requests
-import uvicorn
 from helpers import online_model, sales_frame, same_state
 from learner_cases import config
 from replay import replay_in_process, requests_in_time_order
+from services import client_of, new_folder, recent_of, scoreboard_of
 
 import brstudy
 from brstudy.config.definition import define
 from brstudy.saved_models.online_model import OnlineModel
 from brstudy.schema import Quantity, Schema
-from brstudy.server.app import new_app
-from brstudy.server.durable import DurableModel
 from brstudy.server.export import export
-from brstudy.server.scoreboard import Scoreboard
-from brstudy.server.state_folder import StateFolder
+from brstudy.server.service import Service
 from brstudy.streams.generators import Friedman
 from brstudy.support.building import build
 
@@ -36,30 +29,6 @@ def rmse(errors):
     return np.sqrt(np.mean(np.square(errors)))
 
 
-def new_folder(directory, model):
-    model.save(directory / "model")
-    with (folder := StateFolder.of(directory / "model", None)).held():
-        return folder
-
-
-@contextmanager
-def client_of(durable):
-    """Serve from a thread, since a new process would take seconds to start."""
-    app = new_app(durable, Scoreboard(durable.folder), None, None)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
-    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        pool.submit(server.run, [listener])
-        try:
-            yield SimpleNamespace(
-                get=lambda path: requests.get(f"{url}/{path}", timeout=300),
-                post=lambda path, json: requests.post(f"{url}/{path}", json=json, timeout=300),
-            )
-        finally:
-            server.should_exit = True
-
-
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     """A service that has answered `BODIES`, and was started anew midway without being closed."""
@@ -68,12 +37,12 @@ def served(tmp_path_factory):
     twin.learn(FRAME[:180], FRAME["sales"][:180])
     folder = new_folder(tmp_path_factory.mktemp("served"), twin)
     expected = pd.DataFrame(replay_in_process(twin, BODIES))
-    with client_of(DurableModel(folder)) as client:
+    with client_of(Service(folder)) as client:
         responses = [client.post(kind, json=body).json() for kind, body in BODIES[:61]]
-    with client_of(durable := DurableModel(folder)) as client:
+    with client_of(service := Service(folder)) as client:
         responses += [client.post(kind, json=body).json() for kind, body in BODIES[61:]]
         yield SimpleNamespace(
-            durable=durable, client=client, responses=responses, twin=twin, expected=expected
+            service=service, client=client, responses=responses, twin=twin, expected=expected
         )
 
 
@@ -83,7 +52,7 @@ def test_it_answers_and_ends_as_an_undisturbed_model(served):
         pd.DataFrame(each["intervals"]).assign(prediction=each["labels"]) for each in asks
     )
     assert np.array_equal(answers[["prediction", "low", "high"]], served.expected)
-    assert same_state(OnlineModel(served.durable.model), served.twin)
+    assert same_state(OnlineModel(served.service.model), served.twin)
 
 
 def test_a_retry_gets_its_first_answer_and_another_label_is_a_conflict(served):
@@ -108,7 +77,8 @@ def test_its_status_scores_all_answers(served):
         "coverage": (beyond == 0).mean(),
         "interval_score": (high - low + 20 * beyond).mean(),
     }
-    assert served.client.get("status").json() == pytest.approx(counts | scores)
+    status = served.client.get("status").json()
+    assert {name: status[name] for name in counts | scores} == pytest.approx(counts | scores)
 
 
 def test_its_openapi_schema_describes_its_answers(served):
@@ -128,7 +98,7 @@ def test_recent_baselines_follow_each_shop_and_meet_the_model_on_the_same_rows(s
     }
     first = 3 * 9  # by then, the labels of days 0 to 7 have come
     expected = {name: rmse((labels - each)[first:]) for name, each in forecasts.items()}
-    recent = Scoreboard(served.durable.folder).recent()
+    recent = recent_of(served.service)
     assert {name: recent[name] for name in recent if "rmse" in name} == pytest.approx(expected)
 
 
@@ -136,12 +106,12 @@ def test_recent_baselines_follow_each_shop_and_meet_the_model_on_the_same_rows(s
 def test_an_export_of_a_few_whole_numbers_is_read_back_as_the_same_quantity(here, capsys, name):
     stream = Friedman(n_samples=100)
     stream.schema = Schema(10, target=Quantity(0.8))
-    durable = DurableModel(new_folder(here, online_model(config("linear"), stream)))
+    service = Service(new_folder(here, online_model(config("linear"), stream)))
     rows = pd.DataFrame(stream.arrays(0)[0]).add_prefix("x").to_dict("records")
-    durable.ask(rows, list(range(100)))
-    durable.tell(list(range(100)), [3, 4] * 50)
-    assert "no_change_rmse" not in Scoreboard(durable.folder).recent()  # it had no label in time
-    export(durable.folder, here / name)
+    service.ask(rows, list(range(100)))
+    service.tell(list(range(100)), [3, 4] * 50)
+    assert "no_change_rmse" not in recent_of(service)  # it had no label in time
+    export(service.folder, here / name)
     command = shlex.split(capsys.readouterr().out.splitlines()[-1])
     chosen = define(command[3:], here).sweeps[0].base.config
     exported = build(chosen["dataset"])
@@ -151,15 +121,15 @@ def test_an_export_of_a_few_whole_numbers_is_read_back_as_the_same_quantity(here
 
 @pytest.mark.parametrize("unit", [1e-6, 1e6])
 def test_errors_that_grow_raise_one_alarm_in_any_unit_and_across_a_restart(here, unit):
-    durable = DurableModel(new_folder(here, online_model(config("linear"), Friedman())))
+    service = Service(new_folder(here, online_model(config("linear"), Friedman())))
     row = dict.fromkeys([f"x{j}" for j in range(10)], 0.5)
-    durable.ask([row] * 900, list(range(900)))  # it has learnt nothing, so it answers 0
+    service.ask([row] * 900, list(range(900)))  # it has learnt nothing, so it answers 0
     labels = unit * np.random.default_rng(0).normal(size=900) * np.repeat([1, 1, 3], 300)
     labels[100] *= 1e6
     n_drifts = []
     for ids in np.split(np.arange(900), 3):
-        durable.tell(ids.tolist(), labels[ids].tolist())
-        scores = (scoreboard := Scoreboard(durable.folder)).overall()
+        service.tell(ids.tolist(), labels[ids].tolist())
+        scores = (scoreboard := scoreboard_of(service.folder)).overall()
         scoreboard.save()
         n_drifts.append(scores["n_drifts"])
     assert n_drifts == [0, 0, 1] and scores["rmse"] == pytest.approx(rmse(labels))

@@ -91,7 +91,8 @@ def live_run(served):
 def run_on_the_export(served, tmp_path_factory):
     """The run over all samples, in the study whose command the export printed."""
     directory = tmp_path_factory.mktemp("next")
-    shutil.copy(served.directory / "seen.parquet", directory)
+    for name in ("f.csv", "seen.parquet"):
+        shutil.copy(served.directory / name, directory)
     command = shlex.split(served.export_output.splitlines()[-1])
     runs = finish_study(directory, *command[3:], "model=linear", "name=next", *QUICK).runs
     (whole,) = runs[runs["phase"] == "model"].itertuples()

@@ -18,6 +18,7 @@ import numpy as np
 
 from brstudy.kernels.jit import compiled, helper
 from brstudy.kernels.linalg import add_scaled, argmax, dot, fill, softmax
+from brstudy.kernels.rounding import round_votes
 from brstudy.kernels.simd import padded_zeros
 from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, State
@@ -57,6 +58,7 @@ class Stack(NamedTuple):
             if row != NONE:
                 votes = memos[steps.ask_slots[row], : len(self.mix)]
                 self.combine(votes, scores[row])
+                round_votes(votes)
                 if not self.has_labels[0]:
                     fill(votes[-1], 0.0)  # this marks the votes as blind guesses
             if label != NONE:

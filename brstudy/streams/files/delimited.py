@@ -88,6 +88,8 @@ def _numeric_columns(table_start: TableStart, separator: str, layout: FileLayout
             return set()
     names = {name_key(str(key)) for key in layout.as_written}
     positions = {key % width for key in layout.as_written if isinstance(key, int)}
+    if layout.numbers is not None:
+        names |= set(map(name_key, table_start.names)) - set(map(name_key, layout.numbers))
     numeric = set()
     for i, (name, *cells) in enumerate(zip(table_start.names, *rows, strict=False)):
         filled = [cell for cell in cells if cell.lower() not in NUMBER_GAPS]

@@ -29,6 +29,7 @@ class FileLayout:
     decimal: Decimal | None = None
     target: Key | None = None
     as_written: list[Key] = field(default_factory=list)  # columns in which 01 is not 1
+    numbers: list[str] | None = None  # if given, all other columns stay as they are written
 
 
 class BadLine(UserError):

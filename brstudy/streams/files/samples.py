@@ -27,6 +27,7 @@ class Samples:
     label_times: Array | None
     ties_are_ordered: bool = False  # rows that share a time came one after another
     twins: Array | None = None  # as in `Repeats`, unless the user has said what to do with copies
+    ids: Array | None = None  # each row's in a service, or None; only if some rows were served
 
     @property
     def is_labelled(self) -> Array:
@@ -112,6 +113,7 @@ class Samples:
             labels=self.labels[:n_rows],
             label_times=None if self.label_times is None else self.label_times[:n_rows],
             twins=None if self.twins is None else self.twins[:n_rows],
+            ids=None if self.ids is None else self.ids[:n_rows],
         )
         return head.in_canonical_order().with_known_labels(head.is_labelled)
 

@@ -3,6 +3,7 @@
 import codecs
 import copy
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -21,6 +22,7 @@ from brstudy.streams.files.quantity_leaks import find_quantity_leaks
 from brstudy.streams.files.repeats import NO_TWIN
 from brstudy.streams.files.roles import Roles, TaskSetting
 from brstudy.streams.files.samples import Samples
+from brstudy.streams.files.served import with_served
 from brstudy.streams.files.sources import data_files, matching_paths
 from brstudy.support.fingerprint import digest
 from brstudy.support.words import some
@@ -67,30 +69,21 @@ class FileStream(Stream):
         entity: Key | Annotated[list[Key], Len(0, 8)] | None = None,
         text: Key | Annotated[list[Key], Len(0, 32)] | None = None,
         task: TaskSetting = None,
+        served: list[str] | str | None = None,
     ) -> None:
         if not path:
             raise UserError("dataset=file needs dataset.path.")
         paths = matching_paths(path)
         self.file_name = Path(path).expanduser().absolute().name
-        try:
-            codecs.lookup(encoding)
-        except LookupError:
-            raise UserError(f"dataset.encoding={encoding} is not a known encoding.") from None
+        layout = layout_of(encoding, separator, header, decimal)
         gap_words = None if gaps is None else [text_of(gap) for gap in gaps]
-        reading = ReadOptions(_DECIMALS.get(decimal), gap_words, merge_spellings, date_order)
+        reading = ReadOptions(layout.decimal, gap_words, merge_spellings, date_order)
         time_keys = _as_keys(time)
         named = [key for key in (target, *time_keys, label_time) if key is not None]
         try:
             with data_files(paths, member) as sources:
-                layout = FileLayout(
-                    encoding=encoding,
-                    separator=separator and _SEPARATORS.get(separator, separator),
-                    header=header,
-                    decimal=reading.decimal,
-                    target=target,
-                    as_written=named + (categorical or []) + _as_keys(entity) + _as_keys(text),
-                )
-                table = read_table(sources, layout)
+                as_written = named + (categorical or []) + _as_keys(entity) + _as_keys(text)
+                table = read_table(sources, replace(layout, target=target, as_written=as_written))
                 self._column_names = table.names
                 target = table.default_target if target is None else target
                 if target is None:
@@ -112,6 +105,10 @@ class FileStream(Stream):
                     text=_as_keys(text),
                 )
                 samples, self._notes = interpret(table, roles, reading)
+            if served:
+                exports = [served] if isinstance(served, str) else served
+                samples, notes = with_served(samples, exports, repeats)
+                self._notes += notes
             self._positive = _positive_label(samples, positive)
         except UserError as error:
             raise UserError(f"{self.file_name}: {error}") from None
@@ -148,6 +145,9 @@ class FileStream(Stream):
     def entities(self) -> Array | None:
         samples = self.samples
         return None if samples.entities is None else samples.entities[samples.is_labelled]
+
+    def served_ids(self) -> Array | None:
+        return self.samples.ids
 
     def head(self, n_samples: int) -> "FileStream":
         if n_samples >= self.n_samples:
@@ -219,6 +219,21 @@ class FileStream(Stream):
         vars(other).pop("content", None)  # the cached hash is that of the old samples
         other._set_samples(samples)
         return other
+
+
+def layout_of(
+    encoding: str = "utf-8-sig",
+    separator: str | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+) -> FileLayout:
+    """Return what these settings of `dataset` say of how a file is written."""
+    try:
+        codecs.lookup(encoding)
+    except LookupError:
+        raise UserError(f"dataset.encoding={encoding} is not a known encoding.") from None
+    separator = separator and _SEPARATORS.get(separator, separator)
+    return FileLayout(encoding, separator, header, _DECIMALS.get(decimal))
 
 
 def _as_keys(setting: Key | list[Key] | None) -> list[Key]:

@@ -1,0 +1,95 @@
+"""`brstudy predict`: a saved model's answers for a file."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from brstudy.errors import Diverged, UserError, unknown
+from brstudy.saved_models.model import Model
+from brstudy.saved_models.model_file import read_model
+from brstudy.saved_models.table_files import free_name, require_new_table, write_table
+from brstudy.schema import BLOCK, MAX_TERMS, Array
+from brstudy.streams.files.fitted import read_fitted
+from brstudy.streams.files.formats import read_table
+from brstudy.streams.files.samples import Samples
+from brstudy.streams.files.sources import data_files, matching_paths
+from brstudy.streams.files.stream import FileStream, layout_of
+from brstudy.support.settings import checked
+from brstudy.support.words import counted, some
+from brstudy.tabular.raw import RawTable, name_key
+
+SETTINGS = ("encoding", "separator", "decimal", "header", "member")  # as a study's file has them
+_CELLS_AT_ONCE = 2_000_000  # of the answers
+
+
+def predict_file(folder: Path, source: str, target: Path, words: Sequence[str]) -> None:
+    """Answer each row as if it were the next. `words` are settings of `dataset`."""
+    require_new_table(target)
+    settings = _settings(words)
+    member = settings.pop("member", None)
+    model = read_model(folder)
+    numbers = [column.name for column in model.encoder.numbers]
+    layout = replace(layout_of(**settings), numbers=numbers)
+    paths = matching_paths(source)
+    try:
+        with data_files(paths, member) as sources:
+            table = read_table(sources, layout)
+            if len(table) == 0:
+                raise UserError("It has no rows of data.")
+            samples = read_fitted(table, model.encoder, layout.decimal)
+        kept = _kept_columns(table, model)
+        parts = _answers(model, samples, kept)
+        first = next(parts)
+        write_table(target, first.schema, chain([first], parts))
+    except UserError as error:
+        raise UserError(f"{source}: {error}") from None
+    except Diverged as error:
+        raise UserError(f"The model has {error}.") from None
+    print(f"{target}: {counted(len(table), 'row')}, with the columns {some(first.column_names)}.")
+
+
+def _settings(words: Sequence[str]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for word in words:
+        key, _, value = word.partition("=")
+        if key.removeprefix("dataset.") not in SETTINGS:
+            raise unknown("setting", key, [f"dataset.{name}" for name in SETTINGS])
+        name = key.removeprefix("dataset.")
+        settings[name] = (
+            {"true": True, "false": False}.get(value, value) if name == "header" else value
+        )
+    return checked(FileStream, settings)
+
+
+def _kept_columns(table: RawTable, model: Model) -> dict[str, pa.ChunkedArray]:
+    """Return the columns that tell which row it is: the entity, and all that are no features."""
+    encoder = model.encoder
+    features = {name_key(column.name) for column in encoder.features}
+    features -= set(
+        map(name_key, [*encoder.entity, *(encoder.clock.names if encoder.clock else [])])
+    )
+    kept: dict[str, pa.ChunkedArray] = {}
+    for name, column in zip(table.names, table.columns, strict=True):
+        if name_key(name) not in features and not pa.types.is_nested(column.type):
+            kept[free_name(name, set(map(str.casefold, kept)), "_")] = column
+    return kept
+
+
+def _answers(
+    model: Model, samples: Samples, kept: dict[str, pa.ChunkedArray]
+) -> Iterator[pa.Table]:
+    taken = set(map(str.casefold, kept))
+    names = [free_name(name, taken, "model_") for name in ("prediction", *model.form.file_columns)]
+    output_type = model.pipeline.schema.target.output_type
+    widest = max(len(names), model.pipeline.schema.n_features + MAX_TERMS * len(samples.terms))
+    step = max(_CELLS_AT_ONCE // widest, BLOCK)
+    for start in range(0, len(samples.labels), step):
+        rows = slice(start, start + step)
+        predicted = model.predict_encoded(samples.batch(rows).rows)
+        outputs: Array = predicted.outputs.T[: len(names) - 1].astype(output_type, order="C")
+        columns = [column[rows] for column in kept.values()]
+        yield pa.table([*columns, model.form.labels(predicted.labels), *outputs], [*kept, *names])

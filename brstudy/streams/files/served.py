@@ -1,0 +1,199 @@
+"""`dataset.served`: the exports of a service, whose rows follow those of the user's file.
+
+The file alone says what each column is. The exports are then read as the service read them, so
+neither the file's way of writing numbers and dates nor its other columns get in the way.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from brstudy.errors import UserError
+from brstudy.schema import GAP_CODE, NO_LABEL, Array
+from brstudy.streams.files.entities import entity_numbers
+from brstudy.streams.files.fitted import cells_for, read_fitted
+from brstudy.streams.files.formats import read_table
+from brstudy.streams.files.header import FileLayout
+from brstudy.streams.files.repeats import NO_TWIN, find_repeats
+from brstudy.streams.files.samples import Samples
+from brstudy.streams.files.seasons import supported_seasons
+from brstudy.streams.files.sources import data_files, matching_paths
+from brstudy.tabular.cells import Cells
+from brstudy.tabular.clock import TimeColumn
+from brstudy.tabular.columns import CategoryColumn, NumberColumn, QuantityColumn, TargetColumn
+from brstudy.tabular.encoder import Encoder
+from brstudy.tabular.fitting import MAX_INDICATORS
+from brstudy.tabular.raw import RawTable, row_number
+from brstudy.tabular.terms import Terms
+from brstudy.tabular.values import text_of
+
+SERVICE_COLUMNS = ("id", "asked_at", "told_at")  # an export's first; a name may have a prefix
+_N_LATEST = 1_000  # rows, whose latest time is the present; a mistyped year is soon forgotten
+
+
+def label_times_among(times: Array, asked_at: Array, told_at: Array) -> Array:
+    """Put the moments at which labels were told on the rows' own clock, whose `times` these are.
+
+    A label came at the latest time of the rows that had just been asked, so it serves no row that
+    it did not serve in the service. One that never came has an infinite time.
+    """
+    present = pd.Series(times).rolling(_N_LATEST, min_periods=1).max().to_numpy()
+    n_asked = np.searchsorted(asked_at, np.nan_to_num(told_at))
+    found = np.fmax(present[np.maximum(n_asked - 1, 0)], times)
+    return np.where(np.isnan(told_at) | np.isnan(found), np.inf, found)
+
+
+def with_served(
+    samples: Samples, paths: list[str], repeats: str | None
+) -> tuple[Samples, list[str]]:
+    """Return the file's samples followed by those of the exports, and the notes on that."""
+    n_own = len(samples.labels)
+    has_label_times = samples.label_times is not None
+    samples = _on_a_timeline(samples)
+    for path in paths:
+        try:
+            samples = _followed_by(samples, _export_table(path, samples.encoder))
+        except UserError as error:
+            raise UserError(f"dataset.served={path}: {error}") from None
+    assert samples.times is not None and samples.label_times is not None
+    is_served = np.arange(len(samples.labels)) >= n_own
+    n_told = np.count_nonzero(samples.is_labelled & is_served)
+    notes = [f"served afterwards: {is_served.sum():,} rows, {n_told:,} with a label"]
+    if not has_label_times:
+        delays = (samples.label_times - samples.times)[is_served]
+        if not np.isfinite(delays).any():
+            raise UserError("dataset.served holds no label, so the labels' delay is not known.")
+        samples.label_times[:n_own] += np.quantile(delays[np.isfinite(delays)], 0.5, method="lower")
+        notes.append("the file's own labels are taken to come as late as the served ones typically")
+
+    present = np.fmax.accumulate(np.nan_to_num(samples.times, nan=-np.inf))
+    order = np.argsort(np.where(np.isnan(samples.times), present, samples.times), kind="stable")
+    samples = _taken(samples, order)
+    twins = _twins(samples)
+    if repeats == "drop" and (twins != NO_TWIN).any():
+        samples = _taken(samples, np.flatnonzero(twins == NO_TWIN))
+        notes.append(f"served copies of earlier rows, dropped: {np.sum(twins != NO_TWIN):,}")
+    elif repeats is None and (twins != NO_TWIN).any():
+        samples = replace(samples, twins=twins)
+    return _with_its_own_shape(samples), notes
+
+
+def _on_a_timeline(samples: Samples) -> Samples:
+    """Give the samples times and label times. Without a clock, both count the rows."""
+    times, label_times = samples.times, samples.label_times
+    n_rows = len(samples.labels)
+    if samples.encoder.clock is None:
+        groups = np.arange(n_rows) if times is None else times
+        times = np.arange(n_rows, dtype=float)
+        label_times = np.searchsorted(groups, groups, side="right") - 1.0
+    assert times is not None
+    label_times = np.nan_to_num(times, nan=-np.inf) if label_times is None else label_times
+    return replace(samples, times=times, label_times=label_times, ids=np.full(n_rows, None))
+
+
+def _export_table(path: str, encoder: Encoder) -> RawTable:
+    as_written = [column.name for column in (*encoder.categories, *encoder.texts, encoder.target)]
+    layout = FileLayout(separator=",", header=True, decimal=".", as_written=[0, *as_written])
+    with data_files(matching_paths(path), None) as sources:
+        table = read_table(sources, layout)
+    names = table.names[: len(SERVICE_COLUMNS)]
+    if tuple(name.rpartition("service_")[2] for name in names) != SERVICE_COLUMNS:
+        raise UserError("It is no export of a service, which begins with id, asked_at and told_at.")
+    if len(table) == 0:
+        raise UserError("It has no rows.")
+    return replace(table, place=row_number)
+
+
+def _followed_by(own: Samples, table: RawTable) -> Samples:
+    encoder = own.encoder
+    categories = [
+        _with_new_names(column, cells_for(column, table)) for column in encoder.categories
+    ]
+    target, labels = _labels(encoder.target, table)
+    encoder = replace(encoder, categories=categories, target=target)
+    served = read_fitted(table, encoder, ".")
+    assert own.times is not None and own.label_times is not None and own.ids is not None
+    times = len(own.labels) + np.arange(len(table)) if served.times is None else served.times
+    ids, *moments = (Cells(table.names[at], table.columns[at]) for at in range(3))
+    asked_at, told_at = (TimeColumn(cells.name).parse_all(cells)[0] for cells in moments)
+    if not (np.diff(asked_at) >= 0).all():
+        raise UserError("Its rows are no longer in the order in which they were asked.")
+    return replace(
+        own,
+        encoder=encoder,
+        numbers=[*map(np.append, own.numbers, served.numbers)],
+        codes=[*map(np.append, own.codes, served.codes)],
+        terms=[*map(Terms.followed_by, own.terms, served.terms)],
+        times=np.append(own.times, times),
+        labels=np.append(own.labels, labels),
+        label_times=np.append(own.label_times, label_times_among(times, asked_at, told_at)),
+        ids=np.append(own.ids, np.array([str(each) for each in ids.distinct], object)[ids.codes]),
+    )
+
+
+def _with_new_names(column: CategoryColumn, cells: Cells) -> CategoryColumn:
+    """Give the new categories indicators too, unless the column would have too many."""
+    if column.wide:
+        return column
+    new: dict[int, str] = {}
+    for value in cells.distinct:
+        code = column.read(value)
+        if code != GAP_CODE and code > column.n_indicators:
+            new.setdefault(code, text_of(value))
+    if column.n_indicators + len(new) > MAX_INDICATORS:
+        return column
+    names = [*column.vocabulary.names, *new.values()]
+    return replace(column, vocabulary=replace(column.vocabulary, names=names))
+
+
+def _labels(column: Any, table: RawTable) -> tuple[TargetColumn | QuantityColumn, Array]:
+    """Return the target with any new classes, and the labels. An export writes a decimal point."""
+    cells = cells_for(column, table)
+    with table.locating(cells):
+        if isinstance(column, QuantityColumn):
+            return column, NumberColumn(column.name).read_all(cells)
+        for value in cells.distinct:
+            if column.read(value) is None:
+                column = column.with_class(value)
+        return column, replace(column, decimal=".").read_all(cells)
+
+
+def _taken(samples: Samples, rows: Array) -> Samples:
+    assert samples.times is not None and samples.label_times is not None and samples.ids is not None
+    return replace(
+        samples,
+        numbers=[cells[rows] for cells in samples.numbers],
+        codes=[cells[rows] for cells in samples.codes],
+        terms=[each.take(rows) for each in samples.terms],
+        times=samples.times[rows],
+        labels=samples.labels[rows],
+        label_times=samples.label_times[rows],
+        ids=samples.ids[rows],
+        twins=None,
+    )
+
+
+def _twins(samples: Samples) -> Array:
+    """Find the copies, as where the service was sent rows that the file has too."""
+    times = samples.times if samples.encoder.clock else None
+    labels = np.where(samples.is_labelled, pd.factorize(samples.labels)[0], NO_LABEL)
+    columns = [*samples.numbers, *samples.codes, *(each.sums() for each in samples.terms)]
+    if times is not None and not samples.numbers and samples.encoder.schema.is_quantity:
+        columns, times = [times, labels, *columns], None
+    return np.where(labels == NO_LABEL, NO_TWIN, find_repeats(columns, times, labels).twins)
+
+
+def _with_its_own_shape(samples: Samples) -> Samples:
+    """Count the entities and find the seasons anew, since the stream is now longer."""
+    encoder = samples.encoder
+    entities = None
+    if encoder.entity:
+        pairs = zip(encoder.categories, samples.codes, strict=True)
+        entities = entity_numbers([codes for each, codes in pairs if each.name in encoder.entity])
+        encoder = replace(encoder, n_entities=int(entities.max()) + 1)
+    if samples.times is not None and encoder.schema.has_clock:
+        seasons = supported_seasons(samples.times, entities, encoder.schema.is_quantity)
+        encoder = replace(encoder, seasons=seasons)
+    return replace(samples, encoder=encoder, entities=entities)
