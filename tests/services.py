@@ -11,7 +11,6 @@ from helpers import make_learner
 
 from brstudy.evaluation.prequential import Prequential
 from brstudy.evaluation.trainer import TrainerSettings
-from brstudy.saved_models.background import Background
 from brstudy.saved_models.model import Model, Origin
 from brstudy.saved_models.model_file import read_model
 from brstudy.saved_models.online_model import OnlineModel
@@ -30,8 +29,7 @@ def trained(config, features="none", **dataset):
     pipeline = make_learner(config, stream.schema, 0, features)
     run = Prequential(pipeline, stream, 0, TrainerSettings())
     run.finish(learn_all=True)
-    parts = stream.encoder(), pipeline, Origin("study", {}, dataset), Background.of(run)
-    return OnlineModel(Model(config, {"kind": features}, *parts))
+    return OnlineModel(Model.of_run(run, config, {"kind": features}, Origin("study", {}, dataset)))
 
 
 def new_folder(directory, model):

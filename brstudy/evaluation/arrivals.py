@@ -6,6 +6,7 @@ also waits for the last sample that shares its row's time.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,17 @@ from brstudy.streams.base import Batch, Timeline
 
 _DRAWN_TOGETHER = 1000
 _LABELS_SEED = 3  # keeps this source of randomness apart from a stream's and a learner's
+
+
+class PendingLabels(NamedTuple):
+    """Labels that have not come yet, in the order in which they will."""
+
+    due: Array  # on the rows' clock
+    slots: Array
+    labels: Array
+
+    def take(self, labels: slice) -> "PendingLabels":
+        return PendingLabels(self.due[labels], self.slots[labels], self.labels[labels])
 
 
 class Arrivals:
@@ -39,6 +51,7 @@ class Arrivals:
         self.pending = np.zeros(0, fields)
         self.n_samples = 0
         self.now = -np.inf
+        self.timeline = timeline
         self.ties = timeline if timeline and timeline.simultaneous else None
 
     def steps(self, batch: Batch) -> Steps:
@@ -69,11 +82,23 @@ class Arrivals:
         after = np.searchsorted(times, told["due"], side="right")
         return Steps.mixed(slots, told["slot"].copy(), told["label"].copy(), after)
 
-    def rest(self) -> tuple[Array, Array]:
-        """Take the slots and the labels that come after the last row."""
+    def rest(self) -> PendingLabels:
+        """Take the labels that come after the last row. Without a clock, they count as due."""
         told = _by_time(self.pending)
         self.pending = self.pending[:0]
-        return told["slot"].copy(), told["label"].copy()
+        return PendingLabels(self._on_the_rows_clock(told["due"]), told["slot"], told["label"])
+
+    def _on_the_rows_clock(self, due: Array) -> Array:
+        """Return these times as the rows have them, or -inf where no later row has to wait."""
+        if self.now > -np.inf:
+            return np.where(due > self.now, due, -np.inf)
+        times = self.timeline.times[: self.n_samples] if self.timeline else np.zeros(0)
+        times = times[np.isfinite(times)]
+        if len(times) < 2:
+            return np.full(len(due), -np.inf)
+        pace = (times[-1] - times[0]) / (len(times) - 1)  # which later rows are taken to keep
+        n_later = due - (self.n_samples - 1)
+        return np.where(n_later > 0, times[-1] + (n_later + 0.5) * pace, -np.inf)
 
     def _on_the_clock(self, batch: Batch) -> tuple[Array, Array]:
         """Return the times of the rows and of their labels.

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from brstudy.errors import UserError
-from brstudy.evaluation.arrivals import Arrivals
+from brstudy.evaluation.arrivals import Arrivals, PendingLabels
 from brstudy.evaluation.curves import RecordedMeans
 from brstudy.evaluation.stopwatch import Stopwatch
 from brstudy.evaluation.trace import Outputs, Trace
@@ -47,6 +47,7 @@ class Prequential:
         self.arrivals = Arrivals(trainer, self.target, stream.timeline(), seed)
         self.recorded = RecordedMeans(self.length, trainer.window)
         self.stopwatch = Stopwatch()
+        self.held_back: PendingLabels | None = None  # they count as learnt
         self.events: list[Event] = []
         self.n_samples = self.n_learnt = self.n_blind = 0
         self._batches: Iterator[Batch] = iter(stream.batches(seed))
@@ -75,9 +76,7 @@ class Prequential:
         if self.n_blind == self.n_samples:
             raise UserError("No label came before the last sample, so none is scored.")
         if learn_all:
-            slots, last_labels = self.arrivals.rest()
-            self.pipeline.tell(slots, last_labels)
-            self.n_learnt += len(slots)
+            self._learn_rest()
         return self.trace()
 
     def trace(self) -> Trace:
@@ -98,6 +97,21 @@ class Prequential:
             has_all_alarms=learner.reports_alarms or bool(self.events),
             recorded=self.recorded.series(),
         )
+
+    def _learn_rest(self) -> None:
+        """Learn the labels that come after the last row, or leave them to the saved model.
+
+        That is for a quantity's history, to which it matters how old the last label is.
+        """
+        rest = self.arrivals.rest()
+        made = self.pipeline.maker.schema
+        n_now = len(rest.due)
+        if made.is_quantity and made.n_past and self.stream.encoder().clock:
+            n_now = int(np.count_nonzero(rest.due == -np.inf))
+        self.pipeline.tell(rest.slots[:n_now].copy(), rest.labels[:n_now].copy())
+        self.n_learnt += len(rest.due)
+        if n_now < len(rest.due):
+            self.held_back = rest.take(slice(n_now, None))
 
     def _run(self, batch: Batch) -> None:
         pipeline = self.pipeline

@@ -61,6 +61,8 @@ def rung_samples(stream: Stream, trainer: TrainerSettings, shares: Sequence[floa
     if len(known) == 0:
         return []
     first = max(trainer.score_from, int(np.median(served[known] - known)) - 1)
+    if not stream.schema.target.scores_blind_guesses:
+        first = max(first, int(served.min()))
     end = len(served) if trainer.score_pending else int(known[-1]) + 1
     places = []
     for share in shares:

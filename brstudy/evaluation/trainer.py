@@ -123,6 +123,7 @@ class TrainerSettings:
                 f"trainer.label_share={self.label_share} leaves nothing to learn of "
                 f"{len(known):,} samples."
             )
+        self._require_label_before_check(stream)
         counts_samples = isinstance(self.label_delay, int) and self.label_delay > 0
         n_too_late = 1 if counts_samples else 0  # that label comes after the last prediction
         if known.sum() > n_too_late:
@@ -139,3 +140,15 @@ class TrainerSettings:
                 "dataset.order=file."
             )
         raise UserError(f"{cause} leaves nothing to learn: {problem}.")
+
+    def _require_label_before_check(self, stream: Stream) -> None:
+        """Refuse a quantity's checking part if no sample before it would be scored."""
+        if not self.check_from or stream.schema.target.scores_blind_guesses:
+            return
+        n_blind = int(self.first_to_use_label(stream).min())
+        if self.check_from <= n_blind < self.length(stream):
+            raise UserError(
+                f"The first label comes only after {n_blind:,} of the {self.length(stream):,} "
+                "samples, which leaves none to choose a learner by. The stream must be about three "
+                "times as long as its labels' delay."
+            )

@@ -141,19 +141,16 @@ def _copy_results(evaluation: "Evaluation", outcome: Outcome) -> None:
 def _keep_model(
     job: Job, run: "Prequential", origin: dict[str, Any], evaluation: "Evaluation", outcome: Outcome
 ) -> None:
-    from brstudy.saved_models.background import Background
     from brstudy.saved_models.examples import rows_per_second
     from brstudy.saved_models.model import Model, Origin
     from brstudy.saved_models.model_file import Snapshot
     from brstudy.saved_models.model_folder import model_files
     from brstudy.streams.base import FILE_STREAM
 
-    config = job.config["model"]
-    features = job.config["features"]
     dataset = job.config["dataset"]
     # The settings of a user's own stream may hold a password.
     source = Origin(**origin, dataset=dataset if dataset["_target_"] == FILE_STREAM else None)
-    model = Model(config, features, run.stream.encoder(), run.pipeline, source, Background.of(run))
+    model = Model.of_run(run, job.config["model"], job.config["features"], source)
     outcome.model = model_files(Snapshot.of(model).packed())
     first_batch = next(run.stream.batches(job.seed))
     evaluation.metrics[ROW_SPEED] = rows_per_second(model, first_batch)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from brstudy.errors import UserError
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.steps import Predictions, Steps
 from brstudy.saved_models.answer_forms import form_of
 from brstudy.saved_models.background import Background
+from brstudy.saved_models.held_labels import HeldLabels
 from brstudy.saved_models.state import arrays_of, restore
 from brstudy.saved_models.waiting_list import NO_SLOT, Id, WaitingList, checked_ids
 from brstudy.schema import Array, Rows
@@ -17,6 +18,9 @@ from brstudy.support.words import some
 from brstudy.tabular.columns import Label, TargetColumn
 from brstudy.tabular.encoder import Encoder
 from brstudy.tabular.values import BadCell
+
+if TYPE_CHECKING:
+    from brstudy.evaluation.prequential import Prequential
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Model:
     pipeline: Pipeline
     origin: Origin | None = None
     background: Background | None = None
+    held: HeldLabels | None = None
     waiting: WaitingList = field(default_factory=WaitingList)
 
     def __post_init__(self) -> None:
@@ -48,22 +53,41 @@ class Model:
         self.form = form_of(self.encoder.target)
         self.limit_waiting(self.waiting.limit)
 
+    @classmethod
+    def of_run(
+        cls, run: "Prequential", config: Settings, features: Settings, origin: Origin
+    ) -> "Model":
+        """Return the model of a run that has learnt all its labels."""
+        held = HeldLabels(run.held_back) if run.held_back else None
+        parts = run.stream.encoder(), run.pipeline, origin, Background.of(run), held
+        model = cls(config, features, *parts)
+        model.waiting.slots.n_made = run.arrivals.slots.n_made if held else 0
+        return model
+
+    @property
+    def n_learnt(self) -> int:
+        """The number of all labels that it has been given."""
+        return int(self.pipeline.learner.state()["n_learnt"]) + len(self.held or ())
+
     def limit_waiting(self, limit: int) -> None:
         """Let so many rows wait, or as many as fit."""
         self.waiting.limit = min(limit, self.pipeline.waiting_rows.capacity)
 
     def predict_rows(self, rows: Any) -> Predictions:
-        return self.pipeline.predict_rows(self._encode(rows))
+        return self.predict_encoded(self.encoder.encode(rows))
 
     def predict_encoded(self, encoded: Rows) -> Predictions:
+        if self.held and len(encoded.times):
+            return self.held.predict(self.pipeline, self._as_read(encoded))
         return self.pipeline.predict_rows(self._as_read(encoded))
 
     def learn(self, rows: Any, labels: Any, new_classes: bool = False) -> Predictions:
-        encoded = self._encode(rows)
+        encoded = self._as_read(self.encoder.encode(rows))
         told, encoder = self.encoder.encode_labels(labels, new_classes)
         if len(encoded.features) != len(told):
             raise UserError(f"{len(encoded.features)} rows came with {len(told)} labels.")
         self._adopt(encoder)
+        self._learn_held_labels()
         if len(told) > 1 and encoder.clock and encoder.clock.simultaneous:
             predicted = self.pipeline.learn_by_time(encoded, told, self.waiting.slots)
         else:
@@ -79,11 +103,16 @@ class Model:
         self.waiting.require_new(ids)
         encoded = self._as_read(encoded)
         slots = self.waiting.slots.take(len(ids))
+        steps = Steps.asking(slots, self.pipeline.schema.target)
+        if self.held and len(ids):
+            steps = self.held.steps_asking(encoded, slots)
         try:
-            predicted = self.pipeline.run(Steps.asking(slots, self.pipeline.schema.target), encoded)
+            predicted = self.pipeline.run(steps, encoded)
         except BaseException:
             self.waiting.slots.free(slots.tolist())
             raise
+        if self.held:
+            self.held.drop(len(steps.labels), self.waiting.slots)
         self.waiting.add(ids, slots)
         return predicted
 
@@ -93,6 +122,7 @@ class Model:
         ids = checked_ids(ids, len(told), "labels")
         slots = self.waiting.find(ids)
         self._adopt(encoder)
+        self._learn_held_labels()
         if NO_SLOT in slots.tolist():
             self.pipeline.tell(slots[slots != NO_SLOT], told[slots != NO_SLOT])
         else:
@@ -115,8 +145,10 @@ class Model:
         if target is not self.encoder.target:
             self._adopt(replace(self.encoder, target=target))
 
-    def _encode(self, rows: Any) -> Rows:
-        return self._as_read(self.encoder.encode(rows))
+    def _learn_held_labels(self) -> None:
+        """Learn them before any newer label, by which time they must have come."""
+        if self.held:
+            self.held.learn_all(self.pipeline, self.waiting.slots)
 
     def _as_read(self, encoded: Rows) -> Rows:
         if self.encoder.categories and not self.pipeline.schema.indicators:  # it reads no codes

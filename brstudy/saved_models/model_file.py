@@ -10,8 +10,10 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from brstudy.errors import UserError
+from brstudy.evaluation.arrivals import PendingLabels
 from brstudy.features.pipeline import Pipeline
 from brstudy.saved_models.background import Background
+from brstudy.saved_models.held_labels import HeldLabels
 from brstudy.saved_models.model import Model, Origin
 from brstudy.saved_models.savable import require_savable
 from brstudy.saved_models.state import arrays_of, restore
@@ -52,6 +54,9 @@ class Snapshot:
         arrays = {name: array.copy() for name, array in arrays_of(model.pipeline).items()}
         if model.background:
             arrays |= prefixed(_BACKGROUND, model.background.arrays())
+        if model.held:
+            due, _, labels = model.held.pending
+            arrays |= {"held.due": due.copy(), "held.labels": labels.copy()}
         return cls(header, arrays | _waiting_arrays(model))
 
     def packed(self) -> bytes:
@@ -62,9 +67,10 @@ class Snapshot:
 
 
 def _waiting_arrays(model: Model) -> dict[str, Array]:
-    """Return copies of the waiting rows, the oldest first."""
+    """Return copies of the waiting rows, the oldest first. Those of held labels are the last."""
     arrays = model.pipeline.waiting_rows.arrays()
     slots = [slot for slot in model.waiting.slot_of.values() if slot != NO_SLOT]
+    slots += model.held.pending.slots.tolist() if model.held else []
     return {f"waiting.{name}": array[slots] for name, array in arrays.items()}
 
 
@@ -129,13 +135,16 @@ def _model_of(stored_header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     fresh = arrays_of(pipeline) | _waiting_arrays(model)
     arrays = upgraded_arrays(stored_header, arrays, fresh, pipeline.waiting_rows.stored_form)
     waiting_rows = {name: arrays.pop(f"waiting.{name}") for name in pipeline.waiting_rows.arrays()}
-    _restore_waiting(model, header["waiting"], waiting_rows)
+    held = [arrays.pop(name, np.zeros(0)) for name in ("held.due", "held.labels")]
+    _restore_waiting(model, header["waiting"], waiting_rows, *held)
     restore(pipeline, arrays)
     _require_match(encoder, schema)
     return model
 
 
-def _restore_waiting(model: Model, stored: dict[str, Any], arrays: dict[str, Array]) -> None:
+def _restore_waiting(
+    model: Model, stored: dict[str, Any], arrays: dict[str, Array], due: Array, labels: Array
+) -> None:
     waiting = model.waiting
     waiting_rows = model.pipeline.waiting_rows
     passed_over = set(stored["passed_over"])
@@ -146,7 +155,12 @@ def _restore_waiting(model: Model, stored: dict[str, Any], arrays: dict[str, Arr
         setattr(waiting, name, int(stored[name]))
     # Rows that an earlier release let wait beyond what fits today are not pushed out.
     waiting.limit = min(waiting.limit, max(waiting_rows.capacity, len(waiting.slot_of)))
-    waiting_rows.reserve(len(ids))
+    if len(due):
+        if due.shape != labels.shape:
+            raise ValueError("its 'held.labels' have the wrong shape")
+        checked = model.pipeline.schema.target.checked(labels)
+        model.held = HeldLabels(PendingLabels(due, waiting.slots.take(len(due)), checked))
+    waiting_rows.reserve(len(ids) + len(due))
     for name, own in waiting_rows.arrays().items():
         if arrays[name].shape != own.shape:
             raise ValueError(f"its 'waiting.{name}' has the wrong shape")

@@ -60,6 +60,12 @@ class WaitingList:
         self._free([self.slot_of[each] for each in ids])
         self.slot_of.update(dict.fromkeys(ids, NO_SLOT))
 
+    def clear(self) -> None:
+        """Forget the rows that wait, and those that have expired."""
+        self._free(list(self.slot_of.values()))
+        self.slot_of.clear()
+        self.n_expired = 0
+
     def _free(self, slots: list[int]) -> None:
         self.slots.free([slot for slot in slots if slot != NO_SLOT])
 

@@ -9,7 +9,7 @@ import numpy as np
 from brstudy.errors import Diverged, UserError
 from brstudy.saved_models.model import Model
 from brstudy.saved_models.model_file import read_model
-from brstudy.saved_models.waiting_list import NO_SLOT, Id, WaitingList
+from brstudy.saved_models.waiting_list import NO_SLOT, Id
 from brstudy.schema import Array
 from brstudy.server.checkpoints import ENTERED, Checkpoint, remove_member, stored_member
 from brstudy.server.entries import Asked, as_text
@@ -62,10 +62,10 @@ def _catch_up(member: Member, champion: Model, journal: Journal) -> list[str]:
     """Teach a challenger what the journal holds and it does not know yet. Say what was done."""
     model = member.model
     knows_its_past = _knows_its_past(model)
-    n_learnt_before = _n_learnt(model)
+    n_learnt_before = model.n_learnt
     if not model.pipeline.schema.is_quantity:
         model.add_classes(champion.form.classes)
-    model.waiting = WaitingList()
+    model.waiting.clear()
     model.waiting.n_asked, model.waiting.n_told = member.cursor
     model.limit_waiting(champion.waiting.limit)
     model.waiting.slot_of.update(dict.fromkeys(_asked_elsewhere(champion, journal), NO_SLOT))
@@ -84,7 +84,7 @@ def _catch_up(member: Member, champion: Model, journal: Journal) -> list[str]:
             _follow_some(member, request, skips)
     member.watch = Watch(model)  # what the traffic was like before is not for it to report
 
-    learnt = counted(_n_learnt(model) - n_learnt_before, "label")
+    learnt = counted(model.n_learnt - n_learnt_before, "label")
     notes = [f"It has learnt {learnt} from the journal."]
     if n_skipped and knows_its_past:
         notes.append(f"It passed over {counted(n_skipped, 'row')} that its study had taught it.")
@@ -104,11 +104,7 @@ def _catch_up(member: Member, champion: Model, journal: Journal) -> list[str]:
 def _knows_its_past(model: Model) -> bool:
     """Tell whether all that it has learnt is on its study's record."""
     taught = model.background and model.background.taught
-    return bool(taught and taught.is_complete and taught.n_learnt == _n_learnt(model))
-
-
-def _n_learnt(model: Model) -> int:
-    return int(model.pipeline.learner.state()["n_learnt"])
+    return bool(taught and taught.is_complete and taught.n_learnt == model.n_learnt)
 
 
 def _were_taught(member: Member, asked: Asked) -> Array:

@@ -54,8 +54,9 @@ class Search:
         self.tuning, self.held_out = self._split(stream.recorded, trainer.score_from, n_samples)
         self.default = factory.trial(self.held_out, Phase.DEFAULT, self.fresh_seeds)
         self.known_trials = [self.default]
-        self.untuned = self._why_not_to_tune() if stream.recorded and n_trials else None
-        if self.untuned:
+        obstacle = self._why_not_to_tune() if stream.recorded else None
+        self.untuned = obstacle if n_trials else None
+        if obstacle:
             n_trials = 0
             self.tuning = self.held_out
 

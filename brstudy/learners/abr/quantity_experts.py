@@ -87,6 +87,7 @@ _AS_THEY_ARE = -1  # all the features, and the labels on the fixed scale
 _VIEW_OF_FOREST = (FIXED, FIXED, _AS_THEY_ARE, LOCAL, SEASONAL)
 NARROWING = 6  # the panel is so many times narrower than for classes: trees serve better here
 SLOWING = 4  # of its network, since the squared error curves four times as much as the log loss
+FIRST_WEIGHT_IN_PANEL = 0.05  # of a vote that does not start from the entity's level
 BINS_EVERY = 8192  # labels, at most; in the local views, features keep their range for long
 NAIVE_ROLES = (Role.LAST_LABEL, Role.RUNNING_MEAN, Role.SEASONAL, Role.MOVED_SEASONAL)
 _LAST, _MEAN, _SEASONAL, _MOVED = range(len(NAIVE_ROLES))
@@ -139,8 +140,18 @@ def new_experts(schema: Schema, silent: Collection[str], tuning: Tuning, rng: Ge
         local_rls=new_local_rls(schema),
         forests=tuple(forests),
         naive=np.array(naive, np.int64),
-        stack=new_quantity_stack(enabled, tuning.noise_factor),
+        stack=new_quantity_stack(_first_weights(enabled, schema), tuning.noise_factor),
     )
+
+
+def _first_weights(enabled: Array, schema: Schema) -> Array:
+    """Weigh the votes for the start. In a panel, only those from an entity's own level are near."""
+    weights = enabled.astype(float)
+    if schema.n_entities and enabled[LOCAL_RLS]:
+        is_local = np.repeat([view in (LOCAL, SEASONAL) for view in _VIEW_OF_FOREST], 2)
+        weights[:LOCAL_RLS] *= FIRST_WEIGHT_IN_PANEL
+        weights[TREES:NAIVE] *= np.where(is_local, 1.0, FIRST_WEIGHT_IN_PANEL)
+    return weights
 
 
 def state_of(experts: Experts, silent: Collection[str]) -> State:
@@ -179,7 +190,7 @@ def run_experts(
     """Run every expert and then the stack on the steps, and tell whether there was any restart."""
     own_views, row_panel, local_rls, forests, naive, stack = contents(experts)
     frames = memos[:, VIEWS:]
-    own_views.place_rows(steps, X, told, frames)
+    own_views.place_rows(steps, X, told, frames, scratch.labels)
     viewed = Steps(
         steps.asks, steps.tells, scratch.labels, steps.ask_slots, steps.tell_slots, steps.is_prompt
     )
@@ -209,6 +220,8 @@ def run_experts(
         if row != NONE:
             memo = memos[steps.ask_slots[row], :, 0]
             _write_naive_votes(X[row], naive, stack.enabled[NAIVE:], memo[NAIVE:])
+            if stack.enabled[LOCAL_RLS]:  # that one extrapolates, and the panel would do so wildly
+                stack.keep_in_range(memo[:LOCAL_RLS])
             scores[row, 0] = stack.combine_amounts(memo, memo[VIEWS + views.SIZE])
         if label != NONE:
             stack.learn_amount(memos[steps.tell_slots[label], :, 0], steps.labels[label])
@@ -230,7 +243,8 @@ def _write_naive_votes(x: Array, positions: Array, enabled: Array, votes: Array)
 def _write_view(
     own_views: Views, view: int, steps: Steps, X: Array, told: Array, frames: Array, out: Scratch
 ) -> None:
-    own_views.write_labels(view, steps, frames, out.labels)
+    if view != STANDARD:  # `place_rows` has written those
+        own_views.write_labels(view, steps, frames, out.labels)
     if view in (FIXED, STANDARD):
         own_views.write_row_features(X, out.X)
         own_views.write_row_features(told, out.told)

@@ -59,6 +59,7 @@ class QuantityStack(NamedTuple):
     consensus: Array  # the weight of each vote
     mix: Array  # as `enabled`
     running: Array
+    label_range: Array  # the lowest and the highest so far
     inputs: Array  # scratch
     steps: Array  # scratch
 
@@ -72,10 +73,23 @@ class QuantityStack(NamedTuple):
         notes[N_LABELS] = running[N_LEARNT]
         notes[CONSENSUS] = self.weighted_mean(self.consensus, memo)
         self.read_amounts(memo, 1.0)
-        for k in range(N_REGRESSIONS):
-            memo[len(self.consensus) + k] = notes[CONSENSUS] + dot(self.weights[k], self.inputs)
+        lowest, highest = math.inf, -math.inf
+        for member in range(len(self.consensus)):
+            if self.enabled[member]:
+                lowest, highest = min(lowest, memo[member]), max(highest, memo[member])
+        for k in range(N_REGRESSIONS):  # after a step, their weights can be far too large
+            corrected = notes[CONSENSUS] + dot(self.weights[k], self.inputs)
+            corrected = min(max(corrected, lowest - notes[USUAL]), highest + notes[USUAL])
+            memo[len(self.consensus) + k] = corrected
         notes[ANSWER] = self.weighted_mean(self.mix, memo)
         return notes[ANSWER]
+
+    def keep_in_range(self, votes: Array) -> None:
+        """Move these votes into the range of the labels so far."""
+        lowest, highest = self.label_range[0], self.label_range[1]
+        if lowest < highest:
+            for member in range(len(votes)):
+                votes[member] = min(max(votes[member], lowest), highest)
 
     def weighted_mean(self, weights: Array, memo: Array) -> float:
         total = 0.0
@@ -99,6 +113,8 @@ class QuantityStack(NamedTuple):
     def learn_amount(self, memo: Array, label: float) -> None:
         notes = memo[len(self.mix) :]
         self.running[N_LEARNT] += 1
+        self.label_range[0] = min(self.label_range[0], label)
+        self.label_range[1] = max(self.label_range[1], label)
         if notes[N_LABELS] < FEWEST_LABELS:
             return
         self.follow_errors(notes, label)
@@ -154,21 +170,23 @@ class QuantityStack(NamedTuple):
 
     def state(self) -> State:
         regressions = {"weights": self.weights, "covariances": self.covariances}
-        return regressions | {"consensus": self.consensus, "mix": self.mix, "running": self.running}
+        mixes = {"consensus": self.consensus, "mix": self.mix}
+        return regressions | mixes | {"running": self.running, "label_range": self.label_range}
 
 
-def new_quantity_stack(enabled: Array, noise_factor: float) -> QuantityStack:
-    """Return a stack that starts as the mean of the enabled votes."""
-    n_inputs = len(enabled) + N_OWN_INPUTS
-    mix = np.concatenate([INITIAL_EXPERT_WEIGHT * enabled, np.ones(N_REGRESSIONS)])
+def new_quantity_stack(weights: Array, noise_factor: float) -> QuantityStack:
+    """Return a stack that starts as this weighted mean of the votes. A weight of 0 disables one."""
+    n_inputs = len(weights) + N_OWN_INPUTS
+    mix = np.concatenate([INITIAL_EXPERT_WEIGHT * weights, np.ones(N_REGRESSIONS)])
     return QuantityStack(
         wandering=float(noise_factor),
         enabled=mix > 0,
         weights=padded_zeros(N_REGRESSIONS, n_inputs),
         covariances=new_covariances(n_inputs, PRIORS),
-        consensus=enabled / enabled.sum(),
+        consensus=weights / weights.sum(),
         mix=mix / mix.sum(),
         running=np.zeros(N_RUNNING),
+        label_range=np.array([np.inf, -np.inf]),
         inputs=padded_zeros(n_inputs),
         steps=padded_zeros(n_inputs),
     )

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brstudy.kernels.jit import compiled
+from brstudy.kernels.jit import compiled, helper
 from brstudy.kernels.scaler import HORIZON, Scaler, new_scaler
 from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, Role, Schema, State
@@ -44,8 +44,12 @@ class Views(NamedTuple):
     spreads: Array  # the mean of the series' spreads, and the number that it rests on
     value: Array  # scratch
 
-    def place_rows(self, steps: Steps, X: Array, told: Array, memos: Array) -> None:
-        """Take the steps, and write each row's bases and units into its memo."""
+    def place_rows(self, steps: Steps, X: Array, told: Array, memos: Array, out: Array) -> None:
+        """Take the steps, and write each row's bases and units into its memo.
+
+        `out` gets the labels in the standard view as it is when they come. A late label could be
+        far out in that of its row, and the next vote would multiply that by the larger unit.
+        """
         for step in range(len(steps.asks)):
             row, label = steps.asks[step], steps.tells[step]
             if row != NONE:
@@ -53,16 +57,21 @@ class Views(NamedTuple):
             if label == NONE:
                 continue
             self.value[0] = steps.labels[label]
+            base, unit = self.scaler.centre[0], self.standard_unit()
+            out[label] = _viewed(steps.labels[label], base, unit, LARGEST_LABELS[STANDARD])
             self.scaler.observe(self.value)
             if self.spread != _ABSENT and told[label, self.spread] > 0:
                 self.spreads[1] = min(self.spreads[1] + 1, HORIZON)
                 self.spreads[0] += (told[label, self.spread] - self.spreads[0]) / self.spreads[1]
 
+    def standard_unit(self) -> float:
+        return self.scaler.spread[0] if self.scaler.spread[0] > 0 else 1.0
+
     def place_row(self, x: Array, memo: Array) -> None:
         memo[2 * FIXED + BASE] = 0.0
         memo[2 * FIXED + UNIT] = 1.0
         memo[2 * STANDARD + BASE] = self.scaler.centre[0]
-        memo[2 * STANDARD + UNIT] = self.scaler.spread[0] if self.scaler.spread[0] > 0 else 1.0
+        memo[2 * STANDARD + UNIT] = self.standard_unit()
         memo[SIZE] = 1.0
         if self.spread == _ABSENT:
             return
@@ -98,13 +107,11 @@ class Views(NamedTuple):
             out[row, n + 2] = unit
 
     def write_labels(self, view: int, steps: Steps, memos: Array, out: Array) -> None:
-        """Write the labels as they are in a view. Before any spread is known, they are all 0."""
-        largest = LARGEST_LABELS[view]
+        """Write the labels as they are in their rows' view."""
         for label in range(len(out)):
             memo = memos[steps.tell_slots[label], :, 0]
             base, unit = memo[2 * view + BASE], memo[2 * view + UNIT]
-            viewed = (steps.labels[label] - base) / unit if unit > 0 else 0.0
-            out[label] = min(max(viewed, -largest), largest)
+            out[label] = _viewed(steps.labels[label], base, unit, LARGEST_LABELS[view])
 
     def restore_votes(self, view: int, slots: Array, memos: Array, votes: Array) -> None:
         """Turn the rows' votes, which were given in a view, into labels on the fixed scale."""
@@ -115,6 +122,12 @@ class Views(NamedTuple):
 
     def state(self) -> State:
         return {"scaler": self.scaler.state(), "spreads": self.spreads}
+
+
+@helper
+def _viewed(label: float, base: float, unit: float, largest: float) -> float:
+    """Return the label in a view, or 0 before any spread is known."""
+    return min(max((label - base) / unit, -largest), largest) if unit > 0 else 0.0
 
 
 def new_views(schema: Schema) -> Views:

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from brstudy.reports.findings.drift_readings import Drift, reading_of
+from brstudy.reports.findings.errors import with_places
 from brstudy.reports.findings.leaderboards import Leaderboard
 from brstudy.reports.findings.onsets import NOISE, SMALLEST_MOVE, ChangeScores
 from brstudy.schema import Array
@@ -102,8 +103,13 @@ def _alarms(drifts: Drifts, winner: str) -> str:
 
 
 def _span(board: Leaderboard) -> int:
-    """Return how many samples are compared on each side of a change."""
-    return min(max(board.n_samples // 20, 60), 5000)
+    """Return how many samples are compared on each side of a change. A panel's times stay whole."""
+    span = min(max(board.n_samples // 20, 60), 5000)
+    places = with_places(board)
+    if "entity" not in places or "time" not in places:
+        return span
+    per_time = int(places["time"].value_counts().median())
+    return max(round(span / per_time), 1) * per_time
 
 
 def _profile(board: Leaderboard) -> Profile | None:

@@ -8,18 +8,20 @@ from functools import cached_property, lru_cache
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
 from brstudy.analysis.statistics import DECISIVE, decisive_sample
 from brstudy.evaluation.classification import Classification
 from brstudy.evaluation.regression import Regression
 from brstudy.evaluation.task import Task
-from brstudy.reports.findings.errors import WORST
+from brstudy.reports.findings.errors import WORST, with_places
 from brstudy.reports.findings.leaderboards import Leaderboard
 from brstudy.reports.findings.wording import error_in_unit, level_in_unit
 from brstudy.schema import Array
 
 _MOST_CLASSES = 10
 _USUAL = 0.75  # so many of a quantity's errors do not count as large
+_FEWEST_OF_ENTITY = 3  # samples
 _SPIKE_REACH = 10  # samples before an onset, in which a wild label may have upset the learner
 
 
@@ -115,13 +117,15 @@ class QuantityReading(Reading):
     def _errors(self) -> Array:
         """Mark the large errors, so that one wild label makes no drift, and the blind samples."""
         distances = np.abs(self.labels - self.predictions)
+        usual = self._by_entity(distances)
+        distances = distances / np.where(usual > 0, usual, 1.0)
         return ~(distances <= np.nanquantile(distances, _USUAL))
 
     def label_series(self) -> Iterator[Array]:
-        yield self.labels
+        yield self._even_labels
 
     def label_moves(self, drift: Drift, least: float) -> list[str]:
-        old, new = self.labels[drift.before], self.labels[drift.after]
+        old, new = self._even_labels[drift.before], self._even_labels[drift.after]
         if not abs(new.mean() - old.mean()) > least * np.sqrt((old.var() + new.var()) / 2):
             return []
         return [
@@ -148,12 +152,28 @@ class QuantityReading(Reading):
     def rests_on_spikes(self, drift: Drift) -> bool:
         squares = np.square(self.labels - self.predictions)
         during = np.sort(squares[drift.degraded])
+        if len(during) and during.mean() <= np.nanmean(squares[drift.before]):
+            return True
         rest = during[: len(during) - math.ceil(WORST * len(during))]
         if not rest.sum() < (1 - DECISIVE) * during.sum():
             return False
         # Before the first spike, labels that are all alike give no error to compare with.
         is_flat = np.ptp(self.labels[drift.before]) == 0
         return bool(is_flat or rest.sum() <= len(rest) * np.nanmean(squares[drift.before]))
+
+    @cached_property
+    def _even_labels(self) -> Array:
+        """The labels as if all entities had one mean, so that their order makes no drift."""
+        return self.labels - self._by_entity(self.labels) + self.labels.mean()
+
+    def _by_entity(self, values: Array) -> Array:
+        """Return the mean of each sample's entity. One that has few samples gets that of all."""
+        entities = with_places(self.board).get("entity")
+        if entities is None:
+            return np.full(len(values), np.nanmean(values))
+        groups = pd.Series(values).groupby(entities.to_numpy())
+        means = groups.transform("mean").where(groups.transform("count") >= _FEWEST_OF_ENTITY)
+        return means.fillna(np.nanmean(values)).to_numpy()
 
     def _write(self, value: float) -> str:
         return level_in_unit(value, self._size)

@@ -35,11 +35,12 @@ _FIRST_WEEKDAY = 3  # times count from a Thursday
 
 def reported(board: Leaderboard) -> pd.DataFrame:
     """Return the winner's reported samples, with any `time` and `entity` that they have."""
-    return _with_places(board)[board.first_reported :]
+    return with_places(board)[board.first_reported :]
 
 
 @lru_cache(maxsize=4)
-def _with_places(board: Leaderboard) -> pd.DataFrame:
+def with_places(board: Leaderboard) -> pd.DataFrame:
+    """Return all the winner's samples, with any `time` and `entity` that they have."""
     stream = board.study.trials[board.ranked[0]].stream
     places = read_places(board.study.experiment, stream)
     return board.trace if places is None else board.trace.join(places)

@@ -10,6 +10,8 @@ from brstudy.reports.findings.verdict import Verdict
 from brstudy.reports.findings.wording import error_in_unit, level_in_unit
 from brstudy.study.manifest import Pick
 
+FEWEST_FOR_WILD = 50  # samples; among fewer, an ordinary one can make most of the error
+
 
 class QuantityVerdict(Verdict):
     best_learner = "The best learner is"
@@ -17,6 +19,24 @@ class QuantityVerdict(Verdict):
     def shortage(self) -> str | None:
         labels = reported(self.board)["label"]
         return "the label never varies" if labels.min() == labels.max() else None
+
+    def obstacle(self) -> list[str]:
+        samples = reported(self.board)
+        squares = np.square(samples["prediction"] - samples["label"]).to_numpy()
+        wild = decisive_sample(np.nan_to_num(squares))
+        if wild is None or len(squares) < FEWEST_FOR_WILD:
+            return []
+        name = self.board.name(self.winner)
+        without = np.sqrt(np.nanmean(np.delete(squares, wild)))
+        size = self.study.size_of("rmse", self.board.dataset)
+        return [
+            f"One label leaves no verdict{self.where}: sample {samples.index[wild] + 1:,}, whose "
+            f"label is {samples['label'].iloc[wild]:z,.7g}, alone makes most of the squared error "
+            "on the samples that score the winner. If it is wrong, correct it or list it in "
+            "dataset.gaps, and run the study again.",
+            f"The best learner is {name}, at {self.reported_scores()}. Without that sample, its "
+            f"RMSE is {error_in_unit(without, size)}.",
+        ]
 
     def details(self) -> list[str]:
         board = self.board

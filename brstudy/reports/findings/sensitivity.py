@@ -128,7 +128,7 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
     untested = []
     flat = []
     flat_but_gaps = []
-    below_yardstick = []
+    below_yardstick: dict[str, list[str]] = {"all": [], "some": []}
     for name, rows in data.groupby(label, sort=False):
         size = study.size_of(objective.name, rows["dataset"].iloc[0])
         merits = objective.sign * rows["mean"] / size
@@ -148,8 +148,9 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
             flat_but_gaps.append(name)
         else:
             flat.append(name)
-        if (merits < objective.sign * rows[yardstick.name] / size - 1e-12).any():
-            below_yardstick.append(name)
+        is_beaten = merits < objective.sign * rows[yardstick.name] / size - 1e-12
+        if is_beaten.any():
+            below_yardstick["all" if is_beaten.all() else "some"].append(name)
     unit = "rows" if len(study.models) > 1 else "streams"
     n_tested = len(effects) + len(flat) + len(flat_but_gaps)
     lines = [
@@ -171,8 +172,9 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
         lines.append(f"The runs that finished do not clearly differ on {listed(flat_but_gaps)}.")
     if untested and n_tested:
         lines.append(f"Too few seeds or settings to tell on {listed(untested)}.")
-    if below_yardstick:
-        lines.append(f"{yardstick.subject} beats some settings on {listed(below_yardstick)}.")
+    for which, names in below_yardstick.items():
+        if names:
+            lines.append(f"{yardstick.subject} beats {which} settings on {listed(names)}.")
     return [*lines, *unequal_conditions(study, by="model")]
 
 

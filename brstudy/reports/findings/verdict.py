@@ -61,6 +61,10 @@ class Verdict:
         """Say what the reported samples hold too little of, if they allow no verdict."""
         return None
 
+    def obstacle(self) -> list[str]:
+        """Say why the reported samples could show no lead over the baselines, if that is so."""
+        return []
+
     def lesser_use(self) -> str | None:
         """Say what a winner is good for although it does not beat the baselines, if anything."""
         return None
@@ -113,25 +117,27 @@ class Verdict:
         if shortage := self.shortage():
             doubt = f"There is too little to judge by{self.where}: {shortage} among {unseen}."
             return [
-                f"{doubt} Best is {name}, at {self._reported_scores()}.",
+                f"{doubt} Best is {name}, at {self.reported_scores()}.",
                 self._baseline_scores(),
             ]
         if self.study.trials[self.winner].reads_features:
             if self.least_lead(self.metric) > 0:
-                verdict = f"Use {name}{self.where}: {self._reported_scores()} on {unseen}."
+                verdict = f"Use {name}{self.where}: {self.reported_scores()} on {unseen}."
                 return [verdict, self._baseline_scores(), *self.advice()]
             if use := self.lesser_use():
                 verdict = (
-                    f"Use {name}{self.where} {use} on {unseen}. Its {self._reported_scores()} do "
+                    f"Use {name}{self.where} {use} on {unseen}. Its {self.reported_scores()} do "
                     "not clearly beat the trivial baselines."
                 )
                 return [verdict, self._baseline_scores(), *self.advice()]
+            if obstacle := self.obstacle():
+                return [*obstacle, self._baseline_scores()]
         doubt = f"Nothing clearly beats the trivial baselines{self.where}."
         best = self.best_learner if self.study.trials[self.winner].reads_features else "Best is"
-        verdict = f"{doubt} {best} {name}, at {self._reported_scores()}."
+        verdict = f"{doubt} {best} {name}, at {self.reported_scores()}."
         return [verdict, self._baseline_scores(), self.why_baselines_suffice()]
 
-    def _reported_scores(self) -> str:
+    def reported_scores(self) -> str:
         return self._scores_in_words([self.study.objective, self.study.score], LEARNER)
 
     def _baseline_scores(self) -> str:
