@@ -1,12 +1,16 @@
 """A model in service. Name the parts to run, or none for all of them.
 
-`drill` needs the tutorial's `flights.csv.gz`, in BRSTUDY_DATA_DIR.
+`drill`, `alarms` and `files` need the tutorial's `flights.csv.gz`, in BRSTUDY_DATA_DIR. `upgrade`
+and `challenged` run earlier releases, and so need the checkout's history.
 """
 
+import io
+import math
 import os
 import sqlite3
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,19 +21,26 @@ import numpy as np
 import pandas as pd
 import psutil
 import tests_path  # noqa: F401
+from helpers import BRSTUDY, ROOT
 from replay import Client, Server, replay_in_process, replay_with_kills, requests_in_time_order
 
 import brstudy
+from brstudy.saved_models.model_file import read_model
+from brstudy.server.entries import Asked, Cursor, Told
+from brstudy.server.member import Member
 from brstudy.streams.public import Weather
 
 PORT = 8741
 N_STUDIED = 9_000  # of Weather's rows; the model meets the others in service
+JANUARY = ["dataset=file", "dataset.path=january.csv", "dataset.target=late"]
+JANUARY += ["dataset.label_time=landed"]
 
 
-def saved_abr(*dataset):
+def saved_abr(*dataset, name="adhoc"):
+    study = "model=abr", "study.save_model=true", "report=false", f"name={name}"
     with redirect_stdout(None):
-        brstudy.run_study("model=abr", "study.save_model=true", "report=false", *dataset)
-    return Path("reports/adhoc/model")
+        brstudy.run_study(*study, *dataset)
+    return Path("reports", name, "model")
 
 
 def weather():
@@ -104,24 +115,30 @@ def single_rows(samples, prefix=""):
         yield "tell", {"ids": [f"{prefix}{number}"], "labels": [label]}
 
 
+def rates(clients, bodies):
+    """The requests a second of each client. They take turns on short stretches."""
+    seconds = np.zeros(len(clients))
+    for start in range(0, len(bodies), 500):
+        for place, client in enumerate(clients):
+            began = time.perf_counter()
+            for body in bodies[start : start + 500]:
+                client.send(*body)
+            seconds[place] += time.perf_counter() - began
+    return len(bodies) / seconds
+
+
 def requests():
     folder, samples = weather()
     bodies = list(single_rows(samples[N_STUDIED:]))
     other = subprocess.Popen([sys.executable, __file__, "--peer"])
-    clients, seconds = [Client(PORT), Client(PORT + 1)], np.zeros(2)
+    clients = [Client(PORT), Client(PORT + 1)]
     try:
         with Server(folder, PORT):
             for client in clients:
                 client.send(*bodies[0])
-            for start in range(1, len(bodies), 500):
-                for place, client in enumerate(clients):
-                    began = time.perf_counter()
-                    for body in bodies[start : start + 500]:
-                        client.send(*body)
-                    seconds[place] += time.perf_counter() - began
+            ours, theirs = rates(clients, bodies[1:])
     finally:
         other.kill()
-    ours, theirs = len(bodies) / seconds
     print(f"{ours:,.0f} requests a second, the peer {theirs:,.0f}: {ours / theirs:.2f} of its rate")
 
 
@@ -154,23 +171,160 @@ def restarts():
             print(f"after {age:,} rows, a restart takes {time.perf_counter() - began:.1f} s")
 
 
-def drill():
-    """ABR is chosen on January's flights, and serves February's through 20 kills."""
-    flights = pd.read_csv(next(Path(os.environ["BRSTUDY_DATA_DIR"]).rglob("flights.csv.gz")))
-    months = pd.to_datetime(flights["scheduled"]).dt.month
-    flights[months == 1].to_csv("january.csv", index=False)
-    file = ["dataset.path=january.csv", "dataset.target=late", "dataset.label_time=landed"]
-    folder = saved_abr("dataset=file", *file)
-    bodies = list(requests_in_time_order(flights[months == 2], "scheduled", "landed", "late"))
+def flights():
+    """All of them, and the folder of an ABR that has learnt January's."""
+    table = pd.read_csv(next(Path(os.environ["BRSTUDY_DATA_DIR"]).rglob("flights.csv.gz")))
+    months = pd.to_datetime(table["scheduled"]).dt.month
+    table[months == 1].to_csv("january.csv", index=False)
+    return table, months, saved_abr(*JANUARY)
 
-    undisturbed = brstudy.load_model(folder)
-    expected = replay_in_process(undisturbed, bodies)
-    undisturbed.save("undisturbed")
-    with Server(folder, PORT, "--state", "state") as server:
-        answers = replay_with_kills(server, Client(PORT), bodies, 20, np.random.default_rng(0))
-        print(f"{len(bodies):,} requests:", Client(PORT).send("status"))
-    files = [Path(each, "data/model.npz").read_bytes() for each in ("undisturbed", "state/model")]
-    print(f"the same answers: {answers == expected}; the same model's file: {files[0] == files[1]}")
+
+def bodies_of(table):
+    return list(requests_in_time_order(table, "scheduled", "landed", "late"))
+
+
+def drill():
+    """February's flights, with a challenge, a promotion and a rollback, through 20 kills.
+
+    Two kills fall into each of the three commands, and the others into requests.
+    """
+    table, months, folder = flights()
+    challenger = saved_abr(*JANUARY, "seed=1", "model.width=96", name="challenger")
+    bodies = bodies_of(table[months == 2])
+    size = math.ceil(len(bodies) / 4)
+    parts = [bodies[start : start + size] for start in range(0, len(bodies), size)]
+    models = [brstudy.load_model(each) for each in (folder, challenger)]
+    old, new = ([replay_in_process(model, part) for part in parts] for model in models)
+    models[0].save("undisturbed")
+
+    rng, answers = np.random.default_rng(0), []
+    commands = [["challenge", folder, challenger], ["promote", folder], ["rollback", folder], None]
+    with Server(folder, PORT) as server:
+        client = Client(PORT)
+        for part, n_kills, command in zip(parts, (3, 4, 4, 3), commands, strict=True):
+            answers.append(replay_with_kills(server, client, part, n_kills, rng))
+            if command:
+                with subprocess.Popen([*BRSTUDY, *command]) as running:
+                    for _ in range(2):
+                        time.sleep(rng.uniform(0.5, 3))
+                        server.kill_and_restart()
+                assert running.returncode == 0
+        status = client.send("status")
+    print(f"{len(bodies):,} requests:", {key: status[key] for key in ("n_asked", "challenger")})
+    states = "undisturbed", "services/adhoc-model/model"
+    files = [Path(each, "data/model.npz").read_bytes() for each in states]
+    print("the same answers:", answers == [*old[:2], new[2], old[3]])
+    print("the same model's file:", files[0] == files[1])
+
+
+def alarms():
+    """The alarms of eleven months of flights, and how soon a broken column raises one."""
+    table, months, folder = flights()
+
+    def watched(later):
+        member = Member(1, read_model(folder), Cursor(0, 0))
+        for kind, body in bodies_of(later):
+            if kind == "ask":
+                times = [0] * len(body["ids"])
+                member.follow(Asked(member.cursor.n_asks + 1, body["ids"], body["rows"], times))
+            else:
+                member.follow(Told(member.cursor.n_tells + 1, body["ids"], body["labels"]))
+        return member.watch
+
+    watch = watched(table[months > 1])
+    print(f"{watch.n_raised} alarms in {np.sum(months > 1):,} rows:", *watch.take_news(), sep="\n")
+    first = 5_001  # just after a window has been judged
+    later = table[months == 2][: first + 200].reset_index(drop=True).assign(late=None)
+    for fault, column, change in [
+        ("times 100", "distance", later["distance"] * 100),
+        ("in kilometres", "distance", later["distance"] * 1.609),
+        ("blank", "origin", None),
+        ("stuck", "carrier", "UA"),
+        ("renamed", "dest", "K" + later["dest"]),
+    ]:
+        broken = later.assign(**{column: later[column].mask(later.index >= first, change)})
+        found = [each for each in watched(broken).alarms if each.column == column]
+        named = [f"{each.kind}, after {each.raised_at_row - first} rows" for each in found]
+        print(f"{column} {fault}:", *named or ["no alarm"])
+
+
+def release(commit):
+    """The environment in which `python -m brstudy` is that commit's."""
+    archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(commit, filter="data")
+    return os.environ | {"PYTHONPATH": str(Path(commit).absolute())}
+
+
+def saved_by(environment, name):
+    study = ["model=abr", "study.save_model=true", "report=false", f"name={name}"]
+    study += ["dataset=weather", f"trainer.max_samples={N_STUDIED}"]
+    Path(name).mkdir()
+    subprocess.run([*BRSTUDY, *study], env=environment, cwd=name, check=True, capture_output=True)
+    return Path(name, "reports", name, "model")
+
+
+def challenged():
+    """Requests with a challenger and the alarms, against the last release that had neither."""
+    folder, samples = weather()
+    earlier = release("588f066")
+    bodies = list(single_rows(samples[N_STUDIED:]))
+    with (
+        Server(folder, PORT, "--state", "challenged"),
+        Server(folder, PORT + 1, "--state", "alone"),
+        Server(saved_by(earlier, "earlier"), PORT + 2, env=earlier),
+    ):
+        clients = [Client(PORT + number) for number in range(3)]
+        for client in clients:
+            for body in bodies[:2]:
+                client.send(*body)
+        subprocess.run([*BRSTUDY, "challenge", folder, folder, "--state", "challenged"], check=True)
+        *ours, theirs = rates(clients, bodies[2:])
+    for name, rate in zip(("with a challenger", "alone"), ours, strict=True):
+        print(
+            f"{name}: {rate:,.0f} requests a second, {rate / theirs:.2f} of 0.9.0's {theirs:,.0f}"
+        )
+
+
+def upgrade():
+    """A server of release 0.3.0 is killed while rows wait, and today's goes on from its state."""
+    _, samples = weather()
+    earlier = release("84e563f")
+    folder = saved_by(earlier, "earlier")
+    rows, labels = zip(*samples[N_STUDIED:][:600], strict=True)
+    ask = {"rows": rows, "ids": list(range(600))}
+    with Server(folder, PORT, env=earlier) as server:
+        answers = Client(PORT).send("ask", ask)
+        Client(PORT).send("tell", {"ids": list(range(100)), "labels": labels[:100]})
+        server.options.pop("env")
+        server.kill_and_restart()
+        client = Client(PORT)
+        print("waiting after the upgrade:", client.send("status")["n_waiting"])
+        print("a retry gets the same answers:", client.send("ask", ask) == answers)
+        print("their labels:", client.send("tell", {"ids": ask["ids"], "labels": labels}))
+
+
+def files():
+    """`predict` on eleven months of flights, against pandas around the same model."""
+    table, months, folder = flights()
+    table[months > 1].drop(columns=["landed", "late"]).to_csv("later.csv", index=False)
+    script = (
+        f"import brstudy, pandas; model = brstudy.load_model('{folder}'); "
+        "rows = pandas.read_csv('later.csv'); "
+        "rows[['scheduled']].join(model.predict_proba(rows)).to_csv('theirs.csv')"
+    )
+    seconds = []
+    for command in (
+        [*BRSTUDY, "predict", folder, "later.csv", "ours.csv"],
+        [sys.executable, "-c", script],
+    ):
+        began = time.perf_counter()
+        subprocess.run(command, check=True)
+        seconds.append(time.perf_counter() - began)
+    bulk = brstudy.load_results("adhoc")["samples_per_second"].max()
+    rate = np.sum(months > 1) / seconds[0]
+    print(f"{rate:,.0f} rows a second: {seconds[1] / seconds[0]:.1f} times pandas' and")
+    print(f"{rate / bulk:.1f} times the bulk speed of its study, which also learns")
 
 
 def environment():
@@ -187,7 +341,8 @@ def environment():
 
 
 def main():
-    parts = [rows, memory, requests, clients, restarts, drill, environment]
+    parts = [rows, memory, requests, challenged, clients, restarts]
+    parts += [drill, upgrade, alarms, files, environment]
     for name in sys.argv[1:] or [part.__name__ for part in parts]:
         print(f"== {name}", flush=True)
         with tempfile.TemporaryDirectory() as folder, chdir(folder):

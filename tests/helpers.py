@@ -173,6 +173,15 @@ def sales_frame(n_days=60, seed=0):
     return frame.assign(shop=np.tile(list("abc"), n_days), price=price, sales=sales)
 
 
+def sorted_panel_frame(n_shops, n_weeks):
+    """Generated: each week lists the shops from the smallest on, and each keeps its size."""
+    weeks = pd.date_range("2024", periods=n_weeks, freq="7D").repeat(n_shops)
+    sizes = np.tile(np.geomspace(10, 1000, n_shops), n_weeks)
+    labels = sizes * np.random.default_rng(0).normal(1, 0.1, len(sizes))
+    shops = np.tile([f"s{number}" for number in range(n_shops)], n_weeks)
+    return pd.DataFrame({"week": weeks, "shop": shops, "label": labels})
+
+
 def texts_and_labels(n=1000, seed=0, letters="abcdefghijklmnopqrstuvwxyz", space=" "):
     """Generated: eight words of 300, one of which is among the ten of the text's label."""
     rng = np.random.default_rng(seed)

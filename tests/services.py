@@ -15,6 +15,7 @@ from brstudy.saved_models.model import Model, Origin
 from brstudy.saved_models.model_file import read_model
 from brstudy.saved_models.online_model import OnlineModel
 from brstudy.server.app import new_app
+from brstudy.server.replacing import challenge, change_roles
 from brstudy.server.scoreboard import Scoreboard
 from brstudy.server.service import Service
 from brstudy.server.state_folder import StateFolder
@@ -38,6 +39,17 @@ def new_folder(directory, model):
     with folder.held():
         Service(folder).close()
     return folder
+
+
+def enter(folder, model, name="new"):
+    """Challenge a service that is not running."""
+    model.save(folder.source.with_name(name))
+    challenge(folder, folder.source.with_name(name))
+
+
+def take_over(folder, model):
+    enter(folder, model)
+    change_roles(folder, "promote")
 
 
 def scoreboard_of(folder):

@@ -172,8 +172,9 @@ def test_every_learner_of_a_quantity_goes_on_as_it_did(version_9):
         model.tell(range(51), rest["sales"][:51])
         model.learn(rest[51:], rest["sales"][51:])
         found = model.predict_interval(rest)["high"]
-        tolerance = 0.03 if name == "abr" else 0.01  # its mix learns by a later rule
-        assert list(found) == pytest.approx(list(expected[name]), rel=tolerance), name
+        # ABR goes on learning by today's rules, which differ a little.
+        tolerance = {"rel": 0.03, "abs": 1} if name.startswith("abr") else {"rel": 0.01}
+        assert list(found) == pytest.approx(list(expected[name]), **tolerance), name
 
 
 def test_a_store_of_a_quantity_opens_whole(version_9):

@@ -17,12 +17,16 @@ WINDOW, STRIDE = 150, 50  # rows; so a change fills a window within 200
 MOST_WINDOWS = 400  # from which the ranges are taken
 ODD_SHARE = 0.005  # of these windows at each end, which may have been faults themselves
 FEWEST_FILLED = 30  # cells of a window, for any statistic but the gaps
-FEWEST_NONZERO = 5  # for the size
+FEWEST_NONZERO = 10  # for the size
+ROUNDING = 1e-12  # of a column's deviation; a smaller value is a zero with a rounding error
 MOST_CODES = 200_000  # categories of one column that are remembered
 MOST_SHARED = 200  # categories of a column whose shares are compared
 LEAST_RISE = 0.15  # of a share, to count as a departure
-LARGEST_SIZE_FACTOR = 2.0
-MEAN_DEVIATIONS = 0.25  # the mean may pass its range by so many, plus half the range's length
+CLIP_DEVIATIONS = 4.0  # beyond a column's usual ends, at which a value counts in a mean
+# The size may pass its range by so many of its lengths, but by at least and at most these factors.
+SIZE_LENGTHS, SIZE_FACTORS = 0.3, (1.2, 2.0)
+# The mean may pass its range by so many of its lengths, plus so many deviations of the column.
+MEAN_LENGTHS, MEAN_DEVIATIONS = 0.5, 0.25
 
 
 class Kind(IntEnum):
@@ -63,7 +67,7 @@ class UsualRanges:
         tails = _quantiles(table, 0.01)
         clipped = np.clip(table, *tails)
         deviations = np.sqrt(_means((clipped - _means(clipped)) ** 2))
-        clips = tails + np.outer([-1, 1], deviations)
+        clips = tails + np.outer([-CLIP_DEVIATIONS, CLIP_DEVIATIONS], deviations)
         usual = cls(kinds, clips, deviations, np.zeros(0), np.zeros(0), {})
         first_rows = {}
         for column in np.flatnonzero(kinds == Kind.CATEGORY).tolist():
@@ -96,7 +100,8 @@ class UsualRanges:
         found[Statistic.STUCK] = (window == medians).sum(axis=0) / np.maximum(n_filled, 1)
         is_number = self.kinds == Kind.NUMBER
         numbers = window[:, is_number]
-        magnitudes = np.where(numbers == 0, np.nan, np.abs(numbers))
+        is_zero = np.abs(numbers) <= ROUNDING * self.deviations[is_number]
+        magnitudes = np.where(is_zero, np.nan, np.abs(numbers))
         found[Statistic.SIZE, is_number] = _means(np.log(magnitudes), FEWEST_NONZERO)
         found[Statistic.MEAN, is_number] = _means(np.clip(numbers, *self.clips[:, is_number]))
         for column, shares in self.shares.items():
@@ -116,10 +121,12 @@ class UsualRanges:
         margins = np.empty_like(found)
         for share, way in _WAYS.items():
             margins[share] = np.maximum(way * (1 - self.high[share]), LEAST_RISE)
-        margins[Statistic.SIZE] = np.log(LARGEST_SIZE_FACTOR)
-        length = self.high[Statistic.MEAN] - self.low[Statistic.MEAN]
+        lengths = self.high - self.low
+        size_margins = SIZE_LENGTHS * lengths[Statistic.SIZE]
+        margins[Statistic.SIZE] = np.clip(size_margins, *np.log(SIZE_FACTORS))
+        length = lengths[Statistic.MEAN]
         margins[Statistic.MEAN] = np.where(
-            self.deviations > 0, length / 2 + MEAN_DEVIATIONS * self.deviations, np.inf
+            self.deviations > 0, MEAN_LENGTHS * length + MEAN_DEVIATIONS * self.deviations, np.inf
         )
         departs = found > self.high + margins
         both_ways = [Statistic.SIZE, Statistic.MEAN]

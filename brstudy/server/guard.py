@@ -1,5 +1,6 @@
 """Turns away what should not reach the model: strangers, web pages and oversized bodies."""
 
+import asyncio
 import ipaddress
 import secrets
 from http import HTTPStatus
@@ -41,7 +42,11 @@ class Guard:
         body = bytearray()
         has_more = True
         while has_more:  # a body in chunks states no length
-            message = await receive()
+            try:
+                message = await receive()
+            except asyncio.CancelledError:  # the server stops, and this client has stalled
+                response = refusal(scope, HTTPStatus.REQUEST_TIMEOUT, "The body did not come.")
+                return await response(scope, receive, send)
             if message["type"] == "http.disconnect":
                 return None
             body += message.get("body", b"")

@@ -11,6 +11,7 @@ from brstudy.saved_models.model import Model
 from brstudy.server.service_forms import service_form
 from brstudy.server.state_folder import project_of
 from brstudy.streams.base import files_of
+from brstudy.streams.files.header import FileLayout
 from brstudy.streams.files.sources import matching_paths
 from brstudy.support.command_line import setting
 from brstudy.tabular.columns import TargetColumn
@@ -33,6 +34,8 @@ def next_study(
     settings = _of_export_alone(model, export, names, has_amounts)
     if model.origin and model.origin.dataset:
         own = {key: each for key, each in model.origin.dataset.items() if each is not None}
+        if own.get("encoding") == FileLayout.encoding:
+            del own["encoding"]
         path, *earlier = (_found(each, source) for each in files_of(own))
         if path is None:
             lines.append(f"The study's own file, {own['path']}, is not here, and is left out.")

@@ -120,7 +120,7 @@ class TableWatch:
             alarm = self.alarms[name] = Alarm(self.of, name, kind, message, number)
             self.n_raised += 1
         elif kind == alarm.kind:
-            if number - alarm.raised_at_row < WINDOW:  # the change still fills the window
+            if number - alarm.raised_at_row <= WINDOW:  # the change still fills the window
                 alarm.message = message
             return alarm
         elif statistic > min(each for each in Statistic if ALARM_KINDS[each] == alarm.kind):

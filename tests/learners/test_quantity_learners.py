@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import make_learner
+from helpers import make_learner, sorted_panel_frame
 from learner_cases import config
 from lightgbm import LGBMRegressor
 from oracle import layer_weights
@@ -291,3 +291,18 @@ def test_a_label_that_is_wild_for_its_own_entity_harms_it_little():
     frame["label"] = np.tile(np.geomspace(20, 2000, 10), 80) * rng.normal(1, 0.1, 800)
     frame.loc[600, "label"] *= 100  # in the smallest shop, and no more than the largest sells
     assert predictions_on(frame, entity="shop")[610::10] == pytest.approx(20, abs=10)
+
+
+def test_abr_overshoots_a_step_by_little_when_its_labels_come_a_day_late():
+    hours = np.arange(2000)
+    labels = 100 + 5 * np.sin(hours * np.pi / 12) - 80 * (hours >= 1500)
+    stream = from_frame(hourly(labels + np.random.default_rng(0).normal(size=2000)), "label")
+    trainer = TrainerSettings(label_delay="24h")
+    trace = run_prequential(Pipeline.of(ABR, stream.schema), stream, 0, trainer)
+    assert (labels - trace.predictions)[1500:].max() < 80 / 2
+
+
+def test_abr_starts_a_panel_that_is_sorted_by_size_from_each_entitys_level():
+    frame = sorted_panel_frame(100, 3)
+    errors = (predictions_on(frame, entity="shop") - frame["label"])[100:]
+    assert np.sqrt(np.mean(errors**2)) < 2 * frame.groupby("shop")["label"].diff().std()

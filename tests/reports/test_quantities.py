@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from finished_study import finish_study
-from helpers import ROOT, write
+from helpers import ROOT, sorted_panel_frame, write
 from scipy import stats
 from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 
-from brstudy import load_curves, load_trace
+from brstudy import from_frame, load_curves, load_trace
 from brstudy.analysis.statistics import Interval
 from brstudy.errors import UserError
 from brstudy.reports import (
@@ -309,3 +309,30 @@ def test_a_wild_label_is_not_passed_off_as_a_drift(compared):
         .cost(drift, "fast")
         .endswith("It may be no drift: sample 701 alone makes most of the squared error there.")
     )
+
+
+QUICK_CHOICE = ["+study=choose", "study.models=[linear_history,linear,running_mean]"]
+QUICK_CHOICE += ["study.seeds=1", "study.save_model=false", "report=false", "workers=1"]
+
+
+@pytest.mark.parametrize(("n_shops", "n_weeks"), [(200, 15), (300, 3)])
+def test_a_short_panel_in_the_order_of_size_gets_a_verdict_and_no_drift(tmp_path, n_shops, n_weeks):
+    stream = from_frame(sorted_panel_frame(n_shops, n_weeks), "label", entity="shop")
+    output = finish_study(tmp_path, *QUICK_CHOICE, datasets={"panel": stream}).output
+    assert "Nothing clearly beats" in output and "Drift 1" not in output
+
+
+def test_labels_that_come_too_late_to_choose_by_are_refused(tmp_path):
+    stream = from_frame(sorted_panel_frame(50, 10), "label", entity="shop")
+    with pytest.raises(UserError, match="first label comes only after 350 of the 500 samples"):
+        finish_study(tmp_path, *QUICK_CHOICE, "trainer.label_delay=42d", datasets={"panel": stream})
+
+
+def test_a_wild_label_among_the_last_samples_is_named_in_place_of_a_verdict(tmp_path):
+    load = np.random.default_rng(0).normal(size=600)
+    frame = pd.DataFrame({"load": load, "label": np.where(np.arange(600) == 500, 1e6, 3 * load)})
+    output = finish_study(
+        tmp_path, *QUICK_CHOICE, datasets={"w": from_frame(frame, "label")}
+    ).output
+    assert "One label leaves no verdict: sample 501, whose label is 1,000,000" in output
+    assert "Nothing clearly beats" not in output

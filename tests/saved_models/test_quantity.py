@@ -5,15 +5,19 @@ from dataclasses import replace
 
 import mlflow
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import make_learner, online_model, probabilities_of, sales_frame, same_state
 from learner_cases import STREAM, config
 from replay import requests_in_time_order
 
 import brstudy
+from brstudy import from_frame, load_model
 from brstudy.errors import UserError
-from brstudy.evaluation.prequential import run_prequential
+from brstudy.evaluation.prequential import Prequential, run_prequential
 from brstudy.evaluation.trainer import TrainerSettings
+from brstudy.saved_models.model import Model, Origin
+from brstudy.saved_models.online_model import OnlineModel
 
 FRAME = sales_frame()
 
@@ -93,3 +97,33 @@ def test_mlflow_gives_its_numbers_and_intervals(model, tmp_path):
     assert loaded.metadata.signature.outputs.input_types() == [mlflow.types.DataType.double]
     assert list(loaded.predict(rows)) == list(model.predict(rows))
     assert loaded.predict(rows, params={"interval": True}).equals(model.predict_interval(rows))
+
+
+@pytest.mark.parametrize("delay", ["10d", 10])
+def test_a_saved_model_goes_on_as_its_study_would_have_with_late_labels(here, delay):
+    days = pd.date_range("2024", periods=330).astype(str)
+    sales = 2.0 * np.arange(330) + np.random.default_rng(0).normal(0, 3, 330)
+    frame = pd.DataFrame({"day": days, "sales": sales})
+    stream, trainer = from_frame(frame, "sales"), TrainerSettings(label_delay=delay)
+    whole, head = (
+        Prequential(make_learner(config("abr"), stream.schema), stream, 0, each)
+        for each in (trainer, replace(trainer, max_samples=300))
+    )
+    expected = whole.finish().predictions[300:]
+    head.finish(learn_all=True)
+    OnlineModel(Model.of_run(head, config("abr"), {}, Origin("study", {}))).save("model")
+
+    model = load_model("model")
+    foreseen = model.predict(frame[300:][::-1])[::-1]
+    answers = list(model.ask(frame[300:305], range(300, 305))["prediction"])
+    model.save("model")
+    model = load_model("model")
+    for n in range(305, 330):
+        if n == 310:
+            assert model.predict(frame[n : n + 1]) == expected[10]
+        answers.append(model.ask(frame[n : n + 1], n)["prediction"][0])
+        if n >= 310:
+            model.tell(n - 10, sales[n - 10])
+    assert answers == list(expected) and foreseen[0] == expected[0]
+    assert np.abs(foreseen - sales[300:])[:10].max() < 15
+    assert model._model.n_learnt == 320

@@ -1,8 +1,10 @@
 """`brstudy serve`, as a real process on loopback."""
 
+import hashlib
 import os
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -13,11 +15,23 @@ import pandas as pd
 import pytest
 import requests
 from finished_study import finish_study
-from helpers import cli, flights_frame, free_port, mlflow_client, mlflow_runs, same_state, wait_for
+from helpers import (
+    cli,
+    flights_frame,
+    free_port,
+    mlflow_client,
+    mlflow_runs,
+    model_config,
+    same_state,
+    wait_for,
+)
+from prometheus_client.parser import text_string_to_metric_families
 from replay import Client, Server, replay_in_process, replay_with_kills, requests_in_time_order
 from sklearn.metrics import log_loss
 
 import brstudy
+from brstudy.evaluation.run import evaluate
+from brstudy.streams.files.stream import FileStream
 
 MODEL = "reports/choose/model"
 FLIGHTS = flights_frame(900).astype({"due": str})
@@ -71,13 +85,21 @@ def served(chosen, tmp_path_factory):
     directory = shutil.copytree(chosen, tmp_path_factory.mktemp("served") / "project")
     served = SimpleNamespace(directory=directory)
     port = free_port()
-    with Server(MODEL, port, cwd=directory) as server:
+    log = (directory / "log").open("w")
+    with log, Server(MODEL, port, cwd=directory, stderr=log) as server:
         client = Client(port)
         served.answers = replay_with_kills(server, client, BODIES, 2, np.random.default_rng(0))
+        served.metrics = requests.get(f"http://127.0.0.1:{port}/metrics").text
         served.repeated_ask = client.send(*BODIES[0])
         served.repeated_tell = client.send(*BODIES[-1])
         served.status = client.send("status")
         served.export_output = cli("export", MODEL, "seen.parquet", cwd=directory).stdout
+        stalled = socket.create_connection(("127.0.0.1", port))
+        head = "POST /ask HTTP/1.1", "Host: localhost", "Content-Type: application/json"
+        stalled.sendall("\r\n".join([*head, "Content-Length: 9", "", "{"]).encode())
+        client.send("health")
+    stalled.close()
+    served.exit_code = server.process.wait()
     return served
 
 
@@ -106,6 +128,26 @@ def test_a_killed_service_answers_as_an_undisturbed_model(served, undisturbed):
 def test_a_killed_service_ends_in_the_state_of_an_undisturbed_model(served, undisturbed):
     saved = brstudy.load_model(served.directory / "services/choose-model/model")
     assert same_state(saved, undisturbed.model)
+
+
+def test_it_stops_despite_a_stalled_client_and_leaves_its_journal_whole(served):
+    state = served.directory / "services/choose-model"
+    assert served.exit_code != -signal.SIGKILL and not list(state.glob("journal.db-*"))
+    assert "Traceback" not in (served.directory / "log").read_text()
+
+
+def test_its_metrics_repeat_its_status(served):
+    families = text_string_to_metric_families(served.metrics)
+    found = {(each.name, *each.labels.values()): each.value for f in families for each in f.samples}
+    assert found["brstudy_rows_asked_total",] == served.status["n_asked"]
+    assert found["brstudy_score", "accuracy", "all"] == served.status["accuracy"]
+    assert found["brstudy_requests_total", "/ask", "200"] > 0
+
+
+def test_its_status_names_its_model(served):
+    digest = hashlib.sha256((served.directory / MODEL / "data/model.npz").read_bytes()).hexdigest()
+    expected = {"number": 1, "learner": "Linear", "study": "choose", "digest": digest}
+    assert served.status["model"].items() >= expected.items()
 
 
 def test_a_repeated_ask_gets_its_first_answer(served, undisturbed):
@@ -144,13 +186,16 @@ def test_an_export_from_a_running_service_holds_every_row_and_label(served):
     assert seen["told_at"].count() == TOLD.sum()
 
 
-def test_the_command_that_an_export_prints_studies_every_told_row(run_on_the_export):
-    assert run_on_the_export.n_samples == TOLD.sum()
+def test_the_command_that_an_export_prints_studies_the_file_and_every_told_row(run_on_the_export):
+    assert run_on_the_export.n_samples == FLIGHTS["status"][:400].count() + TOLD.sum()
 
 
 @pytest.mark.parametrize("name", ["no_change", "majority", "label_history"])
-def test_its_baselines_score_as_in_a_study_of_its_export(live_run, run_on_the_export, name):
-    expected = getattr(run_on_the_export, f"{name}_accuracy")
+def test_its_baselines_score_as_in_a_study_of_its_export(served, live_run, name):
+    path = str(served.directory / "seen.parquet")
+    stream = FileStream(path, "status", "asked_at", ["id", "due"], label_time="told_at")
+    config = {"model": model_config("majority"), "features": {}, "trainer": {}}
+    expected = evaluate(config, stream, 0)[0].metrics[f"{name}_accuracy"]
     assert live_run.data.metrics[f"recent/{name}_accuracy"] == expected
 
 
@@ -221,6 +266,7 @@ AS_JSON = {"Content-Type": "application/json"}
     [
         ("ask", {"json": GOOD, "headers": {"Origin": "http://page.example"}}, 403, "web pages"),
         ("ask", {"json": GOOD, "headers": {"Host": "page.example"}}, 403, "localhost"),
+        ("ask", {"json": GOOD, "headers": {"X-Forwarded-For": "192.0.2.1"}}, 403, "needs a token"),
         ("ask", {"json": GOOD, "headers": {"Content-Type": "text/plain"}}, 415, "Content-Type"),
         ("ask", {"data": b" " * 10_000_001, "headers": AS_JSON}, 413, "10,000,000 bytes"),
         ("ask", {"data": too_long(), "headers": AS_JSON}, 413, "10,000,000 bytes"),
@@ -283,7 +329,7 @@ def test_another_label_for_a_told_row_is_a_conflict(url):
 
 def test_the_examples_in_its_openapi_docs_work(url):
     paths = requests.get(f"{url}/openapi.json").json()["paths"]
-    for path in ("/ask", "/tell"):
+    for path in ("/ask", "/tell", "/correct"):
         content = paths[path]["post"]["requestBody"]["content"]["application/json"]
         assert requests.post(url + path, json=content["example"], headers={"Origin": url}).ok
     assert "/status" in paths and requests.get(f"{url}/docs").ok

@@ -1,27 +1,30 @@
 """The journal and its checkpoints, without HTTP."""
 
-import shlex
+import pickle
+import shutil
 import sqlite3
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from helpers import events_frame, online_model, same_state
 from learner_cases import config
 from services import new_folder, recent_of, scoreboard_of
+from sklearn.metrics import log_loss
 
 import brstudy
 from brstudy import from_frame
-from brstudy.config.definition import define
 from brstudy.errors import UserError
 from brstudy.saved_models.online_model import OnlineModel
 from brstudy.server import roster
+from brstudy.server.backup import back_up
 from brstudy.server.entries import Ask, Cursor, Tell, as_text
 from brstudy.server.export import export
 from brstudy.server.journal import Journal
-from brstudy.server.service import Service
+from brstudy.server.service import Conflict, Service
 from brstudy.server.state_folder import StateFolder
 from brstudy.streams.files.stream import FileStream
-from brstudy.support.building import build
+from brstudy.streams.generators import Friedman
 
 FRAME = events_frame(1200)
 ROWS, LABELS = FRAME.drop(columns="state").to_dict("records"), list(FRAME["state"])
@@ -85,63 +88,6 @@ def test_the_scores_and_the_count_of_drifts_go_on_across_a_restart(folder):
     assert resumed == pytest.approx(scoreboard_of(folder).overall()) and resumed["n_drifts"] >= 1
 
 
-@pytest.mark.parametrize("name", ["seen.csv", "seen.parquet"])
-def test_an_export_is_read_back_as_what_was_served(folder, here, capsys, name):
-    service = Service(folder)
-    service.ask([{"TEMP": "-1,234.5", "load": None, "site": "north", "note": "x"}], ["never"])
-    serve(service, range(100))
-    export(folder, here / name)
-    command = shlex.split(capsys.readouterr().out.splitlines()[-1])
-    stream = build(define(command[3:], here).sweeps[0].base.config["dataset"])
-    (batch,) = stream.batches(0)
-    assert list(batch.rows.features[:, 0]) == [-1234.5, *FRAME["temp"][:100]]
-    assert list(stream.encoder().target.labels[batch.labels[1:]]) == LABELS[:100]
-    assert (batch.rows.times[1:] < batch.label_times[1:]).all()
-    assert (batch.label_times[1:-1] < batch.rows.times[2:]).all()
-
-
-@pytest.mark.parametrize("name", ["seen.csv", "seen.parquet"])
-def test_an_export_replaces_no_file(folder, here, name):
-    serve(Service(folder), range(2))
-    export(folder, here / name)
-    with pytest.raises(UserError, match="exists"):
-        export(folder, here / name)
-
-
-def test_a_model_trained_on_an_export_gets_the_servers_clock(folder, here):
-    serve(Service(folder), range(100))
-    export(folder, here / "seen.parquet")
-    stream = FileStream("seen.parquet", "state", "asked_at", ["id"], label_time="told_at")
-    online_model(config("linear"), stream, features="history").save("next")
-    with (following := StateFolder.of(here / "next", None)).held():
-        serve(service := Service(following), [0])
-        (latest,) = service.model.pipeline.maker.blocks.clock.latest_time
-        assert latest == pytest.approx(service.journal.ask_of("0").time / 1e6, abs=1e-5)
-        export(following, here / "again.parquet")
-    assert list(pd.read_parquet("again.parquet")) == list(pd.read_parquet("seen.parquet"))
-
-
-def test_the_command_of_an_export_keeps_the_entity_and_the_text(here, capsys):
-    frame = FRAME.assign(link=[f"https://example.org/{number}" for number in FRAME.index])
-    stream = from_frame(frame, "state", entity="site", text="link")
-    online_model(config("linear"), stream).save("model")
-    with (folder := StateFolder.of(here / "model", None)).held():
-        service = Service(folder)
-        service.ask(frame[:100].to_dict("records"), list(range(100)))
-        service.tell(list(range(100)), LABELS[:100])
-        export(folder, here / "seen.parquet")
-    command = shlex.split(capsys.readouterr().out.splitlines()[-1])
-    encoder = build(define(command[3:], here).sweeps[0].base.config["dataset"]).encoder()
-    assert (encoder.entity, [column.name for column in encoder.texts]) == (["site"], ["link"])
-
-
-def test_text_that_a_spreadsheet_would_run_is_not_exported_as_csv(folder, here):
-    Service(folder).ask([ROWS[0] | {"site": "=cmd()"}], [0])
-    with pytest.raises(UserError, match="as a formula"):
-        export(folder, here / "seen.csv")
-    assert not list(here.glob("*seen*"))
-
-
 def test_a_journal_opens_with_the_requests_that_only_earlier_releases_accepted(here):
     FRAME.assign(at=pd.date_range("2024-01-01", periods=len(FRAME))).to_csv("e.csv", index=False)
     online_model(config("linear"), FileStream("e.csv", "state"), features="history").save("model")
@@ -155,3 +101,125 @@ def test_a_journal_opens_with_the_requests_that_only_earlier_releases_accepted(h
         assert service.model.encoder.target.classes == ["fault", "ok", "x" * 300]
         with pytest.raises(UserError, match="A row has no 'at'"):
             service.ask([ROWS[1]], ["b"])
+
+
+def test_an_expired_id_rejects_no_batch_and_its_label_is_scored_and_exported(here):
+    model = online_model(config("linear"), from_frame(FRAME, "state"))
+    model.max_waiting = 2
+    service = Service(folder := new_folder(here, model))
+    for n in range(3):
+        service.ask([ROWS[n]], [n])
+    assert service.tell([0, 2], ["fault", "ok"]) == (2, [0])
+    assert service.tell([0, 2], ["fault", "ok"]) == (0, [])
+    with pytest.raises(UserError, match="No row was asked under these ids: 9"):
+        service.tell([1, 9], ["ok", "ok"])
+    assert service.model.n_learnt == 1 and scoreboard_of(folder).overall()["n_scored"] == 2
+    assert same_state(OnlineModel(Service(folder).model), OnlineModel(service.model))
+    export(folder, here / "seen.parquet")
+    assert list(pd.read_parquet("seen.parquet")["state"].fillna("")) == ["fault", "", "ok"]
+
+
+def test_a_correction_reaches_the_scores_and_the_export_and_no_retry_undoes_it(folder, here):
+    service, scoreboard = Service(folder), scoreboard_of(folder)
+    answers = pd.DataFrame(shares for _, shares in service.ask(ROWS[:1], [0]))
+    service.tell([0], ["ok"])
+    for n in range(1, 100):
+        answers.loc[n] = service.ask([ROWS[n]], [n])[0][1]
+        service.tell([n], [LABELS[n]])
+    scoreboard.overall()
+    other = {"ok": "fault", "fault": "ok"}[LABELS[70]]
+    assert service.correct([70], [other], [LABELS[70]]) == 1
+    assert service.correct([70], [other], [LABELS[70]]) == 0
+    assert service.tell([70], [LABELS[70]]).n_new == 0
+
+    labels = ["ok", *LABELS[1:70], other, *LABELS[71:100]]
+    expected = log_loss(labels, answers.astype("float32"))
+    for found in (scoreboard.overall(), scoreboard_of(folder).overall(), recent_of(service)):
+        assert found["log_loss"] == pytest.approx(expected, abs=1e-6)
+    export(folder, here / "seen.csv")
+    assert list(pd.read_csv("seen.csv")["state"]) == labels
+
+
+def test_a_late_retry_of_a_correction_leaves_the_next_one_standing(here):
+    service = Service(new_folder(here, online_model(config("linear"), Friedman())))
+    service.ask([{f"x{j}": 0.5 for j in range(10)}] * 2, ["a", "b"])  # it answers 0
+    service.tell(["a"], [1e15])
+    scoreboard = scoreboard_of(service.folder)
+    scoreboard.overall()
+    assert [service.correct(["a"], *each) for each in ([[2], [1e15]], [[3], [2]])] == [1, 1]
+    assert service.correct(["a"], [2], [1e15]) == 0
+    assert scoreboard.overall()["rmse"] == 3
+    with pytest.raises(Conflict, match="other labels than the wrong ones: 'a'"):
+        service.correct(["a"], [5], [2])
+    with pytest.raises(UserError, match="no label to correct: 'b'"):
+        service.correct(["b"], [5], [2])
+
+
+def served_and_stopped(folder):
+    service = Service(folder)
+    serve(service, range(30))
+    service.ask(ROWS[:2], ["a", "b"])
+    scoreboard = scoreboard_of(folder)
+    scores = scoreboard.overall()
+    scoreboard.save()
+    scoreboard.close()
+    service.close()
+    return OnlineModel(service.model), scores
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"\xff{")])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["tally.json", "model/data/model.npz"],
+        ["models/1/latest.npz"],
+        ["models/1/latest.npz", "models/1/entered.npz", "model/data/model.npz"],
+    ],
+)
+def test_what_follows_from_the_journal_is_rebuilt(folder, names, harm):
+    model, scores = served_and_stopped(folder)
+    for name in names:
+        harm(folder.root / name)
+    Service(folder).close()
+    assert same_state(brstudy.load_model(folder.model), model)
+    assert scoreboard_of(folder).overall() == pytest.approx(scores)
+
+
+def test_a_model_that_cannot_be_rebuilt_gets_one_message(folder):
+    served_and_stopped(folder)
+    shutil.rmtree(folder.source)
+    for path in folder.member(1).iterdir():
+        path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(UserError, match="is damaged, so model 1 cannot be rebuilt"):
+        Service(folder)
+
+
+def test_a_journal_that_is_behind_its_model_is_refused(folder):
+    earlier = folder.journal.read_bytes()
+    served_and_stopped(folder)
+    folder.journal.write_bytes(earlier)
+    with pytest.raises(UserError, match="behind its model: it ends at row 0 and label 0"):
+        Service(folder)
+
+
+@pytest.mark.parametrize("start", [0, 9000])
+def test_a_damaged_journal_is_refused_at_the_start(folder, start):
+    served_and_stopped(folder)
+    content = folder.journal.read_bytes()
+    folder.journal.write_bytes(content[:start] + b"\x07" * 8000 + content[start + 8000 :])
+    with pytest.raises(UserError, match=r"journal\.db cannot be read"):
+        Service(folder)
+
+
+def test_a_backup_of_a_running_service_goes_on_where_it_was_made(folder, here):
+    service = Service(folder)
+    serve(service, range(30))
+    service.ask(ROWS[:1], ["a"])
+    back_up(folder, here / "copy")
+    expected = pickle.loads(pickle.dumps(OnlineModel(service.model)))
+    serve(service, range(30, 40))
+    assert not list(here.glob("copy/**/*-wal"))
+    copy = Service(StateFolder.of(folder.source, here / "copy"))
+    assert same_state(OnlineModel(copy.model), expected) and copy.tell(["a"], ["ok"]).n_new == 1
+    with pytest.raises(UserError, match="exists"):
+        back_up(folder, here / "copy")

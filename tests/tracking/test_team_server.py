@@ -1,6 +1,7 @@
 """A real MLflow server on PostgreSQL, behind a small gateway that can refuse requests."""
 
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -17,6 +18,7 @@ import requests
 from finished_study import finish_study
 from helpers import (
     BRSTUDY,
+    ROOT,
     SMALL,
     cli,
     free_port,
@@ -32,14 +34,22 @@ from brstudy import load_results, run_study
 from brstudy.errors import UserError
 
 STUDY = ["model=majority", "study.seeds=2", "reuse=false", *SMALL]
+HOST = "127.0.0.2"  # like a machine's name, it is refused unless the server is told of it
 
 
 class Server:
+    """It runs the manual's command."""
+
     def __init__(self, database, folder):
         self.database, self.folder, self.stack = database, folder, ExitStack()
-        self.address = f"http://127.0.0.1:{(port := free_port())}"
-        self.command = [sys.executable, "-m", "mlflow", "server", "--port", port, "--workers", 1]
-        self.command += ["--backend-store-uri", database, "--artifacts-destination", folder]
+        self.address = f"http://{HOST}:{(port := free_port())}"
+        recipe = re.search(r"mlflow server .*?\n```", (ROOT / "docs/clusters.md").read_text(), re.S)
+        own = {"mlflow-host": HOST, "5000": port, "/srv/mlflow": folder, "workers 2": "workers 1"}
+        words = re.sub("|".join(own), lambda found: str(own[found[0]]), recipe[0][:-3])
+        words = [
+            database if "PASSWORD" in word else word for word in words.replace("\\", "").split()
+        ]
+        self.command = [sys.executable, "-m", *words]
         self.client = MlflowClient(self.address)
 
     def start(self):

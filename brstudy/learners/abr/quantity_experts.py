@@ -88,6 +88,7 @@ _VIEW_OF_FOREST = (FIXED, FIXED, _AS_THEY_ARE, LOCAL, SEASONAL)
 NARROWING = 6  # the panel is so many times narrower than for classes: trees serve better here
 SLOWING = 4  # of its network, since the squared error curves four times as much as the log loss
 FIRST_WEIGHT_IN_PANEL = 0.05  # of a vote that does not start from the entity's level
+LOCAL_REACH = 0.25  # lengths of the labels' range, by which `local_rls` may leave it
 BINS_EVERY = 8192  # labels, at most; in the local views, features keep their range for long
 NAIVE_ROLES = (Role.LAST_LABEL, Role.RUNNING_MEAN, Role.SEASONAL, Role.MOVED_SEASONAL)
 _LAST, _MEAN, _SEASONAL, _MOVED = range(len(NAIVE_ROLES))
@@ -220,8 +221,9 @@ def run_experts(
         if row != NONE:
             memo = memos[steps.ask_slots[row], :, 0]
             _write_naive_votes(X[row], naive, stack.enabled[NAIVE:], memo[NAIVE:])
-            if stack.enabled[LOCAL_RLS]:  # that one extrapolates, and the panel would do so wildly
-                stack.keep_in_range(memo[:LOCAL_RLS])
+            if stack.enabled[LOCAL_RLS]:  # after a step, linear fits can extrapolate wildly
+                stack.keep_in_range(memo[:LOCAL_RLS], 0.0)
+                stack.keep_in_range(memo[LOCAL_RLS:TREES], LOCAL_REACH)
             scores[row, 0] = stack.combine_amounts(memo, memo[VIEWS + views.SIZE])
         if label != NONE:
             stack.learn_amount(memos[steps.tell_slots[label], :, 0], steps.labels[label])

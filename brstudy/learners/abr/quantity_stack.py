@@ -84,12 +84,13 @@ class QuantityStack(NamedTuple):
         notes[ANSWER] = self.weighted_mean(self.mix, memo)
         return notes[ANSWER]
 
-    def keep_in_range(self, votes: Array) -> None:
-        """Move these votes into the range of the labels so far."""
+    def keep_in_range(self, votes: Array, reach: float) -> None:
+        """Move these votes to within so many lengths of the range of the labels so far."""
         lowest, highest = self.label_range[0], self.label_range[1]
-        if lowest < highest:
+        if 0 < highest - lowest < math.inf:
+            margin = reach * (highest - lowest)
             for member in range(len(votes)):
-                votes[member] = min(max(votes[member], lowest), highest)
+                votes[member] = min(max(votes[member], lowest - margin), highest + margin)
 
     def weighted_mean(self, weights: Array, memo: Array) -> float:
         total = 0.0
