@@ -226,8 +226,11 @@ class Journal:
         finally:
             self.db.rollback()
 
+    def make_whole(self) -> None:
+        """Move all from the write-ahead file into its own, also if another program has it open."""
+        self.db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
     def close(self) -> None:
-        """Close it. After the last connection, all that it holds is in the one file."""
         self.db.close()
 
     def _add_entrant(self, entrant: Entrant) -> None:

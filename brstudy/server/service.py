@@ -5,7 +5,7 @@ saved now and then; a restart loads them, and applies the rest of the journal ag
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from brstudy.saved_models.model import Model
 from brstudy.saved_models.waiting_list import Id, checked_ids, named
 from brstudy.server.entries import Ask, Asked, Correction, RawRow, Tell, Told, as_text
 from brstudy.server.first_start import opened_journal
-from brstudy.server.journal import Amounts
+from brstudy.server.journal import STORAGE_ERRORS, Amounts
 from brstudy.server.roster import Roster
 from brstudy.server.state_folder import StateFolder
 from brstudy.tabular.columns import Label, NumberColumn, TargetColumn
@@ -123,6 +123,8 @@ class Service:
 
     def close(self) -> None:
         self.roster.close()
+        with suppress(*STORAGE_ERRORS):
+            self.journal.make_whole()
         self.journal.close()
 
     def _ask_new(self, rows: list[RawRow], ids: list[Id]) -> list[Ask]:
