@@ -60,7 +60,7 @@ def compile_learners(
                 continue
             line.update()
             if not (outcome.failure or outcome.refusal):
-                write_cached(_marker_file(job.code), b"compiled")
+                write_cached(_marker_file(job.code, stream), b"compiled")
 
 
 def _missing(
@@ -80,12 +80,13 @@ def _missing(
             trainer={},
         )
         code = identity.of(short_run)
-        if read_cached(_marker_file(code)) is None:
+        if read_cached(_marker_file(code, stream)) is None:
             if is_ours:
                 names.append(name)
             jobs.setdefault(code, Job(short_run, 0, _STREAM_FILE, code))
     return names, list(jobs.values())
 
 
-def _marker_file(code: str) -> Path:
-    return machine_folder() / "compiled" / code
+def _marker_file(code: str, stream: Stream) -> Path:
+    """The same code is compiled once for each kind of target."""
+    return machine_folder() / "compiled" / f"{code}-{type(stream.schema.target).__name__}"

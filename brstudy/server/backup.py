@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from brstudy.errors import UserError
+from brstudy.server.entries import Cursor
 from brstudy.server.journal import Journal
 from brstudy.server.state_folder import StateFolder
 from brstudy.support.command_line import shell_command
@@ -32,8 +33,7 @@ def back_up(folder: StateFolder, target: Path) -> None:
                     shutil.copyfile(path, file)
             with replacing(copy.journal) as file, closing(sqlite3.connect(file)) as db:
                 journal.db.backup(db)
-        with closing(Journal(copy.journal)) as copied:
-            end = copied.end()
+        end = _checked_end(copy.journal, folder.journal)
         unfinished.rename(target)
     finally:
         shutil.rmtree(unfinished, ignore_errors=True)
@@ -42,8 +42,17 @@ def back_up(folder: StateFolder, target: Path) -> None:
     print(f"To go on from it: {command}")
 
 
+def _checked_end(copy: Path, original: Path) -> Cursor:
+    """Open the copy as a server would, and return its last place."""
+    try:
+        with closing(Journal(copy, writes=True)) as journal:
+            return journal.end()
+    except UserError as error:
+        raise UserError(str(error).replace(str(copy), str(original))) from None
+
+
 def _files(folder: StateFolder, journal: Journal) -> list[Path]:
-    """List the files beside the journal. Each is replaced whole, so it can be read at any time."""
+    """List the files beside the journal. Each can be read at any time."""
     folders = [folder.model, *map(folder.member, journal.lineup().roles.values())]
     found = [path for each in folders for path in each.rglob("[!.]*") if path.is_file()]
-    return [*found, folder.tally, folder.live_run]
+    return [*found, folder.tally, folder.live_run, folder.progress]

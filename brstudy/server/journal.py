@@ -76,6 +76,13 @@ _LABELS = """
     FROM tells LEFT JOIN corrections
     ON corrections.number = (SELECT max(number) FROM corrections WHERE id = tells.id)
 """
+# SQLite checks its pages' structure, but not their content. Ours is JSON in ASCII, with any NaN.
+_FIRST_DAMAGED = """
+    SELECT number FROM (SELECT number, '[' || id || ',' || {column} || ']' AS entry FROM {table})
+    WHERE entry GLOB '*[^ -~]*'
+       OR NOT json_valid(entry)
+          AND NOT json_valid(replace(replace(entry, 'NaN', '0'), 'Infinity', '0'))
+"""
 
 
 class Journal:
@@ -87,20 +94,21 @@ class Journal:
     def __init__(self, path: Path, writes: bool = False) -> None:
         self.path = path
         self.db = sqlite3.connect(path, timeout=60, check_same_thread=False)
+        self.db.text_factory = bytes.decode  # sqlite3's own error would quote a damaged row
         try:
             self.format = self._value("PRAGMA user_version")
             if self.format > JOURNAL_FORMAT:
                 raise UserError(f"{path} was written by a newer brstudy. Upgrade to open it.")
             self.service_id, self.source = self.db.execute("SELECT * FROM service").fetchone()
-            if writes and self._value("PRAGMA quick_check(1)") != "ok":
-                raise sqlite3.DatabaseError("some of its pages are damaged")
+            if writes:
+                self._require_sound()
             self.db.execute("PRAGMA journal_mode = WAL")
             self.db.execute("PRAGMA synchronous = FULL")  # a commit outlives a power cut too
             if self.format < JOURNAL_FORMAT:
                 self.db.executescript(_TABLES_OF_FORMAT_2.format("main" if writes else "temp"))
             self.db.execute(_LABELS)
             self._latest_request, self._latest_time = max(map(self._latest_in, ("asks", "tells")))
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.DatabaseError, UnicodeError) as error:
             self.db.close()
             raise UserError(f"{path} cannot be read: {error}. Restore a backup.") from None
 
@@ -232,6 +240,13 @@ class Journal:
 
     def close(self) -> None:
         self.db.close()
+
+    def _require_sound(self) -> None:
+        if self._value("PRAGMA quick_check(1)") != "ok":
+            raise sqlite3.DatabaseError("some of its pages are damaged")
+        for table, column in (("asks", "row"), ("tells", "label")):
+            if number := self._value(_FIRST_DAMAGED.format(table=table, column=column)):
+                raise sqlite3.DatabaseError(f"its {column} {number:,} is damaged")
 
     def _add_entrant(self, entrant: Entrant) -> None:
         self.db.execute("INSERT INTO models VALUES (?, ?, ?, ?, ?, ?, ?, ?)", entrant)

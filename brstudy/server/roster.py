@@ -20,6 +20,7 @@ from brstudy.server.entries import Asked, Entrant, Lineup, ShadowAnswer, Told
 from brstudy.server.journal import STORAGE_ERRORS, Journal
 from brstudy.server.log import log
 from brstudy.server.member import Answered, Member
+from brstudy.server.progress import Progress
 from brstudy.server.state_folder import StateFolder
 from brstudy.tabular.encoder import Encoder
 
@@ -54,6 +55,8 @@ class Roster:
         self._saving: Future[None] | None = None
 
         champion = stored_member(folder, journal, self.lineup.champion)
+        self._progress = Progress(folder)
+        self._progress.require_reached_by(journal)
         self.codebook = codebook_of(champion.model.pipeline.schema.target, journal)
         self._bring_up(champion)
         self.codebook.include(champion.model.form)
@@ -116,6 +119,7 @@ class Roster:
         self.catch_up()
         self._store_answers()
         champion = self.champion
+        self._progress.note(champion.cursor)
         self.standing = Standing(
             lineup=self.lineup,
             entrants=self.entrants,
@@ -159,7 +163,7 @@ class Roster:
     def log_alarms(self) -> None:
         """Repeat those that stand, when a model begins to answer."""
         for alarm in self.champion.watch.alarms:
-            log(f"ALARM since row {alarm.raised_at_row:,}: {alarm.message}")
+            log(alarm.reminder)
 
     def wait_until_saved(self) -> None:
         if self._saving:

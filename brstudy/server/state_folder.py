@@ -62,6 +62,10 @@ class StateFolder:
         return self.root / "tally.json"
 
     @property
+    def progress(self) -> Path:
+        return self.root / "progress.json"
+
+    @property
     def live_run(self) -> Path:
         return self.root / "mlflow_run.txt"
 

@@ -42,6 +42,10 @@ class Alarm:
     raised_at_row: int  # as `n_asked` counts them
     ended_at_row: int | None = None
 
+    @property
+    def reminder(self) -> str:
+        return f"ALARM since row {self.raised_at_row:,}: {self.message}"
+
 
 class TableWatch:
     """Judges the latest window of a table's rows, every `STRIDE` rows."""
@@ -95,9 +99,10 @@ class TableWatch:
         self.n_calm = np.where(departs.any(axis=0), 0, self.n_calm + 1)
         for column in np.flatnonzero(self.n_calm == 0).tolist():
             statistic = Statistic(int(departs[:, column].argmax()))
-            alarm = self._raise(
-                column, statistic, _finding(usual, found, statistic, column), number
-            )
+            earlier = self.alarms.get(self.names[column])
+            fills_window = bool(earlier and number - earlier.raised_at_row >= WINDOW)
+            finding = _finding(usual, found, statistic, column, fills_window)
+            alarm = self._raise(column, statistic, finding, number)
             if statistic not in _NEVER_ACCEPTED and number - alarm.raised_at_row >= ACCEPTED_AFTER:
                 usual.renew(column, rows)
                 self._end(
@@ -122,6 +127,8 @@ class TableWatch:
         elif kind == alarm.kind:
             if number - alarm.raised_at_row <= WINDOW:  # the change still fills the window
                 alarm.message = message
+            if number - alarm.raised_at_row == WINDOW:
+                self.news.append(alarm.reminder)
             return alarm
         elif statistic > min(each for each in Statistic if ALARM_KINDS[each] == alarm.kind):
             return alarm  # what it says explains more
@@ -204,8 +211,13 @@ class Watch:
         self._n_new = 0
 
 
-def _finding(usual: UsualRanges, found: Array, statistic: Statistic, column: int) -> str:
-    """Say how a column departs. It quotes no cell, since the sentence goes into the log."""
+def _finding(
+    usual: UsualRanges, found: Array, statistic: Statistic, column: int, fills_window: bool
+) -> str:
+    """Say how a column departs. It quotes no cell, since the sentence goes into the log.
+
+    Until a change `fills_window`, the earlier rows would make its factor seem smaller.
+    """
     value = found[statistic, column]
     low, high = usual.low[statistic, column], usual.high[statistic, column]
     share = f"{value:.0%} of the last {WINDOW} rows, against at most {high:.0%} before"
@@ -218,8 +230,9 @@ def _finding(usual: UsualRanges, found: Array, statistic: Statistic, column: int
             return f"has unknown categories in {share}"
         case Statistic.SIZE:
             factor = math.exp(min(abs(value - (low + high) / 2), 700))
-            words = f"{float(f'{factor:.2g}'):,g} times {'larger' if value > high else 'smaller'}"
-            return f"has changed its scale: the last {WINDOW} rows are about {words} than usual"
+            times = f"about {float(f'{factor:.2g}'):,g} times" if fills_window else "much"
+            side = "larger" if value > high else "smaller"
+            return f"has changed its scale: the last {WINDOW} rows are {times} {side} than usual"
         case Statistic.MEAN:
             side = "higher" if value > high else "lower"
             return f"has moved: the last {WINDOW} rows are much {side} than any before"

@@ -1,8 +1,10 @@
 """The journal and its checkpoints, without HTTP."""
 
+import math
 import pickle
 import shutil
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -171,7 +173,7 @@ def served_and_stopped(folder):
 @pytest.mark.parametrize(
     "names",
     [
-        ["tally.json", "model/data/model.npz"],
+        ["tally.json", "progress.json", "model/data/model.npz"],
         ["models/1/latest.npz"],
         ["models/1/latest.npz", "models/1/entered.npz", "model/data/model.npz"],
     ],
@@ -202,6 +204,19 @@ def test_a_journal_that_is_behind_its_model_is_refused(folder):
         Service(folder)
 
 
+def test_the_loss_of_a_killed_services_write_ahead_file_is_noticed(folder, here):
+    service = Service(folder)
+    service.roster.wait_until_saved()
+    serve(service, range(30))
+    service.roster.settle()
+    shutil.copytree(folder.root, here / "copy", ignore=shutil.ignore_patterns("*-wal", "*-shm"))
+    copy = StateFolder.of(folder.source, here / "copy")
+    with pytest.raises(UserError, match="ends at row 0 and label 0, but had reached 30 and 30"):
+        Service(copy)
+    copy.progress.unlink()
+    assert Service(copy).model.waiting.n_asked == 0
+
+
 @pytest.mark.parametrize("start", [0, 9000])
 def test_a_damaged_journal_is_refused_at_the_start(folder, start):
     served_and_stopped(folder)
@@ -209,6 +224,22 @@ def test_a_damaged_journal_is_refused_at_the_start(folder, start):
     folder.journal.write_bytes(content[:start] + b"\x07" * 8000 + content[start + 8000 :])
     with pytest.raises(UserError, match=r"journal\.db cannot be read"):
         Service(folder)
+
+
+@pytest.mark.parametrize("garbage", [b"\x8b\x9a\x92\x8f", b"\0\0\0\0", b'""""'])
+def test_a_damaged_row_is_named_at_the_start_and_is_not_backed_up(folder, here, garbage):
+    served_and_stopped(folder)
+    folder.journal.write_bytes(folder.journal.read_bytes().replace(b"temp", garbage))
+    for use in (Service, lambda folder: back_up(folder, here / "copy")):
+        with pytest.raises(UserError, match=r"model/journal\.db cannot be read: its row 1 is dam"):
+            use(folder)
+    assert not (here / "copy").exists()
+
+
+def test_a_row_with_any_text_or_number_is_not_taken_for_damage(folder):
+    with closing(Service(folder)) as service:
+        service.ask([ROWS[0] | {"note": "é\x7f\0\n", "far": [math.nan, -math.inf]}], ["ü"])
+    assert Service(folder).model.waiting.n_asked == 1
 
 
 def test_a_backup_of_a_running_service_goes_on_where_it_was_made(folder, here):

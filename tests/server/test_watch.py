@@ -77,7 +77,8 @@ def test_an_alarm_is_in_the_status_the_log_and_the_metrics_until_it_ends(here, m
     assert alarm["message"].startswith("The column 'temp' has changed its scale")
     assert "100 times larger" in alarm["message"] and START < alarm["raised_at_row"] < START + 200
     assert {each["of"] for each in on_answers} == {"answers"}
-    assert "The column 'temp'" in capsys.readouterr().err
+    first, second, _ = (line for line in capsys.readouterr().err.splitlines() if "'temp'" in line)
+    assert "much larger" in first and "100 times larger" in second
     (samples,) = (family.samples for family in families if family.name == "brstudy_alarm")
     assert samples[0].labels == {"of": "rows", "column": "temp", "kind": "scale"}
     assert after["alarms"] == [] and alarm["raised_at_row"] in (

@@ -31,8 +31,9 @@ def test_the_estimate_counts_samples_and_not_the_time_of_a_first_run():
     progress.close()
 
 
-def test_compiling_is_announced_once(here, capsys, monkeypatch):
+def test_compiling_is_announced_once_for_each_kind_of_target(here, capsys, monkeypatch):
     monkeypatch.setattr(compiling, "machine_folder", lambda: here / "marks")
-    for seed, is_announced in enumerate([True, False]):
-        run_study("model=linear", f"seed={seed}", *SMALL)
+    cases = [("sine", True), ("led", False), ("friedman", True), ("friedman", False)]
+    for seed, (dataset, is_announced) in enumerate(cases):
+        run_study("model=linear", f"dataset={dataset}", f"seed={seed}", *SMALL)
         assert ("Compiling kernels for linear." in capsys.readouterr().err) == is_announced
