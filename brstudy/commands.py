@@ -134,7 +134,8 @@ def _ui(options: Options) -> None:
     _argument("out", "a new .csv or .parquet file", type=Path),
     _argument(
         "setting",
-        "dataset.encoding, .separator, .decimal, .header or .member, as in dataset.decimal=comma",
+        "dataset.encoding, .separator, .decimal, .date_order, .header or .member, as in "
+        "dataset.decimal=comma",
         nargs="*",
         default=[],
     ),

@@ -74,7 +74,10 @@ class TrainerSettings:
         seconds = self.delay_seconds
         if timeline and timeline.label_times is not None:
             if self.label_delay:
-                raise UserError("Give dataset.label_time or trainer.label_delay, not both.")
+                raise UserError(
+                    "Give trainer.label_delay or the labels' own times, not both. Those come from "
+                    "dataset.label_time or dataset.served."
+                )
             return timeline.first_after(np.maximum(timeline.label_times[:n], timeline.times[:n]))
         if seconds is None:
             served = np.arange(n) + int(self.label_delay) + 1

@@ -122,11 +122,12 @@ class Model:
         ids = checked_ids(ids, len(told), "labels")
         slots = self.waiting.find(ids)
         self._adopt(encoder)
-        self._learn_held_labels()
+        learnt = told
         if NO_SLOT in slots.tolist():
-            self.pipeline.tell(slots[slots != NO_SLOT], told[slots != NO_SLOT])
-        else:
-            self.pipeline.tell(slots, told)
+            slots, learnt = slots[slots != NO_SLOT], told[slots != NO_SLOT]
+        if len(learnt):
+            self._learn_held_labels()
+        self.pipeline.tell(slots, learnt)
         self.pipeline.take_events()
         self.waiting.remove(ids)
         return told

@@ -15,14 +15,17 @@ from brstudy.saved_models.table_files import free_name, require_new_table, write
 from brstudy.schema import BLOCK, MAX_TERMS, Array
 from brstudy.streams.files.fitted import read_fitted
 from brstudy.streams.files.formats import read_table
+from brstudy.streams.files.notes import time_span
 from brstudy.streams.files.samples import Samples
 from brstudy.streams.files.sources import data_files, matching_paths
 from brstudy.streams.files.stream import FileStream, layout_of
 from brstudy.support.settings import checked
 from brstudy.support.words import counted, some
+from brstudy.tabular.encoder import Encoder
 from brstudy.tabular.raw import RawTable, name_key
+from brstudy.tabular.times import DateOrder
 
-SETTINGS = ("encoding", "separator", "decimal", "header", "member")  # as a study's file has them
+SETTINGS = ("encoding", "separator", "decimal", "date_order", "header", "member")  # of `dataset`
 _CELLS_AT_ONCE = 2_000_000  # of the answers
 
 
@@ -32,6 +35,7 @@ def predict_file(folder: Path, source: str, target: Path, words: Sequence[str]) 
     settings = _settings(words)
     member = settings.pop("member", None)
     model = read_model(folder)
+    encoder = _with_date_order(model.encoder, settings.pop("date_order", None))
     numbers = [column.name for column in model.encoder.numbers]
     layout = replace(layout_of(**settings), numbers=numbers)
     paths = matching_paths(source)
@@ -40,7 +44,7 @@ def predict_file(folder: Path, source: str, target: Path, words: Sequence[str]) 
             table = read_table(sources, layout)
             if len(table) == 0:
                 raise UserError("It has no rows of data.")
-            samples = read_fitted(table, model.encoder, layout.decimal)
+            samples = read_fitted(table, encoder, layout.decimal)
         kept = _kept_columns(table, model)
         parts = _answers(model, samples, kept)
         first = next(parts)
@@ -49,7 +53,8 @@ def predict_file(folder: Path, source: str, target: Path, words: Sequence[str]) 
         raise UserError(f"{source}: {error}") from None
     except Diverged as error:
         raise UserError(f"The model has {error}.") from None
-    print(f"{target}: {counted(len(table), 'row')}, with the columns {some(first.column_names)}.")
+    rows = counted(len(table), "row") + time_span(samples)
+    print(f"{target}: {rows}, with the columns {some(first.column_names)}.")
 
 
 def _settings(words: Sequence[str]) -> dict[str, Any]:
@@ -63,6 +68,13 @@ def _settings(words: Sequence[str]) -> dict[str, Any]:
             {"true": True, "false": False}.get(value, value) if name == "header" else value
         )
     return checked(FileStream, settings)
+
+
+def _with_date_order(encoder: Encoder, order: DateOrder | None) -> Encoder:
+    if not (order and encoder.clock):
+        return encoder
+    times = [replace(column, order=order) for column in encoder.clock.times]
+    return replace(encoder, clock=replace(encoder.clock, times=times))
 
 
 def _kept_columns(table: RawTable, model: Model) -> dict[str, pa.ChunkedArray]:

@@ -71,7 +71,8 @@ class Metrics(Collector):
             if getattr(status, name) is not None:
                 scores.add_metric([name, "all"], getattr(status, name))
         for name, value in status.recent.items():
-            scores.add_metric([name, "recent"], value)
+            if name != "n_scored":
+                scores.add_metric([name, "recent"], value)
         yield scores
         yield from _of_models(status)
 

@@ -6,18 +6,62 @@ from dataclasses import replace
 import numpy as np
 
 from brstudy.evaluation.metrics import task_of
+from brstudy.evaluation.scoring import LabelStream
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.steps import Steps
-from brstudy.schema import Array, Rows, Schema
+from brstudy.schema import GAP_CODE, Array, Rows
 from brstudy.server.answers import Answers, Traffic
 from brstudy.server.member import with_times
+from brstudy.streams.base import Timeline
+from brstudy.streams.files.entities import entity_numbers
 from brstudy.tabular.encoder import Encoder
 
 
-def series_encoder(encoder: Encoder) -> Encoder | None:
-    """Return an encoder of only a row's entity and time, or None if no baseline needs either."""
-    if not (encoder.entity or encoder.seasons):
-        return None
+def recent_scores(answers: Answers, traffic: Traffic, encoder: Encoder) -> dict[str, float]:
+    """Score the model and the baselines on the same rows. `encoder` is the champion's.
+
+    The baselines start with these answers, while the model has its whole past. So rows count only
+    once the baselines have had a label of their entity, and a whole period of each season.
+    """
+    stream = _labels_alone(answers, traffic, encoder)
+    schema, entities = stream.schema, stream.entities()
+    rows = Rows(*map(np.concatenate, zip(*(each.rows for each in stream.batches(0)), strict=True)))
+    is_scored = _follows_a_label(traffic, entities)
+    if not is_scored.any():
+        return {"n_scored": len(is_scored)} | task_of(answers.target).tally_scores(answers.tally())
+
+    seasons = []
+    for season in schema.series_seasons:
+        is_ready = is_scored & _follows_a_period(traffic, rows, season.step * season.n_phases)
+        if season.name in schema.naive_seasons and is_ready.sum() >= len(is_ready) / 2:
+            seasons.append(season.name)
+            is_scored = is_ready
+    task = task_of(answers.target, has_entities=entities is not None, seasons=seasons)
+    scores = {"n_scored": int(is_scored.sum())} | task.tally_scores(answers.tally(is_scored))
+    for name in task.baselines:
+        baseline = Pipeline.of(task.baseline_class(name), schema)
+        own = answers._replace(predictions=_predictions(baseline, answers, traffic, rows))
+        scores[task.baseline_metric(name)] = task.tally_scores(own.tally(is_scored))[task.score]
+    return scores
+
+
+def _labels_alone(answers: Answers, traffic: Traffic, encoder: Encoder) -> LabelStream:
+    """Return what the baselines read: the labels, with the rows' entities and seasons."""
+    seasons = encoder.schema.seasons if task_of(answers.target).seasonal_baselines else ()
+    timeline = entities = None
+    if encoder.entity or seasons:
+        raw = with_times(encoder, [json.loads(row) for row in traffic.rows], list(traffic.times))
+        rows = _series_encoder(encoder).encode(raw)
+        timeline = Timeline(rows.times, None, False) if seasons else None
+        if encoder.entity and (rows.codes != GAP_CODE).all(axis=1).any():
+            entities = entity_numbers(list(rows.codes.T))
+    return LabelStream(
+        answers.labels, answers.target, True, timeline, entities=entities, seasons=seasons
+    )
+
+
+def _series_encoder(encoder: Encoder) -> Encoder:
+    """Return an encoder of only a row's entity and time."""
     # Rows from before the champion's time may lack its columns.
     entity = [
         replace(each, wide=True, optional=True)
@@ -27,41 +71,12 @@ def series_encoder(encoder: Encoder) -> Encoder | None:
     return replace(encoder, numbers=[], categories=entity, texts=[]).requiring_clock(False)
 
 
-def recent_scores(answers: Answers, traffic: Traffic, encoder: Encoder | None) -> dict[str, float]:
-    """Score the model and the baselines on the same rows. `encoder` is from `series_encoder`.
-
-    The baselines start with these answers, while the model has its whole past. So a quantity's
-    rows count only once the baselines have met their entity, and a whole period of each season.
-    """
-    schema = Schema(0, target=answers.target)
-    rows = Rows.plain(np.zeros((len(answers.labels), 0)))
-    if encoder:
-        schema = replace(encoder.schema, target=answers.target)
-        raw = [json.loads(row) for row in traffic.rows]
-        rows = encoder.encode(with_times(encoder, raw, list(traffic.times)))
-    is_scored = _follows_a_label(traffic, rows) | answers.target.scores_blind_guesses
-    if not is_scored.any():
-        return task_of(answers.target).tally_scores(answers.tally())
-
-    seasons = []
-    for season in schema.series_seasons:
-        is_ready = is_scored & _follows_a_period(traffic, rows, season.step * season.n_phases)
-        if season.name in schema.naive_seasons and is_ready.sum() >= len(is_ready) / 2:
-            seasons.append(season.name)
-            is_scored = is_ready
-    task = task_of(answers.target, seasons=seasons)
-    scores = task.tally_scores(answers.tally(is_scored))
-    for name in task.baselines:
-        baseline = Pipeline.of(task.baseline_class(name), schema)
-        own = answers._replace(predictions=_predictions(baseline, answers, traffic, rows))
-        scores[task.baseline_metric(name)] = task.tally_scores(own.tally(is_scored))[task.score]
-    return scores
-
-
-def _follows_a_label(traffic: Traffic, rows: Rows) -> Array:
+def _follows_a_label(traffic: Traffic, entities: Array | None) -> Array:
     """Tell for each row whether a label of its entity had come when it was asked."""
-    _, first, entities = np.unique(rows.codes, axis=0, return_index=True, return_inverse=True)
-    return np.asarray(traffic.asked_in > traffic.told_in[first][entities])
+    if entities is None:
+        return np.asarray(traffic.asked_in > traffic.told_in[0])
+    _, first, places = np.unique(entities, return_index=True, return_inverse=True)
+    return np.asarray(traffic.asked_in > traffic.told_in[first][places])
 
 
 def _follows_a_period(traffic: Traffic, rows: Rows, seconds: float) -> Array:
@@ -76,5 +91,5 @@ def _predictions(baseline: Pipeline, answers: Answers, traffic: Traffic, rows: R
     order = np.argsort(traffic.numbers)
     after = np.searchsorted(traffic.asked_in[order], traffic.told_in)
     steps = Steps.mixed(order, np.arange(len(order)), answers.labels, after)
-    predicted = baseline.run(steps, rows.take(order))
+    predicted = baseline.run(steps, baseline.checked(rows.take(order)))
     return predicted.labels[np.argsort(order)]

@@ -67,7 +67,7 @@ def _catch_up(member: Member, champion: Model, journal: Journal) -> list[str]:
         model.add_classes(champion.form.classes)
     model.waiting.clear()
     model.waiting.n_asked, model.waiting.n_told = member.cursor
-    model.limit_waiting(champion.waiting.limit)
+    model.limit_waiting(max(model.waiting.limit, champion.waiting.limit))
     model.waiting.slot_of.update(dict.fromkeys(_asked_elsewhere(champion, journal), NO_SLOT))
 
     n_skipped = 0

@@ -16,7 +16,7 @@ from brstudy.server.answers import corrected_since, first_told, served_answers, 
 from brstudy.server.entries import Role
 from brstudy.server.journal import JOURNAL_FORMAT, Journal
 from brstudy.server.margins import Comparison, PairedScores
-from brstudy.server.recent import recent_scores, series_encoder
+from brstudy.server.recent import recent_scores
 from brstudy.server.roster import Standing
 from brstudy.server.service_forms import service_form
 from brstudy.server.state_folder import StateFolder
@@ -128,8 +128,7 @@ class Scoreboard:
         answers = served_answers(self.journal, self._form, numbers)
         if not answers:
             return {}
-        series = series_encoder(encoder) if self._form.follows_series else None
-        return recent_scores(answers[0], traffic_of(self.journal, numbers), series)
+        return recent_scores(answers[0], traffic_of(self.journal, numbers), encoder)
 
     def _look_for_drifts(self, numbers: range) -> None:
         drifts = self._drifts

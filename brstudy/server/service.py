@@ -16,8 +16,10 @@ from brstudy.saved_models.waiting_list import Id, checked_ids, named
 from brstudy.server.entries import Ask, Asked, Correction, RawRow, Tell, Told, as_text
 from brstudy.server.first_start import opened_journal
 from brstudy.server.journal import STORAGE_ERRORS, Amounts
+from brstudy.server.log import log
 from brstudy.server.roster import Roster
 from brstudy.server.state_folder import StateFolder
+from brstudy.support.words import counted
 from brstudy.tabular.columns import Label, NumberColumn, TargetColumn
 from brstudy.tabular.values import looks_numeric, text_of
 
@@ -46,6 +48,7 @@ class Service:
             self.journal.close()
             raise
         self.codebook = self.roster.codebook
+        self._n_too_late = self._n_too_late_logged = 0  # labels, since the start
 
     @property
     def model(self) -> Model:
@@ -86,6 +89,8 @@ class Service:
         if new:
             amounts = self._amounts([ids[i] for i in new], [labels[i] for i in new])
             self._tell_new([ids[i] for i in new], [read[i] for i in new], amounts)
+        if expired:
+            self._log_too_late(len(expired))
         return Receipt(len(new), expired)
 
     def correct(self, ids: list[Any], labels: list[Any], wrong_labels: list[Any]) -> int:
@@ -160,6 +165,16 @@ class Service:
                 )
             self.journal.add_tells(entries, amounts)
         self.roster.note(told)
+
+    def _log_too_late(self, n_labels: int) -> None:
+        """Log the first such labels, and then each time that there are ten times as many."""
+        self._n_too_late += n_labels
+        if self._n_too_late >= 10 * self._n_too_late_logged:
+            self._n_too_late_logged = self._n_too_late
+            log(
+                f"Since the start, {counted(self._n_too_late, 'label')} came too late to be "
+                f"learnt. Only the latest {self.model.waiting.limit:,} rows can wait."
+            )
 
     def _read(self, labels: list[Any], new_classes: bool = False) -> list[Label]:
         """Return the labels as the champion knows them, in whichever way they were written."""

@@ -26,7 +26,6 @@ class ServiceForm(ABC):
     outputs_key: ClassVar[str]  # in the answer of `/ask`
     answer_fields: ClassVar[dict[str, Any]]  # with their types
     status_fields: ClassVar[dict[str, Any]]  # those that describe the target
-    follows_series: ClassVar[bool]  # whether the baselines read the rows' entities and seasons
 
     def __init__(self, target: Any) -> None:
         self.target = target
@@ -55,7 +54,6 @@ class ClassService(ServiceForm):
     outputs_key = "probabilities"
     answer_fields: ClassVar = {"labels": list[Label], outputs_key: list[dict[str, float]]}
     status_fields: ClassVar = {"classes": list[Label]}
-    follows_series = False
 
     def status(self, model: Model) -> dict[str, Any]:
         return {"classes": model.form.classes}
@@ -73,7 +71,6 @@ class QuantityService(ServiceForm):
     outputs_key = "intervals"
     answer_fields: ClassVar = {"labels": list[float], outputs_key: list[Interval]}
     status_fields: ClassVar = {"interval_level": float}
-    follows_series = True
 
     def status(self, model: Model) -> dict[str, Any]:
         return {"interval_level": self.target.coverage}

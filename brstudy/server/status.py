@@ -39,7 +39,7 @@ def status_class(form: ServiceForm) -> type[BaseModel]:
     fields |= {
         "n_drifts": (int, 0),
         "n_corrected": (int, 0),
-        "recent": dict[str, float],
+        "recent": dict[str, int | float],
         "model": Identity,
         "challenger": (Follower | None, None),
         "predecessor": (Follower | None, None),

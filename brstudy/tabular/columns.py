@@ -179,7 +179,9 @@ class TargetColumn(Column):
         key = number_key(value, self.decimal)
         kind = type(self.classes[0])
         label: Label | None = None
-        if kind is str and text.lower() not in DOUBTFUL_GAPS:
+        if kind is str and text.lower() in DOUBTFUL_GAPS:
+            raise BadCell(value, "may stand for a gap, and so cannot become a class")
+        if kind is str:
             label = text
         elif kind is int and key is not None and key.lstrip("-").isdigit():
             label = int(key)

@@ -46,6 +46,13 @@ def test_any_format_gets_the_models_answers_beside_its_ids(model, name, write):
     assert np.array_equal(found.iloc[:, 3:], model.predict_proba(NEW))
 
 
+def test_dates_in_another_order_are_read_as_stated(model, capsys):
+    NEW.assign(due=NEW["due"].dt.strftime("%m/%d/%Y %H:%M:%S")).to_csv("us.csv", index=False)
+    assert main(["predict", "model", "us.csv", "out.parquet", "dataset.date_order=mdy"]) == 0
+    assert f"from {NEW['due'].min():%Y-%m-%d %H:%M} to" in capsys.readouterr().out
+    assert np.array_equal(pd.read_parquet("out.parquet").iloc[:, 3:], model.predict_proba(NEW))
+
+
 def test_a_quantity_gets_its_intervals_beside_the_entity(here):
     frame = sales_frame()
     frame[:150].to_csv("s.csv", index=False)
@@ -54,7 +61,7 @@ def test_a_quantity_gets_its_intervals_beside_the_entity(here):
     later = frame[150:][::-1].assign(low="no")
     later.to_csv("new.csv", index=False, encoding="utf-16")
     assert main(["predict", "model", "new.csv", "out.csv", "dataset.encoding=utf-16"]) == 0
-    found = pd.read_csv("out.csv", float_precision="round_trip")
+    found = pd.read_csv("out.csv")
     assert list(found["shop"]) == list(later["shop"])
     assert np.array_equal(found[["model_low", "high"]], model.predict_interval(later))
 

@@ -19,6 +19,7 @@ from brstudy.server.export import export
 from brstudy.server.server_times import rising
 from brstudy.server.service import Service
 from brstudy.server.state_folder import StateFolder
+from brstudy.streams.files.served import label_times_among
 from brstudy.streams.files.stream import FileStream
 from brstudy.support.building import build
 
@@ -175,6 +176,33 @@ def test_rows_that_the_file_has_too_are_copies(here, capsys):
     assert build(dataset | {"repeats": "drop"}).n_samples == 300
 
 
+def test_copies_are_found_although_some_still_wait_for_their_labels(here, capsys):
+    FRAME[:400].to_csv("e.csv", index=False)
+    folder = new_folder(here, trained(config("linear"), path="e.csv", target="state"))
+    serve(service := Service(folder), range(200, 300))
+    service.ask(ROWS[300:400], list(range(300, 400)))
+    stream = build(printed_dataset(folder, here / "seen.csv", capsys))
+    assert list(stream.copies().twins) == list(range(200, 300))
+
+
+@pytest.mark.parametrize("stray", [[0], [40], range(100, 180), [3, 500, 1990]])
+def test_a_mistyped_year_moves_no_other_rows_label(stray):
+    times = np.arange(2000.0) // 4
+    asked_at, told_at = np.arange(2000.0), np.arange(2000.0) + 7.5
+    clean = label_times_among(times, asked_at, told_at)
+    times[stray] += 1e6
+    found = label_times_among(times, asked_at, told_at)
+    moved = np.delete(found - clean, stray)
+    assert moved.max() == 0 and moved.min() >= -2
+
+
+def test_rows_that_usually_come_out_of_order_get_no_label_before_they_did():
+    times = np.arange(3000.0) + np.random.default_rng(0).uniform(0, 500, 3000)
+    asked_at = np.arange(3000.0)
+    found = label_times_among(times, asked_at, asked_at + 0.5)
+    assert list(found) == list(np.maximum.accumulate(times))
+
+
 def test_a_band_is_exported_as_the_number_that_was_told(here, capsys):
     stream = from_frame(FRAME, "temp", bands=[18, 22])
     service = Service(folder := new_folder(here, online_model(config("linear"), stream)))
@@ -184,6 +212,18 @@ def test_a_band_is_exported_as_the_number_that_was_told(here, capsys):
     dataset = printed_dataset(folder, here / "seen.csv", capsys)
     assert list(pd.read_csv("seen.csv")["temp"]) == [20.5, *FRAME["temp"][1:60]]
     assert dataset["bands"] == [18, 22]
+
+
+def test_an_export_follows_a_file_with_decimal_commas(here, capsys):
+    FRAME[:200].to_csv("e.csv", index=False, sep=";", decimal=",")
+    file = {"path": "e.csv", "target": "temp", "bands": [20], "drop": ["state"]}
+    service = Service(folder := new_folder(here, trained(config("linear"), **file)))
+    service.ask(ROWS[200:202], [0, 1])
+    service.tell([0, 1], [19.5, 107.7])
+    assert list(build(printed_dataset(folder, here / "seen.csv", capsys)).arrays()[1][-2:]) == [
+        0,
+        1,
+    ]
 
 
 def test_a_jump_of_the_clock_leaves_no_mark(folder, here, monkeypatch):

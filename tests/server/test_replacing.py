@@ -294,3 +294,29 @@ def test_a_better_model_of_a_quantity_is_found_better(here):
     expected = np.sqrt((errors[0] ** 2).mean()) - np.sqrt((errors[1] ** 2).mean())
     assert challenger["margins"]["rmse"]["margin"] == pytest.approx(expected)
     assert challenger["verdict"] == "better"
+
+
+@pytest.mark.parametrize(("own", "limit"), [(2, 5), (50, 50)])
+def test_a_challenger_lets_at_least_as_many_rows_wait_as_the_champion(here, own, limit):
+    old, new = untrained(), untrained()
+    old.max_waiting, new.max_waiting = 5, own
+    folder = new_folder(here, old)
+    send(folder, [("ask", {"rows": [ROWS[n]], "ids": [n]}) for n in range(20)])
+    take_over(folder, new)
+    status = status_of(folder)
+    assert (status["max_waiting"], status["n_waiting"]) == (limit, min(limit, 20))
+
+
+def test_labels_that_a_challenger_passes_over_do_not_hasten_its_held_ones(here):
+    frame = sales_frame(70)
+    frame[:150].to_csv("s.csv", index=False)
+    file = {"path": "s.csv", "target": "sales", "label_time": "counted", "entity": "shop"}
+    old, new = (trained(config("linear"), "history", **file) for _ in range(2))
+    rows = frame.to_dict("records")
+    folder = new_folder(here, old)
+    known = ("ask", {"rows": rows[:3], "ids": [0, 1, 2]})
+    send(folder, [known, ("tell", {"ids": [0, 1, 2], "labels": list(frame["sales"][:3])})])
+    enter(folder, new)
+    assert list(member(folder, 2).predict_rows(rows[150:153]).labels) == list(
+        new.predict(rows[150:153])
+    )

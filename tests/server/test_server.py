@@ -31,6 +31,7 @@ from sklearn.metrics import log_loss
 
 import brstudy
 from brstudy.evaluation.run import evaluate
+from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.streams.files.stream import FileStream
 
 MODEL = "reports/choose/model"
@@ -170,7 +171,8 @@ def test_the_status_counts_and_scores_what_was_served(served, undisturbed):
 def test_its_mlflow_run_ends_with_the_scores_of_its_status(served, live_run):
     metrics = live_run.data.metrics
     assert live_run.info.status == "FINISHED" and metrics["n_drifts"] == served.status["n_drifts"]
-    assert metrics["accuracy"] == metrics["recent/accuracy"] == served.status["accuracy"]
+    assert metrics["accuracy"] == served.status["accuracy"]
+    assert metrics["recent/accuracy"] == served.status["recent"]["accuracy"]
 
 
 def test_its_mlflow_run_shows_the_scores_of_the_study(served, live_run):
@@ -194,7 +196,9 @@ def test_the_command_that_an_export_prints_studies_the_file_and_every_told_row(r
 def test_its_baselines_score_as_in_a_study_of_its_export(served, live_run, name):
     path = str(served.directory / "seen.parquet")
     stream = FileStream(path, "status", "asked_at", ["id", "due"], label_time="told_at")
-    config = {"model": model_config("majority"), "features": {}, "trainer": {}}
+    first_informed = int(TrainerSettings().first_to_use_label(stream).min())
+    trainer = {"score_from": first_informed}
+    config = {"model": model_config("majority"), "features": {}, "trainer": trainer}
     expected = evaluate(config, stream, 0)[0].metrics[f"{name}_accuracy"]
     assert live_run.data.metrics[f"recent/{name}_accuracy"] == expected
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import events_frame, online_model, same_state
+from helpers import events_frame, online_model, panel_frame, same_state
 from learner_cases import config
 from services import new_folder, recent_of, scoreboard_of
 from sklearn.metrics import log_loss
@@ -77,6 +77,27 @@ def test_the_recent_score_of_a_first_label_is_the_overall_one(folder):
     assert scoreboard.overall()["accuracy"] == recent_of(service)["accuracy"]
 
 
+def test_baselines_are_not_scored_before_their_first_label(folder):
+    service = Service(folder)
+    for n in range(60):
+        service.ask([ROWS[n]], [n])
+        if n >= 25:
+            service.tell([n - 25], ["ok"])
+    recent = recent_of(service)
+    assert (recent["majority_accuracy"], recent["n_scored"]) == (1, 9)
+
+
+def test_a_panels_classes_have_the_baseline_of_each_entitys_last_label(here):
+    frame = panel_frame().astype({"time": str})
+    stream = from_frame(frame, "state", entity="machine")
+    service = Service(new_folder(here, online_model(config("linear"), stream)))
+    for _, rows in frame.groupby("time"):
+        service.ask(rows.drop(columns="state").to_dict("records"), list(rows.index))
+        service.tell(list(rows.index), list(rows["state"]))
+    hits = frame["state"] == frame.groupby("machine")["state"].shift()
+    assert recent_of(service)["entity_no_change_accuracy"] == pytest.approx(hits[8:].mean())
+
+
 def test_the_scores_and_the_count_of_drifts_go_on_across_a_restart(folder):
     service, scoreboard = Service(folder), scoreboard_of(folder)
     serve(service, [0])
@@ -105,7 +126,7 @@ def test_a_journal_opens_with_the_requests_that_only_earlier_releases_accepted(h
             service.ask([ROWS[1]], ["b"])
 
 
-def test_an_expired_id_rejects_no_batch_and_its_label_is_scored_and_exported(here):
+def test_an_expired_id_rejects_no_batch_and_its_label_is_scored_and_exported(here, capsys):
     model = online_model(config("linear"), from_frame(FRAME, "state"))
     model.max_waiting = 2
     service = Service(folder := new_folder(here, model))
@@ -113,6 +134,7 @@ def test_an_expired_id_rejects_no_batch_and_its_label_is_scored_and_exported(her
         service.ask([ROWS[n]], [n])
     assert service.tell([0, 2], ["fault", "ok"]) == (2, [0])
     assert service.tell([0, 2], ["fault", "ok"]) == (0, [])
+    assert capsys.readouterr().err.count("1 label came too late to be learnt") == 1
     with pytest.raises(UserError, match="No row was asked under these ids: 9"):
         service.tell([1, 9], ["ok", "ok"])
     assert service.model.n_learnt == 1 and scoreboard_of(folder).overall()["n_scored"] == 2
@@ -136,8 +158,10 @@ def test_a_correction_reaches_the_scores_and_the_export_and_no_retry_undoes_it(f
 
     labels = ["ok", *LABELS[1:70], other, *LABELS[71:100]]
     expected = log_loss(labels, answers.astype("float32"))
-    for found in (scoreboard.overall(), scoreboard_of(folder).overall(), recent_of(service)):
+    for found in (scoreboard.overall(), scoreboard_of(folder).overall()):
         assert found["log_loss"] == pytest.approx(expected, abs=1e-6)
+    after_the_first = log_loss(labels[1:], answers[1:].astype("float32"))
+    assert recent_of(service)["log_loss"] == pytest.approx(after_the_first, abs=1e-6)
     export(folder, here / "seen.csv")
     assert list(pd.read_csv("seen.csv")["state"]) == labels
 

@@ -111,6 +111,9 @@ def label_timing(study: StudyResults, trial: int) -> str:
     assert config
     delay = config["trainer"]["label_delay"]
     column = config["dataset"].get("label_time")
+    if config["dataset"].get("served"):
+        own = "" if column is None else f"at its time in '{column}', and a served one "
+        return f"{own}as late as in the service"
     if column is not None:
         return f"at its time in '{column}'"
     if isinstance(delay, str):

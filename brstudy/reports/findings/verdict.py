@@ -175,7 +175,9 @@ class Verdict:
     def _how_to_delay(self) -> str:
         config = self.study.trials[self.winner].config
         assert config
-        if config["trainer"]["label_delay"] or config["dataset"].get("label_time") is not None:
+        dataset = config["dataset"]
+        has_label_times = dataset.get("label_time") is not None or dataset.get("served")
+        if config["trainer"]["label_delay"] or has_label_times:
             return ""
         return " If yours come later, set dataset.label_time or trainer.label_delay."
 

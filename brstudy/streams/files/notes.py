@@ -28,7 +28,7 @@ def describe(samples: Samples, left_out: dict[str, str]) -> list[str]:
     numeric = [_with_unit(column) for column in encoder.numbers]
     texts = [column.name for column in encoder.texts]
     lines = [
-        f"{labelled.sum():,} samples{_span(samples)}",
+        f"{labelled.sum():,} samples{time_span(samples)}",
         f"{counted(len(encoder.numbers), 'numeric feature')}: {some(numeric)}",
         f"{counted(len(categories), 'categorical feature')}: {some(sizes)}",
         *([f"free text, read word by word: {some(texts)}"] if texts else []),
@@ -153,12 +153,13 @@ def _with_unit(column: NumberColumn) -> str:
     return f"{column.name} ({column.unit})" if column.unit else column.name
 
 
-def _span(samples: Samples) -> str:
+def time_span(samples: Samples, rows: slice = slice(None)) -> str:
     """Describe the first and the last time, so that a misread clock shows at once."""
-    if samples.times is None or not samples.encoder.schema.has_clock:
+    times = None if samples.times is None else samples.times[rows]
+    if times is None or not samples.encoder.schema.has_clock or np.isnan(times).all():
         return ""
-    first, last = np.nanmin(samples.times), np.nanmax(samples.times)
-    style = "%Y-%m-%d" if are_whole_days(samples.times) else "%Y-%m-%d %H:%M"
+    first, last = np.nanmin(times), np.nanmax(times)
+    style = "%Y-%m-%d" if are_whole_days(times) else "%Y-%m-%d %H:%M"
     if 0 <= first <= last < 2 * DAY:  # times of day without a date
         style = "%H:%M"
     return f", from {moment_of(first):{style}} to {moment_of(last):{style}}"

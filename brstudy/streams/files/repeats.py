@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from brstudy.schema import Array
+from brstudy.schema import NO_LABEL, Array
 from brstudy.streams.files.sequences import NOISE, chance_of_differing, changes
 
 NO_TWIN = -1
@@ -158,7 +158,10 @@ class _HashedRows:
 
         Copies have their twin's label, whereas rows that are equal by chance often have another.
         """
-        rows = np.flatnonzero(alike != NO_TWIN)
+        is_labelled = self.labels != NO_LABEL
+        rows = np.flatnonzero((alike != NO_TWIN) & is_labelled & is_labelled[alike])
+        if len(rows) == 0:
+            return False
         differing = np.mean(self.labels[rows] != self.labels[alike[rows]])
         return bool(differing <= chance_of_differing(self.labels) / 10)
 

@@ -16,6 +16,7 @@ from brstudy.streams.files.entities import entity_numbers
 from brstudy.streams.files.fitted import cells_for, read_fitted
 from brstudy.streams.files.formats import read_table
 from brstudy.streams.files.header import FileLayout
+from brstudy.streams.files.notes import time_span
 from brstudy.streams.files.repeats import NO_TWIN, find_repeats
 from brstudy.streams.files.samples import Samples
 from brstudy.streams.files.seasons import supported_seasons
@@ -30,19 +31,30 @@ from brstudy.tabular.terms import Terms
 from brstudy.tabular.values import text_of
 
 SERVICE_COLUMNS = ("id", "asked_at", "told_at")  # an export's first; a name may have a prefix
-_N_LATEST = 1_000  # rows, whose latest time is the present; a mistyped year is soon forgotten
+_N_LATEST = 1_000  # rows, whose latest time is the present
+_N_FOLLOWING = (101, 1_001)  # rows, whose median time a row may lead
+_USUAL_LEADS, _STRAY_FACTOR = 0.9, 5  # a stray row leads by this factor of that quantile
 
 
 def label_times_among(times: Array, asked_at: Array, told_at: Array) -> Array:
     """Put the moments at which labels were told on the rows' own clock, whose `times` these are.
 
     A label came at the latest time of the rows that had just been asked, so it serves no row that
-    it did not serve in the service. One that never came has an infinite time.
+    it did not serve in the service, except a stray one. One that never came has an infinite time.
     """
-    present = pd.Series(times).rolling(_N_LATEST, min_periods=1).max().to_numpy()
+    believed = pd.Series(times).mask(_are_stray(times))
+    present = believed.rolling(_N_LATEST, min_periods=1).max().to_numpy()
     n_asked = np.searchsorted(asked_at, np.nan_to_num(told_at))
     found = np.fmax(present[np.maximum(n_asked - 1, 0)], times)
     return np.where(np.isnan(told_at) | np.isnan(found), np.inf, found)
+
+
+def _are_stray(times: Array) -> Array:
+    """Mark the rows that lie unusually far ahead of those asked next, as with a mistyped year."""
+    backwards = pd.Series(times[::-1])
+    medians = [backwards.rolling(n, min_periods=1).quantile(0.5, "lower") for n in _N_FOLLOWING]
+    leads = (backwards - np.fmin(*medians))[::-1]
+    return np.asarray(leads > _STRAY_FACTOR * max(leads.quantile(_USUAL_LEADS), 0.0))
 
 
 def with_served(
@@ -60,7 +72,8 @@ def with_served(
     assert samples.times is not None and samples.label_times is not None
     is_served = np.arange(len(samples.labels)) >= n_own
     n_told = np.count_nonzero(samples.is_labelled & is_served)
-    notes = [f"served afterwards: {is_served.sum():,} rows, {n_told:,} with a label"]
+    span = time_span(samples, slice(n_own, None))
+    notes = [f"served afterwards: {is_served.sum():,} rows{span}, {n_told:,} with a label"]
     if not has_label_times:
         delays = (samples.label_times - samples.times)[is_served]
         if not np.isfinite(delays).any():
@@ -77,6 +90,7 @@ def with_served(
         notes.append(f"served copies of earlier rows, dropped: {np.sum(twins != NO_TWIN):,}")
     elif repeats is None and (twins != NO_TWIN).any():
         samples = replace(samples, twins=twins)
+        notes.append(f"copies of earlier rows, with the served: {np.sum(twins != NO_TWIN):,}")
     return _with_its_own_shape(samples), notes
 
 
@@ -154,10 +168,11 @@ def _labels(column: Any, table: RawTable) -> tuple[TargetColumn | QuantityColumn
     with table.locating(cells):
         if isinstance(column, QuantityColumn):
             return column, NumberColumn(column.name).read_all(cells)
+        exported = replace(column, decimal=".")
         for value in cells.distinct:
-            if column.read(value) is None:
-                column = column.with_class(value)
-        return column, replace(column, decimal=".").read_all(cells)
+            if exported.read(value) is None:
+                exported = exported.with_class(value)
+        return replace(exported, decimal=column.decimal), exported.read_all(cells)
 
 
 def _taken(samples: Samples, rows: Array) -> Samples:
