@@ -1,20 +1,25 @@
 """What a released version stored must open for good. Add fixtures; never replace them."""
 
+import json
 import shutil
+import sqlite3
 import zipfile
+from contextlib import closing
 
 import mlflow
 import pandas as pd
 import pytest
 from helpers import ROOT, events_frame
-from services import scoreboard_of
+from services import client_of, scoreboard_of
 from sklearn.metrics import brier_score_loss, root_mean_squared_error
 
 from brstudy import load_curves, load_model, load_results, load_trace
 from brstudy.api import publish
+from brstudy.errors import UserError
 from brstudy.reports.findings.entities import entities_table
 from brstudy.reports.output.publishing import publish_study
 from brstudy.reports.results import load_study
+from brstudy.server.journal import JOURNAL_FORMAT
 from brstudy.server.service import Service
 from brstudy.server.state_folder import StateFolder
 
@@ -32,7 +37,7 @@ def unpacked(version):
 
 
 version_1, version_2, version_3, version_4, version_5 = map(unpacked, (1, 2, 3, 4, 5))
-version_6, version_7, version_8, version_9 = map(unpacked, (6, 7, 8, 9))
+version_6, version_7, version_8, version_9, version_10 = map(unpacked, (6, 7, 8, 9, 10))
 
 
 def test_a_store_and_its_traces_open_whole(version_1):
@@ -211,3 +216,42 @@ def test_an_earlier_model_can_be_asked_told_and_saved_for_mlflow(request, fixtur
     loaded = mlflow.pyfunc.load_model(tmp_path).get_raw_model()
     loaded.tell("b", model.classes[0])
     assert loaded.predict_proba(rows).equals(model.predict_proba(rows))
+
+
+def test_a_quantitys_model_learns_its_last_labels_when_they_are_due(version_10):
+    rest, expected = (pd.read_csv(version_10 / name) for name in ("rest.csv", "predicted.csv"))
+    assert expected.shape == (99, 5)
+    for name in expected:
+        found = load_model(version_10 / "models" / name).predict_interval(rest)["high"]
+        assert list(found) == pytest.approx(list(expected[name]), rel=0.001), name
+
+
+@pytest.mark.parametrize("name", ["label_history", "linear"])
+def test_a_model_with_compact_waiting_rows_goes_on_as_it_did(version_10, name):
+    rest, expected = (pd.read_csv(version_10 / f) for f in ("kinds.csv", "kinds_continued.csv"))
+    model = load_model(version_10 / "kinds" / name)
+    model.tell(range(40), rest["kind"])
+    found = model.predict_proba(rest).max(axis=1)
+    assert list(found) == pytest.approx(list(expected[name]), abs=0.01)
+
+
+def test_a_killed_service_keeps_its_three_models_its_margins_and_its_alarm(version_10):
+    expected = pd.json_normalize(json.loads((version_10 / "status.json").read_text())).iloc[0]
+    folder = StateFolder.of(version_10 / "gone", version_10 / "service")
+    with closing(Service(folder)) as service, client_of(service) as client:
+        found = pd.json_normalize(client.get("status").json()).iloc[0]
+    assert found["alarms"][0]["column"] == "temp"
+    assert {"challenger.margins.log_loss.low", "predecessor.n_paired"} < set(expected.index)
+    for name, value in expected.items():
+        assert found[name] == (pytest.approx(value) if isinstance(value, float) else value), name
+
+
+def test_an_earlier_journal_that_is_behind_its_model_is_refused(version_9, tmp_path):
+    folder = StateFolder.of(
+        tmp_path / "gone", shutil.copytree(version_9 / "service", tmp_path / "s")
+    )
+    with closing(sqlite3.connect(folder.journal)) as db, db:
+        assert db.execute("PRAGMA user_version").fetchone()[0] < JOURNAL_FORMAT
+        db.execute("DELETE FROM tells WHERE number > (SELECT min(number) FROM tells)")
+    with pytest.raises(UserError, match="is behind its model"):
+        Service(folder)
