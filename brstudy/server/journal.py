@@ -76,12 +76,10 @@ _LABELS = """
     FROM tells LEFT JOIN corrections
     ON corrections.number = (SELECT max(number) FROM corrections WHERE id = tells.id)
 """
-# SQLite checks its pages' structure, but not their content. Ours is JSON in ASCII, with any NaN.
+# SQLite checks its pages' structure, but not their content. Ours is JSON, which may hold NaN.
 _FIRST_DAMAGED = """
-    SELECT number FROM (SELECT number, '[' || id || ',' || {column} || ']' AS entry FROM {table})
-    WHERE entry GLOB '*[^ -~]*'
-       OR NOT json_valid(entry)
-          AND NOT json_valid(replace(replace(entry, 'NaN', '0'), 'Infinity', '0'))
+    SELECT number FROM {table} WHERE NOT json_valid(id) OR NOT json_valid({column})
+    AND NOT json_valid(replace(replace({column}, 'NaN', '0'), 'Infinity', '0'))
 """
 
 

@@ -48,14 +48,15 @@ class TimeReading:
     times: Array
 
 
+def reads_as_time(text: str) -> bool:
+    """Tell whether a text is a date or a time, with its day and month in any order."""
+    return any(not math.isnan(parse_time(text, order).seconds) for order in _DATE_ORDERS)
+
+
 def is_dated(cells: Cells, reading: ReadOptions) -> bool:
     """Tell whether a column is typed as times, or most of its text is dates or times of day."""
-
-    def is_time(text: str) -> bool:
-        return any(not math.isnan(parse_time(text, order).seconds) for order in _DATE_ORDERS)
-
     if cells.holds_text:
-        return holds_for_most(is_time, cells, reading)
+        return holds_for_most(reads_as_time, cells, reading)
     return pa.types.is_timestamp(cells.array.type) or pa.types.is_date(cells.array.type)
 
 

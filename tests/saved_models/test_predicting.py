@@ -48,6 +48,8 @@ def test_any_format_gets_the_models_answers_beside_its_ids(model, name, write):
 
 def test_dates_in_another_order_are_read_as_stated(model, capsys):
     NEW.assign(due=NEW["due"].dt.strftime("%m/%d/%Y %H:%M:%S")).to_csv("us.csv", index=False)
+    assert main(["predict", "model", "us.csv", "out.parquet"]) == 1
+    assert "Set dataset.date_order" in capsys.readouterr().err
     assert main(["predict", "model", "us.csv", "out.parquet", "dataset.date_order=mdy"]) == 0
     assert f"from {NEW['due'].min():%Y-%m-%d %H:%M} to" in capsys.readouterr().out
     assert np.array_equal(pd.read_parquet("out.parquet").iloc[:, 3:], model.predict_proba(NEW))

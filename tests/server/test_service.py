@@ -250,10 +250,10 @@ def test_a_damaged_journal_is_refused_at_the_start(folder, start):
         Service(folder)
 
 
-@pytest.mark.parametrize("garbage", [b"\x8b\x9a\x92\x8f", b"\0\0\0\0", b'""""'])
+@pytest.mark.parametrize("garbage", [b"\x8b\x9a\x92\x8f\xdd", b"\0" * 5, b'"' * 5])
 def test_a_damaged_row_is_named_at_the_start_and_is_not_backed_up(folder, here, garbage):
     served_and_stopped(folder)
-    folder.journal.write_bytes(folder.journal.read_bytes().replace(b"temp", garbage))
+    folder.journal.write_bytes(folder.journal.read_bytes().replace(b'temp"', garbage))
     for use in (Service, lambda folder: back_up(folder, here / "copy")):
         with pytest.raises(UserError, match=r"model/journal\.db cannot be read: its row 1 is dam"):
             use(folder)

@@ -11,11 +11,13 @@ from brstudy.streams.files.samples import Samples
 from brstudy.tabular import fitting
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.clock import Clock, TimeColumn, TimePart
+from brstudy.tabular.clock_fitting import reads_as_time
 from brstudy.tabular.columns import Column, NumberColumn
 from brstudy.tabular.encoder import Encoder
 from brstudy.tabular.fitting import ReadOptions
 from brstudy.tabular.raw import RawTable, find_name
-from brstudy.tabular.values import Decimal
+from brstudy.tabular.times import Form
+from brstudy.tabular.values import BadCell, Decimal, text_of
 
 
 def read_fitted(table: RawTable, encoder: Encoder, decimal: Decimal | None = None) -> Samples:
@@ -80,7 +82,17 @@ def _part(column: TimeColumn | TimePart, table: RawTable) -> Array:
     cells = cells_for(column, table)
     with table.locating(cells):
         if isinstance(column, TimeColumn) and column.unit == "text":
-            times, forms = column.parse_all(cells)
+            times, forms = _parsed(column, cells)
             if not column.forms or forms <= set(column.forms):
                 return times
         return np.array([column.read(value) for value in cells.distinct])[cells.codes]
+
+
+def _parsed(column: TimeColumn, cells: Cells) -> tuple[Array, set[Form]]:
+    try:
+        return column.parse_all(cells)
+    except BadCell as error:
+        if not reads_as_time(text_of(error.value)):
+            raise
+        problem = "is not written as in the model's own file"
+        raise BadCell(error.value, problem, "Set dataset.date_order to dmy or mdy.") from None
