@@ -6,29 +6,17 @@ also waits for the last sample that shares its row's time.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from brstudy.evaluation.trainer import TrainerSettings
-from brstudy.features.waiting import Slots
+from brstudy.features.waiting import PendingLabels, Slots
 from brstudy.learners.steps import Steps
 from brstudy.schema import Array, Target
 from brstudy.streams.base import Batch, Timeline
 
 _DRAWN_TOGETHER = 1000
 _LABELS_SEED = 3  # keeps this source of randomness apart from a stream's and a learner's
-
-
-class PendingLabels(NamedTuple):
-    """Labels that have not come yet, in the order in which they will."""
-
-    due: Array  # on the rows' clock
-    slots: Array
-    labels: Array
-
-    def take(self, labels: slice) -> "PendingLabels":
-        return PendingLabels(self.due[labels], self.slots[labels], self.labels[labels])
 
 
 class Arrivals:

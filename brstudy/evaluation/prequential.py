@@ -7,12 +7,13 @@ from itertools import chain
 import numpy as np
 
 from brstudy.errors import UserError
-from brstudy.evaluation.arrivals import Arrivals, PendingLabels
+from brstudy.evaluation.arrivals import Arrivals
 from brstudy.evaluation.curves import RecordedMeans
 from brstudy.evaluation.stopwatch import Stopwatch
 from brstudy.evaluation.trace import Outputs, Trace
 from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.features.pipeline import Pipeline
+from brstudy.features.waiting import PendingLabels
 from brstudy.learners.base import Event, EventKind, Learner
 from brstudy.learners.steps import Steps
 from brstudy.schema import Array

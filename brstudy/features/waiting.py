@@ -1,6 +1,7 @@
 """What is kept of a row while its label has not come."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,17 @@ class Slots:
 
     def free(self, slots: list[int]) -> None:
         self._free += slots
+
+
+class PendingLabels(NamedTuple):
+    """Labels that have not come yet, in the order in which they will."""
+
+    due: Array  # on the rows' clock
+    slots: Array
+    labels: Array
+
+    def take(self, labels: slice) -> "PendingLabels":
+        return PendingLabels(self.due[labels], self.slots[labels], self.labels[labels])
 
 
 class WaitingRows:

@@ -8,9 +8,8 @@ import copy
 
 import numpy as np
 
-from brstudy.evaluation.arrivals import PendingLabels
 from brstudy.features.pipeline import Pipeline
-from brstudy.features.waiting import Slots
+from brstudy.features.waiting import PendingLabels, Slots
 from brstudy.learners.steps import Predictions, Steps
 from brstudy.schema import Array, Rows
 

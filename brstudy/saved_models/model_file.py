@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from brstudy.errors import UserError
-from brstudy.evaluation.arrivals import PendingLabels
 from brstudy.features.pipeline import Pipeline
+from brstudy.features.waiting import PendingLabels
 from brstudy.saved_models.background import Background
 from brstudy.saved_models.held_labels import HeldLabels
 from brstudy.saved_models.model import Model, Origin
