@@ -11,10 +11,12 @@ from learner_cases import config
 from replay import requests_in_time_order
 from services import new_folder, take_over, trained
 
-from brstudy import from_frame
+from brstudy import from_frame, run_study
 from brstudy.config.definition import define
 from brstudy.errors import UserError
 from brstudy.evaluation.trainer import TrainerSettings
+from brstudy.reports.findings.conditions import label_timing
+from brstudy.reports.results import load_study
 from brstudy.server.export import export
 from brstudy.server.server_times import rising
 from brstudy.server.service import Service
@@ -153,6 +155,27 @@ def test_a_file_without_a_clock_gets_the_services_delay(here, capsys):
             service.tell([n - 7], [LABELS[n - 7]])
     stream = build(printed_dataset(folder, here / "seen.csv", capsys))
     assert list(TrainerSettings().first_to_use_label(stream)[:285]) == list(range(8, 293))
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"drop": ["landed"]}, "as late as in the service"),
+        (
+            {"label_time": "landed"},
+            "at its time in 'landed', and a served one as late as in the service",
+        ),
+    ],
+)
+def test_the_next_report_says_that_labels_come_as_in_the_service(here, capsys, settings, words):
+    FLIGHTS[:300].to_csv("f.csv", index=False)
+    folder = new_folder(here, trained(config("linear"), path="f.csv", target="status", **settings))
+    replay(Service(folder), FLIGHTS[300:].astype({"due": str}), "due", "landed", "status")
+    export(folder, here / "seen.parquet")
+    command = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    dataset = [word for word in command if word.startswith("dataset")]
+    run_study(*dataset, "model=linear", "report=false")
+    assert label_timing(load_study("adhoc", here), 0) == words
 
 
 def test_a_later_export_takes_the_place_of_an_earlier_one(here, capsys):
