@@ -125,7 +125,8 @@ def _as_winner(job: Job, run: "Prequential", held_out: Outcome) -> Outcome:
     evaluation = assess(run, replace(run.trainer, **WHOLE_STREAM), job.objectives)
     keys = estimate_keys(run.target, is_checked=bool(run.trainer.check_from))
     scores = {name: held_out.metrics[key] for name, key in keys.items()}
-    _keep_model(job, run, {"study": job.may_win, "scores": scores}, evaluation, outcome)
+    origin = {"study": job.may_win, "scores": scores, "objective": job.objectives[0]}
+    _keep_model(job, run, origin, evaluation, outcome)
     _copy_results(evaluation, outcome)
     outcome.end_ms = now_ms()
     return outcome

@@ -236,6 +236,8 @@ class IntervalModel(NamedTuple):
             if memo[IS_OPEN + end] == 0:
                 continue
             is_miss = label < memo[LOW] if end == LOW else label > memo[HIGH]
+            if is_miss and memo[IS_CLIPPED + end]:  # no larger factor would have held it
+                continue
             self.n_judged[kind, end] += 1
             pace = max(FIRST_STEP / math.sqrt(1 + self.n_judged[kind, end] / 100), LAST_STEP)
             n_rounds = self.n_judged[kind, end] / (1 + n_waiting)

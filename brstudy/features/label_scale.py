@@ -37,6 +37,7 @@ class ScaledSteps(NamedTuple):
 
     fixed: Array  # per label; NaN until that scale is set
     standard: Array
+    is_confirmed: Array  # per label: whether it agrees with a wild one just before it
     fixed_scales: Array  # per row: ORIGIN and UNIT; the standard ones until that scale is set
     standard_scales: Array
     is_fixed: Array  # per row: whether the fixed scale was set by then
@@ -87,8 +88,10 @@ class LabelScale(NamedTuple):
         reach, scaler = self.reach, self.scaler
         if label > reach[HIGH] and self.previous[0] > reach[HIGH]:
             reach[HIGH] = min(label, self.previous[0])
+            out.is_confirmed[at] = True
         elif label < reach[LOW] and self.previous[0] < reach[LOW]:
             reach[LOW] = max(label, self.previous[0])
+            out.is_confirmed[at] = True
         margin = MOST_RANGES * (reach[HIGH] - reach[LOW])
         reached = min(max(label, reach[LOW] - margin), reach[HIGH] + margin)
         counted = label if reached == label else min(max(label, reach[LOW]), reach[HIGH])
@@ -165,4 +168,4 @@ def new_scaled_steps(steps: Steps) -> ScaledSteps:
     fixed_scales, standard_scales, limits = np.empty((3, steps.n_rows, 2))
     is_fixed = np.empty(steps.n_rows, bool)
     by_row = fixed_scales, standard_scales, is_fixed, np.empty(steps.n_rows), limits
-    return ScaledSteps(fixed, standard, *by_row)
+    return ScaledSteps(fixed, standard, np.zeros(len(fixed), bool), *by_row)

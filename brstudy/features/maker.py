@@ -18,6 +18,7 @@ from brstudy.features.blocks import (
 from brstudy.features.categories import n_for_new_categories
 from brstudy.features.compact_rows import CompactRows
 from brstudy.features.held_rows import HeldRows, new_held_rows
+from brstudy.features.label_scale import ScaledSteps
 from brstudy.features.label_vectors import vector_form
 from brstudy.features.settings import FeatureSettings
 from brstudy.features.waiting import WaitingRows
@@ -30,6 +31,7 @@ from brstudy.learners.steps import NONE, Steps
 from brstudy.schema import Array, Rows, Schema, State
 
 _PREVIEW, _PROMPT, _LATE = range(3)  # rows leave no mark, have their labels at once, or wait
+_NO_MARKS = np.zeros(0, bool)  # a class is never wild, so none is confirmed
 
 
 @compiled
@@ -92,17 +94,17 @@ class FeatureMaker:
         rows: Rows,
         standardise: bool,
         waiting: WaitingRows | None = None,
-        standard_labels: Array | None = None,
+        scaled: ScaledSteps | None = None,
     ) -> tuple[Array, Array]:
         """Take the steps, and return the features of their rows and of their labels' rows.
 
         Unless the steps are prompt, rows wait in their slots of `waiting`. A quantity's labels come
-        on the fixed scale, and once more on the standard one for the blocks that fit a model.
-        One that is wild for its entity is replaced in `steps` by what it counts as.
+        on the fixed scale, and `scaled` has them on the standard one for the blocks that fit a
+        model. One that is wild for its series is replaced in `steps` by what it counts as.
         """
         X = np.empty((steps.n_rows, self.schema.n_features))
-        labels = steps.labels if standard_labels is None else standard_labels
-        inputs = self._packed, steps, labels, rows
+        labels = (scaled.standard, scaled.is_confirmed) if scaled else (steps.labels, _NO_MARKS)
+        inputs = self._packed, steps, *labels, rows
         if waiting is None:
             self._kernel.call((), *inputs, rows, X, standardise, _PROMPT, X, X)
             return X, X
@@ -130,7 +132,7 @@ class FeatureMaker:
     def _preview(self, rows: Rows, standardise: bool) -> Array:
         steps = Steps.predicting(len(rows.times), self.schema.target)
         X = np.empty((steps.n_rows, self.schema.n_features))
-        inputs = self._packed, steps, steps.labels, rows
+        inputs = self._packed, steps, steps.labels, _NO_MARKS, rows
         self._kernel.call((), *inputs, rows, X, standardise, _PREVIEW, X, X)
         return X
 
@@ -167,6 +169,7 @@ def _make(
     packed: Packed,
     steps: Steps,
     standard_labels: Array,
+    is_confirmed: Array,
     rows: Rows,
     waiting: Rows,
     waiting_features: Array,
@@ -208,7 +211,9 @@ def _make(
             if mode == _LATE:
                 copy(told[label], waiting_features[slot], told.shape[1])
             if follows_labels and not math.isnan(steps.labels[label]):
-                counted = _counted_label(packed, waiting, slot, steps.labels[label])
+                counted = steps.labels[label]
+                if len(is_confirmed) and not is_confirmed[label]:
+                    counted = _counted_label(packed, waiting, slot, counted)
                 if counted != steps.labels[label]:
                     steps.labels[label] = counted
                 _show_label(packed, waiting, slot, counted, standard_labels[label])

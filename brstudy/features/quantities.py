@@ -47,7 +47,7 @@ class QuantityHandler:
         """Take the steps, as `Pipeline.run` does. `memos` are the learner's."""
         scaled = self._scaled(steps)
         for_history = steps if self.is_naive else steps._replace(labels=scaled.fixed)
-        X, told = self.maker.make(for_history, rows, standardise, waiting, scaled.standard)
+        X, told = self.maker.make(for_history, rows, standardise, waiting, scaled)
         predictions = self._predictions(steps, scaled, X, told, memos)
         if waiting is None:
             return self._with_intervals(steps, scaled, rows, rows, X, told, predictions)

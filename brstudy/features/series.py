@@ -25,10 +25,10 @@ LEVEL_MEMORY = memory_of(32.0)
 SPREAD_MEMORY = memory_of(64.0)
 SHORT_MEMORY = memory_of(8.0)
 MOST_SPREADS = 6.0  # a label counts as at most so far from its level, in what all series share
-# An entity's label is wild if it lies so many times further from its level than any before it. It
+# A series' label is wild if it lies so many times further from its level than any before it. It
 # then counts as lying the second number of times as far, unless the one before it was wild too.
 WILD_FACTOR, COUNTED_FACTOR = 10.0, 2.0
-FEWEST_TO_JUDGE = 5  # labels of the entity
+FEWEST_TO_JUDGE = 5  # labels of the series
 SHARED_SPANS = (16.0, 256.0)
 SHARED_SHRINKAGE = 3.0
 
@@ -57,7 +57,7 @@ class SeriesHistory(NamedTuple):
     n_lags: int
     n_numbers: int
     has_clock: bool
-    guards_entities: bool  # from wild labels
+    is_guarded: bool  # from wild labels
     columns: Array  # the entity's, among the codes
     groups: Array  # the categorical columns by which entities can be grouped
     seasons: SeasonalLabels  # it gives the phases' keys, and holds the means of the series' own
@@ -129,8 +129,8 @@ class SeriesHistory(NamedTuple):
         return len(SHARED_SPANS)
 
     def counted_label(self, rows: Rows, row: int, label: Any) -> Any:
-        """Return what a label counts as. It may be wild for its own entity alone."""
-        if not self.guards_entities:
+        """Return what a label counts as. It may be wild for its entity or its time alone."""
+        if not self.is_guarded:
             return label
         slot, is_known = self.slots.find_slot(series_key(rows.codes[row], self.columns))
         record = self.records[slot]
@@ -273,7 +273,7 @@ def new_series_history(
         n_lags=n_lags,
         n_numbers=n_numbers,
         has_clock=schema.has_clock,
-        guards_entities=is_on and bool(schema.entity) and not is_naive,
+        is_guarded=is_on and not is_naive,
         columns=np.array(schema.entity, np.int64),
         groups=np.array(_groups(schema), np.int64),
         seasons=new_seasonal_labels(schema, form, spans),

@@ -164,7 +164,9 @@ class Refit(BlockLearner):
         import lightgbm
 
         self._join()
-        self.trees = lightgbm.train(self.settings, lightgbm.Dataset(self.rows[0], self.labels[0]))
+        if self.schema.n_features:  # LightGBM needs one; without, the mean is all there is to learn
+            rows = lightgbm.Dataset(self.rows[0], self.labels[0])
+            self.trees = lightgbm.train(self.settings, rows)
 
 
 def _trees_per_round(schema: Schema) -> int:

@@ -30,6 +30,7 @@ class Origin:
     study: str
     scores: dict[str, float]
     dataset: Settings | None = None  # the settings of the user's file, if it was trained on one
+    objective: str | None = None  # by which it won, if the study was a race
 
 
 @dataclass

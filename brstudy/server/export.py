@@ -66,11 +66,12 @@ class _Layout:
     def __init__(self, model: Model, journal: Journal) -> None:
         self.journal = journal
         encoder = model.encoder
-        own_times = [column for column in encoder.clock_columns if column.name != ASKED_AT]
-        self.columns: list[Column] = [*encoder.features, *own_times]
         self.asked_at, self.told_at = _moments(journal)
-        clock = encoder.clock if encoder.clock and encoder.clock.names != [ASKED_AT] else None
-        self.known_at = self._label_times(clock) if clock else None
+        self.known_at = self._label_times(encoder.clock) if encoder.clock else None
+        own_times = encoder.clock_columns
+        if self.known_at is None:  # no client sent a time, so a clock of this name is the server's
+            own_times = [column for column in own_times if column.name != ASKED_AT]
+        self.columns: list[Column] = [*encoder.features, *own_times]
         self.has_amounts = _has_amounts(model, journal)
 
         taken = {column.name.casefold() for column in (*self.columns, encoder.target)}

@@ -13,10 +13,13 @@ CONTENT_TYPE = prometheus.CONTENT_TYPE_PLAIN_0_0_4
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10.0)  # seconds
 _COUNTERS = {
     "n_asked": ("rows_asked", "Rows that were asked"),
-    "n_learnt": ("labels_learnt", "Labels that came while their rows waited"),
-    "n_expired": ("rows_expired", "Rows that gave way before their labels came"),
     "n_corrected": ("labels_corrected", "Corrections of labels"),
     "n_drifts": ("drifts", "Alarms on the errors"),
+}
+# These would fall when another model takes over, which Prometheus would count as a restart.
+_CHAMPIONS_COUNTERS = {
+    "n_learnt": ("labels_learnt", "Labels that came while their rows waited"),
+    "n_expired": ("rows_expired", "Rows that gave way before their labels came"),
     "n_alarms": ("alarms", "Alarms that the champion has raised on its rows and answers"),
 }
 _GAUGES = {
@@ -57,6 +60,10 @@ class Metrics(Collector):
         status = self._status
         for field, (name, words) in _COUNTERS.items():
             yield CounterMetricFamily(f"brstudy_{name}", words, getattr(status, field))
+        for field, (name, words) in _CHAMPIONS_COUNTERS.items():
+            counter = CounterMetricFamily(f"brstudy_{name}", words, labels=["model"])
+            counter.add_metric([str(status.model.number)], getattr(status, field))
+            yield counter
         for field, (name, words) in _GAUGES.items():
             yield GaugeMetricFamily(f"brstudy_{name}", words, getattr(status, field))
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.dataset
 
 from brstudy.errors import UserError
+from brstudy.evaluation.metrics import task_of
 from brstudy.saved_models.model import Model
 from brstudy.server.service_forms import service_form
 from brstudy.server.state_folder import project_of
@@ -45,6 +46,9 @@ def next_study(
             del settings["_target_"]
     words = [setting(f"dataset.{key}", value) for key, value in settings.items()]
     words += service_form(model.pipeline.schema.target).export_settings()
+    objective = model.origin.objective if model.origin else None
+    if objective and objective != task_of(model.pipeline.schema.target).choice_metric:
+        words.append(setting("study.objective", objective))
     command = " ".join(["python -m brstudy +study=choose dataset=file", *dict.fromkeys(words)])
     return [*lines, "To choose anew:\n", command]
 

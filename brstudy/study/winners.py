@@ -37,6 +37,8 @@ def model_plans(definition: Definition, factory: TrialFactory, tracker: Tracker)
         point = winner.point.with_settings(dotted({"trainer": WHOLE_STREAM}))
         trial = factory.trial(point, Phase.MODEL, range(winner.seeds[0], winner.seeds[0] + 1))
         trial.origin = {"study": definition.name, "scores": _estimates(winner, tracker)}
+        if definition.study.race:
+            trial.origin["objective"] = definition.study.objectives[0]
         trial.held_out_run_key = winner.runs[0].key
         tracker.trials.append(trial)
         plans.append(score_trials([trial], tracker))

@@ -107,6 +107,7 @@ class CategoryColumn(Column):
     vocabulary: Vocabulary = field(default_factory=lambda: Vocabulary([]))
     wide: bool = False  # it gets no indicators; the vocabulary only keeps `01` apart from `1`
     blank_is_zero: bool = False  # it holds a single mark, such as a tick, so a gap means no
+    of_numbers: bool = False  # the categories are numbers, so `NA` and the like are gaps
 
     @property
     def n_indicators(self) -> int:
@@ -119,7 +120,7 @@ class CategoryColumn(Column):
         if position is not None:
             return position + 1
         text = text_of(value)
-        if text.lower() in GAPS:
+        if text.lower() in (NUMBER_GAPS if self.of_numbers else GAPS):
             return GAP_CODE
         key = number_key(value, self.decimal)
         if key is None:

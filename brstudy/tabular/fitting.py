@@ -109,8 +109,8 @@ def fit_number(
     return NumberColumn(cells.name, reading.gaps or [], decimal or ".", optional, unit)
 
 
-def fit_category(cells: Cells, reading: ReadOptions) -> CategoryColumn:
-    counts = filled_counts(cells, reading, GAPS)
+def fit_category(cells: Cells, reading: ReadOptions, of_numbers: bool = False) -> CategoryColumn:
+    counts = filled_counts(cells, reading, NUMBER_GAPS if of_numbers else GAPS)
     decimal = reading.any_decimal
     has_gaps = counts.total() < len(cells)
     wide = len(counts) > min(MAX_INDICATORS, max(20, len(cells) / 2))
@@ -123,8 +123,9 @@ def fit_category(cells: Cells, reading: ReadOptions) -> CategoryColumn:
         )
     blank_is_zero = not wide and len(vocabulary.names) == 1 and has_gaps
     optional = cells.name in reading.optional
+    gaps = reading.gaps or []
     return CategoryColumn(
-        cells.name, reading.gaps or [], decimal, optional, vocabulary, wide, blank_is_zero
+        cells.name, gaps, decimal, optional, vocabulary, wide, blank_is_zero, of_numbers
     )
 
 

@@ -1,5 +1,6 @@
-"""The names of the months, in the languages that tables are commonly written in."""
+"""The names of months and weekdays, in the languages that tables are commonly written in."""
 
+import re
 from functools import cache
 
 from brstudy.tabular.values import spelling_key
@@ -15,12 +16,31 @@ _ENGLISH = (
 )
 _COMMON = {name[:n]: month for month, name in enumerate(_ENGLISH, 1) for n in (3, len(name))}
 _COMMON["mrz"] = 3  # as Windows writes it in German
+_QUARTER = re.compile(r"(q|qtr|quarter|t)\W?[1-4]|[1-4]\W?[qt]")
 
 
 def month_number(word: str) -> int | None:
     """Return a month's number from 1, or None if the word names no month."""
     key = spelling_key(word)
     return _COMMON.get(key) or _all_names().get(key)
+
+
+def is_calendar_name(word: str) -> bool:
+    """Tell whether a word names a month, a weekday or a quarter."""
+    key = spelling_key(word)
+    return bool(_QUARTER.fullmatch(key) or month_number(word) or key in _weekday_names())
+
+
+@cache
+def _weekday_names() -> set[str]:
+    from babel.dates import get_day_names
+
+    return {
+        spelling_key(name)
+        for language in _LANGUAGES
+        for width in ("wide", "abbreviated", "short")
+        for name in get_day_names(width, "stand-alone", language).values()
+    }
 
 
 @cache

@@ -17,7 +17,6 @@ from brstudy.tabular.fitting import ReadOptions
 from brstudy.tabular.raw import Key, RawTable, find_name, name_key
 from brstudy.tabular.terms import Terms
 from brstudy.tabular.text import TextColumn, is_free_text
-from brstudy.tabular.values import NUMBER_GAPS
 
 _FEWEST_BLANKS = 3  # with so many blanks, a column of a single number becomes an indicator
 _NOT_A_NUMBER = (
@@ -201,7 +200,7 @@ class Candidates:
             self.left_out[index] = f"an id, which seldom repeats{hint}"
             return
         with self.table.locating(cells):
-            column = fitting.fit_category(cells, self._reading_of_categories(index))
+            column = fitting.fit_category(cells, self.reading, of_numbers=index in self._units)
             codes = column.read_all(cells)[rows]
         if (codes == GAP_CODE).all():
             self.left_out[index] = "empty"
@@ -209,11 +208,3 @@ class Candidates:
             self.left_out[index] = "constant"
         else:
             found.categories.append((column, codes))
-
-    def _reading_of_categories(self, index: int) -> ReadOptions:
-        """Among numbers, `NA` and the like are gaps, even where those numbers are names."""
-        cells = self.cells[index]
-        if index not in self._units or not cells.holds_text:
-            return self.reading
-        words = [text for text in cells.text_counts if text and text.lower() in NUMBER_GAPS]
-        return replace(self.reading, gaps=[*(self.reading.gaps or []), *sorted(words)])

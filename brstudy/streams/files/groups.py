@@ -16,15 +16,20 @@ from brstudy.streams.files.sequences import (
     changes,
     groups_share_labels,
     labels_change_with,
+    rises,
     steadiness,
 )
 from brstudy.streams.files.sorted_quantities import was_sorted
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
+from brstudy.tabular.months import is_calendar_name
+from brstudy.tabular.values import text_of
 
 _N_LOOKED_AT = 500  # so many first rows are enough to rule most columns out
 _MOST_CHANGES = 0.75  # the largest share of the rows that may begin a new group
 _DAYS_OR_MONTHS = (5, 6, 7, 12)  # how many make up a week or a year
+_N_QUARTERS = 4
+_FEWEST_PERIODS = 3  # of a panel
 _STRAYS = 0.02  # the share of the rows that may stand outside their label's block
 _MOST_BLOCKS = 2  # per class, as where two sorted files were joined
 
@@ -67,7 +72,7 @@ def find_groups(columns: CandidateColumns) -> Groups | None:
     found = []
     for name, is_new, is_count in _groupings(columns):
         share_labels = _share_labels(is_new, is_count, columns.labels)
-        if share_labels or (is_count and _is_panel(is_new, columns)):
+        if share_labels or (is_count and is_panel(is_new, columns)):
             found.append((name, is_new))
     if not found:
         return None
@@ -85,18 +90,28 @@ def _share_labels(is_new: Array, is_count: bool, labels: Labels) -> bool:
     return test(is_new, labels) and not always_change_with(is_new, labels.bands)
 
 
-def _is_panel(is_new: Array, columns: CandidateColumns) -> bool:
+def is_panel(is_new: Array, columns: CandidateColumns) -> bool:
     """Tell whether each group lists the same names once, as a day does its shops."""
     groups = np.concatenate([[0], np.cumsum(is_new)])
+    if groups[-1] + 1 < _FEWEST_PERIODS:
+        return False
     usual_size = np.median(np.bincount(groups))
     for index, cells in columns.cells.items():
-        if index in columns.numbers or cells.n_distinct in _DAYS_OR_MONTHS:
+        if index in columns.numbers:
             continue
         if usual_size >= 3 and usual_size <= cells.n_distinct <= 2 * usual_size:
             n_combinations = len(np.unique(groups * cells.n_distinct + cells.codes))
-            if n_combinations >= 0.98 * len(groups):
+            if n_combinations >= 0.98 * len(groups) and not _divides_a_period(cells):
                 return True
     return False
+
+
+def _divides_a_period(cells: Cells) -> bool:
+    """Tell whether the names are the days of a week or the parts of a year, and so in turn."""
+    if cells.n_distinct not in (*_DAYS_OR_MONTHS, _N_QUARTERS):
+        return False
+    names = [text_of(value) for value in cells.distinct]
+    return is_named_like_a_period(cells.name) or sum(map(is_calendar_name, names)) > len(names) / 2
 
 
 def _slowly_changing(columns: CandidateColumns) -> Iterator[tuple[str, Array, Cells | None]]:
@@ -128,7 +143,12 @@ def _groupings(columns: CandidateColumns) -> Iterator[tuple[str, Array, bool]]:
         group_values = values[1:][is_new]
         n_distinct = len(np.unique(group_values))
         steady = steadiness(np.diff(group_values))
-        if len(group_values) < FEWEST_STEPS or is_new.mean() > _MOST_CHANGES:
+        if is_new.mean() > _MOST_CHANGES:
+            continue
+        if len(group_values) < FEWEST_STEPS:
+            # So few steps may go one way by chance, so the name and the rows must show a time too.
+            if rises(values) and is_named_like_a_period(name) and is_panel(is_new, columns):
+                yield name, is_new, True
             continue
         if n_distinct >= FEWEST_STEPS:
             # A time moves on, whereas a state returns to its earlier values.

@@ -11,6 +11,7 @@ from brstudy.streams.files.candidates import CandidateColumns
 from brstudy.streams.files.clock_parts import has_hours_within
 from brstudy.streams.files.clock_search import possible_clocks
 from brstudy.streams.files.clocks import FileClock
+from brstudy.streams.files.groups import is_panel
 from brstudy.streams.files.repeats import whole_row_copies
 from brstudy.streams.files.restarts import Restart, find_restart, first_restart
 from brstudy.streams.files.roles import OrderSetting, Roles
@@ -179,13 +180,14 @@ def _copies_out_of_order(clock: FileClock, columns: CandidateColumns) -> int:
 def _orders_the_rows(clock: FileClock, columns: CandidateColumns) -> bool:
     """Tell whether a column is fine enough to be the clock.
 
-    A column with three years in it is too coarse, unless each year has its own labels.
+    A column with three years in it is too coarse, unless each year has its own labels or lists
+    the same names once.
     """
     steps = changes(clock.times)
     if clock.clock.is_count and not steps.all() and has_hours_within(clock, columns):
         return False
     is_fine = int(np.count_nonzero(steps)) >= min(FEWEST_STEPS, len(steps) / 2)
-    return is_fine or groups_share_labels(steps, columns.labels)
+    return is_fine or groups_share_labels(steps, columns.labels) or is_panel(steps, columns)
 
 
 def _finest(orders: list[Order], columns: CandidateColumns) -> Order:

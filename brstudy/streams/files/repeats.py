@@ -69,7 +69,13 @@ def find_repeats(columns: Sequence[Array], times: Array | None, labels: Array) -
     timed = _HashedRows([*columns, times], _hashed_with(rows.hashes, times), labels)
     twins = timed.copies()
     n_by_chance = _n_repeats(timed.twins) - _n_repeats(twins)
-    return Repeats(np.where(twins == NO_TWIN, rows.copies_at_other_times(), twins), n_by_chance)
+    # Among the copies that are found already, rows that are equal by chance would pass as more.
+    others = np.flatnonzero(twins == NO_TWIN)
+    if len(others) < len(twins):
+        rows = _HashedRows([each[others] for each in columns], rows.hashes[others], labels[others])
+    found = rows.copies_at_other_times()
+    twins[others] = np.where(found == NO_TWIN, NO_TWIN, others[found])
+    return Repeats(twins, n_by_chance)
 
 
 def with_partial_copies(

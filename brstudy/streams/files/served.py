@@ -85,6 +85,11 @@ def with_served(
     order = np.argsort(np.where(np.isnan(samples.times), present, samples.times), kind="stable")
     samples = _taken(samples, order)
     twins = _twins(samples)
+    is_replayed = _are_replayed(samples, twins, is_served[order])
+    if repeats is None and is_replayed.any():
+        samples = _taken(samples, np.flatnonzero(~is_replayed))
+        notes.append(f"served rows that the file has too, dropped: {is_replayed.sum():,}")
+        twins = _twins(samples)
     if repeats == "drop" and (twins != NO_TWIN).any():
         samples = _taken(samples, np.flatnonzero(twins == NO_TWIN))
         notes.append(f"served copies of earlier rows, dropped: {np.sum(twins != NO_TWIN):,}")
@@ -198,6 +203,13 @@ def _twins(samples: Samples) -> Array:
     if times is not None and not samples.numbers and samples.encoder.schema.is_quantity:
         columns, times = [times, labels, *columns], None
     return np.where(labels == NO_LABEL, NO_TWIN, find_repeats(columns, times, labels).twins)
+
+
+def _are_replayed(samples: Samples, twins: Array, is_served: Array) -> Array:
+    """Mark the served rows that copy one of the file's, with its time."""
+    assert samples.times is not None
+    copies_own = (twins != NO_TWIN) & is_served & ~is_served[twins]
+    return np.asarray(copies_own & (samples.times == samples.times[twins]))
 
 
 def _with_its_own_shape(samples: Samples) -> Samples:
