@@ -55,7 +55,7 @@ def test_dates_in_another_order_are_read_as_stated(model, capsys):
     assert np.array_equal(pd.read_parquet("out.parquet").iloc[:, 3:], model.predict_proba(NEW))
 
 
-def test_a_quantity_gets_its_intervals_beside_the_entity(here):
+def test_a_quantity_gets_its_intervals_beside_the_entity(here, capsys):
     frame = sales_frame()
     frame[:150].to_csv("s.csv", index=False)
     file = {"path": "s.csv", "target": "sales", "label_time": "counted", "entity": "shop"}
@@ -66,6 +66,10 @@ def test_a_quantity_gets_its_intervals_beside_the_entity(here):
     found = pd.read_csv("out.csv")
     assert list(found["shop"]) == list(later["shop"])
     assert np.array_equal(found[["model_low", "high"]], model.predict_interval(later))
+    assert "as if it were the next" in capsys.readouterr().out
+    frame[150:153].to_csv("one_day.csv", index=False)
+    assert main(["predict", "model", "one_day.csv", "next.csv"]) == 0
+    assert "as if it were the next" not in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -145,6 +145,40 @@ def test_an_export_alone_is_studied_on_the_rows_own_clock(here, capsys, name, zo
     assert np.array_equal(*served)
 
 
+def test_the_rows_own_clock_may_have_the_name_of_the_servers(here, capsys):
+    frame = FLIGHTS.rename(columns={"due": "asked_at"})
+    frame[:300].to_csv("f.csv", index=False)
+    file = {"path": "f.csv", "target": "status", "label_time": "landed"}
+    service = Service(folder := new_folder(here, trained(config("linear"), "history", **file)))
+    replay(service, frame[300:].astype({"asked_at": str}), "asked_at", "landed", "status")
+    stream = build(printed_dataset(folder, here / "seen.parquet", capsys))
+    whole = from_frame(frame, "status", label_time="landed")
+    assert list(stream.timeline().times) == list(whole.timeline().times)
+
+
+def test_rows_of_the_file_that_were_served_again_count_once(here, capsys):
+    FLIGHTS[:300].to_csv("f.csv", index=False)
+    file = {"path": "f.csv", "target": "status", "label_time": "landed"}
+    folder = new_folder(here, trained(config("linear"), "history", **file))
+    replay(Service(folder), FLIGHTS[200:].astype({"due": str}), "due", "landed", "status")
+    dataset = printed_dataset(folder, here / "seen.parquet", capsys)
+    assert build(dataset).n_samples == len(FLIGHTS)
+    assert build(dataset | {"repeats": "keep"}).n_samples == len(FLIGHTS) + 100
+
+
+@pytest.mark.parametrize(("objective", "expected"), [("brier", ["brier"]), ("loss", [])])
+def test_the_next_study_keeps_the_objective(here, capsys, objective, expected):
+    FRAME[:400].to_csv("e.csv", index=False)
+    file = ["dataset=file", "dataset.path=e.csv", "dataset.target=state", "report=false"]
+    models = ["study.models=[linear,majority]", "study.incumbent=linear", "study.n_trials=1"]
+    run_study("+study=choose", *file, *models, "study.seeds=1", f"study.objective={objective}")
+    with (folder := StateFolder.of(here / "reports/choose/model", None)).held():
+        serve(Service(folder), range(400, 410))
+        export(folder, here / "seen.csv")
+    words = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    assert [word.partition("=")[2] for word in words if "objective" in word] == expected
+
+
 def test_a_file_without_a_clock_gets_the_services_delay(here, capsys):
     FRAME[:200].to_csv("e.csv", index=False)
     folder = new_folder(here, trained(config("linear"), path="e.csv", target="state"))

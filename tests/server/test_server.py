@@ -141,6 +141,7 @@ def test_its_metrics_repeat_its_status(served):
     families = text_string_to_metric_families(served.metrics)
     found = {(each.name, *each.labels.values()): each.value for f in families for each in f.samples}
     assert found["brstudy_rows_asked_total",] == served.status["n_asked"]
+    assert found["brstudy_labels_learnt_total", "1"] == served.status["n_learnt"]
     assert found["brstudy_score", "accuracy", "all"] == served.status["accuracy"]
     assert found["brstudy_requests_total", "/ask", "200"] > 0
 

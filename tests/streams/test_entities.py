@@ -76,6 +76,13 @@ def test_a_word_for_a_gap_among_the_entitys_numbers_is_no_entity(tmp_path, gap, 
     assert list(stream.entities() == NO_ENTITY) == list(frame["machine"].isna())
 
 
+@pytest.mark.parametrize("gap", ["NA", "null", "-"])
+def test_a_later_word_for_a_gap_is_one_where_the_categories_are_numbers(read, gap):
+    frame = tosses_frame().assign(tick=np.where(np.arange(1000) % 3, "1", "NA"))
+    (column,) = (each for each in read(frame).encoder().categories if each.name == "tick")
+    assert column.read(gap) == column.read(None) != column.read(1)
+
+
 def test_an_empty_list_says_that_there_is_no_entity():
     assert stream_of(PANEL, entity=[]).entities() is None
 
@@ -141,3 +148,34 @@ def test_entities_that_live_for_days_have_no_week_of_their_own():
     frame = NOISY.assign(machine=PANEL["machine"] + "-" + (PANEL.index // 240).astype(str))
     seasons = {(each.name, each.by_entity) for each in stream_of(frame).schema.seasons}
     assert seasons == {("day", False), ("week", False), ("day", True)}
+
+
+def counted_panel(period, counts, key, names):
+    frame = tosses_frame(len(counts) * len(names))
+    return frame.assign(**{period: np.repeat(counts, len(names)), key: np.tile(names, len(counts))})
+
+
+@pytest.mark.parametrize(
+    ("period", "counts", "n_firms"),
+    [("year", range(1935, 1955), 11), ("week", range(1, 61), 12), ("week", range(1, 9), 40)],
+)
+def test_a_short_or_small_panel_without_dates_is_found(period, counts, n_firms):
+    frame = counted_panel(period, counts, "firm", [f"firm {n}" for n in range(n_firms)])
+    stream = from_frame(frame, "state")
+    assert stream.encoder().entity == ["firm"]
+    assert len(np.unique(stream.timeline().times)) == len(counts)
+
+
+@pytest.mark.parametrize(
+    ("period", "key", "names"),
+    [
+        ("week", "kind", ["Mo", "Di", "Mi", "Do", "Fr"]),
+        ("week", "day", list("ABCDEFG")),
+        ("round", "part", ["Q1", "Q2", "Q3", "Q4"]),
+    ],
+)
+@pytest.mark.parametrize("n_periods", [15, 60])
+def test_the_parts_of_a_period_are_no_entities(period, key, names, n_periods):
+    assert (
+        from_frame(counted_panel(period, range(n_periods), key, names), "state").entities() is None
+    )

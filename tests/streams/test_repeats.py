@@ -65,6 +65,14 @@ def test_dropping_the_overlap_of_exports_with_dates_gives_the_clean_files_stream
     assert read(OVERLAPPING, repeats="drop").content == read(DATED).content
 
 
+def test_beside_an_overlap_rows_at_other_times_still_repeat_by_chance(read):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(50, size=(2000, 3)), columns=list("abc"))
+    frame = frame.assign(state=frame["a"] > 25, at=pd.date_range("2024", periods=2000, freq="h"))
+    assert frame.duplicated(list("abc")).sum() > 5
+    assert read(pd.concat([frame[:1500], frame[1000:]]), repeats="drop").n_samples == 2000
+
+
 def test_rows_of_usual_values_repeat_by_chance(read):
     """In each group of columns, most rows have the value that stands for "does not apply"."""
     rng = np.random.default_rng(0)
