@@ -38,7 +38,7 @@ class LabelLimits(NamedTuple):
             is_beyond = label < self.extremes[end] if end == LOW else label > self.extremes[end]
             is_limit = self.n_visits[end] >= self.n_needed[end]
             is_founded = self.n_visits[end] >= self.n_needed[end] + BREACH_COST
-            is_stale = not is_limit and self.ages[end] > PATIENCE
+            is_stale = self.n_visits[end] < FEWEST_VISITS and self.ages[end] > PATIENCE
             if is_beyond and is_founded and not self.was_passed[end]:
                 self.n_visits[end] -= BREACH_COST
             elif is_beyond or is_stale:

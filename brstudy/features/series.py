@@ -14,8 +14,10 @@ from brstudy.features.categories import category_key
 from brstudy.features.entities import ALL_ENTITIES, MAX_NUMBERS, series_key, series_slots
 from brstudy.features.keyed_means import KeyedMeans, new_keyed_means
 from brstudy.features.keyed_slots import NO_KEY, KeyedSlots, new_keyed_slots, slots_for
+from brstudy.features.label_vectors import weight_of
 from brstudy.features.seasons import SeasonalLabels, new_seasonal_labels
 from brstudy.features.settings import FeatureSettings, memory_of
+from brstudy.features.trends import SeasonalTrends, new_seasonal_trends
 from brstudy.kernels.jit import compiled, helper
 from brstudy.kernels.linalg import fill
 from brstudy.schema import Array, Role, Rows, Schema, State
@@ -62,6 +64,7 @@ class SeriesHistory(NamedTuple):
     groups: Array  # the categorical columns by which entities can be grouped
     seasons: SeasonalLabels  # it gives the phases' keys, and holds the means of the series' own
     is_own: Array  # per season: whether it is a series' own
+    trends: SeasonalTrends
     slots: KeyedSlots
     records: Array
     overall: Array  # the number and the sum of all labels
@@ -97,26 +100,32 @@ class SeriesHistory(NamedTuple):
         for season in range(len(self.is_own)):
             key = self.seasons.phase_key(rows, row, season)
             if self.is_own[season]:
-                moves = record[LAGS + self.n_lags + PER_SEASON * season :]
-                at += self.write_own(key if is_known else NO_KEY, out[0], moves, out[at:])
+                key = key if is_known else NO_KEY
+                at += self.write_own(slot, season, key, rows.times[row], out[0], out[at:])
             else:
                 at += self.write_shared(key, level, spread, out[at:])
         self.seasons.write_circles(rows.times[row], out[at:])
 
-    def write_own(self, key: int, last: float, moves: Array, out: Array) -> int:
+    def write_own(
+        self, slot: int, season: int, key: int, time: float, last: float, out: Array
+    ) -> int:
         """Write the features of one of the series' own seasons, and return their number."""
         weight = self.seasons.means.write_means(key, self.means)
         if weight == 0:
             fill(out[:5], last)
             fill(out[5:7], 0.0)
             return 7
+        moves = self.records[slot, LAGS + self.n_lags + PER_SEASON * season :]
         latest, mean = self.means[0], self.means[len(self.seasons.means.memories) - 1]
         out[0] = latest
         out[1] = mean
-        fill(out[2:5], latest + moves[RISE] if moves[N_COMPARED] else last)
-        if abs(weight - moves[WEIGHT]) < LIKE_WEIGHTS:
-            out[3] = mean + moves[EXCESS]
-            out[4] = mean + moves[MEAN_EXCESS]
+        out[2] = latest + moves[RISE] if moves[N_COMPARED] else last
+        out[3] = mean + moves[EXCESS]
+        out[4] = mean + moves[MEAN_EXCESS]
+        phase, _ = self.seasons.means.slots.find_slot(key)
+        self.trends.correct(slot, season, phase, time, out[2:5])
+        if abs(weight - moves[WEIGHT]) >= LIKE_WEIGHTS:
+            fill(out[3:5], out[2])
         out[5] = moves[EXCESS]
         out[6] = moves[MEAN_EXCESS]
         return 7
@@ -156,7 +165,8 @@ class SeriesHistory(NamedTuple):
             fill(record, 0.0)
             fill(record[LAGS : LAGS + self.n_lags], label)
             record[LEVEL] = label
-        self.observe_own_seasons(rows, row, vector, record)
+            self.trends.forget(slot)
+        self.observe_own_seasons(rows, row, vector, slot)
         if len(self.columns) and record[SPREAD] > 0:
             self.observe_departure(rows, row, (label - record[LEVEL]) / record[SPREAD])
 
@@ -175,23 +185,27 @@ class SeriesHistory(NamedTuple):
         for j in range(self.n_numbers):
             record[len(record) - self.n_numbers + j] = rows.features[row, j]
 
-    def observe_own_seasons(self, rows: Rows, row: int, vector: Array, record: Array) -> None:
-        own = self.seasons.means
+    def observe_own_seasons(self, rows: Rows, row: int, vector: Array, slot: int) -> None:
+        own, time = self.seasons.means, rows.times[row]
         own.count_label(vector)
         for season in range(len(self.is_own)):
             key = self.seasons.phase_key(rows, row, season)
             if key == NO_KEY or not self.is_own[season]:
                 continue
-            moves = record[LAGS + self.n_lags + PER_SEASON * season :]
+            moves = self.records[slot, LAGS + self.n_lags + PER_SEASON * season :]
             weight = own.write_means(key, self.means)
+            phase, _ = own.slots.find_slot(key)
             if weight > 0:
                 is_like = abs(weight - moves[WEIGHT]) < LIKE_WEIGHTS
                 moves[N_COMPARED] = moves[N_COMPARED] + 1 if is_like else 1
                 moves[WEIGHT] = weight
                 moves[RISE] = vector[1] - self.means[0]
                 moves[EXCESS] = vector[1] - self.means[len(own.memories) - 1]
-                _follow(moves, MEAN_EXCESS, moves[EXCESS], min(moves[N_COMPARED], SHORT_MEMORY))
+                memory = min(moves[N_COMPARED], SHORT_MEMORY)
+                _follow(moves, MEAN_EXCESS, moves[EXCESS], memory)
+                self.trends.compare(slot, season, phase, time, moves[RISE], memory)
             own.add_under(key, vector)
+            self.trends.add_time(phase, time, weight_of(own.sums[phase, -1]))
 
     def observe_departure(self, rows: Rows, row: int, n_spreads: float) -> None:
         self.form.write_vector(min(max(n_spreads, -MOST_SPREADS), MOST_SPREADS))
@@ -207,6 +221,7 @@ class SeriesHistory(NamedTuple):
     def state(self) -> State:
         return {
             "seasons": self.seasons.state(),
+            "trends": self.trends.state(),
             "shared": self.shared.state(),
             "records": self.records,
             "overall": self.overall,
@@ -268,6 +283,8 @@ def new_series_history(
     n_shared = sum(each.n_phases for each in schema.seasons if not each.by_entity)
     n_shared_slots = slots_for(n_shared) if schema.entity else 0
     own_form = form._replace(vector=form.vector.copy())
+    seasons = new_seasonal_labels(schema, form, spans)
+    periods = seasons.steps * seasons.n_phases
     return SeriesHistory(
         width=len(series_roles(schema, n_numbers)) if is_on else 0,
         n_lags=n_lags,
@@ -276,8 +293,9 @@ def new_series_history(
         is_guarded=is_on and not is_naive,
         columns=np.array(schema.entity, np.int64),
         groups=np.array(_groups(schema), np.int64),
-        seasons=new_seasonal_labels(schema, form, spans),
+        seasons=seasons,
         is_own=np.array([each in schema.series_seasons for each in schema.seasons], bool),
+        trends=new_seasonal_trends(periods, len(slots.keys), len(seasons.means.slots.keys)),
         slots=slots,
         records=np.zeros((len(slots.keys), record_size)),
         overall=np.zeros(2),

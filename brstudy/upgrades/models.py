@@ -4,8 +4,9 @@ Format 2 renamed the arrays, 3 added the waiting rows and the origin, 4 a clock 
 5 a forgetting factor, 6 the schema's target and the blocks of features, and 7 entities, seasons,
 text and three of ABR's experts. An older model goes on with the features and experts that it had.
 Format 8 added models of a quantity, and changed nothing for classes. Format 9 added the model's
-background, its held labels, the range of ABR's labels and the visits that make a limit, none of
-which an older one knows. It keeps the waiting rows of many classes in 16 bits.
+background, its held labels, the range of ABR's labels, the visits that make a limit and the
+seasons' trends, none of which an older one knows. It keeps the waiting rows of many classes in 16
+bits.
 """
 
 from collections.abc import Callable, Mapping
@@ -28,8 +29,8 @@ _RENAMED_IN_6 = {
     "features.categories.counts": "features.categories.sums",
 }
 _N_VOTES_BEFORE_7 = 15
-_NEEDED_VISITS = "quantity.scale.limits.n_needed"
 _NEW_IN_7 = ("features.held.", "features.text.", "features.entity_", "features.seasons.")
+_NEW_IN_9 = ("quantity.scale.limits.n_needed", "features.seasons.trends.")
 
 
 def upgraded_header(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -81,8 +82,8 @@ def upgraded_arrays(
             arrays |= _with_places_for_new_votes(arrays, fresh)
     if version < 9 and "learner.stack.label_range" in fresh:
         arrays["learner.stack.label_range"] = np.array([-np.inf, np.inf])
-    if version < 9 and _NEEDED_VISITS in fresh:
-        arrays[_NEEDED_VISITS] = fresh[_NEEDED_VISITS]
+    if version < 9:
+        arrays |= {name: fresh[name] for name in fresh if name.startswith(_NEW_IN_9)}
     if version < 9 and len(arrays["waiting.features"]):
         features, memos = arrays["waiting.features"], arrays["waiting.memos"]
         arrays |= prefixed("waiting", stored_form(features, memos))

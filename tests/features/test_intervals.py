@@ -108,3 +108,10 @@ def test_a_new_entity_gets_an_interval_as_wide_as_the_entities_differ():
     found = intervals(levels + MEAN + NOISE, means, {"shop": shops}, entity="shop")
     assert found["holds"][shops[LATER] >= 100].mean() > 0.7
     assert found["width"][shops[LATER] < 100].median() < 10
+
+
+def test_the_records_of_whole_numbers_that_drift_are_no_limits():
+    level = 0.1 * np.arange(N)
+    found = intervals(np.round(level + NOISE / 2), means=level, label_delay=30)
+    assert found["holds"].mean() == pytest.approx(0.9, abs=0.02)
+    assert found["width"].mean() < 2.2  # 1.9 for the best interval

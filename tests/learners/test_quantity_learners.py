@@ -24,6 +24,7 @@ from brstudy.learners.base import EventKind, RowLearner
 from brstudy.learners.br import BR, OGDOnly, RLSOnly
 from brstudy.learners.hbp import HBP
 from brstudy.learners.linear import Linear
+from brstudy.learners.refit import Refit
 from brstudy.learners.steps import Steps
 from brstudy.schema import Quantity, Rows, Schema
 from brstudy.streams.generators import Friedman
@@ -293,13 +294,42 @@ def test_a_label_that_is_wild_for_its_own_entity_harms_it_little():
     assert predictions_on(frame, entity="shop")[610::10] == pytest.approx(20, abs=10)
 
 
+def predictions_a_day_late(labels):
+    stream = from_frame(hourly(labels), "label")
+    trainer = TrainerSettings(label_delay="24h")
+    return run_prequential(Pipeline.of(ABR, stream.schema), stream, 0, trainer).predictions
+
+
 def test_abr_overshoots_a_step_by_little_when_its_labels_come_a_day_late():
     hours = np.arange(2000)
     labels = 100 + 5 * np.sin(hours * np.pi / 12) - 80 * (hours >= 1500)
-    stream = from_frame(hourly(labels + np.random.default_rng(0).normal(size=2000)), "label")
-    trainer = TrainerSettings(label_delay="24h")
-    trace = run_prequential(Pipeline.of(ABR, stream.schema), stream, 0, trainer)
-    assert (labels - trace.predictions)[1500:].max() < 80 / 2
+    predictions = predictions_a_day_late(labels + np.random.default_rng(0).normal(size=2000))
+    assert (labels - predictions)[1500:].max() < 80 / 2
+
+
+def rising_with_a_season(n_hours):
+    hours = np.arange(n_hours)
+    noise = np.random.default_rng(0).normal(0, 3, n_hours)
+    return 100 + hours + 20 * np.sin(hours * np.pi / 12) + noise
+
+
+def test_abr_follows_a_trend_across_a_gap_in_the_labels():
+    labels = rising_with_a_season(2600)
+    labels[2000:2100] = np.nan
+    errors = predictions_a_day_late(labels) - labels[~np.isnan(labels)]
+    assert np.abs(errors[2050:]).max() < 15
+
+
+def test_one_label_of_zero_in_a_trend_harms_abr_little():
+    clean = rising_with_a_season(2600)
+    labels = np.where(np.arange(2600) == 2000, 0, clean)
+    assert rmse(clean[2001:], predictions_a_day_late(labels)[2001:]) < 10
+
+
+def test_refit_predicts_the_mean_where_there_is_nothing_but_a_count():
+    labels = np.random.default_rng(0).normal(50, 1, 400)
+    frame = pd.DataFrame({"year": 1600 + np.arange(400), "label": labels})
+    assert predictions_on(frame, Refit)[300:] == pytest.approx(50, abs=0.3)
 
 
 def test_abr_starts_a_panel_that_is_sorted_by_size_from_each_entitys_level():

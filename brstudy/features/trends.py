@@ -1,0 +1,74 @@
+"""Corrects a series' seasonal forecasts for its trend, where some labels never came.
+
+Such a forecast is a phase's earlier labels, moved by how far the series' last label was from the
+earlier ones of its own phase. That takes both to reach equally far back. After a gap they do not,
+and the trend over the difference is missing or counts twice.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from brstudy.kernels.jit import compiled
+from brstudy.kernels.linalg import faded, fill
+from brstudy.schema import Array, State
+
+MEMORY = 256.0  # labels, of the trend
+PRIOR_PERIODS = 4.0  # the trend starts as if the series had been level for so long
+LATEST, MEAN = range(2)  # of a phase's labels
+# A record holds how old the LATEST and the MEAN were at the series' last label, and then these: the
+# running mean of the latter age, and the faded sums of the rises and of the times that they took.
+USUAL_AGE, RISES, DURATIONS, RECORD_SIZE = range(2, 6)
+
+
+@compiled
+class SeasonalTrends(NamedTuple):
+    """A `series` and a `phase` are their slots in the history's tables."""
+
+    periods: Array  # per season
+    times: Array  # (phases, LATEST and MEAN); NaN if an earlier release began the phase
+    records: Array  # (series, seasons, RECORD_SIZE)
+
+    def correct(self, series: int, season: int, phase: int, time: float, forecasts: Array) -> None:
+        record = self.records[series, season]
+        if record[DURATIONS] <= 0 or math.isnan(self.times[phase, LATEST]):
+            return
+        slope = record[RISES] / (record[DURATIONS] + PRIOR_PERIODS * self.periods[season])
+        for k in range(len(forecasts)):
+            age = time - self.times[phase, min(k, MEAN)]
+            forecasts[k] += slope * (age - record[k])
+
+    def compare(
+        self, series: int, season: int, phase: int, time: float, rise: float, memory: float
+    ) -> None:
+        """Note a label's `rise` over the latest of its phase. `memory` is that of `USUAL_AGE`."""
+        record = self.records[series, season]
+        if math.isnan(self.times[phase, LATEST]):
+            return
+        record[LATEST] = time - self.times[phase, LATEST]
+        record[MEAN] = time - self.times[phase, MEAN]
+        record[USUAL_AGE] += (record[MEAN] - record[USUAL_AGE]) / memory
+        record[RISES] = faded(record[RISES], MEMORY) + rise
+        record[DURATIONS] = faded(record[DURATIONS], MEMORY) + record[LATEST]
+
+    def add_time(self, phase: int, time: float, weight: float) -> None:
+        """Note the time of a label, with which its phase's labels have come to this weight."""
+        times = self.times[phase]
+        if weight <= 1:
+            fill(times, time)
+        elif not math.isnan(times[LATEST]):
+            times[LATEST] = time
+            times[MEAN] += (time - times[MEAN]) / weight
+
+    def forget(self, series: int) -> None:
+        for season in range(len(self.periods)):
+            fill(self.records[series, season], 0.0)
+
+    def state(self) -> State:
+        return {"times": self.times, "records": self.records}
+
+
+def new_seasonal_trends(periods: Array, n_series: int, n_phases: int) -> SeasonalTrends:
+    records = np.zeros((n_series, len(periods), RECORD_SIZE))
+    return SeasonalTrends(periods, np.full((n_phases, 2), np.nan), records)
