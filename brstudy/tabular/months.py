@@ -16,7 +16,7 @@ _ENGLISH = (
 )
 _COMMON = {name[:n]: month for month, name in enumerate(_ENGLISH, 1) for n in (3, len(name))}
 _COMMON["mrz"] = 3  # as Windows writes it in German
-_QUARTER = re.compile(r"(q|qtr|quarter|t)\W?[1-4]|[1-4]\W?[qt]")
+_QUARTER = re.compile(r"(q|qtr|quarter)\W?[1-4]|[1-4]\W?q")
 
 
 def month_number(word: str) -> int | None:
