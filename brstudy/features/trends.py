@@ -16,6 +16,7 @@ from brstudy.schema import Array, State
 
 MEMORY = 256.0  # labels, of the trend
 PRIOR_PERIODS = 4.0  # the trend starts as if the series had been level for so long
+MOST_PERIODS = 2.0  # it is carried no further ahead, since over a long pause its noise would grow
 LATEST, MEAN = range(2)  # of a phase's labels
 # A record holds how old the LATEST and the MEAN were at the series' last label, and then these: the
 # running mean of the latter age, and the faded sums of the rises and of the times that they took.
@@ -34,10 +35,11 @@ class SeasonalTrends(NamedTuple):
         record = self.records[series, season]
         if record[DURATIONS] <= 0 or math.isnan(self.times[phase, LATEST]):
             return
-        slope = record[RISES] / (record[DURATIONS] + PRIOR_PERIODS * self.periods[season])
+        period = self.periods[season]
+        slope = record[RISES] / (record[DURATIONS] + PRIOR_PERIODS * period)
         for k in range(len(forecasts)):
             age = time - self.times[phase, min(k, MEAN)]
-            forecasts[k] += slope * (age - record[k])
+            forecasts[k] += slope * min(age - record[k], MOST_PERIODS * period)
 
     def compare(
         self, series: int, season: int, phase: int, time: float, rise: float, memory: float

@@ -10,6 +10,7 @@ from helpers import make_learner, sorted_panel_frame
 from learner_cases import config
 from lightgbm import LGBMRegressor
 from oracle import layer_weights
+from scipy.signal import lfilter
 from sklearn.linear_model import Ridge
 from sklearn.metrics import root_mean_squared_error as rmse
 
@@ -318,6 +319,14 @@ def test_abr_follows_a_trend_across_a_gap_in_the_labels():
     labels[2000:2100] = np.nan
     errors = predictions_a_day_late(labels) - labels[~np.isnan(labels)]
     assert np.abs(errors[2050:]).max() < 15
+
+
+def test_abr_carries_no_chance_trend_across_a_years_pause():
+    rng, hours = np.random.default_rng(0), np.arange(2100)
+    labels = lfilter([1], [1, -0.98], rng.normal(size=2100)) + 20 * np.sin(hours * np.pi / 12)
+    frame = hourly(labels)
+    frame.loc[2000:, "time"] += pd.Timedelta(weeks=52)
+    assert np.abs(predictions_on(frame) - labels)[2000:].max() < 10  # two deviations
 
 
 def test_one_label_of_zero_in_a_trend_harms_abr_little():
