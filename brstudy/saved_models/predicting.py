@@ -28,10 +28,6 @@ from brstudy.tabular.times import DateOrder
 
 SETTINGS = ("encoding", "separator", "decimal", "date_order", "header", "member")  # of `dataset`
 _CELLS_AT_ONCE = 2_000_000  # of the answers
-_SAME_HISTORY = (
-    "Each row was answered as if it were the next, from the labels that the model knows. For rows "
-    "further ahead than in its study, the errors are larger and the intervals too narrow."
-)
 
 
 def predict_file(folder: Path, source: str, target: Path, words: Sequence[str]) -> None:
@@ -60,14 +56,12 @@ def predict_file(folder: Path, source: str, target: Path, words: Sequence[str]) 
         raise UserError(f"The model has {error}.") from None
     rows = counted(len(table), "row") + time_span(samples)
     print(f"{target}: {rows}, with the columns {some(first.column_names)}.")
-    if _look_further_ahead(model, samples):
-        print(_SAME_HISTORY)
+    caveat = model.form.caveat_further_ahead
+    if caveat and model.pipeline.reads_clock and _have_several_times(samples):
+        print(caveat)
 
 
-def _look_further_ahead(model: Model, samples: Samples) -> bool:
-    """Tell whether a quantity's rows have several times, which its latest labels cannot follow."""
-    if not (model.pipeline.schema.is_quantity and model.pipeline.reads_clock):
-        return False
+def _have_several_times(samples: Samples) -> bool:
     return samples.times is not None and bool(changes(samples.times).any())
 
 

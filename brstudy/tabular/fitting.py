@@ -109,7 +109,7 @@ def fit_number(
     return NumberColumn(cells.name, reading.gaps or [], decimal or ".", optional, unit)
 
 
-def fit_category(cells: Cells, reading: ReadOptions, of_numbers: bool = False) -> CategoryColumn:
+def fit_category(cells: Cells, reading: ReadOptions, of_numbers: bool) -> CategoryColumn:
     counts = filled_counts(cells, reading, NUMBER_GAPS if of_numbers else GAPS)
     decimal = reading.any_decimal
     has_gaps = counts.total() < len(cells)

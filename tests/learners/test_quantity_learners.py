@@ -200,10 +200,10 @@ def test_abr_rivals_lightgbm():
     assert rmse(y[1200:], reference("abr")[1200:, 0]) < rmse(y[1200:], peer.predict(X[1200:]))
 
 
-def predictions_on(frame, learner=ABR, **settings):
+def predictions_on(frame, learner=ABR, trainer=None, **settings):
     stream = from_frame(frame, "label", **settings)
-    trace = run_prequential(Pipeline.of(learner, stream.schema), stream, 0, TrainerSettings())
-    return trace.predictions
+    pipeline = Pipeline.of(learner, stream.schema)
+    return run_prequential(pipeline, stream, 0, trainer or TrainerSettings()).predictions
 
 
 def test_abr_follows_a_wandering_level_with_a_season_and_nothing_but_a_clock():
@@ -296,9 +296,7 @@ def test_a_label_that_is_wild_for_its_own_entity_harms_it_little():
 
 
 def predictions_a_day_late(labels):
-    stream = from_frame(hourly(labels), "label")
-    trainer = TrainerSettings(label_delay="24h")
-    return run_prequential(Pipeline.of(ABR, stream.schema), stream, 0, trainer).predictions
+    return predictions_on(hourly(labels), trainer=TrainerSettings(label_delay="24h"))
 
 
 def test_abr_overshoots_a_step_by_little_when_its_labels_come_a_day_late():

@@ -140,16 +140,16 @@ def _groupings(columns: CandidateColumns) -> Iterator[tuple[str, Array, bool]]:
         is_new = changes(values)
         if cells and cells.n_filled < len(cells) / 2:  # merged cells are filled in their first row
             is_new &= cells.with_nulls.is_valid().to_numpy()[1:]
-        group_values = values[1:][is_new]
-        n_distinct = len(np.unique(group_values))
-        steady = steadiness(np.diff(group_values))
         if is_new.mean() > _MOST_CHANGES:
             continue
+        group_values = values[1:][is_new]
         if len(group_values) < FEWEST_STEPS:
             # So few steps may go one way by chance, so the name and the rows must show a time too.
             if rises(values) and is_named_like_a_period(name) and is_panel(is_new, columns):
                 yield name, is_new, True
             continue
+        n_distinct = len(np.unique(group_values))
+        steady = steadiness(np.diff(group_values))
         if n_distinct >= FEWEST_STEPS:
             # A time moves on, whereas a state returns to its earlier values.
             is_like_a_time = steady >= STEADY or n_distinct >= 0.9 * len(group_values)
