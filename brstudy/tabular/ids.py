@@ -20,11 +20,12 @@ _ID = re.compile(r"(?i:(^|[\W_])(id|uuid|index|idx|row|seq)_*$|^unnamed)|[a-z]I[
 _CLOCK = re.compile(r"(?i)time|date|(^|_)ts$|epoch|^day$|^year$|_at$")
 _POSITION = re.compile(
     r"(?i)(^|[\W_])(h|hr|hour|min|minute|second|stunde|heure|hora|ora|uur|rank|pos|position"
-    r"|place|rang|platz)($|[\W_])"
+    r"|place|rang|platz|weekday|dow)($|[\W_])"
 )
 _PERIOD = re.compile(
     r"(?i)(^|[\W_])(t|time|step|period[eo]?|cycle|round|day|week|month|tag|woche|kw|monat|jour"
-    r"|semaine|mois|d[ií]a|semana|m[eê]s|giorno|settimana|mese|dag|vecka|uge|maand)($|[\W_])"
+    r"|semaine|mois|d[ií]a|semana|m[eê]s|giorno|settimana|mese|dag|vecka|uge|maand|wk|quarter|qtr"
+    r"|quartal|trimestre|season|year|yr|jahr|ann[eé]e|año|anno)($|[\W_])"
 )
 
 

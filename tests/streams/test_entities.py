@@ -179,3 +179,45 @@ def test_the_parts_of_a_period_are_no_entities(period, key, names, n_periods):
     assert (
         from_frame(counted_panel(period, range(n_periods), key, names), "state").entities() is None
     )
+
+
+def shops_of_many_sizes(n_periods, n_shops, seed=0):
+    """Generated: each period's sales share a shock, which the shops' sizes hide."""
+    rng = np.random.default_rng(seed)
+    sizes = rng.permutation(np.geomspace(100, 10_000, n_shops))
+    shocks = 0.15 * rng.normal(size=(n_periods, 1)) + 0.02 * rng.normal(size=(n_periods, n_shops))
+    steps, shops = np.divmod(np.arange(n_periods * n_shops), n_shops)
+    sales = (sizes * np.exp(shocks)).ravel().round(2)
+    return pd.DataFrame({"price": rng.normal(size=len(sales)), "sales": sales}), steps, shops
+
+
+@pytest.mark.parametrize(
+    ("period", "per_year", "n_periods"),
+    [("week", 52, 104), ("week", 52, 15), ("sem", 52, 104), ("quarter", 4, 24), ("qtr", 4, 10)],
+)
+def test_a_panel_whose_periods_start_again_each_year_is_found(period, per_year, n_periods):
+    frame, steps, shops = shops_of_many_sizes(n_periods, 10)
+    years, periods = np.divmod(steps + per_year - 3, per_year)
+    frame = frame.assign(year=2020 + years, **{period: periods + 1}, shop=[f"s{n}" for n in shops])
+    stream = from_frame(frame, "sales")
+    assert stream.encoder().entity == ["shop"]
+    assert np.array_equal(np.unique(stream.timeline().times, return_inverse=True)[1], steps)
+
+
+@pytest.mark.parametrize("key", ["store_id", "store"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_panel_whose_shops_are_numbered_is_found(key, seed):
+    frame, steps, shops = shops_of_many_sizes(25, 6, seed)
+    stream = from_frame(frame.assign(week=steps + 1, **{key: shops + 101}), "sales")
+    assert stream.encoder().entity == [key]
+    assert np.array_equal(np.unique(stream.timeline().times, return_inverse=True)[1], steps)
+
+
+@pytest.mark.parametrize(("key", "is_a_walk"), [("slot", True), ("hour", True), ("hour", False)])
+def test_the_numbered_steps_of_a_series_are_no_entities(key, is_a_walk):
+    frame, steps, slots = shops_of_many_sizes(40, 24)
+    if is_a_walk:
+        frame["sales"] = np.random.default_rng(1).normal(size=len(frame)).cumsum()
+    stream = from_frame(frame.assign(round=steps, **{key: slots}), "sales")
+    assert stream.entities() is None
+    assert stream.timeline() is None

@@ -1,9 +1,10 @@
 """What the order of the labels shows about a file that has no clock."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from brstudy.errors import UserError
 from brstudy.schema import NO_LABEL, Array
@@ -16,12 +17,17 @@ from brstudy.streams.files.sequences import (
     changes,
     groups_share_labels,
     labels_change_with,
-    rises,
+    moves_on_within,
     steadiness,
 )
 from brstudy.streams.files.sorted_quantities import was_sorted
 from brstudy.tabular.cells import Cells
-from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
+from brstudy.tabular.ids import (
+    FEWEST_STEPS,
+    is_named_like_a_count,
+    is_named_like_a_period,
+    is_named_like_an_id,
+)
 from brstudy.tabular.months import is_calendar_name
 from brstudy.tabular.values import text_of
 
@@ -70,9 +76,11 @@ def refuse_sorted_labels(columns: CandidateColumns) -> None:
 def find_groups(columns: CandidateColumns) -> Groups | None:
     """Find groups of rows that belong together, as those of one day do."""
     found = []
-    for name, is_new, is_count in _groupings(columns):
-        share_labels = _share_labels(is_new, is_count, columns.labels)
-        if share_labels or (is_count and is_panel(is_new, columns)):
+    for name, values, is_new in _groupings(columns):
+        moves = _how_groups_move(values, is_new)
+        share_labels = moves and _share_labels(is_new, moves == "count", columns.labels)
+        may_be_a_time = moves or is_named_like_a_period(name)
+        if share_labels or (may_be_a_time and is_panel(is_new, columns)):
             found.append((name, is_new))
     if not found:
         return None
@@ -97,13 +105,33 @@ def is_panel(is_new: Array, columns: CandidateColumns) -> bool:
         return False
     usual_size = np.median(np.bincount(groups))
     for index, cells in columns.cells.items():
-        if index in columns.numbers:
+        if index in columns.numbers and index not in columns.whole_numbers:
             continue
         if usual_size >= 3 and usual_size <= cells.n_distinct <= 2 * usual_size:
             n_combinations = len(np.unique(groups * cells.n_distinct + cells.codes))
-            if n_combinations >= 0.98 * len(groups) and not _divides_a_period(cells):
+            if n_combinations < 0.98 * len(groups):
+                continue
+            if index in columns.numbers:
+                are_steps = _counts_steps(cells, is_new, columns.labels)
+            else:
+                are_steps = _divides_a_period(cells)
+            if not are_steps:
                 return True
     return False
+
+
+def _counts_steps(cells: Cells, is_new: Array, labels: Labels) -> bool:
+    """Tell whether numbers count the steps of each group, as hours do, or else stand for shops.
+
+    Classes show by themselves whether a group shares them. A quantity may hide that behind the
+    sizes of the shops, so its numbers are steps only if it is a series apart from those sizes.
+    """
+    if is_named_like_an_id(cells.name):
+        return False
+    if is_named_like_a_count(cells.name) or not labels.is_quantity:
+        return True
+    own_ranks = pd.Series(labels.values).groupby(cells.codes).rank(pct=True)
+    return moves_on_within(is_new, own_ranks.fillna(NO_LABEL).to_numpy())
 
 
 def _divides_a_period(cells: Cells) -> bool:
@@ -130,33 +158,31 @@ def _slowly_changing(columns: CandidateColumns) -> Iterator[tuple[str, Array, Ce
         yield "file", np.searchsorted(ends, np.arange(ends[-1]), side="right"), None
 
 
-def _groupings(columns: CandidateColumns) -> Iterator[tuple[str, Array, bool]]:
-    """Yield each way to group the rows.
-
-    It comes as a name, a mask of the rows that begin a new group, and whether its values are a
-    count, which goes one way throughout.
-    """
+def _groupings(columns: CandidateColumns) -> Iterator[tuple[str, Array, Array]]:
+    """Yield each way to group the rows: a name, values, and a mask of the rows that begin one."""
     for name, values, cells in _slowly_changing(columns):
         is_new = changes(values)
         if cells and cells.n_filled < len(cells) / 2:  # merged cells are filled in their first row
             is_new &= cells.with_nulls.is_valid().to_numpy()[1:]
-        if is_new.mean() > _MOST_CHANGES:
-            continue
-        group_values = values[1:][is_new]
-        if len(group_values) < FEWEST_STEPS:
-            # So few steps may go one way by chance, so the name and the rows must show a time too.
-            if rises(values) and is_named_like_a_period(name) and is_panel(is_new, columns):
-                yield name, is_new, True
-            continue
-        n_distinct = len(np.unique(group_values))
-        steady = steadiness(np.diff(group_values))
-        if n_distinct >= FEWEST_STEPS:
-            # A time moves on, whereas a state returns to its earlier values.
-            is_like_a_time = steady >= STEADY or n_distinct >= 0.9 * len(group_values)
-        else:
-            is_like_a_time = _is_cycle(group_values, is_new)
-        if is_like_a_time:
-            yield name, is_new, steady == 1
+        if is_new.mean() <= _MOST_CHANGES:
+            yield name, values, is_new
+
+
+def _how_groups_move(values: Array, is_new: Array) -> Literal["count", "time"] | None:
+    """Tell whether the groups' values go one way throughout, or otherwise move as a time does."""
+    group_values = values[1:][is_new]
+    if len(group_values) < FEWEST_STEPS:  # so few steps may go one way by chance
+        return None
+    n_distinct = len(np.unique(group_values))
+    steady = steadiness(np.diff(group_values))
+    if steady == 1:
+        return "count"
+    if n_distinct >= FEWEST_STEPS:
+        # A time moves on, whereas a state returns to its earlier values.
+        is_like_a_time = steady >= STEADY or n_distinct >= 0.9 * len(group_values)
+    else:
+        is_like_a_time = _is_cycle(group_values, is_new)
+    return "time" if is_like_a_time else None
 
 
 def _is_cycle(values: Array, is_new: Array) -> bool:

@@ -92,7 +92,7 @@ def labels_change_with(group_changes: Array, labels: Labels, among: Array | None
     """Tell whether the label changes clearly more often between groups than within them."""
     if not _changes_between_groups(*_labelled_steps(group_changes, labels.bands, among)):
         return False
-    return not (labels.is_quantity and _moves_on_within(group_changes, labels.codes))
+    return not (labels.is_quantity and moves_on_within(group_changes, labels.codes))
 
 
 def always_change_with(group_changes: Array, labels: Array) -> bool:
@@ -115,15 +115,17 @@ def _labelled_steps(
     return group_changes[is_counted], changes(labels)[is_counted]
 
 
-def _moves_on_within(group_changes: Array, ranks: Array) -> bool:
+def moves_on_within(group_changes: Array, ranks: Array) -> bool:
     """Tell whether a group's rows are a series, in which neighbours are closer than other rows.
 
     Such rows came one after another, even if the series jumps with each group, as at midnight.
     """
     is_step = ~group_changes & (ranks[1:] != NO_LABEL) & (ranks[:-1] != NO_LABEL)
     rows = np.flatnonzero(is_step[1:] & is_step[:-1])
-    one_step, two_steps = (np.abs(ranks[rows + lag] - ranks[rows]).sum() for lag in (1, 2))
-    return bool(two_steps > _FURTHER * one_step)
+    one_step, two_steps = (np.abs(ranks[rows + lag] - ranks[rows]) for lag in (1, 2))
+    gains = (two_steps - one_step).astype(float)
+    is_beyond_chance = gains.sum() > NOISE / 2 * np.sqrt(gains @ gains)
+    return bool(is_beyond_chance and two_steps.sum() > _FURTHER * one_step.sum())
 
 
 def _changes_between_groups(is_between: Array, label_changes: Array) -> bool:
