@@ -191,6 +191,20 @@ def test_a_file_without_a_clock_gets_the_services_delay(here, capsys):
     assert list(TrainerSettings().first_to_use_label(stream)[:285]) == list(range(8, 293))
 
 
+def test_a_groups_labels_do_not_get_the_services_delay_twice(here, capsys):
+    weeks, shops = np.divmod(np.arange(300), 10)
+    frame = FRAME[:300].assign(week=weeks, shop=[f"s{n}" for n in shops])
+    frame[:250].to_csv("e.csv", index=False)
+    service = Service(new_folder(here, trained(config("linear"), path="e.csv", target="state")))
+    for _, week in frame[250:].groupby("week"):
+        service.ask(week.drop(columns="state").to_dict("records"), week.index.tolist())
+        service.tell(week.index.tolist(), week["state"].tolist())
+    stream = build(printed_dataset(service.folder, here / "seen.csv", capsys))
+    first_users = TrainerSettings().first_to_use_label(stream)[:250]
+    assert (weeks[first_users] == weeks[:250] + 1).all()
+    assert (first_users <= np.arange(250) + 10).all()  # the shop's own next row
+
+
 @pytest.mark.parametrize(
     ("settings", "words"),
     [

@@ -204,6 +204,16 @@ def test_a_panel_whose_periods_start_again_each_year_is_found(period, per_year, 
     assert np.array_equal(np.unique(stream.timeline().times, return_inverse=True)[1], steps)
 
 
+@pytest.mark.parametrize("clock", [["week"], ["year", "week"]])
+def test_a_panel_of_quantities_takes_its_periods_as_the_clock(clock):
+    frame, steps, shops = shops_of_many_sizes(70, 10)
+    years, weeks = np.divmod(steps, 52 if "year" in clock else 100)
+    frame = frame.assign(year=2020 + years, week=weeks + 1, shop=[f"s{n}" for n in shops])
+    encoder = from_frame(frame, "sales").encoder()
+    assert encoder.clock.names == clock
+    assert encoder.clock.simultaneous
+
+
 @pytest.mark.parametrize("key", ["store_id", "store"])
 @pytest.mark.parametrize("seed", range(4))
 def test_a_panel_whose_shops_are_numbered_is_found(key, seed):

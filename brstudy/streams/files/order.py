@@ -12,6 +12,7 @@ from brstudy.streams.files.clock_parts import has_hours_within
 from brstudy.streams.files.clock_search import possible_clocks
 from brstudy.streams.files.clocks import FileClock
 from brstudy.streams.files.groups import is_panel
+from brstudy.streams.files.panel_clock import panel_clock
 from brstudy.streams.files.repeats import whole_row_copies
 from brstudy.streams.files.restarts import Restart, find_restart, first_restart
 from brstudy.streams.files.roles import OrderSetting, Roles
@@ -131,6 +132,8 @@ def _without_dates(
     order = next((Order(clock) for clock in named if _orders_the_rows(clock, columns)), Order())
     if asked == "file" or order.clock:
         return order
+    if columns.labels.is_quantity and (periods := panel_clock(columns)):
+        return Order(periods)
     if restart := first_restart(columns):
         raise _entity_order_error(restart, columns)
     falling = [clock for clock in clocks if _counts_down(clock, columns)]

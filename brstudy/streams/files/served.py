@@ -78,7 +78,10 @@ def with_served(
         delays = (samples.label_times - samples.times)[is_served]
         if not np.isfinite(delays).any():
             raise UserError("dataset.served holds no label, so the labels' delay is not known.")
-        samples.label_times[:n_own] += np.quantile(delays[np.isfinite(delays)], 0.5, method="lower")
+        delay = np.quantile(delays[np.isfinite(delays)], 0.5, method="lower")
+        # A label that waits for the end of its group has had a part of that delay already.
+        own = slice(n_own)
+        samples.label_times[own] = np.fmax(samples.label_times[own], samples.times[own] + delay)
         notes.append("the file's own labels are taken to come as late as the served ones typically")
 
     present = np.fmax.accumulate(np.nan_to_num(samples.times, nan=-np.inf))
