@@ -123,7 +123,9 @@ class SeriesHistory(NamedTuple):
         out[3] = mean + moves[EXCESS]
         out[4] = mean + moves[MEAN_EXCESS]
         phase, _ = self.seasons.means.slots.find_slot(key)
-        self.trends.correct(slot, season, phase, time, out[2:5])
+        is_from_the_future = self.records[slot, TIME] > time  # the last label, by a mistyped date
+        if not is_from_the_future:
+            self.trends.correct(slot, season, phase, time, out[2:5])
         if abs(weight - moves[WEIGHT]) >= LIKE_WEIGHTS:
             fill(out[3:5], out[2])
         out[5] = moves[EXCESS]
@@ -186,7 +188,8 @@ class SeriesHistory(NamedTuple):
             record[len(record) - self.n_numbers + j] = rows.features[row, j]
 
     def observe_own_seasons(self, rows: Rows, row: int, vector: Array, slot: int) -> None:
-        own, time = self.seasons.means, rows.times[row]
+        own = self.seasons.means
+        last_time = self.records[slot, TIME]
         own.count_label(vector)
         for season in range(len(self.is_own)):
             key = self.seasons.phase_key(rows, row, season)
@@ -195,7 +198,9 @@ class SeriesHistory(NamedTuple):
             moves = self.records[slot, LAGS + self.n_lags + PER_SEASON * season :]
             weight = own.write_means(key, self.means)
             phase, _ = own.slots.find_slot(key)
+            time = rows.times[row]
             if weight > 0:
+                time = self.trends.believed_time(slot, season, phase, time, last_time)
                 is_like = abs(weight - moves[WEIGHT]) < LIKE_WEIGHTS
                 moves[N_COMPARED] = moves[N_COMPARED] + 1 if is_like else 1
                 moves[WEIGHT] = weight

@@ -327,6 +327,16 @@ def test_abr_carries_no_chance_trend_across_a_years_pause():
     assert np.abs(predictions_on(frame) - labels)[2000:].max() < 10  # two deviations
 
 
+@pytest.mark.parametrize("weeks", [1500, 52, -520])
+def test_one_mistyped_date_in_a_trend_harms_abr_little(weeks):
+    labels = rising_with_a_season(2600)
+    frame = hourly(labels)
+    frame.loc[2000, "time"] += pd.Timedelta(weeks=weeks)
+    trainer = TrainerSettings(label_delay=24)
+    predictions = predictions_on(frame, trainer=trainer, time="time", order="file")
+    assert np.abs(predictions - labels)[2001:].max() < 20
+
+
 def test_one_label_of_zero_in_a_trend_harms_abr_little():
     clean = rising_with_a_season(2600)
     labels = np.where(np.arange(2600) == 2000, 0, clean)
