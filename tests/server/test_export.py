@@ -256,6 +256,20 @@ def test_copies_are_found_although_some_still_wait_for_their_labels(here, capsys
     assert list(stream.copies().twins) == list(range(200, 300))
 
 
+def test_a_row_with_a_mistyped_year_keeps_its_place_in_the_next_study(here, capsys):
+    frame = FRAME[:400].assign(time=pd.date_range("2024", periods=400, freq="h").astype(str))
+    frame[:200].to_csv("e.csv", index=False)
+    service = Service(new_folder(here, trained(config("linear"), path="e.csv", target="state")))
+    frame.loc[300, "time"] = frame.loc[300, "time"].replace("2024", "2042")
+    for n, row in frame[200:].drop(columns="state").to_dict("index").items():
+        service.ask([row], [n])
+        service.tell([n], [LABELS[n]])
+    stream = build(printed_dataset(service.folder, here / "seen.csv", capsys))
+    (batch,) = stream.batches(0)
+    assert list(np.flatnonzero(np.isnan(batch.rows.times))) == [300]
+    assert list(TrainerSettings().first_to_use_label(stream)[302:399]) == list(range(303, 400))
+
+
 @pytest.mark.parametrize("stray", [[0], [40], range(100, 180), [3, 500, 1990]])
 def test_a_mistyped_year_moves_no_other_rows_label(stray):
     times = np.arange(2000.0) // 4

@@ -384,6 +384,15 @@ def test_gaps_match_by_value(notes_on_gaps):
     assert "'-999' match" not in notes_on_gaps
 
 
+def test_a_gap_matches_in_a_column_with_its_own_decimal_mark(tmp_path):
+    frame = FRAME.assign(mass=[f"{40 + n % 90 / 10} kg" for n in range(len(FRAME))])
+    frame.loc[::20, "temp"] = -999
+    frame.to_csv(tmp_path / "f.csv", sep=";", decimal=",", index=False)
+    notes = "\n".join(FileStream(str(tmp_path / "f.csv"), "state", gaps=[-999]).notes())
+    assert "temp (15)" in notes
+    assert "matches no cell" not in notes
+
+
 def test_a_gap_that_matches_nothing_is_named(notes_on_gaps):
     assert "'lost' matches no cell" in notes_on_gaps
 

@@ -13,7 +13,7 @@ from brstudy.tabular.fitting import ReadOptions
 from brstudy.tabular.numeric_times import are_whole_days
 from brstudy.tabular.times import DAY, moment_of
 from brstudy.tabular.units import DURATION
-from brstudy.tabular.values import NUMBER_GAPS, DeclaredGaps
+from brstudy.tabular.values import NUMBER_GAPS, Decimal, DeclaredGaps
 
 _NINES = {99, 999, 9999, 99_999, 999_999, 99.9, 999.9, 9999.9}
 _MANY_ZEROS = 0.1  # of the labels
@@ -132,10 +132,12 @@ def likely_gaps(samples: Samples, reading: ReadOptions) -> list[str]:
 
 
 def unmatched_gaps(columns: list[Cells], reading: ReadOptions) -> list[str]:
+    # A column may have another decimal mark than the rest of its file.
+    decimals: list[Decimal] = [reading.decimal] if reading.decimal else [".", ","]
     return [
         f"dataset.gaps: '{entry}' matches no cell"
         for entry in reading.gaps or []
-        if not any(_holds(cells, entry, reading) for cells in columns)
+        if not any(_holds(cells, entry, decimal) for cells in columns for decimal in decimals)
     ]
 
 
@@ -165,8 +167,8 @@ def time_span(samples: Samples, rows: slice = slice(None)) -> str:
     return f", from {moment_of(first):{style}} to {moment_of(last):{style}}"
 
 
-def _holds(cells: Cells, entry: str, reading: ReadOptions) -> bool:
-    gaps = DeclaredGaps([entry], reading.any_decimal)
+def _holds(cells: Cells, entry: str, decimal: Decimal) -> bool:
+    gaps = DeclaredGaps([entry], decimal)
     if cells.holds_numbers:  # the parser has already made nulls of the usual words
         is_usual = entry.lower() in NUMBER_GAPS and cells.array.null_count > 0
         return is_usual or bool(np.isin(cells.numbers(), list(gaps.numbers)).any())

@@ -138,6 +138,8 @@ def _followed_by(own: Samples, table: RawTable) -> Samples:
     served = read_fitted(table, encoder, ".")
     assert own.times is not None and own.label_times is not None and own.ids is not None
     times = len(own.labels) + np.arange(len(table)) if served.times is None else served.times
+    # Sorted by its time, a stray row would follow all others and end the stream years ahead.
+    times = np.where(_are_stray(times), np.nan, times)
     ids, *moments = (Cells(table.names[at], table.columns[at]) for at in range(3))
     asked_at, told_at = (TimeColumn(cells.name).parse_all(cells)[0] for cells in moments)
     if not (np.diff(asked_at) >= 0).all():
