@@ -41,7 +41,7 @@ from brstudy.tabular.values import NUMBER_GAPS, BadCell, looks_numeric, text_of
 
 # `digits` is 20240131 or 202401311430, `serial` a spreadsheet's days, and `count` any other number.
 TimeUnit = Literal["text", "digits", "epoch", "serial", "count"]
-_CALENDAR = ("year", "month", "day")
+_CALENDAR = ("year", "quarter", "month", "day")
 _EXAMPLES: dict[TimeUnit, float] = {"epoch": 1_706_711_400, "serial": 45_322, "count": 0}
 
 
@@ -154,10 +154,11 @@ class TimeColumn(ClockColumn):
 class TimePart(ClockColumn):
     """A column that holds a part of the time.
 
-    The part is a year, a month, a day, a time of day written as 1430, or a count of equal `steps`.
+    The part is a year, a quarter, a month, a day, a time of day written as 1430, or a count of
+    equal `steps`.
     """
 
-    role: Literal["year", "month", "day", "hhmm", "steps"] = "steps"
+    role: Literal["year", "quarter", "month", "day", "hhmm", "steps"] = "steps"
     first: float = 0
     last: float = 0
     step: float = 1  # in seconds, or in the units of a clock that only counts
@@ -245,7 +246,8 @@ class Clock:
             else:
                 summands.append(part.seconds(numbers[part.name]))
         if calendar:
-            month, day = calendar.get("month", 1), calendar.get("day", 1)
+            month = calendar.get("month", 3 * calendar.get("quarter", 1) - 2)
+            day = calendar.get("day", 1)
             summands.append(numeric_times.from_calendar(calendar["year"], month, day))
         return sum(summands[1:], summands[0])
 

@@ -1,6 +1,7 @@
 """Decides how the columns of a clock are read."""
 
 import math
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -180,6 +181,11 @@ def fit_parts(
 
 
 _YEAR, _MONTH, _WEEK = 366 * DAY, 31 * DAY, 7 * DAY
+_NAMES_OF_PARTS = {  # by how many of them a year has at most
+    4: re.compile(r"(?i)quart|qtr|trimest|^f?q$"),
+    12: re.compile(r"(?i)month|monat|maand|(^|_)(mois|mes|mese)($|_)"),
+    53: re.compile(r"(?i)week(?!day)|woche|semaine|semana|settimana|vecka|(^|_)(wk|kw|uge)($|_)"),
+}
 # The parts that may follow each period, as their first number, last number and length of a step.
 _SHORTER: dict[float, list[tuple[int, int, float]]] = {
     _YEAR: [(1, 12, _MONTH), (1, 53, _WEEK), (0, 52, _WEEK), (1, 366, DAY)],
@@ -191,10 +197,27 @@ _SHORTER: dict[float, list[tuple[int, int, float]]] = {
 }
 
 
+def parts_of_a_year(name: str, numbers: Array) -> int | None:
+    """Return how many such periods a year has, if their name or their numbers show it."""
+    for n_parts, pattern in _NAMES_OF_PARTS.items():
+        first = 0 if n_parts == 53 else 1  # some calendars have a week 0
+        if pattern.search(name) and lies_within(numbers, first, n_parts):
+            return n_parts
+    last = int(np.nanmax(numbers))
+    return last if last in (12, 13) and lies_within(numbers, 1, last) else None
+
+
 def _part_of(period: float | None, plain: TimePart, numbers: Array) -> TimePart:
     if period is None:
         return replace(plain, role="year", first=FIRST_YEAR, last=LAST_YEAR, step=_YEAR)
+    n_parts = parts_of_a_year(plain.name, numbers) if period == _YEAR else None
+    if n_parts == 4:
+        return replace(plain, role="quarter", first=1, last=4, step=_YEAR / 4)
+    if n_parts == 13:  # fiscal periods
+        return replace(plain, first=1, last=13, step=4 * _WEEK)
     for first, last, step in _SHORTER.get(period, []):
+        if n_parts == 53 and step == _MONTH:
+            continue
         if lies_within(numbers, first, last):
             part = replace(plain, first=first, last=last, step=step)
             if period == _MONTH:

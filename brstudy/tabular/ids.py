@@ -25,7 +25,7 @@ _POSITION = re.compile(
 _PERIOD = re.compile(
     r"(?i)(^|[\W_])(t|time|step|period[eo]?|cycle|round|day|week|month|tag|woche|kw|monat|jour"
     r"|semaine|mois|d[ií]a|semana|m[eê]s|giorno|settimana|mese|dag|vecka|uge|maand|wk|quarter|qtr"
-    r"|quartal|trimestre|season|year|yr|jahr|ann[eé]e|año|anno)($|[\W_])"
+    r"|yearweek|weeknum|weekno|quartal|trimestre|season|year|yr|fy|jahr|ann[eé]e|año|anno)($|[\W_])"
 )
 
 

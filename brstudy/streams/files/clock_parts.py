@@ -84,7 +84,7 @@ def with_time_of_day(
     for fits in (_is_hour, _is_minute, _is_minute):  # seconds look like minutes
         for index, values in columns.whole_numbers.items():
             is_new = index not in parts and index not in date.numbers
-            if is_new and fits(index, is_same, columns) and _is_steady_within(values, is_same):
+            if is_new and fits(index, is_same, columns) and is_steady_within(values, is_same):
                 parts[index] = values
                 is_same = is_same & ~changes(values)
                 break
@@ -99,7 +99,7 @@ def has_hours_within(days: FileClock, columns: CandidateColumns) -> bool:
     """Tell whether another column counts the hours of these numbered days."""
     is_same_day = ~changes(days.times)
     return any(
-        _is_hour(index, is_same_day, columns) and _is_steady_within(values, is_same_day)
+        _is_hour(index, is_same_day, columns) and is_steady_within(values, is_same_day)
         for index, values in columns.whole_numbers.items()
     )
 
@@ -127,7 +127,7 @@ def _calendar_steadiness(parts: list[Array], span: int, labels: Labels) -> float
     return steady
 
 
-def _is_steady_within(values: Array, is_same_period: Array) -> bool:
+def is_steady_within(values: Array, is_same_period: Array) -> bool:
     """Tell whether the values nearly always move one way within a period."""
     return steadiness(np.diff(values)[is_same_period]) >= 0.95
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from brstudy.errors import UserError
 from brstudy.schema import Array
-from brstudy.streams.files.sequences import rises
+from brstudy.streams.files.sequences import changes, rises
 from brstudy.support.words import listed
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.clock import Clock
@@ -43,6 +43,10 @@ class FileClock:
     @cached_property
     def has_whole_days(self) -> bool:
         return self.tells_the_date and are_whole_days(self.times)
+
+    @cached_property
+    def n_steps(self) -> int:
+        return int(np.count_nonzero(changes(self.times)))
 
     @property
     def title(self) -> str:

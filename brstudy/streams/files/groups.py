@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from brstudy.errors import UserError
 from brstudy.schema import NO_LABEL, Array
 from brstudy.streams.files.candidates import CandidateColumns
 from brstudy.streams.files.labels import Labels
+from brstudy.streams.files.panels import DAYS_OR_MONTHS, is_panel
 from brstudy.streams.files.sequences import (
     STEADY,
     always_change_with,
@@ -17,25 +17,17 @@ from brstudy.streams.files.sequences import (
     changes,
     groups_share_labels,
     labels_change_with,
-    moves_on_within,
     steadiness,
 )
 from brstudy.streams.files.sorted_quantities import was_sorted
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.ids import (
     FEWEST_STEPS,
-    is_named_like_a_count,
     is_named_like_a_period,
-    is_named_like_an_id,
 )
-from brstudy.tabular.months import is_calendar_name
-from brstudy.tabular.values import text_of
 
 _N_LOOKED_AT = 500  # so many first rows are enough to rule most columns out
 _MOST_CHANGES = 0.75  # the largest share of the rows that may begin a new group
-_DAYS_OR_MONTHS = (5, 6, 7, 12)  # how many make up a week or a year
-_N_QUARTERS = 4
-_FEWEST_PERIODS = 3  # of a panel
 _STRAYS = 0.02  # the share of the rows that may stand outside their label's block
 _MOST_BLOCKS = 2  # per class, as where two sorted files were joined
 
@@ -75,13 +67,16 @@ def refuse_sorted_labels(columns: CandidateColumns) -> None:
 
 def find_groups(columns: CandidateColumns) -> Groups | None:
     """Find groups of rows that belong together, as those of one day do."""
-    found = []
+    found, unnamed = [], []
     for name, values, is_new in _groupings(columns):
         moves = _how_groups_move(values, is_new)
         share_labels = moves and _share_labels(is_new, moves == "count", columns.labels)
-        may_be_a_time = moves or is_named_like_a_period(name)
-        if share_labels or (may_be_a_time and is_panel(is_new, columns)):
+        is_a_period = moves == "count" or is_named_like_a_period(name)
+        if share_labels or (is_a_period and is_panel(is_new, columns)):
             found.append((name, is_new))
+        elif moves == "time" and is_panel(is_new, columns):
+            unnamed.append((name, is_new))  # it may as well be a shop that lists its departments
+    found = found or unnamed
     if not found:
         return None
     # A month's number would qualify too, but the day is what its rows share.
@@ -96,50 +91,6 @@ def _share_labels(is_new: Array, is_count: bool, labels: Labels) -> bool:
     """
     test = labels_change_with if is_count else groups_share_labels
     return test(is_new, labels) and not always_change_with(is_new, labels.bands)
-
-
-def is_panel(is_new: Array, columns: CandidateColumns) -> bool:
-    """Tell whether each group lists the same names once, as a day does its shops."""
-    groups = np.concatenate([[0], np.cumsum(is_new)])
-    if groups[-1] + 1 < _FEWEST_PERIODS:
-        return False
-    usual_size = np.median(np.bincount(groups))
-    for index, cells in columns.cells.items():
-        if index in columns.numbers and index not in columns.whole_numbers:
-            continue
-        if usual_size >= 3 and usual_size <= cells.n_distinct <= 2 * usual_size:
-            n_combinations = len(np.unique(groups * cells.n_distinct + cells.codes))
-            if n_combinations < 0.98 * len(groups):
-                continue
-            if index in columns.numbers:
-                are_steps = _counts_steps(cells, is_new, columns.labels)
-            else:
-                are_steps = _divides_a_period(cells)
-            if not are_steps:
-                return True
-    return False
-
-
-def _counts_steps(cells: Cells, is_new: Array, labels: Labels) -> bool:
-    """Tell whether numbers count the steps of each group, as hours do, or else stand for shops.
-
-    Classes show by themselves whether a group shares them. A quantity may hide that behind the
-    sizes of the shops, so its numbers are steps only if it is a series apart from those sizes.
-    """
-    if is_named_like_an_id(cells.name):
-        return False
-    if is_named_like_a_count(cells.name) or not labels.is_quantity:
-        return True
-    own_ranks = pd.Series(labels.values).groupby(cells.codes).rank(pct=True)
-    return moves_on_within(is_new, own_ranks.fillna(NO_LABEL).to_numpy())
-
-
-def _divides_a_period(cells: Cells) -> bool:
-    """Tell whether the names are the days of a week or the parts of a year, and so in turn."""
-    if cells.n_distinct not in (*_DAYS_OR_MONTHS, _N_QUARTERS):
-        return False
-    names = [text_of(value) for value in cells.distinct]
-    return is_named_like_a_period(cells.name) or sum(map(is_calendar_name, names)) > len(names) / 2
 
 
 def _slowly_changing(columns: CandidateColumns) -> Iterator[tuple[str, Array, Cells | None]]:
@@ -192,7 +143,7 @@ def _is_cycle(values: Array, is_new: Array) -> bool:
     sizes = np.diff(np.flatnonzero(is_new))
     n_in_turn = np.sort(counts)[-n_distinct:].sum()
     is_regular = n_in_turn >= 0.9 * len(values) and sizes.std() < sizes.mean() / 2
-    return n_distinct in _DAYS_OR_MONTHS and bool(is_regular)
+    return n_distinct in DAYS_OR_MONTHS and bool(is_regular)
 
 
 def _sort_keys(columns: CandidateColumns) -> Iterator[Array]:

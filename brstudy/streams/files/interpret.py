@@ -27,6 +27,7 @@ from brstudy.streams.files.repeats import NO_TWIN, Repeats, find_repeats, with_p
 from brstudy.streams.files.roles import Roles, refuse_conflicts
 from brstudy.streams.files.samples import Samples
 from brstudy.streams.files.seasons import supported_seasons
+from brstudy.streams.files.stray_times import refuse_stray_times
 from brstudy.support.words import listed
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.columns import QuantityColumn, TargetColumn
@@ -112,6 +113,8 @@ class _Interpretation:
         rows = self.order.rows
         if clock:
             self._leave_out(clock)
+            if labels.is_quantity and roles.order != "time" and not self.order.is_file_order:
+                refuse_stray_times(clock, table)
         label_times = None
         if label_cells is not None:
             label_times = read_label_times(table, label_cells, clock, self.reading)[rows]

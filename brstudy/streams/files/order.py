@@ -11,10 +11,10 @@ from brstudy.streams.files.candidates import CandidateColumns
 from brstudy.streams.files.clock_parts import has_hours_within
 from brstudy.streams.files.clock_search import possible_clocks
 from brstudy.streams.files.clocks import FileClock
-from brstudy.streams.files.groups import is_panel
-from brstudy.streams.files.panel_clock import panel_clock
+from brstudy.streams.files.panels import is_panel
+from brstudy.streams.files.period_clock import period_clock
 from brstudy.streams.files.repeats import whole_row_copies
-from brstudy.streams.files.restarts import Restart, find_restart, first_restart
+from brstudy.streams.files.restarts import Restart, find_restart, first_restart, restart_of_text
 from brstudy.streams.files.roles import OrderSetting, Roles
 from brstudy.streams.files.sequences import (
     changes,
@@ -26,6 +26,7 @@ from brstudy.streams.files.sequences import (
 )
 from brstudy.support.command_line import setting
 from brstudy.support.words import listed
+from brstudy.tabular.clock_fitting import is_year, parts_of_a_year
 from brstudy.tabular.ids import (
     FEWEST_STEPS,
     is_counter,
@@ -130,21 +131,39 @@ def _without_dates(
     rising = [clock for clock in clocks if rises(clock.times)]
     named = [clock for clock in rising if _is_surely_a_time(clock)]
     order = next((Order(clock) for clock in named if _orders_the_rows(clock, columns)), Order())
-    if asked == "file" or order.clock:
+    if asked == "file":
         return order
-    if columns.labels.is_quantity and (periods := panel_clock(columns)):
+    periods = period_clock(columns) if columns.labels.is_quantity else None
+    if periods and not (order.clock and order.clock.n_steps >= periods.n_steps):
         return Order(periods)
+    if order.clock:
+        return order
     if restart := first_restart(columns):
         raise _entity_order_error(restart, columns)
+    if restart := restart_of_text(columns):
+        raise UserError(
+            f"{_entity_order_problem(restart, columns)}. Sort the file by its periods, or keep the "
+            "rows as they are with dataset.order=file, which is right if those are not their time."
+        )
     falling = [clock for clock in clocks if _counts_down(clock, columns)]
     if falling and not named:
         problem = (
             f"'{falling[0].title}' falls throughout, as in a file that starts with the newest row"
         )
-        raise _disorder_error(problem, falling[0].clock.names)
+        raise _disorder_error(problem, _with_part_of_the_year(falling[0], columns))
     if asked == "time":
         raise UserError("dataset.order=time needs a time column: set dataset.time=COLUMN.")
     return order
+
+
+def _with_part_of_the_year(clock: FileClock, columns: CandidateColumns) -> list[str]:
+    """Return the names of a clock's columns, and after a year that of its week or quarter."""
+    parts = [
+        name
+        for index, values in columns.whole_numbers.items()
+        if is_named_like_a_period(name := columns.name(index)) and parts_of_a_year(name, values)
+    ]
+    return clock.clock.names + (parts[-1:] if is_year(clock.times) else [])
 
 
 def _counts_down(clock: FileClock, columns: CandidateColumns) -> bool:
@@ -246,14 +265,18 @@ def _refuse_other_clock(order: Order, clocks: list[FileClock], columns: Candidat
 
 
 def _entity_order_error(restart: Restart, columns: CandidateColumns) -> UserError:
+    names = [columns.name(index) for index in restart.clock]
+    return _disorder_error(_entity_order_problem(restart, columns), names)
+
+
+def _entity_order_problem(restart: Restart, columns: CandidateColumns) -> str:
     entity = listed(f"'{columns.name(index)}'" for index in restart.entity) or "file"
     names = [columns.name(index) for index in restart.clock]
-    problem = (
+    return (
         f"The rows are not in time order: they run through {listed(names)} and start again for "
         f"each {entity}, first in {columns.table.place(restart.row)}. A learner would know the "
         "future from the rows above"
     )
-    return _disorder_error(problem, names)
 
 
 def _disorder_error(problem: str, names: list[str]) -> UserError:

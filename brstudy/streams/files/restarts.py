@@ -12,14 +12,16 @@ import numpy as np
 
 from brstudy.schema import Array
 from brstudy.streams.files.candidates import CandidateColumns
+from brstudy.streams.files.panels import lists_each_once
 from brstudy.streams.files.sequences import changes, groups_share_labels
 from brstudy.tabular.clock_fitting import is_year, lies_within, month_numbers
-from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
+from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_count, is_named_like_a_period
 
 _N_LOOKED_AT = 500  # so many first rows are enough to rule most columns out
 _MOST_TRIED = 10  # at most so many columns are tried as the clock, and so many as the entity
 _BRIEF = 20  # rows from one restart to the next
 _MOST_PER_TIME = 1440  # rows; a column that is constant for longer is a sort key, and no clock
+_MOST_NAMED_PARTS = 13  # so few periods may be the parts of a year, which start again anyway
 # How many values the parts of a calendar have. They start again in a file that is in order too.
 _WITHIN_A_YEAR = {4, 12, 52, 53, 365, 366}
 _WITHIN_A_MONTH = {7, 24, 28, 29, 30, 31, 48, 60, 96, 144, 288, 1440}
@@ -49,6 +51,24 @@ def first_restart(columns: CandidateColumns) -> Restart | None:
         others = [i for i in restart.entity if i not in years]
         if others or not years:
             return Restart([*years, index], others, restart.row)
+    return None
+
+
+def restart_of_text(columns: CandidateColumns) -> Restart | None:
+    """Find periods such as "FY12 Q1", which have no order, but come once for each entity."""
+    texts = {i: cells for i, cells in columns.cells.items() if i not in columns.numbers}
+    entities = [
+        index
+        for index in (*texts, *columns.whole_numbers)
+        if not is_named_like_a_count(columns.name(index))
+    ]
+    for index, periods in texts.items():
+        if not is_named_like_a_period(periods.name) or periods.n_distinct <= _MOST_NAMED_PARTS:
+            continue
+        for entity in entities:
+            is_new = changes(columns.cells[entity].codes)
+            if is_new.any() and lists_each_once(is_new, periods.codes):
+                return Restart([index], [entity], int(np.argmax(is_new)) + 1)
     return None
 
 

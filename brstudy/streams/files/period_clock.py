@@ -1,0 +1,62 @@
+"""Finds the clock of a quantity whose file has only numbered periods, such as years and weeks.
+
+The sizes of a panel's shops hide whether a period's labels have something in common. So its rows
+share their time unless they are seen to follow each other.
+"""
+
+import numpy as np
+
+from brstudy.schema import Array
+from brstudy.streams.files.candidates import CandidateColumns
+from brstudy.streams.files.clock_parts import has_hours_within, is_steady_within
+from brstudy.streams.files.clocks import FileClock, joined_clock
+from brstudy.streams.files.panels import divides_a_period, is_panel
+from brstudy.streams.files.sequences import changes, moves_on_within, rises
+from brstudy.tabular.clock import TimeColumn
+from brstudy.tabular.clock_fitting import TimeReading, is_year, parts_of_a_year
+from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
+
+
+def period_clock(columns: CandidateColumns) -> FileClock | None:
+    """Return the finest rising clock of periods, or None if there is none that times the rows."""
+    clocks = [
+        clock
+        for index, values in columns.whole_numbers.items()
+        if is_named_like_a_period(columns.name(index)) and not np.isnan(values).any()
+        if (clock := _clock_of(index, columns)) and rises(clock.times)
+    ]
+    finest = max(clocks, key=lambda clock: clock.n_steps, default=None)
+    return finest if finest and _times_the_rows(finest, columns) else None
+
+
+def _clock_of(index: int, columns: CandidateColumns) -> FileClock | None:
+    """Return a period's clock. Beside a year it may start again, so the year belongs to it."""
+    whole = columns.whole_numbers
+    name, values = columns.name(index), whole[index]
+    years = [i for i in whole if i != index and is_year(whole[i]) and rises(whole[i])]
+    if years and parts_of_a_year(name, values):
+        parts = {years[0]: whole[years[0]], index: values}
+        return joined_clock(columns.table, columns.reading, [], parts)
+    return FileClock.of(index, TimeReading(TimeColumn(name, unit="count"), values))
+
+
+def _times_the_rows(clock: FileClock, columns: CandidateColumns) -> bool:
+    is_new = changes(clock.times)
+    if is_panel(is_new, columns):
+        return True
+    if clock.n_steps < FEWEST_STEPS or has_hours_within(clock, columns):
+        return False
+    is_a_series = moves_on_within(is_new, columns.labels.codes)
+    return not (is_a_series or _has_shorter_periods(is_new, columns))
+
+
+def _has_shorter_periods(is_new: Array, columns: CandidateColumns) -> bool:
+    """Tell whether another column counts the parts of each period, as the days of a week."""
+    for index, cells in columns.cells.items():
+        if index in columns.numbers:
+            is_a_period, values = is_named_like_a_period(cells.name), columns.numbers[index]
+        else:
+            is_a_period, values = divides_a_period(cells), cells.codes
+        if is_a_period and is_steady_within(values, ~is_new):
+            return True
+    return False
