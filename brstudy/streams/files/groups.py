@@ -21,10 +21,7 @@ from brstudy.streams.files.sequences import (
 )
 from brstudy.streams.files.sorted_quantities import was_sorted
 from brstudy.tabular.cells import Cells
-from brstudy.tabular.ids import (
-    FEWEST_STEPS,
-    is_named_like_a_period,
-)
+from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
 
 _N_LOOKED_AT = 500  # so many first rows are enough to rule most columns out
 _MOST_CHANGES = 0.75  # the largest share of the rows that may begin a new group

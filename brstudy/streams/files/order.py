@@ -208,7 +208,7 @@ def _orders_the_rows(clock: FileClock, columns: CandidateColumns) -> bool:
     steps = changes(clock.times)
     if clock.clock.is_count and not steps.all() and has_hours_within(clock, columns):
         return False
-    is_fine = int(np.count_nonzero(steps)) >= min(FEWEST_STEPS, len(steps) / 2)
+    is_fine = clock.n_steps >= min(FEWEST_STEPS, len(steps) / 2)
     return is_fine or groups_share_labels(steps, columns.labels) or is_panel(steps, columns)
 
 

@@ -20,16 +20,16 @@ from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
 def period_clock(columns: CandidateColumns) -> FileClock | None:
     """Return the finest rising clock of periods, or None if there is none that times the rows."""
     clocks = [
-        clock
+        _clock_of(index, columns)
         for index, values in columns.whole_numbers.items()
         if is_named_like_a_period(columns.name(index)) and not np.isnan(values).any()
-        if (clock := _clock_of(index, columns)) and rises(clock.times)
     ]
-    finest = max(clocks, key=lambda clock: clock.n_steps, default=None)
+    rising = [clock for clock in clocks if rises(clock.times)]
+    finest = max(rising, key=lambda clock: clock.n_steps, default=None)
     return finest if finest and _times_the_rows(finest, columns) else None
 
 
-def _clock_of(index: int, columns: CandidateColumns) -> FileClock | None:
+def _clock_of(index: int, columns: CandidateColumns) -> FileClock:
     """Return a period's clock. Beside a year it may start again, so the year belongs to it."""
     whole = columns.whole_numbers
     name, values = columns.name(index), whole[index]
