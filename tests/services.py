@@ -28,7 +28,7 @@ def trained(config, features="none", **dataset):
     dataset = {"_target_": FILE_STREAM, **dataset}
     stream = build(dataset)
     pipeline = make_learner(config, stream.schema, 0, features)
-    run = Prequential(pipeline, stream, 0, TrainerSettings())
+    run = Prequential(pipeline, stream, 0, TrainerSettings(), may_be_saved=True)
     run.finish(learn_all=True)
     return OnlineModel(Model.of_run(run, config, {"kind": features}, Origin("study", {}, dataset)))
 

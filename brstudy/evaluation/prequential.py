@@ -9,6 +9,7 @@ import numpy as np
 from brstudy.errors import UserError
 from brstudy.evaluation.arrivals import Arrivals
 from brstudy.evaluation.curves import RecordedMeans
+from brstudy.evaluation.horizons import HorizonTrials
 from brstudy.evaluation.stopwatch import Stopwatch
 from brstudy.evaluation.trace import Outputs, Trace
 from brstudy.evaluation.trainer import TrainerSettings
@@ -31,10 +32,18 @@ def run_prequential(
 
 
 class Prequential:
-    """A prequential run that can pause, so that it can be scored at a rung."""
+    """A prequential run that can pause, so that it can be scored at a rung.
+
+    With `may_be_saved`, it also measures what only a saved model needs.
+    """
 
     def __init__(
-        self, pipeline: Pipeline, stream: Stream, seed: int, trainer: TrainerSettings
+        self,
+        pipeline: Pipeline,
+        stream: Stream,
+        seed: int,
+        trainer: TrainerSettings,
+        may_be_saved: bool = False,
     ) -> None:
         self.pipeline = pipeline
         self.stream = stream
@@ -52,9 +61,17 @@ class Prequential:
         self.events: list[Event] = []
         self.n_samples = self.n_learnt = self.n_blind = 0
         self._batches: Iterator[Batch] = iter(stream.batches(seed))
+        self._horizons = HorizonTrials.of(pipeline, stream, seed, trainer) if may_be_saved else None
 
     def advance(self, stop: int) -> None:
         """Go on until so many samples are predicted, or the stream ends."""
+        if self._horizons:
+            for pause in self._horizons.pauses_before(stop):
+                self._advance(pause)
+                self._horizons.predict_ahead(pause)
+        self._advance(stop)
+
+    def _advance(self, stop: int) -> None:
         while self.n_samples < stop:
             batch = next(self._batches, None)
             if not batch:
@@ -78,6 +95,8 @@ class Prequential:
             raise UserError("No label came before the last sample, so none is scored.")
         if learn_all:
             self._learn_rest()
+            if self._horizons:
+                self._horizons.finish()
         return self.trace()
 
     def trace(self) -> Trace:

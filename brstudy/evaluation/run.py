@@ -38,6 +38,7 @@ def evaluate(
     objectives: Sequence[str] = (),
     rungs: Sequence[Rung] = (),
     learn_all: bool = False,
+    may_be_saved: bool = False,
 ) -> tuple[Evaluation, Prequential]:
     trainer = TrainerSettings(**config["trainer"])
     seed_shared_generators(seed)
@@ -46,7 +47,7 @@ def evaluate(
     pipeline = Pipeline.from_config(
         config["model"], config["features"], schema, seed, stream.feature_positions()
     )
-    run = Prequential(pipeline, stream, seed, trainer)
+    run = Prequential(pipeline, stream, seed, trainer, may_be_saved)
     at_rungs: dict[str, float] = {}
     for rung in rungs:
         run.advance(rung.stop)

@@ -91,6 +91,14 @@ class TrainerSettings:
             )
         return timeline.first_after(timeline.times[:n] + seconds)
 
+    def newest_label(self, stream: Stream) -> Array:
+        """Return for each sample the latest one whose label it can use, or -1."""
+        served = self.first_to_use_label(stream)
+        n_samples = len(served)
+        newest = np.full(n_samples + 1, -1)
+        np.maximum.at(newest, np.minimum(served, n_samples), np.arange(n_samples))
+        return np.maximum.accumulate(newest[:n_samples])
+
     def known_by_end(self, stream: Stream) -> Array:
         """Tell for each sample whether its label comes before the stream ends."""
         n = self.length(stream)

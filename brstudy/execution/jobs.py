@@ -99,14 +99,22 @@ def execute(job: Job, folder: Path, identity: CodeIdentity) -> Outcome:
 def _run(job: Job, folder: Path, outcome: Outcome) -> None:
     from brstudy.evaluation.run import evaluate
     from brstudy.execution.warm_up import warm_up
+    from brstudy.saved_models.savable import is_savable
 
     is_ours = is_bundled(job.config["dataset"]["_target_"])
     # A user's own stream may change as it is read, so each run loads it anew.
     load = _cached_stream if is_ours else _load_stream
     stream = load(folder / job.stream_file)
     warm_up(job.config, job.code, stream)
+    may_be_saved = bool(job.origin or job.may_win) and is_savable(job.config["model"])
     evaluation, run = evaluate(
-        job.config, stream, job.seed, job.objectives, job.rungs, learn_all=bool(job.origin)
+        job.config,
+        stream,
+        job.seed,
+        job.objectives,
+        job.rungs,
+        learn_all=bool(job.origin),
+        may_be_saved=may_be_saved,
     )
     if job.origin:
         _keep_model(job, run, job.origin, evaluation, outcome)

@@ -46,6 +46,8 @@ def warm_up(config: RunConfig, code: str, stream: Stream) -> None:
     n_samples = min(N_SAMPLES, trainer.length(stream))
     trainer = replace(trainer, max_samples=n_samples, score_from=0, check_from=None)
     pipeline = Pipeline.from_config(model, config["features"], stream.schema, seed=0)
+    if pipeline.quantity:
+        pipeline.start_widening()
     with suppress(Diverged):
         Prequential(pipeline, stream, 0, trainer).advance(n_samples)
     del pipeline

@@ -13,6 +13,7 @@ from brstudy.features.maker import FeatureMaker
 from brstudy.features.quantities import QuantityHandler
 from brstudy.features.settings import FeatureSettings
 from brstudy.features.waiting import Slots, WaitingRows
+from brstudy.features.widening import Widening
 from brstudy.learners.base import Event, Inputs, Learner, learner_class
 from brstudy.learners.steps import Predictions, Steps
 from brstudy.learners.templates.block import feature_rows
@@ -82,6 +83,13 @@ class Pipeline:
     def reads_clock(self) -> bool:
         return self.maker.reads_clock
 
+    def start_widening(self) -> Widening:
+        """Let a quantity's intervals widen with the horizon. No row may be waiting yet."""
+        assert self.quantity
+        widening = self.quantity.start_widening()
+        self.waiting_rows.intervals = self.quantity.new_memos(0)
+        return widening
+
     def run(self, steps: Steps, rows: Rows) -> Predictions:
         """Take the steps, and return the predictions.
 
@@ -127,9 +135,12 @@ class Pipeline:
             return _joined(self.learn(rows.take(block), labels[block]) for block in blocks)
         return self.run(Steps.prompt(labels), rows)
 
-    def learn_by_time(self, rows: Rows, labels: Array, slots: Slots) -> Predictions:
-        """Do as `learn` does, but learn the labels of rows that share a time after the last one."""
-        ends = np.append(np.flatnonzero(rows.times[1:] != rows.times[:-1]) + 1, len(labels))
+    def learn_by_time(self, rows: Rows, labels: Array, is_new: Array, slots: Slots) -> Predictions:
+        """Do as `learn` does, but learn the labels of rows that share a time after the last one.
+
+        `is_new` tells for each row after the first whether it begins another time.
+        """
+        ends = np.append(np.flatnonzero(is_new) + 1, len(labels))
         after = np.repeat(ends, np.diff(ends, prepend=0))
         parts = []
         start = 0

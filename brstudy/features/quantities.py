@@ -15,6 +15,7 @@ from brstudy.features.label_scale import (
 )
 from brstudy.features.maker import FeatureMaker
 from brstudy.features.waiting import WaitingRows
+from brstudy.features.widening import Widening, new_widening
 from brstudy.kernels.calls import Packed, contents, shared_call
 from brstudy.learners.base import Learner
 from brstudy.learners.steps import NONE, Predictions, Steps
@@ -32,6 +33,7 @@ class QuantityHandler:
     def __init__(
         self, schema: Schema, maker: FeatureMaker, learner: Learner, is_naive: bool
     ) -> None:
+        self.schema = schema
         self.maker = maker
         self.learner = learner
         self.is_naive = is_naive
@@ -40,6 +42,13 @@ class QuantityHandler:
         self._packed = Packed((self.scale, self.intervals), QuantityHandler, QuantityHandler)
         self._scale_kernel = shared_call(_scale, QuantityHandler, LabelScale)
         self._interval_kernel = shared_call(_add_intervals, QuantityHandler, IntervalModel)
+        self.widening: Widening | None = None
+
+    def start_widening(self) -> Widening:
+        self.widening = new_widening(self.schema)
+        self._packed_widening = Packed(self.widening, QuantityHandler, Widening)
+        self._widening_kernel = shared_call(_widen, QuantityHandler, Widening)
+        return self.widening
 
     def run(
         self, steps: Steps, rows: Rows, standardise: bool, waiting: WaitingRows | None, memos: Array
@@ -62,10 +71,14 @@ class QuantityHandler:
         return self._with_intervals(steps, scaled, rows, rows, X, X, predictions)
 
     def new_memos(self, n_slots: int) -> Array:
-        return np.zeros((n_slots, memo_size(self.intervals)))
+        return np.zeros((n_slots, memo_size(self.intervals) + bool(self.widening)))
 
     def state(self) -> State:
-        return {"scale": self.scale.state(), "intervals": self.intervals.state()}
+        return {
+            "scale": self.scale.state(),
+            "intervals": self.intervals.state(),
+            "widening": self.widening and self.widening.state(),
+        }
 
     def _scaled(self, steps: Steps) -> ScaledSteps:
         scaled = new_scaled_steps(steps)
@@ -109,6 +122,9 @@ class QuantityHandler:
         ends = np.empty((len(X), 2))
         inputs = steps, scaled, rows, told_rows, X, told, predictions
         self._interval_kernel.call((), self._packed, *inputs, memos, ends)
+        if self.widening:
+            parts = steps, (rows.times, told_rows.times), predictions, scaled.limits
+            self._widening_kernel.call((), self._packed_widening, *parts, memos, ends)
         return Predictions(predictions, ends)
 
 
@@ -141,3 +157,15 @@ def _add_intervals(
             slot = steps.tell_slots[label]
             amounts = steps.labels[label], scaled.fixed[label]
             model.judge_interval(told_rows, slot, told[label], amounts, memos[slot])
+
+
+def _widen(
+    packed: Packed,
+    steps: Steps,
+    times: tuple[Array, Array],
+    predictions: Array,
+    limits: Array,
+    memos: Array,
+    ends: Array,
+) -> None:
+    contents(packed).widen_intervals(steps, times, predictions, limits, memos, ends)

@@ -17,7 +17,6 @@ class AnswerForm(ABC):
 
     method: ClassVar[str]  # of a saved model, which gives the outputs
     parameter: ClassVar[str]  # of MLflow's `predict`, which asks for them
-    caveat_further_ahead: ClassVar[str] = ""  # where rows of several times get the same history
     output_names: Sequence[Label]
     file_columns: Sequence[str]  # the outputs' names in a file of answers
     example_label: Label
@@ -70,10 +69,6 @@ class NoClasses(UserError, AttributeError):
 class QuantityForm(AnswerForm):
     method = "predict_interval"
     parameter = "interval"
-    caveat_further_ahead = (
-        "Each row was answered as if it were the next, from the labels that the model knows. For "
-        "rows further ahead than in its study, the errors are larger and the intervals too narrow."
-    )
     output_names = file_columns = ("low", "high")
     example_label = 0.0
 

@@ -59,8 +59,9 @@ class Model:
         cls, run: "Prequential", config: Settings, features: Settings, origin: Origin
     ) -> "Model":
         """Return the model of a run that has learnt all its labels."""
-        held = HeldLabels(run.held_back) if run.held_back else None
-        parts = run.stream.encoder(), run.pipeline, origin, Background.of(run), held
+        encoder = run.stream.encoder()
+        held = HeldLabels(run.held_back, encoder.clock) if run.held_back else None
+        parts = encoder, run.pipeline, origin, Background.of(run), held
         model = cls(config, features, *parts)
         model.waiting.slots.n_made = run.arrivals.slots.n_made if held else 0
         return model
@@ -87,10 +88,11 @@ class Model:
         told, encoder = self.encoder.encode_labels(labels, new_classes)
         if len(encoded.features) != len(told):
             raise UserError(f"{len(encoded.features)} rows came with {len(told)} labels.")
+        is_new = encoder.time_changes(rows, encoded.times) if len(told) > 1 else None
         self._adopt(encoder)
         self._learn_held_labels()
-        if len(told) > 1 and encoder.clock and encoder.clock.simultaneous:
-            predicted = self.pipeline.learn_by_time(encoded, told, self.waiting.slots)
+        if is_new is not None:
+            predicted = self.pipeline.learn_by_time(encoded, told, is_new, self.waiting.slots)
         else:
             predicted = self.pipeline.learn(encoded, told)
         self.pipeline.take_events()

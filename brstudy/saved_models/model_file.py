@@ -129,6 +129,8 @@ def _model_of(stored_header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     config, schema, encoder = Outline.of(header)
     origin = Origin(**header["origin"]) if header["origin"] else None
     pipeline = Pipeline.from_config(config, header["features"], schema, seed=0)
+    if pipeline.quantity and under("quantity.widening", arrays):
+        pipeline.start_widening()
     known = {name: arrays.pop(f"{_BACKGROUND}.{name}") for name in under(_BACKGROUND, arrays)}
     background = Background.from_arrays(known) if known else None
     model = Model(config, header["features"], encoder, pipeline, origin, background)
@@ -159,7 +161,8 @@ def _restore_waiting(
         if due.shape != labels.shape:
             raise ValueError("its 'held.labels' have the wrong shape")
         checked = model.pipeline.schema.target.checked(labels)
-        model.held = HeldLabels(PendingLabels(due, waiting.slots.take(len(due)), checked))
+        pending = PendingLabels(due, waiting.slots.take(len(due)), checked)
+        model.held = HeldLabels(pending, model.encoder.clock)
     waiting_rows.reserve(len(ids) + len(due))
     for name, own in waiting_rows.arrays().items():
         if arrays[name].shape != own.shape:

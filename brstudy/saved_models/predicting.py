@@ -9,6 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from brstudy.errors import Diverged, UserError, unknown
+from brstudy.features.pipeline import Pipeline
+from brstudy.features.widening import LATEST, LONGEST
 from brstudy.saved_models.model import Model
 from brstudy.saved_models.model_file import read_model
 from brstudy.saved_models.table_files import free_name, require_new_table, write_table
@@ -56,13 +58,19 @@ def predict_file(folder: Path, source: str, target: Path, words: Sequence[str]) 
         raise UserError(f"The model has {error}.") from None
     rows = counted(len(table), "row") + time_span(samples)
     print(f"{target}: {rows}, with the columns {some(first.column_names)}.")
-    caveat = model.form.caveat_further_ahead
-    if caveat and model.pipeline.reads_clock and _have_several_times(samples):
-        print(caveat)
+    if samples.times is not None and _lie_too_far_ahead(samples.times, model.pipeline):
+        print(
+            "Each row was answered from the labels that the model knows now. Some lie further "
+            "ahead than its study could try, so their intervals may be too narrow."
+        )
 
 
-def _have_several_times(samples: Samples) -> bool:
-    return samples.times is not None and bool(changes(samples.times).any())
+def _lie_too_far_ahead(times: Array, pipeline: Pipeline) -> bool:
+    if pipeline.quantity is None:
+        return False
+    if widening := pipeline.quantity.widening:
+        return bool((times > widening.running[LATEST] + widening.horizons[LONGEST]).any())
+    return pipeline.reads_clock and bool(changes(times).any())  # its study tried no horizon
 
 
 def _settings(words: Sequence[str]) -> dict[str, Any]:
@@ -86,12 +94,11 @@ def _with_date_order(encoder: Encoder, order: DateOrder | None) -> Encoder:
 
 
 def _kept_columns(table: RawTable, model: Model) -> dict[str, pa.ChunkedArray]:
-    """Return the columns that tell which row it is: the entity, and all that are no features."""
+    """Return the columns that tell which row it is: its entity, its time, and all but features."""
     encoder = model.encoder
     features = {name_key(column.name) for column in encoder.features}
-    features -= set(
-        map(name_key, [*encoder.entity, *(encoder.clock.names if encoder.clock else [])])
-    )
+    times = encoder.clock.names if encoder.clock else encoder.groups or []
+    features -= set(map(name_key, [*encoder.entity, *times]))
     kept: dict[str, pa.ChunkedArray] = {}
     for name, column in zip(table.names, table.columns, strict=True):
         if name_key(name) not in features and not pa.types.is_nested(column.type):

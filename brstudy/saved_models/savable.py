@@ -11,6 +11,10 @@ from brstudy.support.building import resolve, settings_of, targets_in
 _BUNDLED = "brstudy.learners."
 
 
+def is_savable(config: Mapping[str, Any]) -> bool:
+    return _foreign_part(config) is None
+
+
 def require_savable(config: Mapping[str, Any]) -> None:
     if foreign := _foreign_part(config):
         raise UserError(f"it uses {foreign}, and only compiled, bundled learners are saved")

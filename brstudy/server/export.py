@@ -21,7 +21,7 @@ from brstudy.server.member import ASKED_AT
 from brstudy.server.next_study import ExportNames, next_study
 from brstudy.server.server_times import asked_and_told_at
 from brstudy.server.state_folder import StateFolder
-from brstudy.streams.files.served import SERVICE_COLUMNS, label_times_among
+from brstudy.streams.files.served import SERVICE_COLUMNS, counted_on, label_times_among
 from brstudy.support.words import counted
 from brstudy.tabular.clock import Clock
 from brstudy.tabular.columns import Column, NumberColumn, TargetColumn
@@ -69,7 +69,7 @@ class _Layout:
         self.asked_at, self.told_at = _moments(journal)
         self.known_at = self._label_times(encoder.clock) if encoder.clock else None
         own_times = encoder.clock_columns
-        if self.known_at is None:  # no client sent a time, so a clock of this name is the server's
+        if self.known_at is None:  # a clock of this name is then the server's
             own_times = [column for column in own_times if column.name != ASKED_AT]
         self.columns: list[Column] = [*encoder.features, *own_times]
         self.has_amounts = _has_amounts(model, journal)
@@ -111,13 +111,15 @@ class _Layout:
             start += len(part)
 
     def _label_times(self, clock: Clock) -> pa.Array | None:
-        """Return when the labels came on the rows' own clock, or None if the rows had no times."""
+        """Return when the labels came on the rows' own clock, or None if it gives no order."""
         lenient = replace(clock, required=False)
         times: list[float] = []
         for _, (_, rows, _, _) in self._parts():
             cells = zip(*(cells_of(rows, name) for name in clock.names), strict=True)
             times += (lenient.read(dict(zip(clock.names, row, strict=True)).get) for row in cells)
         if np.isnan(times).all():
+            return None
+        if clock.is_count and (counted_on(np.array(times)) > times).any():
             return None
         known = label_times_among(np.array(times), self.asked_at, self.told_at)
         known[np.isinf(known)] = np.nan

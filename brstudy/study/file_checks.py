@@ -56,11 +56,7 @@ def refuse_flattering_copies(stream: Stream, trainer: TrainerSettings, dataset: 
 
 def label_age(stream: Stream, trainer: TrainerSettings) -> str:
     """Return, in words, the median age of the newest label that a sample can use."""
-    served = trainer.first_to_use_label(stream)
-    n_samples = len(served)
-    newest = np.full(n_samples + 1, -1)
-    np.maximum.at(newest, np.minimum(served, n_samples), np.arange(n_samples))
-    newest = np.maximum.accumulate(newest[:n_samples])
+    newest = trainer.newest_label(stream)
     samples = np.flatnonzero(newest >= 0)
 
     timeline = stream.timeline()

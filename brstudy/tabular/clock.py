@@ -42,6 +42,7 @@ from brstudy.tabular.values import NUMBER_GAPS, BadCell, looks_numeric, text_of
 # `digits` is 20240131 or 202401311430, `serial` a spreadsheet's days, and `count` any other number.
 TimeUnit = Literal["text", "digits", "epoch", "serial", "count"]
 _CALENDAR = ("year", "quarter", "month", "day")
+_WEEK, _LAST_DAY = 7 * DAY, 364 * DAY
 _EXAMPLES: dict[TimeUnit, float] = {"epoch": 1_706_711_400, "serial": 45_322, "count": 0}
 
 
@@ -170,8 +171,10 @@ class TimePart(ClockColumn):
         text = text_of(value)
         is_name = self.role == "month" and not looks_numeric(text)
         number = month_number(text) if is_name else self._as_numbers.read(value)
-        if number is None or not self.first <= number <= self.last:
-            raise BadCell(value, f"does not lie between {self.first:g} and {self.last:g}")
+        # A file may have had no week 0 or 53, which only some years have.
+        first, last = (0, 53) if self.step == _WEEK else (self.first, self.last)
+        if number is None or not first <= number <= last:
+            raise BadCell(value, f"does not lie between {first:g} and {last:g}")
         if self.role in _CALENDAR and number % 1:
             raise BadCell(value, "is not a whole number")
         return number
@@ -180,7 +183,9 @@ class TimePart(ClockColumn):
         """Convert numbers to seconds since the start of the enclosing period, such as the day."""
         if self.role == "hhmm":
             return numbers // 100 * HOUR + numbers % 100 * MINUTE
-        return (numbers - self.first) * self.step
+        seconds = (numbers - self.first) * self.step
+        # The weeks at the turn of a year must not pass those of the next year, or of the last.
+        return np.clip(seconds, -DAY, _LAST_DAY) if self.step == _WEEK else seconds
 
     @property
     def example(self) -> Any:

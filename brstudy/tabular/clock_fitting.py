@@ -31,6 +31,7 @@ from brstudy.tabular.times import (
 from brstudy.tabular.values import GAPS, BadCell, text_of
 
 _N_TRIED = 50  # cells that may rule out a reading before the whole column is read in it
+_LARGEST_COUNT = 2.0**53
 _DATE_ORDERS: list[DateOrder] = ["ymd", "dmy", "mdy"]
 _NUMERIC_READINGS: list[tuple[TimeUnit, DateOrder | None]] = [
     ("digits", None),
@@ -186,6 +187,8 @@ _NAMES_OF_PARTS = {  # by how many of them a year has at most
     12: re.compile(r"(?i)month|monat|maand|(^|_)(mois|mes|mese)($|_)"),
     53: re.compile(r"(?i)week(?!day)|woche|semaine|semana|settimana|vecka|(^|_)(wk|kw|uge)($|_)"),
 }
+_EQUAL_PARTS = re.compile(r"(?i)period|semest|^sem$|half|halbjahr|season")
+_FISCAL_PERIODS = 13  # of four weeks each
 # The parts that may follow each period, as their first number, last number and length of a step.
 _SHORTER: dict[float, list[tuple[int, int, float]]] = {
     _YEAR: [(1, 12, _MONTH), (1, 53, _WEEK), (0, 52, _WEEK), (1, 366, DAY)],
@@ -203,8 +206,24 @@ def parts_of_a_year(name: str, numbers: Array) -> int | None:
         first = 0 if n_parts == 53 else 1  # some calendars have a week 0
         if pattern.search(name) and lies_within(numbers, first, n_parts):
             return n_parts
+    if not lies_within(numbers, 1, _FISCAL_PERIODS):
+        return None
+    if np.nanmax(numbers) == _FISCAL_PERIODS:
+        return _FISCAL_PERIODS
+    return 12 if _starts_again_after(numbers) == 12 else equal_parts(name, numbers)
+
+
+def equal_parts(name: str, numbers: Array) -> int | None:
+    """Return how many semesters or other such parts a year has, or None if these are none."""
+    if _EQUAL_PARTS.search(name) and lies_within(numbers, 1, _FISCAL_PERIODS):
+        return _starts_again_after(numbers)
+    return None
+
+
+def _starts_again_after(numbers: Array) -> int | None:
+    """Return the highest number if it stands beside a 1. Otherwise a higher one may yet come."""
     last = int(np.nanmax(numbers))
-    return last if last in (12, 13) and lies_within(numbers, 1, last) else None
+    return last if last > 1 and (np.abs(np.diff(numbers)) == last - 1).any() else None
 
 
 def _part_of(period: float | None, plain: TimePart, numbers: Array) -> TimePart:
@@ -213,8 +232,10 @@ def _part_of(period: float | None, plain: TimePart, numbers: Array) -> TimePart:
     n_parts = parts_of_a_year(plain.name, numbers) if period == _YEAR else None
     if n_parts == 4:
         return replace(plain, role="quarter", first=1, last=4, step=_YEAR / 4)
-    if n_parts == 13:  # fiscal periods
-        return replace(plain, first=1, last=13, step=4 * _WEEK)
+    if n_parts == _FISCAL_PERIODS:
+        return replace(plain, first=1, last=n_parts, step=4 * _WEEK)
+    if n_parts and n_parts < 12:
+        return replace(plain, first=1, last=n_parts, step=_YEAR // DAY // n_parts * DAY)
     for first, last, step in _SHORTER.get(period, []):
         if n_parts == 53 and step == _MONTH:
             continue
@@ -258,4 +279,4 @@ def _counting_parts(columns: dict[str, Array], reading: ReadOptions) -> list[Tim
         gaps, decimal = reading.gaps or [], reading.any_decimal
         parts.insert(0, TimePart(name, gaps, decimal, False, "steps", first, last, step))
         step *= last - first + 1
-    return parts
+    return [replace(parts[0], last=_LARGEST_COUNT), *parts[1:]]  # the first goes on counting

@@ -46,6 +46,9 @@ class Encoder:
     entity: list[str] = field(default_factory=list)  # the names of its columns, among `categories`
     n_entities: int = 0
     seasons: list[Season] = field(default_factory=list)
+    # Where rows came in groups without a date: the columns whose cells a group shares. There are
+    # none if each group was a file.
+    groups: list[str] | None = None
 
     @classmethod
     def numbered(cls, schema: Schema) -> "Encoder":
@@ -132,6 +135,27 @@ class Encoder:
         return self.assemble(
             numbers, codes, times, terms.reshape(len(table), len(self.texts) * MAX_TERMS)
         )
+
+    def time_changes(self, rows: Any, times: Array) -> Array | None:
+        """Tell for each row after the first whether it begins another time or group.
+
+        `times` are those of `encode`. The result is None if all rows come one after another.
+        """
+        if self.groups is None:
+            return times[1:] != times[:-1] if self.clock and self.clock.simultaneous else None
+        table = _Records.of(rows) or _Frame(rows)
+        is_new = np.zeros(len(table) - 1, bool)
+        for name in self.groups:
+            cells = table.column(name)
+            if cells is None:
+                raise UserError(
+                    f"The rows lack the column '{name}', which tells those that share a time and "
+                    "may not see each other's labels."
+                )
+            # A gap goes on with the group above it, as merged cells do.
+            texts = pd.Series([text_of(cell) or None for cell in cells]).ffill().fillna("")
+            is_new |= (texts != texts.shift()).to_numpy()[1:]
+        return is_new
 
     def encode_labels(self, labels: Any, new_classes: bool = False) -> tuple[Array, "Encoder"]:
         """Return the labels as a pipeline takes them, and an encoder that knows any new classes."""

@@ -66,10 +66,10 @@ def test_a_quantity_gets_its_intervals_beside_the_entity(here, capsys):
     found = pd.read_csv("out.csv")
     assert list(found["shop"]) == list(later["shop"])
     assert np.array_equal(found[["model_low", "high"]], model.predict_interval(later))
-    assert "as if it were the next" in capsys.readouterr().out
-    frame[150:153].to_csv("one_day.csv", index=False)
-    assert main(["predict", "model", "one_day.csv", "next.csv"]) == 0
-    assert "as if it were the next" not in capsys.readouterr().out
+    assert "too narrow" not in capsys.readouterr().out
+    later.assign(day="2030-01-01").to_csv("far.csv", index=False)
+    assert main(["predict", "model", "far.csv", "next.csv"]) == 0
+    assert "too narrow" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -325,3 +325,30 @@ def test_a_jump_of_the_clock_leaves_no_mark(folder, here, monkeypatch):
 
 def test_a_clock_that_is_set_right_moves_the_times_before():
     assert list(rising(np.array([1000, 1010, 1020, 30, 40]))) == [9, 19, 29, 30, 40]
+
+
+@pytest.mark.parametrize("n_own", [45, 52])
+@pytest.mark.parametrize("n_replayed", [0, 40])
+@pytest.mark.parametrize("n_shops", [1, 6])
+def test_weeks_that_start_again_in_service_keep_their_order(
+    here, capsys, n_own, n_replayed, n_shops
+):
+    weeks, shops = np.divmod(np.arange(60 * n_shops), n_shops)
+    frame = FRAME[: len(weeks)][["temp", "load"]].assign(
+        week=weeks % 52 + 1, shop=shops.astype(str)
+    )
+    frame[weeks < n_own].to_csv("f.csv", index=False)
+    service = Service(
+        new_folder(here, trained(config("linear"), "history", path="f.csv", target="temp"))
+    )
+    first = n_own - n_replayed
+    for _, week in frame[weeks >= first].groupby(weeks[weeks >= first]):
+        service.ask(week.drop(columns="temp").to_dict("records"), week.index.tolist())
+        service.tell(week.index.tolist(), week["temp"].tolist())
+    stream = build(printed_dataset(service.folder, here / "seen.csv", capsys))
+    assert list(stream.timeline().times) == list(weeks + 1)
+    assert list(TrainerSettings().first_to_use_label(stream)) == list((weeks + 1) * n_shops)
+
+    (here / "f.csv").unlink()
+    alone = build(printed_dataset(service.folder, here / "alone.csv", capsys))
+    assert list(alone.arrays()[1]) == list(frame["temp"][weeks >= first])

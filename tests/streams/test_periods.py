@@ -126,7 +126,9 @@ def test_the_rows_of_a_rising_week_share_it_also_without_names(n_rows):
     assert np.array_equal(periods_of(from_frame(frame, "sales")), steps)
 
 
-@pytest.mark.parametrize(("part", "n_parts"), [("quarter", 4), ("week", 52), ("period", 13)])
+@pytest.mark.parametrize(
+    ("part", "n_parts"), [("quarter", 4), ("week", 52), ("period", 13), ("sem", 2), ("period", 6)]
+)
 def test_a_series_of_many_years_is_timed_by_their_parts(part, n_parts):
     frame, years, parts = shops_of_many_sizes(30, n_parts)
     stream = from_frame(frame.assign(year=1990 + years, **{part: parts + 1}), "sales")
@@ -135,7 +137,12 @@ def test_a_series_of_many_years_is_timed_by_their_parts(part, n_parts):
 
 @pytest.mark.parametrize(
     ("part", "n_parts", "last_day"),
-    [("quarter", 4, "2021-10-01"), ("period", 13, "2021-12-03"), ("week", 8, "2021-02-19")],
+    [
+        ("quarter", 4, "2021-10-01"),
+        ("period", 13, "2021-12-03"),
+        ("week", 8, "2021-02-19"),
+        ("half", 2, "2021-07-03"),
+    ],
 )
 def test_the_parts_of_a_year_get_their_dates(part, n_parts, last_day):
     frame, years, parts = shops_of_many_sizes(30, n_parts)
@@ -164,3 +171,60 @@ def test_a_file_with_the_newest_week_first_is_told_to_name_the_year_and_the_week
     frame = frame.assign(year=2020 + steps // 52, week=steps % 52 + 1, shop=shops.astype(str))
     with pytest.raises(UserError, match=r"dataset.time=\[year,week\]"):
         from_frame(frame[::-1], "sales")
+
+
+@pytest.mark.parametrize(
+    ("part", "names"),
+    [("period", [f"P{n}" for n in range(1, 14)]), ("part", ["Q1", "Q2", "Q3", "Q4"])],
+)
+@pytest.mark.parametrize("n_shops", [1, 5])
+def test_the_parts_of_a_year_follow_each_other_also_in_words(part, names, n_shops):
+    frame, steps, shops = shops_of_many_sizes(25 * len(names), n_shops)
+    years, parts = np.divmod(steps + 2, len(names))
+    frame = frame.assign(
+        year=1990 + years, **{part: np.array(names)[parts]}, shop=shops.astype(str)
+    )
+    assert np.array_equal(periods_of(from_frame(frame, "sales")), steps)
+
+
+def test_seasons_that_each_district_lists_anew_leave_a_year_one_time():
+    frame, years, places = shops_of_many_sizes(25, 12)
+    seasons = np.array(["wet", "dry", "cold"])[places % 3]
+    frame = frame.assign(year=1990 + years, district=[f"d{n // 3}" for n in places], season=seasons)
+    assert np.array_equal(periods_of(from_frame(frame, "sales")), years)
+
+
+@pytest.mark.parametrize(("key", "is_a_time"), [("SettlementPeriod", True), ("sensor", False)])
+def test_a_dates_half_hours_are_told_from_48_sensors_by_their_name(key, is_a_time):
+    frame, days, slots = shops_of_many_sizes(30, 48)
+    midnights = pd.Timestamp("2024").timestamp() + 86400 * days
+    frame = frame.assign(date=pd.to_datetime(midnights, unit="s").astype(str), **{key: slots + 1})
+    times = from_frame(frame, "sales").timeline().times
+    assert np.array_equal(times, midnights + 1800 * slots * is_a_time)
+
+
+def times_in_service(frame, rows, **settings):
+    encoder = from_frame(frame, "sales", **settings).encoder()
+    return encoder.encode([{"price": 0.0, "shop": "s0"} | row for row in rows]).times
+
+
+def test_a_model_that_has_seen_12_periods_of_one_year_takes_a_13th():
+    frame, steps, shops = shops_of_many_sizes(12, 30)
+    frame = frame.assign(year=2024, period=steps + 1, shop=[f"s{n}" for n in shops])
+    assert np.diff(times_in_service(frame, [{"year": 2024, "period": n} for n in (12, 13)])) > 0
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_model_takes_the_weeks_that_only_some_years_have(first):
+    frame, steps, _ = shops_of_many_sizes(100, 1)
+    frame = frame.assign(year=2020 + steps // 52, week=steps % 52 + first)
+    weeks = [(2023, 52), (2023, 53), (2024, 0), (2024, 1)]
+    times = times_in_service(frame, [{"year": year, "week": week} for year, week in weeks])
+    assert (np.diff(times) >= 0).all() and times[0] < times[-1]
+
+
+def test_a_count_of_two_columns_goes_on_beyond_the_file():
+    frame, rounds, turns = shops_of_many_sizes(30, 3)
+    rows = [{"round": 30, "turn": 0}, {"round": 30, "turn": 1}]
+    times = times_in_service(frame.assign(round=rounds, turn=turns), rows, time=["round", "turn"])
+    assert list(times) == [90, 91]

@@ -20,6 +20,8 @@ from brstudy.tabular.times import DATE, HOUR
 
 _MOST_PER_PART = 5  # columns that are tried as the year, the month or the day
 _HOUR_NAME = re.compile(r"(?i)hour|^hr?$|^hh$|stunde|heure|hora")
+_SLOT_NAME = re.compile(r"(?i)period|interval|slot|step")
+_SLOTS_OF_A_DAY = (24, 25, 48, 50, 96, 100, 144, 288)  # also on a day on which the clocks go back
 
 
 def calendars(columns: CandidateColumns) -> list[FileClock]:
@@ -135,12 +137,16 @@ def is_steady_within(values: Array, is_same_period: Array) -> bool:
 def _is_hour(index: int, is_same_day: Array, columns: CandidateColumns) -> bool:
     """Tell whether a column holds the hour of the day, which may also be written as 1430.
 
-    The numbers of 24 shops that report each day look the same, so the labels must rule that out.
+    For a quantity, numbered slots such as half hours count too. The numbers of 24 shops that report
+    each day look the same, so the labels or the column's name must rule that out.
     """
     values = columns.numbers[index]
     if not lies_within(values, 0, 2400):
         return False
     first, last = np.nanmin(values), np.nanmax(values)
+    are_slots = _SLOT_NAME.search(columns.name(index)) and last - first + 1 in _SLOTS_OF_A_DAY
+    if are_slots and columns.labels.is_quantity:
+        return True
     if last > 24:
         spans_the_day = last - first >= 1200 and not np.any(values % 100 >= 60)
     elif _HOUR_NAME.search(columns.name(index)):

@@ -30,8 +30,12 @@ _MOST_BLOCKS = 2  # per class, as where two sorted files were joined
 
 
 class Groups(NamedTuple):
-    name: str  # the column whose value the rows of a group share, or "file"
+    names: list[str]  # the columns whose values a group's rows share; none if it is a file
     numbers: Array  # the number of each row's group
+
+    @classmethod
+    def of(cls, names: list[str], is_new: Array) -> "Groups":
+        return cls(names, np.concatenate([[0.0], np.cumsum(is_new)]))
 
 
 def refuse_sorted_labels(columns: CandidateColumns) -> None:
@@ -65,20 +69,19 @@ def refuse_sorted_labels(columns: CandidateColumns) -> None:
 def find_groups(columns: CandidateColumns) -> Groups | None:
     """Find groups of rows that belong together, as those of one day do."""
     found, unnamed = [], []
-    for name, values, is_new in _groupings(columns):
+    for names, values, is_new in _groupings(columns):
         moves = _how_groups_move(values, is_new)
         share_labels = moves and _share_labels(is_new, moves == "count", columns.labels)
-        is_a_period = moves == "count" or is_named_like_a_period(name)
+        is_a_period = moves == "count" or any(map(is_named_like_a_period, names))
         if share_labels or (is_a_period and is_panel(is_new, columns)):
-            found.append((name, is_new))
+            found.append((names, is_new))
         elif moves == "time" and is_panel(is_new, columns):
-            unnamed.append((name, is_new))  # it may as well be a shop that lists its departments
+            unnamed.append((names, is_new))  # it may as well be a shop that lists its departments
     found = found or unnamed
     if not found:
         return None
     # A month's number would qualify too, but the day is what its rows share.
-    name, is_new = max(found, key=lambda each: np.count_nonzero(each[1]))
-    return Groups(name, np.concatenate([[0.0], np.cumsum(is_new)]))
+    return Groups.of(*max(found, key=lambda each: np.count_nonzero(each[1])))
 
 
 def _share_labels(is_new: Array, is_count: bool, labels: Labels) -> bool:
@@ -106,14 +109,14 @@ def _slowly_changing(columns: CandidateColumns) -> Iterator[tuple[str, Array, Ce
         yield "file", np.searchsorted(ends, np.arange(ends[-1]), side="right"), None
 
 
-def _groupings(columns: CandidateColumns) -> Iterator[tuple[str, Array, Array]]:
-    """Yield each way to group the rows: a name, values, and a mask of the rows that begin one."""
+def _groupings(columns: CandidateColumns) -> Iterator[tuple[list[str], Array, Array]]:
+    """Yield each way to group the rows: names, values, and a mask of the rows that begin one."""
     for name, values, cells in _slowly_changing(columns):
         is_new = changes(values)
         if cells and cells.n_filled < len(cells) / 2:  # merged cells are filled in their first row
             is_new &= cells.with_nulls.is_valid().to_numpy()[1:]
         if is_new.mean() <= _MOST_CHANGES:
-            yield name, values, is_new
+            yield [name] if cells else [], values, is_new
 
 
 def _how_groups_move(values: Array, is_new: Array) -> Literal["count", "time"] | None:

@@ -23,10 +23,12 @@ from brstudy.streams.files.notes import (
     unmatched_gaps,
 )
 from brstudy.streams.files.order import Order, found_order, named_order
+from brstudy.streams.files.period_clock import periods_in_words
 from brstudy.streams.files.repeats import NO_TWIN, Repeats, find_repeats, with_partial_copies
 from brstudy.streams.files.roles import Roles, refuse_conflicts
 from brstudy.streams.files.samples import Samples
 from brstudy.streams.files.seasons import supported_seasons
+from brstudy.streams.files.sequences import changes
 from brstudy.streams.files.stray_times import refuse_stray_times
 from brstudy.support.words import listed
 from brstudy.tabular.cells import Cells
@@ -134,12 +136,16 @@ class _Interpretation:
             try_parts = not (clock or groups)
             self.repeats = _repeats(features, times, labels.codes[rows], try_parts)
         self.time_name = clock.title if clock else ""
+        shared = clock.clock.names if clock and clock.clock.is_count else None
         if groups and not self.repeats.is_copy.any():  # a row and its copies look like a group
-            self.time_name, times = groups
+            shared, times = groups
+            self.time_name = listed(shared) or "file"
         is_undecided = roles.repeats is None and self.repeats.is_copy.any()
         ties_are_ordered = roles.order == "file"
         entities = _entities(features, entity)
         encoder = _encoder(features, clock, labels.column, ties_are_ordered)
+        if times is not None and not ties_are_ordered and not changes(times).all():
+            encoder = replace(encoder, groups=shared)
         if entities is not None:
             names = [column.name for column in encoder.categories if column.name in entity]
             encoder = replace(encoder, entity=names, n_entities=int(entities.max()) + 1)
@@ -212,8 +218,11 @@ class _Interpretation:
     def _found_order(self, columns: CandidateColumns) -> tuple[Order, Groups | None]:
         """Find the order of the rows and, without a clock, the groups that share a time."""
         order = found_order(columns, self.roles)
-        if order.clock or self.roles.order == "file":
+        if self.roles.order == "file":
             return order, None
+        if order.clock:
+            groups = periods_in_words(order.clock, columns) if columns.labels.is_quantity else None
+            return (Order(), groups) if groups else (order, None)
         refuse_sorted_labels(columns)
         return order, find_groups(columns)
 

@@ -33,6 +33,7 @@ from brstudy.tabular.values import text_of
 SERVICE_COLUMNS = ("id", "asked_at", "told_at")  # an export's first; a name may have a prefix
 _N_LATEST = 1_000  # rows, whose latest time is the present
 _N_FOLLOWING = (101, 1_001)  # rows, whose median time a row may lead
+_N_SETTLING = 7  # rows, whose median is a count's present
 _USUAL_LEADS, _STRAY_FACTOR = 0.9, 5  # a stray row leads by this factor of that quantile
 
 
@@ -55,6 +56,20 @@ def _are_stray(times: Array) -> Array:
     medians = [backwards.rolling(n, min_periods=1).quantile(0.5, "lower") for n in _N_FOLLOWING]
     leads = (backwards - np.fmin(*medians))[::-1]
     return np.asarray(leads > _STRAY_FACTOR * max(leads.quantile(_USUAL_LEADS), 0.0))
+
+
+def counted_on(counts: Array, is_original: Array | bool = True) -> Array:
+    """Let a count go on where it starts again, as a week's number does with each year.
+
+    A few stray rows start nothing, and neither do copies of earlier rows.
+    """
+    known = pd.Series(np.where(is_original, counts, np.nan)).dropna()
+    usual = known.rolling(_N_SETTLING, min_periods=1, center=True).quantile(0.5, "lower")
+    starts_again = usual < (usual.shift() + known.min()) / 2
+    before, after = np.fmax(known, usual).shift(), np.fmin(known, usual)
+    jumps = np.zeros(len(counts))
+    jumps[known.index[starts_again]] = (before + 1 - after)[starts_again]
+    return np.asarray(counts + np.cumsum(jumps))
 
 
 def with_served(
@@ -138,13 +153,11 @@ def _followed_by(own: Samples, table: RawTable) -> Samples:
     served = read_fitted(table, encoder, ".")
     assert own.times is not None and own.label_times is not None and own.ids is not None
     times = len(own.labels) + np.arange(len(table)) if served.times is None else served.times
-    # Sorted by its time, a stray row would follow all others and end the stream years ahead.
-    times = np.where(_are_stray(times), np.nan, times)
     ids, *moments = (Cells(table.names[at], table.columns[at]) for at in range(3))
     asked_at, told_at = (TimeColumn(cells.name).parse_all(cells)[0] for cells in moments)
     if not (np.diff(asked_at) >= 0).all():
         raise UserError("Its rows are no longer in the order in which they were asked.")
-    return replace(
+    joined = replace(
         own,
         encoder=encoder,
         numbers=[*map(np.append, own.numbers, served.numbers)],
@@ -152,9 +165,23 @@ def _followed_by(own: Samples, table: RawTable) -> Samples:
         terms=[*map(Terms.followed_by, own.terms, served.terms)],
         times=np.append(own.times, times),
         labels=np.append(own.labels, labels),
-        label_times=np.append(own.label_times, label_times_among(times, asked_at, told_at)),
         ids=np.append(own.ids, np.array([str(each) for each in ids.distinct], object)[ids.codes]),
     )
+    if encoder.clock and encoder.clock.is_count:
+        times = _counts_after_the_file(joined, len(own.labels))
+    # Sorted by its time, a stray row would follow all others and end the stream years ahead.
+    times = np.where(_are_stray(times), np.nan, times)
+    label_times = np.append(own.label_times, label_times_among(times, asked_at, told_at))
+    return replace(joined, times=np.append(own.times, times), label_times=label_times)
+
+
+def _counts_after_the_file(joined: Samples, n_own: int) -> Array:
+    """Return the served rows' counts, which go on from the file's unless they replay its rows."""
+    assert joined.times is not None
+    is_served = np.arange(len(joined.times)) >= n_own
+    is_replayed = _are_replayed(joined, _twins(joined), is_served)
+    is_original = ~is_replayed & joined.is_labelled if is_replayed.any() else True
+    return counted_on(joined.times, is_original)[n_own:]
 
 
 def _with_new_names(column: CategoryColumn, cells: Cells) -> CategoryColumn:
