@@ -175,7 +175,7 @@ def fit_parts(
         plain = TimePart(name, reading.gaps or [], reading.any_decimal)
         if period is None and not is_year(columns[name]):
             return _counting_parts(columns, reading)
-        part = _part_of(period, plain, columns[name])
+        part = _part_of(period, plain, columns[name], years=columns[names[0]])
         parts.append(part)
         period = part.step
     return parts
@@ -187,7 +187,7 @@ _NAMES_OF_PARTS = {  # by how many of them a year has at most
     12: re.compile(r"(?i)month|monat|maand|(^|_)(mois|mes|mese)($|_)"),
     53: re.compile(r"(?i)week(?!day)|woche|semaine|semana|settimana|vecka|(^|_)(wk|kw|uge)($|_)"),
 }
-_EQUAL_PARTS = re.compile(r"(?i)period|semest|^sem$|half|halbjahr|season")
+_EQUAL_PARTS = re.compile(r"(?i)period|semest|halbjahr|season|(^|_)(sem|half)(_?year)?$")
 _FISCAL_PERIODS = 13  # of four weeks each
 # The parts that may follow each period, as their first number, last number and length of a step.
 _SHORTER: dict[float, list[tuple[int, int, float]]] = {
@@ -200,7 +200,7 @@ _SHORTER: dict[float, list[tuple[int, int, float]]] = {
 }
 
 
-def parts_of_a_year(name: str, numbers: Array) -> int | None:
+def parts_of_a_year(name: str, numbers: Array, years: Array) -> int | None:
     """Return how many such periods a year has, if their name or their numbers show it."""
     for n_parts, pattern in _NAMES_OF_PARTS.items():
         first = 0 if n_parts == 53 else 1  # some calendars have a week 0
@@ -210,26 +210,21 @@ def parts_of_a_year(name: str, numbers: Array) -> int | None:
         return None
     if np.nanmax(numbers) == _FISCAL_PERIODS:
         return _FISCAL_PERIODS
-    return 12 if _starts_again_after(numbers) == 12 else equal_parts(name, numbers)
-
-
-def equal_parts(name: str, numbers: Array) -> int | None:
-    """Return how many semesters or other such parts a year has, or None if these are none."""
-    if _EQUAL_PARTS.search(name) and lies_within(numbers, 1, _FISCAL_PERIODS):
-        return _starts_again_after(numbers)
-    return None
-
-
-def _starts_again_after(numbers: Array) -> int | None:
-    """Return the highest number if it stands beside a 1. Otherwise a higher one may yet come."""
+    # Only a year that has ended shows that no higher number will come.
     last = int(np.nanmax(numbers))
-    return last if last > 1 and (np.abs(np.diff(numbers)) == last - 1).any() else None
+    has_ended = last > 1 and last in numbers[years < np.nanmax(years)]
+    return last if has_ended and (last == 12 or is_named_like_a_part(name)) else None
 
 
-def _part_of(period: float | None, plain: TimePart, numbers: Array) -> TimePart:
+def is_named_like_a_part(name: str) -> bool:
+    """Tell whether a name is that of a year's equal parts, however many they are."""
+    return bool(_EQUAL_PARTS.search(name))
+
+
+def _part_of(period: float | None, plain: TimePart, numbers: Array, years: Array) -> TimePart:
     if period is None:
         return replace(plain, role="year", first=FIRST_YEAR, last=LAST_YEAR, step=_YEAR)
-    n_parts = parts_of_a_year(plain.name, numbers) if period == _YEAR else None
+    n_parts = parts_of_a_year(plain.name, numbers, years) if period == _YEAR else None
     if n_parts == 4:
         return replace(plain, role="quarter", first=1, last=4, step=_YEAR / 4)
     if n_parts == _FISCAL_PERIODS:

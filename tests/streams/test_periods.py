@@ -228,3 +228,10 @@ def test_a_count_of_two_columns_goes_on_beyond_the_file():
     rows = [{"round": 30, "turn": 0}, {"round": 30, "turn": 1}]
     times = times_in_service(frame.assign(round=rounds, turn=turns), rows, time=["round", "turn"])
     assert list(times) == [90, 91]
+
+
+def test_the_periods_of_one_unfinished_year_may_go_on_in_any_order_of_the_file():
+    frame, shops, steps = shops_of_many_sizes(30, 8)
+    frame = frame.assign(year=2024, period=steps + 1, shop=[f"s{n}" for n in shops])
+    rows = [{"year": 2024, "period": n} for n in (8, 9)]
+    assert np.diff(times_in_service(frame, rows, time=["year", "period"])) > 0

@@ -158,12 +158,15 @@ def _without_dates(
 
 def _with_part_of_the_year(clock: FileClock, columns: CandidateColumns) -> list[str]:
     """Return the names of a clock's columns, and after a year that of its week or quarter."""
+    if not is_year(clock.times):
+        return clock.clock.names
     parts = [
         name
         for index, values in columns.whole_numbers.items()
-        if is_named_like_a_period(name := columns.name(index)) and parts_of_a_year(name, values)
+        if is_named_like_a_period(name := columns.name(index))
+        and parts_of_a_year(name, values, clock.times)
     ]
-    return clock.clock.names + (parts[-1:] if is_year(clock.times) else [])
+    return clock.clock.names + parts[-1:]
 
 
 def _counts_down(clock: FileClock, columns: CandidateColumns) -> bool:

@@ -15,7 +15,12 @@ from brstudy.streams.files.groups import Groups
 from brstudy.streams.files.panels import divides_a_period, is_panel
 from brstudy.streams.files.sequences import changes, moves_on_within, rises
 from brstudy.tabular.clock import TimeColumn
-from brstudy.tabular.clock_fitting import TimeReading, equal_parts, is_year, parts_of_a_year
+from brstudy.tabular.clock_fitting import (
+    TimeReading,
+    is_named_like_a_part,
+    is_year,
+    parts_of_a_year,
+)
 from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
 
 
@@ -24,7 +29,7 @@ def period_clock(columns: CandidateColumns) -> FileClock | None:
     clocks = [
         _clock_of(index, columns)
         for index, values in columns.whole_numbers.items()
-        if _is_a_period(columns.name(index), values) and not np.isnan(values).any()
+        if _is_a_period(columns.name(index)) and not np.isnan(values).any()
     ]
     rising = [clock for clock in clocks if rises(clock.times)]
     finest = max(rising, key=lambda clock: clock.n_steps, default=None)
@@ -38,7 +43,7 @@ def periods_in_words(clock: FileClock, columns: CandidateColumns) -> Groups | No
     is_new = changes(clock.times)
     found = []
     for index, cells in columns.cells.items():
-        is_named = is_named_like_a_period(cells.name) or divides_a_period(cells)
+        is_named = _is_a_period(cells.name) or divides_a_period(cells)
         if index not in columns.numbers and is_named and _come_in_turn(cells.codes, is_new):
             found.append(Groups.of([*clock.clock.names, cells.name], is_new | changes(cells.codes)))
     return max(found, key=lambda groups: groups.numbers[-1], default=None)
@@ -55,8 +60,8 @@ def _come_in_turn(codes: Array, is_new: Array) -> bool:
     return bool(np.mean(np.diff(codes)[is_next] % len(distinct) == 1) >= 0.9)
 
 
-def _is_a_period(name: str, values: Array) -> bool:
-    return is_named_like_a_period(name) or equal_parts(name, values) is not None
+def _is_a_period(name: str) -> bool:
+    return is_named_like_a_period(name) or is_named_like_a_part(name)
 
 
 def _clock_of(index: int, columns: CandidateColumns) -> FileClock:
@@ -64,7 +69,7 @@ def _clock_of(index: int, columns: CandidateColumns) -> FileClock:
     whole = columns.whole_numbers
     name, values = columns.name(index), whole[index]
     years = [i for i in whole if i != index and is_year(whole[i]) and rises(whole[i])]
-    if years and parts_of_a_year(name, values):
+    if years and parts_of_a_year(name, values, whole[years[0]]):
         parts = {years[0]: whole[years[0]], index: values}
         return joined_clock(columns.table, columns.reading, [], parts)
     return FileClock.of(index, TimeReading(TimeColumn(name, unit="count"), values))
