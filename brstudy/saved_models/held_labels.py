@@ -12,15 +12,13 @@ from brstudy.features.pipeline import Pipeline
 from brstudy.features.waiting import PendingLabels, Slots
 from brstudy.learners.steps import Predictions, Steps
 from brstudy.schema import Array, Rows
-from brstudy.tabular.clock import Clock
 
 
 class HeldLabels:
     """Their rows wait in the pipeline. A row without a time comes after all of them."""
 
-    def __init__(self, pending: PendingLabels, clock: Clock | None) -> None:
+    def __init__(self, pending: PendingLabels) -> None:
         self.pending = pending
-        self.is_count = clock is not None and clock.is_count
         self._ahead: tuple[int, Pipeline] | None = None  # a copy that has learnt so many of them
 
     def __len__(self) -> int:
@@ -67,7 +65,4 @@ class HeldLabels:
         return ahead
 
     def _n_due(self, rows: Rows) -> Array:
-        times = rows.times
-        if self.is_count:  # it may have started again, as a week's number does
-            times = np.where((times >= 0) & (times < self.pending.due[0] / 2), np.inf, times)
-        return np.searchsorted(self.pending.due, times)  # NaN sorts last
+        return np.searchsorted(self.pending.due, rows.times)  # NaN sorts last

@@ -4,8 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from brstudy.errors import UserError
 from brstudy.features.pipeline import Pipeline
+from brstudy.features.widening import LATEST
 from brstudy.learners.steps import Predictions, Steps
 from brstudy.saved_models.answer_forms import form_of
 from brstudy.saved_models.background import Background
@@ -59,9 +62,8 @@ class Model:
         cls, run: "Prequential", config: Settings, features: Settings, origin: Origin
     ) -> "Model":
         """Return the model of a run that has learnt all its labels."""
-        encoder = run.stream.encoder()
-        held = HeldLabels(run.held_back, encoder.clock) if run.held_back else None
-        parts = encoder, run.pipeline, origin, Background.of(run), held
+        held = HeldLabels(run.held_back) if run.held_back else None
+        parts = run.stream.encoder(), run.pipeline, origin, Background.of(run), held
         model = cls(config, features, *parts)
         model.waiting.slots.n_made = run.arrivals.slots.n_made if held else 0
         return model
@@ -88,6 +90,9 @@ class Model:
         told, encoder = self.encoder.encode_labels(labels, new_classes)
         if len(encoded.features) != len(told):
             raise UserError(f"{len(encoded.features)} rows came with {len(told)} labels.")
+        if encoder.clock and encoder.clock.cycle and not np.isnan(encoded.times).any():
+            # Its rows are in order, and may run through several cycles.
+            encoded = encoded._replace(times=np.unwrap(encoded.times, period=encoder.clock.cycle))
         is_new = encoder.time_changes(rows, encoded.times) if len(told) > 1 else None
         self._adopt(encoder)
         self._learn_held_labels()
@@ -154,7 +159,16 @@ class Model:
         if self.held:
             self.held.learn_all(self.pipeline, self.waiting.slots)
 
+    def counted_on(self, times: Array) -> Array:
+        """Return the times as they follow its latest label's, if its count has started again."""
+        clock, quantity = self.encoder.clock, self.pipeline.quantity
+        if clock and clock.cycle and quantity and quantity.widening:
+            return clock.following(times, quantity.widening.running[LATEST])
+        return times
+
     def _as_read(self, encoded: Rows) -> Rows:
+        if (times := self.counted_on(encoded.times)) is not encoded.times:
+            encoded = encoded._replace(times=times)
         if self.encoder.categories and not self.pipeline.schema.indicators:  # it reads no codes
             return encoded._replace(codes=encoded.codes[:, :0].copy())
         return encoded

@@ -161,8 +161,7 @@ def _restore_waiting(
         if due.shape != labels.shape:
             raise ValueError("its 'held.labels' have the wrong shape")
         checked = model.pipeline.schema.target.checked(labels)
-        pending = PendingLabels(due, waiting.slots.take(len(due)), checked)
-        model.held = HeldLabels(pending, model.encoder.clock)
+        model.held = HeldLabels(PendingLabels(due, waiting.slots.take(len(due)), checked))
     waiting_rows.reserve(len(ids) + len(due))
     for name, own in waiting_rows.arrays().items():
         if arrays[name].shape != own.shape:

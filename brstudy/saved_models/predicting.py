@@ -9,7 +9,6 @@ from typing import Any
 import pyarrow as pa
 
 from brstudy.errors import Diverged, UserError, unknown
-from brstudy.features.pipeline import Pipeline
 from brstudy.features.widening import LATEST, LONGEST
 from brstudy.saved_models.model import Model
 from brstudy.saved_models.model_file import read_model
@@ -25,7 +24,7 @@ from brstudy.streams.files.stream import FileStream, layout_of
 from brstudy.support.settings import checked
 from brstudy.support.words import counted, some
 from brstudy.tabular.encoder import Encoder
-from brstudy.tabular.raw import RawTable, name_key
+from brstudy.tabular.raw import RawTable, find_name, name_key
 from brstudy.tabular.times import DateOrder
 
 SETTINGS = ("encoding", "separator", "decimal", "date_order", "header", "member")  # of `dataset`
@@ -58,19 +57,24 @@ def predict_file(folder: Path, source: str, target: Path, words: Sequence[str]) 
         raise UserError(f"The model has {error}.") from None
     rows = counted(len(table), "row") + time_span(samples)
     print(f"{target}: {rows}, with the columns {some(first.column_names)}.")
-    if samples.times is not None and _lie_too_far_ahead(samples.times, model.pipeline):
+    if _may_lie_too_far_ahead(model, samples, table):
         print(
-            "Each row was answered from the labels that the model knows now. Some lie further "
-            "ahead than its study could try, so their intervals may be too narrow."
+            "Each row was answered from the labels that the model knows now. For rows that lie "
+            "further ahead than its study could try, the intervals may be too narrow."
         )
 
 
-def _lie_too_far_ahead(times: Array, pipeline: Pipeline) -> bool:
-    if pipeline.quantity is None:
+def _may_lie_too_far_ahead(model: Model, samples: Samples, table: RawTable) -> bool:
+    quantity = model.pipeline.quantity
+    if quantity is None:
         return False
-    if widening := pipeline.quantity.widening:
-        return bool((times > widening.running[LATEST] + widening.horizons[LONGEST]).any())
-    return pipeline.reads_clock and bool(changes(times).any())  # its study tried no horizon
+    if samples.times is None:
+        places = [find_name(table.names, name) for name in model.encoder.groups or []]
+        return any(len(table.columns[at].unique()) > 1 for at in places if at is not None)
+    if widening := quantity.widening:
+        furthest = widening.running[LATEST] + widening.horizons[LONGEST]
+        return bool((model.counted_on(samples.times) > furthest).any())
+    return model.pipeline.reads_clock and bool(changes(samples.times).any())  # an earlier release's
 
 
 def _settings(words: Sequence[str]) -> dict[str, Any]:

@@ -46,7 +46,7 @@ class TaughtRows:
         keys, served, times = map(np.concatenate, zip(*latest, strict=True))
 
         is_whole = n_rows == n_held
-        if encoder.clock and not np.isnan(times).all():
+        if _has_times(encoder) and not np.isnan(times).all():
             span = [-math.inf if is_whole else np.nanmin(times), np.nanmax(times)]
             return cls(np.unique(keys), np.array(span), n_learnt, is_complete=True)
         are_distinct = len(np.unique(keys[~served])) >= _DISTINCT_SHARE * np.count_nonzero(~served)
@@ -72,7 +72,7 @@ def row_keys(encoder: Encoder, rows: Rows) -> Array:
     """
     with np.errstate(over="ignore"):
         numbers = rows.features[:, : len(encoder.numbers)].astype(np.float32)
-    milliseconds = np.round(rows.times * 1000) if encoder.clock else np.zeros(len(numbers))
+    milliseconds = np.round(rows.times * 1000) if _has_times(encoder) else np.zeros(len(numbers))
     floats = np.column_stack([numbers, milliseconds]) + 0.0  # never -0.0
     floats[np.isnan(floats)] = math.pi  # a gap has many bit patterns
     words = np.hstack([floats.view(np.uint64), rows.codes.view(np.uint64), rows.terms])
@@ -81,6 +81,11 @@ def row_keys(encoder: Encoder, rows: Rows) -> Array:
         words ^= words >> np.uint64(32)
         words *= _MIX
     return np.asarray((words ^ words >> np.uint64(32)).sum(axis=1))
+
+
+def _has_times(encoder: Encoder) -> bool:
+    """Tell whether a row's time is the same in a study and in service."""
+    return encoder.clock is not None and not encoder.clock.cycle
 
 
 def _id_keys(ids: Iterable[str]) -> Array:

@@ -20,6 +20,7 @@ from brstudy.tabular import numeric_times
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.columns import Column, NumberColumn
 from brstudy.tabular.months import month_number
+from brstudy.tabular.period_words import period_number, period_start
 from brstudy.tabular.text_times import parse_in_bulk
 from brstudy.tabular.times import (
     ABSOLUTE_TIME,
@@ -39,11 +40,12 @@ from brstudy.tabular.times import (
 )
 from brstudy.tabular.values import NUMBER_GAPS, BadCell, looks_numeric, text_of
 
-# `digits` is 20240131 or 202401311430, `serial` a spreadsheet's days, and `count` any other number.
-TimeUnit = Literal["text", "digits", "epoch", "serial", "count"]
+# `digits` is 20240131 or 202401311430, `serial` a spreadsheet's days, `period` is FY24 Q1, and
+# `count` is any other number, which may follow a word.
+TimeUnit = Literal["text", "digits", "epoch", "serial", "period", "count"]
 _CALENDAR = ("year", "quarter", "month", "day")
 _WEEK, _LAST_DAY = 7 * DAY, 364 * DAY
-_EXAMPLES: dict[TimeUnit, float] = {"epoch": 1_706_711_400, "serial": 45_322, "count": 0}
+_EXAMPLES = {"epoch": 1_706_711_400, "serial": 45_322, "period": "2024 Q1", "count": 0}
 
 
 @dataclass(frozen=True)
@@ -93,8 +95,12 @@ class TimeColumn(ClockColumn):
         if self._is_gap(value):
             return Time(math.nan, DATE)
         text = text_of(value)
-        if self.unit != "text" and looks_numeric(text):
+        if self.unit == "period":
+            found = Time(period_start(text), DATE)
+        elif self.unit != "text" and looks_numeric(text):
             found = self._from_number(self._as_numbers.read(value))
+        elif self.unit == "count":
+            found = self._from_number(period_number(text))
         else:
             found = parse_time(text, self.order)
         if math.isnan(found.seconds):
@@ -163,17 +169,20 @@ class TimePart(ClockColumn):
     first: float = 0
     last: float = 0
     step: float = 1  # in seconds, or in the units of a clock that only counts
+    opens_year: float = 0  # in a fiscal year, lower numbers than this lie in the next calendar year
 
     def read(self, value: Any) -> float:
         """Return the value's number, or NaN for a gap."""
         if self._is_gap(value):
             return math.nan
         text = text_of(value)
-        is_name = self.role == "month" and not looks_numeric(text)
-        number = month_number(text) if is_name else self._as_numbers.read(value)
+        if looks_numeric(text):
+            number = self._as_numbers.read(value)
+        else:
+            number = (self.role == "month" and month_number(text)) or period_number(text)
         # A file may have had no week 0 or 53, which only some years have.
         first, last = (0, 53) if self.step == _WEEK else (self.first, self.last)
-        if number is None or not first <= number <= last:
+        if not first <= number <= last:
             raise BadCell(value, f"does not lie between {first:g} and {last:g}")
         if self.role in _CALENDAR and number % 1:
             raise BadCell(value, "is not a whole number")
@@ -203,6 +212,7 @@ class Clock:
     parts: list[TimePart] = field(default_factory=list)
     required: bool = True  # if not, a time that is missing or cannot be read is a gap
     simultaneous: bool = False  # rows that share a time do not see each other's labels
+    cycle: int = 0  # a count may start again after so many steps
 
     @cached_property
     def columns(self) -> list[TimeColumn | TimePart]:
@@ -232,6 +242,14 @@ class Clock:
                 raise
             return math.nan
 
+    def following(self, times: Array, present: float) -> Array:
+        """Return a count's times as they go on from the `present`, where it has started again.
+
+        A row may lie up to a quarter of a cycle before the present.
+        """
+        n_cycles = np.floor((present - self.cycle / 4 - times) / self.cycle) + 1
+        return np.asarray(times + self.cycle * np.fmax(n_cycles, 0))
+
     def _sum(self, numbers: dict[str, float]) -> float:
         if not self.parts:
             return sum(numbers.values())
@@ -253,7 +271,10 @@ class Clock:
         if calendar:
             month = calendar.get("month", 3 * calendar.get("quarter", 1) - 2)
             day = calendar.get("day", 1)
-            summands.append(numeric_times.from_calendar(calendar["year"], month, day))
+            year = calendar["year"]
+            if (last := self.parts[-1]).opens_year:
+                year = year + (numbers[last.name] < last.opens_year)
+            summands.append(numeric_times.from_calendar(year, month, day))
         return sum(summands[1:], summands[0])
 
 

@@ -16,6 +16,7 @@ from brstudy.tabular.columns import NumberColumn
 from brstudy.tabular.fitting import ReadOptions, evenly_spaced, holds_for_most, is_numeric
 from brstudy.tabular.months import month_number
 from brstudy.tabular.numeric_times import FIRST_YEAR, LAST_YEAR, are_whole_days
+from brstudy.tabular.period_words import period_numbers, period_starts
 from brstudy.tabular.text_times import iso_times
 from brstudy.tabular.times import (
     DATE,
@@ -86,9 +87,23 @@ def time_readings(cells: Cells, reading: ReadOptions) -> list[TimeReading]:
             continue
         if not any(np.array_equal(times, other.times, equal_nan=True) for other in readings):
             readings.append(_with_forms(column, cells, times, forms))
-    if not readings:
-        raise max(errors, key=lambda error: cells.first_row(error.value))
-    return readings
+    if readings:
+        return readings
+    if periods := dated_periods(cells):
+        return [periods]
+    if (counts := period_numbers(cells)) is not None:
+        return [TimeReading(replace(plain, unit="count"), counts)]
+    raise max(errors, key=lambda error: cells.first_row(error.value))
+
+
+def dated_periods(cells: Cells) -> TimeReading | None:
+    """Read periods with their year, such as FY24 Q1. Bare digits need the name of a week."""
+    first = text_of(cells.array[0].as_py())
+    if first.isdigit() and not _NAMES_OF_PARTS[53].search(cells.name):
+        return None
+    times = period_starts(cells)
+    column = TimeColumn(cells.name, unit="period", forms=[DATE])
+    return None if times is None else TimeReading(column, times)
 
 
 def numeric_readings(cells: Cells, numbers: Array, reading: ReadOptions) -> list[TimeReading]:
@@ -178,7 +193,26 @@ def fit_parts(
         part = _part_of(period, plain, columns[name], years=columns[names[0]])
         parts.append(part)
         period = part.step
+    if len(parts) == 2 and parts[0].role == "year":
+        parts[1] = replace(parts[1], opens_year=_fiscal_start(*(columns[name] for name in names)))
     return parts
+
+
+def _fiscal_start(years: Array, numbers: Array) -> float:
+    """Return the number with which each year begins, or 0 if that is the lowest.
+
+    In a year from April to March, the year's number rises where the month's goes from 3 to 4.
+    """
+    for way in (1, -1):  # the newest row may be the first
+        parts = numbers[::way]
+        year_steps, steps = np.diff(years[::way]), np.diff(parts)
+        firsts = parts[1:][year_steps == 1]
+        if len(firsts) and (firsts == firsts[0]).all() and (steps[year_steps == 1] == 1).all():
+            return float(firsts[0])
+        starts_again_once = parts[1:][steps < 0].tolist() == [1] and np.count_nonzero(steps) > 2
+        if starts_again_once and parts[-1] < parts[0] and not year_steps.any():
+            return float(parts[0])
+    return 0
 
 
 _YEAR, _MONTH, _WEEK = 366 * DAY, 31 * DAY, 7 * DAY
@@ -188,6 +222,7 @@ _NAMES_OF_PARTS = {  # by how many of them a year has at most
     53: re.compile(r"(?i)week(?!day)|woche|semaine|semana|settimana|vecka|(^|_)(wk|kw|uge)($|_)"),
 }
 _EQUAL_PARTS = re.compile(r"(?i)period|semest|halbjahr|season|(^|_)(sem|half)(_?year)?$")
+_DAY_NAME = re.compile(r"(?i)(^|[\W_])(day|tag|jour|d[ií]a|giorno|dag)($|[\W_])")
 _FISCAL_PERIODS = 13  # of four weeks each
 # The parts that may follow each period, as their first number, last number and length of a step.
 _SHORTER: dict[float, list[tuple[int, int, float]]] = {
@@ -206,6 +241,8 @@ def parts_of_a_year(name: str, numbers: Array, years: Array) -> int | None:
         first = 0 if n_parts == 53 else 1  # some calendars have a week 0
         if pattern.search(name) and lies_within(numbers, first, n_parts):
             return n_parts
+    if is_named_like_a_part(name) and lies_within(numbers, 1, 53) and np.nanmax(numbers) >= 52:
+        return 53
     if not lies_within(numbers, 1, _FISCAL_PERIODS):
         return None
     if np.nanmax(numbers) == _FISCAL_PERIODS:
@@ -214,6 +251,15 @@ def parts_of_a_year(name: str, numbers: Array, years: Array) -> int | None:
     last = int(np.nanmax(numbers))
     has_ended = last > 1 and last in numbers[years < np.nanmax(years)]
     return last if has_ended and (last == 12 or is_named_like_a_part(name)) else None
+
+
+def cycle_of(name: str, numbers: Array) -> int:
+    """Return after how many steps a count without its year may start again, or 0."""
+    if _DAY_NAME.search(name) and lies_within(numbers, 0, 366):
+        return 365
+    # Its own restarts show where a year has ended.
+    n_parts = parts_of_a_year(name, numbers, np.cumsum(np.diff(numbers, prepend=0) < 0))
+    return min(n_parts or 0, 52)
 
 
 def is_named_like_a_part(name: str) -> bool:

@@ -91,8 +91,18 @@ def test_the_widening_recedes_as_later_labels_are_learnt_also_across_a_save(here
     assert width(pd.concat(answers[100:])) == pytest.approx(2 * 1.645 * np.sqrt(delay), rel=0.25)
 
 
-def test_a_count_that_starts_again_comes_after_the_files_last_labels():
-    frame = walks(N_KNOWN).assign(day=np.arange(N_KNOWN).repeat(N_SHOPS) + 66)
-    model = model_of(frame, label_delay=2 * N_SHOPS)
-    last = frame[-N_SHOPS:]
-    assert model.predict(last.assign(day=1)) == pytest.approx(last["y"].to_numpy())
+@pytest.mark.parametrize("n_weeks", [46, 52, 130])
+@pytest.mark.parametrize("written", [int, "Week {}".format])
+def test_weeks_that_start_again_are_answered_as_if_they_were_counted_on(n_weeks, written):
+    weeks = np.arange(n_weeks + 80).repeat(N_SHOPS)
+    answers = []
+    for numbers in (weeks + 101, weeks % 52 + 1):
+        frame = walks(n_weeks + 80).drop(columns="day").assign(week=[*map(written, numbers)])
+        model = model_of(frame[weeks < n_weeks], label_delay=2 * N_SHOPS)
+        ahead = model.predict_interval(frame[(weeks >= n_weeks) & (weeks < n_weeks + 14)])
+        learnt = frame[(weeks >= n_weeks) & (weeks < n_weeks + 70)]
+        model.learn(learnt, learnt["y"])
+        answers.append([ahead, model.predict_interval(frame[weeks >= n_weeks + 70])])
+    for counted, restarted in zip(*answers, strict=True):
+        assert restarted.to_numpy() == pytest.approx(counted.to_numpy(), abs=0.15 * width(counted))
+        assert width(restarted[-N_SHOPS:]) > 1.3 * width(restarted[:N_SHOPS])

@@ -166,11 +166,10 @@ def test_periods_in_words_may_start_again_with_each_year():
     assert from_frame(frame, "sales").n_samples == len(frame)
 
 
-def test_a_file_with_the_newest_week_first_is_told_to_name_the_year_and_the_week():
-    frame, steps, shops = shops_of_many_sizes(120, 5)
-    frame = frame.assign(year=2020 + steps // 52, week=steps % 52 + 1, shop=shops.astype(str))
+def test_a_file_of_classes_with_the_newest_week_first_is_told_to_name_the_year_and_the_week():
+    frame = counted_panel("week", np.arange(120) % 52 + 1, "shop", [*"abcde"])
     with pytest.raises(UserError, match=r"dataset.time=\[year,week\]"):
-        from_frame(frame[::-1], "sales")
+        from_frame(frame.assign(year=2020 + frame.index // 260)[::-1], "state")
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from brstudy.tabular.times import DATE, HOUR
 
 _MOST_PER_PART = 5  # columns that are tried as the year, the month or the day
 _HOUR_NAME = re.compile(r"(?i)hour|^hr?$|^hh$|stunde|heure|hora")
-_SLOT_NAME = re.compile(r"(?i)period|interval|slot|step")
+_SLOT_NAME = re.compile(r"(?i)period|interval|slot|step|half.?hour")
 _SLOTS_OF_A_DAY = (24, 25, 48, 50, 96, 100, 144, 288)  # also on a day on which the clocks go back
 
 
@@ -97,13 +97,13 @@ def with_time_of_day(
     return joined_clock(columns.table, columns.reading, singles, parts)
 
 
-def has_hours_within(days: FileClock, columns: CandidateColumns) -> bool:
-    """Tell whether another column counts the hours of these numbered days."""
-    is_same_day = ~changes(days.times)
-    return any(
-        _is_hour(index, is_same_day, columns) and is_steady_within(values, is_same_day)
+def hours_within(is_new_day: Array, columns: CandidateColumns) -> list[int]:
+    """Return the columns that count the hours of numbered days."""
+    return [
+        index
         for index, values in columns.whole_numbers.items()
-    )
+        if _is_hour(index, ~is_new_day, columns) and is_steady_within(values, ~is_new_day)
+    ]
 
 
 def _calendar_steadiness(parts: list[Array], span: int, labels: Labels) -> float | None:

@@ -49,6 +49,12 @@ class FileClock:
         return int(np.count_nonzero(changes(self.times)))
 
     @property
+    def starts_again(self) -> bool:
+        """Whether its count starts again within the file, so that its times are not as written."""
+        written = next(iter(self.numbers.values()))
+        return bool(self.clock.cycle) and not np.array_equal(self.times, written)
+
+    @property
     def title(self) -> str:
         return listed(self.clock.names)
 

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from brstudy.errors import UserError
 from brstudy.schema import NO_LABEL, Array
 from brstudy.streams.files.candidates import CandidateColumns
+from brstudy.streams.files.clocks import FileClock
 from brstudy.streams.files.labels import Labels
-from brstudy.streams.files.panels import DAYS_OR_MONTHS, is_panel
+from brstudy.streams.files.panels import DAYS_OR_MONTHS, divides_a_period, is_panel
+from brstudy.streams.files.period_rows import come_in_turn, is_a_periods_name, share_their_period
 from brstudy.streams.files.sequences import (
     STEADY,
     always_change_with,
@@ -25,6 +28,7 @@ from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
 
 _N_LOOKED_AT = 500  # so many first rows are enough to rule most columns out
 _MOST_CHANGES = 0.75  # the largest share of the rows that may begin a new group
+_MOST_NEW_PERIODS = 0.4  # the same for periods; two shuffled ones change with half of the rows
 _STRAYS = 0.02  # the share of the rows that may stand outside their label's block
 _MOST_BLOCKS = 2  # per class, as where two sorted files were joined
 
@@ -73,7 +77,8 @@ def find_groups(columns: CandidateColumns) -> Groups | None:
         moves = _how_groups_move(values, is_new)
         share_labels = moves and _share_labels(is_new, moves == "count", columns.labels)
         is_a_period = moves == "count" or any(map(is_named_like_a_period, names))
-        if share_labels or (is_a_period and is_panel(is_new, columns)):
+        belong_together = share_labels or (is_a_period and is_panel(is_new, columns))
+        if belong_together or _are_periods_of_a_quantity(names, values, is_new, columns):
             found.append((names, is_new))
         elif moves == "time" and is_panel(is_new, columns):
             unnamed.append((names, is_new))  # it may as well be a shop that lists its departments
@@ -82,6 +87,34 @@ def find_groups(columns: CandidateColumns) -> Groups | None:
         return None
     # A month's number would qualify too, but the day is what its rows share.
     return Groups.of(*max(found, key=lambda each: np.count_nonzero(each[1])))
+
+
+def periods_in_words(clock: FileClock, columns: CandidateColumns) -> Groups | None:
+    """Return the groups of a count's parts, as the seasons are a year's, if it has any."""
+    if not clock.clock.is_count:
+        return None
+    is_new = changes(clock.times)
+    found = []
+    for index, cells in columns.cells.items():
+        is_named = is_a_periods_name(cells.name) or divides_a_period(cells)
+        if index in columns.numbers or not (is_named and come_in_turn(cells.codes)):
+            continue
+        groups = Groups.of([*clock.clock.names, cells.name], is_new | changes(cells.codes))
+        n_pairs = len(pd.MultiIndex.from_arrays([clock.times, cells.codes]).unique())
+        each_comes_once = groups.numbers[-1] + 1 == n_pairs
+        if each_comes_once and n_pairs > clock.n_steps + 1:
+            found.append(groups)
+    return max(found, key=lambda groups: groups.numbers[-1], default=None)
+
+
+def _are_periods_of_a_quantity(
+    names: list[str], values: Array, is_new: Array, columns: CandidateColumns
+) -> bool:
+    """Tell whether the groups are periods that are no clock, and whose rows share their time."""
+    if not (columns.labels.is_quantity and any(map(is_a_periods_name, names))):
+        return False
+    is_regular = come_in_turn(values) and is_new.mean() < _MOST_NEW_PERIODS
+    return is_regular and share_their_period(is_new, columns)
 
 
 def _share_labels(is_new: Array, is_count: bool, labels: Labels) -> bool:

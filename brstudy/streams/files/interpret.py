@@ -9,7 +9,7 @@ from brstudy.schema import NO_LABEL, Array
 from brstudy.streams.files.candidates import CandidateColumns, Candidates, FeatureColumns
 from brstudy.streams.files.clocks import FileClock, named_clock
 from brstudy.streams.files.entities import entity_numbers, find_entity, other_ids
-from brstudy.streams.files.groups import Groups, find_groups, refuse_sorted_labels
+from brstudy.streams.files.groups import Groups, find_groups, periods_in_words, refuse_sorted_labels
 from brstudy.streams.files.label_times import read_label_times
 from brstudy.streams.files.labels import Labels, read_labels
 from brstudy.streams.files.notes import (
@@ -22,8 +22,7 @@ from brstudy.streams.files.notes import (
     shared_times_note,
     unmatched_gaps,
 )
-from brstudy.streams.files.order import Order, found_order, named_order
-from brstudy.streams.files.period_clock import periods_in_words
+from brstudy.streams.files.order import Order, found_order, named_count, named_order
 from brstudy.streams.files.repeats import NO_TWIN, Repeats, find_repeats, with_partial_copies
 from brstudy.streams.files.roles import Roles, refuse_conflicts
 from brstudy.streams.files.samples import Samples
@@ -213,7 +212,10 @@ class _Interpretation:
         if self.candidates.target in indices:
             raise UserError("dataset.time names the target. Name the column of the rows' times.")
         named = {index: self.candidates.cells[index] for index in indices}
-        return named_clock(self.table, named, self.reading)
+        clock = named_clock(self.table, named, self.reading)
+        if self.labels.is_quantity and clock.clock.is_count:
+            return named_count(clock, self.candidates.columns(self.labels), self.roles.order)
+        return clock
 
     def _found_order(self, columns: CandidateColumns) -> tuple[Order, Groups | None]:
         """Find the order of the rows and, without a clock, the groups that share a time."""
@@ -232,6 +234,8 @@ class _Interpretation:
         A month or an hour also describes its row, so it stays unless `dataset.time` names it.
         """
         cyclic = {part.name for part in clock.clock.parts if part.role != "year"}
+        if clock.starts_again:
+            cyclic.add(clock.title)
         indices = [i for i in clock.numbers if i not in self.candidates.kept]
         if not self.roles.time:
             indices = [i for i in indices if self.table.names[i] not in cyclic]

@@ -8,13 +8,21 @@ import numpy as np
 from brstudy.errors import UserError
 from brstudy.schema import Array
 from brstudy.streams.files.candidates import CandidateColumns
-from brstudy.streams.files.clock_parts import has_hours_within
+from brstudy.streams.files.clock_parts import hours_within
 from brstudy.streams.files.clock_search import possible_clocks
 from brstudy.streams.files.clocks import FileClock
 from brstudy.streams.files.panels import is_panel
-from brstudy.streams.files.period_clock import period_clock
+from brstudy.streams.files.period_clock import period_clocks, with_cycle
+from brstudy.streams.files.period_rows import share_their_period
 from brstudy.streams.files.repeats import whole_row_copies
-from brstudy.streams.files.restarts import Restart, find_restart, first_restart, restart_of_text
+from brstudy.streams.files.restarts import (
+    Restart,
+    changing_with_cycle,
+    find_restart,
+    first_restart,
+    restart_of_cycle,
+    restart_of_text,
+)
 from brstudy.streams.files.roles import OrderSetting, Roles
 from brstudy.streams.files.sequences import (
     changes,
@@ -37,6 +45,7 @@ from brstudy.tabular.times import DAY, HOUR
 
 _FINER = 5  # a much finer clock changes more than so many times as often
 _NEARLY_IN_ORDER = 0.98  # the share of a clock's steps that go one way
+_ROUGHLY_IN_ORDER = 0.7
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
@@ -81,7 +90,7 @@ def found_order(columns: CandidateColumns, roles: Roles) -> Order:
     dated = [clock for clock in clocks if clock.tells_the_date]
     if dated:
         return _by_dates(dated, columns, roles)
-    return _without_dates(clocks, columns, roles.order)
+    return _without_dates(clocks, columns, roles)
 
 
 def _by_dates(clocks: list[FileClock], columns: CandidateColumns, roles: Roles) -> Order:
@@ -121,9 +130,7 @@ def _by_dates(clocks: list[FileClock], columns: CandidateColumns, roles: Roles) 
     raise _disorder_error(f"The rows are not in the order of {titles}", choices[0].clock.names)
 
 
-def _without_dates(
-    clocks: list[FileClock], columns: CandidateColumns, asked: OrderSetting
-) -> Order:
+def _without_dates(clocks: list[FileClock], columns: CandidateColumns, roles: Roles) -> Order:
     """Find the order of a file without dates.
 
     A rising number may be an id, so only its name or a time of day makes it the clock.
@@ -131,29 +138,77 @@ def _without_dates(
     rising = [clock for clock in clocks if rises(clock.times)]
     named = [clock for clock in rising if _is_surely_a_time(clock)]
     order = next((Order(clock) for clock in named if _orders_the_rows(clock, columns)), Order())
-    if asked == "file":
+    if roles.order == "file":
         return order
-    periods = period_clock(columns) if columns.labels.is_quantity else None
-    if periods and not (order.clock and order.clock.n_steps >= periods.n_steps):
-        return Order(periods)
+    periods = period_clocks(columns) if columns.labels.is_quantity else []
+    order = _by_periods(periods, order, columns, roles)
     if order.clock:
         return order
     if restart := first_restart(columns):
         raise _entity_order_error(restart, columns)
     if restart := restart_of_text(columns):
-        raise UserError(
-            f"{_entity_order_problem(restart, columns)}. Sort the file by its periods, or keep the "
-            "rows as they are with dataset.order=file, which is right if those are not their time."
-        )
-    falling = [clock for clock in clocks if _counts_down(clock, columns)]
+        raise _unsortable_error(restart, columns)
+    falling = [clock for clock in (*clocks, *periods) if _counts_down(clock, columns)]
     if falling and not named:
         problem = (
             f"'{falling[0].title}' falls throughout, as in a file that starts with the newest row"
         )
         raise _disorder_error(problem, _with_part_of_the_year(falling[0], columns))
-    if asked == "time":
+    if roles.order == "time":
         raise UserError("dataset.order=time needs a time column: set dataset.time=COLUMN.")
     return order
+
+
+def _by_periods(
+    periods: list[FileClock], named: Order, columns: CandidateColumns, roles: Roles
+) -> Order:
+    """Return the order by the finest periods that time the rows, or else the `named` one."""
+    # A falling count may be the weeks that are left, unless it starts again as a calendar does.
+    ordered = [
+        clock
+        for clock in [*periods, *filter(None, [named.clock])]
+        if rises(clock.times) or (clock.starts_again and rises(clock.times[::-1]))
+    ]
+    steady = [clock for clock in ordered if not clock.starts_again]
+    for clock in periods:
+        if _is_a_calendar_out_of_order(clock, steady):
+            return _by_dates([clock], columns, roles)
+    finest = max(ordered, key=lambda clock: clock.n_steps, default=None)
+    if finest is None or not share_their_period(changes(finest.times), columns):
+        return named
+    if finest.starts_again:
+        if restart := first_restart(columns):
+            raise _entity_order_error(restart, columns)
+        if restart := restart_of_cycle(finest, columns):
+            raise _unsortable_error(restart, columns)
+    return _evident_order(finest, columns.table.ends) or named
+
+
+def _is_a_calendar_out_of_order(clock: FileClock, rising: list[FileClock]) -> bool:
+    """Tell whether periods with their year are the time, although they do not rise.
+
+    They are if only their year rises, or if nothing does and they are roughly in some order.
+    """
+    if rises(clock.times) or not (clock.tells_the_date or len(clock.numbers) > 1):
+        return False
+    if rising:
+        return all(_extends(clock, other) for other in rising)
+    return steadiness(np.diff(clock.times)) >= _ROUGHLY_IN_ORDER
+
+
+def named_count(clock: FileClock, columns: CandidateColumns, asked: OrderSetting) -> FileClock:
+    """Give a quantity's named count its cycle. Refuse to sort several years by their weeks."""
+    cyclic = with_cycle(clock)
+    if not cyclic.starts_again:
+        return cyclic
+    is_in_order = rises(cyclic.times) or rises(cyclic.times[::-1])
+    are_years = is_in_order and not changing_with_cycle(cyclic, columns)
+    if are_years and asked is None and len(columns.table.ends) == 1:
+        raise UserError(
+            f"'{clock.title}' starts again, as it would with each year, so sorting by it would mix "
+            "the years. Leave dataset.time out, or sort by it anyway with dataset.order=time."
+        )
+    return clock
 
 
 def _with_part_of_the_year(clock: FileClock, columns: CandidateColumns) -> list[str]:
@@ -209,7 +264,7 @@ def _orders_the_rows(clock: FileClock, columns: CandidateColumns) -> bool:
     the same names once.
     """
     steps = changes(clock.times)
-    if clock.clock.is_count and not steps.all() and has_hours_within(clock, columns):
+    if clock.clock.is_count and not steps.all() and hours_within(steps, columns):
         return False
     is_fine = clock.n_steps >= min(FEWEST_STEPS, len(steps) / 2)
     return is_fine or groups_share_labels(steps, columns.labels) or is_panel(steps, columns)
@@ -270,6 +325,13 @@ def _refuse_other_clock(order: Order, clocks: list[FileClock], columns: Candidat
 def _entity_order_error(restart: Restart, columns: CandidateColumns) -> UserError:
     names = [columns.name(index) for index in restart.clock]
     return _disorder_error(_entity_order_problem(restart, columns), names)
+
+
+def _unsortable_error(restart: Restart, columns: CandidateColumns) -> UserError:
+    return UserError(
+        f"{_entity_order_problem(restart, columns)}. Sort the file by its periods, or keep the "
+        "rows as they are with dataset.order=file, which is right if those are not their time."
+    )
 
 
 def _entity_order_problem(restart: Restart, columns: CandidateColumns) -> str:

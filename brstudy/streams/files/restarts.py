@@ -12,13 +12,20 @@ import numpy as np
 
 from brstudy.schema import Array
 from brstudy.streams.files.candidates import CandidateColumns
+from brstudy.streams.files.clocks import FileClock
 from brstudy.streams.files.panels import lists_each_once
 from brstudy.streams.files.sequences import changes, groups_share_labels
 from brstudy.tabular.clock_fitting import is_year, lies_within, month_numbers
-from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_count, is_named_like_a_period
+from brstudy.tabular.ids import (
+    FEWEST_STEPS,
+    is_named_like_a_count,
+    is_named_like_a_period,
+    is_named_like_an_id,
+)
 
 _N_LOOKED_AT = 500  # so many first rows are enough to rule most columns out
 _MOST_TRIED = 10  # at most so many columns are tried as the clock, and so many as the entity
+_FEW_YEARS = 5
 _BRIEF = 20  # rows from one restart to the next
 _MOST_PER_TIME = 1440  # rows; a column that is constant for longer is a sort key, and no clock
 _MOST_NAMED_PARTS = 13  # so few periods may be the parts of a year, which start again anyway
@@ -70,6 +77,29 @@ def restart_of_text(columns: CandidateColumns) -> Restart | None:
             if is_new.any() and lists_each_once(is_new, periods.codes):
                 return Restart([index], [entity], int(np.argmax(is_new)) + 1)
     return None
+
+
+def restart_of_cycle(clock: FileClock, columns: CandidateColumns) -> Restart | None:
+    """Find an entity that changes only where a count starts again, and never comes back.
+
+    Each entity may have several years. A few numbers that do so may as well describe the years.
+    """
+    for index, is_new in changing_with_cycle(clock, columns).items():
+        cells = columns.cells[index]
+        n_runs = np.count_nonzero(is_new) + 1
+        is_a_name = index not in columns.numbers or is_named_like_an_id(cells.name)
+        is_an_entity = (is_a_name or n_runs > _FEW_YEARS) and not is_named_like_a_count(cells.name)
+        if is_an_entity and n_runs == cells.n_distinct:
+            return Restart(list(clock.numbers), [index], int(np.argmax(is_new)) + 1)
+    return None
+
+
+def changing_with_cycle(clock: FileClock, columns: CandidateColumns) -> dict[int, Array]:
+    """Return the changes of the columns that change mostly where the count starts again."""
+    (counts,) = clock.numbers.values()
+    others = (index for index in columns.cells if index not in clock.numbers)
+    keys = _changing_at(changes(clock.times - counts), others, columns)
+    return {index: changes(values) for index, values in keys.items()}
 
 
 def find_restart(times: Array, clock: Collection[int], columns: CandidateColumns) -> Restart | None:
@@ -172,6 +202,6 @@ def _is_part_of_a_calendar(restart: Restart, columns: CandidateColumns) -> bool:
         return True
     years = outer[0]
     assert years is not None
-    are_few = bool(np.count_nonzero(changes(years)) < 5)
+    are_few = bool(np.count_nonzero(changes(years)) < _FEW_YEARS)
     are_years = len(outer) == 1 and not np.any(np.diff(years) < 0) and (is_year(years) or are_few)
     return len(values) in _WITHIN_A_YEAR and are_years

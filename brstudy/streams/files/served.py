@@ -4,6 +4,7 @@ The file alone says what each column is. The exports are then read as the servic
 neither the file's way of writing numbers and dates nor its other columns get in the way.
 """
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +23,7 @@ from brstudy.streams.files.samples import Samples
 from brstudy.streams.files.seasons import supported_seasons
 from brstudy.streams.files.sources import data_files, matching_paths
 from brstudy.tabular.cells import Cells
-from brstudy.tabular.clock import TimeColumn
+from brstudy.tabular.clock import Clock, TimeColumn
 from brstudy.tabular.columns import CategoryColumn, NumberColumn, QuantityColumn, TargetColumn
 from brstudy.tabular.encoder import Encoder
 from brstudy.tabular.fitting import MAX_INDICATORS
@@ -168,20 +169,32 @@ def _followed_by(own: Samples, table: RawTable) -> Samples:
         ids=np.append(own.ids, np.array([str(each) for each in ids.distinct], object)[ids.codes]),
     )
     if encoder.clock and encoder.clock.is_count:
-        times = _counts_after_the_file(joined, len(own.labels))
+        times, clock = _counts_after_the_file(joined, encoder.clock, len(own.labels))
+        joined = replace(joined, encoder=replace(encoder, clock=clock))
     # Sorted by its time, a stray row would follow all others and end the stream years ahead.
     times = np.where(_are_stray(times), np.nan, times)
     label_times = np.append(own.label_times, label_times_among(times, asked_at, told_at))
     return replace(joined, times=np.append(own.times, times), label_times=label_times)
 
 
-def _counts_after_the_file(joined: Samples, n_own: int) -> Array:
-    """Return the served rows' counts, which go on from the file's unless they replay its rows."""
+def _counts_after_the_file(joined: Samples, clock: Clock, n_own: int) -> tuple[Array, Clock]:
+    """Return the served rows' counts, which go on from the file's unless they replay its rows.
+
+    The clock comes with its cycle, if the count is now seen to start again.
+    """
     assert joined.times is not None
-    is_served = np.arange(len(joined.times)) >= n_own
-    is_replayed = _are_replayed(joined, _twins(joined), is_served)
-    is_original = ~is_replayed & joined.is_labelled if is_replayed.any() else True
-    return counted_on(joined.times, is_original)[n_own:]
+    written = joined.times
+    if clock.cycle:
+        written = (written - 1) % clock.cycle + 1
+    as_written = replace(joined, times=written)
+    twins = _twins(as_written)
+    is_replayed = _are_replayed(as_written, twins, np.arange(len(written)) >= n_own)
+    counts = counted_on(written, ~is_replayed & joined.is_labelled if is_replayed.any() else True)
+    added = np.nan_to_num(counts - written)
+    if added.any() and not clock.cycle:
+        clock = replace(clock, cycle=math.ceil(added[added > 0][0]))
+    counts += np.nan_to_num(joined.times[n_own - 1] - counts[n_own - 1])
+    return np.where(is_replayed, joined.times[twins], counts)[n_own:], clock
 
 
 def _with_new_names(column: CategoryColumn, cells: Cells) -> CategoryColumn:
