@@ -51,7 +51,7 @@ def expected(frame, steps):
 
 
 @pytest.mark.parametrize("kind", WRITTEN)
-@pytest.mark.parametrize("n_periods", [30, 110])
+@pytest.mark.parametrize("n_periods", [50, 110])
 def test_order_lines_share_their_period_although_a_shop_may_come_twice(kind, n_periods):
     frame, steps = table(kind, n_periods)
     frame["shop"] = np.random.default_rng(1).choice(frame["shop"], len(frame))

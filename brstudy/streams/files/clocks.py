@@ -58,6 +58,10 @@ class FileClock:
     def title(self) -> str:
         return listed(self.clock.names)
 
+    def extends(self, other: "FileClock") -> bool:
+        """Tell whether it has all the other's columns, and more."""
+        return self.numbers.keys() > other.numbers.keys()
+
 
 def named_clock(table: RawTable, named: dict[int, Cells], reading: ReadOptions) -> FileClock:
     """Build the clock from the columns that `dataset.time` names.

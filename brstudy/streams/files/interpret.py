@@ -22,7 +22,8 @@ from brstudy.streams.files.notes import (
     shared_times_note,
     unmatched_gaps,
 )
-from brstudy.streams.files.order import Order, found_order, named_count, named_order
+from brstudy.streams.files.order import Order, found_order, named_order
+from brstudy.streams.files.period_order import named_count
 from brstudy.streams.files.repeats import NO_TWIN, Repeats, find_repeats, with_partial_copies
 from brstudy.streams.files.roles import Roles, refuse_conflicts
 from brstudy.streams.files.samples import Samples

@@ -11,16 +11,14 @@ from brstudy.streams.files.candidates import CandidateColumns
 from brstudy.streams.files.clock_parts import hours_within
 from brstudy.streams.files.clock_search import possible_clocks
 from brstudy.streams.files.clocks import FileClock
+from brstudy.streams.files.order_errors import disorder_error, entity_order_error, unsortable_error
 from brstudy.streams.files.panels import is_panel
-from brstudy.streams.files.period_clock import period_clocks, with_cycle
-from brstudy.streams.files.period_rows import share_their_period
+from brstudy.streams.files.period_clock import period_clocks
+from brstudy.streams.files.period_order import calendar_out_of_order, finest_periods
 from brstudy.streams.files.repeats import whole_row_copies
 from brstudy.streams.files.restarts import (
-    Restart,
-    changing_with_cycle,
     find_restart,
     first_restart,
-    restart_of_cycle,
     restart_of_text,
 )
 from brstudy.streams.files.roles import OrderSetting, Roles
@@ -32,7 +30,6 @@ from brstudy.streams.files.sequences import (
     sortable_times,
     steadiness,
 )
-from brstudy.support.command_line import setting
 from brstudy.support.words import listed
 from brstudy.tabular.clock_fitting import is_year, parts_of_a_year
 from brstudy.tabular.ids import (
@@ -45,7 +42,6 @@ from brstudy.tabular.times import DAY, HOUR
 
 _FINER = 5  # a much finer clock changes more than so many times as often
 _NEARLY_IN_ORDER = 0.98  # the share of a clock's steps that go one way
-_ROUGHLY_IN_ORDER = 0.7
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
@@ -103,7 +99,7 @@ def _by_dates(clocks: list[FileClock], columns: CandidateColumns, roles: Roles) 
         return _finest(rising, columns) if rising else Order()
     if rising and len(rising) < len(orders):
         names = dict.fromkeys(order.clock.title for order in orders if order.clock)
-        raise _disorder_error(
+        raise disorder_error(
             f"Of {listed(names)}, one rises and another falls", clocks[0].clock.names
         )
     if orders:
@@ -112,7 +108,7 @@ def _by_dates(clocks: list[FileClock], columns: CandidateColumns, roles: Roles) 
         return order
 
     # A date with its time of day and the same date without are one choice.
-    choices = [clock for clock in clocks if not any(_extends(other, clock) for other in clocks)]
+    choices = [clock for clock in clocks if not any(other.extends(clock) for other in clocks)]
     if asked == "time" and len(choices) == 1:
         return named_order(choices[0], ends, asked)
     for clock in choices:
@@ -125,9 +121,9 @@ def _by_dates(clocks: list[FileClock], columns: CandidateColumns, roles: Roles) 
                 "dataset.repeats=drop, or sort them in with dataset.repeats=keep."
             )
         if restart := find_restart(clock.times, clock.numbers, columns):
-            raise _entity_order_error(restart, columns)
+            raise entity_order_error(restart, columns)
     titles = " or of ".join(clock.title for clock in choices)
-    raise _disorder_error(f"The rows are not in the order of {titles}", choices[0].clock.names)
+    raise disorder_error(f"The rows are not in the order of {titles}", choices[0].clock.names)
 
 
 def _without_dates(clocks: list[FileClock], columns: CandidateColumns, roles: Roles) -> Order:
@@ -141,74 +137,25 @@ def _without_dates(clocks: list[FileClock], columns: CandidateColumns, roles: Ro
     if roles.order == "file":
         return order
     periods = period_clocks(columns) if columns.labels.is_quantity else []
-    order = _by_periods(periods, order, columns, roles)
+    if calendar := calendar_out_of_order(periods, order.clock):
+        return _by_dates([calendar], columns, roles)
+    if finest := finest_periods(periods, order.clock, columns):
+        order = _evident_order(finest, columns.table.ends) or order
     if order.clock:
         return order
     if restart := first_restart(columns):
-        raise _entity_order_error(restart, columns)
+        raise entity_order_error(restart, columns)
     if restart := restart_of_text(columns):
-        raise _unsortable_error(restart, columns)
+        raise unsortable_error(restart, columns)
     falling = [clock for clock in (*clocks, *periods) if _counts_down(clock, columns)]
     if falling and not named:
         problem = (
             f"'{falling[0].title}' falls throughout, as in a file that starts with the newest row"
         )
-        raise _disorder_error(problem, _with_part_of_the_year(falling[0], columns))
+        raise disorder_error(problem, _with_part_of_the_year(falling[0], columns))
     if roles.order == "time":
         raise UserError("dataset.order=time needs a time column: set dataset.time=COLUMN.")
     return order
-
-
-def _by_periods(
-    periods: list[FileClock], named: Order, columns: CandidateColumns, roles: Roles
-) -> Order:
-    """Return the order by the finest periods that time the rows, or else the `named` one."""
-    # A falling count may be the weeks that are left, unless it starts again as a calendar does.
-    ordered = [
-        clock
-        for clock in [*periods, *filter(None, [named.clock])]
-        if rises(clock.times) or (clock.starts_again and rises(clock.times[::-1]))
-    ]
-    steady = [clock for clock in ordered if not clock.starts_again]
-    for clock in periods:
-        if _is_a_calendar_out_of_order(clock, steady):
-            return _by_dates([clock], columns, roles)
-    finest = max(ordered, key=lambda clock: clock.n_steps, default=None)
-    if finest is None or not share_their_period(changes(finest.times), columns):
-        return named
-    if finest.starts_again:
-        if restart := first_restart(columns):
-            raise _entity_order_error(restart, columns)
-        if restart := restart_of_cycle(finest, columns):
-            raise _unsortable_error(restart, columns)
-    return _evident_order(finest, columns.table.ends) or named
-
-
-def _is_a_calendar_out_of_order(clock: FileClock, rising: list[FileClock]) -> bool:
-    """Tell whether periods with their year are the time, although they do not rise.
-
-    They are if only their year rises, or if nothing does and they are roughly in some order.
-    """
-    if rises(clock.times) or not (clock.tells_the_date or len(clock.numbers) > 1):
-        return False
-    if rising:
-        return all(_extends(clock, other) for other in rising)
-    return steadiness(np.diff(clock.times)) >= _ROUGHLY_IN_ORDER
-
-
-def named_count(clock: FileClock, columns: CandidateColumns, asked: OrderSetting) -> FileClock:
-    """Give a quantity's named count its cycle. Refuse to sort several years by their weeks."""
-    cyclic = with_cycle(clock)
-    if not cyclic.starts_again:
-        return cyclic
-    is_in_order = rises(cyclic.times) or rises(cyclic.times[::-1])
-    are_years = is_in_order and not changing_with_cycle(cyclic, columns)
-    if are_years and asked is None and len(columns.table.ends) == 1:
-        raise UserError(
-            f"'{clock.title}' starts again, as it would with each year, so sorting by it would mix "
-            "the years. Leave dataset.time out, or sort by it anyway with dataset.order=time."
-        )
-    return clock
 
 
 def _with_part_of_the_year(clock: FileClock, columns: CandidateColumns) -> list[str]:
@@ -292,10 +239,6 @@ def _stamps_batches(clock: FileClock, columns: CandidateColumns) -> bool:
     return bool(is_brief) and groups_share_labels(is_new_day, columns.labels)
 
 
-def _extends(clock: FileClock, other: FileClock) -> bool:
-    return clock.numbers.keys() > other.numbers.keys()
-
-
 def _refuse_other_clock(order: Order, clocks: list[FileClock], columns: CandidateColumns) -> None:
     """Refuse the order if another clock, which is out of order, seems to be the true one.
 
@@ -314,42 +257,12 @@ def _refuse_other_clock(order: Order, clocks: list[FileClock], columns: Candidat
         if mostly_rises and starts_again:
             restart = find_restart(clock.times, clock.numbers, columns)
             if restart:
-                raise _entity_order_error(restart, columns)
+                raise entity_order_error(restart, columns)
         is_finer = np.count_nonzero(steps) > _FINER * np.count_nonzero(~is_same_time)
         if is_finer and _NEARLY_IN_ORDER <= steadiness(steps) < 1 and not rises(clock.times):
-            raise _disorder_error(
+            raise disorder_error(
                 f"A few rows are not in the order of {clock.title}", clock.clock.names
             )
-
-
-def _entity_order_error(restart: Restart, columns: CandidateColumns) -> UserError:
-    names = [columns.name(index) for index in restart.clock]
-    return _disorder_error(_entity_order_problem(restart, columns), names)
-
-
-def _unsortable_error(restart: Restart, columns: CandidateColumns) -> UserError:
-    return UserError(
-        f"{_entity_order_problem(restart, columns)}. Sort the file by its periods, or keep the "
-        "rows as they are with dataset.order=file, which is right if those are not their time."
-    )
-
-
-def _entity_order_problem(restart: Restart, columns: CandidateColumns) -> str:
-    entity = listed(f"'{columns.name(index)}'" for index in restart.entity) or "file"
-    names = [columns.name(index) for index in restart.clock]
-    return (
-        f"The rows are not in time order: they run through {listed(names)} and start again for "
-        f"each {entity}, first in {columns.table.place(restart.row)}. A learner would know the "
-        "future from the rows above"
-    )
-
-
-def _disorder_error(problem: str, names: list[str]) -> UserError:
-    example = setting("dataset.time", names[0] if len(names) == 1 else names)
-    return UserError(
-        f"{problem}. Sort the rows with dataset.time=COLUMN, as in {example}, or keep them as "
-        "they are with dataset.order=file, which is right if that is not the rows' own time."
-    )
 
 
 def _evident_order(clock: FileClock, ends: list[int]) -> Order | None:
