@@ -227,6 +227,15 @@ def test_abr_serves_small_entities_as_well_as_large_ones():
     assert by_shop.max() < 0.23  # which is what a shop's own mean would give
 
 
+def test_abr_serves_a_shop_that_is_3000_times_smaller_than_the_largest():
+    sizes = np.tile(np.geomspace(10, 30_000, 20), 300)
+    frame = pd.DataFrame({"time": np.repeat(pd.date_range("2024", periods=300), 20)})
+    frame["shop"] = np.tile(np.arange(20), 300)
+    frame["label"] = sizes * np.random.default_rng(0).normal(1, 0.1, 6000)
+    smallest = predictions_on(frame, entity="shop")[1200::20]
+    assert rmse(frame["label"][1200::20], smallest) < np.sqrt(2)  # that of its last label
+
+
 @pytest.mark.parametrize("n_values", [1, 2, 200, 256, 257, 4000])
 def test_the_edges_of_bins_lie_halfway_between_the_values_at_quantiles(n_values):
     window = new_window(3000, 1, Schema(1, 2))

@@ -25,7 +25,9 @@ BASE, UNIT = range(2)
 SIZE = 2 * N_VIEWS  # the row of a memo that holds its series' spread over that of all series
 MEMO_SIZE = SIZE + 1
 LARGEST_LABELS = (math.inf, 30.0, 20.0, 6.0)  # per view, in its unit
-LEAST_SIZE = 0.03  # so that a series that has stood still does not divide by nothing
+# A size gets this added, so that a series that has stood still does not divide by nothing. A tiny
+# series would then pass for a far larger one, so it gets only a multiple of its own, or the least.
+ADDED_SIZE, ADDED_FACTOR, LEAST_SIZE = 0.03, 3.0, 0.001
 N_ADDED = 3  # features that the local views add, to tell what they have taken away
 _ABSENT = -1
 
@@ -77,7 +79,8 @@ class Views(NamedTuple):
             return
         usual = self.spreads[0]
         if usual > 0 and x[self.spread] > 0:
-            memo[SIZE] = x[self.spread] / usual + LEAST_SIZE
+            size = x[self.spread] / usual
+            memo[SIZE] = size + min(max(ADDED_FACTOR * size, LEAST_SIZE), ADDED_SIZE)
         memo[2 * LOCAL + BASE] = x[self.level]
         memo[2 * LOCAL + UNIT] = usual * math.sqrt(memo[SIZE])
         memo[2 * SEASONAL + BASE] = x[self.seasonal]
