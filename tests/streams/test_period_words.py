@@ -100,6 +100,12 @@ def test_a_model_reads_a_period_as_its_file_did(kind):
     assert np.array_equal(stream.encoder().encode(frame).times, stream.timeline().times)
 
 
+def test_a_long_pause_in_a_years_weeks_is_no_new_year():
+    frame, _ = table("week", 52)
+    frame = frame[(frame["week"] <= 12) | (frame["week"] >= 41)]
+    assert list(from_frame(frame, "sales").timeline().times) == list(frame["week"])
+
+
 def test_a_single_fiscal_year_keeps_its_order():
     frame, steps = table("April to March", 12)
     assert np.array_equal(periods_by_sales(frame), expected(frame, steps))

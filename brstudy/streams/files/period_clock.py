@@ -43,8 +43,10 @@ def with_cycle(clock: FileClock) -> FileClock:
     cycle = cycle_of(clock.title, clock.times)
     if not cycle:
         return clock
-    times = np.unwrap(clock.times, period=cycle)
-    times -= (times - clock.times).min()
+    times = clock.times
+    if not (rises(times) or rises(times[::-1])):  # or a long pause would pass for a step back
+        times = np.unwrap(times, period=cycle)
+        times -= (times - clock.times).min()
     return replace(clock, clock=replace(clock.clock, cycle=cycle), times=times)
 
 
