@@ -37,7 +37,8 @@ class TaughtRows:
         for rows, ids in parts:
             has_id = np.array([each is not None for each in ids], bool)
             own = row_keys(encoder, rows)
-            own[has_id] ^= _id_keys(each for each in ids if each is not None)
+            own_ids = (each for each in ids if each is not None)
+            own[has_id] = _served_keys(encoder, rows.take(has_id), own_ids)
             latest.append((own, has_id, rows.times))
             n_rows += len(own)
             n_held += len(own)
@@ -46,7 +47,9 @@ class TaughtRows:
         keys, served, times = map(np.concatenate, zip(*latest, strict=True))
 
         is_whole = n_rows == n_held
-        if _has_times(encoder) and not np.isnan(times).all():
+        if encoder.clock and encoder.clock.cycle:
+            return cls(np.unique(keys), np.array([-math.inf, math.inf]), n_learnt, is_whole)
+        if encoder.clock and not np.isnan(times).all():
             span = [-math.inf if is_whole else np.nanmin(times), np.nanmax(times)]
             return cls(np.unique(keys), np.array(span), n_learnt, is_complete=True)
         are_distinct = len(np.unique(keys[~served])) >= _DISTINCT_SHARE * np.count_nonzero(~served)
@@ -59,8 +62,7 @@ class TaughtRows:
         first, last = self.span.tolist()
         if len(self.keys) == 0 or rows.times.min() > last:
             return np.zeros(len(ids), bool)
-        keys = row_keys(encoder, rows)
-        both = np.array([keys, keys ^ _id_keys(map(str, ids))])
+        both = np.array([row_keys(encoder, rows), _served_keys(encoder, rows, map(str, ids))])
         places = np.minimum(np.searchsorted(self.keys, both), len(self.keys) - 1)
         return (self.keys[places] == both).any(axis=0) | (rows.times < first)
 
@@ -72,7 +74,7 @@ def row_keys(encoder: Encoder, rows: Rows) -> Array:
     """
     with np.errstate(over="ignore"):
         numbers = rows.features[:, : len(encoder.numbers)].astype(np.float32)
-    milliseconds = np.round(rows.times * 1000) if _has_times(encoder) else np.zeros(len(numbers))
+    milliseconds = np.round(rows.times * 1000) if encoder.clock else np.zeros(len(numbers))
     floats = np.column_stack([numbers, milliseconds]) + 0.0  # never -0.0
     floats[np.isnan(floats)] = math.pi  # a gap has many bit patterns
     words = np.hstack([floats.view(np.uint64), rows.codes.view(np.uint64), rows.terms])
@@ -83,9 +85,11 @@ def row_keys(encoder: Encoder, rows: Rows) -> Array:
     return np.asarray((words ^ words >> np.uint64(32)).sum(axis=1))
 
 
-def _has_times(encoder: Encoder) -> bool:
-    """Tell whether a row's time is the same in a study and in service."""
-    return encoder.clock is not None and not encoder.clock.cycle
+def _served_keys(encoder: Encoder, rows: Rows, ids: Iterable[str]) -> Array:
+    """Hash each row with its id. A count that starts again does not tell how old such a row is."""
+    if encoder.clock and encoder.clock.cycle:
+        rows = rows._replace(times=np.zeros(len(rows.times)))
+    return np.asarray(row_keys(encoder, rows) ^ _id_keys(ids))
 
 
 def _id_keys(ids: Iterable[str]) -> Array:

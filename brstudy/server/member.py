@@ -72,6 +72,7 @@ class Member:
         """Mark the rows whose labels its study has taught it, or return None if there are none."""
         if self._taught is None:
             return None
+        rows = rows._replace(times=self.model.counted_on(rows.times))
         marks = self._taught.holds(self._lenient, rows, ids)
         return marks if marks.any() else None
 

@@ -19,7 +19,6 @@ from brstudy.schema import Array
 from brstudy.tabular import numeric_times
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.columns import Column, NumberColumn
-from brstudy.tabular.months import month_number
 from brstudy.tabular.period_words import period_number, period_start
 from brstudy.tabular.text_times import parse_in_bulk
 from brstudy.tabular.times import (
@@ -176,10 +175,7 @@ class TimePart(ClockColumn):
         if self._is_gap(value):
             return math.nan
         text = text_of(value)
-        if looks_numeric(text):
-            number = self._as_numbers.read(value)
-        else:
-            number = (self.role == "month" and month_number(text)) or period_number(text)
+        number = self._as_numbers.read(value) if looks_numeric(text) else period_number(text)
         # A file may have had no week 0 or 53, which only some years have.
         first, last = (0, 53) if self.step == _WEEK else (self.first, self.last)
         if not first <= number <= last:

@@ -98,8 +98,8 @@ def time_readings(cells: Cells, reading: ReadOptions) -> list[TimeReading]:
 
 def dated_periods(cells: Cells) -> TimeReading | None:
     """Read periods with their year, such as FY24 Q1. Bare digits need the name of a week."""
-    first = text_of(cells.array[0].as_py())
-    if first.isdigit() and not _NAMES_OF_PARTS[53].search(cells.name):
+    are_digits = cells.holds_numbers or any(text.isdigit() for text in cells.sample)
+    if are_digits and not _NAMES_OF_PARTS[53].search(cells.name):
         return None
     times = period_starts(cells)
     column = TimeColumn(cells.name, unit="period", forms=[DATE])

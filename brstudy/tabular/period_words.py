@@ -11,9 +11,10 @@ import numpy as np
 
 from brstudy.schema import Array
 from brstudy.tabular.cells import Cells
+from brstudy.tabular.months import month_number
 from brstudy.tabular.numeric_times import from_calendar
 from brstudy.tabular.times import DAY
-from brstudy.tabular.values import text_of
+from brstudy.tabular.values import GAPS, text_of
 
 _YEAR = r"(?:fy ?'?(?P<fiscal>\d\d|\d{4})|(?P<year>\d{4}))(?:[-/]\d\d(?:\d\d)?)?"
 _PART = r"(?P<word>[^\W\d_]+)\.?[ _-]?(?P<number>\d{1,6})"
@@ -21,8 +22,10 @@ _YEAR_ALONE, _PART_ALONE = (re.compile(each, re.IGNORECASE) for each in (_YEAR, 
 _DATED = [
     re.compile(rf"{_YEAR}[ _/-]*{_PART}", re.IGNORECASE),
     re.compile(rf"{_PART}[ ,_/-]+{_YEAR}", re.IGNORECASE),
+    re.compile(r"(?P<number>\d)(?P<word>[qh]) ?(?P<year>)(?P<fiscal>\d\d|\d{4})", re.IGNORECASE),
     re.compile(r"(?P<fiscal>)(?P<year>\d{4})(?P<word>)(?P<number>\d\d)"),  # a year and its week
 ]
+_YEAR_WITHIN = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")
 _MONTHS = {"q": 3, "qtr": 3, "quarter": 3, "h": 6, "half": 6, "m": 1, "month": 1}  # in each part
 _WEEKS = {"": 1, "w": 1, "wk": 1, "week": 1, "kw": 1, "cw": 1, "p": 4, "period": 4}
 _MOST_WEEKS = 53
@@ -31,11 +34,11 @@ _N_TRIED = 20  # rows, which rule most columns out
 
 
 def period_number(text: str) -> float:
-    """Return the number of a period such as `P03`, or the year of `FY16`. Any other text is NaN."""
+    """Return the number of a period such as `P03`, `FY16` or `May`. Any other text is NaN."""
     if year := _YEAR_ALONE.fullmatch(text):
         return _year_of(year)
     part = _PART_ALONE.fullmatch(text)
-    return float(part["number"]) if part else math.nan
+    return float(part["number"]) if part else month_number(text) or math.nan
 
 
 def period_start(text: str) -> float:
@@ -53,24 +56,37 @@ def period_start(text: str) -> float:
 
 
 def period_numbers(cells: Cells) -> Array | None:
-    """Return each row's `period_number`, or None unless all have one, under the same word."""
+    """Return each row's `period_number`, or None unless all but the gaps have one of one kind."""
     numbers = _read_all(period_number, cells) if cells.holds_text else None
     if numbers is None:
         return None
-    words = {re.sub(r"[\W\d_]", "", text_of(value).lower()) for value in cells.distinct}
-    return numbers if len(words) == 1 else None
+    parts = filter(None, (_PART_ALONE.fullmatch(text_of(value)) for value in cells.distinct))
+    return numbers if len({part["word"].lower() for part in parts}) <= 1 else None
 
 
 def period_starts(cells: Cells) -> Array | None:
-    """Return each row's `period_start`, or None unless all have one."""
+    """Return each row's `period_start`, or None unless all but the gaps have one."""
     return _read_all(period_start, cells)
 
 
+def years_within(cells: Cells) -> Array | None:
+    """Return the year in each text, as in `Fall 2023`, or None unless all but the gaps have one."""
+    return _read_all(_year_within, cells) if cells.holds_text else None
+
+
+def _year_within(text: str) -> float:
+    found = _YEAR_WITHIN.search(text)
+    return float(found[0]) if found else math.nan
+
+
 def _read_all(read: Callable[[str], float], cells: Cells) -> Array | None:
-    if any(math.isnan(read(text_of(value))) for value in cells.head(_N_TRIED).distinct):
-        return None
-    numbers = np.array([read(text_of(value)) for value in cells.distinct])
-    return None if np.isnan(numbers).any() else numbers[cells.codes]
+    for part in (cells.head(_N_TRIED), cells):
+        texts = [text_of(value) for value in part.distinct]
+        is_gap = np.array([text.lower() in GAPS for text in texts])
+        numbers = np.array([read(text) for text in texts])
+        if is_gap.all() or np.isnan(numbers[~is_gap]).any():
+            return None
+    return numbers[cells.codes]
 
 
 def _year_of(found: re.Match[str]) -> float:

@@ -176,6 +176,26 @@ def test_rows_of_its_own_file_are_neither_learnt_again_nor_counted_in_its_margin
     assert status_of(folder)["challenger"]["n_paired"] == 300 - max(n_known, 200)
 
 
+@pytest.mark.parametrize("n_own", [40, 70])
+def test_next_years_weeks_are_new_to_a_challenger_that_knows_last_years(here, capsys, n_own):
+    weeks = np.arange(110).repeat(5)
+    frame = FRAME[:550][["temp"]].assign(week=weeks % 52 + 1, shop=[*"abcde"] * 110)
+    frame[weeks < n_own].to_csv("f.csv", index=False)
+    bodies = []
+    for _, rows in frame[weeks >= n_own].groupby(weeks[weeks >= n_own]):
+        ids = rows.index.tolist()
+        bodies.append(("ask", {"rows": rows[["week", "shop"]].to_dict("records"), "ids": ids}))
+        bodies.append(("tell", {"ids": ids, "labels": rows["temp"].tolist()}))
+    folder = new_folder(here, trained(config("linear"), "history", path="f.csv", target="temp"))
+    send(folder, bodies[:42])
+    export(folder, here / "seen.csv")
+    command = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    dataset = define(command[3:], here).sweeps[0].base.config["dataset"]
+    enter(folder, trained(config("linear"), "history", **dataset))
+    send(folder, bodies[42:])
+    assert member(folder, 2).n_learnt == len(frame)
+
+
 def test_an_exports_rows_are_known_by_their_ids_where_all_rows_are_alike(here):
     FRAME[["site", "state"]][:100].to_csv("e.csv", index=False)
     file = {"path": "e.csv", "target": "state"}

@@ -1,6 +1,7 @@
 """Periods as people write them, in each order in which a file of a quantity may list them."""
 
 import math
+from calendar import month_abbr
 
 import numpy as np
 import pandas as pd
@@ -21,12 +22,15 @@ WRITTEN = {
     "year, week": (52, lambda year, n: {"year": year, "week": n}),
     "yyyyww": (52, lambda year, n: {"yearweek": 100 * year + n}),
     "April to March": (12, lambda year, n: {"fiscal_year": year, "month": (n + 2) % 12 + 1}),
+    "FY, month": (12, lambda year, n: {"fy": f"FY{year}", "month": month_abbr[(n + 2) % 12 + 1]}),
+    "2Q20": (4, lambda year, n: {"qtr": f"{n}Q{year % 100:02}"}),
     "day, slot": (48, lambda year, n: {"day": year - 1990, "slot": n}),
     "week": (52, lambda _, n: {"week": n}),
     "Week": (52, lambda _, n: {"week": f"Week {n}"}),
+    "month": (12, lambda _, n: {"month": month_abbr[n]}),
     "seasons": (3, lambda year, n: {"year": year, "season": ["wet", "hot", "dry"][n - 1]}),
 }
-WITH_A_YEAR = list(WRITTEN)[:9]
+WITH_A_YEAR = list(WRITTEN)[:11]
 
 
 def table(kind, n_periods=110, n_shops=6):
@@ -59,7 +63,7 @@ def test_order_lines_share_their_period_although_a_shop_may_come_twice(kind, n_p
     assert np.array_equal(periods_by_sales(frame), expected(frame, steps))
 
 
-@pytest.mark.parametrize("kind", [*WITH_A_YEAR, "week", "Week"])
+@pytest.mark.parametrize("kind", [*WITH_A_YEAR, "week", "Week", "month"])
 @pytest.mark.parametrize("n_shops", [1, 6])
 def test_a_file_with_the_newest_period_first_is_read_from_its_end(kind, n_shops):
     frame, steps = table(kind, n_shops=n_shops)
@@ -78,11 +82,63 @@ def test_a_file_that_runs_shop_after_shop_stops_and_its_periods_sort_it(kind, by
     assert np.array_equal(periods_by_sales(frame, time=time), expected(frame, steps))
 
 
-@pytest.mark.parametrize("kind", ["week", "Week"])
+@pytest.mark.parametrize("kind", ["week", "Week", "month"])
 def test_years_of_weeks_that_run_shop_after_shop_are_refused(kind):
-    frame, _ = table(kind, 104)
+    frame = table(kind, 156)[0].sort_values("shop", kind="stable")
     with pytest.raises(UserError, match="start again for each 'shop'"):
-        from_frame(frame.sort_values("shop", kind="stable"), "sales")
+        from_frame(frame, "sales")
+    with pytest.raises(UserError, match="would mix the years"):
+        from_frame(frame, "sales", time=kind.lower())
+
+
+@pytest.mark.parametrize("kind", ["year, week", "FY Q", "Week", "dates"])
+@pytest.mark.parametrize("n_named", [1, 5])
+def test_a_line_without_its_period_has_that_of_the_line_above(kind, n_named):
+    frame, steps = table("week" if kind == "dates" else kind)
+    if kind == "dates":
+        frame = frame.drop(columns="week").assign(
+            date=(np.datetime64("2020-01-01") + steps).astype(str)
+        )
+    frame["shop"] = np.random.default_rng(1).choice(frame["shop"], len(frame))
+    periods = [name for name in frame if name not in ("shop", "price", "sales")]
+    frame.loc[frame.index % 6 >= n_named, periods] = None
+    assert np.array_equal(periods_by_sales(frame), expected(frame, steps))
+
+
+@pytest.mark.parametrize(("cycle", "advice"), [(1000, "dataset.time=week"), (52, "Sort the file")])
+def test_lines_that_were_entered_weeks_late_stop_the_command(cycle, advice):
+    frame, steps = table("week")
+    places = frame.index + np.where(frame.index % 100 == 3, 20, 0)
+    frame = frame.assign(week=steps % cycle + 1).iloc[np.argsort(places)]
+    with pytest.raises(UserError, match=f"not in the order of week.*{advice}"):
+        from_frame(frame, "sales")
+
+
+def test_weeks_that_were_sorted_as_text_stop_the_command_and_can_be_sorted():
+    frame, steps = table("week")
+    frame = frame.assign(week=[f"Week {n + 1}" for n in steps]).sort_values("week", kind="stable")
+    with pytest.raises(UserError, match=r"dataset\.time=week"):
+        from_frame(frame, "sales")
+    assert np.array_equal(periods_by_sales(frame, time="week"), expected(frame, steps))
+
+
+def test_terms_in_words_that_begin_with_the_newest_stop_the_command():
+    frame, _ = table("seasons")
+    frame["term"] = frame.pop("season") + " " + frame.pop("year").astype(str)
+    with pytest.raises(UserError, match="The years in 'term' fall"):
+        from_frame(frame[::-1], "sales")
+
+
+@pytest.mark.parametrize("is_a_series", [False, True])
+def test_parking_slots_share_their_day_and_the_slots_of_a_series_do_not(is_a_series):
+    rng = np.random.default_rng(0)
+    days, slots = np.divmod(np.arange(30 * 48), 48)
+    noise = rng.normal(size=(30, 48))
+    noise = (noise.cumsum(axis=1) if is_a_series else noise).ravel()
+    frame = pd.DataFrame({"date": (np.datetime64("2020-01-01") + days).astype(str), "slot": slots})
+    frame["sales"] = rng.uniform(0, 500, 48)[slots] + 10 * rng.normal(size=30)[days] + noise
+    steps = np.arange(len(frame)) if is_a_series else days
+    assert np.array_equal(periods_by_sales(frame), expected(frame, steps))
 
 
 def test_a_named_week_sorts_shops_but_not_years():

@@ -196,6 +196,7 @@ def test_seasons_that_each_district_lists_anew_leave_a_year_one_time():
 @pytest.mark.parametrize(("key", "is_a_time"), [("SettlementPeriod", True), ("sensor", False)])
 def test_a_dates_half_hours_are_told_from_48_sensors_by_their_name(key, is_a_time):
     frame, days, slots = shops_of_many_sizes(30, 48)
+    frame["sales"] = np.random.default_rng(1).normal(size=len(frame)).cumsum()
     midnights = pd.Timestamp("2024").timestamp() + 86400 * days
     frame = frame.assign(date=pd.to_datetime(midnights, unit="s").astype(str), **{key: slots + 1})
     times = from_frame(frame, "sales").timeline().times

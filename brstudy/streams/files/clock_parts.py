@@ -4,12 +4,20 @@ import re
 from itertools import product
 
 import numpy as np
+import pandas as pd
 
 from brstudy.schema import Array
 from brstudy.streams.files.candidates import CandidateColumns
 from brstudy.streams.files.clocks import FileClock, joined_clock
 from brstudy.streams.files.labels import Labels
-from brstudy.streams.files.sequences import STEADY, changes, groups_share_labels, steadiness
+from brstudy.streams.files.sequences import (
+    NOISE,
+    STEADY,
+    changes,
+    groups_share_labels,
+    moves_on_within,
+    steadiness,
+)
 from brstudy.tabular.clock_fitting import (
     is_year,
     lies_within,
@@ -146,7 +154,7 @@ def _is_hour(index: int, is_same_day: Array, columns: CandidateColumns) -> bool:
     first, last = np.nanmin(values), np.nanmax(values)
     are_slots = _SLOT_NAME.search(columns.name(index)) and last - first + 1 in _SLOTS_OF_A_DAY
     if are_slots and columns.labels.is_quantity:
-        return True
+        return not _slots_share_their_day(values, is_same_day, columns.labels)
     if last > 24:
         spans_the_day = last - first >= 1200 and not np.any(values % 100 >= 60)
     elif _HOUR_NAME.search(columns.name(index)):
@@ -154,6 +162,19 @@ def _is_hour(index: int, is_same_day: Array, columns: CandidateColumns) -> bool:
     else:
         spans_the_day = last - first >= 23 or (first >= 5 and last - first >= 7)
     return spans_the_day and not _identifies_entities(values, is_same_day, columns)
+
+
+def _slots_share_their_day(slots: Array, is_same_day: Array, labels: Labels) -> bool:
+    """Tell whether a day's slots have a level in common and are no series, as parking slots."""
+    days = np.concatenate([[0], np.cumsum(~is_same_day)])
+    means = pd.Series(labels.values).groupby([days, slots], sort=False).mean().dropna()
+    ranks = means.groupby(level=1).rank(pct=True).to_numpy()  # so that their sizes do not count
+    is_new_day = changes(means.index.get_level_values(0).to_numpy())
+    if not is_new_day.any() or is_new_day.all() or moves_on_within(is_new_day, ranks):
+        return False
+    centred = ranks - ranks.mean()
+    products = (centred[1:] * centred[:-1])[~is_new_day]  # positive where neighbours are alike
+    return bool(products.sum() > NOISE * np.sqrt(products @ products))
 
 
 def _is_minute(index: int, is_same_hour: Array, columns: CandidateColumns) -> bool:

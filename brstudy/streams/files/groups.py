@@ -24,7 +24,7 @@ from brstudy.streams.files.sequences import (
 )
 from brstudy.streams.files.sorted_quantities import was_sorted
 from brstudy.tabular.cells import Cells
-from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
+from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_clock, is_named_like_a_period
 
 _N_LOOKED_AT = 500  # so many first rows are enough to rule most columns out
 _MOST_CHANGES = 0.75  # the largest share of the rows that may begin a new group
@@ -111,9 +111,10 @@ def _are_periods_of_a_quantity(
     names: list[str], values: Array, is_new: Array, columns: CandidateColumns
 ) -> bool:
     """Tell whether the groups are periods that are no clock, and whose rows share their time."""
-    if not (columns.labels.is_quantity and any(map(is_a_periods_name, names))):
+    is_named = any(is_a_periods_name(name) or is_named_like_a_clock(name) for name in names)
+    if not (columns.labels.is_quantity and is_named):
         return False
-    is_regular = come_in_turn(values) and is_new.mean() < _MOST_NEW_PERIODS
+    is_regular = come_in_turn(values[1:][is_new]) and is_new.mean() < _MOST_NEW_PERIODS
     return is_regular and share_their_period(is_new, columns)
 
 

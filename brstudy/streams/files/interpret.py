@@ -178,12 +178,23 @@ class _Interpretation:
             *self.table.notes,
             *describe(self._samples, self.candidates.reasons),
             *self.labels.notes,
+            *self._count_note(),
             *entity_note(self._samples, self.entity_reason),
             *seasons_note(self._samples),
             *shared_times_note(self._samples, self.time_name),
             *repeats_notes(self.repeats),
             *likely_gaps(self._samples, self.reading),
             *unmatched_gaps(self.candidates.cells, self.reading),
+        ]
+
+    def _count_note(self) -> list[str]:
+        """Say that a quantity's count was taken for the time, since it may be a duration."""
+        clock = self.order.clock
+        if self.roles.time or not (clock and clock.clock.is_count and self.labels.is_quantity):
+            return []
+        return [
+            f"{clock.title} is taken for the rows' time, {self.order.describe()}. If it only "
+            "describes them, as a loan's term does, shuffle the file"
         ]
 
     def _named_entity(self) -> list[int]:

@@ -14,7 +14,11 @@ from brstudy.streams.files.clocks import FileClock
 from brstudy.streams.files.order_errors import disorder_error, entity_order_error, unsortable_error
 from brstudy.streams.files.panels import is_panel
 from brstudy.streams.files.period_clock import period_clocks
-from brstudy.streams.files.period_order import calendar_out_of_order, finest_periods
+from brstudy.streams.files.period_order import (
+    calendar_out_of_order,
+    finest_periods,
+    refuse_misplaced_periods,
+)
 from brstudy.streams.files.repeats import whole_row_copies
 from brstudy.streams.files.restarts import (
     find_restart,
@@ -153,6 +157,8 @@ def _without_dates(clocks: list[FileClock], columns: CandidateColumns, roles: Ro
             f"'{falling[0].title}' falls throughout, as in a file that starts with the newest row"
         )
         raise disorder_error(problem, _with_part_of_the_year(falling[0], columns))
+    if columns.labels.is_quantity:
+        refuse_misplaced_periods(periods, columns)
     if roles.order == "time":
         raise UserError("dataset.order=time needs a time column: set dataset.time=COLUMN.")
     return order

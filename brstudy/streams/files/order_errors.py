@@ -20,11 +20,16 @@ def entity_order_error(restart: Restart, columns: CandidateColumns) -> UserError
     return disorder_error(_entity_order_problem(restart, columns), names)
 
 
-def unsortable_error(restart: Restart, columns: CandidateColumns) -> UserError:
+def unsorted_periods_error(problem: str) -> UserError:
+    """Return the error for periods by which `dataset.time` could not sort the rows."""
     return UserError(
-        f"{_entity_order_problem(restart, columns)}. Sort the file by its periods, or keep the "
-        "rows as they are with dataset.order=file, which is right if those are not their time."
+        f"{problem}. Sort the file by its periods, with the oldest first, or keep the rows as they "
+        "are with dataset.order=file, which is right if those are not their time."
     )
+
+
+def unsortable_error(restart: Restart, columns: CandidateColumns) -> UserError:
+    return unsorted_periods_error(_entity_order_problem(restart, columns))
 
 
 def _entity_order_problem(restart: Restart, columns: CandidateColumns) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from brstudy.schema import Array
 from brstudy.streams.files.candidates import CandidateColumns
@@ -55,14 +56,19 @@ def _counts(columns: CandidateColumns) -> Iterator[tuple[int, Array]]:
         if is_a_periods_name(cells.name):
             is_number = index in columns.numbers
             values = columns.whole_numbers.get(index) if is_number else period_numbers(cells)
-            if values is not None and not np.isnan(values).any():
-                yield index, values
+            if values is not None and not np.isnan(values).all():
+                yield index, _filled(values)
 
 
 def _dated(columns: CandidateColumns) -> Iterator[FileClock]:
     for index, cells in columns.cells.items():
         if index not in columns.nominal and (found := dated_periods(cells)):
-            yield FileClock.of(index, found)
+            yield FileClock.of(index, replace(found, times=_filled(found.times)))
+
+
+def _filled(values: Array) -> Array:
+    """Give a gap the period above it, as where only a period's first line names it."""
+    return pd.Series(values).ffill().bfill().to_numpy()
 
 
 def _clocks_of(
