@@ -38,6 +38,7 @@ def unpacked(version):
 
 version_1, version_2, version_3, version_4, version_5 = map(unpacked, (1, 2, 3, 4, 5))
 version_6, version_7, version_8, version_9, version_10 = map(unpacked, (6, 7, 8, 9, 10))
+version_11 = unpacked(11)
 
 
 def test_a_store_and_its_traces_open_whole(version_1):
@@ -255,3 +256,11 @@ def test_an_earlier_journal_that_is_behind_its_model_is_refused(version_9, tmp_p
         db.execute("DELETE FROM tells WHERE number > (SELECT min(number) FROM tells)")
     with pytest.raises(UserError, match="is behind its model"):
         Service(folder)
+
+
+def test_a_model_whose_weeks_start_again_goes_on_widening_its_intervals(version_11):
+    model = load_model(version_11 / "model")
+    waiting, ahead = (pd.read_csv(version_11 / name) for name in ("waiting.csv", "ahead.csv"))
+    model.tell(waiting["id"], waiting["sales"])
+    answers = model.ask(ahead, ahead.index)
+    assert answers.to_numpy() == pytest.approx(ahead[list(answers)].to_numpy(), rel=1e-4)
