@@ -26,14 +26,11 @@ class HorizonTrials:
     def __init__(
         self, pipeline: Pipeline, stream: Stream, seed: int, trainer: TrainerSettings
     ) -> None:
-        timeline = stream.timeline()
-        assert timeline
         self.pipeline = pipeline
         self.widening = pipeline.start_widening()
-        n_samples = trainer.length(stream)
-        self.usual = _usual_horizon(timeline.times[:n_samples], trainer.newest_label(stream))
+        self.usual = _usual_horizon(trainer.label_ages(stream))
         n_rows = min(_MOST_ROWS, _MOST_CELLS // max(stream.schema.n_features, 1))
-        self.later = _later_samples(n_samples, n_rows)
+        self.later = _later_samples(trainer.length(stream), n_rows)
         self.samples = np.unique(np.concatenate(list(self.later.values())))
         self.rows, self.labels = _rows_of(stream, seed, self.samples)
         self.results: list[Array] = []  # per pause: each row's horizon, and the factor it needed
@@ -79,12 +76,9 @@ class HorizonTrials:
         self.widening.horizons[:] = self.usual, longest
 
 
-def _usual_horizon(times: Array, newest_labels: Array) -> float:
+def _usual_horizon(label_ages: Array) -> float:
     """Return the horizon that nearly all samples lie within, or infinity if the clock stands."""
-    samples = np.flatnonzero(newest_labels >= 0)
-    samples = samples[np.isfinite(times[newest_labels[samples]])]
-    horizons = times[samples] - times[newest_labels[samples]]
-    horizons = horizons[horizons > 0]
+    horizons = label_ages[label_ages > 0]
     return float(np.quantile(horizons, _USUAL_SHARE, method="lower")) if len(horizons) else np.inf
 
 

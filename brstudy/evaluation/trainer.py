@@ -99,6 +99,15 @@ class TrainerSettings:
         np.maximum.at(newest, np.minimum(served, n_samples), np.arange(n_samples))
         return np.maximum.accumulate(newest[:n_samples])
 
+    def label_ages(self, stream: Stream) -> Array:
+        """Return how old each sample's newest label is on the rows' clock, where that is known."""
+        timeline = stream.timeline()
+        assert timeline
+        newest = self.newest_label(stream)
+        samples = np.flatnonzero(newest >= 0)
+        samples = samples[np.isfinite(timeline.times[newest[samples]])]
+        return timeline.times[samples] - timeline.times[newest[samples]]
+
     def known_by_end(self, stream: Stream) -> Array:
         """Tell for each sample whether its label comes before the stream ends."""
         n = self.length(stream)

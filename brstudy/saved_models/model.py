@@ -90,9 +90,10 @@ class Model:
         told, encoder = self.encoder.encode_labels(labels, new_classes)
         if len(encoded.features) != len(told):
             raise UserError(f"{len(encoded.features)} rows came with {len(told)} labels.")
-        if encoder.clock and encoder.clock.cycle and not np.isnan(encoded.times).any():
+        cycle = encoder.clock.cycle if encoder.clock else 0
+        if cycle and len(told) > 1 and not np.isnan(encoded.times).any():
             # Its rows are in order, and may run through several cycles.
-            encoded = encoded._replace(times=np.unwrap(encoded.times, period=encoder.clock.cycle))
+            encoded = encoded._replace(times=np.unwrap(encoded.times, period=cycle))
         is_new = encoder.time_changes(rows, encoded.times) if len(told) > 1 else None
         self._adopt(encoder)
         self._learn_held_labels()
@@ -154,17 +155,17 @@ class Model:
         if target is not self.encoder.target:
             self._adopt(replace(self.encoder, target=target))
 
-    def _learn_held_labels(self) -> None:
-        """Learn them before any newer label, by which time they must have come."""
-        if self.held:
-            self.held.learn_all(self.pipeline, self.waiting.slots)
-
     def counted_on(self, times: Array) -> Array:
         """Return the times as they follow its latest label's, if its count has started again."""
         clock, quantity = self.encoder.clock, self.pipeline.quantity
         if clock and clock.cycle and quantity and quantity.widening:
             return clock.following(times, quantity.widening.running[LATEST])
         return times
+
+    def _learn_held_labels(self) -> None:
+        """Learn them before any newer label, by which time they must have come."""
+        if self.held:
+            self.held.learn_all(self.pipeline, self.waiting.slots)
 
     def _as_read(self, encoded: Rows) -> Rows:
         if (times := self.counted_on(encoded.times)) is not encoded.times:

@@ -38,7 +38,7 @@ class TaughtRows:
             has_id = np.array([each is not None for each in ids], bool)
             own = row_keys(encoder, rows)
             own_ids = (each for each in ids if each is not None)
-            own[has_id] = _served_keys(encoder, rows.take(has_id), own_ids)
+            own[has_id] = _keys_beside_ids(encoder, rows, own)[has_id] ^ _id_keys(own_ids)
             latest.append((own, has_id, rows.times))
             n_rows += len(own)
             n_held += len(own)
@@ -62,7 +62,8 @@ class TaughtRows:
         first, last = self.span.tolist()
         if len(self.keys) == 0 or rows.times.min() > last:
             return np.zeros(len(ids), bool)
-        both = np.array([row_keys(encoder, rows), _served_keys(encoder, rows, map(str, ids))])
+        keys = row_keys(encoder, rows)
+        both = np.array([keys, _keys_beside_ids(encoder, rows, keys) ^ _id_keys(map(str, ids))])
         places = np.minimum(np.searchsorted(self.keys, both), len(self.keys) - 1)
         return (self.keys[places] == both).any(axis=0) | (rows.times < first)
 
@@ -85,11 +86,14 @@ def row_keys(encoder: Encoder, rows: Rows) -> Array:
     return np.asarray((words ^ words >> np.uint64(32)).sum(axis=1))
 
 
-def _served_keys(encoder: Encoder, rows: Rows, ids: Iterable[str]) -> Array:
-    """Hash each row with its id. A count that starts again does not tell how old such a row is."""
+def _keys_beside_ids(encoder: Encoder, rows: Rows, keys: Array) -> Array:
+    """Return the rows' `keys` as they are joined with an id.
+
+    A count that starts again is left out, since it does not tell how old a served row is.
+    """
     if encoder.clock and encoder.clock.cycle:
-        rows = rows._replace(times=np.zeros(len(rows.times)))
-    return np.asarray(row_keys(encoder, rows) ^ _id_keys(ids))
+        return row_keys(encoder, rows._replace(times=np.zeros(len(keys))))
+    return keys
 
 
 def _id_keys(ids: Iterable[str]) -> Array:

@@ -5,11 +5,11 @@ import pandas as pd
 
 from brstudy.schema import Array, Rows
 from brstudy.streams.files.sequences import STEADY, changes, steadiness
-from brstudy.tabular.clock_fitting import is_year
 from brstudy.tabular.columns import CategoryColumn
 from brstudy.tabular.encoder import Encoder
 from brstudy.tabular.ids import FEWEST_STEPS
 from brstudy.tabular.months import month_number
+from brstudy.tabular.part_fitting import is_year
 
 _FEWEST_BY_ONE = 4  # fewer steps may be the versions of a machine or a program
 _MOST_IN_A_PART = 12  # distinct values, as a year has months

@@ -56,14 +56,10 @@ def refuse_flattering_copies(stream: Stream, trainer: TrainerSettings, dataset: 
 
 def label_age(stream: Stream, trainer: TrainerSettings) -> str:
     """Return, in words, the median age of the newest label that a sample can use."""
+    if stream.timeline() and stream.schema.has_clock and len(ages := trainer.label_ages(stream)):
+        return _duration(_median(ages))
     newest = trainer.newest_label(stream)
     samples = np.flatnonzero(newest >= 0)
-
-    timeline = stream.timeline()
-    if timeline and stream.schema.has_clock:
-        timed = samples[np.isfinite(timeline.times[newest[samples]])]
-        if len(timed):
-            return _duration(_median(timeline.times[timed] - timeline.times[newest[timed]]))
     return counted(int(_median(samples - newest[samples])), "sample")
 
 

@@ -43,7 +43,7 @@ from brstudy.tabular.values import NUMBER_GAPS, BadCell, looks_numeric, text_of
 # `count` is any other number, which may follow a word.
 TimeUnit = Literal["text", "digits", "epoch", "serial", "period", "count"]
 _CALENDAR = ("year", "quarter", "month", "day")
-_WEEK, _LAST_DAY = 7 * DAY, 364 * DAY
+WEEK, _LAST_DAY = 7 * DAY, 364 * DAY
 _EXAMPLES = {"epoch": 1_706_711_400, "serial": 45_322, "period": "2024 Q1", "count": 0}
 
 
@@ -177,7 +177,7 @@ class TimePart(ClockColumn):
         text = text_of(value)
         number = self._as_numbers.read(value) if looks_numeric(text) else period_number(text)
         # A file may have had no week 0 or 53, which only some years have.
-        first, last = (0, 53) if self.step == _WEEK else (self.first, self.last)
+        first, last = (0, 53) if self.step == WEEK else (self.first, self.last)
         if not first <= number <= last:
             raise BadCell(value, f"does not lie between {first:g} and {last:g}")
         if self.role in _CALENDAR and number % 1:
@@ -190,7 +190,7 @@ class TimePart(ClockColumn):
             return numbers // 100 * HOUR + numbers % 100 * MINUTE
         seconds = (numbers - self.first) * self.step
         # The weeks at the turn of a year must not pass those of the next year, or of the last.
-        return np.clip(seconds, -DAY, _LAST_DAY) if self.step == _WEEK else seconds
+        return np.clip(seconds, -DAY, _LAST_DAY) if self.step == WEEK else seconds
 
     @property
     def example(self) -> Any:

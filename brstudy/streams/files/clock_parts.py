@@ -18,12 +18,9 @@ from brstudy.streams.files.sequences import (
     moves_on_within,
     steadiness,
 )
-from brstudy.tabular.clock_fitting import (
-    is_year,
-    lies_within,
-    month_numbers,
-)
+from brstudy.tabular.clock_fitting import month_numbers
 from brstudy.tabular.numeric_times import from_calendar
+from brstudy.tabular.part_fitting import is_year, lies_within
 from brstudy.tabular.times import DATE, HOUR
 
 _MOST_PER_PART = 5  # columns that are tried as the year, the month or the day

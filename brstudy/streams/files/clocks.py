@@ -11,14 +11,10 @@ from brstudy.streams.files.sequences import changes, rises
 from brstudy.support.words import listed
 from brstudy.tabular.cells import Cells
 from brstudy.tabular.clock import Clock
-from brstudy.tabular.clock_fitting import (
-    TimeReading,
-    fit_parts,
-    month_numbers,
-    time_readings,
-)
+from brstudy.tabular.clock_fitting import TimeReading, month_numbers, time_readings
 from brstudy.tabular.fitting import ReadOptions, is_numeric
 from brstudy.tabular.numeric_times import are_whole_days
+from brstudy.tabular.part_fitting import fit_parts
 from brstudy.tabular.raw import RawTable
 from brstudy.tabular.times import DAY
 
@@ -49,10 +45,20 @@ class FileClock:
         return int(np.count_nonzero(changes(self.times)))
 
     @property
+    def written(self) -> Array:
+        """A lone count's numbers as the file has them."""
+        (numbers,) = self.numbers.values()
+        return numbers
+
+    @property
+    def restarts(self) -> Array:
+        """For each row after the first, whether a lone count starts again there."""
+        return changes(self.times - self.written)
+
+    @property
     def starts_again(self) -> bool:
         """Whether its count starts again within the file, so that its times are not as written."""
-        written = next(iter(self.numbers.values()))
-        return bool(self.clock.cycle) and not np.array_equal(self.times, written)
+        return bool(self.clock.cycle) and not np.array_equal(self.times, self.written)
 
     @property
     def title(self) -> str:

@@ -35,13 +35,13 @@ from brstudy.streams.files.sequences import (
     steadiness,
 )
 from brstudy.support.words import listed
-from brstudy.tabular.clock_fitting import is_year, parts_of_a_year
 from brstudy.tabular.ids import (
     FEWEST_STEPS,
     is_counter,
     is_named_like_a_clock,
     is_named_like_a_period,
 )
+from brstudy.tabular.part_fitting import is_year, parts_of_a_year
 from brstudy.tabular.times import DAY, HOUR
 
 _FINER = 5  # a much finer clock changes more than so many times as often

@@ -4,27 +4,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from brstudy.schema import Array
 from brstudy.streams.files.candidates import CandidateColumns
 from brstudy.streams.files.clock_parts import hours_within
 from brstudy.streams.files.clocks import FileClock, joined_clock
 from brstudy.streams.files.period_rows import is_a_periods_name
-from brstudy.streams.files.sequences import changes, rises
+from brstudy.streams.files.sequences import changes, filled_down, rises
 from brstudy.tabular.clock import TimeColumn
-from brstudy.tabular.clock_fitting import (
-    TimeReading,
-    cycle_of,
-    dated_periods,
-    is_year,
-    parts_of_a_year,
-)
+from brstudy.tabular.clock_fitting import TimeReading, dated_periods
+from brstudy.tabular.part_fitting import cycle_of, is_year, parts_of_a_year
 from brstudy.tabular.period_words import period_numbers
 
 
 def period_clocks(columns: CandidateColumns) -> list[FileClock]:
-    """Return every clock that the periods could make up, in order or not."""
+    """Return every clock that the periods could make up, in order or not.
+
+    A gap has the period above it, as where only a period's first line names it.
+    """
     counts = dict(_counts(columns))
     years = {
         index: values
@@ -57,18 +54,13 @@ def _counts(columns: CandidateColumns) -> Iterator[tuple[int, Array]]:
             is_number = index in columns.numbers
             values = columns.whole_numbers.get(index) if is_number else period_numbers(cells)
             if values is not None and not np.isnan(values).all():
-                yield index, _filled(values)
+                yield index, filled_down(values)
 
 
 def _dated(columns: CandidateColumns) -> Iterator[FileClock]:
     for index, cells in columns.cells.items():
         if index not in columns.nominal and (found := dated_periods(cells)):
-            yield FileClock.of(index, replace(found, times=_filled(found.times)))
-
-
-def _filled(values: Array) -> Array:
-    """Give a gap the period above it, as where only a period's first line names it."""
-    return pd.Series(values).ffill().bfill().to_numpy()
+            yield FileClock.of(index, replace(found, times=filled_down(found.times)))
 
 
 def _clocks_of(

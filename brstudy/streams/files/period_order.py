@@ -67,7 +67,7 @@ def refuse_misplaced_periods(periods: list[FileClock], columns: CandidateColumns
         if not (clock.clock.is_count and _has_misplaced_rows(clock.times)):
             continue
         problem = f"Some rows are not in the order of {clock.title}"
-        if not clock.starts_again or _has_misplaced_rows(next(iter(clock.numbers.values()))):
+        if not clock.starts_again or _has_misplaced_rows(clock.written):
             raise disorder_error(problem, clock.clock.names)
         raise unsorted_periods_error(problem)
     for cells in columns.cells.values():
@@ -96,7 +96,7 @@ def named_count(clock: FileClock, columns: CandidateColumns, asked: OrderSetting
     if not cyclic.starts_again:
         return cyclic
     is_in_order = rises(cyclic.times) or rises(cyclic.times[::-1])
-    is_unexplained = changes(cyclic.times - clock.times)
+    is_unexplained = cyclic.restarts
     n_restarts = np.count_nonzero(is_unexplained)
     for is_new in changing_with_cycle(cyclic, columns).values():
         is_unexplained &= ~is_new

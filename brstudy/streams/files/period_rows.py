@@ -12,8 +12,8 @@ from brstudy.streams.files.candidates import CandidateColumns
 from brstudy.streams.files.clock_parts import hours_within, is_steady_within
 from brstudy.streams.files.panels import divides_a_period, is_panel
 from brstudy.streams.files.sequences import STEADY, changes, moves_on_within, steadiness
-from brstudy.tabular.clock_fitting import is_named_like_a_part
 from brstudy.tabular.ids import FEWEST_STEPS, is_named_like_a_period
+from brstudy.tabular.part_fitting import is_named_like_a_part
 
 
 def is_a_periods_name(name: str) -> bool:

@@ -15,13 +15,14 @@ from brstudy.streams.files.candidates import CandidateColumns
 from brstudy.streams.files.clocks import FileClock
 from brstudy.streams.files.panels import lists_each_once
 from brstudy.streams.files.sequences import changes, groups_share_labels
-from brstudy.tabular.clock_fitting import is_year, lies_within, month_numbers
+from brstudy.tabular.clock_fitting import month_numbers
 from brstudy.tabular.ids import (
     FEWEST_STEPS,
     is_named_like_a_count,
     is_named_like_a_period,
     is_named_like_an_id,
 )
+from brstudy.tabular.part_fitting import is_year, lies_within
 
 _N_LOOKED_AT = 500  # so many first rows are enough to rule most columns out
 _MOST_TRIED = 10  # at most so many columns are tried as the clock, and so many as the entity
@@ -96,9 +97,8 @@ def restart_of_cycle(clock: FileClock, columns: CandidateColumns) -> Restart | N
 
 def changing_with_cycle(clock: FileClock, columns: CandidateColumns) -> dict[int, Array]:
     """Return the changes of the columns that change mostly where the count starts again."""
-    (counts,) = clock.numbers.values()
     others = (index for index in columns.cells if index not in clock.numbers)
-    keys = _changing_at(changes(clock.times - counts), others, columns)
+    keys = _changing_at(clock.restarts, others, columns)
     return {index: changes(values) for index, values in keys.items()}
 
 

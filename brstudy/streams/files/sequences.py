@@ -18,15 +18,20 @@ def rises(times: Array) -> bool:
     return bool(np.isnan(times).all() or (np.diff(sortable_times(times)) >= 0).all())
 
 
+def filled_down(values: Array) -> Array:
+    """Give each gap the value above it, and gaps at the top the first value."""
+    is_known = ~np.isnan(values)
+    if is_known.all():
+        return values
+    return values[is_known][np.maximum(np.cumsum(is_known) - 1, 0)]
+
+
 def sortable_times(times: Array) -> Array:
     """Return the times by which to sort the rows.
 
     A gap takes the time before it, and so does an hour that the clocks repeated.
     """
-    is_known = ~np.isnan(times)
-    if not is_known.all():
-        latest_known = np.maximum(np.cumsum(is_known) - 1, 0)
-        times = times[is_known][latest_known]
+    times = filled_down(times)
     steps_back = np.flatnonzero(np.diff(times) < 0)
     if not 0 < len(steps_back) <= _MAX_CLOCK_CHANGES:
         return times
