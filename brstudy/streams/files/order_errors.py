@@ -11,7 +11,8 @@ def disorder_error(problem: str, names: list[str]) -> UserError:
     example = setting("dataset.time", names[0] if len(names) == 1 else names)
     return UserError(
         f"{problem}. Sort the rows with dataset.time=COLUMN, as in {example}, or keep them as "
-        "they are with dataset.order=file, which is right if that is not the rows' own time."
+        "they are with dataset.order=file, which is right if that is not the rows' own time. "
+        "If the file is merely sorted by a column that describes its rows, shuffle it."
     )
 
 
