@@ -2,7 +2,7 @@
 
 import operator
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property, reduce
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from brstudy.decision import ClassCosts, Decision, ErrorCosts, FlagShare
 from brstudy.errors import UserError
 
 Array = NDArray[Any]
@@ -38,6 +39,7 @@ class Target(ABC):
     output_type: ClassVar[type]  # in which a trace and a journal keep the outputs
     # Whether a prediction that is made before any label has come means something, and is scored.
     scores_blind_guesses: ClassVar[bool]
+    decision: Decision | None  # what the user does with the answers, if that is stated
 
     @property
     @abstractmethod
@@ -92,6 +94,8 @@ class Classes(Target):
         How many there are, and how many of the last ones first appeared in service.
     kind
         It tells a stored target's class.
+    decision
+        A study sets it from `trainer.costs` or `trainer.flag_share`.
 
     Examples
     --------
@@ -102,6 +106,7 @@ class Classes(Target):
     n_classes: int
     n_added: int = 0
     kind: Literal["classes"] = "classes"
+    decision: ClassCosts | FlagShare | None = field(default=None, hash=False)
     noun: ClassVar[str] = "classes"
     label_type: ClassVar[type] = np.int64
     output_type: ClassVar[type] = np.float32
@@ -150,7 +155,7 @@ class Classes(Target):
         return bool(new == label)
 
     def with_added(self, n_new: int) -> "Classes":
-        return Classes(self.n_classes + n_new, self.n_added + n_new)
+        return replace(self, n_classes=self.n_classes + n_new, n_added=self.n_added + n_new)
 
 
 @dataclass(frozen=True)
@@ -163,6 +168,8 @@ class Quantity(Target):
         The share of the labels that the predictions' intervals are to hold.
     kind
         It tells a stored target's class.
+    decision
+        A study sets it from `trainer.costs`.
 
     Examples
     --------
@@ -172,6 +179,7 @@ class Quantity(Target):
 
     coverage: float = COVERAGE
     kind: Literal["quantity"] = "quantity"
+    decision: ErrorCosts | None = None
     noun: ClassVar[str] = "a quantity"
     label_type: ClassVar[type] = np.float64
     output_type: ClassVar[type] = np.float64
@@ -212,7 +220,7 @@ class Quantity(Target):
         return bool(abs(new - label) < abs(old - label))
 
     def at_coverage(self, coverage: float) -> "Quantity":
-        return Quantity(coverage)
+        return replace(self, coverage=coverage)
 
 
 class Role(Enum):

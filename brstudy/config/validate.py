@@ -18,6 +18,7 @@ from brstudy.config.references import has_references
 from brstudy.errors import UserError, unknown
 from brstudy.evaluation.metrics import OBJECTIVES
 from brstudy.evaluation.regression import Regression
+from brstudy.evaluation.trainer import DECISION_KEYS
 from brstudy.support.dotted import dotted
 from brstudy.support.settings import Settings, checked, parameters
 
@@ -77,6 +78,7 @@ def _check_search(study: StudyOptions) -> None:
 
 
 def check_sweeps(sweeps: list[Sweep], study: StudyOptions) -> None:
+    _require_one_decision(sweeps)
     for sweep in sweeps:
         _require_one_level(sweep, study)
         for key in sweep.space:
@@ -102,6 +104,19 @@ def check_overrides(overrides: Overrides, sweeps: list[Sweep], study: StudyOptio
     models = {sweep.base.model for sweep in sweeps}
     if overrides.pins("study.incumbent") and study.incumbent not in (*models, None):
         raise unknown("model in study.incumbent", str(study.incumbent), models)
+
+
+def _require_one_decision(sweeps: list[Sweep]) -> None:
+    """Refuse to choose among decisions: the lowest costs would win, or the largest share."""
+    keys = tuple(f"trainer.{name}" for name in DECISION_KEYS)
+    for sweep in sweeps:
+        varied = [key for change in sweep.single_changes() for key in change]
+        varied += [key for key in keys if sweep.base.value(key) != sweeps[0].base.value(key)]
+        if found := [key for key in varied if key.startswith(keys)]:
+            raise UserError(
+                f"{found[0]} cannot vary within a study, since scores under different decisions "
+                "are not comparable. Run a study for each value."
+            )
 
 
 def _require_one_level(sweep: Sweep, study: StudyOptions) -> None:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from brstudy.decision import ClassCosts
 from brstudy.evaluation.task import Direction, Jackknife, Metric, Tally, Task, Unit
 from brstudy.evaluation.trace import Trace, chunks_of
 from brstudy.learners.base import Learner
@@ -25,6 +26,7 @@ class ClassTally(Tally):
     log_losses: float  # NaN without probabilities, as are the next two
     squared_errors: float
     overconfidence: Array  # per bin: the predicted class's probabilities, less its hits
+    costs: float  # 0 unless they are stated
 
     def __add__(self, other: Self) -> Self:
         """Add the two, although a service may have learnt new classes between them."""
@@ -61,6 +63,9 @@ class ClassTally(Tally):
 
     def calibration_error(self) -> float:
         return np.abs(self.overconfidence).sum() / self.n_samples
+
+    def cost(self) -> float:
+        return self.costs / self.n_samples
 
     def _with_classes(self, n_classes: int) -> Self:
         if len(self.actual) == n_classes:
@@ -109,6 +114,21 @@ class ClassJackknife(Jackknife):
     def average_precision(self) -> Array:
         return self.areas[1]
 
+    def constant_cost(self) -> list[float]:
+        """Return the cost of the one answer that would have been cheapest for all the samples."""
+        task: Any = self.task
+        tallies: Any = self.tallies
+        return [(each.actual @ task.cost_matrix).min() / each.n_samples for each in tallies]
+
+    def caught(self) -> list[float]:
+        tallies: Any = self.tallies
+        c = self.task.positive_class
+        return [each.hits[c] / each.actual[c] if each.actual[c] else math.nan for each in tallies]
+
+    def flagged(self) -> list[float]:
+        tallies: Any = self.tallies
+        return [each.predicted[self.task.positive_class] / each.n_samples for each in tallies]
+
 
 _UP, _DOWN = Direction.MAXIMIZE, Direction.MINIMIZE
 
@@ -131,6 +151,12 @@ class Classification(Task):
         Metric("average_precision", _UP, Unit.SHARE, ClassJackknife.average_precision, pooled=True),
         Metric.of_tally("calibration_error", _DOWN, Unit.LOSS, ClassTally.calibration_error),
     ]
+    decision_metrics: ClassVar[list[Metric]] = [
+        Metric.of_tally("cost", _DOWN, Unit.COST, ClassTally.cost, symbol="cost per row"),
+        Metric("constant_cost", None, Unit.COST, ClassJackknife.constant_cost, pooled=True),
+        Metric("caught", _UP, Unit.SHARE, ClassJackknife.caught, pooled=True),
+        Metric("flagged", None, Unit.SHARE, ClassJackknife.flagged, pooled=True),
+    ]
     loss = choice_metric = "log_loss"
     headline_metrics: ClassVar[list[str]] = ["accuracy", "log_loss"]
     common_baselines: ClassVar[dict[str, str]] = {
@@ -141,6 +167,11 @@ class Classification(Task):
     entity_baselines: ClassVar[dict[str, str]] = {
         "entity_no_change": "repeating the entity's own last label"
     }
+
+    @cached_property
+    def cost_matrix(self) -> Array | None:
+        costs = self.target.decision
+        return costs.matrix(self.target.n_outputs) if isinstance(costs, ClassCosts) else None
 
     def baseline_class(self, name: str) -> type[Learner]:
         from brstudy.learners.label_history import LabelHistory  # they load numba
@@ -168,6 +199,7 @@ class Classification(Task):
             squared_errors = np.square(shares).sum() + (1 - 2 * of_label).sum()
             bins = confidence_bins(of_prediction)
             overconfidence = np.bincount(bins, of_prediction - is_hit, N_BINS)
+        matrix = self.cost_matrix
         return ClassTally(
             actual=np.bincount(labels, minlength=n_classes).astype(float),
             predicted=np.bincount(predictions, minlength=n_classes).astype(float),
@@ -176,6 +208,7 @@ class Classification(Task):
             log_losses=log_losses + 0.0,  # never -0.0
             squared_errors=squared_errors,
             overconfidence=overconfidence,
+            costs=0.0 if matrix is None else float(matrix[labels, predictions].sum()),
         )
 
     def output_columns(self, trace: Trace) -> dict[str, Array]:

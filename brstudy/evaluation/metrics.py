@@ -137,7 +137,8 @@ def more_metrics(task: type[Task]) -> list[Metric]:
 
 @cache
 def metrics_of(task: type[Task]) -> dict[str, Metric]:
-    return {metric.name: metric for metric in main_metrics(task) + more_metrics(task)}
+    metrics = main_metrics(task) + more_metrics(task) + task.decision_metrics
+    return {metric.name: metric for metric in metrics}
 
 
 METRICS = {name: metric for task in TASKS.values() for name, metric in metrics_of(task).items()}
@@ -160,7 +161,8 @@ def estimate_keys(target: Target, is_checked: bool) -> dict[str, str]:
     """Return, by name, the keys of the scores that a saved model should keep in service."""
     task = task_of(target)
     part = Part.CHECK if is_checked else Part.ALL
-    return {name: metric_key(name, part) for name in task.headline_metrics}
+    names = [*task.headline_metrics, *(metric.name for metric in task.stated_metrics)]
+    return {name: metric_key(name, part) for name in names}
 
 
 def merit(values: Sequence[float], objectives: Sequence[str]) -> list[float]:

@@ -1,6 +1,7 @@
 """The one test-then-train loop."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import chain
 
@@ -10,6 +11,7 @@ from brstudy.errors import UserError
 from brstudy.evaluation.arrivals import Arrivals
 from brstudy.evaluation.curves import RecordedMeans
 from brstudy.evaluation.horizons import HorizonTrials
+from brstudy.evaluation.importance import ColumnProbes
 from brstudy.evaluation.stopwatch import Stopwatch
 from brstudy.evaluation.trace import Outputs, Trace
 from brstudy.evaluation.trainer import TrainerSettings
@@ -34,7 +36,8 @@ def run_prequential(
 class Prequential:
     """A prequential run that can pause, so that it can be scored at a rung.
 
-    With `may_be_saved`, it also measures what only a saved model needs.
+    With `may_be_saved`, it also measures what only a saved model needs. With `probes_columns`, it
+    measures which columns matter.
     """
 
     def __init__(
@@ -44,6 +47,7 @@ class Prequential:
         seed: int,
         trainer: TrainerSettings,
         may_be_saved: bool = False,
+        probes_columns: bool = False,
     ) -> None:
         self.pipeline = pipeline
         self.stream = stream
@@ -62,12 +66,18 @@ class Prequential:
         self.n_samples = self.n_learnt = self.n_blind = 0
         self._batches: Iterator[Batch] = iter(stream.batches(seed))
         self._horizons = HorizonTrials.of(pipeline, stream, seed, trainer) if may_be_saved else None
+        self.probes: ColumnProbes | None = None
+        if probes_columns:
+            encoder = stream.encoder()
+            self.probes = ColumnProbes(pipeline, encoder, self.length, self.stopwatch.paused)
 
     def advance(self, stop: int) -> None:
         """Go on until so many samples are predicted, or the stream ends."""
-        if self._horizons:
-            for pause in self._horizons.pauses_before(stop):
-                self._advance(pause)
+        for_horizons = self._horizons.pauses_before(stop) if self._horizons else []
+        for_probes = self.probes.pauses_before(stop) if self.probes else []
+        for pause in sorted({*for_horizons, *for_probes}):
+            self._advance(pause)
+            if self._horizons and pause in for_horizons:
                 self._horizons.predict_ahead(pause)
         self._advance(stop)
 
@@ -136,8 +146,12 @@ class Prequential:
     def _run(self, batch: Batch) -> None:
         pipeline = self.pipeline
         steps = self.arrivals.steps(batch)
-        with self.stopwatch.running():
-            predicted = pipeline.run(steps, pipeline.checked(batch.rows))
+        rows = pipeline.checked(batch.rows)
+        probing: AbstractContextManager[None] = nullcontext()
+        if self.probes:
+            probing = self.probes.watching(rows, batch.labels, self.n_samples, self.n_learnt > 0)
+        with probing, self.stopwatch.running():
+            predicted = pipeline.run(steps, rows)
         labelled = self.target.is_known(batch.labels)
         samples = slice(self.n_samples, self.n_samples + int(labelled.sum()))
         if self.n_learnt == 0 and not self.target.scores_blind_guesses:

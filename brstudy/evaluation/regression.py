@@ -32,6 +32,7 @@ class ErrorTally(Tally):
     n_covered: float  # NaN without intervals, as are the next two
     widths: float
     interval_scores: float
+    costs: float  # 0 unless they are stated
 
     def __add__(self, other: Self) -> Self:
         """Add the sums, and merge the labels' moments as Chan, Golub and LeVeque do."""
@@ -67,6 +68,9 @@ class ErrorTally(Tally):
     def interval_score(self) -> float:
         return self.interval_scores / self.n_samples
 
+    def cost(self) -> float:
+        return self.costs / self.n_samples
+
 
 class ErrorJackknife(Jackknife):
     """A jackknife that adds up the other stretches: after a wild label, no difference is exact."""
@@ -91,6 +95,9 @@ class Regression(Task):
         Metric.of_tally("coverage", None, Unit.SHARE, ErrorTally.coverage),
         Metric.of_tally("interval_width", None, Unit.TARGET, ErrorTally.interval_width),
         Metric.of_tally("interval_score", _DOWN, Unit.TARGET, ErrorTally.interval_score),
+    ]
+    decision_metrics: ClassVar[list[Metric]] = [
+        Metric.of_tally("cost", _DOWN, Unit.COST, ErrorTally.cost, symbol="cost per row"),
     ]
     loss = "interval_score"
     choice_metric = "rmse"
@@ -148,6 +155,7 @@ class Regression(Task):
             n_covered = int(np.count_nonzero(beyond == 0))
             widths = float((high - low).sum())
             interval_scores = widths + 2 / (1 - self.target.coverage) * float(beyond.sum())
+        stated = self.target.decision
         return ErrorTally(
             n_samples=len(labels),
             squared_errors=float(np.square(errors).sum()),
@@ -157,6 +165,7 @@ class Regression(Task):
             n_covered=n_covered,
             widths=widths,
             interval_scores=interval_scores,
+            costs=float(stated.costs(labels, predictions).sum()) if stated else 0.0,
         )
 
     def output_columns(self, trace: Trace) -> dict[str, Array]:

@@ -39,6 +39,7 @@ def evaluate(
     rungs: Sequence[Rung] = (),
     learn_all: bool = False,
     may_be_saved: bool = False,
+    probes_columns: bool = False,
 ) -> tuple[Evaluation, Prequential]:
     trainer = TrainerSettings(**config["trainer"])
     seed_shared_generators(seed)
@@ -47,7 +48,7 @@ def evaluate(
     pipeline = Pipeline.from_config(
         config["model"], config["features"], schema, seed, stream.feature_positions()
     )
-    run = Prequential(pipeline, stream, seed, trainer, may_be_saved)
+    run = Prequential(pipeline, stream, seed, trainer, may_be_saved, probes_columns)
     at_rungs: dict[str, float] = {}
     for rung in rungs:
         run.advance(rung.stop)

@@ -58,10 +58,10 @@ class LabelStream(Stream):
         self._entities = None if entities is None else entities[: len(labels)]
 
     @classmethod
-    def of(cls, stream: Stream, labels: Array) -> "LabelStream":
+    def of(cls, stream: Stream, labels: Array, trainer: TrainerSettings) -> "LabelStream":
         return cls(
             labels,
-            stream.schema.target,
+            trainer.schema_of(stream).target,
             stream.recorded,
             stream.timeline(),
             stream.positive_class,
@@ -222,7 +222,8 @@ class RunScores:
         kept = None
         if not trainer.score_pending:
             kept = trainer.known_by_end(stream)[: len(trace.labels)]
-        self.scorer = scorer_for(LabelStream.of(stream, trace.labels), trainer, seed, kept)
+        labels = LabelStream.of(stream, trace.labels, trainer)
+        self.scorer = scorer_for(labels, trainer, seed, kept)
         self.task = self.scorer.task
         self.trace = self.scorer.visible(trace)
         self.learner = learner

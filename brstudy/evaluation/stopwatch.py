@@ -22,6 +22,14 @@ class Stopwatch(Listener):
             yield
             self._stop()
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self.on_start(None)
+        try:
+            yield
+        finally:
+            self.on_end(None)
+
     def on_start(self, event: Any) -> None:
         if self._n_locks == 0:
             self._stop()

@@ -27,6 +27,7 @@ class Unit(Enum):
     COUNT = "a whole number"
     LOSS = "a small number, written with four decimals"
     TARGET = "in the unit of a quantity, so that its size says nothing across streams"
+    COST = "in the unit of the user's costs"
     NUMBER = "any other number"
 
 
@@ -108,8 +109,9 @@ class Task(ABC):
     # The pooled metrics. The first main one follows from the mean of `sample_scores`.
     main_metrics: ClassVar[list[Metric]]
     more_metrics: ClassVar[list[Metric]]
+    decision_metrics: ClassVar[list[Metric]]  # a stated decision names those that it needs
     loss: ClassVar[str]  # the metric that judges a prediction's uncertainty too
-    choice_metric: ClassVar[str]  # the objective that `study.objective=loss` stands for
+    choice_metric: ClassVar[str]  # what `study.objective=loss` stands for, without a decision
     headline_metrics: ClassVar[list[str]]  # those that a service reports, and its study foretells
     # Each by its name, with what it does in words. The first is the reference of `tally`.
     common_baselines: ClassVar[dict[str, str]]
@@ -137,7 +139,18 @@ class Task(ABC):
 
     @property
     def metrics(self) -> list[Metric]:
-        return self.main_metrics + self.more_metrics
+        return self.main_metrics + self.more_metrics + self.stated_metrics
+
+    @property
+    def stated_metrics(self) -> list[Metric]:
+        """The metrics of the target's decision, if it has one."""
+        names = self.target.decision.metrics if self.target.decision else ()
+        return [metric for metric in self.decision_metrics if metric.name in names]
+
+    @property
+    def deciding_metric(self) -> str:
+        """The name of the metric by which `choose` picks, unless the user names another."""
+        return self.target.decision.metrics[0] if self.target.decision else self.choice_metric
 
     @classmethod
     def baseline_metric(cls, baseline: str) -> str:

@@ -1,10 +1,10 @@
 """What a run is made of, and its `trainer` settings."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any
 
 import numpy as np
-from annotated_types import Ge, Gt, Le
+from annotated_types import Ge, Gt, Le, Lt, MinLen
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from brstudy.errors import UserError
@@ -16,6 +16,8 @@ from brstudy.support.settings import Count, Offset, Settings
 # What a run that saves its model scores. Without `score_pending`, the labels that come after the
 # end would be hidden from the model too.
 WHOLE_STREAM: Settings = {"score_from": 0, "check_from": None, "score_pending": True}
+DECISION_KEYS = ("costs", "flag_share", "flag_period")
+_Cost = Annotated[float, Ge(0), Le(1e15)]
 
 
 class RunConfig(TypedDict):
@@ -39,10 +41,20 @@ class TrainerSettings:
     timeout: Annotated[float, Gt(0), Le(1e7)] | None = None  # seconds; the executor enforces it
     label_share: Annotated[float, Gt(0), Le(1)] = 1.0  # the others never come, but are scored
     coverage: Annotated[float, Ge(0.1), Le(0.999)] = COVERAGE  # of a quantity's intervals
+    costs: Annotated[dict[Any, _Cost | dict[Any, _Cost]], MinLen(1)] | None = field(
+        default=None, hash=False
+    )
+    flag_share: Annotated[float, Ge(1e-4), Lt(1)] | None = None
+    flag_period: Count | str | None = None  # rows, or a duration
 
     def schema_of(self, stream: Stream) -> Schema:
-        """Return the stream's schema, with the level of the intervals in its target."""
-        return replace(stream.schema, target=stream.schema.target.at_coverage(self.coverage))
+        """Return the stream's schema, with the intervals' level and the decision in its target."""
+        target: Any = stream.schema.target.at_coverage(self.coverage)
+        if target.decision is None and (self.costs or self.flag_share):
+            from brstudy.evaluation.stated_decision import decision_on  # it loads pandas
+
+            target = replace(target, decision=decision_on(stream, self))
+        return replace(stream.schema, target=target)
 
     def length(self, stream: Stream) -> int:
         n = min(stream.n_samples, self.max_samples or stream.n_samples)

@@ -14,7 +14,7 @@ from brstudy.errors import Diverged, Failure, FailureKind, UserError
 from brstudy.evaluation.curves import Curves
 from brstudy.evaluation.metrics import ROW_SPEED, PartScores, estimate_keys
 from brstudy.evaluation.rungs import Rung
-from brstudy.evaluation.trainer import WHOLE_STREAM, RunConfig
+from brstudy.evaluation.trainer import DECISION_KEYS, WHOLE_STREAM, RunConfig
 from brstudy.execution.fresh_code import forget_if_preloaded, left_as_found
 from brstudy.execution.identity import CodeIdentity
 from brstudy.support.paths import is_bundled
@@ -115,6 +115,7 @@ def _run(job: Job, folder: Path, outcome: Outcome) -> None:
         job.rungs,
         learn_all=bool(job.origin),
         may_be_saved=may_be_saved,
+        probes_columns=may_be_saved or bool(job.origin),
     )
     if job.origin:
         _keep_model(job, run, job.origin, evaluation, outcome)
@@ -144,21 +145,27 @@ def _copy_results(evaluation: "Evaluation", outcome: Outcome) -> None:
     outcome.metrics = evaluation.metrics
     outcome.curves = evaluation.curves
     outcome.scores = evaluation.scores
-    outcome.files = evaluation.files
+    outcome.files |= evaluation.files
 
 
 def _keep_model(
     job: Job, run: "Prequential", origin: dict[str, Any], evaluation: "Evaluation", outcome: Outcome
 ) -> None:
+    from brstudy.evaluation.importance import IMPORTANCE
     from brstudy.saved_models.examples import rows_per_second
     from brstudy.saved_models.model import Model, Origin
     from brstudy.saved_models.model_file import Snapshot
     from brstudy.saved_models.model_folder import model_files
     from brstudy.streams.base import FILE_STREAM
 
+    if run.probes:  # first, so that a winner that cannot be saved has it too
+        outcome.files[IMPORTANCE] = run.probes.importance.as_file()
     dataset = job.config["dataset"]
     # The settings of a user's own stream may hold a password.
-    source = Origin(**origin, dataset=dataset if dataset["_target_"] == FILE_STREAM else None)
+    file = dataset if dataset["_target_"] == FILE_STREAM else None
+    trainer = job.config["trainer"]
+    decision = {key: trainer[key] for key in DECISION_KEYS if trainer.get(key)}
+    source = Origin(**origin, dataset=file, decision=decision or None)
     model = Model.of_run(run, job.config["model"], job.config["features"], source)
     outcome.model = model_files(Snapshot.of(model).packed())
     first_batch = next(run.stream.batches(job.seed))

@@ -1,7 +1,7 @@
 """Computes a row's features once, when it is predicted. They are learnt in that form."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -72,6 +72,8 @@ class FeatureMaker:
         kind: Any = type(form)  # the blocks' types are otherwise the same for every stream
         self._packed = Packed(parts, MakerParts, kind)
         self._kernel = shared_call(_make, MakerParts, kind)
+        # It is shown the rows' features before the learner has any of their labels.
+        self.on_made: Callable[[Array], None] | None = None
 
     @property
     def reads_clock(self) -> bool:
@@ -107,9 +109,13 @@ class FeatureMaker:
         inputs = self._packed, steps, *labels, rows
         if waiting is None:
             self._kernel.call((), *inputs, rows, X, standardise, _PROMPT, X, X)
-            return X, X
-        told = np.empty((len(steps.labels), self.schema.n_features))
-        self._kernel.call((), *inputs, waiting.rows, waiting.features, standardise, _LATE, X, told)
+            told = X
+        else:
+            told = np.empty((len(steps.labels), self.schema.n_features))
+            stored = waiting.rows, waiting.features
+            self._kernel.call((), *inputs, *stored, standardise, _LATE, X, told)
+        if self.on_made:
+            self.on_made(X)
         return X, told
 
     def preview(self, rows: Rows, standardise: bool) -> Array:

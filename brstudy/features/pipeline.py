@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from brstudy.decisions.choice import rule_for
 from brstudy.errors import UserError
 from brstudy.features.compact_rows import MOST_STEPS, CompactRows
 from brstudy.features.maker import FeatureMaker
@@ -49,6 +50,7 @@ class Pipeline:
         if schema.is_quantity:
             self.quantity = QuantityHandler(schema, self.maker, self.learner, is_naive)
             self.waiting_rows.intervals = self.quantity.new_memos(0)
+        self.rule = rule_for(schema)
         self._no_rows = Rows.empty(schema.n_features, schema)
 
     @classmethod
@@ -91,42 +93,34 @@ class Pipeline:
         return widening
 
     def run(self, steps: Steps, rows: Rows) -> Predictions:
-        """Take the steps, and return the predictions.
+        """Take the steps, and return the predictions, whose labels follow any stated decision.
 
         The rows enter the history, and wait in their slots unless their labels come at once.
         """
-        if steps.is_prompt:
-            return self._take_steps(steps, rows, None)
-        waiting = self.waiting_rows
-        if steps.n_rows:
-            waiting.reserve(max(steps.ask_slots.tolist()) + 1)
-        if not isinstance(waiting, CompactRows):
-            return self._take_steps(steps, rows, waiting)
-        parts = []
-        cuts = range(MOST_STEPS, len(steps.asks), MOST_STEPS)
-        for part, own_rows, _ in steps.cut_at(cuts) if cuts else [(steps, slice(None), None)]:
-            with waiting.opened(part) as (own_steps, full):
-                parts.append(self._take_steps(own_steps, rows.take(own_rows), full))
-        return _joined(parts)
+        predicted = self._run(steps, rows)
+        if self.rule and steps.n_rows:
+            return predicted._replace(labels=self.rule.decide(predicted))
+        return predicted
 
     def tell(self, slots: Array, labels: Array) -> None:
         """Learn the rows that wait in these slots."""
         self.run(Steps.telling(slots, labels), self._no_rows)
 
     def predict_rows(self, rows: Rows) -> Predictions:
-        """Predict each row as if it were the next, and change nothing."""
+        """Predict each row as if it were the next, and change nothing. No rule is applied."""
         if len(rows.features) > BLOCK:
             return _joined(
                 self.predict_rows(rows.take(block)) for block in _blocks(len(rows.features))
             )
-        steps = Steps.predicting(len(rows.features), self.schema.target)
         X = self.maker.preview(rows, self.standardise)
-        memos = self.learner.new_memos(len(X))
+        return self.quantity.preview(rows, X) if self.quantity else self._predict_classes(X)
+
+    def score_features(self, X: Array) -> Array:
+        """Return the probabilities for the maker's features, or a quantity as the one column."""
+        X = feature_rows(X, self.maker.schema.n_features, np.float64)
         if self.quantity:
-            return self.quantity.preview(steps, rows, X, memos)
-        if isinstance(self.waiting_rows, CompactRows):
-            self.waiting_rows.round_features(X)
-        return self.learner.run_steps(steps, X, X[:0], memos)
+            return self.quantity.predict_features(X)[:, None]
+        return self._predict_classes(X).outputs
 
     def learn(self, rows: Rows, labels: Array) -> Predictions:
         """Predict each row, and then learn it."""
@@ -180,16 +174,40 @@ class Pipeline:
             "features": self.maker.state(),
             "learner": self.learner.state(),
             "quantity": self.quantity and self.quantity.state(),
+            "rule": self.rule and self.rule.state(),
         }
 
     def restore(self, state: State) -> None:
         self.learner.restore(state["learner"])
+        if self.rule:
+            self.rule.restore(state.get("rule", {}))
 
     def checked(self, rows: Rows) -> Rows:
         features = feature_rows(rows.features, self.schema.n_features, np.float64)
         codes = feature_rows(rows.codes, len(self.schema.indicators), np.int64)
         terms = feature_rows(rows.terms, self.schema.n_texts * MAX_TERMS, np.uint32)
         return Rows(features, codes, np.array(rows.times, np.float64), terms)
+
+    def _run(self, steps: Steps, rows: Rows) -> Predictions:
+        if steps.is_prompt:
+            return self._take_steps(steps, rows, None)
+        waiting = self.waiting_rows
+        if steps.n_rows:
+            waiting.reserve(max(steps.ask_slots.tolist()) + 1)
+        if not isinstance(waiting, CompactRows):
+            return self._take_steps(steps, rows, waiting)
+        parts = []
+        cuts = range(MOST_STEPS, len(steps.asks), MOST_STEPS)
+        for part, own_rows, _ in steps.cut_at(cuts) if cuts else [(steps, slice(None), None)]:
+            with waiting.opened(part) as (own_steps, full):
+                parts.append(self._take_steps(own_steps, rows.take(own_rows), full))
+        return _joined(parts)
+
+    def _predict_classes(self, X: Array) -> Predictions:
+        if isinstance(self.waiting_rows, CompactRows):
+            self.waiting_rows.round_features(X)
+        steps = Steps.predicting(len(X), self.schema.target)
+        return self.learner.run_steps(steps, X, X[:0], self.learner.new_memos(len(X)))
 
     def _take_steps(self, steps: Steps, rows: Rows, waiting: WaitingRows | None) -> Predictions:
         memos = waiting.memos if waiting else self.learner.new_memos(steps.n_rows)

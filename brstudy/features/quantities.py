@@ -64,11 +64,14 @@ class QuantityHandler:
             steps, scaled, rows, waiting.rows, X, told, predictions, waiting.intervals
         )
 
-    def preview(self, steps: Steps, rows: Rows, X: Array, memos: Array) -> Predictions:
-        """Take steps that only predict the rows, whose features are `X`."""
-        scaled = self._scaled(steps)
-        predictions = self._predictions(steps, scaled, X, X[:0], memos)
+    def preview(self, rows: Rows, X: Array) -> Predictions:
+        """Predict the rows, whose features are `X`, and change nothing."""
+        steps, scaled, predictions = self._predicted(X)
         return self._with_intervals(steps, scaled, rows, rows, X, X, predictions)
+
+    def predict_features(self, X: Array) -> Array:
+        """Do the same without intervals."""
+        return self._predicted(X)[-1]
 
     def new_memos(self, n_slots: int) -> Array:
         return np.zeros((n_slots, memo_size(self.intervals) + bool(self.widening)))
@@ -79,6 +82,12 @@ class QuantityHandler:
             "intervals": self.intervals.state(),
             "widening": self.widening and self.widening.state(),
         }
+
+    def _predicted(self, X: Array) -> tuple[Steps, ScaledSteps, Array]:
+        steps = Steps.predicting(len(X), self.schema.target)
+        scaled = self._scaled(steps)
+        memos = self.learner.new_memos(len(X))
+        return steps, scaled, self._predictions(steps, scaled, X, X[:0], memos)
 
     def _scaled(self, steps: Steps) -> ScaledSteps:
         scaled = new_scaled_steps(steps)

@@ -73,6 +73,7 @@ class StudyResults:
         self._main_metrics = [metric.name for metric in main_metrics(type(self.task))]
         self._more_metrics = [metric.name for metric in more_metrics(type(self.task))]
         self._more_metrics.append("ogd_share")
+        self._more_metrics += [metric.name for metric in self.task.stated_metrics]
         self.is_search = manifest.study.n_trials is not None
         self.axes = list(dict.fromkeys(key for trial in self.trials for key in trial.params))
         self.models = list(dict.fromkeys(trial.model for trial in self.trials))

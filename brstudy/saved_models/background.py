@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 MOST_ROWS, MOST_CELLS = 200_000, 10_000_000  # the latest of a stream, which show what is usual
 _WARM_UP = 0.2  # of a stream; a learner's first answers are not its usual ones
 _LARGEST = 1e100  # so that a column's deviation stays finite
+_FOR_EXPLANATIONS = ("usual_rows", "positive_class")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Background:
     taught: TaughtRows
     columns: UsualRanges | None  # None after too few rows
     answers: UsualRanges | None
+    usual_rows: Array | None = None  # what an explanation compares with
+    positive_class: int | None = None
 
     @classmethod
     def of(cls, run: "Prequential") -> "Background":
@@ -48,13 +51,18 @@ class Background:
 
         taught = TaughtRows.of(encoder, taught_parts(), run.n_learnt)
         columns = usual_of(np.concatenate(latest), kinds)
-        return cls(taught, columns, usual_of(_answers_of(run), answer_kinds(encoder)))
+        answers = usual_of(_answers_of(run), answer_kinds(encoder))
+        usual_rows = run.probes.usual_rows() if run.probes else None
+        return cls(taught, columns, answers, usual_rows, run.stream.positive_class)
 
     def arrays(self) -> dict[str, Array]:
         taught = {name: np.asarray(each) for name, each in asdict(self.taught).items()}
         arrays = prefixed("taught", taught)
         for name, usual in (("columns", self.columns), ("answers", self.answers)):
             arrays |= prefixed(name, usual.arrays() if usual else {})
+        for name in _FOR_EXPLANATIONS:
+            if getattr(self, name) is not None:
+                arrays[name] = np.asarray(getattr(self, name))
         return arrays
 
     @classmethod
@@ -64,7 +72,10 @@ class Background:
             own["keys"], own["span"], int(own["n_learnt"]), bool(own["is_complete"])
         )
         parts = (under(name, arrays) for name in ("columns", "answers"))
-        return cls(taught, *(UsualRanges.from_arrays(each) if each else None for each in parts))
+        columns, answers = (UsualRanges.from_arrays(each) if each else None for each in parts)
+        usual_rows, positive = map(arrays.get, _FOR_EXPLANATIONS)
+        positive_class = None if positive is None else int(positive)
+        return cls(taught, columns, answers, usual_rows, positive_class)
 
 
 def column_kinds(encoder: Encoder) -> dict[str, Kind]:

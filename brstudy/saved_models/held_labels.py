@@ -52,6 +52,10 @@ class HeldLabels:
         places = np.argsort(order)
         return Predictions(*(np.concatenate(each)[places] for each in zip(*parts, strict=True)))
 
+    def pipeline_at(self, pipeline: Pipeline, row: Rows) -> Pipeline:
+        """Return a pipeline that has learnt the labels that are due before this one row."""
+        return self._after(pipeline, int(self._n_due(row)[0]))
+
     def _after(self, pipeline: Pipeline, n_labels: int) -> Pipeline:
         if n_labels == 0:
             return pipeline

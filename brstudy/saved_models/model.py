@@ -1,11 +1,14 @@
 """All that makes up a model in use, and the four things that it does with raw rows."""
 
+import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from brstudy.decision import FlagShare
+from brstudy.decisions.rules import Rule
 from brstudy.errors import UserError
 from brstudy.features.pipeline import Pipeline
 from brstudy.features.widening import LATEST
@@ -34,6 +37,7 @@ class Origin:
     scores: dict[str, float]
     dataset: Settings | None = None  # the settings of the user's file, if it was trained on one
     objective: str | None = None  # by which it won, if the study was a race
+    decision: Settings | None = None  # the trainer's keys that stated one
 
 
 @dataclass
@@ -80,13 +84,23 @@ class Model:
     def predict_rows(self, rows: Any) -> Predictions:
         return self.predict_encoded(self.encoder.encode(rows))
 
-    def predict_encoded(self, encoded: Rows) -> Predictions:
+    def predict_encoded(self, encoded: Rows, rule: Rule | None = None) -> Predictions:
+        """Predict the rows, and change nothing but `rule`, which stands in for its own."""
+        encoded = self.as_read(encoded)
         if self.held and len(encoded.times):
-            return self.held.predict(self.pipeline, self._as_read(encoded))
-        return self.pipeline.predict_rows(self._as_read(encoded))
+            predicted = self.held.predict(self.pipeline, encoded)
+        else:
+            predicted = self.pipeline.predict_rows(encoded)
+        if rule := rule or self.spare_rule():
+            return predicted._replace(labels=rule.decide(predicted))
+        return predicted
+
+    def spare_rule(self) -> Rule | None:
+        """Return a copy of any rule, whose threshold can move through rows that leave no mark."""
+        return copy.copy(self.pipeline.rule) if self.pipeline.rule else None
 
     def learn(self, rows: Any, labels: Any, new_classes: bool = False) -> Predictions:
-        encoded = self._as_read(self.encoder.encode(rows))
+        encoded = self.as_read(self.encoder.encode(rows))
         told, encoder = self.encoder.encode_labels(labels, new_classes)
         if len(encoded.features) != len(told):
             raise UserError(f"{len(encoded.features)} rows came with {len(told)} labels.")
@@ -110,7 +124,7 @@ class Model:
 
     def ask_encoded(self, encoded: Rows, ids: list[Id]) -> Predictions:
         self.waiting.require_new(ids)
-        encoded = self._as_read(encoded)
+        encoded = self.as_read(encoded)
         slots = self.waiting.slots.take(len(ids))
         steps = Steps.asking(slots, self.pipeline.schema.target)
         if self.held and len(ids):
@@ -162,17 +176,18 @@ class Model:
             return clock.following(times, quantity.widening.running[LATEST])
         return times
 
-    def _learn_held_labels(self) -> None:
-        """Learn them before any newer label, by which time they must have come."""
-        if self.held:
-            self.held.learn_all(self.pipeline, self.waiting.slots)
-
-    def _as_read(self, encoded: Rows) -> Rows:
+    def as_read(self, encoded: Rows) -> Rows:
+        """Return encoded rows as its pipeline takes them."""
         if (times := self.counted_on(encoded.times)) is not encoded.times:
             encoded = encoded._replace(times=times)
         if self.encoder.categories and not self.pipeline.schema.indicators:  # it reads no codes
             return encoded._replace(codes=encoded.codes[:, :0].copy())
         return encoded
+
+    def _learn_held_labels(self) -> None:
+        """Learn them before any newer label, by which time they must have come."""
+        if self.held:
+            self.held.learn_all(self.pipeline, self.waiting.slots)
 
     def _adopt(self, encoder: Encoder) -> None:
         """Switch to this encoder. For new classes, copy the learner into one that has them."""
@@ -195,6 +210,11 @@ class Model:
             raise UserError(
                 f"The label '{label}' is none of the classes: {some(known)}. "
                 f"{type(old.learner).__name__} cannot learn a new class, as ABR and Linear can."
+            )
+        if isinstance(schema.target.decision, FlagShare):
+            raise UserError(
+                f"The label '{classes[-n_new]}' is neither of the classes: "
+                f"{some(classes[:-n_new])}. A model that flags a share of the rows has only two."
             )
         schema = replace(schema, target=schema.classes.with_added(n_new))
         new = Pipeline.from_config(self.config, self.features, schema, seed=0)

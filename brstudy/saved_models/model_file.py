@@ -23,7 +23,7 @@ from brstudy.support.dotted import prefixed, under
 from brstudy.tabular.encoder import Encoder
 from brstudy.upgrades.models import upgraded_arrays, upgraded_header
 
-MODEL_FORMAT = 9
+MODEL_FORMAT = 10
 MODEL_FILE = "data/model.npz"  # within its folder, where an MLflow model keeps its data
 _BACKGROUND = "background"
 _COUNTS = ("limit", "n_asked", "n_told", "n_expired")  # of the waiting list

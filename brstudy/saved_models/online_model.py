@@ -11,6 +11,7 @@ import pandas as pd
 
 from brstudy.errors import UserError
 from brstudy.learners.steps import Predictions
+from brstudy.saved_models.explaining import explanation_table
 from brstudy.saved_models.model import Model
 from brstudy.saved_models.model_file import Snapshot, read_model
 from brstudy.saved_models.model_folder import write_model
@@ -69,7 +70,10 @@ class OnlineModel:
             self._model.limit_waiting(limit)
 
     def predict(self, rows: Any) -> Array:
-        """Return each row's label, as if it were the next row. This changes nothing."""
+        """Return each row's label, as if it were the next row. This changes nothing.
+
+        If the study stated costs or a share of rows to flag, the labels follow that decision.
+        """
         with self._lock:
             return self._labels(self._model.predict_rows(rows))
 
@@ -80,6 +84,24 @@ class OnlineModel:
     def predict_interval(self, rows: Any) -> pd.DataFrame:
         """Return each row's interval, in the columns `low` and `high`. This changes nothing."""
         return self._outputs(rows, "predict_interval")
+
+    def explain(self, rows: Any, label: Any = None) -> pd.DataFrame:
+        """Return each column's part in each row's answer, the largest first. This changes nothing.
+
+        The table has a line for each `row` and `column`, with the row's `value` there and its
+        `part`. A row's parts lead from the `usual` answer to its own `answer`. For classes, these
+        are probabilities of the class in `label`.
+
+        Parameters
+        ----------
+        rows
+            Each is explained as if it were the next.
+        label
+            The class to explain. By default, that is the positive one of two classes, and the
+            predicted one of more.
+        """
+        with self._lock:
+            return explanation_table(self._model, rows, label)
 
     def learn(self, rows: Any, labels: Any, *, new_classes: bool = False) -> Array:
         """Learn the rows in order, and return what was predicted for each just before.

@@ -20,8 +20,10 @@ from brstudy.server.scoreboard import Scoreboard
 from brstudy.server.service import Service
 from brstudy.server.service_forms import service_form
 from brstudy.server.status import status_class, status_of
+from brstudy.tabular.columns import Label
 
 MAX_ROWS = 10_000  # per request
+MAX_EXPLAINED = 100
 _Ids = Annotated[list[StrictStr | StrictInt], Field(max_length=MAX_ROWS)]
 _Labels = Annotated[list[Any], Field(max_length=MAX_ROWS)]
 
@@ -30,6 +32,29 @@ class AskRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
     rows: Annotated[list[dict[str, Any]], Field(max_length=MAX_ROWS)]
     ids: _Ids
+
+
+class ExplainRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    rows: Annotated[list[dict[str, Any]], Field(max_length=MAX_EXPLAINED)]
+    label: Any = Field(None, description="The class to explain, if not the usual one.")
+
+
+class ColumnPart(BaseModel):
+    column: str
+    value: Any
+    part: float
+
+
+class Explained(BaseModel):
+    label: Label | None = Field(description="The class whose probability is explained, if any.")
+    usual: float
+    answer: float = Field(description="The usual answer plus all the parts.")
+    parts: list[ColumnPart]
+
+
+class ExplainResponse(BaseModel):
+    explanations: list[Explained]
 
 
 class TellRequest(BaseModel):
@@ -65,6 +90,7 @@ def new_app(
     form = service_form(model.pipeline.schema.target)
     metrics = Metrics(task_of(form.target).headline_metrics)
     ask_example = {"rows": [example_row(model.encoder)], "ids": ["a1"]}
+    explain_example = {"rows": ask_example["rows"]}
     tell_example = {"ids": ["a1"], "labels": [model.form.example_label]}
     correct_example = tell_example | {"wrong_labels": [model.form.example_label]}
     ask_model = create_model("AskResponse", **form.answer_fields)
@@ -78,6 +104,18 @@ def new_app(
         labels = [label for label, _ in answers]
         outputs = [by_name for _, by_name in answers]
         return json_response({"labels": labels, form.outputs_key: outputs})
+
+    @app.post(
+        "/explain", response_model=ExplainResponse, openapi_extra=_with_example(explain_example)
+    )
+    async def explain(request: ExplainRequest) -> Response:
+        """Return each column's part in the answer that each row would get. This changes nothing."""
+        found = []
+        for row in request.rows:
+            each = service.explain(row, request.label)
+            found.append(each._asdict() | {"parts": [part._asdict() for part in each.parts]})
+            await asyncio.sleep(0)  # so that other requests need not wait for all the rows
+        return json_response({"explanations": found})
 
     @app.post("/tell", response_model=TellResponse, openapi_extra=_with_example(tell_example))
     async def tell(request: TellRequest) -> Response:
@@ -110,13 +148,13 @@ def new_app(
         """Answer as long as the server takes requests. This needs no token."""
         return json_response({"status": "ok"})
 
-    async def explain(request: Request, error: Exception) -> Response:
+    async def refuse(request: Request, error: Exception) -> Response:
         encoder = roster.standing.encoder
         names = [column.name for column in (*encoder.features, *encoder.clock_columns)]
         return explained(request.scope, error, names)
 
     for kind in (UserError, RequestValidationError, Diverged, *STORAGE_ERRORS):
-        app.add_exception_handler(kind, explain)
+        app.add_exception_handler(kind, refuse)
     app.add_middleware(Guard, token=token)
     paths = [getattr(route, "path", "") for route in app.routes]
     app.add_middleware(Recorder, metrics=metrics, paths=paths)

@@ -1,5 +1,7 @@
 """Writes the command that chooses anew, from a champion's own file and its service's export."""
 
+import json
+import shlex
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,11 +48,20 @@ def next_study(
             del settings["_target_"]
     words = [setting(f"dataset.{key}", value) for key, value in settings.items()]
     words += service_form(model.pipeline.schema.target).export_settings()
+    stated = model.origin.decision if model.origin else None
+    words += [_decision_setting(key, value) for key, value in (stated or {}).items()]
     objective = model.origin.objective if model.origin else None
-    if objective and objective != task_of(model.pipeline.schema.target).choice_metric:
+    if objective and objective != task_of(model.pipeline.schema.target).deciding_metric:
         words.append(setting("study.objective", objective))
     command = " ".join(["python -m brstudy +study=choose dataset=file", *dict.fromkeys(words)])
     return [*lines, "To choose anew:\n", command]
+
+
+def _decision_setting(key: str, value: Any) -> str:
+    """Write costs as a JSON word, since Hydra's syntax cannot quote the name of a class."""
+    if isinstance(value, dict):
+        return shlex.quote(json.dumps({f"trainer.{key}": value}, ensure_ascii=False))
+    return setting(f"trainer.{key}", value)
 
 
 def _of_export_alone(

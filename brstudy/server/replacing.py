@@ -18,7 +18,12 @@ from brstudy.server.journal import Journal
 from brstudy.server.member import Member
 from brstudy.server.orders import Action, Order, commanding, described, give
 from brstudy.server.state_folder import StateFolder, digest_of
-from brstudy.server.suitability import require_readable_traffic, require_room, require_same_target
+from brstudy.server.suitability import (
+    decision_notes,
+    require_readable_traffic,
+    require_room,
+    require_same_target,
+)
 from brstudy.server.watch import Watch
 from brstudy.support.words import capital, counted
 
@@ -46,7 +51,7 @@ def challenge(folder: StateFolder, source: Path) -> None:
             require_same_target(model, champion)
             require_readable_traffic(model, champion, journal)
             require_room(model, champion)
-            notes = _catch_up(member, champion, journal)
+            notes = _catch_up(member, champion, journal) + decision_notes(model, champion)
         except (UserError, Diverged) as error:
             reason = f"it has {error}" if isinstance(error, Diverged) else str(error).rstrip(". ")
             raise UserError(f"{source} cannot challenge, since {reason}.") from None

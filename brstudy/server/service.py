@@ -11,14 +11,17 @@ from typing import Any, NamedTuple
 
 from brstudy.errors import UserError
 from brstudy.saved_models.answer_forms import form_of
+from brstudy.saved_models.explaining import Explanation, explanations
 from brstudy.saved_models.model import Model
 from brstudy.saved_models.waiting_list import Id, checked_ids, named
 from brstudy.server.entries import Ask, Asked, Correction, RawRow, Tell, Told, as_text
 from brstudy.server.first_start import opened_journal
 from brstudy.server.journal import STORAGE_ERRORS, Amounts
 from brstudy.server.log import log
+from brstudy.server.member import with_times
 from brstudy.server.roster import Roster
 from brstudy.server.state_folder import StateFolder
+from brstudy.support.wall_time import now_ms
 from brstudy.support.words import counted
 from brstudy.tabular.columns import Label, NumberColumn, TargetColumn
 from brstudy.tabular.values import looks_numeric, text_of
@@ -68,6 +71,10 @@ class Service:
             added = iter(self._ask_new([rows[i] for i in new], [ids[i] for i in new]))
         asks = (entry or next(added) for entry in entries)
         return [self.codebook.answer(ask.prediction, ask.outputs) for ask in asks]
+
+    def explain(self, row: RawRow, label: Any) -> Explanation:
+        rows = with_times(self.model.encoder, [row], [1000 * now_ms()])
+        return explanations(self.model, rows, label)[0]
 
     def tell(self, ids: list[Any], labels: list[Any], new_classes: bool = False) -> Receipt:
         """Learn the labels that are not retries. That of an expired row is only kept and scored."""

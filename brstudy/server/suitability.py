@@ -8,7 +8,8 @@ from brstudy.saved_models.model import Model
 from brstudy.schema import Quantity
 from brstudy.server.journal import Journal
 from brstudy.server.member import with_times
-from brstudy.support.words import some
+from brstudy.support.settings import Settings
+from brstudy.support.words import listed, some
 from brstudy.tabular.columns import Label, TargetColumn
 
 N_TRIED = 1_000  # of the latest rows
@@ -21,11 +22,8 @@ def require_same_target(model: Model, champion: Model) -> None:
     own, theirs = model.pipeline.schema.target, champion.pipeline.schema.target
     if own.noun != theirs.noun:
         raise UserError(f"it predicts {own.noun}, but the service {theirs.noun}")
-    if isinstance(own, Quantity) and isinstance(theirs, Quantity) and own != theirs:
-        raise UserError(
-            f"its intervals hold {own.coverage:g} of the labels, but the service's "
-            f"{theirs.coverage:g}. Train it with trainer.coverage={theirs.coverage}"
-        )
+    if isinstance(own, Quantity) and isinstance(theirs, Quantity):
+        _require_same_coverage(own, theirs)
     column, other = model.encoder.target, champion.encoder.target
     if not (isinstance(column, TargetColumn) and isinstance(other, TargetColumn)):
         return
@@ -63,6 +61,30 @@ def require_readable_traffic(model: Model, champion: Model, journal: Journal) ->
 def require_room(model: Model, champion: Model) -> None:
     n_waiting = len(champion.waiting.slot_of)
     model.pipeline.waiting_rows.require_room(n_waiting, "in this service", "")
+
+
+def decision_notes(model: Model, champion: Model) -> list[str]:
+    """Say so if its labels would follow another decision, which may be just what is wanted."""
+    own, theirs = (each.origin.decision if each.origin else None for each in (model, champion))
+    if own == theirs:
+        return []
+    return [
+        f"Its answers follow {_decision(own)}, and the champion's {_decision(theirs)}. Promoting "
+        "it changes what the labels of /ask mean."
+    ]
+
+
+def _decision(stated: Settings | None) -> str:
+    settings = [f"trainer.{key}={value}" for key, value in (stated or {}).items()]
+    return listed(settings) or "no stated decision"
+
+
+def _require_same_coverage(own: Quantity, theirs: Quantity) -> None:
+    if own.coverage != theirs.coverage:
+        raise UserError(
+            f"its intervals hold {own.coverage:g} of the labels, but the service's "
+            f"{theirs.coverage:g}. Train it with trainer.coverage={theirs.coverage}"
+        )
 
 
 def _with_own_cells(row: dict[str, object], model: Model) -> dict[str, object]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from brstudy.analysis.statistics import DECISIVE, Interval, decisive_sample, difference, interval
-from brstudy.evaluation.metrics import LEARNER, METRICS, Part, metric_key, task_of
+from brstudy.evaluation.metrics import LEARNER, METRICS, Part, metric_key
 from brstudy.evaluation.regression import Regression
 from brstudy.evaluation.task import Metric
 from brstudy.evaluation.trace import TRACE, trace_of
@@ -71,7 +71,7 @@ class Margins:
 
     def _tamed(self, trial: Trial) -> tuple[int, pd.DataFrame] | None:
         """Return a trial's decisive sample, and the same as `_table` without it."""
-        task = task_of(trial.stream.schema.target.at_coverage(trial.point.trainer.coverage))
+        task = trial.task
         wild, rows = None, {}
         for seed, run in zip(trial.seeds, self.tracker.results(trial.runs), strict=True):
             if (samples := self._samples(trial, run)) is None:

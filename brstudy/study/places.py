@@ -1,6 +1,7 @@
 """Each sample's time and entity, so that a report can say where a quantity's errors lie.
 
-They are the same for all runs on a stream, so the study stores them once, and no trace does.
+The times also show whether a stated share of flags held in each month. They are the same for all
+runs on a stream, so the study stores them once, and no trace does.
 """
 
 import io
@@ -15,12 +16,13 @@ from brstudy.tracking.base import Experiment
 def write_places(experiment: Experiment, trial: Trial) -> None:
     stream = trial.stream
     name = _file_name(trial.stream_key)
-    if not stream.schema.is_quantity or experiment.read(name) is not None:
+    is_quantity = stream.schema.is_quantity
+    if not (is_quantity or trial.point.trainer.flag_share) or experiment.read(name) is not None:
         return
     columns = {}
     if stream.schema.has_clock and (timeline := stream.timeline()):
         columns["time"] = timeline.times
-    if (entities := stream.entities()) is not None:
+    if is_quantity and (entities := stream.entities()) is not None:
         columns["entity"] = entities
     if columns:
         kept = trial.point.trainer.kept_in_trace(stream)

@@ -47,7 +47,8 @@ class StudyRunner:
         points = {sweep.base.dataset: sweep.base for sweep in definition.sweeps}
         self.streams = {name: self.factory.stream(point) for name, point in points.items()}
         schemas = {name: stream.schema for name, stream in self.streams.items()}
-        definition, self.missing_models = usable_part(with_objectives(definition, schemas), schemas)
+        definition = with_objectives(definition, self.streams)
+        definition, self.missing_models = usable_part(definition, schemas)
         self.definition = definition
         self.directory = directory
         self.root = store_folder(directory)

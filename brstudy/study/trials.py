@@ -76,7 +76,8 @@ class Trial:
 
     @property
     def task(self) -> Task:
-        return task_of(self.stream.schema.target, self.stream.positive_class)
+        target = self.point.trainer.schema_of(self.stream).target
+        return task_of(target, self.stream.positive_class)
 
     @property
     def runs(self) -> list["Run"]:

@@ -54,6 +54,6 @@ def _standings(definition: Definition, tracker: Tracker) -> list[list[Trial]]:
 def _estimates(winner: Trial, tracker: Tracker) -> dict[str, float]:
     """Return its scores as the report quotes them, which is on any checking part."""
     is_checked = bool(winner.point.trainer.check_from)
-    keys = estimate_keys(winner.stream.schema.target, is_checked)
+    keys = estimate_keys(winner.task.target, is_checked)
     values = objective_values(tracker.results(winner.runs), list(keys.values()))
     return dict(zip(keys, np.nanmean(values, axis=0).tolist(), strict=True))

@@ -1,7 +1,7 @@
 """Turns named columns into feature rows, for a study's stream and for a saved model alike."""
 
 import math
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -224,6 +224,17 @@ def as_list(values: Any) -> list[Any]:
 
 def cells_of(records: Sequence[Mapping[Any, Any]], name: str) -> list[Any]:
     return _Records(records).column(name) or [None] * len(records)
+
+
+def raw_columns(rows: Any, names: Iterable[str]) -> dict[str, list[Any]]:
+    """Return the cells of the named columns as the rows have them, or None where they lack one."""
+    table = _Records.of(rows) or _Frame(rows)
+    columns = {}
+    for name in names:
+        cells = table.column(name)
+        cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
+        columns[name] = cells or [None] * len(table)
+    return columns
 
 
 def _amounts(labels: list[Any], target: QuantityColumn, new_classes: bool) -> Array:

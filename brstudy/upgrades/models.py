@@ -6,7 +6,7 @@ text and three of ABR's experts. An older model goes on with the features and ex
 Format 8 added models of a quantity, and changed nothing for classes. Format 9 added the model's
 background, its held labels, the range of ABR's labels, the visits that make a limit and the
 seasons' trends, none of which an older one knows. It keeps the waiting rows of many classes in 16
-bits.
+bits. Format 10 added a stated decision and the usual rows of explanations; an older one has none.
 """
 
 from collections.abc import Callable, Mapping

@@ -1,0 +1,215 @@
+"""What following a stated decision would have gained over the best trivial rule."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from brstudy.analysis.statistics import Interval, difference
+from brstudy.decision import ClassCosts, Decision, ErrorCosts, FlagShare
+from brstudy.evaluation.metrics import LEARNER, METRICS
+from brstudy.evaluation.task import Metric
+from brstudy.reports.findings.errors import reported, with_places
+from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
+from brstudy.reports.findings.wording import amount, in_unit, percent
+from brstudy.reports.results import StudyResults
+from brstudy.reports.scores import scores_of
+from brstudy.reports.tables import Table
+
+FEWEST_MONTHS = 3
+MOST_SHOWN = 60  # periods, the latest
+
+
+class Gain(NamedTuple):
+    metric: Metric
+    own: float
+    trivial: float
+    rule: str  # the best trivial one, in words
+    margin: Interval  # higher is better
+
+
+def decision_of(board: Leaderboard) -> Decision | None:
+    return board.facts.target.decision
+
+
+def constant_rules(board: Leaderboard, metric: Metric) -> dict[str, pd.DataFrame]:
+    """Return the scores of the rules that need no baseline's run, by their words."""
+    decision = decision_of(board)
+    if isinstance(decision, FlagShare) and metric.name == "caught":
+        return {"flagging as many rows at random": _scores(board, "flagged")}
+    if isinstance(decision, ClassCosts) and metric.name == "cost":
+        n_classes = board.facts.n_classes
+        counts = np.bincount(reported(board)["label"], minlength=n_classes)
+        answer = board.facts.class_name(int((counts @ decision.matrix(n_classes)).argmin()))
+        return {f"always answering '{answer}'": _scores(board, "constant_cost")}
+    return {}
+
+
+def gain_of(board: Leaderboard) -> Gain | None:
+    if (decision := decision_of(board)) is None:
+        return None
+    metric = METRICS[decision.metrics[0]]
+    rules = constant_rules(board, metric)
+    for name, words in board.facts.task.baselines.items():
+        rules[f"deciding by {words} ({name})"] = _scores(board, metric.name, name)
+    rule = max(rules, key=lambda rule: metric.sign * rules[rule][0].mean())
+    own = _scores(board, metric.name)
+    margin = difference(metric.sign * own, metric.sign * rules[rule]).interval()
+    return Gain(metric, own[0].mean(), rules[rule][0].mean(), rule, margin)
+
+
+def gain_findings(board: Leaderboard) -> list[str]:
+    """Say what the decision gains, and then how it works."""
+    decision, gain = decision_of(board), gain_of(board)
+    if gain is None or np.isnan(gain.own):
+        return []
+    if isinstance(decision, FlagShare):
+        return [_catch(board, gain), _share_held(board, decision)]
+    if isinstance(decision, ErrorCosts):
+        return [_saving(board, gain), _shifted_answers(board, decision)]
+    assert isinstance(decision, ClassCosts)
+    return [_saving(board, gain), *_cost_threshold(board, decision)]
+
+
+def flags_table(study: StudyResults) -> Table | None:
+    periods = {
+        board.dataset: _by_period(board, decision)
+        for board in leaderboards(study)
+        if isinstance(decision := decision_of(board), FlagShare)
+    }
+    if not periods:
+        return None
+    data = pd.concat(periods, names=["dataset"]).reset_index(0).reset_index(drop=True)
+    rows = data.groupby("dataset", sort=False).tail(MOST_SHOWN)
+    shown = rows[["dataset", "period"] if len(study.datasets) > 1 else ["period"]].copy()
+    shown["samples"] = rows["n_samples"].map("{:,}".format)
+    for name in ("flagged", "caught", "precision"):
+        shown[f"{name} %"] = rows[name].map(percent)
+    caption = (
+        "The winner's first seed along the whole stream: the share of the samples that it flagged, "
+        "of the positive class that it caught, and of its flags that were right."
+    )
+    if len(rows) < len(data):
+        caption += f" Only the last {MOST_SHOWN} periods are shown."
+    return Table("flags", caption, data, shown)
+
+
+def _saving(board: Leaderboard, gain: Gain) -> str:
+    n_samples = len(reported(board))
+    own, trivial = (in_unit(each, gain.trivial) for each in (gain.own, gain.trivial))
+    mean, low, high = (in_unit(each, gain.trivial) for each in gain.margin[:3])
+    total = in_unit(abs(gain.margin.mean) * n_samples, gain.trivial * n_samples)
+    text = (
+        f"At your costs, its answers would have cost {own} per row, against {trivial} for the best "
+        f"trivial rule, {gain.rule}."
+    )
+    if gain.margin.mean <= 0:
+        return f"{text} That saves nothing: it costs {total} more on these {n_samples:,} samples."
+    doubt = "" if gain.margin.low > 0 else " That saving is within noise."
+    return (
+        f"{text} That saves {gain.margin.mean / gain.trivial:.0%}: {mean} per row (95% interval "
+        f"{low} to {high}), or {total} on these {n_samples:,} samples.{doubt}"
+    )
+
+
+def _catch(board: Leaderboard, gain: Gain) -> str:
+    positive = board.facts.positive_class
+    n_events = int((reported(board)["label"] == positive).sum())
+    low, high = (f"{each * n_events:z,.0f}" for each in gain.margin[1:3])
+    n_more = round(gain.margin.mean * n_events)
+    text = (
+        f"Its flags would have caught {amount(gain.own, gain.metric)} of the {n_events:,} samples "
+        f"of '{board.facts.class_name(positive)}', against {amount(gain.trivial, gain.metric)} for "
+        f"the best trivial rule, {gain.rule}."
+    )
+    if n_more <= 0:
+        return f"{text} That gains nothing."
+    doubt = "" if gain.margin.low > 0 else " That gain is within noise."
+    return f"{text} That is {n_more:,} more (95% interval {low} to {high}).{doubt}"
+
+
+def _share_held(board: Leaderboard, decision: FlagShare) -> str:
+    periods = _by_period(board, decision)
+    whole = periods[periods["n_samples"] >= periods["n_samples"].median() / 2]
+    unit = "months" if _has_months(board, decision) else f"stretches of {decision.period:,} samples"
+    shares = whole["flagged"]
+    return (
+        f"The model moves its threshold so that {100 * decision.share:g}% of the rows are flagged. "
+        f"In the stream's {len(whole):,} {unit}, it flagged from {shares.min():.1%} to "
+        f"{shares.max():.1%}."
+    )
+
+
+def _cost_threshold(board: Leaderboard, decision: ClassCosts) -> list[str]:
+    if board.facts.n_classes != 2:
+        return ["The model gives each row the answer with the least expected cost."]
+    positive = board.facts.positive_class
+    other = 1 - positive
+    matrix = decision.matrix(2)
+    miss = matrix[positive, other] - matrix[positive, positive]
+    false_alarm = matrix[other, positive] - matrix[other, other]
+    samples = reported(board)
+    is_flagged, is_event = samples["prediction"] == positive, samples["label"] == positive
+    name = f"'{board.facts.class_name(positive)}'"
+    text = (
+        f"The model answers {name} where its probability is above "
+        f"{false_alarm / (false_alarm + miss):.3g}. That flags {is_flagged.mean():.1%} of these "
+        "samples"
+    )
+    if not (is_flagged.any() and is_event.any()):
+        return [f"{text}."]
+    return [
+        f"{text} and catches {is_flagged[is_event].mean():.0%} of {name}; "
+        f"{is_event[is_flagged].mean():.1%} of the flags are right."
+    ]
+
+
+def _shifted_answers(board: Leaderboard, decision: ErrorCosts) -> str:
+    samples = reported(board)
+    return (
+        f"At these costs, {decision.quantile:.0%} of the labels should lie at or below the answer, "
+        f"and {(samples['label'] <= samples['prediction']).mean():.0%} did. The other scores are "
+        "those of these shifted answers too."
+    )
+
+
+def _by_period(board: Leaderboard, decision: FlagShare) -> pd.DataFrame:
+    samples = with_places(board)
+    if _has_months(board, decision):
+        periods = _times(samples).dt.strftime("%Y-%m")
+    else:
+        starts = samples.index // decision.period * decision.period
+        periods = pd.Series([f"from sample {start + 1:,}" for start in starts], samples.index)
+    is_flagged, is_event = (samples[name] == decision.positive for name in ("prediction", "label"))
+    counts = {
+        "n_samples": 1,
+        "flags": is_flagged,
+        "events": is_event,
+        "hits": is_flagged & is_event,
+    }
+    sums = pd.DataFrame(counts).groupby(periods.rename("period"), sort=False).sum()
+    return pd.DataFrame(
+        {
+            "n_samples": sums["n_samples"],
+            "flagged": sums["flags"] / sums["n_samples"],
+            "caught": sums["hits"] / sums["events"],
+            "precision": sums["hits"] / sums["flags"],
+        }
+    ).reset_index()
+
+
+def _has_months(board: Leaderboard, decision: FlagShare) -> bool:
+    """Tell whether the stream has several months, and the user has named no other period."""
+    samples = with_places(board)
+    if "time" not in samples or board.study.trainer(board.ranked[0])["flag_period"] is not None:
+        return False
+    n_months = _times(samples).dt.to_period("M").nunique()
+    return bool(n_months >= FEWEST_MONTHS and decision.share * len(samples) / n_months >= 1)
+
+
+def _times(samples: pd.DataFrame) -> pd.Series:
+    return pd.to_datetime(samples["time"].where(np.isfinite(samples["time"])), unit="s")
+
+
+def _scores(board: Leaderboard, metric: str, who: str = LEARNER) -> pd.DataFrame:
+    return scores_of(board.study, board.runs(board.ranked[0]), metric, board.reported_part, who)
