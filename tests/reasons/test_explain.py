@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import events_frame, make_learner, model_config, sales_frame, same_state
+from services import client_of, new_folder
 
 import brstudy
 from brstudy.errors import UserError
@@ -14,6 +15,7 @@ from brstudy.evaluation.prequential import Prequential
 from brstudy.evaluation.trainer import TrainerSettings
 from brstudy.saved_models.model import Model, Origin
 from brstudy.saved_models.online_model import OnlineModel
+from brstudy.server.service import Service
 from brstudy.streams.files.stream import FileStream
 
 EVENTS = events_frame(1200)[:600]  # before its drift
@@ -115,3 +117,18 @@ def test_a_category_that_is_new_in_service_gets_the_part_of_its_own_history(tmp_
 
 def test_no_rows_give_an_empty_table(abr):
     assert list(abr.explain([])) == ["row", "column", "value", "part", "label", "usual", "answer"]
+
+
+def test_the_server_explains_as_python_does_and_changes_nothing(abr, tmp_path):
+    rows = EVENTS[:2].drop(columns="state").to_dict("records")
+    folder = new_folder(tmp_path, abr)
+    with folder.held(), client_of(service := Service(folder)) as client:
+        found = client.post("explain", {"rows": rows}).json()["explanations"]
+        assert client.post("explain", {"rows": [{"temp": 1}]}).status_code == 400
+        assert client.post("explain", {"rows": rows * 51}).status_code == 422
+        assert client.get("status").json()["n_asked"] == 0
+        asked = client.post("ask", {"rows": rows[:1], "ids": [1]}).json()
+    service.close()
+    assert found[0]["answer"] == pytest.approx(asked["probabilities"][0]["fault"])
+    expected = abr.explain(rows)[["column", "value", "part"]].to_dict("records")
+    assert [part for each in found for part in each["parts"]] == expected
