@@ -43,22 +43,27 @@ class RecordedMeans:
 
     def __init__(self, n_samples: int, window: int) -> None:
         self.window = widened(window, n_samples, MAX_POINTS)
-        self.ends = window_ends(n_samples, self.window)
+        self.n_samples = n_samples
         self.sums: dict[str, Array] = {}
         self.counts: dict[str, Array] = {}
 
     def add(self, name: str, samples: Array, values: Sequence[float]) -> None:
         windows = samples // self.window
-        n_windows = len(self.ends)
+        n_windows = math.ceil(self.n_samples / self.window)
         self.sums[name] = self.sums.get(name, 0) + np.bincount(windows, values, n_windows)
         self.counts[name] = self.counts.get(name, 0) + np.bincount(windows, minlength=n_windows)
 
-    def series(self) -> dict[str, Series]:
+    def series(self, n_samples: int | None = None) -> dict[str, Series]:
+        """Return the curves. `n_samples` is where the run ended, if it was stopped early."""
+        ends = window_ends(n_samples or self.n_samples, self.window)
+        starts = np.arange(len(ends))  # so the last window takes all that follows its start
         found = {}
-        for name, counts in self.counts.items():
+        for name in self.counts:
+            sums = np.add.reduceat(self.sums[name], starts)
+            counts = np.add.reduceat(self.counts[name], starts)
             filled = counts > 0
-            means = self.sums[name][filled] / counts[filled]
-            found[name] = Series(self.ends[filled].tolist(), means.tolist())
+            means = sums[filled] / counts[filled]
+            found[name] = Series(ends[filled].tolist(), means.tolist())
         return found
 
 
@@ -68,7 +73,14 @@ def widened(window: int, n_samples: int, most_points: int) -> int:
 
 
 def window_ends(n_samples: int, window: int) -> Array:
-    return np.minimum(np.arange(0, n_samples, window) + window, n_samples)
+    """Return where each window ends. The last also takes the samples that are left over.
+
+    In a window of their own, those few would end the curve on a jump that is only noise.
+    """
+    n_windows = max(n_samples // window, 1)
+    ends = window * np.arange(1, n_windows + 1)
+    ends[-1] = n_samples
+    return ends
 
 
 def needs_own_curve(task: Task, name: str) -> bool:
