@@ -62,7 +62,7 @@ def run_record(
 ) -> Record:
     trial = run.trial
     record = Record(
-        name=f"{_name(trial)} seed {run.seed}",
+        name=f"seed {run.seed} {_name(trial)}",
         tags=_tags(trial, run.key, "run") | {CODE: trial.code},
         params=_params(trial) | {"seed": str(run.seed)},
         metrics=_objectives_first(outcome.metrics, objectives),
@@ -179,14 +179,22 @@ def _failure_tags(failure: Failure) -> dict[str, str]:
 
 
 def _name(trial: Trial) -> str:
+    """Return a name that starts with what tells the trial from its neighbours.
+
+    The UI's lists and the legends of its charts may show only the first dozen characters.
+    """
     point = trial.point
-    roles = {
-        Phase.GRID: "",
-        Phase.TUNING: f"trial {trial.number}",
-        Phase.HEAT: f"heat {trial.number}",
-    }
-    role = roles.get(trial.phase, trial.phase)
-    words = (point.dataset, point.model, role, settings_label(point.params))
+    settings = settings_label(point.params)
+    if trial.phase == Phase.GRID and trial.number is None:
+        words = [settings, point.model, point.dataset]
+    else:
+        roles = {
+            Phase.GRID: f"point {trial.number}",  # of a design, whose settings are many and long
+            Phase.TUNING: f"trial {trial.number}",
+            Phase.HEAT: f"heat {trial.number}",
+            Phase.MODEL: "saved",
+        }
+        words = [roles.get(trial.phase, trial.phase), point.model, point.dataset, settings]
     return " ".join(filter(None, words))[:220]
 
 

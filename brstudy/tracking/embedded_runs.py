@@ -4,7 +4,6 @@ import math
 import secrets
 import shutil
 import sqlite3
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -40,7 +39,7 @@ class EmbeddedExperiment(Experiment):
             runs_with_code = "SELECT run_uuid FROM tags WHERE key = :tag AND value = :code"
             where += f" AND run_uuid IN ({runs_with_code})"
         parameters = {"number": self.number, "tag": CODE, "code": code}
-        query = f"SELECT run_uuid, start_time, end_time FROM runs {where} ORDER BY run_uuid"
+        query = f"SELECT run_uuid, start_time, end_time FROM runs {where} ORDER BY rowid"
         runs = {
             run_id: StoredRun(run_id, start_ms=start, end_ms=end)
             for run_id, start, end in self.db.execute(query, parameters)
@@ -58,9 +57,7 @@ class EmbeddedExperiment(Experiment):
 
     def add(self, records: Sequence[Record]) -> list[StoredRun]:
         """Store the runs in one transaction, since a commit takes longer than a short run."""
-        # Rising ids keep the indexes growing at their ends, however large the store is.
-        now = time.time_ns()
-        by_id = {f"{now + i:016x}{secrets.token_hex(8)}": each for i, each in enumerate(records)}
+        by_id = dict(zip(self._new_run_ids(len(records)), records, strict=True))
         try:
             for run_id, record in by_id.items():
                 self._write_files(run_id, record)
@@ -128,6 +125,16 @@ class EmbeddedExperiment(Experiment):
         tag = {"key": DESCRIPTION, "value": text, "experiment_id": self.number}
         with self.db:
             self._insert("experiment_tags", tag, on_conflict="REPLACE")
+
+    def _new_run_ids(self, n_runs: int) -> list[str]:
+        """Return ids that start with the runs' numbers in the store.
+
+        The legend of the UI's comparison shows an id's first eight characters, and no name. Random
+        ids would differ there too, but rising ones keep a large store's indexes quick to extend.
+        """
+        (last,) = self.db.execute("SELECT coalesce(max(rowid), 0) FROM runs").fetchone()
+        numbers = range(last + 1, last + 1 + n_runs)
+        return [f"{number:08d}{secrets.token_hex(12)}" for number in numbers]
 
     def _write_files(self, run_id: str, record: Record) -> None:
         for name, content in record.files.items():

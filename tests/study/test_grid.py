@@ -51,7 +51,7 @@ def test_runs_csv_has_a_finished_run_for_each_point_and_seed(stored):
     assert set(runs["status"]) == {"finished"} and set(runs["n_samples"]) == {1500}
 
 
-RUN, PARENT = "sine br δ=10 seed 1", "sine br δ=10"
+RUN, PARENT = "seed 1 δ=10 br sine", "δ=10 br sine"
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +116,7 @@ def test_mlflow_has_the_versions_of_a_runs_libraries(artifacts):
 
 def test_a_parent_in_mlflow_sums_up_its_seeds(client, by_name):
     parent = by_name[PARENT]
-    seeds = [by_name[f"{PARENT} seed {seed}"].data.metrics["accuracy"] for seed in (0, 1)]
+    seeds = [by_name[f"seed {seed} {PARENT}"].data.metrics["accuracy"] for seed in (0, 1)]
     assert parent.data.metrics["accuracy"] == pytest.approx(np.mean(seeds))
     assert parent.data.metrics["accuracy_std"] == pytest.approx(np.std(seeds, ddof=1))
     assert len(history(client, parent, "curve/window_accuracy")) == 15

@@ -14,7 +14,8 @@ from mlflow.store.db.utils import _get_latest_schema_revision
 
 from brstudy import load_results, run_study
 from brstudy.errors import UserError
-from brstudy.tracking.embedded import SCHEMA
+from brstudy.tracking.base import Record
+from brstudy.tracking.embedded import SCHEMA, EmbeddedStore
 
 STUDY = ["model=linear", "study.grid.model.lr=[0.01,0.1]", "study.seeds=2", *SMALL]
 STUDY += ["study.objective=log_loss", "study.save_model=true"]
@@ -122,6 +123,26 @@ def test_the_ui_lists_the_parents_first(stored):
     assert [run.data.tags["brstudy.kind"] for run in runs] == ["trial"] * 3 + ["run"] * 5
 
 
+def test_the_legend_of_a_comparison_tells_any_two_runs_apart(stored):
+    runs = mlflow_runs(mlflow_client(stored), "adhoc")
+    assert len({run.info.run_id[:8] for run in runs}) == len(runs) == 8
+
+
+def test_a_name_that_a_chart_cuts_short_tells_its_run_from_the_others(stored):
+    runs = mlflow_runs(mlflow_client(stored), "adhoc")
+    assert len({run.info.run_name[:14] for run in runs}) == len(runs)
+
+
+def test_runs_are_listed_as_they_were_stored_whatever_their_ids(copied):
+    store = EmbeddedStore(copied / "mlruns")
+    experiment = store.claim("adhoc")
+    client = mlflow_client(copied)
+    random_id = client.create_run(experiment.number).info.run_id
+    client.set_terminated(random_id)
+    (latest,) = experiment.add([Record("latest", {}, {}, {}, {}, {}, start_ms=0, end_ms=0)])
+    assert [run.run_id for run in experiment.runs()][-2:] == [random_id, latest.run_id]
+
+
 def test_a_parent_lasts_as_long_as_its_runs_together(stored):
     runs = mlflow_runs(mlflow_client(stored), "adhoc")
     parent = runs[0].info
@@ -159,9 +180,9 @@ def test_superseded_runs_say_so_until_they_are_current_again(reruns):
         assert names == {r.info.run_name for r in runs if "(superseded)" in r.info.run_name}
         return names
 
-    assert {name for name in superseded(reruns.fewer) if "model" not in name} == {
-        "(superseded) sine linear lr=0.01 seed 1",
-        "(superseded) sine linear lr=0.1 seed 1",
+    assert {name for name in superseded(reruns.fewer) if "saved" not in name} == {
+        "(superseded) seed 1 lr=0.01 linear sine",
+        "(superseded) seed 1 lr=0.1 linear sine",
     }
     assert superseded(reruns.whole) == set()
 
