@@ -36,6 +36,7 @@ from brstudy.tracking.base import (
     SUPERSEDED,
     VERSIONS,
     Experiment,
+    ModelRecord,
     Record,
     StoredRun,
     as_json,
@@ -89,10 +90,26 @@ def run_record(
         record.tags[COPIED_FROM] = outcome.copied_from
     if outcome.failure:
         record.tags |= _failure_tags(outcome.failure)
-    if outcome.model:
-        record.files |= {f"{MODEL}/{name}": content for name, content in outcome.model.items()}
-        record.model_name = re.sub(r"[^\w-]", "_", f"{trial.point.dataset}-{trial.point.model}")
     return record
+
+
+def add_model(record: Record, files: dict[str, bytes], trial: Trial, winner: Trial) -> None:
+    """Add a saved model to the record of the `trial` that trained it, with the winner's scores."""
+    assert trial.origin is not None
+    prefix, source = _source_of_scores(winner)
+    scores = {
+        f"{prefix}/{name}": value
+        for name, value in trial.origin["scores"].items()
+        if math.isfinite(value)
+    }
+    record.metrics |= scores
+    record.files |= {f"{MODEL}/{name}": content for name, content in files.items()}
+    record.model = ModelRecord(
+        name=re.sub(r"[^\w-]", "_", f"{trial.point.model}-{trial.point.dataset}"),
+        description=f"{_ROLES[Phase.MODEL]} Its metrics are those that the report quotes for its "
+        f"settings, over {counted(len(winner.seeds), 'seed')}. {source}",
+        score_keys=list(scores),
+    )
 
 
 def trial_record(
@@ -160,6 +177,15 @@ def stored_curves(experiment: Experiment, run_ids: Iterable[str]) -> list[Curves
     """Return the curves of those runs that have any. A failed run has none."""
     documents = (experiment.read_json(CURVES, run_id) for run_id in run_ids)
     return [Curves.from_document(document) for document in documents if document]
+
+
+def _source_of_scores(winner: Trial) -> tuple[str, str]:
+    """Return the prefix of a saved model's scores, and a sentence on the data behind them."""
+    if winner.point.trainer.check_from:
+        return "held_out", "They come from samples that neither tuning nor the choice saw."
+    if winner.phase == Phase.GRID:  # a grid holds nothing out
+        return "study", "They come from the data that chose the winner, and may flatter it."
+    return "held_out", "They come from data that tuning never saw, but that chose the winner."
 
 
 def _objectives_first(metrics: dict[str, float], objectives: Sequence[str]) -> dict[str, float]:

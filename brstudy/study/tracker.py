@@ -7,6 +7,7 @@ from brstudy.errors import FailureKind
 from brstudy.evaluation.curves import Curves
 from brstudy.execution.jobs import Outcome
 from brstudy.study.records import (
+    add_model,
     members_digest,
     run_record,
     stored_curves,
@@ -60,10 +61,7 @@ class Tracker:
         return any(run.failure for run in self.results(trial.runs))
 
     def record(self, finished: Sequence[tuple[Run, Outcome]]) -> None:
-        most_points = self.experiment.most_points
-        self._add(
-            [run_record(run, outcome, self.objectives, most_points) for run, outcome in finished]
-        )
+        self._add([self._run_record(run, outcome) for run, outcome in finished])
         for run, outcome in finished:
             self.tried.add(run.key)
             if outcome.curves and len(self._fresh_curves) < MAX_HELD:
@@ -102,6 +100,14 @@ class Tracker:
                 changes[run.run_id] = tags
         self.experiment.retag(changes)
         self.experiment.clean_up()  # a request that was repeated may have made a second run
+
+    def _run_record(self, run: Run, outcome: Outcome) -> Record:
+        record = run_record(run, outcome, self.objectives, self.experiment.most_points)
+        if outcome.model:
+            winners_key = run.trial.held_out_run_key
+            winner = next(trial for trial in self.trials if trial.runs[0].key == winners_key)
+            add_model(record, outcome.model, run.trial, winner)
+        return record
 
     def _curves(self, run_id: str) -> list[Curves]:
         fresh = self._fresh_curves.pop(run_id, None)

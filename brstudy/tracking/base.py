@@ -43,6 +43,15 @@ MetricPoint = tuple[str, float, int, int]  # a metric's key, value, timestamp an
 
 
 @dataclass
+class ModelRecord:
+    """What the UI shows of a saved model, apart from the params and the dataset of its run."""
+
+    name: str
+    description: str
+    score_keys: Sequence[str]  # those of its run's metrics that are the model's too
+
+
+@dataclass
 class Record:
     """A whole run, ready to be stored. It failed if its tags hold a `FAILURE`."""
 
@@ -55,7 +64,7 @@ class Record:
     start_ms: int
     end_ms: int
     dataset: tuple[str, str] | None = None  # its name and digest
-    model_name: str | None = None  # if the files hold a `MODEL`
+    model: ModelRecord | None = None  # if the files hold a `MODEL`
     children: Sequence[str] = ()
 
     @property
@@ -73,6 +82,11 @@ class Record:
             last_step, _ = series[-1]
             origin = self.end_ms - last_step
             yield from ((key, value, origin + step, step) for step, value in series)
+
+    def model_scores(self) -> list[MetricPoint]:
+        """Return those of the `metric_values` that are the saved model's too."""
+        keys = self.model.score_keys if self.model else ()
+        return [(key, self.metrics[key], self.end_ms, 0) for key in keys]
 
     def stored_as(self, run_id: str) -> "StoredRun":
         tags = self.tags | {RUN_NAME: self.name}

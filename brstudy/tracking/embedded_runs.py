@@ -19,6 +19,7 @@ from brstudy.tracking.base import (
     RUN_NAME,
     Experiment,
     MetricPoint,
+    ModelRecord,
     Record,
     StoredRun,
 )
@@ -147,8 +148,8 @@ class EmbeddedExperiment(Experiment):
         self._insert_run(run_id, record, artifacts)
         if record.dataset:
             self._insert_dataset(run_id, *record.dataset)
-        if record.model_name:
-            self._insert_model(run_id, record, artifacts / MODEL)
+        if record.model:
+            self._insert_model(run_id, record, record.model, artifacts / MODEL)
 
     def _insert_run(self, run_id: str, record: Record, artifacts: Path) -> None:
         self.db.execute(
@@ -197,11 +198,11 @@ class EmbeddedExperiment(Experiment):
         (dataset_id,) = self.db.execute(query, identity).fetchone()
         self._link("DATASET", dataset_id, "RUN", run_id)
 
-    def _insert_model(self, run_id: str, record: Record, folder: Path) -> None:
-        model = {
-            "model_id": f"m-{run_id}",
-            "experiment_id": self.number,
-            "name": record.model_name,
+    def _insert_model(self, run_id: str, record: Record, model: ModelRecord, folder: Path) -> None:
+        model_id = f"m-{run_id}"
+        owner = {"model_id": model_id, "experiment_id": self.number}
+        attributes = {
+            "name": model.name,
             "artifact_location": folder.as_uri(),
             "creation_timestamp_ms": record.end_ms,
             "last_updated_timestamp_ms": record.end_ms,
@@ -209,8 +210,27 @@ class EmbeddedExperiment(Experiment):
             "lifecycle_stage": "active",
             "source_run_id": run_id,
         }
-        self._insert("logged_models", model)
-        self._link("RUN_OUTPUT", run_id, "MODEL_OUTPUT", f"m-{run_id}")
+        self._insert("logged_models", owner | attributes)
+        self._link("RUN_OUTPUT", run_id, "MODEL_OUTPUT", model_id)
+
+        description = {"tag_key": DESCRIPTION, "tag_value": model.description}
+        self._insert("logged_model_tags", owner | description)
+        for key, text in record.params.items():
+            self._insert("logged_model_params", owner | {"param_key": key, "param_value": text})
+
+        # MLflow knows a model's dataset only through its metrics.
+        dataset_name, dataset_digest = record.dataset or (None, None)
+        for key, value, timestamp, step in record.model_scores():
+            metric = {
+                "metric_name": key,
+                "metric_value": value,
+                "metric_timestamp_ms": timestamp,
+                "metric_step": step,
+                "run_id": run_id,
+                "dataset_name": dataset_name,
+                "dataset_digest": dataset_digest,
+            }
+            self._insert("logged_model_metrics", owner | metric)
 
     def _link(self, source_type: str, source: str, destination_type: str, destination: str) -> None:
         self.db.execute(

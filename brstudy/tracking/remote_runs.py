@@ -28,6 +28,7 @@ from brstudy.tracking.base import (
     PARENT,
     Experiment,
     MetricPoint,
+    ModelRecord,
     Record,
     StoredRun,
 )
@@ -118,28 +119,44 @@ class RemoteExperiment(Experiment):
         params = [Param(*param) for param in record.params.items()]
         retrying(client.log_batch, run_id, metrics, params, synchronous=True)
         self._upload(record.files, run.info.artifact_uri)
-        if record.dataset and record.children:  # on every seed's run, it would cost a tenth more
+        # On every seed's run, the dataset would cost a tenth more.
+        if record.dataset and (record.children or record.model):
             dataset = DatasetInput(Dataset(*record.dataset, *DATASET_SOURCE))
             with self._dataset_lock:  # the server fails if two requests bring a new one at once
                 retrying(client.log_inputs, run_id, [dataset])
-        if record.model_name:
-            self._log_model(run_id, record)
+        if record.model:
+            self._log_model(run_id, record, record.model)
         for child in record.children:
             retrying(client.set_tag, child, PARENT, run_id, synchronous=True)
         retrying(client.set_terminated, run_id, record.status, record.end_ms)
         return run_id
 
-    def _log_model(self, run_id: str, record: Record) -> None:
+    def _log_model(self, run_id: str, record: Record, model: ModelRecord) -> None:
         client, retrying = self.client, self.retrying
-        model = retrying(client.create_logged_model, self.number, record.model_name, run_id)
+        logged = retrying(
+            client.create_logged_model,
+            self.number,
+            model.name,
+            run_id,
+            tags={DESCRIPTION: model.description},
+            params=record.params,
+        )
         files = {
             name.removeprefix(f"{MODEL}/"): content
             for name, content in record.files.items()
             if name.startswith(f"{MODEL}/")
         }
-        self._upload(files, model.artifact_location)
-        retrying(client.log_outputs, run_id, [LoggedModelOutput(model.model_id, step=0)])
-        retrying(client.finalize_logged_model, model.model_id, LoggedModelStatus.READY)
+        self._upload(files, logged.artifact_location)
+        retrying(client.log_outputs, run_id, [LoggedModelOutput(logged.model_id, step=0)])
+
+        # MLflow knows a model's dataset only through its metrics.
+        name, digest = record.dataset or (None, None)
+        scores = [
+            Metric(*point, model_id=logged.model_id, dataset_name=name, dataset_digest=digest)
+            for point in record.model_scores()
+        ]
+        retrying(client.log_batch, run_id, scores, synchronous=True)
+        retrying(client.finalize_logged_model, logged.model_id, LoggedModelStatus.READY)
 
     def _tag(self, run_id: str, tags: Mapping[str, str]) -> None:
         run_tags = [RunTag(*tag) for tag in tags.items()]

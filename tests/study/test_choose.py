@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from finished_study import finish_study
-from helpers import events_frame, flights_frame, install_faulty, make_learner
+from helpers import events_frame, flights_frame, install_faulty, make_learner, mlflow_client
 from sklearn.metrics import balanced_accuracy_score
 
 import brstudy
@@ -66,6 +66,13 @@ def test_mlflow_loads_the_saved_model_by_its_folder_and_by_its_run(chosen, saved
             assert (mlflow.pyfunc.load_model(uri).predict(EVENTS) == model.predict(EVENTS)).all()
     finally:
         mlflow.set_tracking_uri(None)
+
+
+def test_mlflow_shows_the_saved_models_scores_as_the_report_quotes_them(chosen):
+    (logged,) = mlflow_client(chosen.directory).search_logged_models(["1"])
+    scores = {each.key: each.value for each in logged.metrics}
+    loss, accuracy = scores["held_out/log_loss"], scores["held_out/accuracy"]
+    assert f"{loss:.4f} log loss and {accuracy:.2%} accuracy" in chosen.output
 
 
 def test_the_saved_model_reads_a_row_as_its_file_was_read(model):

@@ -69,6 +69,30 @@ def test_the_model_is_listed_as_the_output_of_its_run(stored):
     assert client.get_run(model.source_run_id).outputs.model_outputs[0].model_id == model.model_id
 
 
+def test_the_model_has_its_scores_settings_and_dataset(stored):
+    client = mlflow_client(stored)
+    model = logged_model(client)
+    means = load_results("adhoc", stored).query("phase == 'grid'").groupby("model.lr")
+    means = means[["accuracy", "log_loss"]].mean()
+    best_lr = means["log_loss"].idxmin()
+    expected = means.loc[best_lr].add_prefix("study/").to_dict()
+    assert {each.key: each.value for each in model.metrics} == pytest.approx(expected)
+    assert "may flatter it" in model.tags["mlflow.note.content"]
+    assert (model.name, model.params["model.lr"]) == ("linear-sine", str(best_lr))
+    dataset = client.get_run(model.source_run_id).inputs.dataset_inputs[0].dataset
+    datasets = {(each.dataset_name, each.dataset_digest) for each in model.metrics}
+    assert datasets == {("sine", dataset.digest)}
+
+
+def test_a_deleted_study_leaves_no_row_of_its_runs_or_its_model(copied):
+    store = EmbeddedStore(copied / "mlruns")
+    store.delete(store.claim("adhoc"))
+    tables = ["runs", "metrics", "inputs", "datasets", "logged_models"]
+    tables += ["logged_model_metrics", "logged_model_params", "logged_model_tags"]
+    for table in tables:
+        assert store.db.execute(f"SELECT * FROM {table}").fetchall() == [], table
+
+
 def test_a_model_stays_registered_when_the_store_moves(copied):
     client = mlflow_client(copied)
     model = logged_model(client)

@@ -157,6 +157,19 @@ def test_the_server_gets_the_saved_model(server, limited):
     assert "MLmodel" in [file.path for file in files]
 
 
+def test_the_server_gets_the_models_scores_settings_and_dataset(server, limited):
+    (model,) = limited.models
+    means = limited.runs.query("phase == 'grid'")[["accuracy", "log_loss"]].mean()
+    expected = means.add_prefix("study/").to_dict()
+    assert {each.key: each.value for each in model.metrics} == pytest.approx(expected)
+    assert "over 2 seeds" in model.tags["mlflow.note.content"]
+    assert model.params["dataset.n_samples"] == "9000"
+    dataset = server.client.get_run(model.source_run_id).inputs.dataset_inputs[0].dataset
+    datasets = {(each.dataset_name, each.dataset_digest) for each in model.metrics}
+    assert datasets == {("sine", dataset.digest)}
+    assert len(server.client.get_metric_history(model.source_run_id, "study/accuracy")) == 1
+
+
 def test_a_study_prints_the_address_of_its_runs_on_the_server(limited):
     number = limited.stored[0].info.experiment_id
     assert f"/#/experiments/{number}/runs?workflowType=" in limited.output
