@@ -26,7 +26,9 @@ def run_study(
     datasets: Mapping[str, Any] | None = None,
     models: Mapping[str, Any] | None = None,
 ) -> "pd.DataFrame":
-    """Do what `python -m brstudy OVERRIDES` does, and return the runs.
+    """Run a study, as `python -m brstudy OVERRIDES` does, and return a DataFrame of its runs.
+
+    Runs that are stored already are not computed again. The DataFrame is that of `load_results`.
 
     Parameters
     ----------
@@ -34,11 +36,11 @@ def run_study(
         The command line's words, such as `"+study=br_search"`, or dicts such as
         `{"model.delta": 7}`. A dict's values may be classes, functions and other objects.
     datasets
-        By name: a stream from `from_frame`, a `Stream` or its class, or a River dataset. They take
-        the place of those that a study's file lists.
+        A dict from names of your choice to datasets. Each is a stream from `from_frame`, a `Stream`
+        or its class, or a River dataset. They take the place of those that a study's file lists.
     models
-        By name: a learner's class, a River classifier, or a dict as in `study.variants`. They are
-        added to the study's models.
+        A dict from names of your choice to models. Each is a learner's class, a River classifier,
+        or a dict as in `study.variants`. They are added to the study's models.
 
     Examples
     --------
@@ -56,12 +58,15 @@ def run_study(
 
 
 def load_results(name: str, directory: str | os.PathLike[str] | None = None) -> "pd.DataFrame":
-    """Return a stored study's runs, as in `runs.csv`.
+    """Return a stored study's runs as a DataFrame, which holds what the report's `runs.csv` does.
+
+    A run's row has its dataset, model, seed and status, its metrics, the settings that the study
+    varies, and its `run_id`.
 
     Parameters
     ----------
     name
-        The study's name.
+        The study's name: that of its file, the value of `name=`, or else `"adhoc"`.
     directory
         The folder that holds `mlruns/`. By default it is sought from the working directory upwards.
 
@@ -82,15 +87,19 @@ def load_trace(
 ) -> "pd.DataFrame":
     """Return one run's `prediction`, `label`, `mode` and probabilities, with a row per sample.
 
+    The probabilities are in the columns `p_0`, `p_1` and so on, or above ten classes only in
+    `p_label` and `p_prediction`. For BR, `mode` is 1 under recursive least squares and 2 under
+    gradient descent.
+
     A quantity has the ends of its interval, `low` and `high`, in place of probabilities. A sample
     that came before any label has NaN for these and its prediction, and is not scored.
 
     Parameters
     ----------
     name, directory
-        As for `load_results`.
+        They say which study is meant, as in `load_results`.
     run_id
-        From the column of that name among the study's runs.
+        The run's id, from the column `run_id` of the study's runs.
 
     Examples
     --------
@@ -109,13 +118,16 @@ def load_curves(
 ) -> "pd.DataFrame":
     """Return the curves of a study's final runs, with a row per run, curve and window.
 
+    The column `curve` names the curve, `sample` is where the window ends, and `value` is the
+    curve's value in that window. The last window also holds the samples that are left over.
+
     Parameters
     ----------
     name, directory
-        As for `load_results`.
+        They say which study is meant, as in `load_results`.
     curve
-        A metric, such as `"kappa"`, or a name that a learner has recorded. By default: accuracy
-        or the RMSE, the study's objective, and all that was recorded.
+        A metric, such as `"kappa"`, or a name that a learner has recorded. By default it returns
+        the accuracy or the RMSE, the study's objective, and all that was recorded.
 
     Examples
     --------

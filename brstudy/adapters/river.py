@@ -92,12 +92,17 @@ class _GrowingClassifier(_GrowingEstimator, base.Classifier):
         return True
 
     def learn_one(self, x: FeatureDict, y: Any) -> None:
+        """Learn that the sample `x` has the class `y`, which may be a new one."""
         row = self._take_row(x)
         label = self._classes.setdefault(y, len(self._classes))
         had = self._learner.schema.n_classes if self._learner else 0
         self._learn(row, label, Classes(_capacity(max(len(self._classes), 2), had)))
 
     def predict_proba_one(self, x: FeatureDict, **_: Any) -> dict[Any, float]:
+        """Return a dict of each class's probability, which is empty before the first label.
+
+        River's `predict_one(x)` returns the most probable of these classes.
+        """
         predicted = self._prediction(x)
         if predicted is None:
             return {}
@@ -113,15 +118,17 @@ class _GrowingRegressor(_GrowingEstimator, base.Regressor):
         self._target = quantity_at(self.coverage)
 
     def learn_one(self, x: FeatureDict, y: Any) -> None:
+        """Learn that the sample `x` has the number `y` as its label."""
         label = self._target.checked(y).item()  # first, so that a bad one changes nothing
         self._learn(self._take_row(x), label, self._target)
 
     def predict_one(self, x: FeatureDict, **_: Any) -> float:
+        """Return the predicted number. Before the first label, it is 0."""
         predicted = self._prediction(x)
         return float(predicted.labels[0]) if predicted else 0.0
 
     def predict_interval_one(self, x: FeatureDict) -> tuple[float, float]:
-        """Return the low and the high end. Before the first label, they are infinite."""
+        """Return the interval's low and high end. Before the first label, they are infinite."""
         predicted = self._prediction(x)
         low, high = predicted.outputs[0].tolist() if predicted else (-np.inf, np.inf)
         return low, high
@@ -142,30 +149,39 @@ def _row(x: FeatureDict, features: Mapping[Hashable, int], size: int) -> Array:
     return row
 
 
-_BR_PARAMETERS = """Parameters
+_BR_DESCRIPTION = """\
+BR is a neural network with two ways to learn. It starts by fitting its output layer alone, by
+    recursive least squares (RLS). Once its error rate is stable, it trains all layers by gradient
+    descent, and it returns to RLS when it detects a drift.
+
+    Parameters
     ----------
     delta
-        δ: RLS gives way to gradient descent once the blocks' error rates vary by at most this.
+        The threshold δ. RLS gives way to gradient descent once the error rates of the latest blocks
+        of samples vary by at most this, in percentage points.
     lr
-        The rate of gradient descent.
+        The learning rate of gradient descent.
     block_size, n_blocks
-        The paper's M and m: stability is judged on the last m blocks of M samples.
+        Stability is judged on the last `n_blocks` blocks of `block_size` samples each. The paper
+        calls them m and M.
     depth, width
         The number of hidden layers, and of units in each.
     ridge
         The penalty of the least-squares fit.
     detector
-        `"hddm_a"`, `"hddm_w"`, `"periodic"`, `"none"`, or a River drift detector.
+        The drift detector: `"hddm_a"`, `"hddm_w"`, `"periodic"`, `"none"`, or one from River.
     stability
-        Whether δ bounds the `"std"` or the `"variance"` of the error rates, in points.
+        Whether δ bounds the `"std"` or the `"variance"` of those error rates.
     calibrate
-        Whether to rescale the output layer at the switch to gradient descent, for classes.
+        Whether to rescale the output layer at the switch to gradient descent, so that the first
+        steps do not damage a good fit. It applies only to classes.
     replay
         How many samples are kept, to train a larger network when new features or classes come.
     seed
         The seed of the initial weights.
     forgetting
         The factor by which a sample's weight in the least-squares fit falls with each later one.
+        At 1, nothing is forgotten.
     switch
         A `Switch` that decides when RLS mode ends, in place of δ."""
 
@@ -195,7 +211,7 @@ class _BRSettings(_GrowingEstimator):
 class RiverBRClassifier(_GrowingClassifier, _BRSettings):
     __doc__ = f"""BR as a River classifier.
 
-    {_BR_PARAMETERS}
+    {_BR_DESCRIPTION}
 
     Examples
     --------
@@ -211,9 +227,9 @@ class RiverBRClassifier(_GrowingClassifier, _BRSettings):
 class RiverBRRegressor(_GrowingRegressor, _BRSettings):
     __doc__ = f"""BR as a River regressor.
 
-    {_BR_PARAMETERS}
+    {_BR_DESCRIPTION}
     coverage
-        The share of the labels that its intervals are to hold.
+        The share of the true labels that should fall within the predicted intervals.
 
     Examples
     --------
@@ -227,12 +243,16 @@ class RiverBRRegressor(_GrowingRegressor, _BRSettings):
     coverage: float = COVERAGE
 
 
-_ABR_PARAMETERS = """Parameters
+_ABR_DESCRIPTION = """\
+ABR runs least squares, a neural network, boosted trees and a few cheap experts side by side,
+    and learns which of them to believe.
+
+    Parameters
     ----------
     lr
-        The rate of the network's gradient descent.
+        The learning rate of the network's gradient descent.
     stack_lr
-        How fast the weights of the experts may wander.
+        How fast the weight that each expert gets may change.
     depth, width
         The network's number of hidden layers, and of units in each.
     history
@@ -261,7 +281,7 @@ class _ABRSettings(_GrowingEstimator):
 class RiverABRClassifier(_GrowingClassifier, _ABRSettings):
     __doc__ = f"""Adaptive BR as a River classifier.
 
-    {_ABR_PARAMETERS}
+    {_ABR_DESCRIPTION}
 
     Examples
     --------
@@ -277,9 +297,9 @@ class RiverABRClassifier(_GrowingClassifier, _ABRSettings):
 class RiverABRRegressor(_GrowingRegressor, _ABRSettings):
     __doc__ = f"""Adaptive BR as a River regressor.
 
-    {_ABR_PARAMETERS}
+    {_ABR_DESCRIPTION}
     coverage
-        The share of the labels that its intervals are to hold.
+        The share of the true labels that should fall within the predicted intervals.
 
     Examples
     --------

@@ -59,14 +59,14 @@ class _OnlineEstimator(BaseEstimator):
 
 class _OnlineClassifier(ClassifierMixin, _OnlineEstimator):
     def fit(self, X: Any, y: Any) -> Self:
-        """Start afresh and pass once over the rows, in order."""
+        """Forget what was learnt, and learn the rows in one pass, in their order."""
         X, y = self._validated(X, y=y, reset=True)
         check_classification_targets(y)
         self._start(unique_labels(y))
         return self._learn(X, y)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """Learn more rows. The first call must list all `classes`."""
+        """Learn more rows. The first call must list all `classes` that will ever occur."""
         first = not hasattr(self, "learner_")
         X, y = self._validated(X, y=y, reset=first)
         check_classification_targets(y)
@@ -79,10 +79,12 @@ class _OnlineClassifier(ClassifierMixin, _OnlineEstimator):
         return self._learn(X, y)
 
     def predict(self, X: Any) -> Array:
+        """Return each row's class, without learning from it."""
         positions = self._predictions(X).labels
         return self.classes_[positions]
 
     def predict_proba(self, X: Any) -> Array:
+        """Return each row's probabilities, with the classes in the order of `classes_`."""
         return self._predictions(X).outputs
 
     def _start(self, classes: Array) -> None:
@@ -100,18 +102,19 @@ class _OnlineRegressor(RegressorMixin, _OnlineEstimator):
     coverage: float
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Start afresh and pass once over the rows, in order."""
+        """Forget what was learnt, and learn the rows in one pass, in their order."""
         return self._learn(X, y, afresh=True)
 
     def partial_fit(self, X: Any, y: Any) -> Self:
-        """Learn more rows."""
+        """Learn more rows, and keep what was learnt before."""
         return self._learn(X, y, afresh=not hasattr(self, "learner_"))
 
     def predict(self, X: Any) -> Array:
+        """Return each row's predicted number, without learning from it."""
         return self._predictions(X).labels
 
     def predict_interval(self, X: Any) -> Array:
-        """Return each row's low and high end, in two columns."""
+        """Return the low and the high end of each row's interval, in two columns."""
         return self._predictions(X).outputs
 
     def _learn(self, X: Any, y: Any, afresh: bool) -> Self:
@@ -121,30 +124,39 @@ class _OnlineRegressor(RegressorMixin, _OnlineEstimator):
         return self._train(X, y)
 
 
-_BR_PARAMETERS = """Parameters
+_BR_DESCRIPTION = """\
+BR is a neural network with two ways to learn. It starts by fitting its output layer alone, by
+    recursive least squares (RLS). Once its error rate is stable, it trains all layers by gradient
+    descent, and it returns to RLS when it detects a drift.
+
+    Parameters
     ----------
     delta
-        δ: RLS gives way to gradient descent once the blocks' error rates vary by at most this.
+        The threshold δ. RLS gives way to gradient descent once the error rates of the latest blocks
+        of samples vary by at most this, in percentage points.
     lr
-        The rate of gradient descent.
+        The learning rate of gradient descent.
     block_size, n_blocks
-        The paper's M and m: stability is judged on the last m blocks of M samples.
+        Stability is judged on the last `n_blocks` blocks of `block_size` samples each. The paper
+        calls them m and M.
     depth, width
         The number of hidden layers, and of units in each.
     ridge
         The penalty of the least-squares fit.
     detector
-        `"hddm_a"`, `"hddm_w"`, `"periodic"`, `"none"`, or a River drift detector.
+        The drift detector: `"hddm_a"`, `"hddm_w"`, `"periodic"`, `"none"`, or one from River.
     stability
-        Whether δ bounds the `"std"` or the `"variance"` of the error rates, in points.
+        Whether δ bounds the `"std"` or the `"variance"` of those error rates.
     calibrate
-        Whether to rescale the output layer at the switch to gradient descent, for classes.
+        Whether to rescale the output layer at the switch to gradient descent, so that the first
+        steps do not damage a good fit. It applies only to classes.
     engine, device
-        `"numba"`, or `"torch"` on the named device.
+        The engine that computes the network is `"numba"` or `"torch"`. Only torch uses `device`.
     random_state
         The seed of the initial weights.
     forgetting
         The factor by which a sample's weight in the least-squares fit falls with each later one.
+        At 1, nothing is forgotten.
     switch
         A `Switch` that decides when RLS mode ends, in place of δ."""
 
@@ -175,7 +187,7 @@ class _BRSettings(_OnlineEstimator):
 class BRClassifier(_OnlineClassifier, _BRSettings):
     __doc__ = f"""BR as a scikit-learn classifier. `fit` is one pass in row order.
 
-    {_BR_PARAMETERS}
+    {_BR_DESCRIPTION}
 
     Examples
     --------
@@ -190,9 +202,9 @@ class BRClassifier(_OnlineClassifier, _BRSettings):
 class BRRegressor(_OnlineRegressor, _BRSettings):
     __doc__ = f"""BR as a scikit-learn regressor. `fit` is one pass in row order.
 
-    {_BR_PARAMETERS}
+    {_BR_DESCRIPTION}
     coverage
-        The share of the labels that its intervals are to hold.
+        The share of the true labels that should fall within the predicted intervals.
 
     Examples
     --------
@@ -205,12 +217,16 @@ class BRRegressor(_OnlineRegressor, _BRSettings):
     coverage: float = COVERAGE
 
 
-_ABR_PARAMETERS = """Parameters
+_ABR_DESCRIPTION = """\
+ABR runs least squares, a neural network, boosted trees and a few cheap experts side by side,
+    and learns which of them to believe.
+
+    Parameters
     ----------
     lr
-        The rate of the network's gradient descent.
+        The learning rate of the network's gradient descent.
     stack_lr
-        How fast the weights of the experts may wander.
+        How fast the weight that each expert gets may change.
     depth, width
         The network's number of hidden layers, and of units in each.
     history
@@ -236,7 +252,7 @@ class _ABRSettings(_OnlineEstimator):
 class ABRClassifier(_OnlineClassifier, _ABRSettings):
     __doc__ = f"""Adaptive BR as a scikit-learn classifier. `fit` is one pass in row order.
 
-    {_ABR_PARAMETERS}
+    {_ABR_DESCRIPTION}
 
     Examples
     --------
@@ -251,9 +267,9 @@ class ABRClassifier(_OnlineClassifier, _ABRSettings):
 class ABRRegressor(_OnlineRegressor, _ABRSettings):
     __doc__ = f"""Adaptive BR as a scikit-learn regressor. `fit` is one pass in row order.
 
-    {_ABR_PARAMETERS}
+    {_ABR_DESCRIPTION}
     coverage
-        The share of the labels that its intervals are to hold.
+        The share of the true labels that should fall within the predicted intervals.
 
     Examples
     --------

@@ -104,11 +104,16 @@ class Stream(ABC):
 
     @property
     @abstractmethod
-    def schema(self) -> Schema: ...
+    def schema(self) -> Schema:
+        """The number of features, and what the labels are. It may be a class attribute."""
 
     @abstractmethod
     def blocks(self, seed: int) -> Iterator[tuple[Array, Array]]:
-        """Yield the feature rows (NaN marks a gap) and their class numbers, in order."""
+        """Yield the samples in order, as pairs `(X, y)` of any number of rows.
+
+        `X` has a column per feature, and NaN marks a gap. `y` holds each row's class, numbered from
+        0, or its quantity. The same seed must give the same samples.
+        """
 
     def batches(self, seed: int) -> Iterator[Batch]:
         """Yield the blocks with what only some streams have: categories, times, unlabelled rows."""
@@ -169,11 +174,14 @@ class Stream(ABC):
 
     @property
     def content(self) -> str | None:
-        """A hash of the data, for a stream that its settings and code do not determine."""
+        """A hash of the data, for a stream that its settings and code do not determine.
+
+        When it changes, a study computes its runs anew. By default it is None.
+        """
         return None
 
     def load(self) -> None:  # noqa: B027
-        """Fetch whatever `blocks` needs."""
+        """Fetch whatever `blocks` needs, such as a download. A study calls it before any run."""
 
     def head(self, n_samples: int) -> "Stream":
         """Return a stream with the same first `n_samples`, whose schema reveals no later one."""

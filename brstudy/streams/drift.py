@@ -38,24 +38,28 @@ class _StatedOrRegular:
 class GeneratedStream(Stream):
     """A stream drawn from concepts. A subclass sets `schema`, and writes `concept` and `sample`.
 
+    A concept is the rule that gives rows their labels for a while, and a drift is the change from
+    one concept to the next. This class adds the drifts, the noise and the imbalance.
+
     Parameters
     ----------
     n_samples, concept_length
         The length of the stream, and the distance between the starts of two concepts.
     drift
-        `abrupt`: a concept replaces the old one at once. `gradual`: each sample comes from it
-        with rising probability. `incremental`: the old concept turns into it. `recurring`:
-        abrupt, cycling through `n_concepts` concepts.
+        How a new concept takes over. With `"abrupt"`, it replaces the old one at once. With
+        `"gradual"`, each sample comes from it with rising probability. With `"incremental"`, the
+        old concept turns into it. `"recurring"` is abrupt, and cycles through a few concepts.
     drift_width
         How many samples a gradual or incremental drift takes.
     n_concepts
-        How many concepts recur.
+        How many concepts a recurring drift cycles through.
     label_noise
         The share of labels that are replaced by another class, or by another sample's quantity.
     imbalance
-        The last class is thinned by this factor, and those between by less.
+        How many times rarer the last class is made. The first class keeps all its samples, and
+        those between are thinned by less.
     run_length
-        The mean length of runs of one class.
+        How many samples of one class come together, on average. At 1, they keep their random order.
     drift_points
         The samples at which new concepts start, in place of one every `concept_length`.
 
@@ -103,14 +107,20 @@ class GeneratedStream(Stream):
 
     @abstractmethod
     def concept(self, number: int, rng: Generator) -> Any:
-        """Return the parameters of the concept with this number."""
+        """Return the parameters of the concept with this number, in any form that `sample` reads.
+
+        The first concept has the number 0. Draw all random numbers from `rng`.
+        """
 
     @abstractmethod
     def sample(self, concept: Any, n: int, rng: Generator) -> tuple[Array, Array]:
-        """Draw `n` rows and their labels under one concept."""
+        """Draw `n` samples under one concept, and return their rows `X` and their labels `y`."""
 
     def between(self, old: Any, new: Any, progress: float) -> Any:
-        """Return the concept at `progress`, from 0 to 1, of an incremental drift."""
+        """Return the concept at `progress`, from 0 to 1, of an incremental drift.
+
+        By default it lies on the straight line from `old` to `new`, which suits numbers and arrays.
+        """
         return old + progress * (new - old)
 
     @property

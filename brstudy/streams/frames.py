@@ -42,16 +42,18 @@ class FrameStream(TableStream):
 def from_frame(frame: pd.DataFrame, target: Key | None = None, **settings: Any) -> FrameStream:
     """Return a stream of a DataFrame's rows, for the `datasets` of `run_study`.
 
-    Later changes to the frame do not reach the stream.
+    Pass it as in `run_study("+study=choose", datasets={"mine": stream})`. Later changes to the
+    frame do not reach the stream.
 
     Parameters
     ----------
     frame
-        A row per sample. Its index counts as a column unless it is whole numbers without a name.
+        The table, with a row per sample. Its index counts as a column, unless it consists of whole
+        numbers and has no name.
     target
-        The column of the labels.
+        The name of the column that holds the labels, or its position from 0.
     settings
-        Those of `dataset=file`, such as `time` or `drop`.
+        Any further settings of `dataset=file`, such as `time="date"` or `drop=["note"]`.
 
     Examples
     --------
