@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
-.PHONY: study test lint
+.PHONY: study test lint docs
 
 study: .venv/.base
 	$(BIN)/python -m brstudy +study=delta_sensitivity $(ARGS)
@@ -20,6 +20,9 @@ lint: .venv/.dev
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/deptry brstudy
 	$(BIN)/mypy
+
+docs: .venv/.dev
+	$(BIN)/python docs/make_reference.py
 
 .venv/.base: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
