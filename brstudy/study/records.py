@@ -108,6 +108,7 @@ def add_model(record: Record, files: dict[str, bytes], trial: Trial, winner: Tri
         name=re.sub(r"[^\w-]", "_", f"{trial.point.model}-{trial.point.dataset}"),
         description=f"{_ROLES[Phase.MODEL]} Its metrics are those that the report quotes for its "
         f"settings, over {counted(len(winner.seeds), 'seed')}. {source}",
+        params=_model_params(record.params),
         score_keys=list(scores),
     )
 
@@ -236,6 +237,11 @@ def _params(trial: Trial) -> dict[str, str]:
     point = trial.point
     params = {"dataset": point.dataset, "model": point.model} | dotted(point.config)
     return {re.sub(r"[^\w .-]", "_", key)[:250]: _param(value) for key, value in params.items()}
+
+
+def _model_params(params: dict[str, str]) -> dict[str, str]:
+    """Leave out unset keys, but for the learner's. Those of a file would fill the UI's table."""
+    return {key: text for key, text in params.items() if key.startswith("model.") or text != "None"}
 
 
 def _param(value: Any) -> str:

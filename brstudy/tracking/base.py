@@ -44,10 +44,11 @@ MetricPoint = tuple[str, float, int, int]  # a metric's key, value, timestamp an
 
 @dataclass
 class ModelRecord:
-    """What the UI shows of a saved model, apart from the params and the dataset of its run."""
+    """What the UI shows of a saved model, apart from the dataset of its run."""
 
     name: str
     description: str
+    params: dict[str, str]
     score_keys: Sequence[str]  # those of its run's metrics that are the model's too
 
 

@@ -215,7 +215,7 @@ class EmbeddedExperiment(Experiment):
 
         description = {"tag_key": DESCRIPTION, "tag_value": model.description}
         self._insert("logged_model_tags", owner | description)
-        for key, text in record.params.items():
+        for key, text in model.params.items():
             self._insert("logged_model_params", owner | {"param_key": key, "param_value": text})
 
         # MLflow knows a model's dataset only through its metrics.

@@ -139,7 +139,7 @@ class RemoteExperiment(Experiment):
             model.name,
             run_id,
             tags={DESCRIPTION: model.description},
-            params=record.params,
+            params=model.params,
         )
         files = {
             name.removeprefix(f"{MODEL}/"): content

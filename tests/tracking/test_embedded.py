@@ -79,6 +79,7 @@ def test_the_model_has_its_scores_settings_and_dataset(stored):
     assert {each.key: each.value for each in model.metrics} == pytest.approx(expected)
     assert "may flatter it" in model.tags["mlflow.note.content"]
     assert (model.name, model.params["model.lr"]) == ("linear-sine", str(best_lr))
+    assert "trainer.timeout" not in model.params  # it is not set
     dataset = client.get_run(model.source_run_id).inputs.dataset_inputs[0].dataset
     datasets = {(each.dataset_name, each.dataset_digest) for each in model.metrics}
     assert datasets == {("sine", dataset.digest)}
