@@ -125,7 +125,7 @@ class Prequential:
             samples_per_second=n / self.stopwatch.seconds,
             cpu_seconds=self.stopwatch.cpu_seconds,
             has_all_alarms=learner.reports_alarms or bool(self.events),
-            recorded=self.recorded.series(),
+            recorded=self.recorded.series(n),
         )
 
     def _learn_rest(self) -> None:
