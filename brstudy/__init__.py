@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.10.0"
+__version__ = "0.11.0"
 
 # Loaded on first use, so that the command line starts quickly.
 _EXPORTS = {

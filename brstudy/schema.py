@@ -93,7 +93,7 @@ class Classes(Target):
     n_classes, n_added
         How many there are, and how many of the last ones first appeared in service.
     kind
-        It tells a stored target's class.
+        It marks the kind of target in stored files. Leave it as it is.
     decision
         A study sets it from `trainer.costs` or `trainer.flag_share`.
 
@@ -167,7 +167,7 @@ class Quantity(Target):
     coverage
         The share of the labels that the predictions' intervals are to hold.
     kind
-        It tells a stored target's class.
+        It marks the kind of target in stored files. Leave it as it is.
     decision
         A study sets it from `trainer.costs`.
 
@@ -278,8 +278,8 @@ class Schema:
     feature_names
         In a study of a table, the name of each feature. An indicator's is `column=value`.
     source_order
-        With those, the features' positions in the order of the table's columns, and then those
-        of the derived ones that can vary.
+        In a study of a table, the features' positions, listed in the order in which the table has
+        its columns. The positions of the derived features follow, unless those are constant.
     target
         What the labels are: `Classes(n)` or `Quantity()`.
     entity
@@ -293,8 +293,10 @@ class Schema:
     simultaneous
         Whether rows that share a time came together, so that none may affect another's answer.
     share_starts, log_odds_starts
-        Where the derived features hold a forecast of the label, as class shares or as their log
-        odds. A forecast has a feature for each class, or of two classes for the second alone.
+        Some derived features are forecasts of the label, such as the classes' shares among the
+        latest labels. These are the positions at which each forecast starts, for those given as
+        shares and for those given as log odds. A forecast has a feature for each class, or of two
+        classes only for the second.
     roles
         For a quantity, the `Role` of each feature.
 

@@ -14,7 +14,7 @@ from nbclient import NotebookClient
 
 import brstudy
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]
 
 
 def test_the_tutorial(here):
@@ -95,6 +95,17 @@ def test_the_example_of_a_public_name_runs(here, name):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_a_file_and_to_one_of_its_headings(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page)):
+        target = page.parent / name if name else page
+        assert target.exists() and (not anchor or anchor in anchors_of(target)), (name, anchor)
+
+
+def prose_of(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+
+
+def anchors_of(page):
+    """As GitHub makes them."""
+    headings = re.findall(r"(?m)^#+ (.*)$", prose_of(page))
+    return [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]

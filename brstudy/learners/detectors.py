@@ -52,6 +52,9 @@ class Detector(NamedTuple):
 def hddm_a(drift_confidence: Fraction = 0.001, warning_confidence: Fraction = 0.005) -> Detector:
     """Return HDDM-A, which compares the mean error before and after its best cut.
 
+    A detector's `update(error)` takes one sample's error, and returns a constant of this module:
+    `STABLE`, `WARNING` or `DRIFT`.
+
     Parameters
     ----------
     drift_confidence, warning_confidence

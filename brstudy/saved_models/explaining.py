@@ -1,5 +1,6 @@
 """Explains a saved model's answers, in the user's own names and values."""
 
+import math
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -107,4 +108,5 @@ def _value(source: Source, cells: dict[str, list[Any]], place: int) -> Any:
     own = [cells[name][place] for name in source.columns]
     if len(own) > 1:
         return ", ".join(map(str, own))
-    return own[0] if own and pd.notna(own[0]) is not False else None
+    is_gap = not own or (isinstance(own[0], float) and math.isnan(own[0]))
+    return None if is_gap else own[0]

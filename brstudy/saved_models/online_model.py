@@ -23,6 +23,19 @@ class OnlineModel:
 
     Rows are a DataFrame, a list of dicts or one dict, with the columns of the original file.
     Threads can share the model. A call that is refused changes nothing.
+
+    Examples
+    --------
+    >>> from brstudy import load_model, run_study
+    >>> settings = ["model=linear", "dataset.n_samples=900", "study.save_model=true"]
+    >>> _ = run_study(*settings, "report=false")
+    adhoc: 2 new runs...
+    >>> model = load_model("reports/adhoc/model")
+    >>> model.ask([{"x0": 0.9, "x1": 0.1}], ids=["a1"]).shape
+    (1, 2)
+    >>> model.tell(["a1"], [1])
+    >>> sorted(model.explain({"x0": 0.9, "x1": 0.1})["column"])
+    ['x0', 'x1']
     """
 
     def __init__(self, model: Model) -> None:
@@ -38,6 +51,7 @@ class OnlineModel:
 
     @property
     def classes(self) -> list[Any]:
+        """The labels that it can answer, in the order of its probabilities."""
         return list(self._model.form.classes)
 
     @property
@@ -114,11 +128,17 @@ class OnlineModel:
     def ask(self, rows: Any, ids: Any) -> pd.DataFrame:
         """Return the rows' probabilities by class, or a quantity's `prediction`, `low` and `high`.
 
-        The rows enter the history, and wait for their labels under their ids.
+        The rows enter the history, and wait for their labels under their ids. If the study stated
+        a decision between classes, the column `prediction` comes first, with the decided labels.
         """
         with self._lock:
             predicted = self._model.ask(rows, ids)
-            return self._frame(*self._model.form.answer_table(predicted))
+            frame = self._frame(*self._model.form.answer_table(predicted))
+            pipeline = self._model.pipeline
+            if pipeline.rule and not pipeline.schema.is_quantity:
+                name = "model_prediction" if "prediction" in frame else "prediction"
+                frame.insert(0, name, self._labels(predicted))
+            return frame
 
     def tell(self, ids: Any, labels: Any, *, new_classes: bool = False) -> None:
         """Learn waiting rows, in the order given. `new_classes` is as in `learn`."""

@@ -10,7 +10,7 @@ from brstudy.errors import Failure, FailureKind, UserError
 from brstudy.evaluation.trace import TRACE
 from brstudy.upgrades.store import failure_kind, upgraded_document
 
-STORE_FORMAT = 6
+STORE_FORMAT = 7
 MANIFEST = "study.json"  # an experiment's document
 
 # A run's artifacts

@@ -1,8 +1,8 @@
 """Upgrades the documents of a stored study to the current format.
 
 Format 2 added probabilities, stored scores and a stream per trial, 3 the learners' own curves and
-the recipe, 4 stopped runs and races, 5 the streams' target and what reports ask of a learner, and 6
-quantities.
+the recipe, 4 stopped runs and races, 5 the streams' target and what reports ask of a learner, 6
+quantities, and 7 stated decisions and the columns' importance.
 """
 
 import io

@@ -85,6 +85,8 @@ def test_the_saved_model_answers_by_the_costs(by_costs):
     chances = model.predict_proba(LATER)["is fraud"]
     assert list(model.predict(LATER) == "is fraud") == list(chances > 0.1)
     assert chances.between(0.1, 0.5).any()
+    asked = model.ask(LATER, range(len(LATER)))
+    assert list(asked["prediction"] == "is fraud") == list(asked["is fraud"] > 0.1)
 
 
 def test_a_share_holds_in_each_month_of_the_study_where_a_fixed_threshold_would_not(by_share):
