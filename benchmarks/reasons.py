@@ -28,6 +28,7 @@ from studies import timed
 DATA = Path(os.environ["BRSTUDY_DATA_DIR"]).absolute()
 LEARNERS = ["abr", "refit", "br", "linear", "rls", "hbp", "adl", "iadm", "bels", "oselm", "olrvfl"]
 N_EXPLAINED = 30
+LETTERS = np.array(list("abcdefgh"))
 
 
 def table(name):
@@ -74,7 +75,7 @@ def thirty_columns(target):
     """Generated: 20 numbers and 10 columns of 8 categories."""
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(5000, 20)).round(3)).add_prefix("x")
-    frame = frame.assign(**{f"c{j}": rng.choice(list("abcdefgh"), len(frame)) for j in range(10)})
+    frame = frame.assign(**{f"c{j}": rng.choice(LETTERS, len(frame)) for j in range(10)})
     value = frame["x0"] * frame["x1"] + frame["x2"] + (frame["c0"] == "a")
     return frame.assign(label=value if target == "a quantity" else pd.qcut(value, target, False))
 
@@ -83,10 +84,15 @@ def shap_seconds(model, rows):
     """Its explainer by the same method, for any model, with as many rows to answer."""
     import shap
 
-    def answers(cells):
-        return model.predict_proba(pd.DataFrame(cells, columns=rows.columns)).to_numpy()[:, 0]
+    categories = list(rows.filter(regex="^c"))
 
-    cells = rows.to_numpy(object)
+    def answers(cells):
+        frame = pd.DataFrame(cells, columns=rows.columns)
+        letters = {name: LETTERS[frame[name].to_numpy(int)] for name in categories}
+        return model.predict_proba(frame.assign(**letters)).to_numpy()[:, 0]
+
+    codes = {name: LETTERS.searchsorted(rows[name].to_numpy(str)) for name in categories}
+    cells = rows.assign(**codes).to_numpy(float)  # it takes only numbers
     explainer = shap.SamplingExplainer(answers, cells[:20])
     explainer.shap_values(cells[20], nsamples=600, min_samples_per_feature=20, silent=True)
     return seconds_of(
