@@ -34,7 +34,7 @@ def predictions_figure(study: StudyResults) -> Plot | None:
         short_ticks(series_ax, study.score)
         short_ticks(points_ax, study.score, "both")
     caption = (
-        f"Left: the last samples of the series, up to {STRETCH}. Right: each label against its "
+        f"The last samples of the series, up to {STRETCH}, and then each label against its "
         f"prediction, for up to {MAX_POINTS:,} samples drawn at random; on the dashed line the two "
         f"agree. {whose(study)}"
     )
@@ -115,9 +115,11 @@ def _draw_stretch(ax: Axes, board: Leaderboard) -> pd.DataFrame:
     trace = _as_drawn(trace.tail(STRETCH))
     x = trace["sample"]
     if "time" in trace and trace["time"].is_unique and np.isfinite(trace["time"]).all():
-        x = pd.to_datetime(trace["time"], unit="s").rename("")
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=8))
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        x = pd.to_datetime(trace["time"], unit="s")
+        x = x.rename(" to ".join(dict.fromkeys(f"{end:%Y-%m-%d}" for end in (x.min(), x.max()))))
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+        # Its offset names the month of the last tick, which may lie beyond the samples.
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
     if "low" in trace:
         level = f"{100 * board.study.level(board.ranked[0]):g}% interval"
         ax.fill_between(x, trace["low"], trace["high"], alpha=0.2, linewidth=0, label=level)

@@ -63,16 +63,12 @@ def slices_figure(study: StudyResults) -> Plot | None:
             log_x(ax, "{x:g}")
         elif spec.type == "int":
             ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-        first = ax.get_subplotspec().is_first_col()  # type: ignore[union-attr]
-        ax.set(
-            title=title,
-            xlabel=key_label(key),
-            ylabel=with_unit(study.objective.name) if first else "",
-        )
+        ax.set(title=title, xlabel=key_label(key), ylabel=with_unit(study.objective.name))
     caption = "Each point's score against each setting."
     if study.is_search:
         caption = "The tuning score against each setting. Later trials are darker."
-    return Plot("slices", caption + _stopped_legend(study), figure, drawn_trials(study))
+    caption += _stopped_legend(study)
+    return Plot("slices", caption, figure, drawn_trials(study), has_shades=study.is_search)
 
 
 def blocks_figure(study: StudyResults) -> Plot | None:
@@ -94,7 +90,8 @@ def blocks_figure(study: StudyResults) -> Plot | None:
         ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     score = with_unit(study.objective.name)
     caption = f"The window of BR's stability test, coloured by {score} in tuning."
-    return Plot("blocks", caption + _stopped_legend(study), figure, drawn_trials(study))
+    caption += _stopped_legend(study)
+    return Plot("blocks", caption, figure, drawn_trials(study), has_shades=True)
 
 
 def pareto_figure(study: StudyResults) -> Plot | None:

@@ -49,7 +49,9 @@ def heat_map_figure(study: StudyResults) -> Plot | None:
         "scale, so read the numbers: a colour may stand for a difference within noise."
     )
     data = pd.concat({" ".join(pair): table.stack() for pair, table in maps}, names=["panel"])
-    return Plot("heat_map", caption, figure, data.rename(metric.name).reset_index())
+    return Plot(
+        "heat_map", caption, figure, data.rename(metric.name).reset_index(), has_shades=True
+    )
 
 
 def effects_figure(study: StudyResults) -> Plot | None:

@@ -10,7 +10,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, NullFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from brstudy.evaluation.task import Metric, Unit
 
@@ -30,6 +30,7 @@ class Plot:
     caption: str
     figure: Figure
     data: pd.DataFrame | None = None  # the numbers that the figure shows
+    has_shades: bool = False  # light and dark carry meaning, so a dark page must not swap them
 
 
 def panels(
@@ -75,6 +76,11 @@ def log_x(axes: Axes, formatter: Any = None) -> None:
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter(formatter or EngFormatter(sep=""))
     low, high = axes.get_xlim()
-    axes.xaxis.set_minor_formatter(
-        NullFormatter() if high > 10 * low else axes.xaxis.get_major_formatter()
-    )
+    if high > 10 * low:
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    elif high > 2.5 * low:  # a label on every minor tick would not fit on a phone
+        axes.xaxis.set_minor_locator(LogLocator(subs=(2, 3, 5)))
+        axes.xaxis.set_minor_formatter(axes.xaxis.get_major_formatter())
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.minorticks_off()
