@@ -23,9 +23,9 @@ def drifts_figure(study: StudyResults) -> Plot:
     drawn = {}
     for ax, board in zip(axes, boards, strict=True):
         trials = _leaders(board)
-        colours = palette([board.name(trial) for trial in trials])
+        colours = palette([board.label(trial) for trial in trials])
         for trial in reversed(trials):
-            name = board.name(trial)
+            name = board.label(trial)
             curves = study.curves(board.runs(trial))
             drawn[board.dataset, name] = draw_scores(ax, curves, study.task, colours[name], name)
         _draw_alarms(ax, board)

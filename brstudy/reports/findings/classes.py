@@ -30,6 +30,7 @@ def by_class_table(study: StudyResults) -> Table | None:
     trials = groups["trial"].first().to_numpy()
     shares = data.groupby(["dataset", "label"], sort=False)["share"].transform("mean")
     long = data.assign(share=shares.map(percent), trial=trials)
+    n_rows = long.groupby(_ROW).ngroups
     long = long[long.groupby(_ROW, sort=False).ngroup() < MAX_ROWS_SHOWN]
     shown = spread(
         long, _ROW, "learner", lambda row: percent(row.recall) + untuned_mark(study, row.trial)
@@ -44,7 +45,8 @@ def by_class_table(study: StudyResults) -> Table | None:
         caption += f" Only the first {MAX_ROWS_SHOWN} rows are shown."
     shown = shown.rename(columns={"label": "class", "share": "share %"})
     winners = cells_where(long, _ROW, "learner", is_best)
-    return Table("by_class", caption, data.rename(columns={"label": "class"}), shown, winners)
+    data = data.rename(columns={"label": "class"})
+    return Table("by_class", caption, data, shown, winners, title="Class by class", n_rows=n_rows)
 
 
 def class_counts(trace: pd.DataFrame, n_classes: int) -> list[Array]:

@@ -16,6 +16,7 @@ from brstudy.analysis.statistics import (
     rank_learners,
 )
 from brstudy.evaluation.metrics import METRICS
+from brstudy.reports.findings.answer import Caution, Detail, Tie
 from brstudy.reports.findings.conditions import (
     UNTUNED,
     interval_method,
@@ -23,6 +24,7 @@ from brstudy.reports.findings.conditions import (
     tuning_legend,
     unequal_conditions,
     untuned_trials,
+    whole_scope,
 )
 from brstudy.reports.findings.pooling import learner_means, pooling
 from brstudy.reports.findings.task_wording import task_wording
@@ -108,7 +110,9 @@ def metric_table(study: StudyResults, metric: str) -> Table:
         f"distinguishable from the best (paired test, Holm-corrected per stream){dagger}."
         f"{tuning_legend(study)} {scored_rows(study)}"
     )
-    return Table(metric, caption, data, *_marked(study, data, metric))
+    shown, winners = _marked(study, data, metric)
+    title = f"{capital(METRICS[metric].title)} by stream"
+    return Table(metric, caption, data, shown, winners, title, whole_scope(study))
 
 
 def _shared_means(study: StudyResults, rows: pd.DataFrame, metric: str) -> pd.Series:
@@ -165,6 +169,7 @@ def ranking(study: StudyResults) -> Ranking | None:
     return rank_learners(pooling(study.objective.name).merits(scores))
 
 
+@lru_cache(maxsize=1)
 def ranks_table(study: StudyResults) -> Table | None:
     if (found := ranking(study)) is None:
         return None
@@ -192,7 +197,7 @@ def ranks_table(study: StudyResults) -> Table | None:
         f"{tuning_legend(study)}"
     )
     winners = [(row, "learner") for row in range(len(found.leaders))]
-    return Table("ranks", caption, data, shown, winners)
+    return Table("ranks", caption, data, shown, winners, title="Ranks")
 
 
 def marked_names(study: StudyResults) -> dict[str, str]:
@@ -209,19 +214,21 @@ def comparison_findings(study: StudyResults) -> list[str]:
         return [f"No learner has a score in {study.objective.title} in most of its runs."]
     lines = [_best_by_stream(scored)]
     if found := ranking(study):
-        lines = [_lead(study, found), *lines, *_ranking_tests(found)]
-        lines += _without_baselines(study, found)
-    lines += _unranked(study)
+        lines = [_lead(study, found), *_ties(study, found), *_size(study), *lines]
+        lines += map(Detail, _ranking_tests(found))
+        lines += map(Detail, _without_baselines(study, found))
+    lines += map(Caution, _unranked(study))
     if streams := listed(scored.loc[scored["shared_mean"] != scored["mean"], "dataset"].unique()):
-        lines.append(
+        text = (
             f"On {streams}, the best and the ranks rest on the seeds that the learners share, "
             "while each mean in the table is over the learner's own."
         )
-    lines += _one_sided_objective(study, scored)
+        lines.append(Detail(text))
+    lines += map(Caution, _one_sided_objective(study, scored))
     if scored["ci_high"].isna().any():
-        lines.append("There are too few seeds for intervals or ties: they need two.")
+        lines.append(Caution("There are too few seeds for intervals or ties: they need two."))
     elif _has_few_seeds(study):
-        lines.append("With under five, there are too few seeds for ≈ to say much.")
+        lines.append(Caution("With under five, there are too few seeds for ≈ to say much."))
     return [*lines, *_baseline_findings(study, scored), *unequal_conditions(study)]
 
 
@@ -247,6 +254,34 @@ def _lead(study: StudyResults, found: Ranking) -> str:
         f"{listed(runners_up)} {'follows' if len(runners_up) == 1 else 'follow'} with "
         f"{ranks.iloc[1]:.2f}."
     )
+
+
+def _size(study: StudyResults) -> list[str]:
+    """Give the mean scores of the first two in rank."""
+    table = ranks_table(study)
+    assert table
+    pool = pooling(study.objective.name)
+    means = table.data.set_index("learner")[pool.column].head(2).dropna()
+    scores = listed(f"{pool.amount(mean)} for {name}" for name, mean in means.items())
+    return [f"The mean {study.objective.title} is {scores}."] if scores else []
+
+
+def _ties(study: StudyResults, found: Ranking) -> list[str]:
+    """Name the learners that the first in rank cannot be told from."""
+    leader = found.ranks.index[0]
+    data = objective_table(study).data
+    if data["dataset"].nunique() == 1:
+        tied = data.loc[data["tied_with_best"], "learner"]
+        text = f"A tie: this stream cannot tell {leader} from {listed(tied)}."
+        return [Tie(text)] if len(tied) else []
+    if len(found.leaders) > 1:  # the headline says so
+        return []
+    if found.smallest_p >= ALPHA:
+        return [Tie("The streams are too few to show that this order would hold on others.")]
+    p_values = found.wilcoxon_p[leader]
+    tied = [name for name in found.ranks.index[1:] if p_values[name] >= ALPHA]
+    text = f"A tie: over the streams, the tests cannot tell {leader} from {listed(tied)}."
+    return [Tie(text)] if tied else []
 
 
 def _best_by_stream(scored: pd.DataFrame) -> str:
@@ -366,7 +401,7 @@ def ablation_table(study: StudyResults) -> Table:
     )
     is_best = data[KEYS].merge(objective_table(study).data, how="left", on=KEYS)["best"]
     winners = cells_where(data, ["learner"], "dataset", is_best)
-    return Table("ablation", caption, data, shown, winners)
+    return Table("ablation", caption, data, shown, winners, f"Each variant against {reference}")
 
 
 def _changes(ablation: pd.DataFrame, metric: str) -> pd.Series:

@@ -5,6 +5,7 @@ from functools import lru_cache
 import pandas as pd
 
 from brstudy.learners.base import Inputs
+from brstudy.reports.findings.answer import Caution
 from brstudy.reports.results import StudyResults, finished
 from brstudy.study.manifest import Phase
 from brstudy.study.selection import finalists
@@ -18,21 +19,22 @@ def unequal_conditions(study: StudyResults, by: str = "learner") -> list[str]:
     """Say how the learners' inputs or tuning differed. The column `by` holds their names."""
     learners = study.compared.drop_duplicates(["dataset", by])
     trials = [(getattr(row, by), study.trials[row.trial]) for row in learners.itertuples()]
-    lines = []
+    lines: list[str] = []
     readers = {
         inputs: dict.fromkeys(name for name, trial in trials if trial.inputs == inputs)
         for inputs in (Inputs.HISTORY, Inputs.ROW)
     }
     if all(readers.values()):
-        lines.append(
+        text = (
             f"The inputs differ: {listed(readers[Inputs.HISTORY])} read earlier rows and labels "
             f"beside the row, and {listed(readers[Inputs.ROW])} only the row."
         )
+        lines.append(Caution(text))
     rivals = [(name, trial) for name, trial in trials if trial.reads_features]
     tuned = dict.fromkeys(name for name, trial in rivals if trial.phase in _TUNED)
     untuned = dict.fromkeys(name for name, trial in rivals if trial.phase not in _TUNED)
     if tuned and untuned:
-        lines.append(f"Only some were tuned: {listed(tuned)}, but not {listed(untuned)}.")
+        lines.append(Caution(f"Only some were tuned: {listed(tuned)}, but not {listed(untuned)}."))
     return lines
 
 
@@ -63,6 +65,21 @@ def tuning_legend(study: StudyResults) -> str:
     if untuned_trials(study):
         legend += f" {UNTUNED} was not tuned, and has its defaults."
     return legend
+
+
+def is_checked(study: StudyResults) -> bool:
+    """Tell whether the study keeps its last samples apart, to check a winner on them."""
+    return any(study.trainer(trial)["check_from"] for trial in study.final["trial"].unique())
+
+
+def reported_samples(study: StudyResults) -> str:
+    """Name the samples that score a winner, in words that can follow a title."""
+    return "on the checking part" if is_checked(study) else "on the scored samples"
+
+
+def whole_scope(study: StudyResults) -> str:
+    """Return a table's `scope` if it has all scored samples, where others have only a part."""
+    return "on the choosing and checking parts together" if is_checked(study) else ""
 
 
 def scored_rows(study: StudyResults) -> str:

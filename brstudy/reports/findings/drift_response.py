@@ -3,6 +3,7 @@
 import pandas as pd
 
 from brstudy.analysis.statistics import DIGITS
+from brstudy.reports.findings.answer import Detail
 from brstudy.reports.findings.pooling import pooling
 from brstudy.reports.findings.task_wording import task_wording
 from brstudy.reports.findings.wording import NONE, number, spread
@@ -37,7 +38,7 @@ def response_table(study: StudyResults) -> Table | None:
         f"{NONE} marks a learner that reported none. A missed drift enters the delay with all the "
         "time that was allowed."
     )
-    return Table("drift_response", caption, data.reset_index(), shown)
+    return Table("drift_response", caption, data.reset_index(), shown, title="After each drift")
 
 
 def by_kind(study: StudyResults) -> pd.DataFrame:
@@ -56,7 +57,7 @@ def kinds_table(study: StudyResults) -> Table:
     pool = pooling(study.score.name)
     shown = spread(data, ["learner"], "drift", lambda row: pool.cell(getattr(row, pool.column)))
     caption = f"{capital(pool.title)}: the mean over the streams with each kind of drift."
-    return Table("drift_types", caption + pool.legend, data, shown)
+    return Table("drift_types", caption + pool.legend, data, shown, title="By kind of drift")
 
 
 def kinds_findings(study: StudyResults) -> list[str]:
@@ -68,6 +69,7 @@ def kinds_findings(study: StudyResults) -> list[str]:
         winners += levels.iloc[0]
         scores = [f"{listed(who)} {pool.amount(level)}" for level, who in levels.head(2).items()]
         lines.append(f"Under {kind} drift: {', then '.join(scores)}.")
+    lines.append(Detail("These are means. The scores by stream show which leads are within noise."))
     leaders = list(dict.fromkeys(winners))
     if len(leaders) == 1:
         best = task_wording(study).best_learner

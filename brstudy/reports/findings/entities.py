@@ -3,6 +3,7 @@
 import pandas as pd
 
 from brstudy.evaluation.metrics import LEARNER, Part, metric_key
+from brstudy.reports.findings.conditions import reported_samples
 from brstudy.reports.findings.task_wording import task_wording
 from brstudy.reports.findings.wording import NONE, numbers, with_unit
 from brstudy.reports.results import StudyResults, finished
@@ -47,10 +48,9 @@ def entities_table(study: StudyResults) -> Table | None:
         for metric in metrics:
             column = metric_key(metric, part)
             shown[f"{title}: {with_unit(metric)}"] = numbers(study, data, column, metric)
-    is_checked = any(study.trainer(trial)["check_from"] for trial in study.compared["trial"])
-    samples = "the checking part" if is_checked else "the scored samples"
+    samples = reported_samples(study)
     caption = (
-        f"Means over the seeds, on {samples}. A sample's entity is new until one of its labels has "
+        f"Means over the seeds, {samples}. A sample's entity is new until one of its labels has "
         f"come. {task_wording(study).entities_caption}"
     )
-    return Table("entities", caption, data, shown)
+    return Table("entities", caption, data, shown, title="New and known entities", scope=samples)

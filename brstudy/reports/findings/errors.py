@@ -12,7 +12,14 @@ from scipy import special
 from brstudy.analysis.statistics import ALPHA, DECISIVE, Interval, interval
 from brstudy.evaluation.metrics import LEARNER, Part
 from brstudy.evaluation.regression import Regression
-from brstudy.reports.findings.conditions import interval_method, scored_rows
+from brstudy.reports.findings.answer import Caution
+from brstudy.reports.findings.conditions import (
+    interval_method,
+    is_checked,
+    reported_samples,
+    scored_rows,
+    whole_scope,
+)
 from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
 from brstudy.reports.findings.only_for import only_for
 from brstudy.reports.findings.wording import NONE, error_in_unit, interval_cell, numbers, percent
@@ -69,7 +76,7 @@ def error_remarks(study: StudyResults, runs: pd.DataFrame, part: Part) -> list[s
         f"{WORST:.0%}, which is {counted(_n_worst(trace), 'sample')}."
     )
     constant = _constant_remark(study, runs, part)
-    return [text, *constant] if constant else [text + _mae_advice(study)]
+    return [Caution(text), *constant] if constant else [Caution(text + _mae_advice(study))]
 
 
 def _constant_remark(
@@ -86,12 +93,13 @@ def _constant_remark(
     if not constant <= own:
         return []
     size = study.size_of("mae", runs["dataset"].iloc[0])
-    return [
+    text = (
         f"MAE is a poor guide{where or ' here'}: always answering {median:z,.6g}, the median of "
         f"the {'labels' if earlier.empty else 'earlier labels'}, does "
         f"{'better than' if constant < own else 'as well as'} {runs['model'].iloc[0]}, with "
         f"{error_in_unit(constant, size)} against {error_in_unit(own, size)}."
-    ]
+    )
+    return [Caution(text)]
 
 
 def _split(study: StudyResults, run: Any, part: Part) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -136,11 +144,14 @@ def coverage_remark(study: StudyResults, runs: pd.DataFrame, part: Part) -> list
     width = scores_of(study, runs, "interval_width", part)[0].mean()
     size = study.size_of("interval_width", runs["dataset"].iloc[0])
     seeds = f", as a mean over {coverage.n} seeds" if coverage.n > 1 else ""
-    return [
+    text = (
         f"Its {100 * level:g}% intervals {outcome}: they covered {coverage.mean:.1%} of the "
         f"labels{seeds}, and were {error_in_unit(width, size)} wide on average."
-        + _new_entities_remark(study, runs, level)
-    ]
+    )
+    new_entities = _new_entities_remark(study, runs, level)
+    if new_entities or coverage_verdict(coverage, level) == NARROW:
+        return [Caution(text + new_entities)]
+    return [text]
 
 
 def _new_entities_remark(study: StudyResults, runs: pd.DataFrame, level: float) -> str:
@@ -185,20 +196,43 @@ def comparison_remarks(study: StudyResults) -> list[str]:
             f"A few samples decide the RMSE on {streams}: the worst {WORST:.0%} make most of the "
             f"squared error, even where it is lowest.{'' if constants else _mae_advice(study)}"
         )
-    return lines + constants
+    return [*map(Caution, lines), *constants]
 
 
 @only_for(Regression)
 @lru_cache(maxsize=1)
 def errors_table(study: StudyResults) -> Table | None:
     """Return how each learner's errors are made up, and how its intervals did."""
+    groups = finished(study.compared).groupby(["dataset", "learner"], sort=False)
+    return _errors_table(study, dict(iter(groups)), Part.ALL)
+
+
+@only_for(Regression)
+def reported_errors_table(study: StudyResults) -> Table | None:
+    """Return the same for the entrants of a choice, on the samples that its standings report."""
+    boards = leaderboards(study)
+    entrants = {
+        (board.dataset, board.label(trial)): board.runs(trial)
+        for board in boards
+        for trial in board.ranked
+    }
+    return _errors_table(study, entrants, Part.CHECK if is_checked(study) else Part.ALL)
+
+
+def _errors_table(
+    study: StudyResults, learners: dict[Any, pd.DataFrame], part: Part
+) -> Table | None:
+    """`learners` has the finished runs of each dataset and learner."""
     rows = []
-    for key, runs in finished(study.compared).groupby(["dataset", "learner"], sort=False):
-        traces = (_split(study, run, Part.ALL)[1] for run in runs.itertuples())
+    for key, runs in learners.items():
+        traces = (_split(study, run, part)[1] for run in runs.itertuples())
         shapes = [((t["prediction"] - t["label"]).mean(), worst_share(t)) for t in traces]
         level = study.level(runs["trial"].iloc[0])
-        coverage = interval(scores_of(study, runs, "coverage"))
-        rmse, mae, width = runs[["rmse", "mae", "interval_width"]].mean()
+        coverage = interval(scores_of(study, runs, "coverage", part))
+        rmse, mae, width = (
+            scores_of(study, runs, metric, part)[0].mean()
+            for metric in ("rmse", "mae", "interval_width")
+        )
         intervals = [level, *coverage[:3], coverage_verdict(coverage, level), width]
         rows.append([*key, rmse, mae, *np.mean(shapes, axis=0), *intervals])
     if not rows:
@@ -206,7 +240,7 @@ def errors_table(study: StudyResults) -> Table | None:
     of_errors = ["rmse", "mae", "bias", "worst_share"]
     of_intervals = ["level", "coverage", "ci_low", "ci_high", "intervals", "interval_width"]
     data = pd.DataFrame(rows, columns=["dataset", "learner", *of_errors, *of_intervals])
-    shown = data[["dataset", "learner"]].copy()
+    shown = data[["dataset", "learner"] if data["dataset"].nunique() > 1 else ["learner"]].copy()
     for column, title in {"rmse": "RMSE", "mae": "MAE", "bias": "bias"}.items():
         shown[title] = numbers(study, data, column, "rmse")
     shown["worst 1%'s share %"] = data["worst_share"].map(percent)
@@ -220,9 +254,15 @@ def errors_table(study: StudyResults) -> Table | None:
         "Errors and intervals, as means over the seeds. The bias is the prediction less the label. "
         "The worst 1% of the samples are given by their share of the squared error, which is 8% "
         "for normal errors. The coverage has its 95% interval "
-        f"{interval_method(study, study.compared)}. {scored_rows(study)}"
+        f"{interval_method(study, study.compared)}."
     )
-    return Table("errors", caption, data, shown)
+    if part == Part.ALL:
+        caption += f" {scored_rows(study)}"
+        scope = whole_scope(study)
+    else:
+        caption += " Scored: the checking part."
+        scope = reported_samples(study)
+    return Table("errors", caption, data, shown, title="Errors and intervals", scope=scope)
 
 
 @lru_cache(maxsize=16)
@@ -275,7 +315,9 @@ def sizes_table(study: StudyResults) -> Table | None:
         f"The errors by the size of the prediction, from its lowest tenth to its highest. "
         f"{whose(study)} The bias is the prediction less the label."
     )
-    return Table("errors_by_size", caption, data, shown.rename(columns={"group": "tenth"}))
+    shown = shown.rename(columns={"group": "tenth"})
+    title = "Errors by the size of the prediction"
+    return Table("errors_by_size", caption, data, shown, title=title, scope=reported_samples(study))
 
 
 def whose(study: StudyResults) -> str:

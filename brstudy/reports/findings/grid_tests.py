@@ -71,7 +71,7 @@ def tests_table(study: StudyResults) -> Table | None:
         "ANOVA, Holm-corrected across the table. A × B tests whether the effect of one depends on "
         "the other."
     )
-    return Table("setting_tests", caption, data, shown)
+    return Table("setting_tests", caption, data, shown, title="Setting by setting")
 
 
 def tests_findings(study: StudyResults) -> list[str]:

@@ -171,7 +171,7 @@ def effects_table(study: StudyResults) -> Table | None:
             " Stopped trials have none. "
             "The order in which they were stopped only widens the intervals."
         )
-    return Table("effects", caption, data, shown)
+    return Table("effects", caption, data, shown, title="Which setting matters")
 
 
 def interactions_table(study: StudyResults) -> Table | None:
@@ -197,7 +197,7 @@ def interactions_table(study: StudyResults) -> Table | None:
         "The strongest interactions. Each is the share of the variance, in percent, that two "
         "settings explain together and neither does alone, with its 95% interval."
     )
-    return Table("interactions", caption, data, shown)
+    return Table("interactions", caption, data, shown, title="Interactions")
 
 
 def ranges_table(study: StudyResults) -> Table | None:
@@ -227,7 +227,7 @@ def ranges_table(study: StudyResults) -> Table | None:
         "the others keep the best point's values. These are the Gaussian process's estimates: "
         "confirm an edge that you depend on with a grid."
     )
-    return Table("ranges", caption, data.drop(columns="settings"), shown)
+    return Table("ranges", caption, data.drop(columns="settings"), shown, title="Close to the best")
 
 
 def importance_findings(study: StudyResults) -> list[str]:

@@ -1,13 +1,14 @@
 """Each dataset's trials in the order that chose its winner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 import pandas as pd
 
 from brstudy.config.labels import settings_label
-from brstudy.evaluation.metrics import Part
+from brstudy.evaluation.metrics import LEARNER, Part
 from brstudy.reports.results import StudyResults, finished
+from brstudy.reports.scores import stored_scores
 from brstudy.study.manifest import Phase, StreamFacts
 from brstudy.study.selection import standings
 
@@ -17,14 +18,34 @@ class Leaderboard:
     study: StudyResults
     dataset: str
     ranked: list[int]  # positions of trials, the winner first
+    # A verdict and its tables ask for the same ones hundreds of times.
+    _runs: dict[int, pd.DataFrame] = field(default_factory=dict, init=False)
+    _scores: dict[tuple[int, str, str], pd.DataFrame] = field(default_factory=dict, init=False)
 
     def runs(self, trial: int) -> pd.DataFrame:
-        return finished(self.study.runs[self.study.runs["trial"] == trial])
+        if trial not in self._runs:
+            self._runs[trial] = finished(self.study.runs[self.study.runs["trial"] == trial])
+        return self._runs[trial]
 
     def name(self, trial: int) -> str:
         entry = self.study.trials[trial]
         setting = settings_label(entry.params) if entry.phase == Phase.GRID else ""
         return f"{entry.model} {setting}".strip()
+
+    def label(self, trial: int) -> str:
+        """Return the name, and whether it is tuned if the same learner is ranked twice."""
+        name = self.name(trial)
+        if sum(self.name(other) == name for other in self.ranked) < 2:
+            return name
+        return f"{name} ({self.study.trials[trial].phase.value})"
+
+    def scores(self, trial: int, metric: str, who: str = LEARNER) -> pd.DataFrame:
+        """Return a trial's scores on the reported samples, or a baseline's on the same."""
+        key = trial, metric, who
+        if key not in self._scores:
+            runs = self.runs(trial)
+            self._scores[key] = stored_scores(self.study, runs, metric, self.reported_part, who)
+        return self._scores[key]
 
     @property
     def facts(self) -> StreamFacts:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from brstudy.evaluation.metrics import METRICS
-from brstudy.reports.findings.conditions import scored_rows
+from brstudy.reports.findings.conditions import scored_rows, whole_scope
 from brstudy.reports.findings.task_wording import task_wording
 from brstudy.reports.findings.wording import NONE, amount, mean_cell, numbers, summarise, with_unit
 from brstudy.reports.results import RunStatus, StudyResults, finished
@@ -83,7 +83,9 @@ def datasets_table(study: StudyResults) -> Table:
     for name in study.task.baselines:
         column = study.task.baseline_metric(name)
         shown[wording.baseline_titles[name]] = numbers(study, data, column, study.score.name)
-    return Table("datasets", f"The streams, with {wording.baselines_caption}.", data, shown)
+    caption = f"The streams, with {wording.baselines_caption}."
+    scope = f"with the baselines {whole_scope(study)}" if whole_scope(study) else ""
+    return Table("datasets", caption, data, shown, title="Streams", scope=scope)
 
 
 def failures_table(study: StudyResults) -> Table | None:
@@ -93,7 +95,8 @@ def failures_table(study: StudyResults) -> Table | None:
     data = failed[["dataset", "model", *study.axes, "seed", "reason"]]
     caption = counted(len(data), "failed run")
     caption += "; the first 20 are shown." if len(data) > 20 else "."
-    return Table("failures", caption, data, data.head(20).astype(object).fillna(NONE))
+    shown = data.head(20).astype(object).fillna(NONE)
+    return Table("failures", caption, data, shown, title="Failed runs")
 
 
 _RUN_TITLES = {"n_drifts": "alarms", "n_switches": "switches", "samples_per_second": "samples/s"}
@@ -118,7 +121,8 @@ def scores_table(study: StudyResults) -> Table:
     for metric, title in titles.items():
         shown[title] = numbers(study, data, metric, metric)
     caption = f"Means over seeds. {wording.scores_caption} {scored_rows(study)}"
-    return Table("scores", caption, data.rename(columns={"mean": score}), shown)
+    data = data.rename(columns={"mean": score})
+    return Table("scores", caption, data, shown, title="Scores", scope=whole_scope(study))
 
 
 def run_findings(study: StudyResults) -> list[str]:

@@ -5,6 +5,7 @@ import numpy as np
 from brstudy.analysis.statistics import decisive_sample
 from brstudy.evaluation.metrics import Part
 from brstudy.evaluation.task import Unit
+from brstudy.reports.findings.answer import Caution
 from brstudy.reports.findings.errors import coverage_remark, error_remarks, reported
 from brstudy.reports.findings.verdict import Verdict
 from brstudy.reports.findings.wording import error_in_unit, level_in_unit
@@ -41,7 +42,6 @@ class QuantityVerdict(Verdict):
     def details(self) -> list[str]:
         board = self.board
         return [
-            *self._margin_over_the_best(),
             self._size_of_errors(),
             *coverage_remark(self.study, board.runs(self.winner), board.reported_part),
             *error_remarks(self.study, board.runs(self.winner), board.reported_part),
@@ -63,24 +63,24 @@ class QuantityVerdict(Verdict):
         )
         pick = self.study.trials[self.winner].pick
         if pick is None or not self.study.objective.pooled:
-            return [text]
+            return [Caution(text)]
         text += " Learners that both missed it were compared without it."
-        return [text, *lines] if pick == Pick.SIMPLER else [text]
+        return [Caution(text), *lines] if pick == Pick.SIMPLER else [Caution(text)]
 
     def baseline_margins(self) -> list[str]:
-        """Give none here: only the best baseline matters, and `details` has its margin."""
+        """Give none here: only the best baseline matters, and the verdict has its margin."""
         return []
 
-    def _margin_over_the_best(self) -> list[str]:
-        best = self.best_baseline(self.metric)
-        if best == self.study.trials[self.winner].model:
-            return []
-        text = f"Margin over that baseline, {self.baselines[best]}: {self.margin_over(best)}."
-        own, its = self.mean_score(self.metric.name), self.mean_score(self.metric.name, best)
-        if self.metric.unit == Unit.TARGET and its > 0:
+    def lead_over_baseline(self) -> list[str]:
+        lines = super().lead_over_baseline()
+        name = self.metric.name
+        own, its = self.mean_score(name), self.mean_score(name, self.best_baseline(self.metric))
+        if lines and self.metric.unit == Unit.TARGET and its > 0:
             direction = "lower" if own <= its else "higher"
-            text += f" The winner's {self.metric.title} is {abs(own / its - 1):.1%} {direction}."
-        return [text]
+            lines[0] += (
+                f" The winner's {self.metric.title} is {abs(own / its - 1):.1%} {direction}."
+            )
+        return lines
 
     def _size_of_errors(self) -> str:
         labels = reported(self.board)["label"]

@@ -7,7 +7,8 @@ import pandas as pd
 
 from brstudy.analysis.statistics import Interval, difference
 from brstudy.evaluation.metrics import Part
-from brstudy.reports.findings.wording import DIFFERENCE, difference_cells, difference_unit
+from brstudy.reports.findings.answer import Caution
+from brstudy.reports.findings.wording import DIFFERENCE, margin_cell
 from brstudy.reports.results import RunStatus, StudyResults, finished
 from brstudy.reports.scores import stored_scores
 from brstudy.reports.tables import Table
@@ -77,12 +78,15 @@ def race_table(study: StudyResults) -> Table | None:
     data = pd.DataFrame(rows, columns=["dataset", "learner", "samples", "behind", *DIFFERENCE])
     keys = ["dataset", "learner"] if len(study.datasets) > 1 else ["learner"]
     shown = data[[*keys, "samples", "behind"]].copy()
-    shown["difference"] = difference_cells(study, data, metric.name)
+    shown[f"its {metric.title} was"] = [
+        margin_cell(Interval(*margin), metric, study.size_of(metric.name, dataset))
+        for dataset, *margin in data[["dataset", *DIFFERENCE]].itertuples(index=False)
+    ]
     caption = (
         "These were dropped with their default settings, since they were clearly behind on these "
-        f"samples. Differences are {_unit(study)}, with 95% intervals."
+        "samples. Each margin is paired, and has ± its 95% interval."
     )
-    return Table("race", caption, data, shown)
+    return Table("race", caption, data, shown, title="Dropped early")
 
 
 def failed_learners(study: StudyResults, dataset: str) -> dict[str, str]:
@@ -96,12 +100,10 @@ def failed_learners(study: StudyResults, dataset: str) -> dict[str, str]:
 def race_findings(study: StudyResults, dataset: str) -> list[str]:
     failed = failed_learners(study, dataset)
     table = race_table(study)
-    lines = [f"{model} could not win, since it failed: {why}" for model, why in failed.items()]
+    lines: list[str] = [
+        Caution(f"{model} could not win, since it failed: {why}") for model, why in failed.items()
+    ]
     dropped = table.data.loc[table.data["dataset"] == dataset, "learner"] if table else []
     if len(dropped):
         lines.append(f"Dropped early, with defaults that were clearly behind: {listed(dropped)}.")
     return lines
-
-
-def _unit(study: StudyResults) -> str:
-    return "in " + difference_unit(study.objective).removeprefix("in ")

@@ -1,20 +1,29 @@
 """The report of a search: did tuning help on data that it never saw?"""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import pandas as pd
 import yaml
 
-from brstudy.analysis.statistics import Estimate, difference
+from brstudy.analysis.statistics import Estimate, Interval, difference
 from brstudy.config.labels import settings_label
 from brstudy.config.references import literal
 from brstudy.evaluation.metrics import METRICS, merit
 from brstudy.evaluation.rungs import on_front
-from brstudy.reports.findings.conditions import interval_method, scored_rows
+from brstudy.reports.findings.answer import Detail
+from brstudy.reports.findings.conditions import interval_method, scored_rows, whole_scope
 from brstudy.reports.findings.importance import importance_findings
-from brstudy.reports.findings.wording import DIFFERENCE, NONE, difference_cells, numbers, with_unit
+from brstudy.reports.findings.wording import (
+    DIFFERENCE,
+    NONE,
+    difference_cells,
+    margin_in_words,
+    numbers,
+    with_unit,
+)
 from brstudy.reports.results import PAIR, RunStatus, StudyResults
 from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
@@ -23,6 +32,7 @@ from brstudy.study.selection import finalists
 from brstudy.support.words import counted
 
 TOO_FEW = "too few seeds"
+_NOT_TUNED = "not tuned"
 _FEWEST_DEGREES_OF_FREEDOM = 2.5  # with fewer, an interval is too wide to rule a gain out
 
 
@@ -32,8 +42,16 @@ def held_out_tables(study: StudyResults) -> list[Table]:
 
 
 def gains_table(study: StudyResults) -> Table | None:
-    """Return the table of held-out scores, or None if nothing was tuned."""
-    return held_out_table(study) if any(t.phase == Phase.TUNED for t in study.trials) else None
+    """Return the held-out scores of the learners that were tuned, or None if there are none."""
+    if not any(trial.phase == Phase.TUNED for trial in study.trials):
+        return None
+    table = held_out_table(study)
+    kept = list(table.data.index[table.data["verdict"] != _NOT_TUNED])
+    shown = table.shown.loc[kept]
+    if len(study.datasets) == 1:
+        shown = shown.drop(columns="dataset")
+    winners = [(kept.index(row), column) for row, column in table.winners]
+    return replace(table, data=table.data.loc[kept], shown=shown, winners=winners)
 
 
 @lru_cache(maxsize=8)
@@ -56,7 +74,7 @@ def held_out_table(study: StudyResults, place: int = 0) -> Table:
         elif len(chosen):
             verdict = verdict_on(gain, METRICS[metric].sign)
         else:
-            verdict = "not tuned"
+            verdict = _NOT_TUNED
         settings = settings_label(winner.params, digits=3) if winner else ""
         tuning_score = winner.values[place] if winner and winner.values else None
         means = [tuned[0].mean(), default[0].mean()]
@@ -78,7 +96,10 @@ def held_out_table(study: StudyResults, place: int = 0) -> Table:
         caption += " Here each dataset has its own best setting, not the shared one."
     bold = data["verdict"].map({"better": "tuned", "worse": "default"}).dropna()
     name = f"held_out_{metric}" if place else "held_out"
-    return Table(name, caption, data, shown, list(bold.items()))
+    title = "What tuning gained"
+    if len(study.objectives) > 1:
+        title += f" in {METRICS[metric].title}"
+    return Table(name, caption, data, shown, list(bold.items()), title, whole_scope(study))
 
 
 def search_findings(study: StudyResults) -> list[str]:
@@ -111,7 +132,7 @@ def tuning_findings(study: StudyResults) -> list[str]:
         line = "Trials: " + ", ".join(f"{n} {state}" for state, n in states.items()) + "."
         if n_stopped := sum(trial.stopped_at is not None for trial in study.sampled_trials):
             line += f" Of the pruned, {n_stopped} were stopped before the end of the stream."
-        lines.append(line)
+        lines.append(Detail(line))
     return lines
 
 
@@ -137,7 +158,8 @@ def stopped_table(study: StudyResults) -> Table | None:
         "How far the trials came. One that was in the worse half at a rung was stopped there, and "
         "has no result. The best of those that reached the end got the other seeds."
     )
-    return Table("stopped", caption, data, pd.DataFrame(rows, columns=[*PAIR, *columns]))
+    shown = pd.DataFrame(rows, columns=[*PAIR, *columns])
+    return Table("stopped", caption, data, shown, title="How far the trials came")
 
 
 def _searched(study: StudyResults, place: int = 0) -> pd.DataFrame:
@@ -146,9 +168,13 @@ def _searched(study: StudyResults, place: int = 0) -> pd.DataFrame:
 
 
 def _gain_in_words(study: StudyResults, index: Any, place: int) -> str:
-    row = held_out_table(study, place).shown.loc[index]
+    table = held_out_table(study, place)
+    row = table.shown.loc[index]
+    metric = METRICS[study.objectives[place]]
+    gain = Interval(*table.data.loc[index, DIFFERENCE])
+    margin = margin_in_words(gain, metric, study.size_of(metric.name, row["dataset"]))
     return (
-        f"{row['tuned - default']} in {with_unit(study.objectives[place])}; {row['verdict']}. "
+        f"Tuned, it has {margin}; {row['verdict']}. "
         f"Held out it scores {row['tuned']} against the defaults' {row['default']}; in tuning it "
         f"scored {row['tuning score']}."
     )
@@ -215,7 +241,7 @@ def pareto_table(study: StudyResults) -> Table | None:
     caption = (
         "The Pareto front on the tuning data. ★ is the winner: its best in the first objective."
     )
-    return Table("pareto", caption, data, shown)
+    return Table("pareto", caption, data, shown, title="The trials on the Pareto front")
 
 
 def best_yaml(study: StudyResults) -> str:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from brstudy.analysis.statistics import ALPHA, holm
 from brstudy.config.labels import key_label, settings_label
+from brstudy.reports.findings.answer import Caution
 from brstudy.reports.findings.conditions import scored_rows, unequal_conditions
 from brstudy.reports.findings.grid_gaps import (
     effect_test,
@@ -79,7 +80,10 @@ def sensitivity_table(study: StudyResults) -> Table:
             "The last column is a repeated-measures ANOVA over the seeds, with Greenhouse and "
             "Geisser's correction, Holm-corrected across the rows. "
         )
-    return Table("sensitivity", caption + scored_rows(study), data, *_shown(study, runs, data))
+    caption += scored_rows(study)
+    shown, winners = _shown(study, runs, data)
+    title = f"{capital(study.objective.title)} by setting"
+    return Table("sensitivity", caption, data, shown, winners, title=title)
 
 
 def _shown(
@@ -124,6 +128,7 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
     label = data["dataset"] + (" " + data["model"] if len(study.models) > 1 else "")
     yardstick = task_wording(study).yardstick
     gaps = _gaps(study)
+    spans = []
     effects = []
     untested = []
     flat = []
@@ -133,14 +138,14 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
         size = study.size_of(objective.name, rows["dataset"].iloc[0])
         merits = objective.sign * rows["mean"] / size
         worst, best = rows.loc[merits.idxmin()], rows.loc[merits.idxmax()]
+        ends = [
+            f"{amount(end['mean'], objective, size)} at {end['setting']}" for end in (worst, best)
+        ]
+        text = f"{name}: from {ends[0]} to {ends[1]}."
+        spans.append((merits.max() - merits.min(), text))
         if pd.isna(best["exceeds_seed_noise"]):
             untested.append(name)
         elif best["p_value"] < ALPHA:
-            ends = [
-                f"{amount(end['mean'], objective, size)} at {end['setting']}"
-                for end in (worst, best)
-            ]
-            text = f"{name}: from {ends[0]} to {ends[1]}."
             if (rows["ci_high"] - rows["ci_low"]).max() < 1e-12 * size:
                 text += " The seeds give the same scores, so any difference passes the test."
             effects.append((merits.max() - merits.min(), text))
@@ -161,11 +166,14 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
     named = [line for own in gaps.values() for line in own]
     if named:
         lines[0] = f"Some settings fail, and the tests cover the others. {lines[0]}"
-        lines += named[:MAX_GAPS_NAMED]
+        lines += map(Caution, named[:MAX_GAPS_NAMED])
     if len(named) > MAX_GAPS_NAMED:
-        lines.append(f"{len(named) - MAX_GAPS_NAMED:,} more settings failed; runs.csv lists them.")
-    lines += tests_findings(study)
-    lines += [text for _, text in sorted(effects, reverse=True)]
+        n_more = len(named) - MAX_GAPS_NAMED
+        lines.append(Caution(f"{n_more:,} more settings failed; runs.csv lists them."))
+    by_size = [text for _, text in sorted(effects, reverse=True)]
+    lines += [*by_size[:1], *tests_findings(study), *by_size[1:]]
+    if spans and not effects and max(spans)[0] > 0:
+        lines.append(f"The widest gap, which may be noise, is on {max(spans)[1]}")
     if flat:
         lines.append(f"No clear effect on {listed(flat)}.")
     if flat_but_gaps:
@@ -174,7 +182,7 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
         lines.append(f"Too few seeds or settings to tell on {listed(untested)}.")
     for which, names in below_yardstick.items():
         if names:
-            lines.append(f"{yardstick.subject} beats {which} settings on {listed(names)}.")
+            lines.append(Caution(f"{yardstick.subject} beats {which} settings on {listed(names)}."))
     return [*lines, *unequal_conditions(study, by="model")]
 
 
@@ -214,7 +222,7 @@ def switching_table(study: StudyResults) -> Table | None:
     caption = (
         "Drift alarms / mode switches / share of samples in OGD mode (the rest is RLS), per run."
     )
-    return Table("switching", caption, data, shown)
+    return Table("switching", caption, data, shown, title="Alarms, switches and modes")
 
 
 def _true_drifts(study: StudyResults, trials: pd.Series) -> str:

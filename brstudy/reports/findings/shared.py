@@ -63,7 +63,7 @@ def shared_table(study: StudyResults) -> Table | None:
         "that ranks best on all, and 'own' the best on this dataset alone. The difference has its "
         f"95% interval {interval_method(study, finals)}. {scored_rows(study)}"
     )
-    return Table("shared", caption, data, shown)
+    return Table("shared", caption, data, shown, title="One setting for all datasets")
 
 
 def shared_findings(study: StudyResults) -> list[str]:

@@ -99,6 +99,20 @@ _WORDING: dict[type[Task], TaskWording] = {
             "how far accuracy falls after one, how long it takes to return to 95% of its level"
         ),
         block_errors="error rates",
+        terms={
+            "Log loss": "The mean of minus the logarithm of the probability given to the true "
+            "class. Lower is better, and a confident mistake costs most.",
+            "Kappa": "How far the accuracy lies above that of guessing by the classes' shares. "
+            "0 is chance, and 100% is perfect.",
+            "Balanced": "Balanced accuracy: the mean of the classes' recalls, so that a rare class "
+            "counts as much as a common one.",
+            "Macro F1": "The mean over the classes of F1, which is high only if both recall and "
+            "precision are.",
+            "AUC": "How often a row of a class gets a higher probability of it than a row of "
+            "another class. A half is chance.",
+            "Calibration error": "The mean gap between the probability given to the predicted "
+            "class and how often it was right.",
+        },
         baseline_remark=_remark_on_predictable_labels,
     ),
     Regression: TaskWording(

@@ -1,21 +1,25 @@
 """Which learner to use on one dataset, by how much it leads, and under which assumptions."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import pandas as pd
 
 from brstudy.analysis.statistics import Interval, difference
 from brstudy.config.labels import settings_label
-from brstudy.evaluation.metrics import LEARNER, ROW_SPEED, Part, merit
+from brstudy.evaluation.metrics import LEARNER, ROW_SPEED, Part
 from brstudy.evaluation.task import Metric
 from brstudy.learners.base import Inputs
+from brstudy.reports.findings.answer import METHOD, Answer, Caution, Step
 from brstudy.reports.findings.conditions import label_timing
 from brstudy.reports.findings.drift_causes import drift_findings
 from brstudy.reports.findings.leaderboards import Leaderboard
+from brstudy.reports.findings.next_steps import SAVE_STEP, latex_step, model_steps
 from brstudy.reports.findings.race import failed_learners, heats, race_findings
-from brstudy.reports.findings.wording import amount, difference_cell, difference_unit
+from brstudy.reports.findings.rivalry import against_winner
+from brstudy.reports.findings.ties import behind_warnings, choice_merit, tie_findings
+from brstudy.reports.findings.wording import amount, margin_in_words
 from brstudy.reports.results import RunStatus, StudyResults
-from brstudy.reports.scores import scores_of
 from brstudy.study.manifest import Phase, Pick, TrialEntry
 from brstudy.support.words import listed
 
@@ -38,24 +42,55 @@ class Verdict:
         # A baseline has no speed or drift response that would be worth a margin.
         self.metric = study.objective if study.objective.pooled else study.score
 
-    def lines(self) -> list[str]:
-        return [
-            *self._verdict(),
-            *self.details(),
-            *self._settings(),
-            self._label_assumptions(),
-            *self.why_this_one(),
-            *race_findings(self.study, self.board.dataset),
-            *self._runner_up(),
-            *self.baseline_margins(),
-            *self._compare_kinds("Learning online", "refitting", _online_and_refit),
-            *self._compare_kinds(
-                "Reading the history", "reading the row alone", _with_and_without_history
-            ),
-            self._speed(),
-            *self._saved(),
-            *drift_findings(self.board),
-        ]
+    def answer(self) -> Answer:
+        """Put the findings in their places. Any `Caution` among them becomes a warning."""
+        board = self.board
+        headline, *size = self._verdict()
+        answer = Answer(headline, winner=self.study.trials[self.winner].model)
+        answer.size = answer.without_warnings([*size, *self._which_twin()])
+        if not self.shortage():
+            # A poor baseline's wide interval says nothing against a clear lead over the best.
+            answer.ties = tie_findings(board, with_baselines=not self.beats_baselines)
+            answer.warnings += behind_warnings(board, with_reason=not answer.ties)
+        answer.steps = model_steps(self.study, board.dataset) or self._steps_without_a_model()
+        if self.is_recommended:
+            answer.advice = answer.without_warnings(self.advice())
+        elif model_steps(self.study, board.dataset):
+            answer.advice = ["These samples do not show that the saved model is worth serving."]
+        for title, findings in self.folds().items():
+            answer.fold(title, findings)
+        return answer
+
+    def folds(self) -> dict[str, list[str]]:
+        """Return the findings that a page folds away, by the title of each fold."""
+        return {
+            "The model": [*self.details(), *self._settings(), self._speed(), *self._learnt()],
+            "Margins": [
+                *self._runner_up(),
+                *self.baseline_margins(),
+                *self._compare_kinds("Learning online", "refitting", _online_and_refit),
+                *self._compare_kinds(
+                    "Reading the history", "reading the row alone", _with_and_without_history
+                ),
+            ],
+            "Drifts": drift_findings(self.board),
+            METHOD: [
+                self._label_assumptions(),
+                *self.why_this_one(),
+                *race_findings(self.study, self.board.dataset),
+            ],
+        }
+
+    @cached_property
+    def beats_baselines(self) -> bool:
+        return self.study.trials[self.winner].reads_features and self.least_lead(self.metric) > 0
+
+    @cached_property
+    def is_recommended(self) -> bool:
+        """Whether the headline says to use the winner, be it only for a lesser use."""
+        if self.shortage() or not self.study.trials[self.winner].reads_features:
+            return False
+        return self.beats_baselines or self.lesser_use() is not None
 
     def shortage(self) -> str | None:
         """Say what the reported samples hold too little of, if they allow no verdict."""
@@ -70,7 +105,7 @@ class Verdict:
         return None
 
     def advice(self) -> list[str]:
-        """Say how to act on the winner's answers."""
+        """Say how to act on a recommended winner's answers. It stands beside the next steps."""
         return []
 
     def why_baselines_suffice(self) -> str:
@@ -95,12 +130,12 @@ class Verdict:
 
     def mean_score(self, metric: str, who: str = LEARNER) -> float:
         """Return the winner's score on the reported samples, or a baseline's on the same."""
-        return float(self._scores(self.winner, metric, who)[0].mean())
+        return float(self.board.scores(self.winner, metric, who)[0].mean())
 
     def least_lead(self, metric: Metric) -> float:
         """Return the winner's lead over the best trivial answer, at its interval's worse end."""
-        own = self._scores(self.winner, metric.name)
-        trivial = [self._scores(self.winner, metric.name, name) for name in self.baselines]
+        own = self.board.scores(self.winner, metric.name)
+        trivial = [self.board.scores(self.winner, metric.name, name) for name in self.baselines]
         if metric.chance is not None:
             trivial.append(pd.DataFrame(metric.chance, own.index, own.columns))
         best = max(trivial, key=lambda scores: metric.sign * scores[0].mean())
@@ -108,34 +143,45 @@ class Verdict:
         return margin.low if metric.sign > 0 else -margin.high
 
     def _verdict(self) -> list[str]:
+        """Return the headline, and then the sentences that give its size."""
         board = self.board
         name = board.name(self.winner)
+        is_learner = self.study.trials[self.winner].reads_features
         unseen = "samples that tuning never saw"
         if board.reported_part == Part.CHECK:
             n_samples = board.n_samples - board.first_reported
             unseen = f"the last {n_samples:,} samples, which neither tuning nor the choice saw"
         if shortage := self.shortage():
             doubt = f"There is too little to judge by{self.where}: {shortage} among {unseen}."
-            return [
-                f"{doubt} Best is {name}, at {self.reported_scores()}.",
-                self._baseline_scores(),
-            ]
-        if self.study.trials[self.winner].reads_features:
-            if self.least_lead(self.metric) > 0:
-                verdict = f"Use {name}{self.where}: {self.reported_scores()} on {unseen}."
-                return [verdict, self._baseline_scores(), *self.advice()]
-            if use := self.lesser_use():
-                verdict = (
-                    f"Use {name}{self.where} {use} on {unseen}. Its {self.reported_scores()} do "
-                    "not clearly beat the trivial baselines."
-                )
-                return [verdict, self._baseline_scores(), *self.advice()]
-            if obstacle := self.obstacle():
-                return [*obstacle, self._baseline_scores()]
+            best = f"Best is {name}, at {self.reported_scores()}."
+            return [Caution(doubt), best, self._baseline_scores()]
+        if self.beats_baselines:
+            verdict = f"Use {name}{self.where}: {self.reported_scores()} on {unseen}."
+            return [verdict, self._baseline_scores(), *self.lead_over_baseline()]
+        if self.is_recommended:
+            verdict = (
+                f"Use {name}{self.where} {self.lesser_use()} on {unseen}. Its "
+                f"{self.reported_scores()} do not clearly beat the trivial baselines."
+            )
+            return [verdict, self._baseline_scores(), *self.lead_over_baseline()]
+        if is_learner and (obstacle := self.obstacle()):
+            return [Caution(obstacle[0]), *obstacle[1:], self._baseline_scores()]
+        best = self.best_learner if is_learner else "Best is"
+        if self._is_outscored():
+            best = "The choice fell on"
         doubt = f"Nothing clearly beats the trivial baselines{self.where}."
-        best = self.best_learner if self.study.trials[self.winner].reads_features else "Best is"
-        verdict = f"{doubt} {best} {name}, at {self.reported_scores()}."
-        return [verdict, self._baseline_scores(), self.why_baselines_suffice()]
+        return [
+            Caution(f"{doubt} {best} {name}, at {self.reported_scores()}."),
+            self._baseline_scores(),
+            *self.lead_over_baseline(),
+            self.why_baselines_suffice(),
+        ]
+
+    def lead_over_baseline(self) -> list[str]:
+        best = self.best_baseline(self.metric)
+        if best == self.study.trials[self.winner].model:
+            return []
+        return [f"Margin over that baseline, {self.baselines[best]}: {self.margin_over(best)}."]
 
     def reported_scores(self) -> str:
         return self._scores_in_words([self.study.objective, self.study.score], LEARNER)
@@ -151,6 +197,28 @@ class Verdict:
             f"{amount(self.mean_score(each.name, who), each, self._size(each))} {each.title}"
             for each in dict.fromkeys(metrics)
         )
+
+    def _steps_without_a_model(self) -> list[Step]:
+        if self.study.manifest.study.save_model:  # the caveats say why there is none
+            return [latex_step(self.study, "standings")]
+        return [SAVE_STEP]
+
+    def _is_outscored(self) -> bool:
+        """Tell whether a rival has a better reported score, however narrowly."""
+        board, sign = self.board, self.study.objective.sign
+        rivals = board.ranked[1:]
+        if self.study.trials[self.winner].reads_features:
+            rivals = [trial for trial in rivals if self.study.trials[trial].reads_features]
+        return any(sign * against_winner(board, trial).margin.mean > 0 for trial in rivals)
+
+    def _which_twin(self) -> list[str]:
+        """Say which is meant, if the winner is ranked both tuned and with its defaults."""
+        name = self.board.name(self.winner)
+        if self.board.label(self.winner) == name:
+            return []
+        params = self.study.trials[self.winner].params
+        settings = f"the tuned {settings_label(params, 3)}" if params else "its default settings"
+        return [f"This is {name} with {settings}."]
 
     def _settings(self) -> list[str]:
         if self.dataset.untuned:
@@ -187,7 +255,7 @@ class Verdict:
         if rival is None:
             return []
         margin = self._margin_in_words(self._margin(self.winner, rival))
-        return [f"Margin over the runner-up, {self.board.name(rival)}: {margin}."]
+        return [f"Margin over the runner-up, {self.board.label(rival)}: {margin}."]
 
     def why_this_one(self) -> list[str]:
         """Explain the choice of the winner, if its score did not decide alone."""
@@ -201,7 +269,9 @@ class Verdict:
                 "is preferred since it needs no history."
             ]
         rival = board.ranked[1] if len(board.ranked) > 1 else None
-        if trial.pick is None or rival is None or self._merit(rival) <= self._merit(self.winner):
+        if trial.pick is None or rival is None:
+            return []
+        if choice_merit(board, rival) <= choice_merit(board, self.winner):
             return []
         name = board.name(rival)
         kind = "tuned" if self.study.trials[rival].phase == Phase.TUNED else "default"
@@ -209,9 +279,6 @@ class Verdict:
             f"The {kind} {name} scored better on the choosing part, but it was not clearly better "
             f"than the default {incumbent}, so it does not replace it."
         ]
-
-    def _merit(self, trial: int) -> list[float]:
-        return merit(self.study.trials[trial].choice_values or [], self.study.objectives)
 
     def _compare_kinds(self, first: str, second: str, find_rivals: RivalFinder) -> list[str]:
         """Compare the best learner of one kind with the best of another.
@@ -238,8 +305,9 @@ class Verdict:
         outcome = "cannot be told from"
         if margin.low > 0 or margin.high < 0:
             outcome = "beats" if self._is_gain(margin) else "loses to"
-        names = " against ".join(map(board.name, rivals))
-        return [f"{first} {outcome} {second}: {names}, {self._amount(margin)}{where}."]
+        own, rival = map(board.label, rivals)
+        evidence = f"against {rival}{where}, {own} has {self._amount(margin)}"
+        return [f"{first} {outcome} {second}: {evidence}."]
 
     def _speed(self) -> str:
         bulk = self.board.runs(self.winner)["samples_per_second"].median()
@@ -253,28 +321,23 @@ class Verdict:
         runs = self.study.runs
         return runs[(runs["phase"] == Phase.MODEL) & (runs["dataset"] == self.board.dataset)]
 
-    def _saved(self) -> list[str]:
+    def _learnt(self) -> list[str]:
         study = self.study
-        dataset = self.board.dataset
         lines = []
         for run in self._saving_runs().itertuples():
             if run.status != RunStatus.FINISHED:  # the caveats say why
                 continue
-            folder = study.model_folder(dataset).relative_to(study.directory).as_posix()
             n_samples = run.n_samples + study.n_blind(run)
             n_learnt = n_samples if pd.isna(run.n_learnt) else run.n_learnt
             if n_learnt == n_samples:
                 learnt = f"all {n_learnt:,}"
             else:
                 learnt = f"{n_learnt:,} of the {n_samples:,}"
-            lines.append(f"{run.model} has learnt {learnt} samples, and is saved in {folder}.")
+            lines.append(f"{run.model} has learnt {learnt} samples.")
         return lines
 
     def _best(self, is_eligible: Callable[[TrialEntry], bool]) -> int | None:
         return next((t for t in self.board.ranked if is_eligible(self.study.trials[t])), None)
-
-    def _scores(self, trial: int, metric: str, who: str = LEARNER) -> pd.DataFrame:
-        return scores_of(self.study, self.board.runs(trial), metric, self.board.reported_part, who)
 
     def _margin(self, own: int, rival: int, who: str = LEARNER) -> Interval:
         """Return the interval of the difference between two trials, or a trial and a baseline.
@@ -282,7 +345,9 @@ class Verdict:
         It uses the pooled metric, so it is the difference of the two scores in the table.
         """
         metric = self.metric.name
-        return difference(self._scores(own, metric), self._scores(rival, metric, who)).interval()
+        return difference(
+            self.board.scores(own, metric), self.board.scores(rival, metric, who)
+        ).interval()
 
     def best_baseline(self, metric: Metric) -> str:
         return max(
@@ -294,8 +359,7 @@ class Verdict:
         return margin.low > 0 if self.metric.sign > 0 else margin.high < 0
 
     def _amount(self, margin: Interval) -> str:
-        text = difference_cell(margin, self.metric.name, self._size(self.metric))
-        return f"{text} {difference_unit(self.metric)}"
+        return margin_in_words(margin, self.metric, self._size(self.metric))
 
     def _size(self, metric: Metric) -> float:
         return self.study.size_of(metric.name, self.board.dataset)

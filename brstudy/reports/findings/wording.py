@@ -173,6 +173,45 @@ def difference_cells(study: StudyResults, data: pd.DataFrame, metric: str) -> li
     ]
 
 
+def margin_cell(found: Interval, metric: Metric, size: float) -> str:
+    """Write a difference without a sign, as in "0.0141 ±0.0132 lower"."""
+    text = _distance(found.mean, metric, size)
+    if not math.isnan(found.high):
+        text += f" ±{_distance(found.high - found.mean, metric, size)}"
+    return f"{text}{_points(metric)} {_direction(found.mean)}" if found.mean else "0, the same"
+
+
+def margin_in_words(found: Interval, metric: Metric, size: float) -> str:
+    """Write a difference without a sign, as in "0.014 lower log loss (0.001 to 0.027 lower)"."""
+    if math.isnan(found.mean):
+        return f"an unknown difference in {metric.title}"
+    if found.mean == 0:
+        text = f"the same {metric.title}"
+    else:
+        distance = _distance(found.mean, metric, size) + _points(metric)
+        text = f"{distance} {_direction(found.mean)} {metric.title}"
+    if math.isnan(found.low) or found.low == found.high:
+        return text
+    low, high = (_distance(end, metric, size) for end in (found.low, found.high))
+    if found.low >= 0:
+        return f"{text} (95% interval: {low} to {high} higher)"
+    if found.high <= 0:
+        return f"{text} (95% interval: {high} to {low} lower)"
+    return f"{text} (95% interval: {low} lower to {high} higher)"
+
+
+def _distance(value: float, metric: Metric, size: float) -> str:
+    return number(abs(value), metric.name, True, size).removeprefix("+")
+
+
+def _direction(value: float) -> str:
+    return "lower" if value < 0 else "higher"
+
+
+def _points(metric: Metric) -> str:
+    return " points" if metric.unit == Unit.SHARE else ""
+
+
 def p_cell(p: float) -> str:
     if math.isnan(p):
         return NONE

@@ -6,10 +6,15 @@ from collections.abc import Collection, Sequence
 from itertools import count
 from pathlib import Path
 
+from brstudy.reports.output.earlier_page import move_page
+
+PAGE = "report.html"
 RUNS = "runs.csv"
 TRIALS = "trials.csv"
 BEST = "best.yaml"
 CODE = "code.zip"  # the user's own code, as it ran
+EARLIER = "earlier"
+MANIFEST_COPY = ".study.json"  # with it, earlier results can be opened again
 EXPORT_STAMP = ".exported"  # in a model's folder; it holds the digest of the model as exported
 _OUTPUTS = ".outputs"  # lists what we wrote, so that nothing of the user's is ever touched
 
@@ -25,13 +30,15 @@ def set_outputs_aside(folder: Path, to_be_replaced: Collection[Path]) -> None:
     `runs.csv` goes last, so that an interrupted move is taken up again. A model that is about to be
     replaced is copied instead, so that its readers always find one.
     """
-    candidates = (folder / "earlier" / str(number) for number in count(1))
+    candidates = (folder / EARLIER / str(number) for number in count(1))
     earlier = next(each for each in candidates if not (each / RUNS).exists())
     earlier.mkdir(parents=True, exist_ok=True)
     models = [stamp.parent.name for stamp in folder.glob(f"model*/{EXPORT_STAMP}")]
     for name in (*_outputs(folder), *models, _OUTPUTS, RUNS):
         if folder / name in to_be_replaced:
             shutil.copytree(folder / name, earlier / name, dirs_exist_ok=True)
+        elif name == PAGE and (folder / name).exists():
+            move_page(folder / name, earlier)
         elif (folder / name).exists():
             (folder / name).rename(earlier / name)
     print(f"The earlier results were moved to {os.path.relpath(earlier)}.")

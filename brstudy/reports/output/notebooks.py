@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from brstudy.errors import UserError, unknown
-from brstudy.reports.output.folder import remember_outputs
+from brstudy.reports.output.folder import PAGE, remember_outputs
 from brstudy.support.paths import bundled, import_path
 
 if TYPE_CHECKING:
@@ -63,18 +63,15 @@ def needs_profiles(notebook: Path) -> bool:
 def render_notebook(study: "StudyResults", kernel: ReportKernel) -> Path:
     import nbformat
 
-    from brstudy.reports.output.about import about, files_line
+    from brstudy.reports.web.document import page_html
 
     source = find_notebook(notebook_name(study), study.directory)
     _leave_copy(source, study)
     notebook = nbformat.read(source, as_version=4)
     _execute(notebook, source, kernel.manager)
-    template = Path(__file__).with_name("report.html").read_text("utf-8")
-    before, after = template.split("{body}")
-    cells = [_cell_html(cell) for cell in notebook.cells]
-    body = "\n".join([files_line(study, source.name), *cells, about(study)])
-    path = study.folder / "report.html"
-    path.write_text(before.replace("{title}", escape(study.name)) + body + after, encoding="utf-8")
+    outputs = "\n".join(_cell_html(cell) for cell in notebook.cells)
+    path = study.folder / PAGE
+    path.write_text(page_html(study, outputs, source.name), encoding="utf-8")
     remember_outputs(study.folder, [path])
     return path
 

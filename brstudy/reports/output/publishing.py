@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from brstudy.errors import UserError
+from brstudy.reports.earlier import keep_manifest
 from brstudy.reports.findings.search import best_yaml
 from brstudy.reports.output.folder import (
     BEST,
@@ -19,7 +20,7 @@ from brstudy.reports.output.folder import (
 )
 from brstudy.reports.output.notebooks import ReportKernel, render_notebook
 from brstudy.reports.output.packing import stored_sources, write_zip
-from brstudy.reports.output.summary import headline, summary, total_failure
+from brstudy.reports.output.summary import answers_of, main_tables, summary, total_failure
 from brstudy.reports.results import StudyResults, finished
 from brstudy.reports.tables import write_csv
 from brstudy.saved_models.model_file import MODEL_FILE
@@ -37,7 +38,7 @@ def publish_study(study: StudyResults, kernel: ReportKernel | None) -> Path:
     runs = _write_runs(study, models)
     for folder, run_id in models.items():
         _export_model(folder, study.experiment.read(f"{MODEL}/{MODEL_FILE}", run_id))
-    written = []
+    written = [keep_manifest(study)]
     if study.is_search or study.is_design:
         write_csv(study.trials_table(), study.folder / TRIALS)
         written.append(study.folder / TRIALS)
@@ -55,8 +56,8 @@ def publish_study(study: StudyResults, kernel: ReportKernel | None) -> Path:
         study.shared_folder = kernel.shared_folder
     with ThreadPoolExecutor(1) as pool:
         page = pool.submit(render_notebook, study, kernel) if kernel else None
-        tables, findings = headline(study)
-        print(summary(study, tables, findings), flush=True)
+        tables = main_tables(study)
+        print(summary(study, tables, answers_of(study)), flush=True)
     for table in tables:
         remember_outputs(study.folder, table.save(study.folder))
     return page.result() if page else runs

@@ -1,4 +1,4 @@
-"""What the terminal shows when a study ends."""
+"""A study's main tables, answers and next steps, which the terminal shows when it ends."""
 
 from collections.abc import Callable
 
@@ -11,35 +11,72 @@ from brstudy.reports.findings import (
     sensitivity,
     shared,
 )
+from brstudy.reports.findings.answer import Answer, Step
 from brstudy.reports.findings.leaks import leak_warnings
+from brstudy.reports.findings.next_steps import (
+    CHOOSE_STEP,
+    SEARCH_STEP,
+    latex_step,
+    model_steps,
+    rerun_step,
+)
 from brstudy.reports.output.notebooks import notebook_name, suited_notebook
 from brstudy.reports.results import RunStatus, StudyResults
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase, TrialState
 
 
-def headline(study: StudyResults) -> tuple[list[Table], list[str]]:
-    """Return the main tables and the findings."""
-    kind = notebook_name(study)
+def main_tables(study: StudyResults) -> list[Table]:
+    kind = _kind(study)
     if kind == "choose":
-        from brstudy.reports.findings.recommendation import recommendation, standings_table
+        from brstudy.reports.findings.standings import standings_table
 
-        return [standings_table(study)], recommendation(study)
-    if kind not in (*_HEADLINES, "search"):
-        kind = suited_notebook(study)
+        return [standings_table(study)]
     if kind == "tuned_comparison":
         tables = [comparison.objective_table(study), *search.held_out_tables(study)]
-        findings = comparison.comparison_findings(study) + search.tuning_findings(study)
     elif kind == "search":
         tables = search.held_out_tables(study)
+    else:
+        table_of, _ = _HEADLINES[kind]
+        tables = [table_of(study)]
+    table = shared.shared_table(study)
+    return [table, *tables] if table else tables
+
+
+def answers_of(study: StudyResults) -> list[Answer]:
+    kind = _kind(study)
+    if kind == "choose":
+        from brstudy.reports.findings.recommendation import answers
+
+        return answers(study)
+    if kind == "tuned_comparison":
+        findings = comparison.comparison_findings(study) + search.tuning_findings(study)
+    elif kind == "search":
         findings = search.search_findings(study)
     else:
-        table_of, findings_of = _HEADLINES[kind]
-        tables = [table_of(study)]
+        _, findings_of = _HEADLINES[kind]
         findings = findings_of(study)
-    if table := shared.shared_table(study):
-        return [table, *tables], shared.shared_findings(study) + findings
-    return tables, findings
+    answer = Answer.from_findings(shared.shared_findings(study) + findings)
+    answer.steps = next_steps(study)
+    return [answer]
+
+
+def next_steps(study: StudyResults) -> list[Step]:
+    """Say what to do with the study's results: with its saved models, if it has any."""
+    if steps := [step for dataset in study.datasets for step in model_steps(study, dataset)]:
+        return steps
+    steps = [latex_step(study, main_tables(study)[0].name)]
+    if study.is_search:
+        return [rerun_step(study), *steps]
+    if study.is_design:
+        return [*steps, SEARCH_STEP]
+    return [*steps, CHOOSE_STEP] if _kind(study) == "run" else steps
+
+
+def _kind(study: StudyResults) -> str:
+    """Return the bundled notebook that the study has, or that would suit it."""
+    kind = notebook_name(study)
+    return kind if kind in (*_HEADLINES, "search", "choose") else suited_notebook(study)
 
 
 _HEADLINES: dict[
@@ -54,10 +91,29 @@ _HEADLINES: dict[
 }
 
 
-def summary(study: StudyResults, tables: list[Table], findings: list[str]) -> str:
-    lines = [*leak_warnings(study), *findings, *overview.caveats(study)]
-    parts = [f"\n{table.text()}\n\n{table.caption}" for table in tables]
-    return "\n".join([*parts, "", *lines])
+def summary(study: StudyResults, tables: list[Table], answers: list[Answer]) -> str:
+    lines = [f"\n{table.text()}\n\n{table.caption}" for table in tables]
+    lines += ["", *map(_warning, leak_warnings(study))]
+    for answer in answers:
+        lines += [*_answer_lines(answer), ""]
+    lines += map(_warning, overview.caveats(study))
+    return "\n".join(lines).rstrip()
+
+
+def _answer_lines(answer: Answer) -> list[str]:
+    lines = [answer.headline, *answer.ties, *answer.size, *answer.advice]
+    lines += map(_warning, answer.warnings)
+    for title, details in answer.details.items():
+        lines += ["", f"{title}:", *(f"  {line}" for line in details)]
+    if answer.steps:
+        lines += ["", "What to do next:"]
+    for step in answer.steps:
+        lines += [f"  {step.text}", *(f"    {line}" for line in step.code.splitlines())]
+    return lines
+
+
+def _warning(text: str) -> str:
+    return f"Warning: {text}"
 
 
 def total_failure(study: StudyResults) -> str | None:

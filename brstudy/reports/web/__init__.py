@@ -1,0 +1,1 @@
+"""Writes findings, tables and figures as HTML, and a notebook's outputs as one page."""
