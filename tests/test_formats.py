@@ -115,6 +115,7 @@ def test_a_store_with_diagnostics_and_a_users_code_opens_whole(version_5):
     assert list(curves["value"]) == pytest.approx(list(expected["value"]))
     publish("own", version_5)
     assert b"class Patient" in zipfile.ZipFile(version_5 / "reports/own/code.zip").read("rules.py")
+    assert "The learners" in (version_5 / "reports/own/report.html").read_text()
 
 
 @pytest.mark.parametrize(("name", "table"), [("shared", "shared.csv"), ("choose", "standings.csv")])

@@ -23,8 +23,10 @@ from brstudy.reports import (
     errors,
     overview,
     page,
+    recommendation,
     sensitivity,
 )
+from brstudy.reports.figures import pictures
 from brstudy.reports.findings.drift_readings import Drift, reading_of
 from brstudy.reports.findings.leaderboards import leaderboards
 from brstudy.reports.findings.wording import in_unit, level_in_unit
@@ -50,6 +52,7 @@ def page_of(study, notebook, monkeypatch):
     shown = []
     monkeypatch.setattr(page, "_show", shown.append)
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+    monkeypatch.setattr(pictures, "pictures_of", lambda _: pictures.Pictures([], []))
     monkeypatch.setenv("BRSTUDY_REPORT_STUDY", study.report.name)
     cells = nbformat.read(ROOT / f"notebooks/{notebook}.ipynb", as_version=4).cells
     with chdir(study.directory):
@@ -164,7 +167,7 @@ def test_the_verdict_gives_the_errors_the_margin_and_the_intervals(chosen, check
     for text in [
         f"Use linear: {own:.3f} RMSE on the last 560 samples",
         f"The best baseline there is {best}, at {scores[best]:.3f} RMSE.",
-        f"by entity: {own - scores[best]:+.3f} (",
+        f"by entity: {scores[best] - own:.3f} lower RMSE (",
         f"The winner's RMSE is {1 - own / scores[best]:.1%} lower.",
         f"off by {mean_absolute_error(labels, checked['prediction']):.3f} on average",
         f"a mean of {labels.mean():.3f} and a standard deviation of {labels.std(ddof=0):.3f}.",
@@ -200,16 +203,34 @@ def test_the_stretch_of_predictions_follows_one_entity(chosen):
 
 
 def test_the_page_of_a_choice_has_the_sections_of_a_quantity(chosen, monkeypatch):
-    assert re.findall("<h2>(.*?)</h2>", page_of(chosen, "choose", monkeypatch)) == [
+    assert re.findall("<h2>(.*?)(?: <small>|</h2>)", page_of(chosen, "choose", monkeypatch)) == [
+        "Standings",
         "RMSE and drifts",
         "Predictions against the truth",
         "Coverage along the stream",
         "Where the errors lie",
+        "Errors by the size of the prediction",
         "Errors and intervals",
         "Other scores",
         "New and known entities",
         "Streams",
+        "How the data was read",
     ]
+
+
+def test_a_choice_gives_each_score_on_the_checking_part(chosen, checked):
+    study = chosen.load()
+    for table in (recommendation.reported_scores_table(study), errors.reported_errors_table(study)):
+        assert table.data["rmse"][0] == pytest.approx(rmse(checked))
+        assert table.scope == "on the checking part"
+    assert "choosing and checking parts together" in overview.scores_table(study).scope
+
+
+def test_an_axis_of_dates_names_the_days_that_it_shows(chosen):
+    axes = error_figures.predictions_figure(chosen.load()).figure.axes[0]
+    axes.get_xticklabels()
+    assert axes.get_xlabel() == "2024-03-29 to 2024-04-06"
+    assert axes.xaxis.get_major_formatter().get_offset() == ""
 
 
 @pytest.mark.parametrize(

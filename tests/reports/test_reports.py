@@ -11,15 +11,21 @@ import pytest
 from finished_study import finish_study
 from helpers import BRSTUDY, ROOT, SMALL, cli, events_frame, free_port, running
 from nbclient import NotebookClient
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from scipy import stats
 from statsmodels.stats.anova import AnovaRM
 from statsmodels.stats.multitest import multipletests
 
 from brstudy import __version__, load_results, run_study
+from brstudy.reports.figures.pictures import PHONE_PICTURE, pictures_of
+from brstudy.reports.figures.style import panels
+from brstudy.reports.results import load_study
 from brstudy.reports.tables import Table
+from brstudy.reports.web import parts
+from brstudy.reports.web.document import page_html
 
 GRID = ["+study=delta_sensitivity", "study.datasets=[led,sine]", "study.seeds=3", "model.width=32"]
+PHONE = {"width": 390, "height": 800}
 WITH_REPORT = [*SMALL, "report=true"]
 
 
@@ -28,27 +34,6 @@ def grid(tmp_path_factory):
     directory = tmp_path_factory.mktemp("report")
     cli(*GRID, "model.block_size=30", *WITH_REPORT, cwd=directory)
     return directory
-
-
-@pytest.fixture(scope="class")
-def browser():
-    """Playwright keeps an event loop running, so only the tests of one class share a browser."""
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def page(browser):
-    """Requests to anything but this machine are refused and listed in `page.outside`."""
-    with browser.new_page() as page:
-        page.outside = []
-        page.route(
-            lambda url: not url.startswith(("file:", "http://127.0.0.1")),
-            lambda route: (page.outside.append(route.request.url), route.abort()),
-        )
-        yield page
 
 
 def test_the_sensitivity_table_is_what_the_runs_give(grid):
@@ -79,32 +64,105 @@ def report(grid, page):
 
 
 class TestThePage:
-    def test_it_opens_offline_with_its_figures(self, report):
-        assert report.locator("img").first.evaluate("image => image.naturalWidth") > 1000
+    def test_it_opens_offline_with_figures_of_twice_the_density(self, report):
+        densities = "all => all.map(image => image.naturalWidth / image.width)"
+        assert min(report.locator("img").evaluate_all(densities)) >= 2
         assert report.outside == []
 
-    def test_its_finding_and_its_table_come_first(self, report):
+    def test_its_finding_its_next_step_and_its_table_come_first(self, report):
         expect(report.locator(".lead")).to_contain_text("the effect of δ")
+        step = report.get_by_text(r"\input{reports/delta_sensitivity/sensitivity.tex}")
+        expect(step).to_be_in_viewport()
         expect(report.locator("table").first).to_be_in_viewport()
 
     def test_it_shows_no_code(self, report):
         assert "import" not in report.inner_text("body")
 
-    def test_it_links_its_files(self, grid, report):
-        links = {link.get_attribute("href") for link in report.locator("a").all()} - {"#about"}
+    def test_it_links_its_files_and_its_runs(self, grid, report):
+        links = set(report.locator("a").evaluate_all("all => all.map(a => a.getAttribute('href'))"))
         files = {path.name for path in grid.glob("reports/delta_sensitivity/[!.]*")}
-        assert links == files - {"report.html"}
+        runs = "http://127.0.0.1:5000/#/experiments/1/runs?workflowType=machine_learning"
+        assert {link for link in links if link[0] != "#"} == files - {"report.html"} | {runs}
+        assert "python -m brstudy ui" in report.inner_text("nav")
+
+    def test_its_contents_lead_to_every_title_and_each_table_has_one(self, report):
+        titles = report.locator("h2").all_inner_texts()
+        assert report.locator("nav ol a").all_inner_texts() == ["The answer", *titles]
+        assert report.locator("section:has(> h2) table").count() == report.locator("table").count()
+        report.get_by_role("link", name="Streams").click()
+        expect(report.locator("table").last).to_be_in_viewport()
 
     def test_it_says_how_it_was_made(self, report):
         text = report.inner_text("body")
         for words in ("+study=delta_sensitivity", f"brstudy {__version__}", "0 to 2", "UTC", "OGD"):
             assert words in text
 
-    def test_on_a_phone_only_figures_and_tables_scroll_and_none_is_shrunk(self, grid, page):
-        page.set_viewport_size({"width": 390, "height": 800})
-        page.goto((grid / "reports/delta_sensitivity/report.html").as_uri())
-        assert page.evaluate("document.documentElement.scrollWidth") == 390
-        assert page.locator("img").first.bounding_box()["width"] > 700
+    def test_it_explains_the_names_and_terms_that_it_uses(self, report):
+        assert report.locator(".learners dt").all_inner_texts()[:2] == ["br", "no_change"]
+        terms = report.locator(".terms dt").all_inner_texts()
+        assert "δ" in terms and not {"m", "RMSE", "Checking part"} & set(terms)
+
+    def test_fine_print_is_folded(self, report):
+        method = report.get_by_text("repeated-measures ANOVA")
+        expect(method).to_be_hidden()
+        report.get_by_text("How to read this").first.click()
+        expect(method).to_be_visible()
+
+    def test_it_is_dark_on_request_or_if_the_system_is(self, report):
+        report.get_by_role("button", name="Dark mode").click()
+        expect(report.locator("body")).to_have_css("background-color", "rgb(20, 23, 28)")
+        report.emulate_media(color_scheme="dark")
+        report.reload()
+        expect(report.locator("body")).to_have_css("background-color", "rgb(20, 23, 28)")
+        expect(report.locator("img").first).not_to_have_css("filter", "none")
+
+    def test_on_a_phone_panels_stack_and_a_wide_table_says_so(self, report):
+        sign = report.get_by_text("Scroll for more columns").first
+        expect(sign).to_be_hidden()
+        first, second = (image.bounding_box() for image in report.locator("img").all())
+        assert first["y"] == pytest.approx(second["y"], abs=10)
+
+        report.set_viewport_size(PHONE)
+        expect(sign).to_be_visible()
+        assert report.evaluate("document.documentElement.scrollWidth") == 390
+        first, second = (image.bounding_box() for image in report.locator("img").all())
+        assert second["y"] >= first["y"] + first["height"] and 330 < first["width"] <= 390
+
+    def test_a_table_sorts_by_number_from_the_keyboard(self, grid, page):
+        cells = ["1,234", "–", "0.2175 ±0.1", "failed", "9", "0.3 ±0.1 lower", "20.00e-6"]
+        names = ["lr=0.01", "lr=0.005", "b", "a", "lr=0.1", "c", "d"]
+        frame = pd.DataFrame({"name": names, "score": cells})
+        outputs = Table("t", "", frame, frame).html()
+        page.set_content(page_html(load_study("delta_sensitivity", grid), outputs, "x.ipynb"))
+
+        def after_sorting(name, column):
+            page.get_by_role("button", name=name).press("Enter")
+            return page.locator(f"td:nth-child({column})").all_inner_texts()
+
+        rising = ["0.3 ±0.1 lower", "20.00e-6", "0.2175 ±0.1", "9", "1,234"]
+        assert after_sorting("score", 2) == [*rising, "failed", "–"]
+        assert after_sorting("score", 2) == [*reversed(rising), "failed", "–"]
+        assert after_sorting("score", 2) == cells
+        assert after_sorting("name", 1)[-3:] == ["lr=0.005", "lr=0.01", "lr=0.1"]
+
+
+def test_a_table_without_a_title_gets_one_and_says_which_rows_it_lacks():
+    frame = pd.DataFrame({"n": range(30)})
+    html = parts.table_html(Table("mine", "My rows. More words.", frame, frame.head(5)), {})
+    assert "<h2>My rows</h2>" in html and "Only 5 of 30 rows are shown." in html
+
+
+def test_a_figure_is_cut_into_panels_and_stays_as_it_was():
+    figure, axes = panels(2, 1, 2.0)
+    axes[0].plot([0, 1], label="a $line$")
+    axes[0].legend()
+    axes[1].set_yticks([0], ["a name that is rather too long"])
+    before = [list(figure.get_size_inches()), *(ax.get_position().bounds for ax in axes)]
+    found = pictures_of(figure).panels
+    assert [key.label for key in found[0].keys] == ["a $line$"]
+    assert all(panel.for_phone.inches <= PHONE_PICTURE + 0.05 for panel in found)
+    assert [list(figure.get_size_inches()), *(ax.get_position().bounds for ax in axes)] == before
+    assert axes[0].get_legend().get_visible() and axes[0].get_visible()
 
 
 def test_no_pdf_has_a_type_3_font(grid):
@@ -185,6 +243,7 @@ def test_the_notebook_beside_a_report_runs_by_hand(grid):
     notebook = nbformat.read(folder / "sensitivity.ipynb", as_version=4)
     NotebookClient(notebook).execute(cwd=folder)
     assert (folder / "switching.csv").exists()
+    assert "<style>" in notebook.cells[2].outputs[0]["data"]["text/html"]
 
 
 def test_bundled_notebooks_hold_no_outputs():
@@ -266,6 +325,7 @@ def test_names_stay_text(here, page):
     assert page.inner_text("h1") == name
     assert markup in page.inner_text("pre") and "</pre>$\\x$" in page.inner_text("pre")
     assert page.locator("img").count() == 1
+    assert page.inner_text(".step code") == f"\\input{{reports/{name}/scores.tex}}"
     compile(nbformat.read(here / "reports" / name / "run.ipynb", 4).cells[1].source, "cell", "exec")
 
 

@@ -16,6 +16,8 @@ import brstudy
 from brstudy.errors import UserError
 from brstudy.evaluation.prequential import run_prequential
 from brstudy.evaluation.trainer import TrainerSettings
+from brstudy.reports.findings.learner_names import learner_names
+from brstudy.reports.results import load_study
 from brstudy.streams.files.stream import FileStream
 
 FILE = ["+study=choose", "dataset=file", "dataset.path=e.csv", "dataset.target=state"]
@@ -110,6 +112,8 @@ def test_choose_says_when_the_winner_cannot_be_saved(here, capsys):
     events_frame().to_csv("e.csv")
     brstudy.run_study(*QUICK, "model=faulty")
     assert "faulty was not saved: it uses faulty.Faulty" in capsys.readouterr().out
+    explained = learner_names(load_study("choose"))["faulty"]
+    assert explained.startswith("The class faulty.Faulty")
 
 
 @pytest.fixture(scope="module")
@@ -125,13 +129,18 @@ def test_the_standings_are_in_the_order_of_the_choice(imbalanced):
     assert imbalanced.table("standings")["choice"].is_monotonic_decreasing
 
 
+def test_a_learner_that_is_ranked_twice_is_told_apart(imbalanced):
+    assert re.search(r"^linear \(tuned\) ", imbalanced.output, re.M)
+    assert re.search(r"^linear \(default\) ", imbalanced.output, re.M)
+
+
 def test_a_margin_is_the_difference_of_the_pooled_scores_on_the_checking_part(imbalanced):
     runs = imbalanced.runs
     phase = "default" if pd.isna(imbalanced.table("standings")["settings"][0]) else "tuned"
     trace = imbalanced.load().trace(runs.loc[runs["phase"] == phase, "run_id"].iloc[0])[650:]
     score = 100 * balanced_accuracy_score(trace["label"], trace["prediction"])
     assert f"{score:.2f}% balanced accuracy" in imbalanced.output
-    margin = re.search(r"\(majority\): ([-+.\d]+)", imbalanced.output)[1]
+    margin = re.search(r"\(majority\): ([.\d]+) points higher", imbalanced.output)[1]
     assert float(margin) == pytest.approx(score - 50, abs=0.01)
 
 

@@ -166,7 +166,7 @@ def test_both_objectives_are_scored_again(two_objectives):
     sizes = two_objectives.runs.groupby("phase")["model_bytes"].mean()
     (held_out,) = two_objectives.table("held_out_model_bytes").itertuples()
     assert (held_out.tuned, held_out.default) == (sizes["tuned"], sizes["default"])
-    assert re.search(r"in accuracy %; .* in model bytes; better", two_objectives.output)
+    assert re.search(r" accuracy.*; .* lower model bytes.*; better", two_objectives.output)
 
 
 def test_a_failed_run_costs_its_trial_alone(here):
