@@ -35,7 +35,7 @@ class FlagShare:
     positive: int
     period: int  # the share holds over any so many rows
     kind: Literal["flag_share"] = "flag_share"
-    metrics: ClassVar[tuple[str, ...]] = ("caught", "flagged")
+    metrics: ClassVar[tuple[str, ...]] = ("recall", "flagged")
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,7 @@ class ClassJackknife(Jackknife):
         tallies: Any = self.tallies
         return [(each.actual @ task.cost_matrix).min() / each.n_samples for each in tallies]
 
-    def caught(self) -> list[float]:
+    def recall(self) -> list[float]:
         tallies: Any = self.tallies
         c = self.task.positive_class
         return [each.hits[c] / each.actual[c] if each.actual[c] else math.nan for each in tallies]
@@ -152,9 +152,9 @@ class Classification(Task):
         Metric.of_tally("calibration_error", _DOWN, Unit.LOSS, ClassTally.calibration_error),
     ]
     decision_metrics: ClassVar[list[Metric]] = [
-        Metric.of_tally("cost", _DOWN, Unit.COST, ClassTally.cost, symbol="cost per row"),
-        Metric("constant_cost", None, Unit.COST, ClassJackknife.constant_cost, pooled=True),
-        Metric("caught", _UP, Unit.SHARE, ClassJackknife.caught, pooled=True),
+        Metric.of_tally("cost", _DOWN, Unit.TARGET, ClassTally.cost, symbol="cost per row"),
+        Metric("constant_cost", None, Unit.TARGET, ClassJackknife.constant_cost, pooled=True),
+        Metric("recall", _UP, Unit.SHARE, ClassJackknife.recall, pooled=True),
         Metric("flagged", None, Unit.SHARE, ClassJackknife.flagged, pooled=True),
     ]
     loss = choice_metric = "log_loss"

@@ -97,7 +97,7 @@ class Regression(Task):
         Metric.of_tally("interval_score", _DOWN, Unit.TARGET, ErrorTally.interval_score),
     ]
     decision_metrics: ClassVar[list[Metric]] = [
-        Metric.of_tally("cost", _DOWN, Unit.COST, ErrorTally.cost, symbol="cost per row"),
+        Metric.of_tally("cost", _DOWN, Unit.TARGET, ErrorTally.cost, symbol="cost per row"),
     ]
     loss = "interval_score"
     choice_metric = "rmse"

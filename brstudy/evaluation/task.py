@@ -26,8 +26,9 @@ class Unit(Enum):
     SHARE = "a fraction in files, percent in tables"
     COUNT = "a whole number"
     LOSS = "a small number, written with four decimals"
-    TARGET = "in the unit of a quantity, so that its size says nothing across streams"
-    COST = "in the unit of the user's costs"
+    TARGET = (
+        "in the unit of a quantity or of its costs, so that its size says nothing across streams"
+    )
     NUMBER = "any other number"
 
 

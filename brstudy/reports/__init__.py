@@ -9,11 +9,13 @@ from types import ModuleType
 # Loaded on first use: the plotting libraries take seconds.
 _FOR_NOTEBOOKS = {
     "classes": "findings.classes",
+    "columns": "findings.columns",
     "comparison": "findings.comparison",
     "decisions": "findings.decisions",
     "drift_response": "findings.drift_response",
     "entities": "findings.entities",
     "errors": "findings.errors",
+    "gains": "findings.gains",
     "grid_tests": "findings.grid_tests",
     "importance": "findings.importance",
     "overview": "findings.overview",
@@ -23,6 +25,7 @@ _FOR_NOTEBOOKS = {
     "sensitivity": "findings.sensitivity",
     "shared": "findings.shared",
     "choice_figures": "figures.choice",
+    "column_figures": "figures.columns",
     "comparison_figures": "figures.comparison",
     "curve_figures": "figures.curves",
     "error_figures": "figures.errors",

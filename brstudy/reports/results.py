@@ -82,6 +82,7 @@ class StudyResults:
         self._stored = experiment.runs_by_key()
         self._metrics = {run.run_id: run.metrics for run in self._stored.values()}
         self._read_curves: dict[str, list[Curves]] = {}
+        self._sizes: dict[str, dict[Any, float]] = {}
         self.runs = self._runs()
 
     @property
@@ -148,12 +149,17 @@ class StudyResults:
         In the target's own unit, that is the least error on any part there, since a wild label
         inflates only the part that has it. `dataset` may be as in `compared`.
         """
-        return self._least_errors.get(dataset, 1.0) if METRICS[metric].unit == Unit.TARGET else 1.0
+        if METRICS[metric].unit != Unit.TARGET:
+            return 1.0
+        is_cost = metric in (each.name for each in self.task.stated_metrics)
+        error = self.task.deciding_metric if is_cost else self.score.name
+        if error not in self._sizes:
+            self._sizes[error] = self._least_errors(error)
+        return self._sizes[error].get(dataset, 1.0)
 
-    @cached_property
-    def _least_errors(self) -> dict[Any, float]:
+    def _least_errors(self, error: str) -> dict[Any, float]:
         runs = self.compared
-        keys = [metric_key(self.score.name, part) for part in (Part.ALL, Part.CHOICE, Part.CHECK)]
+        keys = [metric_key(error, part) for part in (Part.ALL, Part.CHOICE, Part.CHECK)]
         stored = [self._metrics.get(run_id, {}) for run_id in runs["run_id"]]
         by_part = pd.DataFrame(stored, runs.index, keys, dtype=float)
         errors = by_part.groupby([runs.source, runs.dataset, runs.learner]).mean().min(axis=1)

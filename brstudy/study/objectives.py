@@ -33,7 +33,7 @@ def with_objectives(definition: Definition, streams: dict[str, Stream]) -> Defin
         if name in unstated:
             raise UserError(
                 f"study.objective={name} scores a decision that is not stated: cost needs "
-                "trainer.costs, and caught needs trainer.flag_share."
+                "trainer.costs, and recall needs trainer.flag_share."
             )
         if name not in own:
             raise UserError(

@@ -16,7 +16,7 @@ from brstudy.config.overrides import parse_overrides
 from brstudy.errors import UserError
 from brstudy.evaluation.prequential import run_prequential
 from brstudy.evaluation.trainer import TrainerSettings
-from brstudy.reports.findings.gains import flags_table, gain_findings, gain_of
+from brstudy.reports.findings.gains import flags_table, gain_of
 from brstudy.reports.findings.leaderboards import leaderboards
 from brstudy.saved_models.predicting import predict_file
 from brstudy.server.export import export
@@ -77,7 +77,8 @@ def test_costs_pick_the_winner_and_its_gain_is_what_its_probabilities_give(by_co
     gain = gain_of(board)
     assert by_costs.table("standings")["mean"][0] == pytest.approx(cost) == gain.own
     assert cost < gain.trivial <= min(900 * is_fraud.mean(), 100 * (~is_fraud).mean())
-    assert "where its probability is above 0.1." in gain_findings(board)[1]
+    assert "where its probability is above 0.1." in by_costs.output
+    assert f"would have cost {cost:.2f} per row" in by_costs.output
 
 
 def test_the_saved_model_answers_by_the_costs(by_costs):

@@ -223,7 +223,7 @@ def test_the_mlflow_ui_lists_the_runs_and_compares_two_curves(grid, page):
     with running(command, f"{url}/health", cwd=grid, **options) as ui:
         ui.stdout.readline()
         page.goto(ui.stdout.readline().split()[-1])
-        expect(page.get_by_text("sine br δ=10").first).to_be_visible(timeout=60_000)
+        expect(page.get_by_text("δ=10 br sine").first).to_be_visible(timeout=60_000)
         expect(page.get_by_text("reports/delta_sensitivity/report.html").first).to_be_visible()
         ids = json.dumps(list(runs["run_id"].iloc[[0, -1]]))
         metric = '"curve/window_accuracy"'
@@ -233,7 +233,7 @@ def test_the_mlflow_ui_lists_the_runs_and_compares_two_curves(grid, page):
         # Each curve is drawn raw and smoothed.
         expect(page.locator(".scatterlayer .trace")).to_have_count(2 * 2, timeout=60_000)
         assert page.locator(".scatterlayer .trace").last.bounding_box()["width"] > 100
-        expect(page.get_by_text("led br δ=2 seed 0").first).to_be_visible()
+        expect(page.get_by_text("seed 0 δ=2 br led").first).to_be_visible()
     assert {path.name for path in grid.iterdir()} == {"mlruns", "reports"}
 
 

@@ -20,7 +20,7 @@ from brstudy.support.words import counted, listed
 
 N_PERIODS = 9
 MOST_NAMED = 5
-MOST_SHOWN = 60
+MOST_SHOWN = 12
 FEWEST_PROBES = 4  # among the reported samples
 METHOD = (
     "Before the winner learnt a row, it answered that row again with one column at a time taken "
@@ -97,12 +97,11 @@ def columns_table(study: StudyResults) -> Table | None:
     shown["matters"] = rows["matters"].map({True: "yes", False: "not clearly"})
     caption = (
         f"How much the winner's {metric.title} rises without each column, with its 95% interval, "
-        f"on the samples that score the winner. {METHOD} Columns that say the same thing share "
-        "their importance, and a column that matters need not be a cause."
+        f"on the samples that score the winner. {METHOD} Among many columns, an interval may miss "
+        "zero by chance, so whether one matters is corrected for their number. Columns that say "
+        "the same thing share their importance, and a column that matters need not be a cause."
     )
-    if len(rows) < len(data):
-        caption += f" Only the first {MOST_SHOWN} columns are shown."
-    return Table("columns", caption, data, shown)
+    return Table("columns", caption, data, shown, title="Which columns matter", n_rows=len(data))
 
 
 def column_summary(board: Leaderboard) -> list[str]:

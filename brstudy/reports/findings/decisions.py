@@ -61,6 +61,8 @@ def threshold_advice(board: Leaderboard) -> list[str]:
     threshold is the class's share before the reported samples. For true probabilities that is best
     by balanced accuracy, and it is steadier than one that is fitted.
     """
+    if board.facts.target.decision:
+        return []
     later = forecasts(board)
     earlier = forecasts(board, slice(board.first_reported))
     if later is None or earlier is None or board.facts.n_classes != 2:
@@ -79,7 +81,10 @@ def threshold_advice(board: Leaderboard) -> list[str]:
         f"That flags {flagged.mean():.1%} of these samples and catches {n_caught / n_events:.0%} "
         f"of {later.event}; {n_caught / flagged.sum():.1%} of the flags are right, against "
         f"{later.happened.mean():.1%} at random. The predicted label alone catches "
-        f"{n_predicted / n_events:.0%}."
+        f"{n_predicted / n_events:.0%}.",
+        "To have the saved model do the flagging, state what mistakes cost or how many rows you "
+        "can act on: rerun with 'trainer.costs={miss:20,false_alarm:1}' or "
+        "trainer.flag_share=0.05, with your own numbers.",
     ]
 
 
@@ -100,7 +105,8 @@ def classes_table(study: StudyResults) -> Table:
         "The winner's first seed on the samples that its score is quoted for. Recall: how many of "
         "a class it finds. Precision: how often it is right when it names the class."
     )
-    return Table("classes", caption, data, shown.rename(columns={"n_samples": "samples"}))
+    shown = shown.rename(columns={"n_samples": "samples"})
+    return Table("classes", caption, data, shown, title="Class by class", n_rows=len(data))
 
 
 @only_for(Classification)

@@ -13,11 +13,10 @@ from brstudy.reports.findings.errors import reported, with_places
 from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
 from brstudy.reports.findings.wording import amount, in_unit, percent
 from brstudy.reports.results import StudyResults
-from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
 
 FEWEST_MONTHS = 3
-MOST_SHOWN = 60  # periods, the latest
+MOST_SHOWN = 60  # periods
 
 
 class Gain(NamedTuple):
@@ -35,7 +34,7 @@ def decision_of(board: Leaderboard) -> Decision | None:
 def constant_rules(board: Leaderboard, metric: Metric) -> dict[str, pd.DataFrame]:
     """Return the scores of the rules that need no baseline's run, by their words."""
     decision = decision_of(board)
-    if isinstance(decision, FlagShare) and metric.name == "caught":
+    if isinstance(decision, FlagShare) and metric.name == "recall":
         return {"flagging as many rows at random": _scores(board, "flagged")}
     if isinstance(decision, ClassCosts) and metric.name == "cost":
         n_classes = board.facts.n_classes
@@ -59,16 +58,21 @@ def gain_of(board: Leaderboard) -> Gain | None:
 
 
 def gain_findings(board: Leaderboard) -> list[str]:
-    """Say what the decision gains, and then how it works."""
-    decision, gain = decision_of(board), gain_of(board)
+    gain = gain_of(board)
     if gain is None or np.isnan(gain.own):
         return []
+    is_share = isinstance(decision_of(board), FlagShare)
+    return [_catch(board, gain) if is_share else _saving(board, gain)]
+
+
+def rule_findings(board: Leaderboard) -> list[str]:
+    """Say how the winner follows any stated decision."""
+    decision = decision_of(board)
     if isinstance(decision, FlagShare):
-        return [_catch(board, gain), _share_held(board, decision)]
+        return [_share_held(board, decision)]
     if isinstance(decision, ErrorCosts):
-        return [_saving(board, gain), _shifted_answers(board, decision)]
-    assert isinstance(decision, ClassCosts)
-    return [_saving(board, gain), *_cost_threshold(board, decision)]
+        return [_shifted_answers(board, decision)]
+    return _cost_threshold(board, decision) if decision else []
 
 
 def flags_table(study: StudyResults) -> Table | None:
@@ -80,7 +84,7 @@ def flags_table(study: StudyResults) -> Table | None:
     if not periods:
         return None
     data = pd.concat(periods, names=["dataset"]).reset_index(0).reset_index(drop=True)
-    rows = data.groupby("dataset", sort=False).tail(MOST_SHOWN)
+    rows = data.groupby("dataset", sort=False).head(MOST_SHOWN)
     shown = rows[["dataset", "period"] if len(study.datasets) > 1 else ["period"]].copy()
     shown["samples"] = rows["n_samples"].map("{:,}".format)
     for name in ("flagged", "caught", "precision"):
@@ -89,9 +93,7 @@ def flags_table(study: StudyResults) -> Table | None:
         "The winner's first seed along the whole stream: the share of the samples that it flagged, "
         "of the positive class that it caught, and of its flags that were right."
     )
-    if len(rows) < len(data):
-        caption += f" Only the last {MOST_SHOWN} periods are shown."
-    return Table("flags", caption, data, shown)
+    return Table("flags", caption, data, shown, title="Flags over time", n_rows=len(data))
 
 
 def _saving(board: Leaderboard, gain: Gain) -> str:
@@ -212,4 +214,4 @@ def _times(samples: pd.DataFrame) -> pd.Series:
 
 
 def _scores(board: Leaderboard, metric: str, who: str = LEARNER) -> pd.DataFrame:
-    return scores_of(board.study, board.runs(board.ranked[0]), metric, board.reported_part, who)
+    return board.scores(board.ranked[0], metric, who)

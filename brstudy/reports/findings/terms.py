@@ -12,6 +12,10 @@ _COMMON = {
     "Choosing part": "The samples that follow those for tuning. Their scores pick the winner, and "
     "so flatter it.",
     "Checking part": "The last samples of the stream. Neither tuning nor the choice saw them.",
+    "Recall": "The share of a class's samples that were answered with that class. As an objective, "
+    "it is that of the positive class, at the stated share of flags (trainer.flag_share).",
+    "Cost per row": "The mean cost of the answers, at the stated costs (trainer.costs).",
+    "Importance": "How much worse the winner's answers get if a column is taken from another row.",
     "Held-out": "Scored with seeds or on samples that tuning never saw.",
     "Seed": "One repetition of a run, with other random numbers.",
     "Drift": "A change, along the stream, in the rows or in how they lead to their labels.",

@@ -11,8 +11,10 @@ from brstudy.evaluation.metrics import LEARNER, ROW_SPEED, Part
 from brstudy.evaluation.task import Metric
 from brstudy.learners.base import Inputs
 from brstudy.reports.findings.answer import METHOD, Answer, Caution, Step
+from brstudy.reports.findings.columns import column_changes, column_summary
 from brstudy.reports.findings.conditions import label_timing
 from brstudy.reports.findings.drift_causes import drift_findings
+from brstudy.reports.findings.gains import constant_rules, gain_findings, rule_findings
 from brstudy.reports.findings.leaderboards import Leaderboard
 from brstudy.reports.findings.next_steps import SAVE_STEP, latex_step, model_steps
 from brstudy.reports.findings.race import failed_learners, heats, race_findings
@@ -47,7 +49,7 @@ class Verdict:
         board = self.board
         headline, *size = self._verdict()
         answer = Answer(headline, winner=self.study.trials[self.winner].model)
-        answer.size = answer.without_warnings([*size, *self._which_twin()])
+        answer.size = answer.without_warnings([*size, *self._which_twin(), *column_summary(board)])
         if not self.shortage():
             # A poor baseline's wide interval says nothing against a clear lead over the best.
             answer.ties = tie_findings(board, with_baselines=not self.beats_baselines)
@@ -57,6 +59,7 @@ class Verdict:
             answer.advice = answer.without_warnings(self.advice())
         elif model_steps(self.study, board.dataset):
             answer.advice = ["These samples do not show that the saved model is worth serving."]
+        answer.advice += rule_findings(board)
         for title, findings in self.folds().items():
             answer.fold(title, findings)
         return answer
@@ -73,6 +76,7 @@ class Verdict:
                     "Reading the history", "reading the row alone", _with_and_without_history
                 ),
             ],
+            "Columns over time": column_changes(self.board),
             "Drifts": drift_findings(self.board),
             METHOD: [
                 self._label_assumptions(),
@@ -136,6 +140,7 @@ class Verdict:
         """Return the winner's lead over the best trivial answer, at its interval's worse end."""
         own = self.board.scores(self.winner, metric.name)
         trivial = [self.board.scores(self.winner, metric.name, name) for name in self.baselines]
+        trivial += constant_rules(self.board, metric).values()
         if metric.chance is not None:
             trivial.append(pd.DataFrame(metric.chance, own.index, own.columns))
         best = max(trivial, key=lambda scores: metric.sign * scores[0].mean())
@@ -157,13 +162,14 @@ class Verdict:
             return [Caution(doubt), best, self._baseline_scores()]
         if self.beats_baselines:
             verdict = f"Use {name}{self.where}: {self.reported_scores()} on {unseen}."
-            return [verdict, self._baseline_scores(), *self.lead_over_baseline()]
+            return [verdict, *self._against_the_trivial()]
         if self.is_recommended:
+            verb = "do" if " and " in self.reported_scores() else "does"
             verdict = (
                 f"Use {name}{self.where} {self.lesser_use()} on {unseen}. Its "
-                f"{self.reported_scores()} do not clearly beat the trivial baselines."
+                f"{self.reported_scores()} {verb} not clearly beat the trivial baselines."
             )
-            return [verdict, self._baseline_scores(), *self.lead_over_baseline()]
+            return [verdict, *self._against_the_trivial()]
         if is_learner and (obstacle := self.obstacle()):
             return [Caution(obstacle[0]), *obstacle[1:], self._baseline_scores()]
         best = self.best_learner if is_learner else "Best is"
@@ -172,10 +178,20 @@ class Verdict:
         doubt = f"Nothing clearly beats the trivial baselines{self.where}."
         return [
             Caution(f"{doubt} {best} {name}, at {self.reported_scores()}."),
-            self._baseline_scores(),
-            *self.lead_over_baseline(),
+            *self._against_the_trivial(),
             self.why_baselines_suffice(),
         ]
+
+    def _against_the_trivial(self) -> list[str]:
+        """Give the margin over the best baseline, and the gain of any stated decision."""
+        gain = gain_findings(self.board)
+        if gain and self._is_picked_by_decision:
+            return gain
+        return [self._baseline_scores(), *self.lead_over_baseline(), *gain]
+
+    @property
+    def _is_picked_by_decision(self) -> bool:
+        return self.metric.name in (each.name for each in self.study.task.stated_metrics)
 
     def lead_over_baseline(self) -> list[str]:
         best = self.best_baseline(self.metric)
@@ -192,7 +208,12 @@ class Verdict:
         return f"The best baseline there is {best}, at {scores}."
 
     def _scores_in_words(self, metrics: list[Metric], who: str) -> str:
-        """Name the scores. The plain one, which everyone knows, stands beside any objective."""
+        """Name the scores. The plain one, which everyone knows, stands beside any objective.
+
+        It does not beside a stated decision, which gives some of it up on purpose.
+        """
+        if self._is_picked_by_decision:
+            metrics = metrics[:1]
         return listed(
             f"{amount(self.mean_score(each.name, who), each, self._size(each))} {each.title}"
             for each in dict.fromkeys(metrics)
