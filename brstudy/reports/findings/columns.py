@@ -21,6 +21,7 @@ from brstudy.support.words import counted, listed
 N_PERIODS = 9
 MOST_NAMED = 5
 MOST_SHOWN = 12
+EARLY = 1 / 3  # of the stream
 FEWEST_PROBES = 4  # among the reported samples
 METHOD = (
     "Before the winner learnt a row, it answered that row again with one column at a time taken "
@@ -143,7 +144,11 @@ def _described(change: Change, importance: ColumnImportance, board: Leaderboard)
         moves.append(f"that of '{name}' {direction} from {' to '.join(amounts)}")
     sample = importance.samples[change.probe] + 1
     text = listed(moves).replace("that of", "the importance of", 1)
-    return f"Near sample {sample:,}, {text} (in {metric.title})."
+    text = f"Near sample {sample:,}, {text} (in {metric.title})."
+    only_rises = all(change.after[name] > change.before[name] for name in steps)
+    if only_rises and sample < EARLY * board.n_samples:
+        text += " So early in the stream, that may be the learner's own progress, and no drift."
+    return text
 
 
 def _reported(importance: ColumnImportance, board: Leaderboard) -> range:
