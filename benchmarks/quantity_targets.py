@@ -63,7 +63,8 @@ def papers():
     """The RMSE on the papers' files, with and without history."""
     variants = {"abr_plain": {"base": "abr", "history": False}}
     models = ["abr", "abr_plain", "br", "no_change"]
-    runs = study({"study": {"datasets": list(PUBLISHED), "models": models, "variants": variants}})
+    settings = {"datasets": list(PUBLISHED), "models": models, "variants": variants}
+    runs = study({"study": settings | {"seeds": 3}})  # as +study=regression has
     found = runs.pivot_table("rmse", "dataset", "model").loc[list(PUBLISHED), models]
     print(found.assign(published=pd.Series(PUBLISHED)).to_markdown(floatfmt=".5g"))
 

@@ -74,7 +74,7 @@ def importance():
 def thirty_columns(target):
     """Generated: 20 numbers and 10 columns of 8 categories."""
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(size=(5000, 20)).round(3)).add_prefix("x")
+    frame = pd.DataFrame(rng.normal(size=(2000, 20)).round(3)).add_prefix("x")
     frame = frame.assign(**{f"c{j}": rng.choice(LETTERS, len(frame)) for j in range(10)})
     value = frame["x0"] * frame["x1"] + frame["x2"] + (frame["c0"] == "a")
     return frame.assign(label=value if target == "a quantity" else pd.qcut(value, target, False))
@@ -102,22 +102,22 @@ def shap_seconds(model, rows):
 
 def explaining():
     """Milliseconds for a call with one row, by target and learner."""
-    found = {}
-    for target in (2, 10, 100, "a quantity"):
-        frame = thirty_columns(target)
+    for target in (2, "a quantity", 10, 100):
+        found = {}
+        frame = thirty_columns(target)[: 500 if target == 100 else None]  # refit is slow there
         file = table_file(frame, "thirty.csv")
         file += [] if target == "a quantity" else ["dataset.task=classification"]
         rows = frame.drop(columns="label").tail(N_EXPLAINED)
-        for learner in LEARNERS[:5] if target == "a quantity" else LEARNERS:
+        for learner in LEARNERS if target in (2, 10) else LEARNERS[:5]:
             quietly(*file, f"model={learner}", "features=history", "study.save_model=true")
             model = load_model("reports/adhoc/model")
             times = [seconds_of(model.explain, row) for row in rows.to_dict("records")]
-            found.setdefault(target, {})[learner] = 1000 * np.median(times)
+            found[learner] = 1000 * np.median(times)
             if (target, learner) == (2, "abr") and find_spec("shap"):
                 print(
                     f"shap takes {shap_seconds(model, rows) / np.median(times):.1f} times as long"
                 )
-    print(pd.DataFrame(found).round(1).to_string())
+        print(target, {name: round(each) for name, each in found.items()}, flush=True)
 
 
 def shares():

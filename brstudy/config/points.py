@@ -147,6 +147,8 @@ def with_class_defaults(part: str, config: Settings) -> Settings:
 def checked_part(part: str, config: Settings) -> Settings:
     target = _class_of(part, config)
     given = settings_of(config)
+    if part == "trainer":  # its costs name classes, which may be numbers
+        given = _with_text_keys(given)
     for name, parameter in own_parameters(target).items():
         if parameter.default is inspect.Parameter.empty and name not in (*given, *SUPPLIED):
             raise UserError(f"{part}.{name} is required.")
@@ -154,6 +156,12 @@ def checked_part(part: str, config: Settings) -> Settings:
         if isinstance(given.get(name), dict) and "_target_" in given[name]:
             del given[name]  # an object with its own `_target_` is checked when it is built
     return config | checked(target, given, f"{part}.")
+
+
+def _with_text_keys(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {str(key): _with_text_keys(item) for key, item in value.items()}
 
 
 def _class_of(part: str, config: Mapping[str, Any]) -> Callable[..., Any]:

@@ -30,7 +30,7 @@ DONOR_SPAN = 0.2  # of the stream; older donors would bring values that a trend 
 DONORS_PER_PROBE = 8
 LATE = 0.65  # of the stream; from here on, where a winner is scored, twice as many rows are tested
 ANSWERS_PER_SAMPLE = 0.5  # the extra answers that a run can afford
-LEAST_WORK = 1e7  # in the units of `Mixer.work`: what even a short run of a compiled learner can
+LEAST_WORK = 1.7e7  # in the units of `Mixer.work`: even a short run can afford so much
 FEWEST_TESTED = 100  # rows; with fewer, nothing is measured
 
 
@@ -123,10 +123,9 @@ class ColumnProbes:
         return usual_among(np.concatenate(self.donors), self.mixer) if self.donors else None
 
     def _affordable_rows(self) -> float:
-        n_answers = ANSWERS_PER_SAMPLE * self.n_samples
         if self.mixer.pipeline.learner.savable:
-            n_answers = max(n_answers, LEAST_WORK / self.mixer.work)
-        else:  # its speed is unknown, and so only its own run is a measure
+            n_answers = max(ANSWERS_PER_SAMPLE * self.n_samples, LEAST_WORK / self.mixer.work)
+        else:  # its speed is unknown, so only the length of its own run is a measure
             n_answers = 2 * self.n_samples
         return n_answers / (len(self.mixer.sources) + 1)
 

@@ -41,7 +41,7 @@ class TrainerSettings:
     timeout: Annotated[float, Gt(0), Le(1e7)] | None = None  # seconds; the executor enforces it
     label_share: Annotated[float, Gt(0), Le(1)] = 1.0  # the others never come, but are scored
     coverage: Annotated[float, Ge(0.1), Le(0.999)] = COVERAGE  # of a quantity's intervals
-    costs: Annotated[dict[Any, _Cost | dict[Any, _Cost]], MinLen(1)] | None = field(
+    costs: Annotated[dict[str, _Cost | dict[str, _Cost]], MinLen(1)] | None = field(
         default=None, hash=False
     )
     flag_share: Annotated[float, Ge(1e-4), Lt(1)] | None = None

@@ -1,7 +1,5 @@
 """Answers rows in which some columns, with all that follows from them, are another row's."""
 
-import math
-
 import numpy as np
 
 from brstudy.features.categories import n_for_new_categories
@@ -45,9 +43,11 @@ class Mixer:
 
     @property
     def work(self) -> float:
-        """About how long an answer takes, in units of a third of a microsecond for ABR."""
-        n_scores = max(self.pipeline.schema.n_scores, 2)
-        return (self.n_features + 30) * math.sqrt(n_scores / 2)
+        """About how long an answer takes. For the slower learners, 7 units are a microsecond.
+
+        It is an estimate and no timing, so that the same model always gives the same reasons.
+        """
+        return 100 + self.n_features + 25 * max(self.pipeline.schema.n_scores, 2)
 
     def number_terms(self, rows: Rows) -> Array:
         """Return what each number adds to the answer of its entity's model, before the rows run."""

@@ -12,7 +12,7 @@ import numpy as np
 from brstudy.reasons.mixing import Mixer
 from brstudy.schema import Array, Rows
 
-WORK_PER_ROW = 100_000  # in the units of `Mixer.work`
+WORK_PER_ROW = 180_000  # in the units of `Mixer.work`
 MOST_USUAL_ROWS = 64
 FEWEST_WALKS = 2
 _N_DRAWS = 200  # of usual rows, of which the most typical is kept

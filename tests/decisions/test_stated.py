@@ -1,11 +1,14 @@
 """How a study reads `trainer.costs` and `trainer.flag_share`."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import events_frame, sales_frame
 
 import brstudy
+from brstudy.config.definition import define
 from brstudy.errors import UserError
 from brstudy.evaluation.stated_decision import check_decision, decision_on
 from brstudy.evaluation.trainer import TrainerSettings
@@ -88,3 +91,10 @@ def test_a_share_holds_over_a_month_unless_that_has_few_flags(streams, settings,
 def test_a_study_refuses_before_it_starts(here, words, cause):
     with pytest.raises(UserError, match=cause):
         brstudy.run_study("model=linear", "report=false", *words)
+
+
+def test_classes_that_are_numbers_can_stand_beside_a_default(tmp_path):
+    (sweep,) = define(["dataset=led", "trainer.costs={3:{1:7},default:1}"], tmp_path).sweeps
+    assert json.dumps(sweep.base.config["trainer"]["costs"], sort_keys=True) == json.dumps(
+        {"3": {"1": 7.0}, "default": 1.0}
+    )
