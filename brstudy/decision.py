@@ -1,6 +1,7 @@
 """What the user does with the answers, as a part of the target. `decisions/` acts on it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -19,12 +20,20 @@ class ClassCosts:
 
     def matrix(self, n_classes: int) -> NDArray[np.float64]:
         """Return the costs with a row per true class, and a column per answer."""
-        mistakes = np.full(n_classes, self.of_new_classes)
+        mistakes = np.full(max(n_classes, len(self.mistakes)), self.of_new_classes)
         mistakes[: len(self.mistakes)] = self.mistakes
-        matrix = mistakes[:, None] * (1 - np.eye(n_classes))
+        matrix = mistakes[:, None] * (1 - np.eye(len(mistakes)))
         for label, answer, cost in self.exceptions:
             matrix[label, answer] = cost
-        return matrix
+        return matrix[:n_classes, :n_classes]
+
+    def renumbered(self, numbers: Sequence[int]) -> "ClassCosts":
+        """Return the same costs where the classes have these other numbers."""
+        mistakes = [self.of_new_classes] * (max(numbers) + 1)
+        for number, cost in zip(numbers, self.mistakes, strict=False):
+            mistakes[number] = cost
+        exceptions = [(numbers[c], numbers[answer], cost) for c, answer, cost in self.exceptions]
+        return replace(self, mistakes=tuple(mistakes), exceptions=tuple(exceptions))
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,9 @@ class FlagShare:
     period: int  # the share holds over any so many rows
     kind: Literal["flag_share"] = "flag_share"
     metrics: ClassVar[tuple[str, ...]] = ("recall", "flagged")
+
+    def renumbered(self, numbers: Sequence[int]) -> "FlagShare":
+        return replace(self, positive=numbers[self.positive])
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Sums up a run's probes: how much each column matters, and where that changes."""
 
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ FEWEST_PROBES = 8  # on each side of a change
 LEAST_T = 5.0
 LEAST_RATIO = 3.0  # between a column's importance on the two sides
 LEAST_TO_MATTER, LEAST_TO_CHANGE = 0.01, 0.1  # as in `_is_large`
+LEAST_OF_SCORE = 0.1
 
 
 class Change(NamedTuple):
@@ -58,6 +60,7 @@ class ColumnImportance:
         matters = (p_values < ALPHA) & self._is_large(own, LEAST_TO_MATTER)
         return table.assign(share=_shares(whole), p_value=p_values, matters=matters)
 
+    @cached_property
     def changes(self) -> list[Change]:
         """Cut the probes, the clearest cut first, wherever some column's importance changes."""
         edges = [0, len(self.samples)]
@@ -91,14 +94,16 @@ class ColumnImportance:
         return loss, rises
 
     def _is_large(self, probes: Array, least: float) -> Array:
-        """Mark the columns with this share of all the importance, or of the learner's own score.
+        """Mark the columns with this share of all the importance, or a part of the model's score.
 
         The second is for a trend, beside which all else is small. It has a floor, since a nearly
         perfect learner's score is no measure.
         """
         score, importance = self._scores(probes)
         shares = _shares(importance)
-        return np.asarray((shares >= least) | (importance > least * score) & (shares >= least / 50))
+        return np.asarray(
+            (shares >= least) | (importance > LEAST_OF_SCORE * score) & (shares >= least / 50)
+        )
 
     def _strength(self, start: int, cut: int, stop: int) -> float:
         """Return how much of the clear changes a cut explains, which is 0 if there are none."""

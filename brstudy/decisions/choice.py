@@ -1,7 +1,8 @@
 """Which rule carries out a stated decision."""
 
 from brstudy.decision import ClassCosts, ErrorCosts, FlagShare
-from brstudy.decisions.rules import CheapestAmount, CheapestClass, Rule
+from brstudy.decisions.amount import CheapestAmount
+from brstudy.decisions.rules import CheapestClass, Rule
 from brstudy.decisions.threshold import MovingThreshold
 from brstudy.schema import Quantity, Schema
 

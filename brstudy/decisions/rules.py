@@ -1,12 +1,11 @@
-"""The rules that answer a row at the least expected cost, and the interface of all rules."""
+"""The interface of a rule, and the rule that answers with the class of least expected cost."""
 
 from abc import ABC, abstractmethod
-from statistics import NormalDist
 
 import numpy as np
 
-from brstudy.decision import ClassCosts, ErrorCosts
-from brstudy.learners.steps import Predictions
+from brstudy.decision import ClassCosts
+from brstudy.learners.steps import Predictions, Steps
 from brstudy.schema import Array, State
 
 
@@ -16,9 +15,18 @@ class Rule(ABC):
     A rule never writes into its arrays, so a shallow copy is independent of it.
     """
 
+    memo_size = 0  # numbers that it keeps for a row until the label comes
+
     @abstractmethod
     def decide(self, predicted: Predictions) -> Array:
-        """Return the answers for the next rows of the stream."""
+        """Return the answers for the next rows of the stream, among which no label comes."""
+
+    def run(self, steps: Steps, predicted: Predictions, memos: Array) -> Array:
+        """Return the answers for the steps' rows, and learn their labels. `memos` are by slot."""
+        return self.decide(predicted)
+
+    def settle(self) -> None:  # noqa: B027
+        """Get ready to be saved at the end of a study."""
 
     def state(self) -> State:
         return {}
@@ -41,19 +49,3 @@ class CheapestClass(Rule):
         extra = predicted.outputs[:, self.labels] * self.extra_costs
         np.add.at(expected, self.answers, extra.T)
         return expected.argmin(axis=0)
-
-
-class CheapestAmount(Rule):
-    """Moves a prediction towards the end of its interval at which an error costs less.
-
-    That end is a calibrated quantile. Between the two, the errors are taken to be normal.
-    """
-
-    def __init__(self, costs: ErrorCosts, coverage: float) -> None:
-        score_of = NormalDist().inv_cdf
-        self.end = int(costs.quantile > 0.5)
-        self.reach = abs(score_of(costs.quantile)) / score_of((1 + coverage) / 2)
-
-    def decide(self, predicted: Predictions) -> Array:
-        ends = predicted.outputs[:, self.end]
-        return np.asarray(predicted.labels + self.reach * (ends - predicted.labels))

@@ -14,6 +14,7 @@ from brstudy.learners.steps import Predictions
 from brstudy.schema import Array, State
 
 WINDOW = 1 / 4  # of the period: the rows whose probabilities set the threshold
+MEMORY = 2  # periods: the rows that set the threshold with which a study's model is saved
 PATIENCE = 1 / 10  # of the period: the rows over which a shortfall or a surplus is made up
 STEP = 1 / 100  # of the period: the rows after which the threshold moves
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples' fractions lie evenly between 0 and 1
@@ -46,6 +47,13 @@ class MovingThreshold(Rule):
         self.n_rows += len(scores)
         return np.where(is_flagged, positive, 1 - positive)
 
+    def settle(self) -> None:
+        """Take a steady threshold: `predict` on single rows would keep any haste to catch up."""
+        self.shortfall = 0.0
+        self.earlier = np.concatenate([self.earlier, self.latest])
+        self.latest = np.zeros(0)
+        self.threshold = _threshold(self.earlier, self.stated.share)
+
     def state(self) -> State:
         return {
             "threshold": self.threshold,
@@ -71,18 +79,22 @@ class MovingThreshold(Rule):
         share, period = self.stated.share, self.stated.period
         n_flagged = int(np.count_nonzero(self.latest > self.threshold))
         self.shortfall += share * self.step - n_flagged
-        self.earlier = np.concatenate([self.earlier, self.latest])[-math.ceil(WINDOW * period) :]
+        self.earlier = np.concatenate([self.earlier, self.latest])[-MEMORY * period :]
         self.latest = np.zeros(0)
 
         urgency = self.shortfall / (min(share, 1 - share) * PATIENCE * period)
-        wanted = _moved_share(share, urgency)
-        n_above = round(wanted * (len(self.earlier) + 1))
-        if n_above <= 0:
-            self.threshold = math.inf
-        elif n_above > len(self.earlier):
-            self.threshold = 0.0
-        else:
-            self.threshold = float(np.partition(self.earlier, -n_above)[-n_above])
+        window = self.earlier[-math.ceil(WINDOW * period) :]
+        self.threshold = _threshold(window, _moved_share(share, urgency))
+
+
+def _threshold(scores: Array, share: float) -> float:
+    """Return the score that this share of further ones like these would exceed."""
+    n_above = round(share * (len(scores) + 1))
+    if n_above <= 0:
+        return math.inf
+    if n_above > len(scores):
+        return 0.0
+    return float(np.partition(scores, -n_above)[-n_above])
 
 
 def _moved_share(share: float, urgency: float) -> float:

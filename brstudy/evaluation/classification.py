@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from brstudy.decision import ClassCosts
+from brstudy.decision import ClassCosts, FlagShare
 from brstudy.evaluation.task import Direction, Jackknife, Metric, Tally, Task, Unit
 from brstudy.evaluation.trace import Trace, chunks_of
 from brstudy.learners.base import Learner
@@ -26,7 +26,7 @@ class ClassTally(Tally):
     log_losses: float  # NaN without probabilities, as are the next two
     squared_errors: float
     overconfidence: Array  # per bin: the predicted class's probabilities, less its hits
-    costs: float  # 0 unless they are stated
+    costs: float = 0.0  # 0 unless they are stated
 
     def __add__(self, other: Self) -> Self:
         """Add the two, although a service may have learnt new classes between them."""
@@ -63,9 +63,6 @@ class ClassTally(Tally):
 
     def calibration_error(self) -> float:
         return np.abs(self.overconfidence).sum() / self.n_samples
-
-    def cost(self) -> float:
-        return self.costs / self.n_samples
 
     def _with_classes(self, n_classes: int) -> Self:
         if len(self.actual) == n_classes:
@@ -114,21 +111,6 @@ class ClassJackknife(Jackknife):
     def average_precision(self) -> Array:
         return self.areas[1]
 
-    def constant_cost(self) -> list[float]:
-        """Return the cost of the one answer that would have been cheapest for all the samples."""
-        task: Any = self.task
-        tallies: Any = self.tallies
-        return [(each.actual @ task.cost_matrix).min() / each.n_samples for each in tallies]
-
-    def recall(self) -> list[float]:
-        tallies: Any = self.tallies
-        c = self.task.positive_class
-        return [each.hits[c] / each.actual[c] if each.actual[c] else math.nan for each in tallies]
-
-    def flagged(self) -> list[float]:
-        tallies: Any = self.tallies
-        return [each.predicted[self.task.positive_class] / each.n_samples for each in tallies]
-
 
 _UP, _DOWN = Direction.MAXIMIZE, Direction.MINIMIZE
 
@@ -152,10 +134,10 @@ class Classification(Task):
         Metric.of_tally("calibration_error", _DOWN, Unit.LOSS, ClassTally.calibration_error),
     ]
     decision_metrics: ClassVar[list[Metric]] = [
-        Metric.of_tally("cost", _DOWN, Unit.TARGET, ClassTally.cost, symbol="cost per row"),
-        Metric("constant_cost", None, Unit.TARGET, ClassJackknife.constant_cost, pooled=True),
-        Metric("recall", _UP, Unit.SHARE, ClassJackknife.recall, pooled=True),
-        Metric("flagged", None, Unit.SHARE, ClassJackknife.flagged, pooled=True),
+        Metric.of_decision("cost", _DOWN, Unit.TARGET, symbol="cost per row"),
+        Metric.of_decision("constant_cost", None, Unit.TARGET),
+        Metric.of_decision("recall", _UP, Unit.SHARE),
+        Metric.of_decision("flagged", None, Unit.SHARE),
     ]
     loss = choice_metric = "log_loss"
     headline_metrics: ClassVar[list[str]] = ["accuracy", "log_loss"]
@@ -172,6 +154,18 @@ class Classification(Task):
     def cost_matrix(self) -> Array | None:
         costs = self.target.decision
         return costs.matrix(self.target.n_outputs) if isinstance(costs, ClassCosts) else None
+
+    def stated_scores(self, tally: ClassTally) -> dict[str, float]:
+        n_samples, decision = tally.n_samples, self.target.decision
+        if isinstance(decision, FlagShare):
+            positive = decision.positive
+            n_events = tally.actual[positive]
+            recall = tally.hits[positive] / n_events if n_events else math.nan
+            return {"recall": recall, "flagged": tally.predicted[positive] / n_samples}
+        if isinstance(decision, ClassCosts):
+            cheapest_constant = (tally.actual @ decision.matrix(len(tally.actual))).min()
+            return {"cost": tally.costs / n_samples, "constant_cost": cheapest_constant / n_samples}
+        return {}
 
     def baseline_class(self, name: str) -> type[Learner]:
         from brstudy.learners.label_history import LabelHistory  # they load numba

@@ -32,7 +32,7 @@ class ErrorTally(Tally):
     n_covered: float  # NaN without intervals, as are the next two
     widths: float
     interval_scores: float
-    costs: float  # 0 unless they are stated
+    costs: float = 0.0  # 0 unless they are stated
 
     def __add__(self, other: Self) -> Self:
         """Add the sums, and merge the labels' moments as Chan, Golub and LeVeque do."""
@@ -68,9 +68,6 @@ class ErrorTally(Tally):
     def interval_score(self) -> float:
         return self.interval_scores / self.n_samples
 
-    def cost(self) -> float:
-        return self.costs / self.n_samples
-
 
 class ErrorJackknife(Jackknife):
     """A jackknife that adds up the other stretches: after a wild label, no difference is exact."""
@@ -97,7 +94,7 @@ class Regression(Task):
         Metric.of_tally("interval_score", _DOWN, Unit.TARGET, ErrorTally.interval_score),
     ]
     decision_metrics: ClassVar[list[Metric]] = [
-        Metric.of_tally("cost", _DOWN, Unit.TARGET, ErrorTally.cost, symbol="cost per row"),
+        Metric.of_decision("cost", _DOWN, Unit.TARGET, symbol="cost per row"),
     ]
     loss = "interval_score"
     choice_metric = "rmse"
@@ -119,6 +116,9 @@ class Regression(Task):
         super().__init__(target, positive_class, has_entities, seasons)
         if has_entities:
             self.baselines = {name: f"{words} by entity" for name, words in self.baselines.items()}
+
+    def stated_scores(self, tally: ErrorTally) -> dict[str, float]:
+        return {"cost": tally.costs / tally.n_samples} if self.target.decision else {}
 
     def baseline_class(self, name: str) -> type[Learner]:
         from brstudy.learners import trivial  # it loads numba

@@ -11,7 +11,21 @@ from brstudy.tabular.columns import TargetColumn
 MISS, FALSE_ALARM = "miss", "false_alarm"
 UNDER, OVER = "under", "over"
 DEFAULT = "default"
+LARGEST_COST = 1e15
 StatedCosts = Mapping[Any, Any]  # by class: a cost, or the costs by answer
+
+
+def require_numbers(stated: StatedCosts) -> None:
+    if not stated:
+        raise UserError(
+            "trainer.costs is empty. Write it as 'trainer.costs={miss:9,false_alarm:1}'."
+        )
+    for cost in _all_costs(stated):
+        if type(cost) not in (int, float) or not 0 <= cost <= LARGEST_COST:
+            raise UserError(
+                f"trainer.costs has {cost!r}, but a cost is a number from 0 to {LARGEST_COST:g}. "
+                "Give a gain as the cost of each answer that forgoes it."
+            )
 
 
 def error_costs(stated: StatedCosts, coverage: float) -> ErrorCosts:
@@ -38,7 +52,7 @@ def class_costs(stated: StatedCosts, column: TargetColumn, positive: int) -> Cla
     The start of a stream, on which a study tunes, may not have them all.
     """
     n_classes = column.target.n_classes
-    if _is_about_flags(stated, column):
+    if is_about_flags(stated, column):
         mistakes = [stated[MISS if c == positive else FALSE_ALARM] for c in range(n_classes)]
         return ClassCosts(tuple(map(float, mistakes)), (), float(min(mistakes)))
 
@@ -61,7 +75,7 @@ def class_costs(stated: StatedCosts, column: TargetColumn, positive: int) -> Cla
 def require_whole_costs(stated: StatedCosts, column: TargetColumn) -> None:
     """Refuse costs that name no class of the whole stream, or that leave a mistake unpriced."""
     classes = column.classes
-    if _is_about_flags(stated, column):
+    if is_about_flags(stated, column):
         if len(classes) > 2:
             raise UserError(
                 f"trainer.costs has {MISS} and {FALSE_ALARM}, which are for two classes. Give a "
@@ -97,7 +111,7 @@ def require_a_choice(costs: ClassCosts, column: TargetColumn) -> None:
         )
 
 
-def _is_about_flags(stated: StatedCosts, column: TargetColumn) -> bool:
+def is_about_flags(stated: StatedCosts, column: TargetColumn) -> bool:
     are_numbers = not any(isinstance(cost, Mapping) for cost in stated.values())
     return set(stated) == {MISS, FALSE_ALARM} and are_numbers and len(_by_class(stated, column)) < 2
 
@@ -105,10 +119,13 @@ def _is_about_flags(stated: StatedCosts, column: TargetColumn) -> bool:
 def _require_classes(stated: StatedCosts, column: TargetColumn) -> None:
     named = [name for name in stated if name != DEFAULT or _class_of(name, column) is not None]
     if strangers := [f"'{name}'" for name in named if _class_of(name, column) is None]:
-        forms = f" Two classes also take {MISS} together with {FALSE_ALARM}."
+        if len(column.classes) == 2 and {MISS, FALSE_ALARM} & set(named):
+            raise UserError(f"trainer.costs needs {MISS} together with {FALSE_ALARM}, and no more.")
+        is_yaml_word = {"'True'", "'False'"} & set(strangers)
+        hint = " In a YAML file, put quotes around yes, no, on and off." if is_yaml_word else ""
         raise UserError(
             f"trainer.costs names {listed(strangers)}, but the classes are "
-            f"{some(column.classes)}.{forms if len(column.classes) == 2 else ''}"
+            f"{some(column.classes)}.{hint}"
         )
     if len(_by_class(stated, column)) < len(named):
         raise UserError(f"trainer.costs names one class twice, among {some(named)}.")

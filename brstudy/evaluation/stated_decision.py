@@ -10,6 +10,7 @@ from brstudy.errors import UserError
 from brstudy.evaluation import stated_costs
 from brstudy.streams.base import Stream
 from brstudy.support import durations
+from brstudy.support.command_line import setting
 from brstudy.support.words import some
 from brstudy.tabular.columns import TargetColumn
 
@@ -20,6 +21,7 @@ MONTH = 30 * 86_400  # seconds
 FEWEST_PERIODS = 12  # in a stream, by default
 # With few flags in a period, their timing would count for more than the rows' probabilities.
 USUAL_FLAGS, FEWEST_FLAGS = 20, 5
+MOST_POSITIVE = 0.6  # of the samples, unless the user has named that class
 LONGEST_PERIOD = 1_000_000  # rows
 
 
@@ -42,7 +44,8 @@ def check_decision(stream: Stream, trainer: "TrainerSettings") -> None:
         raise UserError("trainer.flag_period needs trainer.flag_share.")
     if trainer.flag_share:
         _check_share(stream, trainer)
-    elif trainer.costs:
+    elif trainer.costs is not None:
+        stated_costs.require_numbers(trainer.costs)
         column = stream.encoder().target
         if not isinstance(column, TargetColumn):
             stated_costs.error_costs(trainer.costs, trainer.coverage)
@@ -50,6 +53,28 @@ def check_decision(stream: Stream, trainer: "TrainerSettings") -> None:
         stated_costs.require_whole_costs(trainer.costs, column)
         costs = stated_costs.class_costs(trainer.costs, column, stream.positive_class)
         stated_costs.require_a_choice(costs, column)
+
+
+def require_evident_positive(stream: Stream, trainer: "TrainerSettings") -> None:
+    """Refuse to flag a table's commonest class, where the user has not named it the positive one.
+
+    Of two numbers the greater is positive by default, but 1 may well be the fraud and 2 the rest.
+    """
+    column = stream.encoder().target
+    if not (stream.is_users_table and isinstance(column, TargetColumn)):
+        return
+    if not (trainer.flag_share or stated_costs.is_about_flags(trainer.costs or {}, column)):
+        return
+    positive = stream.positive_class
+    n_positive = sum(np.count_nonzero(batch.labels == positive) for batch in stream.batches(0))
+    share = n_positive / stream.n_samples
+    if share > MOST_POSITIVE:
+        own, other = (column.classes[c] for c in (positive, 1 - positive))
+        choices = " or ".join(setting("dataset.positive", label) for label in (other, own))
+        raise UserError(
+            f"The flags would go to the class '{own}', which has {share:.0%} of the samples. Say "
+            f"which class you want to find: {choices}."
+        )
 
 
 def _check_share(stream: Stream, trainer: "TrainerSettings") -> None:

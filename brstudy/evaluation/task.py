@@ -64,6 +64,15 @@ class Metric:
 
         return cls(name, direction, unit, compute, pooled=True, from_tally=score, **more)
 
+    @classmethod
+    def of_decision(
+        cls, name: str, direction: Direction | None, unit: Unit, **more: Any
+    ) -> "Metric":
+        def compute(jackknife: Jackknife) -> list[float]:
+            return [jackknife.task.stated_scores(tally)[name] for tally in jackknife.tallies]
+
+        return cls(name, direction, unit, compute, pooled=True, **more)
+
     @property
     def sign(self) -> int:
         """The factor after which higher is better."""
@@ -165,6 +174,10 @@ class Task(ABC):
             for metric in self.metrics
             if metric.name in self.headline_metrics and metric.from_tally
         }
+
+    @abstractmethod
+    def stated_scores(self, tally: Any) -> dict[str, float]:
+        """Return the `stated_metrics` of the samples that a tally has summed up."""
 
     @abstractmethod
     def baseline_class(self, name: str) -> type[Learner]: ...

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 import numpy as np
-from annotated_types import Ge, Gt, Le, Lt, MinLen
+from annotated_types import Ge, Gt, Le, Lt
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from brstudy.errors import UserError
@@ -17,7 +17,6 @@ from brstudy.support.settings import Count, Offset, Settings
 # end would be hidden from the model too.
 WHOLE_STREAM: Settings = {"score_from": 0, "check_from": None, "score_pending": True}
 DECISION_KEYS = ("costs", "flag_share", "flag_period")
-_Cost = Annotated[float, Ge(0), Le(1e15)]
 
 
 class RunConfig(TypedDict):
@@ -41,9 +40,7 @@ class TrainerSettings:
     timeout: Annotated[float, Gt(0), Le(1e7)] | None = None  # seconds; the executor enforces it
     label_share: Annotated[float, Gt(0), Le(1)] = 1.0  # the others never come, but are scored
     coverage: Annotated[float, Ge(0.1), Le(0.999)] = COVERAGE  # of a quantity's intervals
-    costs: Annotated[dict[str, _Cost | dict[str, _Cost]], MinLen(1)] | None = field(
-        default=None, hash=False
-    )
+    costs: dict[str, Any] | None = field(default=None, hash=False)  # see `stated_costs`
     flag_share: Annotated[float, Ge(1e-4), Lt(1)] | None = None
     flag_period: Count | str | None = None  # rows, or a duration
 

@@ -1,5 +1,6 @@
 """A learner behind its features: this is what a study runs and a saved model holds."""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from brstudy.decisions.choice import rule_for
+from brstudy.decisions.rules import Rule
 from brstudy.errors import UserError
 from brstudy.features.compact_rows import MOST_STEPS, CompactRows
 from brstudy.features.maker import FeatureMaker
@@ -46,11 +48,12 @@ class Pipeline:
             raise UserError(f"The constructor of {name} must call super().__init__(schema, seed).")
         self.standardise = bool(self.learner.standardise) and not schema.prescaled
         self.waiting_rows = self.maker.new_waiting_rows(schema, self.learner.new_memos(0))
+        self.rule = rule_for(schema)
         self.quantity: QuantityHandler | None = None
         if schema.is_quantity:
-            self.quantity = QuantityHandler(schema, self.maker, self.learner, is_naive)
+            n_for_rule = self.rule.memo_size if self.rule else 0
+            self.quantity = QuantityHandler(schema, self.maker, self.learner, is_naive, n_for_rule)
             self.waiting_rows.intervals = self.quantity.new_memos(0)
-        self.rule = rule_for(schema)
         self._no_rows = Rows.empty(schema.n_features, schema)
 
     @classmethod
@@ -98,9 +101,12 @@ class Pipeline:
         The rows enter the history, and wait in their slots unless their labels come at once.
         """
         predicted = self._run(steps, rows)
-        if self.rule and steps.n_rows:
-            return predicted._replace(labels=self.rule.decide(predicted))
-        return predicted
+        if not self.rule:
+            return predicted
+        memos = np.empty((steps.n_rows, self.rule.memo_size))
+        if self.quantity and not steps.is_prompt:
+            memos = self.waiting_rows.intervals[:, self.quantity.rule_memo]
+        return predicted._replace(labels=self.rule.run(steps, predicted, memos))
 
     def tell(self, slots: Array, labels: Array) -> None:
         """Learn the rows that wait in these slots."""
@@ -114,6 +120,17 @@ class Pipeline:
             )
         X = self.maker.preview(rows, self.standardise)
         return self.quantity.preview(rows, X) if self.quantity else self._predict_classes(X)
+
+    def answer_rows(self, rows: Rows, rule: Rule | None = None) -> Predictions:
+        """Predict the rows, and decide them by a copy of any rule, or by this stand-in for it."""
+        predicted = self.predict_rows(rows)
+        if rule := rule or self.spare_rule():
+            return predicted._replace(labels=rule.decide(predicted))
+        return predicted
+
+    def spare_rule(self) -> Rule | None:
+        """Return a copy of any rule, whose threshold can move through rows that leave no mark."""
+        return copy.copy(self.rule) if self.rule else None
 
     def score_features(self, X: Array) -> Array:
         """Return the probabilities for the maker's features, or a quantity as the one column."""

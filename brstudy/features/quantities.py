@@ -27,11 +27,12 @@ _LARGEST_PREDICTION = 1e150  # beyond this, its squared error would not be finit
 class QuantityHandler:
     """Runs a pipeline's steps on a quantity. `schema` is the stream's.
 
-    With `is_naive`, the history holds the labels exactly as they came, as a baseline must.
+    With `is_naive`, the history holds the labels exactly as they came, as a baseline must. A row's
+    memo has room for `n_for_rule` numbers of a stated decision's rule.
     """
 
     def __init__(
-        self, schema: Schema, maker: FeatureMaker, learner: Learner, is_naive: bool
+        self, schema: Schema, maker: FeatureMaker, learner: Learner, is_naive: bool, n_for_rule: int
     ) -> None:
         self.schema = schema
         self.maker = maker
@@ -39,6 +40,7 @@ class QuantityHandler:
         self.is_naive = is_naive
         self.scale = new_label_scale(schema)
         self.intervals = new_interval_model(schema, maker.schema)
+        self.rule_memo = slice(memo_size(self.intervals), memo_size(self.intervals) + n_for_rule)
         self._packed = Packed((self.scale, self.intervals), QuantityHandler, QuantityHandler)
         self._scale_kernel = shared_call(_scale, QuantityHandler, LabelScale)
         self._interval_kernel = shared_call(_add_intervals, QuantityHandler, IntervalModel)
@@ -74,7 +76,7 @@ class QuantityHandler:
         return self._predicted(X)[-1]
 
     def new_memos(self, n_slots: int) -> Array:
-        return np.zeros((n_slots, memo_size(self.intervals) + bool(self.widening)))
+        return np.zeros((n_slots, self.rule_memo.stop + bool(self.widening)))
 
     def state(self) -> State:
         return {

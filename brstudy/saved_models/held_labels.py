@@ -46,7 +46,7 @@ class HeldLabels:
         order = np.argsort(n_due, kind="stable")
         counts, starts = np.unique(n_due[order], return_index=True)
         parts = [
-            self._after(pipeline, n).predict_rows(rows.take(own))
+            self._after(pipeline, n).answer_rows(rows.take(own))
             for n, own in zip(counts.tolist(), np.split(order, starts[1:]), strict=True)
         ]
         places = np.argsort(order)

@@ -1,6 +1,5 @@
 """All that makes up a model in use, and the four things that it does with raw rows."""
 
-import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -66,6 +65,8 @@ class Model:
         cls, run: "Prequential", config: Settings, features: Settings, origin: Origin
     ) -> "Model":
         """Return the model of a run that has learnt all its labels."""
+        if run.pipeline.rule:
+            run.pipeline.rule.settle()
         held = HeldLabels(run.held_back) if run.held_back else None
         parts = run.stream.encoder(), run.pipeline, origin, Background.of(run), held
         model = cls(config, features, *parts)
@@ -86,18 +87,9 @@ class Model:
 
     def predict_encoded(self, encoded: Rows, rule: Rule | None = None) -> Predictions:
         """Predict the rows, and change nothing but `rule`, which stands in for its own."""
-        encoded = self.as_read(encoded)
         if self.held and len(encoded.times):
-            predicted = self.held.predict(self.pipeline, encoded)
-        else:
-            predicted = self.pipeline.predict_rows(encoded)
-        if rule := rule or self.spare_rule():
-            return predicted._replace(labels=rule.decide(predicted))
-        return predicted
-
-    def spare_rule(self) -> Rule | None:
-        """Return a copy of any rule, whose threshold can move through rows that leave no mark."""
-        return copy.copy(self.pipeline.rule) if self.pipeline.rule else None
+            return self.held.predict(self.pipeline, self.as_read(encoded))
+        return self.pipeline.answer_rows(self.as_read(encoded), rule)
 
     def learn(self, rows: Any, labels: Any, new_classes: bool = False) -> Predictions:
         encoded = self.as_read(self.encoder.encode(rows))

@@ -118,7 +118,7 @@ def _answers(
     output_type = model.pipeline.schema.target.output_type
     widest = max(len(names), model.pipeline.schema.n_features + MAX_TERMS * len(samples.terms))
     step = max(_CELLS_AT_ONCE // widest, BLOCK)
-    rule = model.spare_rule()
+    rule = model.pipeline.spare_rule()
     for start in range(0, len(samples.labels), step):
         rows = slice(start, start + step)
         predicted = model.predict_encoded(samples.batch(rows).rows, rule)

@@ -1,10 +1,12 @@
 """Reads the answers whose labels have come from a journal, with those labels as corrected."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from brstudy.decision import Decision
 from brstudy.evaluation.metrics import task_of
 from brstudy.evaluation.task import Tally
 from brstudy.schema import Array, Target
@@ -44,6 +46,11 @@ class Answers(NamedTuple):
         given = np.frombuffer(b"".join(blobs), output_type)
         outputs[np.arange(target.n_outputs) < lengths[:, None]] = np.nan_to_num(given)
         return cls(target, told, np.array(predictions, label_type), outputs.T)
+
+    def under(self, decision: Decision | None) -> "Answers":
+        """Return the answers, to be scored by this decision too."""
+        target: Any = self.target
+        return self._replace(target=replace(target, decision=decision))
 
     def tally(self, among: Array | slice = slice(None)) -> Tally:
         labels, predictions = self.labels[among], self.predictions[among]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from brstudy.decision import Decision
 from brstudy.learners.steps import Predictions
 from brstudy.saved_models.answer_forms import AnswerForm, QuantityForm
 from brstudy.schema import Quantity, Target
@@ -35,6 +36,10 @@ class Codebook(ABC):
     @abstractmethod
     def answer(self, prediction: Any, outputs: bytes) -> tuple[Label, dict[Label, float]]:
         """Return a stored answer's label and its outputs by name."""
+
+    def decision_of(self, target: Any, form: AnswerForm) -> Decision | None:
+        """Return a model's stated decision in terms of the codes."""
+        return target.decision
 
     def _zipped(self, predicted: Predictions) -> list[tuple[float, bytes]]:
         outputs = (row.tobytes() for row in predicted.outputs.astype(self._type, copy=False))
@@ -74,6 +79,11 @@ class ClassCodebook(Codebook):
         shares = zip(self._classes, np.frombuffer(outputs, self._type).tolist(), strict=False)
         known = {label: share for label, share in shares if not math.isnan(share)}
         return self._classes[prediction], known
+
+    def decision_of(self, target: Any, form: AnswerForm) -> Decision | None:
+        if target.decision is None:
+            return None
+        return target.decision.renumbered([self._codes[label] for label in form.classes])
 
     def _add(self, labels: Iterable[Label]) -> None:
         for label in labels:

@@ -75,7 +75,9 @@ class LiveRun:
         standing = self.roster.standing
         scores = self.scoreboard.overall() | self._estimates()
         scores |= {"champion": standing.lineup.champion, "alarms": standing.n_alarms}
-        scores |= prefixed("recent", self.scoreboard.recent(standing.encoder), "/")
+        scores |= prefixed(
+            "recent", self.scoreboard.recent(standing.encoder, standing.decision), "/"
+        )
         for role, comparison in self.scoreboard.comparisons(standing).items():
             own = {"number": standing.lineup.roles[role], "n_paired": comparison.n_paired}
             for name, margin in comparison.margins.items():

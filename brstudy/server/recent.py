@@ -7,6 +7,7 @@ import numpy as np
 
 from brstudy.evaluation.metrics import task_of
 from brstudy.evaluation.scoring import LabelStream
+from brstudy.evaluation.task import Tally, Task
 from brstudy.features.pipeline import Pipeline
 from brstudy.learners.steps import Steps
 from brstudy.schema import GAP_CODE, Array, Rows
@@ -23,12 +24,12 @@ def recent_scores(answers: Answers, traffic: Traffic, encoder: Encoder) -> dict[
     The baselines start with these answers, while the model has its whole past. So rows count only
     once the baselines have had a label of their entity, and a whole period of each season.
     """
-    stream = _labels_alone(answers, traffic, encoder)
+    stream = _labels_alone(answers.under(None), traffic, encoder)
     schema, entities = stream.schema, stream.entities()
     rows = Rows(*map(np.concatenate, zip(*(each.rows for each in stream.batches(0)), strict=True)))
     is_scored = _follows_a_label(traffic, entities)
     if not is_scored.any():
-        return {"n_scored": len(is_scored)} | task_of(answers.target).tally_scores(answers.tally())
+        return {"n_scored": len(is_scored)} | _scores(task_of(answers.target), answers.tally())
 
     seasons = []
     for season in schema.series_seasons:
@@ -37,12 +38,18 @@ def recent_scores(answers: Answers, traffic: Traffic, encoder: Encoder) -> dict[
             seasons.append(season.name)
             is_scored = is_ready
     task = task_of(answers.target, has_entities=entities is not None, seasons=seasons)
-    scores = {"n_scored": int(is_scored.sum())} | task.tally_scores(answers.tally(is_scored))
+    scores = {"n_scored": int(is_scored.sum())} | _scores(task, answers.tally(is_scored))
     for name in task.baselines:
         baseline = Pipeline.of(task.baseline_class(name), schema)
         own = answers._replace(predictions=_predictions(baseline, answers, traffic, rows))
         scores[task.baseline_metric(name)] = task.tally_scores(own.tally(is_scored))[task.score]
     return scores
+
+
+def _scores(task: Task, tally: Tally) -> dict[str, float]:
+    """Leave out a recall while no positive label has come, since JSON has no NaN."""
+    stated = task.stated_scores(tally)
+    return task.tally_scores(tally) | {k: float(v) for k, v in stated.items() if not np.isnan(v)}
 
 
 def _labels_alone(answers: Answers, traffic: Traffic, encoder: Encoder) -> LabelStream:

@@ -4,6 +4,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import NamedTuple
 
+from brstudy.decision import Decision
 from brstudy.errors import Diverged, UserError
 from brstudy.saved_models.examples import example_row
 from brstudy.saved_models.model import Origin
@@ -32,8 +33,9 @@ class Standing(NamedTuple):
 
     lineup: Lineup
     entrants: dict[int, Entrant]
-    encoder: Encoder  # the champion's, as are the next two
+    encoder: Encoder  # the champion's, as are the next three
     origin: Origin | None
+    decision: Decision | None
     n_alarms: int
     n_tells: int  # up to this label, the journal has every model's answers
 
@@ -120,11 +122,13 @@ class Roster:
         self._store_answers()
         champion = self.champion
         self._progress.note(champion.cursor)
+        target = champion.model.pipeline.schema.target
         self.standing = Standing(
             lineup=self.lineup,
             entrants=self.entrants,
             encoder=champion.model.encoder,
             origin=champion.model.origin,
+            decision=self.codebook.decision_of(target, champion.model.form),
             n_alarms=len(champion.watch.alarms),
             n_tells=champion.cursor.n_tells,
         )

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from brstudy.decision import Decision
 from brstudy.evaluation.metrics import task_of
 from brstudy.learners.detectors import DRIFT, hddm_a
 from brstudy.schema import Target
@@ -69,13 +70,14 @@ class Scoreboard:
             counts = {"n_drifts": self._drifts.n_drifts, "n_corrected": stretches.n_corrections}
             return {"n_scored": whole.n_answers} | self._task.tally_scores(*whole.tallies) | counts
 
-    def recent(self, encoder: Encoder) -> dict[str, float]:
+    def recent(self, encoder: Encoder, decision: Decision | None = None) -> dict[str, float]:
         """Score the latest labels, beside the baselines, which get those labels just as late."""
         with self._lock:
             stop = self.journal.end().n_tells + 1
-            basis = stop, len(corrected_since(self.journal, 0)), encoder
+            basis = stop, len(corrected_since(self.journal, 0)), encoder, decision
             if basis != self._recent[0]:
-                self._recent = basis, self._recent_scores(range(stop - N_RECENT, stop), encoder)
+                numbers = range(stop - N_RECENT, stop)
+                self._recent = basis, self._recent_scores(numbers, encoder, decision)
             return self._recent[1]
 
     def comparisons(self, standing: Standing) -> dict[Role, Comparison]:
@@ -89,7 +91,9 @@ class Scoreboard:
                 for pair in pairs.values()
             }
             return {
-                role: self._pairs[pair].comparison(self.journal, standing.n_tells)
+                role: self._pairs[pair].comparison(
+                    self.journal, standing.n_tells, standing.decision
+                )
                 for role, pair in pairs.items()
             }
 
@@ -124,11 +128,13 @@ class Scoreboard:
         sums = [{name: np.array(each) for name, each in tally.items()} for tally in tallies]
         return Stretch(n_answers, [self._task.tally_class(**each) for each in sums])
 
-    def _recent_scores(self, numbers: range, encoder: Encoder) -> dict[str, float]:
+    def _recent_scores(
+        self, numbers: range, encoder: Encoder, decision: Decision | None
+    ) -> dict[str, float]:
         answers = served_answers(self.journal, self._form, numbers)
         if not answers:
             return {}
-        return recent_scores(answers[0], traffic_of(self.journal, numbers), encoder)
+        return recent_scores(answers[0].under(decision), traffic_of(self.journal, numbers), encoder)
 
     def _look_for_drifts(self, numbers: range) -> None:
         drifts = self._drifts

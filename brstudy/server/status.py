@@ -70,7 +70,9 @@ async def status_of(roster: Roster, scoreboard: Scoreboard) -> dict[str, Any]:
         "past_alarms": watch.past_alarms,
     }
     fields |= await run_in_threadpool(scoreboard.overall)
-    fields["recent"] = await run_in_threadpool(scoreboard.recent, standing.encoder)
+    fields["recent"] = await run_in_threadpool(
+        scoreboard.recent, standing.encoder, standing.decision
+    )
     for role, comparison in (await run_in_threadpool(scoreboard.comparisons, standing)).items():
         number = standing.lineup.roles[role]
         member = roster.member(number)

@@ -6,7 +6,7 @@ from brstudy.config.definition import Definition
 from brstudy.config.options import LOSS
 from brstudy.errors import UserError
 from brstudy.evaluation.metrics import metrics_of, task_of
-from brstudy.evaluation.stated_decision import check_decision
+from brstudy.evaluation.stated_decision import check_decision, require_evident_positive
 from brstudy.evaluation.task import Task
 from brstudy.streams.base import Stream
 
@@ -49,6 +49,8 @@ def _task_of(definition: Definition, streams: dict[str, Stream]) -> Task:
     for name, point in {sweep.base.dataset: sweep.base for sweep in definition.sweeps}.items():
         try:
             check_decision(streams[name], point.trainer)
+            if point.value("dataset.positive") is None:
+                require_evident_positive(streams[name], point.trainer)
         except UserError as error:
             raise UserError(f"On {name}: {error}" if len(streams) > 1 else str(error)) from None
         tasks.append(task_of(point.trainer.schema_of(streams[name]).target))

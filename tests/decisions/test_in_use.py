@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from finished_study import finish_study
-from helpers import make_learner, sales_frame, same_state
+from helpers import sales_frame, same_state
 from scipy.special import expit
 from services import client_of, enter, new_folder
 from sklearn.metrics import mean_pinball_loss
@@ -14,14 +14,11 @@ from sklearn.metrics import mean_pinball_loss
 import brstudy
 from brstudy.config.overrides import parse_overrides
 from brstudy.errors import UserError
-from brstudy.evaluation.prequential import run_prequential
-from brstudy.evaluation.trainer import TrainerSettings
-from brstudy.reports.findings.gains import flags_table, gain_of
+from brstudy.reports.findings.gains import constant_rules, flags_table, gain_of
 from brstudy.reports.findings.leaderboards import leaderboards
 from brstudy.saved_models.predicting import predict_file
 from brstudy.server.export import export
 from brstudy.server.service import Service
-from brstudy.streams.files.stream import FileStream
 
 N_STUDIED = 3000
 CHOOSE = ["+study=choose", "dataset=file", "dataset.path=e.csv", "study.seeds=1", "workers=1"]
@@ -119,12 +116,10 @@ def test_a_share_holds_in_predict_and_in_a_file_and_neither_changes_the_model(by
     assert list(pd.read_csv(tmp_path / "out.csv")["prediction"]) == list(answers)
 
 
-def test_a_server_flags_what_a_study_would_also_across_a_restart(by_share, tmp_path):
+def test_a_server_flags_what_python_does_also_across_a_restart(by_share, tmp_path):
     model, n_rows = model_of(by_share), 400
-    CLAIMS[: N_STUDIED + n_rows].to_csv(tmp_path / "all.csv", index=False)
-    stream = FileStream(str(tmp_path / "all.csv"), "state")
-    twin = make_learner(model.config, model._model.pipeline.schema)
-    expected = run_prequential(twin, stream, 0, TrainerSettings()).predictions[N_STUDIED:]
+    later = CLAIMS[N_STUDIED : N_STUDIED + n_rows]
+    expected = list(model_of(by_share).learn(later, later["state"]))
 
     folder, labels = new_folder(tmp_path, model), []
     for first in (0, n_rows // 2):
@@ -134,9 +129,12 @@ def test_a_server_flags_what_a_study_would_also_across_a_restart(by_share, tmp_p
                 rows, states = LATER[day].to_dict("records"), list(CLAIMS["state"][N_STUDIED:][day])
                 labels += client.post("ask", {"rows": rows, "ids": ids}).json()["labels"]
                 client.post("tell", {"ids": ids, "labels": states})
-            assert client.get("status").json()["decision"] == {"flag_share": 0.1}
+            status = client.get("status").json()
         service.close()
-    assert labels == [model.classes[each] for each in expected]
+    assert labels == expected and status["decision"] == {"flag_share": 0.1}
+    is_flagged = (np.array(labels) == "is fraud")[10:]  # the first day's rows are not scored
+    recall = is_flagged[later["state"][10:] == "is fraud"].mean()
+    assert (status["recent"]["flagged"], status["recent"]["recall"]) == (is_flagged.mean(), recall)
 
 
 def test_a_model_that_flags_a_share_refuses_a_third_class(by_share):
@@ -168,6 +166,22 @@ def test_a_service_names_a_challengers_other_decision_and_passes_its_own_on(
     assert parse_overrides(words).values["trainer.costs"] == {"is fraud": 900, "ok": 100}
 
 
+def test_a_challenger_is_judged_by_the_champions_costs(by_costs, by_share, tmp_path):
+    folder = new_folder(tmp_path, model_of(by_costs))
+    enter(folder, model_of(by_share))
+    later = CLAIMS[N_STUDIED:]
+    rows, ids = LATER.to_dict("records"), list(range(len(later)))
+    with folder.held(), client_of(service := Service(folder)) as client:
+        client.post("ask", {"rows": rows, "ids": ids})
+        client.post("tell", {"ids": ids, "labels": list(later["state"])})
+        margin = client.get("status").json()["challenger"]["margins"]["cost"]
+    service.close()
+    for role, study in (("champion", by_costs), ("own", by_share)):
+        is_wrong = model_of(study).ask(LATER, ids)["prediction"].to_numpy() != later["state"]
+        cost = (is_wrong * later["state"].map({"is fraud": 900, "ok": 100})).mean()
+        assert margin[role] == pytest.approx(cost)
+
+
 def test_a_quantitys_cost_is_the_pinball_loss_and_its_answers_are_raised(tmp_path_factory):
     frame = sales_frame(300).drop(columns="counted")
     words = "trainer.costs={under:3,over:1}", "study.models=[linear_history,no_change]"
@@ -176,4 +190,8 @@ def test_a_quantitys_cost_is_the_pinball_loss_and_its_answers_are_raised(tmp_pat
     checked = board.trace[board.first_reported :]
     loss = mean_pinball_loss(checked["label"], checked["prediction"], alpha=0.75)
     assert gain_of(board).own == pytest.approx(4 * loss)
+    constant = np.quantile(checked["label"], 0.75, method="inverted_cdf")
+    (scores,) = constant_rules(board, gain_of(board).metric).values()
+    trivial = mean_pinball_loss(checked["label"], [constant] * len(checked), alpha=0.75)
+    assert scores[0].mean() == pytest.approx(4 * trivial)
     assert 0.65 < (checked["label"] <= checked["prediction"]).mean() < 0.9

@@ -5,9 +5,10 @@ import pytest
 from scipy import special, stats
 
 from brstudy.decision import ClassCosts, ErrorCosts, FlagShare
-from brstudy.decisions.rules import CheapestAmount, CheapestClass
+from brstudy.decisions.amount import CheapestAmount
+from brstudy.decisions.rules import CheapestClass
 from brstudy.decisions.threshold import MovingThreshold
-from brstudy.learners.steps import Predictions
+from brstudy.learners.steps import Predictions, Steps
 from brstudy.saved_models.state import arrays_of, restore
 
 RNG = np.random.default_rng(0)
@@ -41,11 +42,53 @@ def test_the_cheapest_class_has_the_least_expected_cost(n_classes):
 
 
 @pytest.mark.parametrize(("under", "over"), [(3, 1), (1, 9), (2, 2), (19, 1)])
-def test_the_cheapest_amount_is_the_quantile_of_normal_errors(under, over):
+def test_the_first_cheapest_amount_is_the_quantile_of_normal_errors(under, over):
     labels = stats.norm(10, 2)
     predicted = Predictions(np.array([10.0]), np.array([labels.interval(0.9)]))
     (answer,) = CheapestAmount(ErrorCosts(under, over), 0.9).decide(predicted)
     assert answer == pytest.approx(labels.ppf(under / (under + over)))
+
+
+LABELS = {
+    "normal": NOISE,
+    "skewed": np.exp(1.2 * NOISE),
+    "mostly zero": np.maximum(NOISE - 0.9, 0),
+}
+
+
+def amounts(labels, costs, cuts=()):
+    """Answer with the labels' true mean and interval, and tell each label 100 rows late."""
+    rule, memos, slots = CheapestAmount(costs, 0.9), np.zeros((N, 3)), np.arange(N)
+    steps = Steps.mixed(slots, slots[:-100], labels[:-100], slots[:-100] + 101)
+    ends = np.quantile(labels, [0.05, 0.95])
+    answers = []
+    for part, _, _ in steps.cut_at(cuts):
+        predicted = Predictions(
+            np.full(part.n_rows, labels.mean()), np.tile(ends, (part.n_rows, 1))
+        )
+        answers.append(rule.run(part, predicted, memos))
+    return np.concatenate(answers)
+
+
+@pytest.mark.parametrize("costs", [ErrorCosts(3, 1), ErrorCosts(1, 3)])
+@pytest.mark.parametrize("kind", LABELS)
+def test_the_cheapest_amount_costs_what_the_true_quantile_does(kind, costs):
+    labels = LABELS[kind]
+    least = costs.costs(labels, np.quantile(labels, costs.quantile)).mean()
+    assert costs.costs(labels, amounts(labels, costs)).mean() < 1.02 * least
+
+
+def test_the_cheapest_amounts_are_the_same_however_the_steps_are_cut():
+    labels, costs = LABELS["skewed"], ErrorCosts(2, 1)
+    assert list(amounts(labels, costs, range(1, 3000, 7))) == list(amounts(labels, costs))
+
+
+def test_a_saved_threshold_flags_its_share_of_single_rows_although_it_was_catching_up():
+    rule = MovingThreshold(FlagShare(0.05, 1, PERIOD))
+    rule.decide(forecasts(np.append(LOG_ODDS["steady"], np.full(20, 9.0))))
+    assert rule.threshold == np.inf
+    rule.settle()
+    assert 0.035 < (special.expit(LOG_ODDS["steady"]) > rule.threshold).mean() < 0.065
 
 
 @pytest.mark.parametrize("share", [0.02, 0.1, 0.5, 0.95])

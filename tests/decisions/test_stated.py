@@ -54,6 +54,7 @@ def test_costs_are_read_by_the_names_of_the_classes(streams, target, costs, matr
         ("state", {"costs": {"miss": 9}}, "miss together with false_alarm"),
         ("state", {"costs": {"miss": 9, "false_alarm": 0}}, "nothing to decide"),
         ("state", {"costs": {"fault": 1, "FAULT": 2, "ok": 1}}, "one class twice"),
+        ("state", {"costs": {"True": 1, "False": 2}}, "put quotes around yes"),
         ("site", {"costs": {"miss": 9, "false_alarm": 1}}, "are for two classes"),
         ("site", {"flag_share": 0.1}, "is for two classes"),
         ("sales", {"flag_share": 0.1}, "is a quantity"),
@@ -85,7 +86,8 @@ def test_a_share_holds_over_a_month_unless_that_has_few_flags(streams, settings,
         (["study.objective=cost"], "cost needs trainer.costs"),
         (["study.grid.trainer.flag_share=[0.1,0.2]"], "cannot vary within a study"),
         (["trainer.flag_share=5"], "should be less than 1"),
-        (["trainer.costs={miss:-1,false_alarm:1}"], "greater than or equal to 0"),
+        (["trainer.costs={miss:-1,false_alarm:1}"], "has -1, but a cost is a number from 0"),
+        (["trainer.costs={}"], "is empty"),
     ],
 )
 def test_a_study_refuses_before_it_starts(here, words, cause):
@@ -96,5 +98,13 @@ def test_a_study_refuses_before_it_starts(here, words, cause):
 def test_classes_that_are_numbers_can_stand_beside_a_default(tmp_path):
     (sweep,) = define(["dataset=led", "trainer.costs={3:{1:7},default:1}"], tmp_path).sweeps
     assert json.dumps(sweep.base.config["trainer"]["costs"], sort_keys=True) == json.dumps(
-        {"3": {"1": 7.0}, "default": 1.0}
+        {"3": {"1": 7}, "default": 1}
     )
+
+
+def test_flags_do_not_go_to_the_commonest_class_unasked(here):
+    frame = events_frame()
+    frame.assign(state=np.where(frame["temp"] > 24, 1, 2)).to_csv("e.csv", index=False)
+    file = ["dataset=file", "dataset.path=e.csv", "dataset.target=state", "model=linear"]
+    with pytest.raises(UserError, match=r"dataset\.positive=1 or dataset\.positive=2"):
+        brstudy.run_study(*file, "trainer.costs={miss:9,false_alarm:1}", "report=false")

@@ -132,3 +132,14 @@ def test_the_server_explains_as_python_does_and_changes_nothing(abr, tmp_path):
     assert found[0]["answer"] == pytest.approx(asked["probabilities"][0]["fault"])
     expected = abr.explain(rows)[["column", "value", "part"]].to_dict("records")
     assert [part for each in found for part in each["parts"]] == expected
+
+
+def test_stated_costs_change_no_interval(tmp_path):
+    settings = {"label_time": "counted", "entity": "shop"}
+    plain, with_costs = (
+        trained(tmp_path, SALES[:-9], "sales", "linear", "history", trainer, **settings)
+        for trainer in ({}, {"costs": {"under": 3, "over": 1}})
+    )
+    assert plain.predict_interval(SALES[-9:]).equals(with_costs.predict_interval(SALES[-9:]))
+    predicted = list(with_costs.predict(SALES[-3:]))
+    assert predicted == list(with_costs.ask(SALES[-3:], range(3))["prediction"])

@@ -54,7 +54,7 @@ def test_it_finds_the_columns_before_and_after_a_drift_and_the_drift(tmp_path):
     )
     importance = importance_on(tmp_path, COLUMNS.assign(y=classes(values)))
     assert mattering(importance, 0, 0.5) == {"a", "b"} and mattering(importance) == {"c", "kind"}
-    (change,) = importance.changes()
+    (change,) = importance.changes
     assert importance.samples[change.probe] == pytest.approx(N / 2, abs=150)
     assert set(change.before) == {"a", "b", "c", "kind"}
 
@@ -85,7 +85,7 @@ def test_a_columns_history_and_text_count_towards_it(tmp_path, case):
     frame, expected = KNOWN[case]
     importance = importance_on(tmp_path, frame())
     assert expected <= mattering(importance) <= expected | ({"y (earlier)"} if expected else set())
-    assert importance.changes() == []
+    assert importance.changes == []
 
 
 def test_the_rise_in_rmse_is_that_of_a_linear_model_and_lies_in_its_interval(tmp_path):

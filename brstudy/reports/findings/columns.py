@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from brstudy.reports.findings.wording import difference_cell, number, percent
 from brstudy.reports.results import StudyResults
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase
-from brstudy.support.words import counted, listed
+from brstudy.support.words import capital, counted, listed
 
 N_PERIODS = 9
 MOST_NAMED = 5
@@ -62,7 +63,11 @@ def ranked_columns(board: Leaderboard) -> pd.DataFrame | None:
     """Return the columns on the reported samples, the most important first."""
     if (importance := importance_of(board)) is None:
         return None
-    table = importance.over(_reported(importance, board))
+    reported = _reported(importance, board)
+    table = importance.over(reported)
+    # A change among these samples widens the intervals, and would hide a column on either side.
+    for part in _between_changes(importance, reported):
+        table["matters"] |= importance.over(part)["matters"]
     return table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 
 
@@ -115,21 +120,43 @@ def column_summary(board: Leaderboard) -> list[str]:
                 f"{counted(len(found.columns), 'column')} to show which of them matter."
             ]
         return []
-    clear = table[table["matters"]]
-    if clear.empty:
-        return ["No single column clearly matters to the winner on these samples."]
-    names = [f"'{row.column}' ({row.share:.0%})" for row in clear.head(MOST_NAMED).itertuples()]
-    if len(clear) > MOST_NAMED:
-        names.append(f"{len(clear) - MOST_NAMED} more")
-    subject = "The columns that matter are" if len(clear) > 1 else "The column that matters is"
-    return [f"{subject} {listed(names)}, by share of all the columns' importance."]
+    importance = importance_of(board)
+    assert importance
+    *earlier, latest = _between_changes(importance, _reported(importance, board))
+    if not earlier:
+        return [capital(_leaders(table))]
+    table = importance.over(latest).sort_values("importance", ascending=False)
+    return [
+        f"Since a change near sample {importance.samples[latest.start] + 1:,}, {_leaders(table)}"
+    ]
 
 
 def column_changes(board: Leaderboard) -> list[str]:
     if (importance := importance_of(board)) is None:
         return []
-    lines = [_described(change, importance, board) for change in importance.changes()]
+    lines = [_described(change, importance, board) for change in importance.changes]
     return lines or ["No column's importance changes clearly along the stream."]
+
+
+def _leaders(table: pd.DataFrame) -> str:
+    """Name the columns that matter, as the rest of a sentence. `table` has the largest first."""
+    clear = table[table["matters"]]
+    names = [_with_share(row) for row in clear.head(MOST_NAMED).itertuples()]
+    if len(clear) > MOST_NAMED:
+        names.append(f"{len(clear) - MOST_NAMED} more")
+    if not names:
+        return "no single column clearly matters to the winner on these samples."
+    subject = "the columns that matter are" if len(clear) > 1 else "the column that matters is"
+    text = f"{subject} {listed(names)}, by share of all the columns' importance."
+    if unsure := [_with_share(row) for row in table.loc[: clear.index[0]][:-1].itertuples()]:
+        text += f" The estimate is even larger for {listed(unsure[:MOST_NAMED])}, but is uncertain."
+    return text
+
+
+def _with_share(row: Any) -> str:
+    return (
+        f"'{row.column}' ({row.share:.0%})" if row.share >= 0.005 else f"'{row.column}' (under 1%)"
+    )
 
 
 def _described(change: Change, importance: ColumnImportance, board: Leaderboard) -> str:
@@ -149,6 +176,12 @@ def _described(change: Change, importance: ColumnImportance, board: Leaderboard)
     if only_rises and sample < EARLY * board.n_samples:
         text += " So early in the stream, that may be the learner's own progress, and no drift."
     return text
+
+
+def _between_changes(importance: ColumnImportance, probes: range) -> list[range]:
+    cuts = [change.probe for change in importance.changes if change.probe in probes[1:]]
+    edges = [probes.start, *cuts, probes.stop]
+    return [range(start, stop) for start, stop in pairwise(edges)]
 
 
 def _reported(importance: ColumnImportance, board: Leaderboard) -> range:

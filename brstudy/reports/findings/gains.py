@@ -1,5 +1,6 @@
 """What following a stated decision would have gained over the best trivial rule."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,9 @@ from brstudy.analysis.statistics import Interval, difference
 from brstudy.decision import ClassCosts, Decision, ErrorCosts, FlagShare
 from brstudy.evaluation.metrics import LEARNER, METRICS
 from brstudy.evaluation.task import Metric
+from brstudy.evaluation.trace import trace_of
+from brstudy.reports.findings.answer import Caution
+from brstudy.reports.findings.decisions import forecasts
 from brstudy.reports.findings.errors import reported, with_places
 from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
 from brstudy.reports.findings.wording import amount, in_unit, percent
@@ -41,6 +45,8 @@ def constant_rules(board: Leaderboard, metric: Metric) -> dict[str, pd.DataFrame
         counts = np.bincount(reported(board)["label"], minlength=n_classes)
         answer = board.facts.class_name(int((counts @ decision.matrix(n_classes)).argmin()))
         return {f"always answering '{answer}'": _scores(board, "constant_cost")}
+    if isinstance(decision, ErrorCosts) and metric.name == "cost":
+        return _constant_amount(board, decision)
     return {}
 
 
@@ -96,6 +102,22 @@ def flags_table(study: StudyResults) -> Table | None:
     return Table("flags", caption, data, shown, title="Flags over time", n_rows=len(data))
 
 
+def _constant_amount(board: Leaderboard, decision: ErrorCosts) -> dict[str, pd.DataFrame]:
+    """Score the one answer that would have been cheapest for all the reported samples."""
+    study, winner = board.study, board.ranked[0]
+    own = _scores(board, "cost")
+    rows, answers = [], []
+    for run_id in board.runs(winner)["run_id"]:
+        samples = study.trace(run_id, ["label", "mode"])[board.first_reported :]
+        answers.append(np.quantile(samples["label"], decision.quantile, method="inverted_cdf"))
+        trace = trace_of(samples.assign(prediction=answers[-1]))
+        scores = study.task_of(winner).scores(
+            trace, range(len(samples)), [METRICS["cost"]], by_stretch=own.shape[1] > 1
+        )
+        rows.append(scores["cost"])
+    return {f"always answering {answers[0]:z,.4g}": pd.DataFrame(rows, own.index)}
+
+
 def _saving(board: Leaderboard, gain: Gain) -> str:
     n_samples = len(reported(board))
     own, trivial = (in_unit(each, gain.trivial) for each in (gain.own, gain.trivial))
@@ -135,14 +157,25 @@ def _share_held(board: Leaderboard, decision: FlagShare) -> str:
     whole = periods[periods["n_samples"] >= periods["n_samples"].median() / 2]
     unit = "months" if _has_months(board, decision) else f"stretches of {decision.period:,} samples"
     shares = whole["flagged"]
-    return (
+    which = f"the stream's {len(whole):,} {unit}"
+    if len(whole) < len(periods):
+        which = f"the {len(whole):,} {unit} that have at least half the usual samples"
+    text = (
         f"The model moves its threshold so that {100 * decision.share:g}% of the rows are flagged. "
-        f"In the stream's {len(whole):,} {unit}, it flagged from {shares.min():.1%} to "
-        f"{shares.max():.1%}."
+        f"In {which}, it flagged from {shares.min():.1%} to {shares.max():.1%} of the samples."
     )
+    overall = np.average(periods["flagged"], weights=periods["n_samples"])
+    if not math.isclose(overall, decision.share, rel_tol=0.05):
+        text += " Any rows without a label count towards the share, but are no samples."
+    return text
 
 
 def _cost_threshold(board: Leaderboard, decision: ClassCosts) -> list[str]:
+    found = forecasts(board)
+    if found is not None and np.isin(found.probabilities, [0, 1]).all():
+        return [
+            Caution("The winner gives no probabilities, so your costs change none of its answers.")
+        ]
     if board.facts.n_classes != 2:
         return ["The model gives each row the answer with the least expected cost."]
     positive = board.facts.positive_class
@@ -169,9 +202,9 @@ def _cost_threshold(board: Leaderboard, decision: ClassCosts) -> list[str]:
 def _shifted_answers(board: Leaderboard, decision: ErrorCosts) -> str:
     samples = reported(board)
     return (
-        f"At these costs, {decision.quantile:.0%} of the labels should lie at or below the answer, "
-        f"and {(samples['label'] <= samples['prediction']).mean():.0%} did. The other scores are "
-        "those of these shifted answers too."
+        f"At these costs, the cheapest answer is too low for {1 - decision.quantile:.0%} of the "
+        f"rows at most. The model's was for {(samples['label'] > samples['prediction']).mean():.0%}"
+        " of these samples. The other scores are those of these shifted answers too."
     )
 
 

@@ -59,7 +59,7 @@ class Verdict:
             answer.advice = answer.without_warnings(self.advice())
         elif model_steps(self.study, board.dataset):
             answer.advice = ["These samples do not show that the saved model is worth serving."]
-        answer.advice += rule_findings(board)
+        answer.advice += answer.without_warnings(rule_findings(board))
         for title, findings in self.folds().items():
             answer.fold(title, findings)
         return answer
