@@ -79,7 +79,7 @@ def tests_findings(study: StudyResults) -> list[str]:
     if table is None:
         return []
     data = table.data
-    grid_names = data["dataset"] + (" " + data["model"] if len(study.models) > 1 else "")
+    grid_names = _grid_names(study, data)
     lines = []
     for name, rows in data.groupby("setting", sort=False):
         is_interaction = name not in map(key_label, study.axes)
@@ -88,6 +88,25 @@ def tests_findings(study: StudyResults) -> list[str]:
         elif not is_interaction:
             lines.append(_without_effect(str(name), rows))
     return lines
+
+
+def key_verdicts(study: StudyResults) -> dict[str, dict[str, bool]]:
+    """Tell whether each key passes its own test, by the name of each grid that varies it.
+
+    A grid over a single key has no such tests.
+    """
+    table = tests_table(study)
+    if table is None:
+        return {}
+    data = table.data[table.data["setting"].isin([key_label(key) for key in study.axes])]
+    return {
+        str(key): dict(zip(_grid_names(study, rows), rows["p_value"] < ALPHA, strict=True))
+        for key, rows in data.groupby("setting", sort=False)
+    }
+
+
+def _grid_names(study: StudyResults, tests: pd.DataFrame) -> pd.Series:
+    return tests["dataset"] + (" " + tests["model"] if len(study.models) > 1 else "")
 
 
 def _without_effect(name: str, tests: pd.DataFrame) -> str:

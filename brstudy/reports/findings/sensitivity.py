@@ -15,7 +15,7 @@ from brstudy.reports.findings.grid_gaps import (
     testable_scores,
     verdict_cell,
 )
-from brstudy.reports.findings.grid_tests import tests_findings
+from brstudy.reports.findings.grid_tests import key_verdicts, tests_findings
 from brstudy.reports.findings.task_wording import task_wording
 from brstudy.reports.findings.wording import (
     NONE,
@@ -124,7 +124,7 @@ def _shown(
 def sensitivity_findings(study: StudyResults) -> list[str]:
     data = sensitivity_table(study).data.dropna(subset="mean")
     objective = study.objective
-    subject = listed([key_label(axis) for axis in study.varied_axes or study.axes])
+    by_key = key_verdicts(study).values()
     label = data["dataset"] + (" " + data["model"] if len(study.models) > 1 else "")
     yardstick = task_wording(study).yardstick
     gaps = _gaps(study)
@@ -143,12 +143,12 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
         ]
         text = f"{name}: from {ends[0]} to {ends[1]}."
         spans.append((merits.max() - merits.min(), text))
-        if pd.isna(best["exceeds_seed_noise"]):
-            untested.append(name)
-        elif best["p_value"] < ALPHA:
+        if best["p_value"] < ALPHA or any(passes.get(str(name)) for passes in by_key):
             if (rows["ci_high"] - rows["ci_low"]).max() < 1e-12 * size:
                 text += " The seeds give the same scores, so any difference passes the test."
             effects.append((merits.max() - merits.min(), text))
+        elif pd.isna(best["exceeds_seed_noise"]):
+            untested.append(name)
         elif name in gaps:
             flat_but_gaps.append(name)
         else:
@@ -156,13 +156,8 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
         is_beaten = merits < objective.sign * rows[yardstick.name] / size - 1e-12
         if is_beaten.any():
             below_yardstick["all" if is_beaten.all() else "some"].append(name)
-    unit = "rows" if len(study.models) > 1 else "streams"
     n_tested = len(effects) + len(flat) + len(flat_but_gaps)
-    lines = [
-        f"The choice of {subject} matters beyond seed noise on {len(effects)} of {n_tested} {unit}."
-    ]
-    if not n_tested:
-        lines = [f"There are too few seeds or settings to tell the effect of {subject} from noise."]
+    lines = [_headline(study, len(effects), n_tested)]
     named = [line for own in gaps.values() for line in own]
     if named:
         lines[0] = f"Some settings fail, and the tests cover the others. {lines[0]}"
@@ -184,6 +179,33 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
         if names:
             lines.append(Caution(f"{yardstick.subject} beats {which} settings on {listed(names)}."))
     return [*lines, *unequal_conditions(study, by="model")]
+
+
+def _headline(study: StudyResults, n_effects: int, n_tested: int) -> str:
+    """Say on how many grids the settings matter. Of several keys, each must pass its own test."""
+    keys = [key_label(axis) for axis in study.varied_axes or study.axes]
+    unit = "rows" if len(study.models) > 1 else "streams"
+    if not n_tested:
+        return (
+            f"There are too few seeds or settings to tell the effect of {listed(keys)} from noise."
+        )
+    counts = {
+        key: f"on {sum(passes.values())} of {len(passes)} {unit}"
+        for key, passes in key_verdicts(study).items()
+        if any(passes.values())
+    }
+    if counts:
+        first, *others = counts
+        clauses = [f"The choice of {first} matters beyond seed noise {counts[first]}"]
+        clauses += [f"that of {key} {counts[key]}" for key in others]
+        return f"{listed(clauses)}."
+    count = f"on {n_effects} of {n_tested} {unit}"
+    if n_effects and len(study.varied_axes) > 1:
+        return (
+            f"Together, {listed(keys)} matter beyond seed noise {count}, but the runs cannot tell "
+            "which of them does."
+        )
+    return f"The choice of {listed(keys)} matters beyond seed noise {count}."
 
 
 def _gaps(study: StudyResults) -> dict[str, list[str]]:
