@@ -5,14 +5,16 @@ from matplotlib.axes import Axes
 
 from brstudy.evaluation.classification import Classification, confidence_bins
 from brstudy.reports.figures.curves import draw_scores, label_samples, lines_data
-from brstudy.reports.figures.style import Plot, palette, panels
+from brstudy.reports.figures.lines import best_of_each_model, choice_lines, line_colours
+from brstudy.reports.figures.style import Plot, panels
+from brstudy.reports.findings.conditions import is_checked
 from brstudy.reports.findings.decisions import forecasts
 from brstudy.reports.findings.drift_causes import find_drifts
 from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
 from brstudy.reports.findings.only_for import only_for
 from brstudy.reports.findings.wording import with_unit
 from brstudy.reports.results import StudyResults
-from brstudy.support.words import capital
+from brstudy.support.words import capital, listed
 
 FEWEST_IN_BIN = 10
 
@@ -20,10 +22,10 @@ FEWEST_IN_BIN = 10
 def drifts_figure(study: StudyResults) -> Plot:
     boards = leaderboards(study)
     figure, axes = panels(len(boards), 1, 3.2, legend_rows=1)
+    colours = line_colours(choice_lines(study))
     drawn = {}
     for ax, board in zip(axes, boards, strict=True):
         trials = _leaders(board)
-        colours = palette([board.label(trial) for trial in trials])
         for trial in reversed(trials):
             name = board.label(trial)
             curves = study.curves(board.runs(trial))
@@ -35,13 +37,24 @@ def drifts_figure(study: StudyResults) -> Plot:
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False, reverse=True)
         if len(boards) > 1:
             ax.set_xlabel(f"sample of {board.dataset}")
-    caption = (
-        f"{capital(study.score.title)} along the stream: the winner, the runner-up and the "
-        "best of the entrants that see no column. Ticks are the alarms that the text counts, and "
-        "numbers mark where the drifts that it explains began. Dotted lines part the samples for "
-        "tuning, for choosing and for checking."
-    )
-    return Plot("drifts", caption, figure, lines_data(drawn))
+    return Plot("drifts", _drifts_caption(study, boards), figure, lines_data(drawn))
+
+
+def _drifts_caption(study: StudyResults, boards: list[Leaderboard]) -> str:
+    """Describe only the lines and the marks that are drawn."""
+    n_lines = max(len(_leaders(board)) for board in boards)
+    lines = ["the winner", "the runner-up", "the best of the entrants that see no column"]
+    caption = f"{capital(study.score.title)} along the stream: {listed(lines[:n_lines])}."
+    drifts = [find_drifts(board) for board in boards]
+    if any(each.alarms for each in drifts):
+        caption += " Ticks are the alarms that the text counts."
+    if any(each.largest for each in drifts):
+        caption += " Numbers mark where the drifts that the text explains began."
+    if is_checked(study):
+        caption += " The checking part starts at the last dotted line."
+    if any(study.trainer(board.ranked[0])["score_from"] for board in boards):
+        caption += " The samples before the first dotted line are not scored."
+    return caption
 
 
 @only_for(Classification)
@@ -53,18 +66,20 @@ def calibration_figure(study: StudyResults) -> Plot | None:
     if not found:
         return None
     figure, axes = panels(len(found), 2, 3.2)
+    colours = line_colours(choice_lines(study))
     drawn = {}
     for ax, (board, each) in zip(axes, found, strict=True):
         rows = pd.DataFrame({"said": each.probabilities, "happened": each.happened})
         bins = rows.groupby(confidence_bins(each.probabilities))
         means = bins.mean().assign(n=bins.size()).query("n >= @FEWEST_IN_BIN")
-        drawn[board.dataset, board.name(board.ranked[0])] = means
+        name = board.label(board.ranked[0])
+        drawn[board.dataset, name] = means
         ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", linewidth=0.8)
-        ax.plot(means["said"], means["happened"], color="C0", linewidth=1)
+        ax.plot(means["said"], means["happened"], color=colours[name], linewidth=1)
         sizes = 15 + 300 * means["n"] / len(rows)
-        ax.scatter(means["said"], means["happened"], sizes, color="C0")
+        ax.scatter(means["said"], means["happened"], sizes, color=colours[name])
         ax.set(xlabel=f"probability given to {each.event}", ylabel="how often it came true")
-        ax.set_title(f"{board.name(board.ranked[0])} on {board.dataset}", loc="left")
+        ax.set_title(f"{name} on {board.dataset}", loc="left")
     caption = (
         "On the dashed line, a probability means what it says. A point's size shows how many "
         f"samples it stands for; those with under {FEWEST_IN_BIN} are left out."
@@ -74,10 +89,7 @@ def calibration_figure(study: StudyResults) -> Plot | None:
 
 def _leaders(board: Leaderboard) -> list[int]:
     """Return the best trials of the two leading models, and that of the best baseline."""
-    by_model: dict[str, int] = {}
-    for trial in board.ranked:
-        by_model.setdefault(board.study.trials[trial].model, trial)
-    trials = list(by_model.values())
+    trials = best_of_each_model(board)
     baselines = [trial for trial in trials if not board.study.trials[trial].reads_features]
     return list(dict.fromkeys(trials[:2] + baselines[:1]))
 

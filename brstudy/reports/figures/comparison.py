@@ -2,6 +2,7 @@
 
 import seaborn as sns
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from brstudy.analysis.statistics import ALPHA
 from brstudy.reports.figures.style import WIDTH, Plot, log_x, palette, panels
@@ -20,14 +21,18 @@ def critical_difference_figure(study: StudyResults) -> Plot | None:
         return None
     names = marked_names(study)
     figure = Figure((0.8 * WIDTH, 1.2 + 0.16 * len(found.ranks)), layout="constrained")
+    ax = figure.add_subplot()
     critical_difference_diagram(
         found.ranks.rename(names),
         found.wilcoxon_p.rename(index=names, columns=names),
-        ax=figure.add_subplot(),
+        ax=ax,
         label_fmt_left="{label} ({rank:.1f})  ",
         label_fmt_right="  ({rank:.1f}) {label}",
         color_palette=palette(list(names.values())),
     )
+    # The axis has all possible ranks, so that close ones look close.
+    ax.set_xlim(0.95, len(found.ranks) + 0.05)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     caption = (
         "Average ranks. A bar joins learners that Holm-corrected Wilcoxon tests cannot tell apart."
         + tuning_legend(study)

@@ -14,10 +14,11 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from brstudy.evaluation.curves import Curves
 from brstudy.evaluation.task import Metric, Task, Unit
-from brstudy.reports.figures.style import MAX_PANELS, Plot, palette, panels, short_ticks
+from brstudy.reports.figures.lines import in_panels, line_colours, search_lines
+from brstudy.reports.figures.style import MAX_PANELS, Plot, panels, short_ticks
 from brstudy.reports.findings.wording import with_unit
 from brstudy.reports.results import RunStatus, StudyResults
-from brstudy.study.manifest import Phase
+from brstudy.schema import Array
 from brstudy.support.words import capital
 
 MAX_WINDOWS_DRAWN = 100  # per line; any more are merged
@@ -35,28 +36,18 @@ def curves_figure(study: StudyResults) -> Plot | None:
     return _curves(study, in_panels(study), "curves")
 
 
-def in_panels(study: StudyResults) -> pd.DataFrame:
-    """Return the final runs, each with the name of its `panel` and of its `line`."""
-    runs = study.final
-    if study.is_search or not study.axes:
-        return runs.assign(panel=runs["dataset"], line=runs["learner"])
-    panel = runs["dataset"] + (" " + runs["model"] if len(study.models) > 1 else "")
-    return runs.assign(panel=panel, line=runs["setting"])
-
-
 def winner_figure(study: StudyResults) -> Plot | None:
-    runs = study.runs[study.runs["phase"].isin([Phase.DEFAULT, Phase.TUNED])]
-    runs = runs.assign(panel=runs["dataset"] + " " + runs["model"], line=runs["phase"])
-    return _curves(study, runs, "winner")
+    return _curves(study, search_lines(study), "winner")
 
 
 def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
+    all_colours = line_colours(runs)
     runs = runs[runs["status"] == RunStatus.FINISHED]
     if runs.empty:
         return None
     all_lines = runs["line"].unique()
     all_panels = runs["panel"].unique()
-    colours = palette(all_lines[:MAX_LINES])
+    colours = {line: all_colours[line] for line in all_lines[:MAX_LINES]}
     titles = all_panels[:MAX_PANELS]
     with_strips = len(colours) <= MAX_STRIPS
     marks: dict[str, Any] = {}
@@ -86,15 +77,15 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
 
     handles = {line: Line2D([], [], color=colour) for line, colour in colours.items()} | marks
     figure.legend(handles.values(), handles, loc="upper center", ncols=n_across, frameon=False)
-    caption = (
-        f"{capital(study.score.title)} along the stream: the mean over seeds, in a band of one "
-        "standard deviation."
-    )
+    has_seeds = runs.groupby("trial").size().max() > 1
+    what = "the mean over seeds, in a band of one standard deviation" if has_seeds else "one seed"
+    caption = f"{capital(study.score.title)} along the stream: {what}."
     if "alarm" in marks or "RLS mode" in marks:
-        caption += (
-            " Each strip below a panel belongs to the line of its colour: it is shaded as more "
-            "seeds are in RLS mode, and ticked at the first seed's alarms."
-        )
+        caption += " Each strip below a panel belongs to the line of its colour."
+    if "RLS mode" in marks:
+        caption += " It is darker where more of the samples were learnt in RLS mode."
+    if "alarm" in marks:
+        caption += " Its ticks are the first seed's alarms."
     if len(all_lines) > MAX_LINES or len(all_panels) > MAX_PANELS:
         caption += f" Only the first {MAX_LINES} lines and {MAX_PANELS} panels are drawn."
     return Plot(name, caption, figure, lines_data(drawn))
@@ -149,7 +140,7 @@ def draw_scores(
     latest = _latest(curves)
     ends = np.array(latest.ends)
     sizes = np.diff(ends, prepend=latest.start)
-    starts = np.arange(0, len(ends), math.ceil(len(ends) / MAX_WINDOWS_DRAWN))
+    starts = merged_starts(sizes)
     merged_sizes = np.add.reduceat(sizes, starts)
     sums = np.array([each.mean_scores[-len(ends) :] for each in curves]) * sizes
     values = task.score_of(score.scale * np.add.reduceat(sums, starts, axis=1) / merged_sizes)
@@ -162,6 +153,16 @@ def draw_scores(
     ax.fill_between(middles, *band, color=colour, alpha=0.15, linewidth=0)
     columns = {score.name: mean / score.scale, "deviation": deviation / score.scale}
     return pd.DataFrame({"sample": middles, **columns})
+
+
+def merged_starts(sizes: Array) -> Array:
+    """Return the first window of each point that is drawn, given the windows' sizes.
+
+    A short remainder joins the point before it, since its noise would look like a late change.
+    """
+    starts = np.arange(0, len(sizes), math.ceil(len(sizes) / MAX_WINDOWS_DRAWN))
+    merged = np.add.reduceat(sizes, starts)
+    return starts[:-1] if merged[-1] <= merged.max() / 2 else starts
 
 
 def _latest(seeds: list[Curves]) -> Curves:

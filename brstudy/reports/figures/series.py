@@ -15,15 +15,16 @@ from brstudy.reports.figures.curves import (
     MAX_LINES,
     draw_held_out,
     draw_true_drifts,
-    in_panels,
     label_samples,
     legend_columns,
     lines_data,
 )
-from brstudy.reports.figures.style import MAX_PANELS, Plot, palette, panels, short_ticks
+from brstudy.reports.figures.lines import line_colours, page_lines
+from brstudy.reports.figures.style import MAX_PANELS, Plot, panels, short_ticks
+from brstudy.reports.findings.leaderboards import leaderboards
 from brstudy.reports.findings.wording import with_unit
 from brstudy.reports.results import StudyResults, finished
-from brstudy.support.words import capital
+from brstudy.support.words import capital, listed
 
 # The series of each seed, keyed by panel and quantity, and then by line.
 PanelSeries = dict[tuple[str, str], dict[str, list[Series]]]
@@ -31,15 +32,21 @@ PanelSeries = dict[tuple[str, str], dict[str, list[Series]]]
 
 def objective_figure(study: StudyResults) -> Plot | None:
     metric = study.objective
-    runs = in_panels(study)
+    runs = page_lines(study)
     if not needs_own_curve(study.task, metric.name):
         return None
-    reads_columns = [study.trials[trial].reads_features for trial in runs["trial"]]
-    caption = f"{capital(metric.title)} along the stream: the seeds' mean at each window's end."
+    has_seeds = finished(runs).groupby("trial").size().max() > 1
+    what = "the seeds' mean" if has_seeds else "one seed's value"
+    caption = f"{capital(metric.title)} along the stream: {what} at each window's end."
+    # A baseline's loss can dwarf the others, so it is drawn only if it won.
+    winners = {board.ranked[0] for board in leaderboards(study)}
+    is_drawn = [study.trials[trial].reads_features or trial in winners for trial in runs["trial"]]
     is_loss = metric.unit == Unit.LOSS and metric.sign < 0
-    if is_loss and any(reads_columns) and not all(reads_columns):
-        runs = runs[reads_columns]
-        caption += " The baselines are left out, since their losses would dwarf the others."
+    if is_loss and any(is_drawn) and not all(is_drawn):
+        left_out = runs.loc[~runs["model"].isin(runs["model"][is_drawn]), "model"].unique()
+        runs = runs[is_drawn]
+        if len(left_out):
+            caption += f" Of the baselines, it leaves out {listed(left_out)}."
     by_panel: PanelSeries = defaultdict(lambda: defaultdict(list))
     for run, curves in with_curves(study, runs):
         ends, values = metric_series(study, run, curves, metric.name)
@@ -54,7 +61,7 @@ def objective_figure(study: StudyResults) -> Plot | None:
 
 def recorded_figure(study: StudyResults) -> Plot | None:
     by_panel: PanelSeries = defaultdict(lambda: defaultdict(list))
-    for run, curves in with_curves(study, in_panels(study)):
+    for run, curves in with_curves(study, page_lines(study)):
         for name, series in curves.recorded.items():
             by_panel[run.panel, name][run.line].append(series)
     caption = (
@@ -67,9 +74,10 @@ def recorded_figure(study: StudyResults) -> Plot | None:
 def _figure(study: StudyResults, by_panel: PanelSeries, name: str, caption: str) -> Plot | None:
     if not by_panel:
         return None
-    runs = finished(in_panels(study))
+    runs = page_lines(study)
+    colours = line_colours(runs)
+    runs = finished(runs)
     shown = list(by_panel)[:MAX_PANELS]
-    colours = palette(runs["line"].unique())  # the same as in the figure of the plain score
     names = list(dict.fromkeys(line for key in shown for line in by_panel[key]))
     if len(names) > MAX_LINES or len(by_panel) > MAX_PANELS:
         caption += f" Only the first {MAX_LINES} lines and {MAX_PANELS} panels are drawn."
