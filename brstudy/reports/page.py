@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from brstudy.reports.earlier import earlier_results, number_of_working_folder
 from brstudy.reports.findings.answer import Answer
 from brstudy.reports.output.folder import remember_outputs
-from brstudy.reports.output.summary import next_steps
+from brstudy.reports.output.summary import answer_from
 from brstudy.reports.results import RunStatus, load_study
 from brstudy.reports.tables import Table, write_csv
 from brstudy.reports.web import parts
@@ -39,9 +39,7 @@ class Page:
 
     def lead(self, findings: Sequence[str]) -> None:
         """Show the findings as the study's answer. The first is its headline."""
-        answer = Answer.from_findings(findings)
-        answer.steps = next_steps(self.study)
-        self.answers([answer])
+        self.answers([answer_from(self.study, findings)])
 
     def answers(self, answers: Sequence[Answer]) -> None:
         """Show the study's name and its answers, with any leaks and gaps as warnings."""

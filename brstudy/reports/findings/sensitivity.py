@@ -154,7 +154,8 @@ def sensitivity_findings(study: StudyResults) -> list[str]:
         else:
             flat.append(name)
         is_beaten = merits < objective.sign * rows[yardstick.name] / size - 1e-12
-        if is_beaten.any():
+        # If all of a stream's settings are beaten, the warning that every page gets says so.
+        if is_beaten.any() and (len(study.models) > 1 or not is_beaten.all()):
             below_yardstick["all" if is_beaten.all() else "some"].append(name)
     n_tested = len(effects) + len(flat) + len(flat_but_gaps)
     lines = [_headline(study, len(effects), n_tested)]

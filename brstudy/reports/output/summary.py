@@ -1,6 +1,6 @@
 """A study's main tables, answers and next steps, which the terminal shows when it ends."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from brstudy.reports.findings import (
     comparison,
@@ -12,6 +12,7 @@ from brstudy.reports.findings import (
     shared,
 )
 from brstudy.reports.findings.answer import Answer, Step
+from brstudy.reports.findings.baseline_warning import baseline_warnings
 from brstudy.reports.findings.leaks import leak_warnings
 from brstudy.reports.findings.next_steps import (
     CHOOSE_STEP,
@@ -56,9 +57,16 @@ def answers_of(study: StudyResults) -> list[Answer]:
     else:
         _, findings_of = _HEADLINES[kind]
         findings = findings_of(study)
-    answer = Answer.from_findings(shared.shared_findings(study) + findings)
+    return [answer_from(study, shared.shared_findings(study) + findings)]
+
+
+def answer_from(study: StudyResults, findings: Sequence[str]) -> Answer:
+    """Return the findings as an answer, with the warning and the steps that every study gets."""
+    answer = Answer.from_findings(findings)
     answer.steps = next_steps(study)
-    return [answer]
+    if _kind(study) != "choose":  # a verdict sets its winner against the baselines itself
+        answer.warnings = baseline_warnings(study) + answer.warnings
+    return answer
 
 
 def next_steps(study: StudyResults) -> list[Step]:
