@@ -7,7 +7,7 @@ from brstudy.evaluation.classification import Classification, confidence_bins
 from brstudy.reports.figures.curves import draw_scores, label_samples, lines_data
 from brstudy.reports.figures.lines import best_of_each_model, choice_lines, line_colours
 from brstudy.reports.figures.style import Plot, panels
-from brstudy.reports.findings.conditions import is_checked
+from brstudy.reports.findings.conditions import decision_legend, is_checked
 from brstudy.reports.findings.decisions import forecasts
 from brstudy.reports.findings.drift_causes import find_drifts
 from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
@@ -54,7 +54,7 @@ def _drifts_caption(study: StudyResults, boards: list[Leaderboard]) -> str:
         caption += " The checking part starts at the last dotted line."
     if any(study.trainer(board.ranked[0])["score_from"] for board in boards):
         caption += " The samples before the first dotted line are not scored."
-    return caption
+    return caption + decision_legend(study)
 
 
 @only_for(Classification)

@@ -16,6 +16,7 @@ from brstudy.evaluation.curves import Curves
 from brstudy.evaluation.task import Metric, Task, Unit
 from brstudy.reports.figures.lines import in_panels, line_colours, search_lines
 from brstudy.reports.figures.style import MAX_PANELS, Plot, panels, short_ticks
+from brstudy.reports.findings.conditions import decision_legend
 from brstudy.reports.findings.wording import with_unit
 from brstudy.reports.results import RunStatus, StudyResults
 from brstudy.schema import Array
@@ -79,7 +80,7 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
     figure.legend(handles.values(), handles, loc="upper center", ncols=n_across, frameon=False)
     has_seeds = runs.groupby("trial").size().max() > 1
     what = "the mean over seeds, in a band of one standard deviation" if has_seeds else "one seed"
-    caption = f"{capital(study.score.title)} along the stream: {what}."
+    caption = f"{capital(study.score.title)} along the stream: {what}.{decision_legend(study)}"
     if "alarm" in marks or "RLS mode" in marks:
         caption += " Each strip below a panel belongs to the line of its colour."
     if "RLS mode" in marks:

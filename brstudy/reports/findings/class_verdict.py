@@ -39,6 +39,8 @@ class ClassVerdict(Verdict):
         return threshold_advice(self.board)
 
     def why_baselines_suffice(self) -> str:
+        if self.board.facts.target.decision:  # then no_change does not answer with the last label
+            return super().why_baselines_suffice()
         no_change = self.mean_score("accuracy", "no_change")
         majority = self.mean_score("accuracy", "majority")
         if 1 - no_change < (1 - majority) / 3:

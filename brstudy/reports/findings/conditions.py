@@ -9,7 +9,7 @@ from brstudy.reports.findings.answer import Caution
 from brstudy.reports.results import StudyResults, finished
 from brstudy.study.manifest import Phase
 from brstudy.study.selection import finalists
-from brstudy.support.words import counted, listed
+from brstudy.support.words import capital, counted, listed
 
 UNTUNED = "°"
 _TUNED = (Phase.TUNED, Phase.SHARED)
@@ -82,8 +82,19 @@ def whole_scope(study: StudyResults) -> str:
     return "on the choosing and checking parts together" if is_checked(study) else ""
 
 
+def decision_legend(study: StudyResults) -> str:
+    """Say what a stated decision does to the plain score, with a leading space."""
+    if not study.task.target.decision:
+        return ""
+    title = study.score.title
+    return (
+        f" {capital(title)} here scores the answers that follow the stated decision, which does "
+        f"not aim at the best {title}."
+    )
+
+
 def scored_rows(study: StudyResults) -> str:
-    """Say which samples of each dataset were scored."""
+    """Say which samples of each dataset were scored, and under any decision which answers."""
     by_text: dict[str, dict[str, None]] = {}
     for row in study.final.drop_duplicates("trial").itertuples():
         trainer = study.trainer(row.trial)
@@ -99,9 +110,9 @@ def scored_rows(study: StudyResults) -> str:
             text += " (less those whose labels had not come by the end, which curves do not count)"
         by_text.setdefault(text, {})[row.dataset] = None
     if len(by_text) == 1:
-        return f"Scored: {next(iter(by_text))}{_blind_rows(study)}."
+        return f"Scored: {next(iter(by_text))}{_blind_rows(study)}.{decision_legend(study)}"
     texts = "; ".join(f"{text} of {listed(on)}" for text, on in by_text.items())
-    return f"Scored: {texts}{_blind_rows(study)}."
+    return f"Scored: {texts}{_blind_rows(study)}.{decision_legend(study)}"
 
 
 @lru_cache(maxsize=1)

@@ -14,6 +14,7 @@ from brstudy.evaluation.metrics import LEARNER, Part
 from brstudy.evaluation.regression import Regression
 from brstudy.reports.findings.answer import Caution
 from brstudy.reports.findings.conditions import (
+    decision_legend,
     interval_method,
     is_checked,
     reported_samples,
@@ -260,7 +261,7 @@ def _errors_table(
         caption += f" {scored_rows(study)}"
         scope = whole_scope(study)
     else:
-        caption += " Scored: the checking part."
+        caption += f" Scored: the checking part.{decision_legend(study)}"
         scope = reported_samples(study)
     return Table("errors", caption, data, shown, title="Errors and intervals", scope=scope)
 

@@ -53,22 +53,21 @@ _WRAPPED = {
     "SOKNL": "a forest that answers with its nearest leaves",
 }
 _LIBRARIES = {"river": "River", "capymoa": "MOA"}
-# A baseline's name, its class, and what it does.
+# By a baseline's name and its class: what it does, and with what.
 _BASELINES = {
-    ("no_change", "NoChange"): "repeats the last known label",
-    ("entity_no_change", "EntityNoChange"): "repeats the last known label of the row's entity",
-    ("majority", "Majority"): "answers with the most frequent label so far",
-    ("label_history", "LabelHistory"): "forecasts from the earlier labels' shares, runs and cycles",
-    ("running_mean", "RunningMean"): "answers with the mean of the labels so far",
-    ("last_day", "LastDay"): "repeats the label from the same time of the last day",
-    ("last_week", "LastWeek"): "repeats the label from the same time of the last week",
-    ("last_year", "LastYear"): "repeats the label from the same time of the last year",
+    ("no_change", "NoChange"): ("repeats", "the last known label"),
+    ("entity_no_change", "EntityNoChange"): ("repeats", "the last known label of the row's entity"),
+    ("majority", "Majority"): ("answers with the most frequent of", "the labels so far"),
+    ("label_history", "LabelHistory"): (
+        "forecasts from",
+        "the earlier labels' shares, runs and cycles",
+    ),
+    ("running_mean", "RunningMean"): ("answers with", "the mean of the labels so far"),
+    ("last_day", "LastDay"): ("repeats", "the label from the same time of the last day"),
+    ("last_week", "LastWeek"): ("repeats", "the label from the same time of the last week"),
+    ("last_year", "LastYear"): ("repeats", "the label from the same time of the last year"),
 }
-_BASELINE_SENTENCES = {
-    key: f"A baseline that reads no column, and {action}."
-    for keys, action in _BASELINES.items()
-    for key in keys
-}
+_BASELINE_WORDS = {key: words for keys, words in _BASELINES.items() for key in keys}
 _INPUTS = {
     Inputs.HISTORY: "It reads each row and its history: earlier rows and labels.",
     Inputs.ROW: "It reads each row alone, without history.",
@@ -86,10 +85,20 @@ def learner_names(study: StudyResults) -> dict[str, str]:
             explained[model] = _explain(study, trials)
     has_entities = any(facts.has_entities for facts in study.manifest.streams.values())
     for name in study.task.baselines:
-        explained.setdefault(name, _BASELINE_SENTENCES[name])
+        explained.setdefault(name, _baseline(study, name))
         if has_entities and not study.task.entity_baselines:  # then the common ones follow them
             explained[name] += " Where rows have an entity, it follows the row's own."
     return explained
+
+
+def _baseline(study: StudyResults, name: str) -> str:
+    action, source = _BASELINE_WORDS[name]
+    if study.task.target.decision:
+        return (
+            f"A baseline that reads no column. It forecasts from {source}, and the stated decision "
+            "turns that forecast into its answer."
+        )
+    return f"A baseline that reads no column, and {action} {source}."
 
 
 def _explain(study: StudyResults, trials: list[TrialEntry]) -> str:
@@ -98,15 +107,15 @@ def _explain(study: StudyResults, trials: list[TrialEntry]) -> str:
     config = trial.config["model"]
     target = str(config["_target_"])
     class_name = target.rpartition(".")[2]
-    if is_bundled(target) and class_name in _BASELINE_SENTENCES:
-        return _BASELINE_SENTENCES[class_name]
+    if is_bundled(target) and class_name in _BASELINE_WORDS:
+        return _baseline(study, class_name)
     sentences = [_bundled(config) if is_bundled(target) else _users_own(study, target)]
     if len({each.inputs for each in trials}) == 1:  # otherwise the study varies them
         sentences.append(_INPUTS[trial.inputs])
     changes = dict(study.manifest.study.variants.get(trial.model, {}))
     base = changes.pop("base", trial.model)
     if changes:
-        subject = "It has" if base == trial.model else f"It is {base} with"
+        subject = "This study runs it with" if base == trial.model else f"It is {base} with"
         settings = settings_label({f"model.{key}": value for key, value in changes.items()})
         sentences.append(f"{subject} {settings}.")
     return " ".join(sentences)

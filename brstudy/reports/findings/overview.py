@@ -4,7 +4,7 @@ import pandas as pd
 
 from brstudy.evaluation.metrics import METRICS
 from brstudy.reports.findings.conditions import scored_rows, whole_scope
-from brstudy.reports.findings.task_wording import task_wording
+from brstudy.reports.findings.task_wording import baseline_methods, task_wording
 from brstudy.reports.findings.wording import NONE, amount, mean_cell, numbers, summarise, with_unit
 from brstudy.reports.results import RunStatus, StudyResults, finished
 from brstudy.reports.tables import Table
@@ -120,7 +120,10 @@ def scores_table(study: StudyResults) -> Table:
     shown[wording.baseline_titles[yardstick.name]] = numbers(study, data, baseline, score)
     for metric, title in titles.items():
         shown[title] = numbers(study, data, metric, metric)
-    caption = f"Means over seeds. {wording.scores_caption} {scored_rows(study)}"
+    caption = f"Means over seeds. {wording.scores_caption}"
+    if yardstick.name not in study.task.baselines:
+        caption += f" {yardstick.subject} is given by its {study.score.title}."
+    caption += f" {scored_rows(study)}"
     data = data.rename(columns={"mean": score})
     return Table("scores", caption, data, shown, title="Scores", scope=whole_scope(study))
 
@@ -139,7 +142,7 @@ def run_findings(study: StudyResults) -> list[str]:
         sentence = task_wording(study).run_sentence.format(
             learner=row["learner"],
             score=amount(row[score.name], score, sizes[score.name]),
-            method=study.stream(runs["trial"].iloc[0]).task.baselines[names[best]],
+            method=baseline_methods(study.stream(runs["trial"].iloc[0]).task)[names[best]],
             baseline=amount(row[best], score, sizes[best]),
         )
         others = [METRICS[name] for name in study.objectives if name != score.name]

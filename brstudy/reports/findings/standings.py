@@ -9,7 +9,7 @@ import pandas as pd
 from brstudy.analysis.statistics import Interval, interval
 from brstudy.config.labels import settings_label
 from brstudy.evaluation.metrics import LEARNER
-from brstudy.reports.findings.conditions import is_checked, reported_samples
+from brstudy.reports.findings.conditions import decision_legend, is_checked, reported_samples
 from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
 from brstudy.reports.findings.rivalry import Standing, against_winner
 from brstudy.reports.findings.task_wording import task_wording
@@ -61,7 +61,7 @@ def standings_table(study: StudyResults) -> Table:
     }
     return Table(
         "standings",
-        _caption(study, has_parts),
+        _caption(study, has_parts) + decision_legend(study),
         data.drop(columns="label"),
         shown,
         [(row, "learner") for row in winners],
@@ -86,6 +86,7 @@ def reported_scores_table(study: StudyResults) -> Table:
         shown[title] = numbers(study, data, metric, metric)
     data["learner"] = data.pop("label")
     caption = f"Means over seeds, {reported_samples(study)}. {wording.scores_caption}"
+    caption += decision_legend(study)
     return Table(
         "scores", caption, data, shown, title="Other scores", scope=reported_samples(study)
     )

@@ -1,7 +1,7 @@
 """What the common tables and findings say of each kind of target."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -139,8 +139,7 @@ _WORDING: dict[type[Task], TaskWording] = {
             "interval_score": "interval score",
         },
         scores_caption=(
-            "Errors, widths and interval scores are in the target's unit, and lower is better. "
-            "The best baseline is given by its RMSE."
+            "Errors, widths and interval scores are in the target's unit, and lower is better."
         ),
         ranked_metrics=["rmse", "mae", "interval_score", "coverage"],
         run_sentence=(
@@ -172,5 +171,39 @@ _WORDING: dict[type[Task], TaskWording] = {
 }
 
 
+_DECIDED = "which see no feature, and whose answers follow the stated decision as the learners' do"
+# Under a stated decision a baseline gives only the forecast, from which the answer is decided.
+_DECIDED_WORDING: dict[type[Task], TaskWording] = {
+    Classification: replace(
+        _WORDING[Classification],
+        baselines_caption=(
+            f"the accuracy of the baselines, {_DECIDED}. It can thus be far below that of naming "
+            "the likeliest class. No-change takes its probabilities from the last label, majority "
+            "from the classes' shares, and label history from all earlier labels"
+        ),
+        scores_caption="Kappa-t compares with deciding by the last label: below 0 is worse.",
+        yardstick=Yardstick("no_change", "no-change", "Deciding by the last label"),
+        entities_caption="entity_no_change decides by the entity's own last label.",
+        baseline_remark=lambda *_: None,  # decided answers do not show how predictable labels are
+    ),
+    Regression: replace(
+        _WORDING[Regression],
+        baselines_caption=(
+            f"the RMSE of the baselines, {_DECIDED}. No-change starts from the last known label, "
+            "and the running mean from that of all known ones. Where the clock allows, others "
+            "start from the label at the same time of an earlier day, week or year. With entities, "
+            "each follows the row's own"
+        ),
+    ),
+}
+
+
 def task_wording(study: StudyResults) -> TaskWording:
-    return _WORDING[type(study.task)]
+    wordings = _DECIDED_WORDING if study.task.target.decision else _WORDING
+    return wordings[type(study.task)]
+
+
+def baseline_methods(task: Task) -> dict[str, str]:
+    """Return how each baseline comes to its answers, in words that can stand as a noun."""
+    prefix = "deciding by " if task.target.decision else ""
+    return {name: prefix + words for name, words in task.baselines.items()}

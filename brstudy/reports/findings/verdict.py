@@ -19,6 +19,7 @@ from brstudy.reports.findings.leaderboards import Leaderboard
 from brstudy.reports.findings.next_steps import SAVE_STEP, latex_step, model_steps
 from brstudy.reports.findings.race import failed_learners, heats, race_findings
 from brstudy.reports.findings.rivalry import against_winner
+from brstudy.reports.findings.task_wording import baseline_methods
 from brstudy.reports.findings.ties import behind_warnings, choice_merit, tie_findings
 from brstudy.reports.findings.wording import amount, margin_in_words
 from brstudy.reports.results import RunStatus, StudyResults
@@ -38,7 +39,7 @@ class Verdict:
         self.study = study
         self.board = board
         self.winner = board.ranked[0]
-        self.baselines = board.facts.task.baselines
+        self.baselines = baseline_methods(board.facts.task)
         self.dataset = study.datasets[board.dataset]
         self.where = f" on {board.dataset}" if len(study.datasets) > 1 else ""
         # A baseline has no speed or drift response that would be worth a margin.
