@@ -41,6 +41,7 @@ class Answer:
     advice: list[str] = field(default_factory=list)  # how to act on a model's answers
     details: dict[str, list[str]] = field(default_factory=dict)  # by the title of each fold
     winner: str | None = None  # the learner whose name a page explains on the spot
+    dataset: str | None = None  # None if it is about the whole study
 
     @classmethod
     def from_findings(cls, findings: Sequence[str]) -> "Answer":

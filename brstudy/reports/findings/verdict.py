@@ -49,7 +49,9 @@ class Verdict:
         """Put the findings in their places. Any `Caution` among them becomes a warning."""
         board = self.board
         headline, *size = self._verdict()
-        answer = Answer(headline, winner=self.study.trials[self.winner].model)
+        answer = Answer(
+            headline, winner=self.study.trials[self.winner].model, dataset=board.dataset
+        )
         answer.size = answer.without_warnings([*size, *self._which_twin(), *column_summary(board)])
         if not self.shortage():
             # A poor baseline's wide interval says nothing against a clear lead over the best.

@@ -101,8 +101,10 @@ _HEADLINES: dict[
 
 def summary(study: StudyResults, tables: list[Table], answers: list[Answer]) -> str:
     lines = [f"\n{table.text()}\n\n{table.caption}" for table in tables]
-    lines += ["", *map(_warning, leak_warnings(study))]
+    leaks = leak_warnings(study, answers)
+    lines += ["", *map(_warning, leaks.pop(None, []))]
     for answer in answers:
+        lines += map(_warning, leaks.get(answer.dataset, []))
         lines += [*_answer_lines(answer), ""]
     lines += map(_warning, overview.caveats(study))
     return "\n".join(lines).rstrip()

@@ -42,12 +42,15 @@ class Cell(NamedTuple):
 
 
 def answers_html(study: StudyResults, answers: Sequence[Answer]) -> str:
+    leaks = leak_warnings(study, answers)
+    doubts = [isinstance(each.headline, Caution) or each.dataset in leaks for each in answers]
     return render(
         "answer.html",
         name=study.name,
-        leaks=leak_warnings(study),
+        first_leaks=leaks.pop(None, []),
+        leaks=leaks,
         answers=answers,
-        doubts=[isinstance(answer.headline, Caution) for answer in answers],
+        doubts=doubts,
         gaps=caveats(study),
         learners=learner_names(study),
     )
