@@ -28,6 +28,7 @@ from brstudy.reports.findings.conditions import (
 )
 from brstudy.reports.findings.pooling import learner_means, pooling
 from brstudy.reports.findings.task_wording import task_wording
+from brstudy.reports.findings.ties import MOST_NAMED
 from brstudy.reports.findings.wording import (
     NONE,
     cells_where,
@@ -42,7 +43,7 @@ from brstudy.reports.findings.wording import (
 from brstudy.reports.results import StudyResults
 from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
-from brstudy.support.words import capital, counted, listed
+from brstudy.support.words import capital, counted, listed, some
 
 KEYS = ["dataset", "learner"]
 _SPEED = "samples_per_second"
@@ -286,8 +287,13 @@ def _ties(study: StudyResults, found: Ranking) -> list[str]:
 
 def _best_by_stream(scored: pd.DataFrame) -> str:
     streams: dict[str, list[str]] = {}
-    for dataset, rows in scored[scored["best"]].groupby("dataset", sort=False):
-        who = listed(rows["learner"]) + (" (tied)" if len(rows) > 1 else "")
+    for dataset, rows in scored.groupby("dataset", sort=False):
+        best = rows.loc[rows["best"], "learner"]
+        who = listed(best)
+        if level := some(rows.loc[rows["tied_with_best"], "learner"], MOST_NAMED):
+            who += f" (tied with {level})"
+        elif len(best) > 1:
+            who += " (tied)"
         streams.setdefault(who, []).append(str(dataset))
     return "Best: " + "; ".join(f"{who} on {listed(on)}" for who, on in streams.items()) + "."
 

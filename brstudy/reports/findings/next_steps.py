@@ -16,15 +16,19 @@ SEARCH_STEP = Step(
 )
 
 
-def model_steps(study: StudyResults, dataset: str) -> list[Step]:
-    """Say where a dataset's model is and how to load and serve it, if one was saved."""
+def model_steps(study: StudyResults, dataset: str, name: str = "", remark: str = "") -> list[Step]:
+    """Say where a dataset's model is and how to load and serve it, if one was saved.
+
+    `name` takes the place of the model's own, and `remark` is a sentence about it.
+    """
     runs = finished(study.runs)
     saved = runs[(runs["phase"] == Phase.MODEL) & (runs["dataset"] == dataset)]
     if saved.empty:
         return []
     file = study.model_folder(dataset).name
     path = _path(study, file)
-    place = f"{saved['model'].iloc[0]} is saved in {path}. Load it in Python:"
+    sentences = [f"{name or saved['model'].iloc[0]} is saved in {path}.", remark]
+    place = " ".join([*filter(None, sentences), "Load it in Python:"])
     return [
         Step(place, f"from brstudy import load_model\nmodel = load_model({path!r})", file),
         Step("Or serve it over HTTP:", shell_command(["serve", path]), file),

@@ -15,8 +15,6 @@ FEWEST_FOR_WILD = 50  # samples; among fewer, an ordinary one can make most of t
 
 
 class QuantityVerdict(Verdict):
-    best_learner = "The best learner is"
-
     def shortage(self) -> str | None:
         labels = reported(self.board)["label"]
         return "the label never varies" if labels.min() == labels.max() else None

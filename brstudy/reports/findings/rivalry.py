@@ -5,7 +5,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from brstudy.analysis.statistics import Interval, difference
+from brstudy.analysis.statistics import DIGITS, Interval, difference
 from brstudy.evaluation.metrics import LEARNER
 from brstudy.reports.findings.leaderboards import Leaderboard
 
@@ -29,6 +29,9 @@ def against_winner(board: Leaderboard, trial: int, who: str = LEARNER) -> Rivalr
     objective = board.study.objective
     own = board.scores(trial, objective.name, who)
     margin = difference(own, board.scores(board.ranked[0], objective.name)).interval()
+    size = board.study.size_of(objective.name, board.dataset)
+    if all(round(end / size, DIGITS) == 0 for end in margin[:3]):  # rounding error alone
+        margin = margin._replace(mean=0.0, low=0.0, high=0.0)
     low, high = sorted([objective.sign * margin.low, objective.sign * margin.high])
     if math.isnan(low):
         return Rivalry(Standing.UNTESTED, margin)

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import pandas as pd
 
-from brstudy.analysis.statistics import ALPHA, holm
+from brstudy.analysis.statistics import ALPHA, DIGITS, holm
 from brstudy.config.labels import key_label, settings_label
 from brstudy.reports.findings.answer import Caution
 from brstudy.reports.findings.conditions import scored_rows, unequal_conditions
@@ -116,7 +116,8 @@ def _shown(
     if len(study.varied_axes) < 2:  # with more axes, each has its own test
         tests = lines[["p_value", "exceeds_seed_noise"]].first().to_numpy()
         shown["beyond seed noise?"] = [verdict_cell(p, pd.isna(answer)) for p, answer in tests]
-    merits = study.objective.sign * long["mean"]
+    sizes = long["dataset"].map(lambda dataset: study.size_of(metric, dataset))
+    merits = study.objective.sign * (long["mean"] / sizes).round(DIGITS)
     is_best = merits == merits.groupby([long[key] for key in PAIR]).transform("max")
     return shown, cells_where(long, rows, "column", is_best)
 

@@ -1,5 +1,6 @@
 """What a verdict says of the rivals that the winner does not clearly beat."""
 
+from brstudy.analysis.statistics import DIGITS
 from brstudy.evaluation.metrics import Part, merit
 from brstudy.reports.findings.answer import Caution, Tie
 from brstudy.reports.findings.leaderboards import Leaderboard
@@ -58,15 +59,21 @@ def why_taken(board: Leaderboard) -> str:
         if all(own > other for other in others):
             reason = f"it had the best {study.objective.title}{where}"
         elif all(own >= other for other in others):
-            reason = f"it is listed first of those with the best {study.objective.title}{where}"
+            level = [trial for trial in board.ranked if choice_merit(board, trial) == own]
+            place = "listed first" if board.ranked[0] == min(level) else "one"
+            reason = f"it is {place} of those with the best {study.objective.title}{where}"
         else:
             reason = f"it led the eligible learners{where}"
     return f"{board.label(board.ranked[0])} was taken because {reason}."
 
 
 def choice_merit(board: Leaderboard, trial: int) -> list[float]:
-    """Return a trial's scores on the samples that chose the winner. Higher is better."""
-    return merit(board.study.trials[trial].choice_values or [], board.study.objectives)
+    """Return a trial's scores on the samples that chose the winner. Higher is better.
+
+    Scores that differ by rounding error alone come out equal.
+    """
+    merits = merit(board.study.trials[trial].choice_values or [], board.study.objectives)
+    return [float(f"{value:.{DIGITS}g}") for value in merits]
 
 
 def _has_parts(board: Leaderboard) -> bool:

@@ -33,8 +33,6 @@ RivalFinder = Callable[[dict[int, TrialEntry]], tuple[int, int] | None]
 class Verdict:
     """The findings on one dataset. A subclass adds what only its kind of target allows."""
 
-    best_learner = "Best is"  # it names a learner that the baselines may beat
-
     def __init__(self, study: StudyResults, board: Leaderboard) -> None:
         self.study = study
         self.board = board
@@ -161,7 +159,7 @@ class Verdict:
             unseen = f"the last {n_samples:,} samples, which neither tuning nor the choice saw"
         if shortage := self.shortage():
             doubt = f"There is too little to judge by{self.where}: {shortage} among {unseen}."
-            best = f"Best is {name}, at {self.reported_scores()}."
+            best = f"The choice fell on {name}, at {self.reported_scores()}."
             return [Caution(doubt), best, self._baseline_scores()]
         if self.beats_baselines:
             verdict = f"Use {name}{self.where}: {self.reported_scores()} on {unseen}."
@@ -175,9 +173,9 @@ class Verdict:
             return [verdict, *self._against_the_trivial()]
         if is_learner and (obstacle := self.obstacle()):
             return [Caution(obstacle[0]), *obstacle[1:], self._baseline_scores()]
-        best = self.best_learner if is_learner else "Best is"
-        if self._is_outscored():
-            best = "The choice fell on"
+        best = "The choice fell on"
+        if is_learner and not self._is_outscored():
+            best = "The best learner is"
         doubt = f"Nothing clearly beats the trivial baselines{self.where}."
         return [
             Caution(f"{doubt} {best} {name}, at {self.reported_scores()}."),
@@ -228,11 +226,9 @@ class Verdict:
         return [SAVE_STEP]
 
     def _is_outscored(self) -> bool:
-        """Tell whether a rival has a better reported score, however narrowly."""
+        """Tell whether another learner has a better reported score, however narrowly."""
         board, sign = self.board, self.study.objective.sign
-        rivals = board.ranked[1:]
-        if self.study.trials[self.winner].reads_features:
-            rivals = [trial for trial in rivals if self.study.trials[trial].reads_features]
+        rivals = [trial for trial in board.ranked[1:] if self.study.trials[trial].reads_features]
         return any(sign * against_winner(board, trial).margin.mean > 0 for trial in rivals)
 
     def _which_twin(self) -> list[str]:

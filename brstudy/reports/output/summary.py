@@ -21,6 +21,7 @@ from brstudy.reports.findings.next_steps import (
     model_steps,
     rerun_step,
 )
+from brstudy.reports.findings.saved_winners import saved_winner_steps
 from brstudy.reports.output.notebooks import notebook_name, suited_notebook
 from brstudy.reports.results import RunStatus, StudyResults
 from brstudy.reports.tables import Table
@@ -70,15 +71,18 @@ def answer_from(study: StudyResults, findings: Sequence[str]) -> Answer:
 
 
 def next_steps(study: StudyResults) -> list[Step]:
-    """Say what to do with the study's results: with its saved models, if it has any."""
-    if steps := [step for dataset in study.datasets for step in model_steps(study, dataset)]:
-        return steps
-    steps = [latex_step(study, main_tables(study)[0].name)]
-    if study.is_search:
-        return [rerun_step(study), *steps]
+    """Say what to do with the study's results, and first with any saved models."""
+    if _kind(study) == "choose":  # its findings give the settings and the ties
+        saved = [step for dataset in study.datasets for step in model_steps(study, dataset)]
+    else:
+        saved = saved_winner_steps(study)
+    steps = [*saved, rerun_step(study)] if study.is_search else [*saved]
+    steps.append(latex_step(study, main_tables(study)[0].name))
     if study.is_design:
-        return [*steps, SEARCH_STEP]
-    return [*steps, CHOOSE_STEP] if _kind(study) == "run" else steps
+        steps.append(SEARCH_STEP)
+    elif _kind(study) == "run" and not saved:
+        steps.append(CHOOSE_STEP)
+    return steps
 
 
 def _kind(study: StudyResults) -> str:
