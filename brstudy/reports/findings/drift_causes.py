@@ -25,7 +25,7 @@ def _best_detecting_learner(board: Leaderboard) -> tuple[str, list[int]] | None:
     for trial in board.ranked:
         runs = board.runs(trial)
         if board.study.trials[trial].looks_for_drift or runs["n_drifts"].sum() > 0:
-            return board.name(trial), board.study.curves(runs[:1])[0].drifts
+            return board.label(trial), board.study.curves(runs[:1])[0].drifts
     return None
 
 
@@ -73,7 +73,7 @@ def find_drifts(board: Leaderboard) -> Drifts:
 def drift_findings(board: Leaderboard) -> list[str]:
     drifts = find_drifts(board)
     profile = drifts.profile
-    lines = [_alarms(drifts, board.name(board.ranked[0]))]
+    lines = [_alarms(board, drifts)]
     for number, drift in enumerate(drifts.largest, 1):
         lines.append(
             f"Drift {number}, {_when(drift, profile)}: {_moves(board, drift, profile)}. "
@@ -82,11 +82,11 @@ def drift_findings(board: Leaderboard) -> list[str]:
     return lines
 
 
-def _alarms(drifts: Drifts, winner: str) -> str:
+def _alarms(board: Leaderboard, drifts: Drifts) -> str:
     name, alarms = drifts.learner, drifts.alarms
     if name is None:
         return "None of the learners that ran the whole stream looks for drift."
-    if name != winner:
+    if name != board.label(board.ranked[0]):
         name += ", the best learner that looks for drift,"
     if len(alarms) > MAX_LISTED:
         return (
@@ -96,10 +96,26 @@ def _alarms(drifts: Drifts, winner: str) -> str:
     if drifts.alarmed:
         return f"{name} found drift near sample {listed(f'{s + 1:,}' for s in drifts.alarmed)}."
     if alarms:
-        return f"{name} raised {counted(len(alarms), 'alarm')}, but nothing clearly changed there."
+        places = listed(f"{alarm + 1:,}" for alarm in alarms)
+        return (
+            f"{name} raised {counted(len(alarms), 'alarm')}, at sample {places}. "
+            + _unexplained(board, drifts)
+        )
     if drifts.largest:
         return f"{name} raised no alarm."
     return f"{name} raised no alarm. A drift that costs few errors can go unseen."
+
+
+def _unexplained(board: Leaderboard, drifts: Drifts) -> str:
+    """Say what was searched in vain for the cause of the alarms. A drift may lie elsewhere."""
+    reading = reading_of(board)
+    searched = [f"the winner's {reading.error_name}"]
+    if drifts.profile:
+        searched += [reading.label_name, "the columns' means"]
+    return (
+        f"A search of {listed(searched)} found no clear change there. It looks at nothing else, so "
+        "that does not rule out a drift."
+    )
 
 
 def _span(board: Leaderboard) -> int:
@@ -184,9 +200,9 @@ def _column_moves(drift: Drift, profile: Profile, least: float) -> list[str]:
 
 
 def _cost(board: Leaderboard, drift: Drift) -> str:
-    name = board.name(board.ranked[0])
+    name = board.label(board.ranked[0])
     if drift.extra_errors < 1:
-        return f"It cost {name} nothing."
+        return f"It cost {name} {reading_of(board).no_cost}."
     lasts = drift.degraded.stop > board.n_samples - _span(board) // 2
     return reading_of(board).cost(drift, name) + (
         " It had not recovered by the end." if lasts else ""

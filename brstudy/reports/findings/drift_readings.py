@@ -42,6 +42,9 @@ class Drift:
 class Reading(ABC):
     steady_labels: ClassVar[str]  # it says that the labels did not move
     all_steady: ClassVar[str]  # and that no column did either
+    error_name: ClassVar[str]  # what of the winner's the search looks at
+    label_name: ClassVar[str]  # and what of the labels
+    no_cost: ClassVar[str]
 
     def __init__(self, board: Leaderboard) -> None:
         self.board = board
@@ -76,6 +79,9 @@ class Reading(ABC):
 class ClassReading(Reading):
     steady_labels = "no class share moved much"
     all_steady = "no class share or column's mean moved much"
+    error_name = "error rate"
+    label_name = "the classes' shares"
+    no_cost = "no extra errors"
 
     def _errors(self) -> Array:
         return self.labels != self.predictions
@@ -113,6 +119,9 @@ class ClassReading(Reading):
 class QuantityReading(Reading):
     steady_labels = "the label's mean did not move much"
     all_steady = "neither the label's mean nor a column's moved much"
+    error_name = "share of large errors"
+    label_name = "the label's mean"
+    no_cost = "no extra large errors"
 
     def _errors(self) -> Array:
         """Mark the large errors, so that one wild label makes no drift, and the blind samples."""
