@@ -31,6 +31,7 @@ from brstudy.reports.findings.task_wording import task_wording
 from brstudy.reports.findings.ties import MOST_NAMED
 from brstudy.reports.findings.wording import (
     NONE,
+    better_side,
     cells_where,
     mean_cell,
     number,
@@ -229,7 +230,8 @@ def comparison_findings(study: StudyResults) -> list[str]:
     if scored["ci_high"].isna().any():
         lines.append(Caution("There are too few seeds for intervals or ties: they need two."))
     elif _has_few_seeds(study):
-        lines.append(Caution("With under five, there are too few seeds for ≈ to say much."))
+        text = "There are too few seeds, under five, to show small differences: a tie says little."
+        lines.append(Caution(text))
     return [*lines, *_baseline_findings(study, scored), *unequal_conditions(study)]
 
 
@@ -244,16 +246,24 @@ def _has_few_seeds(study: StudyResults) -> bool:
 
 def _lead(study: StudyResults, found: Ranking) -> str:
     leaders, ranks = found.leaders, found.ranks
-    over = f"in {study.objective.title} over {counted(len(_complete_scores(study)), 'stream')}"
+    runners_up = ranks.index[ranks == ranks.iloc[1]]
+    follow = f"{listed(runners_up)} {'follows' if len(runners_up) == 1 else 'follow'}"
+    streams = _complete_scores(study).index
+    if len(streams) == 1:  # an average rank would only repeat the order
+        where = f"in {study.objective.title} on {streams[0]}"
+        if study.compared.loc[study.compared["source"] == streams[0], "dataset"].nunique() > 1:
+            where += ", on average over its conditions"
+        if len(leaders) > 1:
+            return f"{listed(leaders)} are tied {where}."
+        return f"{leaders[0]} ranks first {where}; {follow}."
+    over = f"in {study.objective.title} over {len(streams)} streams"
     if len(leaders) > 1:
         return (
             f"{listed(leaders)} are tied {over}, with an average rank of {ranks.iloc[0]:.2f} each."
         )
-    runners_up = ranks.index[ranks == ranks.iloc[1]]
     return (
         f"{leaders[0]} ranks first {over}, with an average rank of {ranks.iloc[0]:.2f}; "
-        f"{listed(runners_up)} {'follows' if len(runners_up) == 1 else 'follow'} with "
-        f"{ranks.iloc[1]:.2f}."
+        f"{follow} with {ranks.iloc[1]:.2f}."
     )
 
 
@@ -401,7 +411,8 @@ def ablation_table(study: StudyResults) -> Table:
         ),
     ]
     caption = (
-        f"{capital(with_unit(metric))} of {reference}, and each variant's difference from it. "
+        f"{capital(with_unit(metric))} of {reference}, and each variant's difference from it; "
+        f"{better_side(study.objective)}. "
         f"* the 95% interval of the paired difference, {interval_method(study, study.compared)}, "
         f"excludes zero.{pool.change_legend}{tuning_legend(study)} {scored_rows(study)}"
     )

@@ -273,6 +273,8 @@ def _finding(study: StudyResults, analysis: Analysis) -> str:
     low, high = (amount(end, analysis.objective, size) for end in np.percentile(scores, [5, 95]))
     whose = "unstopped trials" if analysis.by_rank else "trials"
     parts = [f"the middle 90% of the {whose} score {low} to {high}"]
+    if len(analysis.labels) == 1:
+        return "; ".join([*parts, _only_setting(analysis)])
     if leader:
         parts.append(f"{leader} matters most")
     elif len(groups[MATTERS]) > 1 or (groups[UNKNOWN] and not groups[MATTERS]):
@@ -286,6 +288,17 @@ def _finding(study: StudyResults, analysis: Analysis) -> str:
     if analysis.bounds("noise")[1] > 0.5:
         parts.append("most of it is noise")
     return "; ".join(parts)
+
+
+def _only_setting(analysis: Analysis) -> str:
+    """Say whether the only setting that varied matters. It has no rival but the noise."""
+    share, low, high = analysis.bounds("total")[:, 0]
+    subject = f"{analysis.labels[0]}, the only setting that varied,"
+    verdict = _verdict(low, high)
+    if verdict == UNKNOWN:
+        return f"{analysis.count} cannot tell whether {subject} matters"
+    amount_explained = f"{share:.0%}" if verdict == MATTERS else f"under {NOTABLE:.0%}"
+    return f"{subject} explains {amount_explained} of the variance in their scores"
 
 
 def _leader(analysis: Analysis) -> str | None:

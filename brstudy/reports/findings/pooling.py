@@ -77,7 +77,10 @@ class Pooling:
         return number(change, self.metric.name, signed=True)
 
     def change_in_words(self, change: float) -> str:
-        return f"{self.change_cell(change)} {difference_unit(self.metric)}"
+        text = f"{self.change_cell(change)} {difference_unit(self.metric)}"
+        if pd.isna(change) or self.change_cell(change) == self.change_cell(0.0):
+            return text
+        return f"{text} ({'better' if self.metric.sign * change > 0 else 'worse'})"
 
 
 class RatioPooling(Pooling):

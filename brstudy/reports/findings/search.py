@@ -15,10 +15,12 @@ from brstudy.evaluation.metrics import METRICS, merit
 from brstudy.evaluation.rungs import on_front
 from brstudy.reports.findings.answer import Detail
 from brstudy.reports.findings.conditions import interval_method, scored_rows, whole_scope
+from brstudy.reports.findings.grid_gaps import FEWEST_SEEDS
 from brstudy.reports.findings.importance import importance_findings
 from brstudy.reports.findings.wording import (
     DIFFERENCE,
     NONE,
+    better_side,
     difference_cells,
     margin_in_words,
     numbers,
@@ -33,7 +35,6 @@ from brstudy.support.words import counted
 
 TOO_FEW = "too few seeds"
 _NOT_TUNED = "not tuned"
-_FEWEST_DEGREES_OF_FREEDOM = 2.5  # with fewer, an interval is too wide to rule a gain out
 
 
 def held_out_tables(study: StudyResults) -> list[Table]:
@@ -72,7 +73,8 @@ def held_out_table(study: StudyResults, place: int = 0) -> Table:
         if (runs["status"] == RunStatus.NO_DATA).all():
             verdict = "no data"
         elif len(chosen):
-            verdict = verdict_on(gain, METRICS[metric].sign)
+            is_recorded = study.stream(runs["trial"].iloc[0]).recorded
+            verdict = verdict_on(gain, METRICS[metric].sign, is_recorded)
         else:
             verdict = _NOT_TUNED
         settings = settings_label(winner.params, digits=3) if winner else ""
@@ -89,8 +91,8 @@ def held_out_table(study: StudyResults, place: int = 0) -> Table:
     shown["settings"] = data["settings"].replace("", NONE)
     caption = (
         f"Held-out {with_unit(metric)} with fresh seeds, and the paired difference with its 95% "
-        f"interval {interval_method(study, finals)}. The tuning score is the winner's on the data "
-        f"that chose it. {scored_rows(study)}"
+        f"interval {interval_method(study, finals)}; {better_side(METRICS[metric])}. The tuning "
+        f"score is the winner's on the data that chose it. {scored_rows(study)}"
     )
     if study.manifest.study.shared:
         caption += " Here each dataset has its own best setting, not the shared one."
@@ -262,12 +264,15 @@ def best_yaml(study: StudyResults) -> str:
     return f"# Run again with: python -m brstudy +study=PATH/TO/best.yaml\n{text}"
 
 
-def verdict_on(gain: Estimate, sign: int) -> str:
+def verdict_on(gain: Estimate, sign: int, is_recorded: bool) -> str:
+    """Judge a gain. On a recorded stream, the stretches make up for few seeds."""
     found = gain.interval()
     low, high = sorted([sign * found.low, sign * found.high])
     if low > 0:
         return "better"
     if high < 0:
         return "worse"
-    rests_on_few = math.isnan(low) or (gain.freedom < _FEWEST_DEGREES_OF_FREEDOM and low < high)
+    if low == high:
+        return "the same scores"
+    rests_on_few = math.isnan(low) or (gain.n_seeds < FEWEST_SEEDS and not is_recorded)
     return TOO_FEW if rests_on_few else "no clear difference"

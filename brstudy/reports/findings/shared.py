@@ -12,6 +12,7 @@ from brstudy.reports.findings.search import TOO_FEW, verdict_on
 from brstudy.reports.findings.wording import (
     DIFFERENCE,
     NONE,
+    better_side,
     difference_cells,
     numbers,
     with_unit,
@@ -41,7 +42,8 @@ def shared_table(study: StudyResults) -> Table | None:
         }
         if len(scores[Phase.SHARED]) or len(scores[Phase.LEFT_OUT]):
             gain = difference(scores[Phase.LEFT_OUT], scores[Phase.DEFAULT])
-            verdict = verdict_on(gain, study.objective.sign) if gain.n_seeds else NONE
+            is_recorded = study.stream(runs["trial"].iloc[0]).recorded
+            verdict = verdict_on(gain, study.objective.sign, is_recorded) if gain.n_seeds else NONE
             if _is_default(study, pair, Phase.LEFT_OUT):
                 verdict = "the default was chosen"
             means = [own[0].mean() for own in scores.values()]
@@ -58,7 +60,8 @@ def shared_table(study: StudyResults) -> Table | None:
     shown["verdict"] = data["verdict"]
     shown["settings, left out"] = data["left_out_settings"]
     caption = (
-        f"Held-out {with_unit(metric)} with fresh seeds. 'Left out' has the setting that ranks "
+        f"Held-out {with_unit(metric)} with fresh seeds; {better_side(study.objective)}. "
+        "'Left out' has the setting that ranks "
         "best on the other datasets, and so says what to expect on a new one. 'Shared' has the one "
         "that ranks best on all, and 'own' the best on this dataset alone. The difference has its "
         f"95% interval {interval_method(study, finals)}. {scored_rows(study)}"

@@ -36,14 +36,14 @@ def standings_table(study: StudyResults) -> Table:
     data = pd.DataFrame([row for board in leaderboards(study) for row in _rows(board)])
     shown = _names(study, data)
     shown[_STANDING] = data["standing"]
-    margins = f"against the winner: {study.objective.title}"
-    shown[margins] = [_margin_cell(study, row) for row in data.itertuples()]
     # A speed or a size belongs to the whole run, and not to a part.
     has_parts = is_checked(study) and study.objective.pooled
     shown[("checking part: " if has_parts else "") + with_unit(metric)] = [
         interval_cell(row.mean, row.ci_high, metric, study.size_of(metric, row.dataset))
         for row in data.itertuples()
     ]
+    margins = f"against the winner: {study.objective.title}"
+    shown[margins] = [_margin_cell(study, row) for row in data.itertuples()]
     if metric != score:
         title = ("checking part: " if is_checked(study) else "") + with_unit(score)
         shown[title] = numbers(study, data, score, score)
@@ -98,9 +98,10 @@ def _caption(study: StudyResults, has_parts: bool) -> str:
     caption += "; lower is better." if objective.sign < 0 else "."
     if has_parts:
         caption += (
-            " Their earlier part, the choosing part, picked the winner and the order. The checking "
-            "part played no role in that, so its scores are not flattered, and each row is set "
-            "against the winner there."
+            " The samples that tuning never saw are split in two. The earlier ones, the choosing "
+            "part, picked the winner and the order. The later ones, the checking part, played no "
+            "role in that, so their scores are not flattered, and each row is set against the "
+            "winner there."
         )
     return caption + (
         " A row ties with the winner if the 95% interval of their paired difference holds zero. "
@@ -127,6 +128,7 @@ def _rows(board: Leaderboard) -> list[dict[str, Any]]:
             "samples_per_second": board.runs(position)["samples_per_second"].median(),
             "settings": settings_label(trial.params, 3),
             **_rivalry(board, position, LEARNER),
+            "phase": trial.phase.value,
         }
         rows.append(_keys(board, position) | own)
     return rows + _entity_baselines(board)

@@ -25,9 +25,10 @@ _COMMON = {
 }
 _BR_SYMBOLS = {
     "M": "The samples in one block of BR's stability test (model.block_size).",
-    "m": "How many of the latest blocks that test compares (model.n_blocks).",
-    "δ": "BR's stability threshold (model.delta). It switches from RLS to OGD once those blocks' "
-    "{block_errors} have a standard deviation of at most δ points, so a larger δ switches sooner.",
+    "m": "How many of the latest blocks of samples BR's stability test compares (model.n_blocks).",
+    "δ": "BR's stability threshold (model.delta). BR cuts the stream into blocks of samples. It "
+    "switches from RLS to OGD once the latest blocks' {block_errors} have a standard deviation of "
+    "at most δ points, so a larger δ switches sooner.",
 }
 
 

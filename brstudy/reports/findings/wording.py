@@ -1,6 +1,7 @@
 """Means over seeds, and how they are written in a table's cells."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -175,10 +176,14 @@ def difference_cells(study: StudyResults, data: pd.DataFrame, metric: str) -> li
 
 def margin_cell(found: Interval, metric: Metric, size: float) -> str:
     """Write a difference without a sign, as in "0.0141 ±0.0132 lower"."""
+    if found.mean == 0:
+        return "0, the same"
+    if _reads_as_zero(found.mean, metric, size):
+        return "almost the same"
     text = _distance(found.mean, metric, size)
     if not math.isnan(found.high):
         text += f" ±{_distance(found.high - found.mean, metric, size)}"
-    return f"{text}{_points(metric)} {_direction(found.mean)}" if found.mean else "0, the same"
+    return f"{text}{_points(metric)} {_direction(found.mean)}"
 
 
 def margin_in_words(found: Interval, metric: Metric, size: float) -> str:
@@ -187,10 +192,14 @@ def margin_in_words(found: Interval, metric: Metric, size: float) -> str:
         return f"an unknown difference in {metric.title}"
     if found.mean == 0:
         text = f"the same {metric.title}"
+    elif _reads_as_zero(found.mean, metric, size):
+        text = f"almost the same {metric.title}"
     else:
         distance = _distance(found.mean, metric, size) + _points(metric)
         text = f"{distance} {_direction(found.mean)} {metric.title}"
     if math.isnan(found.low) or found.low == found.high:
+        return text
+    if all(_reads_as_zero(end, metric, size) for end in (found.low, found.high)):
         return text
     low, high = (_distance(end, metric, size) for end in (found.low, found.high))
     if found.low >= 0:
@@ -202,6 +211,15 @@ def margin_in_words(found: Interval, metric: Metric, size: float) -> str:
 
 def _distance(value: float, metric: Metric, size: float) -> str:
     return number(abs(value), metric.name, True, size).removeprefix("+")
+
+
+def _reads_as_zero(value: float, metric: Metric, size: float) -> bool:
+    return bool(re.fullmatch(r"0(\.0+)?(e-?\d+)?", _distance(value, metric, size)))
+
+
+def better_side(metric: Metric) -> str:
+    """Say which sign of a difference is the good one."""
+    return f"a difference {'above' if metric.sign > 0 else 'below'} 0 is better"
 
 
 def _direction(value: float) -> str:
