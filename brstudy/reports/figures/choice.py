@@ -53,7 +53,8 @@ def _drifts_caption(study: StudyResults, boards: list[Leaderboard]) -> str:
     if is_checked(study):
         caption += " The checking part starts at the last dotted line."
     if any(study.trainer(board.ranked[0])["score_from"] for board in boards):
-        caption += " The samples before the first dotted line are not scored."
+        use = "for tuning" if study.is_search else "not scored"
+        caption += f" The samples before the first dotted line are {use}."
     return caption + decision_legend(study)
 
 

@@ -84,7 +84,7 @@ def _curves(study: StudyResults, runs: pd.DataFrame, name: str) -> Plot | None:
     if "alarm" in marks or "RLS mode" in marks:
         caption += " Each strip below a panel belongs to the line of its colour."
     if "RLS mode" in marks:
-        caption += " It is darker where more of the samples were learnt in RLS mode."
+        caption += " Its shade is stronger where more of the samples were in RLS mode."
     if "alarm" in marks:
         caption += " Its ticks are the first seed's alarms."
     if len(all_lines) > MAX_LINES or len(all_panels) > MAX_PANELS:

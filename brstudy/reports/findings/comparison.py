@@ -28,7 +28,7 @@ from brstudy.reports.findings.conditions import (
 )
 from brstudy.reports.findings.pooling import learner_means, pooling
 from brstudy.reports.findings.task_wording import task_wording
-from brstudy.reports.findings.ties import MOST_NAMED
+from brstudy.reports.findings.ties import few_named
 from brstudy.reports.findings.wording import (
     NONE,
     better_side,
@@ -44,7 +44,7 @@ from brstudy.reports.findings.wording import (
 from brstudy.reports.results import StudyResults
 from brstudy.reports.scores import scores_of
 from brstudy.reports.tables import Table
-from brstudy.support.words import capital, counted, listed, some
+from brstudy.support.words import capital, counted, listed
 
 KEYS = ["dataset", "learner"]
 _SPEED = "samples_per_second"
@@ -300,7 +300,7 @@ def _best_by_stream(scored: pd.DataFrame) -> str:
     for dataset, rows in scored.groupby("dataset", sort=False):
         best = rows.loc[rows["best"], "learner"]
         who = listed(best)
-        if level := some(rows.loc[rows["tied_with_best"], "learner"], MOST_NAMED):
+        if level := few_named(rows.loc[rows["tied_with_best"], "learner"]):
             who += f" (tied with {level})"
         elif len(best) > 1:
             who += " (tied)"

@@ -6,10 +6,9 @@ from brstudy.reports.findings.comparison import objective_table
 from brstudy.reports.findings.leaderboards import Leaderboard, leaderboards
 from brstudy.reports.findings.next_steps import model_steps
 from brstudy.reports.findings.rivalry import Standing, rivals_with
-from brstudy.reports.findings.ties import MOST_NAMED
+from brstudy.reports.findings.ties import few_named
 from brstudy.reports.results import StudyResults
 from brstudy.study.manifest import Phase
-from brstudy.support.words import some
 
 
 def saved_winner_steps(study: StudyResults) -> list[Step]:
@@ -17,7 +16,7 @@ def saved_winner_steps(study: StudyResults) -> list[Step]:
         return []
     steps = []
     for board in leaderboards(study):
-        tied = some(_tied_rivals(board), MOST_NAMED)
+        tied = few_named(_tied_rivals(board))
         remark = f"On {board.dataset}, it ties with {tied}." if tied else ""
         steps += model_steps(study, board.dataset, _name(board), remark)
     return steps

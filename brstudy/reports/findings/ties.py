@@ -1,5 +1,7 @@
 """What a verdict says of the rivals that the winner does not clearly beat."""
 
+from collections.abc import Iterable
+
 from brstudy.analysis.statistics import DIGITS
 from brstudy.evaluation.metrics import Part, merit
 from brstudy.reports.findings.answer import Caution, Tie
@@ -82,7 +84,12 @@ def _has_parts(board: Leaderboard) -> bool:
 
 
 def _named(board: Leaderboard, trials: list[int]) -> str:
-    names = [board.label(trial) for trial in trials]
+    return few_named(board.label(trial) for trial in trials)
+
+
+def few_named(rivals: Iterable[str]) -> str:
+    """List the rivals, and only count those of a long list's end."""
+    names = list(rivals)
     if len(names) > MOST_NAMED + 1:
         names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} others"]
     return listed(names)
