@@ -113,8 +113,35 @@ def _unexplained(board: Leaderboard, drifts: Drifts) -> str:
     if drifts.profile:
         searched += [reading.label_name, "the columns' means"]
     return (
-        f"A search of {listed(searched)} found no clear change there. It looks at nothing else, so "
-        "that does not rule out a drift."
+        f"A search of {listed(searched)} found no clear change there, which does not rule out a "
+        f"drift.{_loss_before_alarms(board, drifts.alarms)}"
+    )
+
+
+def _loss_before_alarms(board: Leaderboard, alarms: list[int]) -> str:
+    """Give the log loss's largest rise before an alarm, with a leading space.
+
+    A drift can spoil the probabilities and cost few errors. The rise is not tested, since an alarm
+    comes after a bad stretch even by chance.
+    """
+    losses = reading_of(board).log_losses()
+    if losses is None:
+        return ""
+    span = _span(board)
+    rises = []
+    for alarm in alarms:
+        first = alarm + 1 - span
+        if first >= span:
+            earlier = losses[max(first - _MOST_SPANS_BEFORE * span, 0) : first]
+            old, new = earlier.mean(), losses[first : alarm + 1].mean()
+            if round(new, 2) > round(old, 2):
+                rises.append((new - old, old, new, alarm))
+    if not rises:
+        return ""
+    _, old, new, alarm = max(rises)
+    return (
+        f" The winner's log loss was {new:.2f} on the {span:,} samples up to sample "
+        f"{alarm + 1:,}, against {old:.2f} on the stretch before them."
     )
 
 

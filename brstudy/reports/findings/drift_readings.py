@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from brstudy.analysis.statistics import DECISIVE, decisive_sample
-from brstudy.evaluation.classification import Classification
+from brstudy.evaluation.classification import LEAST_PROBABILITY, Classification
 from brstudy.evaluation.regression import Regression
 from brstudy.evaluation.task import Task
 from brstudy.reports.findings.errors import WORST, with_places
@@ -75,6 +75,10 @@ class Reading(ABC):
         """Tell whether the winner did no worse than before, but for a few samples."""
         return False
 
+    def log_losses(self) -> Array | None:
+        """Return each sample's log loss, if the trace has probabilities."""
+        return None
+
 
 class ClassReading(Reading):
     steady_labels = "no class share moved much"
@@ -85,6 +89,17 @@ class ClassReading(Reading):
 
     def _errors(self) -> Array:
         return self.labels != self.predictions
+
+    def log_losses(self) -> Array | None:
+        trace = self.board.trace
+        shares = trace.filter(regex=r"^p_\d+$").to_numpy(float)
+        if shares.shape[1]:
+            of_label = shares[np.arange(len(trace)), self.labels]
+        elif "p_label" in trace:
+            of_label = trace["p_label"].to_numpy(float)
+        else:
+            return None
+        return -np.log(np.maximum(of_label, LEAST_PROBABILITY))
 
     def label_series(self) -> Iterator[Array]:
         """Leave out the most frequent class, since its share follows from the others'."""
