@@ -16,6 +16,8 @@ from brstudy.config.overrides import parse_overrides
 from brstudy.errors import UserError
 from brstudy.reports.findings.gains import constant_rules, flags_table, gain_of
 from brstudy.reports.findings.leaderboards import leaderboards
+from brstudy.reports.findings.learner_names import learner_names
+from brstudy.reports.findings.overview import datasets_table
 from brstudy.saved_models.predicting import predict_file
 from brstudy.server.export import export
 from brstudy.server.service import Service
@@ -76,6 +78,14 @@ def test_costs_pick_the_winner_and_its_gain_is_what_its_probabilities_give(by_co
     assert cost < gain.trivial <= min(900 * is_fraud.mean(), 100 * (~is_fraud).mean())
     assert "where its probability is above 0.1." in by_costs.output
     assert f"would have cost {cost:.2f} per row" in by_costs.output
+
+
+def test_a_baseline_is_not_said_to_answer_as_it_would_without_costs(by_costs):
+    study = by_costs.load()
+    for text in (datasets_table(study).caption, learner_names(study)["majority"]):
+        assert "stated decision" in text and "most frequent" not in text
+    assert "Accuracy here scores the answers that follow the stated decision" in by_costs.output
+    assert "Margin over deciding by the most frequent label" in by_costs.output
 
 
 def test_the_saved_model_answers_by_the_costs(by_costs):

@@ -15,9 +15,12 @@ from playwright.sync_api import expect
 from brstudy.analysis.statistics import Interval
 from brstudy.errors import UserError
 from brstudy.evaluation.metrics import METRICS
+from brstudy.reports import choice_figures, recommendation, series_figures
 from brstudy.reports import page as pages
-from brstudy.reports import recommendation
+from brstudy.reports.findings.drift_causes import _loss_before_alarms
+from brstudy.reports.findings.leaderboards import leaderboards
 from brstudy.reports.findings.learner_names import learner_names
+from brstudy.reports.findings.ties import choice_merit
 from brstudy.reports.findings.wording import margin_in_words
 from brstudy.reports.output.earlier_page import move_page
 from brstudy.reports.output.notebooks import _leave_copy, find_notebook
@@ -85,6 +88,7 @@ def write_page(study):
             "accuracy",
             "1.00 points higher accuracy (95% interval: 2.00 lower to 4.00 higher)",
         ),
+        ((-2e-6, -2e-5, 2e-5), "log_loss", "almost the same log loss"),
         ((0, 0, 0), "accuracy", "the same accuracy"),
         ((2.5, np.nan, np.nan), "rmse", "2.500 higher RMSE"),
     ],
@@ -109,6 +113,41 @@ def test_a_winner_that_is_clearly_behind_is_a_warning(chosen):
     assert standings["margin"]["fast"] == pytest.approx(-margin)
     assert "Warning: usual is clearly behind fast" in chosen.output
     assert f"where fast has {margin:.4f} lower log loss" in chosen.output
+
+
+def test_rounding_error_is_no_lead(chosen):
+    (board,) = leaderboards(chosen.load())
+    first, second = board.ranked[:2]
+    board.study.trials[first].choice_values = [0.2428748451053284]
+    board.study.trials[second].choice_values = [0.24287484510532842]
+    assert choice_merit(board, first) == choice_merit(board, second)
+
+
+def test_the_log_loss_before_an_alarm_is_given(chosen):
+    (board,) = leaderboards(chosen.load())
+    trace = board.trace
+    losses = -np.log(np.where(trace["label"], trace["p_1"], trace["p_0"]))
+    said = _loss_before_alarms(board, [1349])
+    assert f"was {losses[1250:1350].mean():.2f} on the 100 samples up to sample 1,350" in said
+    assert f"against {losses[650:1250].mean():.2f}" in said
+
+
+def test_both_figures_draw_the_winner_under_one_name_and_colour(chosen):
+    study = chosen.load()
+    (board,) = leaderboards(study)
+    name = board.label(board.ranked[0])
+    plot = series_figures.objective_figure(study)
+    (curves,) = study.curves(board.runs(board.ranked[0]))
+    drawn = plot.data.loc[plot.data["line"] == name, "value"]
+    assert list(drawn) == pytest.approx(curves.metrics["log_loss"].values)
+    (legend,) = plot.figure.legends
+    colours = {
+        text.get_text(): line.get_color()
+        for text, line in zip(legend.texts, legend.get_lines(), strict=True)
+    }
+    lines = choice_figures.drifts_figure(study).figure.axes[0].lines
+    shared = {line.get_label(): line.get_color() for line in lines if line.get_label() in colours}
+    assert len(shared) == 2 and shared.items() <= colours.items()
 
 
 def test_a_released_notebook_gets_the_same_warnings_and_steps(chosen, monkeypatch):

@@ -8,6 +8,7 @@ from scipy.stats import ttest_rel
 from sklearn.metrics import precision_recall_fscore_support
 
 from brstudy import load_trace, run_study
+from brstudy.reports import comparison_figures
 from brstudy.reports.findings import classes, comparison, grid_tests
 from brstudy.reports.results import load_study
 
@@ -29,6 +30,7 @@ def test_each_of_two_settings_is_tested_beside_a_diverging_value(here, capsys):
     run_study(*OGD, *grid, "study.seeds=4")
     printed = capsys.readouterr().out
     assert "lr matters on sine." in printed and "no clear effect" not in printed.lower()
+    assert "The choice of lr matters beyond seed noise on 1 of 1 streams." in printed
     assert grid_tests.tests_table(load_study("adhoc")).data["p_value"].notna().all()
 
 
@@ -48,6 +50,20 @@ def test_a_tie_in_ranks_is_called_a_tie(here, capsys):
     assert "a and b are tied in accuracy" in printed and "ranks first" not in printed
     assert "Best: a and b (tied) on sine and sea." in printed
     assert len(comparison.ranks_table(load_study("adhoc")).winners) == 2
+    (axes,) = comparison_figures.critical_difference_figure(load_study("adhoc")).figure.axes
+    assert axes.get_xlim() == pytest.approx((1, 2), abs=0.1)
+
+
+def test_a_saved_winner_is_named_with_its_setting_and_its_tie(here, capsys):
+    grid = ["study.grid.model.lr=[0.01,0.0101]", "study.seeds=2", "study.save_model=true"]
+    runs = run_study(*SMALL, "model=linear", *grid)
+    saved = runs.query("phase == 'grid'").groupby("model.lr")["accuracy"].mean().idxmax()
+    (other,) = {0.01, 0.0101} - {saved}
+    printed = capsys.readouterr().out
+    assert f"linear with lr={saved} is saved in" in printed and "\\input{" in printed
+    assert f"On sine, it ties with linear lr={other}." in printed
+    best = f"Best: linear lr={saved} (tied with linear lr={other}) on sine."
+    assert best in comparison.comparison_findings(load_study("adhoc"))
 
 
 def test_a_search_over_learners_gives_a_comparison_that_marks_the_untuned(here):

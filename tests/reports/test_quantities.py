@@ -205,6 +205,7 @@ def test_the_stretch_of_predictions_follows_one_entity(chosen):
 def test_the_page_of_a_choice_has_the_sections_of_a_quantity(chosen, monkeypatch):
     assert re.findall("<h2>(.*?)(?: <small>|</h2>)", page_of(chosen, "choose", monkeypatch)) == [
         "Standings",
+        "Which columns matter",
         "RMSE and drifts",
         "Predictions against the truth",
         "Coverage along the stream",
@@ -268,7 +269,9 @@ def test_streams_are_pooled_by_their_ratios(compared):
         assert "rmse" not in table.data
         assert table.data.set_index("learner").loc["fast", "rmse_ratio"] == pytest.approx(expected)
     change = stats.gmean(runs["rmse"]["fast"] / runs["rmse"]["no_change"]) - 1
-    assert comparison.ablation_findings(study)[1].startswith(f"fast: {change:+.2%} in RMSE;")
+    assert comparison.ablation_findings(study)[1].startswith(
+        f"fast: {change:+.2%} in RMSE (better);"
+    )
 
 
 def test_a_few_samples_that_decide_the_rmse_are_named(compared):

@@ -16,6 +16,8 @@ import brstudy
 from brstudy.errors import UserError
 from brstudy.evaluation.prequential import run_prequential
 from brstudy.evaluation.trainer import TrainerSettings
+from brstudy.reports.figures.choice import drifts_figure
+from brstudy.reports.figures.lines import page_lines
 from brstudy.reports.findings.learner_names import learner_names
 from brstudy.reports.results import load_study
 from brstudy.streams.files.stream import FileStream
@@ -132,6 +134,15 @@ def test_the_standings_are_in_the_order_of_the_choice(imbalanced):
 def test_a_learner_that_is_ranked_twice_is_told_apart(imbalanced):
     assert re.search(r"^linear \(tuned\) ", imbalanced.output, re.M)
     assert re.search(r"^linear \(default\) ", imbalanced.output, re.M)
+    assert set(imbalanced.table("standings")["phase"]) == {"tuned", "default"}
+
+
+def test_the_figures_draw_the_twin_that_won(imbalanced):
+    study = imbalanced.load()
+    phase = imbalanced.table("standings")["phase"][0]
+    drawn = page_lines(study)
+    assert set(drawn["line"]) == {f"linear ({phase})"} and set(drawn["phase"]) == {phase}
+    assert "along the stream: the winner." in drifts_figure(study).caption
 
 
 def test_a_margin_is_the_difference_of_the_pooled_scores_on_the_checking_part(imbalanced):
