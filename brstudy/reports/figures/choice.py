@@ -99,7 +99,7 @@ def _draw_alarms(ax: Axes, board: Leaderboard) -> None:
     drifts = find_drifts(board)
     where = ax.get_xaxis_transform()
     if drifts.alarms:
-        label = f"{drifts.learner}'s alarms"
+        label = f"alarms of {drifts.learner}"
         ax.vlines(
             drifts.alarms, 0, 0.04, transform=where, color="black", linewidth=0.7, label=label
         )

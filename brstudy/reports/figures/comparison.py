@@ -32,6 +32,7 @@ def critical_difference_figure(study: StudyResults) -> Plot | None:
     )
     # The axis has all possible ranks, so that close ones look close.
     ax.set_xlim(0.95, len(found.ranks) + 0.05)
+    ax.spines["top"].set_visible(True)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     caption = (
         "Average ranks. A bar joins learners that Holm-corrected Wilcoxon tests cannot tell apart."
