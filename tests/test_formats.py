@@ -16,6 +16,7 @@ from sklearn.metrics import brier_score_loss, root_mean_squared_error
 from brstudy import load_curves, load_model, load_results, load_trace
 from brstudy.api import publish
 from brstudy.errors import UserError
+from brstudy.reports.findings.columns import columns_table
 from brstudy.reports.findings.entities import entities_table
 from brstudy.reports.output.publishing import publish_study
 from brstudy.reports.results import load_study
@@ -38,7 +39,7 @@ def unpacked(version):
 
 version_1, version_2, version_3, version_4, version_5 = map(unpacked, (1, 2, 3, 4, 5))
 version_6, version_7, version_8, version_9, version_10 = map(unpacked, (6, 7, 8, 9, 10))
-version_11 = unpacked(11)
+version_11, version_12 = map(unpacked, (11, 12))
 
 
 def test_a_store_and_its_traces_open_whole(version_1):
@@ -265,3 +266,36 @@ def test_a_model_whose_weeks_start_again_goes_on_widening_its_intervals(version_
     model.tell(waiting["id"], waiting["sales"])
     answers = model.ask(ahead, ahead.index)
     assert answers.to_numpy() == pytest.approx(ahead[list(answers)].to_numpy(), rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["choose", "costs", "amounts"])
+def test_a_model_with_a_decision_goes_on_deciding_and_explaining_as_it_did(version_12, name):
+    folder = version_12 / name
+    model = load_model(folder)
+    rest, expected = (pd.read_csv(folder / each) for each in ("rest.csv", "explained.csv"))
+    model.tell(range(24), rest["label"][:24])
+    found, expected = (
+        each.set_index(["row", "column"])["part"] for each in (model.explain(rest[24:26]), expected)
+    )
+    assert dict(found) == pytest.approx(dict(expected), rel=0.01, abs=0.01)
+    answers = model.learn(rest[24:], rest["label"][24:])
+    expected = list(rest["answer"][24:])
+    assert answers.tolist() == (pytest.approx(expected) if name == "amounts" else expected)
+
+
+def test_a_store_with_a_decision_and_the_columns_importance_opens_whole(version_12):
+    publish_study(study := load_study("choose", version_12), kernel=None)
+    tables = {"standings": pd.read_csv(study.folder / "standings.csv")}
+    for name, found in (tables | {"columns": columns_table(study).data}).items():
+        expected = pd.read_csv(version_12 / f"{name}.csv")
+        pd.testing.assert_frame_equal(found[list(expected)], expected, check_dtype=False)
+
+
+@pytest.mark.parametrize("fixture", ["version_2", "version_7"])
+def test_a_model_without_usual_rows_is_explained_against_its_means(request, fixture):
+    folder = request.getfixturevalue(fixture)
+    model, row = load_model(folder / "models/abr"), pd.read_csv(folder / "rest.csv")[:1]
+    table = model.explain(row)
+    chance = model.predict_proba(row)[table["label"][0]][0]
+    assert table["usual"][0] + table["part"].sum() == pytest.approx(chance, abs=1e-5)
+    assert {"carrier", "distance"} < set(table["column"]) and table["part"].any()

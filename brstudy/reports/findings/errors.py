@@ -68,6 +68,8 @@ def _n_worst(trace: pd.DataFrame) -> int:
 
 def error_remarks(study: StudyResults, runs: pd.DataFrame, part: Part) -> list[str]:
     """Say if a few samples decide the RMSE of one trial's runs, or if a constant wins in MAE."""
+    if study.objective in study.task.stated_metrics:  # its answers aim at neither
+        return []
     _, trace = _split(study, next(runs.itertuples()), part)
     share = worst_share(trace)
     if not share > DECISIVE:

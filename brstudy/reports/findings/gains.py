@@ -127,7 +127,9 @@ def _saving(board: Leaderboard, gain: Gain) -> str:
         f"At your costs, its answers would have cost {own} per row, against {trivial} for the best "
         f"trivial rule, {gain.rule}."
     )
-    if gain.margin.mean <= 0:
+    if own == trivial:
+        return f"{text} That saves nothing."
+    if gain.margin.mean < 0:
         return f"{text} That saves nothing: it costs {total} more on these {n_samples:,} samples."
     doubt = "" if gain.margin.low > 0 else " That saving is within noise."
     return (

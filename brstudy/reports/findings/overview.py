@@ -7,6 +7,7 @@ from brstudy.reports.findings.conditions import scored_rows, whole_scope
 from brstudy.reports.findings.task_wording import baseline_methods, task_wording
 from brstudy.reports.findings.wording import NONE, amount, mean_cell, numbers, summarise, with_unit
 from brstudy.reports.results import RunStatus, StudyResults, finished
+from brstudy.reports.scores import best_baseline_score
 from brstudy.reports.tables import Table
 from brstudy.study.manifest import Phase
 from brstudy.support.words import counted, listed
@@ -149,6 +150,20 @@ def run_findings(study: StudyResults) -> list[str]:
         also = listed(
             f"{amount(row[each.name], each, sizes[each.name])} {each.title}" for each in others
         )
-        lines.append(f"On {row['dataset']}, {sentence}." + (f" It has {also}." if also else ""))
+        if study.objective in study.task.stated_metrics:
+            lines.append(_decision_sentence(study, finished(runs), sizes[study.objective.name]))
+        else:
+            lines.append(f"On {row['dataset']}, {sentence}." + (f" It has {also}." if also else ""))
         lines += task_wording(study).run_remarks(study, finished(runs))
     return lines
+
+
+def _decision_sentence(study: StudyResults, runs: pd.DataFrame, size: float) -> str:
+    """Give a run's score by its stated decision, for which it gives up some of the plain score."""
+    metric, first = study.objective, runs.iloc[0]
+    own = amount(runs[metric.name].mean(), metric, size)
+    best = best_baseline_score(study, runs, metric.name, study.task.baselines)
+    return (
+        f"On {first['dataset']}, {first['learner']} has {own} {metric.title}; the best baseline, "
+        f"under the same decision, has {amount(best, metric, size)}."
+    )
