@@ -58,8 +58,12 @@ def probing_seconds(config):
 
 def importance():
     """The probes of ABR, which may win, and of any other winner, as if no core worked beside."""
-    cases = {name: table(name) for name in ("claims", "tweets", "rentals_hour", "sales", "flights")}
+    cases = {
+        name: table(name) for name in ("claims", "tweets", "storms", "rentals_hour", "flights")
+    }
     cases |= {"200 columns": for_linear(), "100 classes": many_classes()}
+    for stream in ("sine", "friedman"):
+        timed("+study=choose", f"dataset={stream}", "trainer.max_samples=600")  # fills the caches
     for name, arguments in cases.items():
         whole = timed("+study=choose", *arguments, "reuse=false", f"name={name}")[0]
         study = load_study(name)
